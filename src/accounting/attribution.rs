@@ -302,7 +302,7 @@ impl<'a> Builder<'a> {
             let pool = self.unlisted.get_mut(model).expect("every sum was pooled");
             let charge = pool.fraction(charge.prompt(), rest.map(|sum| sum.charge.prompt()).sum());
             *pool = pool.beyond(charge);
-            self.steps.extend((charge.usage.total() > 0).then(|| Step {
+            self.steps.extend((charge != Charge::default()).then(|| Step {
                 at: at.or(last),
                 model: (*model).to_owned(),
                 thread: Some("unlisted".into()),

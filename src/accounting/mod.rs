@@ -1,15 +1,20 @@
 //! Token usage, what it costs, and what it was for. Pure functions, but for loading the prices.
 
+mod amount;
 mod attribution;
 mod prices;
+mod rereads;
 mod row;
 mod statement;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod uncounted;
 mod usage;
 
+pub(crate) use amount::Amount;
 pub(crate) use prices::{Prices, base_name};
-pub(crate) use statement::{Amount, Parts, Statement};
+pub(crate) use statement::{Parts, Statement};
 pub(crate) use timeline::{Kind, Segment, Step, Timeline};
-pub(crate) use usage::{Charge, Usage, apportion};
+pub(crate) use uncounted::Uncounted;
+pub(crate) use usage::{Charge, Service, Usage, apportion};

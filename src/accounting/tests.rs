@@ -19,8 +19,7 @@ fn result(call: &str, text: u64) -> Addition {
 }
 
 fn request([cache_read, cache_write, input, output]: [u64; 4], added: Vec<Addition>) -> Request {
-    let charge =
-        Charge { usage: Usage { input, cache_read, cache_write, output }, cache_write_1h: 0 };
+    let charge = Usage { input, cache_read, cache_write, output }.into();
     let calls = vec![Call { id: "a".into(), name: "read".into(), argument: None, script: None }];
     Request { model: MODEL.into(), charge, complete: true, added, calls, ..Request::default() }
 }
@@ -48,7 +47,7 @@ fn a_result_is_the_growth_less_the_response_and_pays_the_rate_of_where_it_lies()
         // Half of it is read, and half is plain input.
         request([2050, 0, 1020, 10], vec![added(Source::User, 10)]),
     ];
-    let cost = |usage| PRICES.cost(MODEL, &Charge { usage, cache_write_1h: 0 }).unwrap();
+    let cost = |usage: Usage| PRICES.cost(MODEL, &usage.into()).unwrap();
     let usd = cost(Usage { cache_write: 2000, cache_read: 1000, input: 1000, output: 0 });
     assert_eq!(delivery(requests), (2000, 4000, (usd * 1e6).round() as u64));
 }

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::prices::Quote;
 use super::{Charge, Prices};
 use crate::sessions::Call;
 
@@ -103,12 +104,16 @@ impl Step {
         prices.cost_at(&self.model, &self.charge, self.rated_prompt())
     }
 
+    pub(super) fn quote(&self, prices: &Prices) -> Quote {
+        prices.quote(&self.model, &self.charge, self.rated_prompt())
+    }
+
     pub(super) fn is_sum(&self) -> bool {
         self.reset == Some(Reset::Unlisted)
     }
 
     /// The length that decides the rates. A sum of many small requests is no long prompt.
-    pub(super) fn rated_prompt(&self) -> u64 {
+    fn rated_prompt(&self) -> u64 {
         if self.is_sum() { 0 } else { self.charge.prompt() }
     }
 }

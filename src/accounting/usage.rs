@@ -1,6 +1,9 @@
 //! The four kinds of token that a provider bills.
 
+use std::ops::Not;
+
 use schemars::JsonSchema;
+use serde::de::value::{self, StrDeserializer};
 use serde::{Deserialize, Serialize};
 
 /// `input` excludes cached tokens, for every agent.
@@ -24,6 +27,43 @@ pub(crate) struct Charge {
     pub usage: Usage,
     /// The part of `usage.cache_write` that is kept for an hour, at a higher rate.
     pub cache_write_1h: u64,
+    /// Web searches that the provider ran, each for a fee.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub searches: u64,
+    /// `None` for the standard one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service: Option<Service>,
+    /// Inference was kept within the US, at a surcharge.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub us_only: bool,
+}
+
+/// A speed or a service tier that has rates of its own.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Service {
+    Fast,
+    Priority,
+    Ultrafast,
+    Flex,
+    Batch,
+}
+
+impl Service {
+    /// `None` for `standard`, `default` and whatever else a gateway may say.
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::deserialize(StrDeserializer::<value::Error>::new(name)).ok()
+    }
+}
+
+impl From<Usage> for Charge {
+    fn from(usage: Usage) -> Self {
+        Self { usage, ..Self::default() }
+    }
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Charge {
@@ -56,6 +96,7 @@ impl Charge {
         self.zip(self, |tokens, _| tokens / ways)
     }
 
+    /// Combines the counts, and keeps the terms of `self`.
     fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         let (ours, theirs) = (self.usage, other.usage);
         let usage = Usage {
@@ -64,7 +105,8 @@ impl Charge {
             cache_write: combine(ours.cache_write, theirs.cache_write),
             output: combine(ours.output, theirs.output),
         };
-        Self { usage, cache_write_1h: combine(self.cache_write_1h, other.cache_write_1h) }
+        let cache_write_1h = combine(self.cache_write_1h, other.cache_write_1h);
+        Self { usage, cache_write_1h, searches: combine(self.searches, other.searches), ..self }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Bill, ModelBill, ModelCall, SERVER_NAME};
-use crate::accounting::{Charge, Prices, Timeline};
+use crate::accounting::{Charge, Prices, Statement, Timeline, Uncounted};
 use crate::sessions::Session;
 
 impl Bill {
@@ -25,12 +25,13 @@ impl Bill {
         });
         // No real request is free: a provider that sends no usage leaves zeros.
         let unbilled = session.requests.iter().any(|r| !r.complete || r.charge.prompt() == 0);
+        let uncounted = Statement::of(&timeline, prices, |step| !step.inherited).uncounted;
         Self {
             model: session.requests.first().map(|request| request.model.clone()),
             models: models.collect(),
             requests: session.completed().count() as u32,
             reported_cost_usd: session.reported_cost(),
-            incomplete: unbilled || session.unreadable > 0,
+            incomplete: unbilled || session.unreadable > 0 || uncounted != Uncounted::default(),
             calls: calls.collect(),
             timeline,
             pages: None,

@@ -218,7 +218,7 @@ pub(super) fn exhausted(
             let Some(cost) = prices.cost(model, &charge) else {
                 return Some(Ending::Fatal(format!(
                     "the spending cap cannot be kept, since {model} has no known price: add it to \
-                     prices.toml (see docs/agents.md), or run without a cap"
+                     prices.toml (see docs/prices.md), or run without a cap"
                 )));
             };
             spent += cost;

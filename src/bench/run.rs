@@ -176,7 +176,7 @@ impl Run<'_> {
             shared.purse.borrow_mut().settle(dollars, row.cost_usd.unwrap_or(0.0));
             let unpriced = (dollars.is_some() && row.requests.is_some() && row.cost_usd.is_none()).then(|| {
                 let model = row.model.as_deref().unwrap_or("the model");
-                format!("{model} has no known price or told no usage, so --max-cost cannot be kept; add it to prices.toml (docs/agents.md)")
+                format!("{model} has no known price or told no usage, so --max-cost cannot be kept; add it to prices.toml (docs/prices.md)")
             });
             let capped = (row.limit == Some(Limit::Spending)).then_some(Halt::CapReached);
             fatal.or(unpriced).map(Halt::Fatal).or(capped).into_iter().for_each(halt);

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::charts::{Bar, Bars, Growth, PARTS};
 use super::document::{Block, Document, Table, inert};
-use super::figures::{NONE, count, dollars, plural, shortened};
-use crate::accounting::{Amount, Usage};
+use super::figures::{NONE, count, dollars, percent, plural, shortened};
+use crate::accounting::{Amount, Uncounted, Usage};
 use crate::usage::summary::{Call, Summary, Tool};
 
 /// A tool, or another part of the bill.
@@ -71,13 +71,14 @@ fn opening(summary: &Summary) -> String {
     let [input, read, write, output] = [input, cache_read, cache_write, output].map(count);
     let (sessions, requests) =
         (plural(ids.len(), "session"), plural(summary.requests as usize, "request"));
-    let costliest = summary.tools.first().map(|tool| {
-        format!(
-            "The costliest tool is {}, with {:.1}% of the bill. ",
-            tool.name,
-            100.0 * share(tool.amount, summary)
-        )
-    });
+    let costliest =
+        summary.tools.first().filter(|t| share(t.amount, summary).is_some()).map(|tool| {
+            format!(
+                "The costliest tool is {}, with {} of the bill. ",
+                tool.name,
+                percent(share(tool.amount, summary))
+            )
+        });
     let costliest = costliest.unwrap_or_default();
     format!(
         "{costliest}{sessions}, {requests}. Tokens: {input} input, {read} cache read, {write} cache write, {output} output."
@@ -86,7 +87,7 @@ fn opening(summary: &Summary) -> String {
 
 fn bill(summary: &Summary, out: &mut Document) {
     let mut lines = lines(summary);
-    lines.retain(|line| line.tool.is_some() || line.amount.billed > 0);
+    lines.retain(|line| line.tool.is_some() || line.amount.billed > 0 || line.amount.usd > 0.0);
     lines.push(Line { name: "total", tool: None, amount: summary.amount });
     let metered = summary.tools.iter().any(|tool| tool.returned.is_some());
     let of_tool =
@@ -98,10 +99,10 @@ fn bill(summary: &Summary, out: &mut Document) {
         .number("Delivered", of_tool(|tool| about(tool.estimated > 0, tool.delivered)))
         .number("Billed", |line| count(line.amount.billed))
         .number("Cost", |line| cost(line.amount))
-        .number("Share", |line| format!("{:.1}%", 100.0 * share(line.amount, summary)))
+        .number("Share", |line| percent(share(line.amount, summary)))
         .when(metered, |table| table.text("Outcomes", of_tool(outcomes)));
     out.table(table.build());
-    let basis = if summary.amount.unpriced == 0 { "cost" } else { "billed tokens" };
+    let basis = if summary.amount.usd > 0.0 { "cost" } else { "billed tokens" };
     out.paragraph(format!(
         "Delivered is what a result took up in the prompt; billed is that over every request that \
          carried it. Shares are of the {basis}. ~ marks a figure with an estimated share of things \
@@ -119,7 +120,7 @@ fn servers(summary: &Summary, out: &mut Document) {
         .number("Delivered", |server| count(server.delivered))
         .number("Billed", |server| count(server.amount.billed))
         .number("Cost", |server| cost(server.amount))
-        .number("Share", |server| format!("{:.1}%", 100.0 * share(server.amount, summary)))
+        .number("Share", |server| percent(share(server.amount, summary)))
         .number("Definitions billed", |server| {
             server.definitions.map_or(NONE.into(), |d| about(true, d.billed))
         })
@@ -178,8 +179,14 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     notes.extend(unpriced.map(|model| {
         let name = if model.name.is_empty() { "an unnamed model" } else { &model.name };
         let tokens = count(model.amount.unpriced);
-        format!("No price is known for {tokens} tokens of {name}, so no cost includes them. Add it to ~/.agent-bench/prices.toml.")
+        let part = percent(Some(model.amount.unpriced as f64 / summary.amount.billed as f64));
+        let left_out = if summary.amount.usd > 0.0 { "costs and shares" } else { "costs" };
+        format!(
+            "No price is known for {tokens} tokens of {name} ({part} of all), so {left_out} leave \
+             them out. Add it to ~/.agent-bench/prices.toml."
+        )
     }));
+    notes.extend(uncounted(summary.uncounted));
     let tokenizers = summary.tools.iter().flat_map(|tool| &tool.tokenizers).map(|t| t.name());
     let tokenizers = Vec::from_iter(BTreeSet::from_iter(tokenizers)).join(" and ");
     if !tokenizers.is_empty() {
@@ -206,6 +213,25 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     notes
 }
 
+/// Why costs are marked as lower bounds.
+fn uncounted(uncounted: Uncounted) -> impl Iterator<Item = String> {
+    let Uncounted { surcharges, fees } = uncounted;
+    let some = |number: u64, noun| plural(number as usize, noun);
+    let in_prices = "Add it to ~/.agent-bench/prices.toml.";
+    let causes = [
+        (
+            surcharges,
+            format!(
+                "the surcharge for fast, priority or US-only service in {}. {in_prices}",
+                some(surcharges, "request")
+            ),
+        ),
+        (fees, format!("the fee for the web searches of {}. {in_prices}", some(fees, "request"))),
+    ];
+    let present = causes.into_iter().filter(|(number, _)| *number > 0);
+    present.map(|(_, cause)| format!("Not counted: {cause}"))
+}
+
 /// The tools and the other parts, with plain numbers. What is not known is empty.
 pub(crate) fn table(summary: &Summary) -> Table {
     let of_tool = |cell: fn(&Tool) -> Option<u64>| {
@@ -222,9 +248,13 @@ pub(crate) fn table(summary: &Summary) -> Table {
         .number("cost_usd", |line| {
             line.amount.cost_usd().map(|usd| format!("{usd:.6}")).unwrap_or_default()
         })
-        .number("share", |line| format!("{:.4}", share(line.amount, summary)))
+        .number("share", |line| {
+            share(line.amount, summary).map(|share| format!("{share:.4}")).unwrap_or_default()
+        })
         .number("estimated_calls", of_tool(|tool| Some(tool.estimated)))
         .number("cut_calls", of_tool(|tool| Some(tool.cut)))
+        .number("priced_usd", |line| format!("{:.6}", line.amount.usd))
+        .text("lower_bound", |line| is_lower_bound(line.amount).to_string())
         .build()
 }
 
@@ -250,28 +280,40 @@ pub(crate) fn brief(summary: &Summary) -> String {
 
 pub(crate) fn status_line(summary: &Summary) -> String {
     let tokens = format!("{} tokens", rounded(summary.amount.billed));
-    let cost = summary.amount.cost_usd().map(|usd| format!("${usd:.2}"));
-    let tool = summary.tools.first().filter(|tool| tool.amount.billed > 0).map(|tool| {
+    let cost =
+        known_usd(summary.amount).map(|usd| format!("{}${usd:.2}", at_least(summary.amount)));
+    let tool = summary.tools.first().filter(|tool| tool.amount.billed > 0).and_then(|tool| {
         let name = shortened(tool.name.trim_start_matches("mcp__"), 32);
-        format!("{name} {:.0}%", 100.0 * share(tool.amount, summary))
+        Some(format!("{name} {:.0}%", 100.0 * share(tool.amount, summary)?))
     });
     inert(&[Some(tokens), cost, tool].into_iter().flatten().collect::<Vec<_>>().join(" · "))
 }
 
-/// Of the cost, or of the tokens where some have no price.
-fn share(amount: Amount, summary: &Summary) -> f64 {
-    match summary.amount.cost_usd() {
-        Some(total) if total > 0.0 => amount.usd / total,
-        _ => amount.billed as f64 / summary.amount.billed.max(1) as f64,
+/// Of the dollars that are known. Only where nothing at all has a price is it of the tokens.
+fn share(amount: Amount, summary: &Summary) -> Option<f64> {
+    if summary.amount.usd > 0.0 {
+        Some(known_usd(amount)? / summary.amount.usd)
+    } else {
+        Some(amount.billed as f64 / summary.amount.billed.max(1) as f64)
     }
 }
 
 fn cost(amount: Amount) -> String {
-    if amount.is_partly_priced() {
-        format!("≥{}", dollars(Some(amount.usd)))
-    } else {
-        dollars(amount.cost_usd())
-    }
+    known_usd(amount)
+        .map_or(NONE.into(), |usd| format!("{}{}", at_least(amount), dollars(Some(usd))))
+}
+
+/// `None` if none of the tokens has a price.
+fn known_usd(amount: Amount) -> Option<f64> {
+    (amount.unpriced == 0 || amount.is_partly_priced()).then_some(amount.usd)
+}
+
+fn is_lower_bound(amount: Amount) -> bool {
+    amount.lower_bound || amount.unpriced > 0
+}
+
+fn at_least(amount: Amount) -> &'static str {
+    if is_lower_bound(amount) { "≥" } else { "" }
 }
 
 fn outcomes(tool: &Tool) -> String {

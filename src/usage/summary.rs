@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Program;
-use crate::accounting::{Amount, Charge, Kind, Parts, Statement, Step, Timeline, Usage};
+use crate::accounting::{Amount, Charge, Kind, Parts, Statement, Step, Timeline, Uncounted, Usage};
 use crate::files::Version;
 use crate::meter::ledger::Line;
 use crate::meter::{Outcome, Tokenizer};
@@ -33,6 +33,7 @@ pub(crate) struct Summary {
     /// The costliest of those that the client cut.
     pub cut: Vec<Call>,
     pub sessions: Vec<SessionRow>,
+    pub uncounted: Uncounted,
     pub skipped: Skipped,
 }
 
@@ -124,13 +125,14 @@ pub(crate) struct Skipped {
 pub(super) type Ledger = HashMap<String, Line>;
 
 /// The names of the parts of a bill that are no tool's result, in the order of the report.
-const OTHER: [&str; 7] = [
+const OTHER: [&str; 8] = [
     "system prompt and tool definitions",
     "user text",
     "client notes and reminders",
     "model output",
     "compaction summaries",
     "unlisted requests",
+    "search fees",
     "remainder",
 ];
 
@@ -144,6 +146,7 @@ pub(super) struct Tally {
     definitions: BTreeMap<String, Amount>,
     models: BTreeMap<String, Amount>,
     calls: Vec<Call>,
+    uncounted: Uncounted,
     pub sessions: Vec<SessionRow>,
     pub skipped: Skipped,
 }
@@ -204,7 +207,9 @@ impl Tally {
     }
 
     fn add_other(&mut self, statement: &Statement) {
-        let [system, user, client, output, summary, unlisted, remainder] = &mut self.other;
+        let [system, user, client, output, summary, unlisted, fees, remainder] = &mut self.other;
+        self.uncounted += statement.uncounted;
+        *fees += statement.fees;
         *output += statement.output;
         *unlisted += statement.unlisted_output;
         for item in &statement.items {
@@ -265,14 +270,12 @@ impl Tally {
             call.amount += if same { copy.amount } else { Amount::default() };
             same
         });
-        let by_dollars = self.models.values().all(|amount| amount.unpriced == 0);
-        self.calls.sort_by_key(|call| rank(call.amount, by_dollars));
+        self.calls.sort_by_key(|call| rank(call.amount));
     }
 
     pub(super) fn finish(mut self, top: usize) -> Summary {
         self.rank_calls();
         let amount: Amount = self.models.values().copied().sum();
-        let rank = |of: Amount| rank(of, amount.unpriced == 0);
         let mut tools: Vec<Tool> = self.tools.into_values().collect();
         tools.sort_by_key(|tool| rank(tool.amount));
         let mut servers = servers(&tools, &self.definitions);
@@ -292,6 +295,7 @@ impl Tally {
             cut: self.calls.iter().filter(|call| call.cut).take(top).cloned().collect(),
             calls: self.calls.into_iter().filter(|call| call.amount.billed > 0).take(top).collect(),
             sessions: self.sessions,
+            uncounted: self.uncounted,
             skipped: self.skipped,
         }
     }
@@ -323,7 +327,7 @@ fn servers(tools: &[Tool], definitions: &BTreeMap<String, Amount>) -> Vec<Server
     servers.into_iter().map(|(name, server)| Server { name: name.clone(), ..server }).collect()
 }
 
-/// Costliest first. Dollars compare only if all tokens have a price.
-fn rank(amount: Amount, by_dollars: bool) -> Reverse<(u64, u64)> {
-    Reverse((if by_dollars { (amount.usd * 1e9) as u64 } else { 0 }, amount.billed))
+/// Costliest first, by the dollars that are known and then by tokens.
+fn rank(amount: Amount) -> Reverse<(u64, u64)> {
+    Reverse(((amount.usd * 1e9) as u64, amount.billed))
 }

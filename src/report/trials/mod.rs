@@ -272,7 +272,7 @@ fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
         out.heading(heading);
         out.table(table.build());
         if rows.iter().any(|row| row.incomplete) {
-            out.paragraph("≥ marks an incomplete trial: a request was cut off, and may have been charged too.");
+            out.paragraph("≥ marks an incomplete trial: it may have cost more, such as for a request that was cut off.");
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::accounting::{Charge, Usage};
+use crate::accounting::{Charge, Service, Usage};
 use crate::sessions::{Reported, Request, Size};
 
 #[derive(Deserialize)]
@@ -81,7 +81,7 @@ pub(super) struct Message<'a> {
     pub id: Option<&'a str>,
     pub model: Option<String>,
     pub stop_reason: Option<&'a str>,
-    pub usage: Option<ApiUsage>,
+    pub usage: Option<ApiUsage<'a>>,
     pub content: Option<Content<'a>>,
 }
 
@@ -140,7 +140,7 @@ pub(super) struct Event<'a> {
     #[serde(borrow)]
     pub message: Option<Message<'a>>,
     pub delta: Option<Delta>,
-    pub usage: Option<ApiUsage>,
+    pub usage: Option<ApiUsage<'a>>,
 }
 
 #[derive(Deserialize)]
@@ -149,13 +149,22 @@ pub(super) struct Delta {
 }
 
 #[derive(Deserialize)]
-pub(super) struct ApiUsage {
+pub(super) struct ApiUsage<'a> {
     input_tokens: Option<u32>,
     cache_read_input_tokens: Option<u32>,
     cache_creation_input_tokens: Option<u32>,
     output_tokens: Option<u32>,
     cache_creation: Option<CacheCreation>,
     output_tokens_details: Option<OutputDetails>,
+    server_tool_use: Option<ServerToolUse>,
+    speed: Option<&'a str>,
+    service_tier: Option<&'a str>,
+    inference_geo: Option<&'a str>,
+}
+
+#[derive(Deserialize)]
+struct ServerToolUse {
+    web_search_requests: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -168,23 +177,28 @@ struct CacheCreation {
     ephemeral_1h_input_tokens: Option<u32>,
 }
 
-impl ApiUsage {
+impl ApiUsage<'_> {
     /// Counts are cumulative within a response, and a later event may omit or zero those it does
     /// not change.
     pub(super) fn update(&self, request: &mut Request) {
         let Request { charge, reasoning, .. } = request;
         let thinking = self.output_tokens_details.as_ref().and_then(|d| d.thinking_tokens);
         let for_an_hour = self.cache_creation.as_ref().and_then(|c| c.ephemeral_1h_input_tokens);
+        let searches = self.server_tool_use.as_ref().and_then(|used| used.web_search_requests);
         for (count, update) in [
             (&mut charge.usage.input, self.input_tokens),
             (&mut charge.usage.cache_read, self.cache_read_input_tokens),
             (&mut charge.usage.cache_write, self.cache_creation_input_tokens),
             (&mut charge.usage.output, self.output_tokens),
             (&mut charge.cache_write_1h, for_an_hour),
+            (&mut charge.searches, searches),
             (reasoning, thinking),
         ] {
             *count = update.filter(|tokens| *tokens > 0).map_or(*count, u64::from);
         }
+        let named = [self.speed, self.service_tier].into_iter().flatten().find_map(Service::named);
+        charge.service = named.or(charge.service);
+        charge.us_only |= self.inference_geo == Some("us");
     }
 }
 
@@ -202,6 +216,8 @@ pub(super) struct ModelUsage {
     #[serde(rename = "cacheCreationEphemeral1hInputTokens")]
     #[serde(deserialize_with = "crate::sessions::token_count")]
     cache_write_1h: u64,
+    #[serde(deserialize_with = "crate::sessions::token_count")]
+    web_search_requests: u64,
     #[serde(rename = "costUSD")]
     cost_usd: Option<f64>,
     cost_basis: Option<String>,
@@ -216,8 +232,9 @@ impl ModelUsage {
             output: self.output_tokens,
         };
         let guessed = guessed || self.cost_basis.as_deref() == Some("unknown");
+        let (cache_write_1h, searches) = (self.cache_write_1h, self.web_search_requests);
         Reported {
-            charge: Charge { usage, cache_write_1h: self.cache_write_1h },
+            charge: Charge { cache_write_1h, searches, ..usage.into() },
             cost_usd: self.cost_usd.filter(|_| !guessed),
         }
     }

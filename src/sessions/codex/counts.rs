@@ -31,7 +31,7 @@ impl Reader {
         let Usage { input, cache_read, output, .. } = total.usage;
         let family = self.ancestor.as_ref().or(self.thread.as_ref());
         request.id = family.map(|family| format!("{family}:{input}:{cache_read}:{output}"));
-        (request.charge, request.at, request.complete) = (charge, at, true);
+        (request.charge.usage, request.at, request.complete) = (charge.usage, at, true);
         request.reasoning = counts.last_token_usage.map_or(0, |u| u.reasoning_output_tokens);
 
         let early = self.began.zip(at).is_some_and(|(began, at)| at.duration_since(began) < REPLAY);
@@ -52,6 +52,7 @@ impl Reader {
             && !last.complete
         {
             first.calls.append(&mut last.calls);
+            first.charge.searches += last.charge.searches;
             first.reasoning_bytes += last.reasoning_bytes;
             session.pending.splice(..0, last.added.drain(..));
             session.requests.pop();

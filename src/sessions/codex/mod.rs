@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::cut::is_cut;
 use super::{Call, Request, Rows, Session, Size, Source, string};
-use crate::accounting::{Charge, apportion};
+use crate::accounting::{Charge, Service, apportion};
 use crate::meter::ImageFormula;
 pub(crate) use rows::{ApiUsage, HistoryBase};
 use rows::{Item, Named, Payload, Row};
@@ -31,6 +31,7 @@ pub(crate) struct Reader {
     pub model: Option<String>,
     /// Whether the last turn has been written to its end.
     pub turn_ended: bool,
+    service: Option<Service>,
     thread: Option<String>,
     /// The oldest thread that this one is known to descend from.
     ancestor: Option<String>,
@@ -62,7 +63,13 @@ impl Reader {
         let payload = row.payload;
         match (row.kind, payload.kind) {
             ("session_meta", _) => self.meta(payload, at()),
-            ("turn_context", _) => self.model = payload.model,
+            ("turn_context", _) => {
+                self.model = payload.model;
+                self.service = payload.service_tier.map_or(self.service, service);
+            }
+            ("event_msg", "thread_settings_applied") => {
+                self.service = payload.thread_settings.and_then(|it| service(it.service_tier?));
+            }
             ("token_usage_record", _) => self.record(payload, at()),
             ("response_item", _) => {
                 self.item(payload, row.metadata.and_then(|m| m.fallback_token_limit_override));
@@ -107,7 +114,8 @@ impl Reader {
         let inherited = self.thread.as_deref().zip(record.thread_id).is_some_and(|(a, b)| a != b);
         let first = !std::mem::replace(&mut self.has_records, true);
         let requests = &mut self.session.requests;
-        let counted = first && requests.last().is_some_and(|last| last.charge == usage.into());
+        let (reasoning, usage) = (usage.reasoning_output_tokens, Charge::from(usage).usage);
+        let counted = first && requests.last().is_some_and(|last| last.charge.usage == usage);
         if first && self.ancestor.is_some() {
             // The events before a fork's first record are its parent's.
             requests.iter_mut().for_each(|request| request.inherited = request.complete);
@@ -117,7 +125,7 @@ impl Reader {
             _ => self.open_request(),
         };
         (request.id, request.at) = (record.response_id, at);
-        (request.charge, request.reasoning) = (usage.into(), usage.reasoning_output_tokens);
+        (request.charge.usage, request.reasoning) = (usage, reasoning);
         (request.complete, request.inherited) = (true, inherited);
         if let Some(model) = record.model {
             request.model = model;
@@ -145,6 +153,7 @@ impl Reader {
                 let id =
                     item.id.unwrap_or_else(|| format!("search-{}", self.session.requests.len()));
                 let request = self.open_request();
+                request.charge.searches += u64::from(has_fee(item.action));
                 let result = Source::Result { call: id.clone(), cut: false };
                 request.added.push(result.sized(Size::OPAQUE));
                 request.calls.push(Call::new(
@@ -226,7 +235,8 @@ impl Reader {
         let Session { requests, pending, .. } = &mut self.session;
         if !pending.is_empty() || requests.last().is_none_or(|last| last.complete) {
             let (model, added) = (self.model.clone().unwrap_or_default(), std::mem::take(pending));
-            requests.push(Request { model, added, ..Request::default() });
+            let charge = Charge { service: self.service, ..Charge::default() };
+            requests.push(Request { model, charge, added, ..Request::default() });
         }
         requests.last_mut().expect("a request is open")
     }
@@ -258,6 +268,22 @@ fn scripted(item: Item) -> Option<(Call, u64)> {
     };
     let call = Call::new(item.id.to_owned(), name, input.map(RawValue::get));
     Some((call, size(result).tokens(1.0).max(1)))
+}
+
+/// Codex's `fast` is the API's `priority`.
+fn service(tier: &str) -> Option<Service> {
+    Service::named(if tier == "fast" { "priority" } else { tier })
+}
+
+/// Whether an action of the web search tool is a search. Opening a page or looking in it is free.
+fn has_fee(action: Option<&RawValue>) -> bool {
+    #[derive(Deserialize)]
+    struct Action<'a> {
+        #[serde(rename = "type")]
+        kind: &'a str,
+    }
+    let action = action.and_then(|action| serde_json::from_str::<Action>(action.get()).ok());
+    action.is_some_and(|action| action.kind == "search")
 }
 
 /// Whether a message in the user's name is one that Codex wrote.

@@ -37,6 +37,8 @@ pub(super) struct Payload<'a> {
     #[serde(alias = "compaction_response_id")]
     pub response_id: Option<String>,
     pub model: Option<String>,
+    pub service_tier: Option<&'a str>,
+    pub thread_settings: Option<Settings<'a>>,
     pub usage: Option<ApiUsage>,
     pub info: Option<Counts>,
     pub item: Option<Item<'a>>,
@@ -52,6 +54,11 @@ pub(super) struct Payload<'a> {
     pub output: Option<&'a RawValue>,
     pub tools: Option<&'a RawValue>,
     pub message: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Settings<'a> {
+    pub service_tier: Option<&'a str>,
 }
 
 /// A fork's history: the start of another thread's rollout.
@@ -108,7 +115,6 @@ impl From<ApiUsage> for Charge {
     fn from(api: ApiUsage) -> Self {
         let (cache_read, cache_write) = (api.cached_input_tokens, api.cache_write_input_tokens);
         let input = api.input_tokens.saturating_sub(cache_read).saturating_sub(cache_write);
-        let usage = Usage { input, cache_read, cache_write, output: api.output_tokens };
-        Self { usage, cache_write_1h: 0 }
+        Usage { input, cache_read, cache_write, output: api.output_tokens }.into()
     }
 }

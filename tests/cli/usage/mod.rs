@@ -1,5 +1,8 @@
 //! `usage` on captured and on made-up session files.
 
+mod files;
+mod prices;
+
 use std::io::Write;
 use std::process::Stdio;
 
@@ -7,8 +10,8 @@ use serde_json::{Value, json};
 
 use crate::support::Home;
 
-const TRANSCRIPT: &str = include_str!("../fixtures/claude-code/success.transcript.jsonl");
-const ROLLOUT: &str = include_str!("../fixtures/codex/success.rollout.jsonl");
+const TRANSCRIPT: &str = include_str!("../../fixtures/claude-code/success.transcript.jsonl");
+const ROLLOUT: &str = include_str!("../../fixtures/codex/success.rollout.jsonl");
 const MODEL: &str = "claude-opus-5-6";
 
 fn home() -> Home {
@@ -223,8 +226,8 @@ fn an_older_codex_fork_is_charged_its_own_requests_with_or_without_its_parent() 
 fn a_streams_totals_count_once_and_in_full() {
     let home = home();
     let expected: Value =
-        serde_json::from_str(include_str!("../fixtures/claude-code/expected.json")).unwrap();
-    home.write("stream.jsonl", include_str!("../fixtures/claude-code/budget.stream.jsonl"));
+        serde_json::from_str(include_str!("../../fixtures/claude-code/expected.json")).unwrap();
+    home.write("stream.jsonl", include_str!("../../fixtures/claude-code/budget.stream.jsonl"));
     assert_eq!(usage(&home, ".")["total"]["output"], expected["budget"]["totals"]["output_tokens"]);
 }
 
@@ -322,13 +325,13 @@ fn the_status_line_is_one_line_whatever_it_is_given() {
 #[test]
 fn a_stream_beside_its_transcript_counts_once_and_strangers_with_like_ids_count_twice() {
     let home = home();
-    home.write("claude/a.jsonl", include_str!("../fixtures/claude-code/success.stream.jsonl"));
+    home.write("claude/a.jsonl", include_str!("../../fixtures/claude-code/success.stream.jsonl"));
     home.write("claude/b.jsonl", TRANSCRIPT);
     for path in ["claude", "claude/a.jsonl"] {
         assert_eq!(usage(&home, path)["billed"], 40_460);
     }
     home.write("codex/a.jsonl", ROLLOUT);
     home.write("codex/copy-of-a.jsonl", ROLLOUT);
-    home.write("codex/b.jsonl", include_str!("../fixtures/codex/code-mode.rollout.jsonl"));
+    home.write("codex/b.jsonl", include_str!("../../fixtures/codex/code-mode.rollout.jsonl"));
     assert_eq!(usage(&home, "codex")["billed"], 10_210 + 6_156);
 }
