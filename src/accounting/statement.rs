@@ -130,8 +130,8 @@ impl<'a> Statement<'a> {
     }
 
     /// By call id. A result that no counted request carried is left out.
-    pub(crate) fn deliveries(&self) -> HashMap<&'a str, Delivery<'a>> {
-        let mut deliveries: HashMap<_, Delivery> = HashMap::new();
+    pub(crate) fn deliveries(&self) -> BTreeMap<&'a str, Delivery<'a>> {
+        let mut deliveries: BTreeMap<_, Delivery> = BTreeMap::new();
         for item in self.items.iter().filter(|item| item.is_new || item.again.billed > 0) {
             let Segment { call: Some(call), tool: Some(tool), .. } = item.segment else { continue };
             let delivery = deliveries.entry(call.as_str()).or_default();

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::{Exit, print, show};
 use crate::meter::ledger;
 use crate::report;
+use crate::sessions::Arguments;
 use crate::usage::{Program, Query, default_folders};
 
 /// Show what each tool cost in your Claude Code and Codex sessions
@@ -47,6 +48,9 @@ pub(super) struct Args {
     /// How many single calls and sessions to list
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
+    /// Show each call's whole arguments, which may hold passwords and keys
+    #[arg(long)]
+    full_arguments: bool,
     /// Print one JSON object
     #[arg(long, group = "form")]
     json: bool,
@@ -117,6 +121,7 @@ impl Args {
             trials: self.trials,
             top: self.top,
             timelines: self.timeline || self.html.is_some(),
+            arguments: if self.full_arguments { Arguments::Whole } else { Arguments::Harmless },
         })
     }
 }

@@ -8,6 +8,9 @@ use super::figures::{NONE, count, dollars, percent, plural, shortened};
 use crate::accounting::{Amount, Uncounted, Usage};
 use crate::usage::summary::{Call, Summary, Tool};
 
+/// Only `--full-arguments` gives longer ones, and JSON has them uncut.
+const LONGEST_ARGUMENT: usize = 200;
+
 /// A tool, or another part of the bill.
 struct Line<'a> {
     name: &'a str,
@@ -151,7 +154,9 @@ fn calls(heading: &str, calls: &[Call], out: &mut Document) {
         .number("Billed", |call| about(call.estimated, call.amount.billed))
         .number("Cost", |call| cost(call.amount))
         .text("Session", |call| short_id(&call.session))
-        .text("Argument", |call| shortened(call.argument.as_deref().unwrap_or(NONE), 80));
+        .text("Argument", |call| {
+            shortened(call.argument.as_deref().unwrap_or(NONE), LONGEST_ARGUMENT)
+        });
     out.heading(heading);
     out.table(table.build());
 }

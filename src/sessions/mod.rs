@@ -1,6 +1,7 @@
 //! What an agent's program recorded of a session, in one neutral model. A reader per program takes
 //! a line at a time, so it can follow a running session and keeps no page in memory.
 
+mod argument;
 mod call;
 pub(crate) mod claude;
 pub(crate) mod codex;
@@ -16,6 +17,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::accounting::Charge;
+pub(crate) use argument::{Arguments, harmless_url};
 pub(crate) use call::{Call, server_of};
 pub(crate) use size::Size;
 pub(crate) use totals::{Checkpoint, Reported, Totals, Unlisted};

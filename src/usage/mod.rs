@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use crate::accounting::{Charge, Prices, Statement, Step, Timeline};
 use crate::agents::TRIAL_FOLDER;
 use crate::meter::ledger::Line;
-use crate::sessions::Session;
+use crate::sessions::{Arguments, Session};
 use family::Family;
 pub(crate) use sources::{Program, default_folders};
 use sources::{Source, Sources, each_line};
@@ -46,6 +46,7 @@ pub(crate) struct Query {
     /// How many single calls to list.
     pub top: usize,
     pub timelines: bool,
+    pub arguments: Arguments,
 }
 
 /// A session that has been read.
@@ -87,7 +88,8 @@ impl Query {
         for batch in batches.map(Some).chain([None]) {
             // Every session is read whatever the filters, since a wanted one may be its fork.
             let read = batch.unwrap_or_default().par_iter().with_max_len(1);
-            let mut found: Vec<_> = read.map(|source| Found::read(&sources, source)).collect();
+            let mut found: Vec<_> =
+                read.map(|source| Found::read(&sources, source, self.arguments)).collect();
             // A stream waits until the end, and counts only if its transcript has not turned up.
             streams.extend(found.extract_if(.., |found| found.session.is_stream));
             transcribed.extend(found.iter().map(|found| found.id.clone()));
@@ -190,7 +192,7 @@ impl Query {
         list.sort_by_key(|source| Reverse(source.modified));
         let has_requests =
             |session: &Session| session.completed().any(|request| self.covers(request.at));
-        let mut found = list.into_iter().map(|source| Found::read(sources, source));
+        let mut found = list.into_iter().map(|source| Found::read(sources, source, self.arguments));
         found
             .find(|f| self.matches(f) && !self.hides(&f.session) && has_requests(&f.session))
             .map(|f| f.id)
@@ -218,8 +220,8 @@ fn parents_first(alike: &mut [Found]) {
 }
 
 impl<'a> Found<'a> {
-    fn read(sources: &Sources, source: &'a Source) -> Self {
-        let (agent, session, read) = sources.read(source);
+    fn read(sources: &Sources, source: &'a Source, arguments: Arguments) -> Self {
+        let (agent, session, read) = sources.read(source, arguments);
         let file = &source.files[0];
         let id = session
             .id

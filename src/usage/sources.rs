@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use crate::files::user_folder;
-use crate::sessions::{Session, claude, codex};
+use crate::sessions::{Arguments, Session, claude, codex};
 
 const BUFFER: usize = 128 << 10;
 /// How many rows at the start of a file are searched for a time.
@@ -107,14 +107,20 @@ impl Sources {
     }
 
     /// Reads as far as it can; the error is what stopped it.
-    pub(super) fn read(&self, source: &Source) -> (Program, Session, io::Result<()>) {
+    pub(super) fn read(
+        &self,
+        source: &Source,
+        arguments: Arguments,
+    ) -> (Program, Session, io::Result<()>) {
         let file = &source.files[0];
         if opening(file).is_some() {
             let mut reader = codex::Reader::default();
+            reader.arguments = arguments;
             let read = self.read_rollout(&mut reader, file, u64::MAX, GENERATIONS);
             return (Program::Codex, reader.session, read);
         }
         let mut reader = claude::Reader::default();
+        reader.arguments = arguments;
         let reads = source.files.iter().map(|file| {
             reader.subagent = stem(file).filter(|_| *file != main_file(file)).map(str::to_owned);
             each_line(file, u64::MAX, |line| reader.read(line))

@@ -11,7 +11,7 @@ use crate::accounting::{Amount, Charge, Kind, Parts, Statement, Step, Timeline, 
 use crate::files::Version;
 use crate::meter::ledger::Line;
 use crate::meter::{Outcome, Tokenizer};
-use crate::sessions::server_of;
+use crate::sessions::{harmless_url, server_of};
 
 /// How many calls are remembered beyond those to be shown. A fork may yet add to any of them.
 const CONTENDERS: usize = 2000;
@@ -187,7 +187,7 @@ impl Tally {
             let metered = line.and_then(Line::call);
             // The ledger has no query, but it knows where a link's number led.
             let argument = call.and_then(|call| call.argument.clone());
-            let reached = metered.and_then(|call| call.url.clone());
+            let reached = metered.and_then(|call| harmless_url(call.url.as_ref()?));
             let is_url = argument.as_ref().is_some_and(|text| text.contains("://"));
             self.calls.push(Call {
                 id: id.to_owned(),

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::value::RawValue;
 
 use super::cut::is_cut;
-use super::{Addition, Call, Request, Rows, Session, Size, Source, server_of, string};
+use super::{Addition, Arguments, Call, Request, Rows, Session, Size, Source, server_of, string};
 use crate::meter::ImageFormula;
 use rows::{Content, Event, Message, Row, Shape};
 
@@ -46,6 +46,7 @@ const SYNTHETIC: &str = "<synthetic>";
 #[derive(Debug, Default)]
 pub(crate) struct Reader {
     pub session: Session,
+    pub arguments: Arguments,
     /// The subagent whose own file is being read.
     pub subagent: Option<String>,
     /// The subagent of the current row.
@@ -129,7 +130,8 @@ impl Reader {
         for block in message.content.unwrap_or_default().blocks {
             match (block.kind, block.id, block.name) {
                 ("tool_use", Some(id), Some(name)) if request.calls.iter().all(|c| c.id != id) => {
-                    request.calls.push(Call::new(id, name, block.input.map(RawValue::get)));
+                    let input = block.input.map(RawValue::get);
+                    request.calls.push(Call::new(id, name, input, self.arguments));
                 }
                 ("thinking" | "redacted_thinking", ..) => {
                     let stored = [block.text, block.signature].into_iter().flatten();

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::cut::is_cut;
-use super::{Call, Request, Rows, Session, Size, Source, string};
+use super::{Arguments, Call, Request, Rows, Session, Size, Source, string};
 use crate::accounting::{Charge, Service, apportion};
 use crate::meter::ImageFormula;
 pub(crate) use rows::{ApiUsage, HistoryBase};
@@ -27,6 +27,7 @@ const ASKING_FOR_SUMMARY: u64 = 90;
 #[derive(Debug, Default)]
 pub(crate) struct Reader {
     pub session: Session,
+    pub arguments: Arguments,
     /// The model of the current turn.
     pub model: Option<String>,
     /// Whether the last turn has been written to its end.
@@ -79,7 +80,7 @@ impl Reader {
                 payload.info.into_iter().for_each(|counts| self.count(counts, at()));
             }
             ("event_msg", "item_completed") => {
-                self.scripted.extend(payload.item.and_then(scripted))
+                self.scripted.extend(payload.item.and_then(|item| scripted(item, self.arguments)))
             }
             ("event_msg", "task_started") => self.turn_ended = false,
             ("event_msg", "task_complete" | "turn_aborted") => self.turn_ended = true,
@@ -145,22 +146,21 @@ impl Reader {
                     None => name,
                 };
                 let input = string(item.arguments);
-                let input = input.as_deref().or(item.arguments.map(RawValue::get));
-                self.open_request().calls.push(Call::new(id, name, input));
+                let input = input.as_deref().or(item.arguments.or(item.action).map(RawValue::get));
+                let call = Call::new(id, name, input, self.arguments);
+                self.open_request().calls.push(call);
             }
             // The provider runs it, and bills what it found within the same request.
             ("web_search_call", ..) => {
                 let id =
                     item.id.unwrap_or_else(|| format!("search-{}", self.session.requests.len()));
+                let action = item.action.map(RawValue::get);
+                let call = Call::new(id.clone(), "web_search".into(), action, self.arguments);
                 let request = self.open_request();
                 request.charge.searches += u64::from(has_fee(item.action));
-                let result = Source::Result { call: id.clone(), cut: false };
+                let result = Source::Result { call: id, cut: false };
                 request.added.push(result.sized(Size::OPAQUE));
-                request.calls.push(Call::new(
-                    id,
-                    "web_search".into(),
-                    item.action.map(RawValue::get),
-                ));
+                request.calls.push(call);
             }
             ("reasoning", ..) => {
                 let stored = [item.encrypted_content, content].into_iter().flatten();
@@ -243,7 +243,7 @@ impl Reader {
 }
 
 /// The call that an item stands for, if a script made it, and the size of its result.
-fn scripted(item: Item) -> Option<(Call, u64)> {
+fn scripted(item: Item, show: Arguments) -> Option<(Call, u64)> {
     #[derive(Deserialize)]
     struct McpResult<'a> {
         #[serde(borrow)]
@@ -256,17 +256,20 @@ fn scripted(item: Item) -> Option<(Call, u64)> {
         "McpToolCall" => {
             let name = format!("mcp__{}__{}", item.server?.replace('-', "_"), item.tool?);
             let result = item.result.and_then(|r| serde_json::from_str::<McpResult>(r.get()).ok());
-            (name, item.arguments, result.and_then(|result| result.content))
+            (
+                name,
+                item.arguments.map(RawValue::to_string),
+                result.and_then(|result| result.content),
+            )
         }
         "CommandExecution" => {
-            // A shell, its flag and the command.
-            let words = serde_json::from_str::<Vec<&RawValue>>(item.command?.get());
-            ("exec_command".into(), words.ok().and_then(|mut w| w.pop()), item.aggregated_output)
+            let input = format!(r#"{{"cmd":{}}}"#, item.command?);
+            ("exec_command".into(), Some(input), item.aggregated_output)
         }
         "FileChange" => ("apply_patch".into(), None, None),
         _ => return None,
     };
-    let call = Call::new(item.id.to_owned(), name, input.map(RawValue::get));
+    let call = Call::new(item.id.to_owned(), name, input.as_deref(), show);
     Some((call, size(result).tokens(1.0).max(1)))
 }
 

@@ -299,6 +299,21 @@ fn a_name_stays_text_in_a_spreadsheet_and_in_a_terminal() {
 }
 
 #[test]
+fn a_secret_in_an_argument_is_in_no_form_of_the_report_unless_it_is_asked_for() {
+    let (home, mut rows) = (home(), claude("a", "/p", "Bash"));
+    rows[2]["message"]["content"][0]["input"] =
+        json!({"command": "KEY=hunter2 curl -u me:hunter2 https://example.test/a?k=hunter2"});
+    home.write("a.jsonl", lines(&rows));
+    let forms = |flag: &str| {
+        let printed = ["--html report.html", "--json --timeline"]
+            .map(|form| home.succeed(&format!("usage a.jsonl {form} {flag}")));
+        printed.into_iter().chain([home.read("report.html")])
+    };
+    assert!(forms("").all(|form| form.contains("example.test") && !form.contains("hunter2")));
+    assert!(forms("--full-arguments").all(|form| form.contains("hunter2")));
+}
+
+#[test]
 fn the_status_line_is_one_line_whatever_it_is_given() {
     let home = home();
     home.write("a.jsonl", lines(&claude("a", "/p", "mcp__web__open")));

@@ -1,0 +1,140 @@
+//! The outline of a shell command: its program, its subcommand, and the files or URLs that it reads.
+
+use super::{MORE, harmless_url};
+
+/// Commands that only prepare for the next one.
+const PREPARING: [&str; 8] = ["cd", "pushd", "export", "set", "unset", "source", ".", "echo"];
+/// Words that come before the program.
+const LEADING: [&str; 9] = ["sudo", "env", "time", "timeout", "nohup", "exec", "if", "{", "!"];
+const WITH_SUBCOMMANDS: [&str; 24] = [
+    "apt",
+    "aws",
+    "brew",
+    "bun",
+    "bundle",
+    "cargo",
+    "deno",
+    "docker",
+    "dotnet",
+    "gcloud",
+    "gh",
+    "git",
+    "go",
+    "helm",
+    "just",
+    "kubectl",
+    "make",
+    "npm",
+    "npx",
+    "pip",
+    "pnpm",
+    "terraform",
+    "uv",
+    "yarn",
+];
+/// Programs whose operands are all files.
+const READERS: [&str; 9] = ["bat", "cat", "diff", "head", "ls", "nl", "tail", "tree", "wc"];
+/// Programs whose first operand is a file or a folder.
+const RUNNERS: [&str; 7] = ["bash", "find", "node", "pytest", "python", "python3", "sh"];
+const FETCHERS: [&str; 6] = ["curl", "links", "lynx", "oc", "w3m", "wget"];
+
+/// Outlines the first command of a line that does any work. `…` shows that there was more.
+pub(super) fn outline(line: &str) -> Option<String> {
+    let (mut rest, mut preparing) = (line, None);
+    while !rest.is_empty() {
+        let (command, after) = first_command(rest);
+        let words = shlex::split(command)?;
+        rest = after.unwrap_or_default();
+        match without_leading(&words) {
+            [] => {}
+            [program, ..] if PREPARING.contains(&program.as_str()) => {
+                preparing = Some(format!("{program} {MORE}"));
+            }
+            [shell, flag, inner] if shell.ends_with("sh") && ["-c", "-lc"].contains(&&**flag) => {
+                return outline(inner);
+            }
+            [program, operands @ ..] => {
+                let program = program.rsplit('/').next().filter(|name| is_plain(name))?;
+                let mut shown = harmless_operands(program, operands);
+                if shown.len() < operands.len() || after.is_none_or(|it| !it.trim().is_empty()) {
+                    shown.push(MORE.into());
+                }
+                shown.insert(0, program.into());
+                return Some(shown.join(" "));
+            }
+        }
+    }
+    preparing
+}
+
+/// Splits a line at the first operator outside quotes. There is no rest after a here-document or a
+/// substitution, since what follows one may be data that only a real shell can tell from commands.
+fn first_command(line: &str) -> (&str, Option<&str>) {
+    let (mut quote, mut escaped, mut word_start) = (None, false, 0);
+    let line = line.trim_start();
+    for (at, c) in line.char_indices() {
+        let (before, rest) = line.split_at(at);
+        let nests = ["$(", "${", "$'", "`", "<<", "<(", "=("].iter().any(|s| rest.starts_with(s));
+        match (quote, c) {
+            _ if escaped => escaped = false,
+            (Some(open), _) if c == open => quote = None,
+            (Some('\''), _) => {}
+            (_, '\\') => escaped = true,
+            _ if nests => return (&line[..word_start], None),
+            (Some(_), _) => {}
+            (None, '\'' | '"') => quote = Some(c),
+            (None, '#') if at == word_start => {
+                return (before, Some(rest.split_once('\n').unwrap_or_default().1));
+            }
+            (None, ';' | '&' | '|' | '\n' | '(' | ')') => return (before, Some(&rest[1..])),
+            (None, ' ' | '\t') => word_start = at + 1,
+            (None, _) => {}
+        }
+    }
+    (line, Some(""))
+}
+
+/// Skips assignments and wrappers, as in `KEY=value timeout 60 program`.
+fn without_leading(mut words: &[String]) -> &[String] {
+    while let [first, rest @ ..] = words {
+        let has_flag = rest.first().is_some_and(|next| next.starts_with('-'));
+        let wraps = LEADING.contains(&first.as_str()) && !has_flag;
+        let assigns = first.split_once('=').is_some_and(|(name, _)| is_plain(name));
+        let is_duration = first.trim_end_matches(['s', 'm', 'h']).parse::<f64>().is_ok();
+        if !(wraps || assigns || is_duration) {
+            break;
+        }
+        words = rest;
+    }
+    words
+}
+
+fn harmless_operands(program: &str, operands: &[String]) -> Vec<String> {
+    let is_file = |word: &&String| is_plain(word) && word.contains(['.', '/']);
+    let is_url = |word: &&String| word.starts_with("http://") || word.starts_with("https://");
+    let is_word = |word: &&String| {
+        is_plain(word) && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
+    };
+    // As in `sed -n 10,80p FILE`. Any other script may hold text.
+    let prints_lines = matches!(operands, [flag, script, _] if flag == "-n"
+        && script.bytes().all(|byte| byte.is_ascii_digit() || b",p$".contains(&byte)));
+    let operands = operands.iter();
+    if WITH_SUBCOMMANDS.contains(&program) {
+        operands.take(1).filter(is_word).cloned().collect()
+    } else if READERS.contains(&program) || (program == "sed" && prints_lines) {
+        operands.filter(is_file).cloned().collect()
+    } else if RUNNERS.contains(&program) {
+        operands.take(1).filter(is_file).cloned().collect()
+    } else if FETCHERS.contains(&program) {
+        operands.filter(is_url).filter_map(|url| harmless_url(url)).collect()
+    } else {
+        Vec::new()
+    }
+}
+
+/// Whether a word is no flag, and has only the characters that paths commonly have.
+fn is_plain(word: &str) -> bool {
+    !word.is_empty()
+        && !word.starts_with('-')
+        && word.chars().all(|c| c.is_alphanumeric() || "._-+/~*".contains(c))
+}

@@ -1,0 +1,116 @@
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use super::*;
+
+fn shown(tool: &str, input: &Value) -> String {
+    Arguments::Harmless.shown(tool, &input.to_string()).unwrap_or_default()
+}
+
+#[test]
+fn a_command_keeps_its_program_its_subcommand_and_what_it_reads() {
+    for (command, outline) in [
+        ("git stash", "git stash"),
+        ("cd /app && RUST_LOG=debug timeout 60 cargo test -q 2>&1 | tail", "cargo test …"),
+        ("# The manual\nsed -n '1,200p' docs/usage.md", "sed docs/usage.md …"),
+        ("bash -lc 'cat a.txt src/b.rs'", "cat a.txt src/b.rs"),
+        (".venv/bin/python tools/run.py --fast", "python tools/run.py …"),
+        ("curl -s 'https://a.example/x?page=2&k=1'", "curl https://a.example/x?page=2&… …"),
+        ("git commit -m \"$(cat <<'END'\nIt's done\nEND\n)\"", "git commit …"),
+        ("echo hello", "echo …"),
+    ] {
+        assert_eq!(shown("Bash", &json!({"command": command})), outline);
+    }
+    assert_eq!(shown("shell", &json!({"command": ["bash", "-lc", "git log"]})), "git log");
+}
+
+#[test]
+fn other_tools_keep_their_url_their_file_or_their_search() {
+    let (slug, scoped) =
+        ("https://a.example/2026/10-sea-otters-that-hold-hands", "http://localhost:81/@types/node");
+    for (tool, input, expected) in [
+        ("mcp__web__open", json!({"url": slug}), slug),
+        ("mcp__web__open", json!({"url": scoped}), scoped),
+        ("mcp__web__open", json!({"url": "a.example/x?q=otters"}), "https://a.example/x?q=otters"),
+        ("Edit", json!({"file_path": "/app/a.rs", "new_string": "x"}), "/app/a.rs"),
+        ("Grep", json!({"pattern": "x", "path": "src"}), "src"),
+        ("Glob", json!({"pattern": "**/*.rs"}), "**/*.rs"),
+        ("Agent", json!({"subagent_type": "Explore", "prompt": "x"}), "Explore"),
+        ("WebSearch", json!({"query": "sea otters 2026"}), "sea otters 2026"),
+    ] {
+        assert_eq!(shown(tool, &input), expected);
+    }
+    let patch = "*** Begin Patch\n*** Update File: src/a.rs\n+x";
+    assert_eq!(Arguments::Harmless.shown("apply_patch", patch).unwrap(), "src/a.rs");
+}
+
+/// Commands with a secret in the place of `§`.
+const COMMANDS: [&str; 30] = [
+    "curl -H 'Authorization: Bearer §' https://a.example/",
+    "curl -u me:§ https://a.example/",
+    "curl https://me:§@a.example/?token=§#§",
+    "curl https://me:1/§@a.example/",
+    "curl 'https://a.example/x;jsessionid=§'",
+    "curl https://archive.example/2026/https://me:§@a.example/",
+    "$env:KEY= '§'; make",
+    "2fa §",
+    "KEY=§ make",
+    "KEY='two §' make",
+    "KEY=$(echo §) make",
+    "KEYS=(one §)",
+    "KEY=${OTHER:- §} make",
+    "KEY=one\\ § make",
+    "export KEY=§; make",
+    "env -u A KEY=§ make",
+    "mysql --password=§",
+    "mysql -p§",
+    "sshpass -p § ssh host",
+    "sudo -p § ls",
+    "echo § | docker login",
+    "echo \"one\n§\" > file",
+    "echo 'unclosed; §",
+    "cat > .env <<END\n§\nEND",
+    "cat <<< §",
+    "cat a.txt;echo §",
+    "git clone https://§@a.example/r.git",
+    "grep -r § .",
+    "sed -n s/a/§/p file",
+    "python -c 'login(\"§\")'",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, ..crate::seeded() })]
+
+    #[test]
+    fn no_planted_secret_is_shown(secret in "zq[a-zA-Z0-9._-]{4,24}") {
+        let commands = COMMANDS.map(|it| ("Bash", json!({"command": it.replace('§', &secret)})));
+        let others = [
+            ("mcp__browser__type", json!({"text": secret})),
+            ("mcp__browser__run", json!({"command": secret})),
+            ("mcp__db__connect", json!({"password": secret, "query": secret})),
+            ("mcp__db__connect", json!({"url": format!("postgres://me:{secret}@db/x")})),
+            ("mcp__api__get", json!({"path": format!("/users?key={secret}")})),
+            ("write_stdin", json!({"chars": secret})),
+            ("Grep", json!({"pattern": secret})),
+            ("Agent", json!({"description": secret})),
+            ("exec", json!(secret)),
+            ("mcp__any__tool", json!([secret, secret, secret])),
+        ];
+        for (tool, input) in commands.into_iter().chain(others) {
+            prop_assert!(!shown(tool, &input).contains("zq"), "{input}");
+        }
+    }
+
+    #[test]
+    fn a_key_in_a_path_or_a_search_is_not_shown(key in "zq[0-9][a-zA-Z0-9]{13,40}") {
+        let url = format!("https://a.example/hooks/{key}?q={key}");
+        prop_assert_eq!(shown("WebFetch", &json!({"url": url})), "https://a.example/hooks/…?…");
+        prop_assert_eq!(shown("WebSearch", &json!({"query": format!("bad {key}")})), "bad …");
+    }
+
+    #[test]
+    fn any_line_has_an_outline_or_none(line in "[a-c =$('\"`\\\\#;<|\né-]{0,24}") {
+        let outline = shown("Bash", &json!({"command": line}));
+        prop_assert!(!outline.contains(['=', '\'', '"', '$', '\n']), "{outline}");
+    }
+}
