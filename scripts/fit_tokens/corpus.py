@@ -139,6 +139,59 @@ def code(root: Path) -> Iterator[Text]:
             yield Text(kind, path.relative_to(root).parts[0], path.read_text(errors="replace"))
 
 
+def shell(root: Path) -> Iterator[Text]:
+    """What a coding agent's commands print, in a sample of the folders below one."""
+    commands = {
+        "listing": ["ls -la", "find $PWD | head -200", "wc * | head -200", "sha1sum * | head -40"],
+        "search": ["grep -rIn -m3 error . | head -200", "grep -rIn -m2 -A3 return . | head -200"],
+        "numbered": [
+            'cat -n "$1"',
+            """awk '{ printf "%6d→%s\\n", NR, $0 }' "$1" """,
+            """awk '{ printf "%d\\t%s\\n", NR, $0 }' "$1" """,
+        ],
+        "diff": ['sed -e 9~17d -e 5~23p "$1" | diff -u "$1" -'],
+        "tabs": ['unexpand -t4 --first-only "$1"', 'unexpand -t4 --first-only "$1" | cat -n'],
+        "file": ['cat "$1"'],
+    }
+    suffixes = (".py", ".rs", ".js", ".ts", ".c", ".md", ".toml", ".yml", ".sh", ".log", ".txt")
+    paths = sorted(path for path in root.rglob("*") if path.suffix in suffixes and path.is_file())
+    dice = random.Random(1)
+    for kind, choices in commands.items():
+        for path in dice.sample(paths, min(len(paths), 150)):
+            command = ["sh", "-c", dice.choice(choices), "sh", path.name]
+            shown = subprocess.run(command, cwd=path.parent, capture_output=True, check=False)
+            origin = path.relative_to(root).parts[0]
+            yield Text(f"shell-{kind}", origin, shown.stdout.decode(errors="replace"))
+
+
+def terminal(root: Path) -> Iterator[Text]:
+    """What programs draw on a terminal, around the names of the files below a folder."""
+    dice = random.Random(1)
+
+    def tree(path: Path) -> str:
+        indent = dice.choice(["│\xa0\xa0 ", "│   ", "│   ", "    "])
+        return indent * (len(path.parts) - 1) + dice.choice(["├── ", "├── ", "└── "]) + path.name
+
+    def table(path: Path) -> str:
+        rule = f"\n├{'─' * 32}┼{'─' * 8}┤" if dice.random() < 0.2 else ""
+        return f"│ {path.name:30} │ {dice.randint(0, 9999):6} │{rule}"
+
+    def checks(path: Path) -> str:
+        return f"  {dice.choice('✓✓✓✔✗×•→⚠✅❌')} {path.stem} ({dice.randint(1, 900)}ms)"
+
+    def colours(path: Path) -> str:
+        return f"\x1b[{dice.choice([1, 2, 31, 32, 33, 36])}m{path.stem}\x1b[0m {path}"
+
+    def spinner(path: Path) -> str:
+        frames = dice.choices("⠋⠙⠹⠸⠼⠴⠦⠧⣾⣽⣻⢿⡿⣟", k=dice.randint(1, 4))
+        return dice.choice(["\r", "\b", "\x1b[1G\x1b[0K"]).join(frames) + f" {path.stem}"
+
+    for folder in sorted(path for path in root.iterdir() if path.is_dir())[:150]:
+        paths = sorted(path.relative_to(folder) for path in folder.rglob("*"))[:300]
+        draw = dice.choice([tree, tree, table, checks, colours, spinner])
+        yield Text("terminal", folder.name, "\n".join(map(draw, paths)))
+
+
 def noise(_: Path) -> Iterator[Text]:
     """What pages hold too seldom to learn from: keys, emoji, rare letters and long runs."""
     dice = random.Random(1)
@@ -166,7 +219,8 @@ def noise(_: Path) -> Iterator[Text]:
 
 
 def main() -> None:
-    sources = {source.__name__: source for source in (pages, snapshots, languages, code, noise)}
+    kinds = (pages, snapshots, languages, code, shell, terminal, noise)
+    sources = {source.__name__: source for source in kinds}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("source", choices=sources)
