@@ -2,6 +2,9 @@
 
 mod amount;
 mod attribution;
+mod calibration;
+mod growth;
+mod losses;
 mod prices;
 mod rereads;
 mod row;
@@ -10,6 +13,7 @@ mod statement;
 mod tests;
 mod timeline;
 mod uncounted;
+mod unlisted;
 mod usage;
 
 pub(crate) use amount::Amount;

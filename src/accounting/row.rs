@@ -1,42 +1,145 @@
-//! Arithmetic on a row of segments.
+//! A prompt as a row of segments, and arithmetic on segments.
+
+use std::collections::BTreeMap;
 
 use super::apportion;
-use super::timeline::Segment;
+use super::timeline::{Kind, Segment};
 
-pub(super) fn total(segments: &[Segment]) -> u64 {
-    segments.iter().map(|segment| segment.tokens).sum()
+/// After a change, at most so many unchanged segments are listed again one by one.
+const MOST_REPEATED: usize = 32;
+
+/// The present prompt of a thread. Whatever changes it takes time for the changed end alone.
+#[derive(Default)]
+pub(super) struct Row {
+    segments: Vec<Segment>,
+    /// Where each segment ends.
+    ends: Vec<u64>,
+    /// The tokens of each kind and tool.
+    sums: BTreeMap<(Kind, Option<String>), u64>,
+    /// How many segments at the start the timeline has as they are now.
+    listed: usize,
+    /// A segment that the timeline has is changed or gone.
+    changed: bool,
 }
 
-/// Gives the segments that cannot be sized what the others leave of `tokens`.
-pub(super) fn size_opaque(segments: &mut [Segment], tokens: u64) {
-    let (opaque, sized): (Vec<_>, Vec<_>) = segments.iter_mut().partition(|it| it.opaque);
-    let left = tokens.saturating_sub(sized.iter().map(|it| it.tokens).sum());
-    let shares = apportion(left, &Vec::from_iter(opaque.iter().map(|it| it.tokens)));
-    opaque.into_iter().zip(shares).for_each(|(segment, share)| segment.tokens = share.max(1));
-}
+impl Row {
+    pub(super) fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
 
-/// Divides `tokens` among segments by their present sizes.
-pub(super) fn share(segments: &mut [Segment], tokens: u64) {
-    let sizes: Vec<u64> = segments.iter().map(|segment| segment.tokens).collect();
-    let several = sizes.iter().filter(|size| **size > 0).count() > 1;
-    for (segment, share) in segments.iter_mut().zip(apportion(tokens, &sizes)) {
-        segment.estimated |= several && segment.tokens > 0;
-        segment.tokens = share;
+    pub(super) fn total(&self) -> u64 {
+        self.ends.last().copied().unwrap_or(0)
+    }
+
+    pub(super) fn is_changed(&self) -> bool {
+        self.changed
+    }
+
+    /// The tokens of the kinds and tools that are `wanted`.
+    pub(super) fn sum(&self, wanted: impl Fn(Kind, Option<&str>) -> bool) -> u64 {
+        let sums = self.sums.iter().filter(|((kind, tool), _)| wanted(*kind, tool.as_deref()));
+        sums.map(|(_, tokens)| tokens).sum()
+    }
+
+    /// The index of the first segment that reaches beyond so many tokens.
+    pub(super) fn index_at(&self, tokens: u64) -> usize {
+        self.ends.partition_point(|end| *end <= tokens)
+    }
+
+    /// The index from which on the `wanted` segments hold so many tokens, or 0.
+    pub(super) fn start_of_last(&self, tokens: u64, wanted: impl Fn(&Segment) -> bool) -> usize {
+        let mut found = 0;
+        let is_enough = |segment: &Segment| {
+            found += if wanted(segment) { segment.tokens } else { 0 };
+            found >= tokens
+        };
+        self.segments.iter().rposition(is_enough).unwrap_or(0)
+    }
+
+    /// Leaves out what is empty, but for a new result: that says that the call was delivered.
+    pub(super) fn extend(&mut self, segments: Vec<Segment>) {
+        for segment in segments {
+            if segment.tokens > 0 || (segment.call.is_some() && !segment.kept) {
+                *self.sums.entry((segment.kind, segment.tool.clone())).or_default() +=
+                    segment.tokens;
+                self.ends.push(self.total() + segment.tokens);
+                self.segments.push(segment);
+            }
+        }
+    }
+
+    /// Changes the sizes of the segments from an index on.
+    pub(super) fn edit(&mut self, from: usize, change: impl FnOnce(&mut [Segment])) {
+        let mut tail = self.split_off(from);
+        change(&mut tail);
+        self.changed |= from < self.listed;
+        self.listed = self.listed.min(from);
+        self.extend(tail);
+    }
+
+    fn split_off(&mut self, from: usize) -> Vec<Segment> {
+        self.ends.truncate(from);
+        let tail = self.segments.split_off(from);
+        for segment in &tail {
+            *self.sums.entry((segment.kind, segment.tool.clone())).or_default() -= segment.tokens;
+        }
+        tail
+    }
+
+    /// What the next step lists: the new segments, or after a change the whole prompt. A long
+    /// unchanged start is then folded into its sums, or the timeline would grow quadratically.
+    pub(super) fn list(&mut self) -> Vec<Segment> {
+        let tail = self.split_off(self.listed);
+        let mut list = match self.changed {
+            false => Vec::new(),
+            true if self.listed <= MOST_REPEATED => self.segments.clone(),
+            true => self.folded(),
+        };
+        list.extend(tail.iter().cloned());
+        self.extend(tail.into_iter().map(|segment| Segment { kept: true, ..segment }).collect());
+        (self.listed, self.changed) = (self.segments.len(), false);
+        list
+    }
+
+    fn folded(&self) -> Vec<Segment> {
+        let sums = self.sums.iter().filter(|(_, tokens)| **tokens > 0);
+        let fold = |((kind, tool), tokens): (&(Kind, Option<String>), &u64)| Segment {
+            tool: tool.clone(),
+            kept: true,
+            folded: true,
+            ..Segment::new(*kind, *tokens)
+        };
+        sums.map(fold).collect()
     }
 }
 
-pub(super) fn truncate(row: &mut [Segment], mut room: u64) {
-    for segment in row {
-        segment.tokens = segment.tokens.min(room);
-        room -= segment.tokens;
+pub(super) fn total<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> u64 {
+    segments.into_iter().map(|segment| segment.tokens).sum()
+}
+
+/// Divides `tokens` among the `chosen` segments by their present sizes, which makes them estimates.
+pub(super) fn share(segments: &mut [Segment], tokens: u64, chosen: impl Fn(&Segment) -> bool) {
+    let segments = Vec::from_iter(segments.iter_mut().filter(|segment| chosen(segment)));
+    let sizes = Vec::from_iter(segments.iter().map(|segment| segment.tokens));
+    for (segment, share) in segments.into_iter().zip(apportion(tokens, &sizes)) {
+        (segment.tokens, segment.estimated) = (share, true);
     }
 }
 
-pub(super) fn estimates(mut segments: Vec<Segment>) -> Vec<Segment> {
-    segments.iter_mut().for_each(|segment| segment.estimated = true);
-    segments
+/// Takes up to `loss` from the `chosen` segments, in proportion. Gives what is left of the loss.
+pub(super) fn reduce(
+    segments: &mut [Segment],
+    loss: u64,
+    chosen: impl Fn(&Segment) -> bool,
+) -> u64 {
+    let held = total(segments.iter().filter(|segment| chosen(segment)));
+    if loss > 0 {
+        share(segments, held.saturating_sub(loss), chosen);
+    }
+    loss.saturating_sub(held)
 }
 
-pub(super) fn kept(segment: &Segment) -> Segment {
-    Segment { kept: true, ..segment.clone() }
+/// Marks segments as estimates, and scales them down if they hold more than `room`.
+pub(super) fn fit(segments: &mut [Segment], room: u64) {
+    share(segments, total(&*segments).min(room), |_| true);
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::prices::Quote;
 use super::rereads::Rereads;
-use super::timeline::{Kind, Segment, Step, Timeline};
+use super::timeline::{Kind, Reset, Segment, Step, Timeline};
 use super::{Amount, Prices, Uncounted};
 
 /// What a timeline's counted requests were billed for. It adds up to their usage exactly.
@@ -17,6 +17,8 @@ pub(crate) struct Statement<'a> {
     pub items: Vec<Item<'a>>,
     /// The responses, as they were written.
     pub output: Amount,
+    /// The responses to requests beside the conversation.
+    pub side_output: Amount,
     /// The responses to requests of which only the sum is known.
     pub unlisted_output: Amount,
     /// What the provider charged for its searches.
@@ -87,7 +89,7 @@ impl<'a> Statement<'a> {
         for step in &timeline.steps {
             let prompt = prompts.entry(step.thread.as_deref()).or_default();
             if step.reset.is_some() {
-                statement.truncate(prompt, 0);
+                statement.truncate(prompt, step.folded_tokens());
             }
             let quote = counts(step).then(|| step.quote(prices));
             if let Some(quote) = &quote {
@@ -96,7 +98,7 @@ impl<'a> Statement<'a> {
                     prompt.charge(tokens, rate, quote.lacks_surcharge);
                 }
             }
-            for segment in &step.joined {
+            for segment in step.joined.iter().filter(|segment| !segment.folded) {
                 statement.join(segment, prompt, quote.as_ref());
             }
         }
@@ -106,13 +108,25 @@ impl<'a> Statement<'a> {
 
     /// Notes all of a request that is not a segment of its prompt.
     fn charge(&mut self, step: &'a Step, quote: &Quote) {
-        let output = quote.amount(quote.output);
+        let mut output = quote.amount(quote.output);
+        output.lower_bound |= step.uncounted.responses > 0;
+        *match step.reset {
+            Some(Reset::Unlisted) => &mut self.unlisted_output,
+            Some(Reset::Side) => &mut self.side_output,
+            _ => &mut self.output,
+        } += output;
+
         let fees = quote.fees.map_or(Amount::UNKNOWN, |usd| Amount { usd, ..Amount::default() });
-        let prompt = quote.amount_within(0..step.charge.prompt());
-        *self.models.entry(&step.model).or_default() += [prompt, output, fees].into_iter().sum();
-        *(if step.is_sum() { &mut self.unlisted_output } else { &mut self.output }) += output;
         self.fees += fees;
-        self.uncounted += Uncounted::of(quote);
+        let lacks_requests = step.uncounted.compactions + step.uncounted.tool_requests > 0;
+        let unlisted = if lacks_requests { Amount::UNKNOWN } else { Amount::default() };
+        self.unlisted_output += unlisted;
+
+        let prompt = quote.amount_within(0..step.charge.prompt());
+        let whole = [prompt, output, fees, unlisted].into_iter().sum();
+        *self.models.entry(&step.model).or_default() += whole;
+        let (surcharges, fees) = (quote.lacks_surcharge.into(), quote.fees.is_none().into());
+        self.uncounted += Uncounted { surcharges, fees, ..step.uncounted };
     }
 
     /// Adds a segment to the end of a prompt. `quote` is `None` if the request is not counted.
@@ -137,9 +151,9 @@ impl<'a> Statement<'a> {
             let delivery = deliveries.entry(call.as_str()).or_default();
             delivery.tool = tool;
             delivery.amount += item.amount();
+            delivery.estimated |= item.segment.estimated;
             if item.is_new {
                 *delivery.delivered.get_or_insert(0) += item.segment.tokens;
-                delivery.estimated |= item.segment.estimated;
                 delivery.cut |= item.segment.cut;
             }
         }
@@ -147,11 +161,14 @@ impl<'a> Statement<'a> {
     }
 
     pub(crate) fn parts(&self) -> Parts {
-        let (overhead, output, remainder) = (self.fees, self.output, self.unlisted_output);
+        let overhead = [self.fees, self.side_output].into_iter().sum();
+        let (output, remainder) = (self.output, self.unlisted_output);
         let mut parts = Parts { overhead, output, remainder, ..Parts::default() };
         for item in &self.items {
             match item.segment.kind {
-                Kind::System | Kind::User | Kind::Client => parts.overhead += item.amount(),
+                Kind::System | Kind::User | Kind::Client | Kind::Side => {
+                    parts.overhead += item.amount()
+                }
                 Kind::Definitions => parts.definitions += item.amount(),
                 Kind::Output | Kind::Reasoning | Kind::Summary => parts.output += item.amount(),
                 Kind::Unlisted | Kind::Remainder => parts.remainder += item.amount(),

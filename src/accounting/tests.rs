@@ -5,9 +5,13 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 
 use super::*;
-use crate::sessions::{Addition, Call, Reported, Request, Session, Size, Source};
+use crate::sessions::{
+    Addition, Basis, Call, Iteration, Reported, Request, Role, Session, Size, Source,
+};
 
 const MODEL: &str = "claude-opus-5-6";
+/// What a result is expected to take beyond its text.
+const FRAMING: u64 = 12;
 static PRICES: LazyLock<Prices> = LazyLock::new(Prices::built_in);
 
 fn added(source: Source, text: u64) -> Addition {
@@ -43,7 +47,7 @@ fn delivery(requests: Vec<Request>) -> (u64, u64, u64) {
 fn a_result_is_the_growth_less_the_response_and_pays_the_rate_of_where_it_lies() {
     let requests = vec![
         request([0, 1000, 0, 50], vec![]),
-        request([1000, 2050, 0, 10], vec![result("a", 1)]),
+        request([1000, 2050, 0, 10], vec![result("a", 1900)]),
         // Half of it is read, and half is plain input.
         request([2050, 0, 1020, 10], vec![added(Source::User, 10)]),
     ];
@@ -81,7 +85,7 @@ fn reasoning_that_is_dropped_at_the_next_turn_takes_nothing_from_a_result() {
 fn what_cannot_be_sized_gets_what_the_rest_of_its_group_leaves() {
     let document = Addition { size: Size::OPAQUE, ..result("a", 0) };
     let second = request([0, 0, 35_050, 1], vec![document, result("b", 4000)]);
-    assert_eq!(delivery(vec![request([0, 0, 1000, 50], vec![]), second]).0, 30_000);
+    assert_eq!(delivery(vec![request([0, 0, 1000, 50], vec![]), second]).0, 30_000 - FRAMING);
 }
 
 #[test]
@@ -98,14 +102,15 @@ fn a_result_is_not_billed_once_the_prompt_has_lost_it() {
         request([1000, 9050, 0, 10], vec![result("a", 9000)]),
         request([1050, 300, 0, 10], vec![added(Source::User, 20)]),
     ];
-    assert_eq!(delivery(requests).1, 9000);
+    // Nothing says what was lost, so it shares what is left with the response after it.
+    assert!((9000..9300).contains(&delivery(requests).1));
 }
 
 #[test]
 fn growth_that_breaks_the_cache_is_not_put_down_to_a_small_result() {
     let requests =
         vec![request([0, 9000, 0, 50], vec![]), request([0, 29_000, 0, 1], vec![result("a", 40)])];
-    assert_eq!(delivery(requests).0, 40);
+    assert_eq!(delivery(requests).0, 40 + FRAMING);
 }
 
 #[test]
@@ -122,14 +127,21 @@ fn a_warm_trial_has_the_cold_cost_of_a_cold_one() {
 }
 
 fn any_addition() -> impl Strategy<Value = Addition> {
-    (0..8u8, 0..3000u64, any::<[bool; 2]>()).prop_map(|(kind, text, [listed, keeps_last])| {
+    (0..14u8, 0..3000u64, any::<[bool; 2]>()).prop_map(|(kind, text, [listed, keeps_last])| {
         match kind {
             0 => added(Source::System, text),
             1 => added(Source::Definitions { server: "s".into() }, text),
             2 => added(Source::User, text),
             3 => added(Source::Client, text),
             4 => added(Source::Compaction { listed, keeps_last }, 0),
-            _ => result(&text.to_string(), text),
+            5 => added(Source::Rewind { to: listed.then_some(text as usize % 9) }, 0),
+            6 => added(Source::Cleared { calls: vec![(text % 9).to_string()] }, 0),
+            7 => Addition { size: Size::OPAQUE, ..result("search", 0) },
+            8 => Addition {
+                size: Size { basis: Basis::Rough, ..Size::text(text) },
+                source: Source::Client,
+            },
+            _ => result(&(text % 9).to_string(), text),
         }
     })
 }
@@ -145,6 +157,19 @@ fn any_request() -> impl Strategy<Value = Request> {
             request.charge.cache_write_1h = request.charge.cache_write_1h.min(usage[1]);
             (request.complete, request.inherited) = (odd != 0, odd == 1);
             request.thread = (odd == 2).then(|| "subagent".into());
+            (request.unfinished, request.written) = (odd == 3, Size::text(more[0]));
+            request.calls.push(Call {
+                id: "search".into(),
+                name: "web_search".into(),
+                ..request.calls[0].clone()
+            });
+            if odd == 4 {
+                request.model = "claude-opus-4-6".into();
+            } else if odd == 5 {
+                let run = |role| Iteration { model: MODEL.into(), charge: request.charge, role };
+                request.iterations =
+                    [Role::Main, Role::Side, Role::Compaction, Role::Main].map(run).into();
+            }
             request
         },
     )
@@ -167,6 +192,27 @@ proptest! {
         prop_assert_eq!(sum.billed, charges.iter().map(|(_, c)| c.usage.total()).sum::<u64>());
         let cost: f64 = charges.iter().map(|(model, c)| prices.cost(model, c).unwrap()).sum();
         prop_assert!((sum.usd - cost).abs() < 1e-4, "{} against {cost}", sum.usd);
+    }
+
+    /// Long enough for the start of a prompt to be folded.
+    #[test]
+    fn the_segments_add_up_to_each_prompt_as_it_grows_and_shrinks(
+        changes in prop::collection::vec((-300..900i64, any_addition()), 30..60)
+    ) {
+        let mut prompt = 9000;
+        let requests = changes.into_iter().map(|(change, addition)| {
+            prompt = u64::saturating_add_signed(prompt, change);
+            request([prompt / 2, prompt - prompt / 2, 0, 20], vec![result("a", 300), addition])
+        });
+        let (timeline, mut length) = (timeline(requests.collect()), 0);
+        for step in &timeline.steps {
+            length = if step.reset.is_some() { 0 } else { length };
+            length += step.joined.iter().map(|segment| segment.tokens).sum::<u64>();
+            prop_assert_eq!(length, step.charge.prompt());
+        }
+        let statement = Statement::of(&timeline, &PRICES, |_| true);
+        let carried = statement.items.iter().map(|item| item.amount().billed).sum::<u64>();
+        prop_assert_eq!(carried, timeline.steps.iter().map(|step| step.charge.prompt()).sum::<u64>());
     }
 
     #[test]

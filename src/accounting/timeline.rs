@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::prices::Quote;
-use super::{Charge, Prices};
-use crate::sessions::Call;
+use super::usage::is_default;
+use super::{Charge, Prices, Uncounted};
+use crate::sessions::{Basis, Call};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -37,6 +38,12 @@ pub(crate) struct Step {
     /// Known only from the program's totals: a compaction, or all such requests of a model.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub unlisted: bool,
+    /// A further run of a model within the request of the step before.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub continues: bool,
+    /// What it cost beyond its usage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uncounted: Uncounted,
     /// The prompt starts afresh, so `joined` is the whole of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reset: Option<Reset>,
@@ -50,10 +57,12 @@ pub(crate) struct Step {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Reset {
     Compaction,
-    /// The prompt lost something, and the session does not say what.
+    /// The prompt lost something, or was counted anew in another tokenizer.
     Shrink,
     /// Requests of which only the sum is known.
     Unlisted,
+    /// A request beside the conversation, such as an advisor's.
+    Side,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -74,12 +83,20 @@ pub(crate) struct Segment {
     /// It had been in a prompt before.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub kept: bool,
-    /// See [`Size::opaque`](crate::sessions::Size).
+    /// It sums all segments of its kind and tool in a long, unchanged start of the prompt.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub folded: bool,
+    /// What its expected size rests on.
     #[serde(skip)]
-    pub(super) opaque: bool,
+    pub(super) basis: Basis,
+    /// The index of the request after which it joined the prompt.
+    #[serde(skip)]
+    pub(super) follows: Option<usize>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     /// The system prompt and the agent's own tools.
@@ -95,13 +112,38 @@ pub(crate) enum Kind {
     Result,
     /// What a compaction left of the history.
     Summary,
+    /// The conversation as a request beside it carried it, or what such a request answered.
+    Side,
     Unlisted,
     Remainder,
+}
+
+impl Kind {
+    /// Whether every prompt of the conversation begins with it.
+    pub(super) fn is_fixed(self) -> bool {
+        matches!(self, Self::System | Self::Definitions)
+    }
 }
 
 impl Step {
     pub(crate) fn cost(&self, prices: &Prices) -> Option<f64> {
         prices.cost_at(&self.model, &self.charge, self.rated_prompt())
+    }
+
+    /// After a reset: how many tokens at the start of the last prompt stay as they were.
+    pub(crate) fn folded_tokens(&self) -> u64 {
+        self.joined.iter().filter(|segment| segment.folded).map(|segment| segment.tokens).sum()
+    }
+
+    /// Whether its prompt is the conversation of its thread.
+    pub(crate) fn is_in_conversation(&self) -> bool {
+        !self.unlisted && self.reset != Some(Reset::Side)
+    }
+
+    /// The same request, with a prompt that is no part of any conversation.
+    pub(super) fn beside_the_conversation(self) -> Self {
+        let joined = vec![Segment::new(Kind::Side, self.charge.prompt())];
+        Self { thread: Some("side".into()), reset: Some(Reset::Side), joined, ..self }
     }
 
     pub(super) fn quote(&self, prices: &Prices) -> Quote {
@@ -120,13 +162,12 @@ impl Step {
 
 impl Segment {
     pub(super) fn new(kind: Kind, tokens: u64) -> Self {
-        let (estimated, cut, kept, opaque) = Default::default();
-        Self { kind, tool: None, call: None, tokens, estimated, cut, kept, opaque }
+        let (tool, call, estimated, cut, kept, folded, basis, follows) = Default::default();
+        Self { kind, tool, call, tokens, estimated, cut, kept, folded, basis, follows }
     }
 
-    /// Whether every prompt of the conversation begins with it.
     pub(super) fn is_fixed(&self) -> bool {
-        matches!(self.kind, Kind::System | Kind::Definitions)
+        self.kind.is_fixed()
     }
 }
 

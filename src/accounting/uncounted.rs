@@ -5,25 +5,29 @@ use std::ops::AddAssign;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::prices::Quote;
-
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Uncounted {
+    /// Responses whose output count is a placeholder.
+    pub responses: u64,
+    /// About how many more tokens those had.
+    pub output: u64,
+    /// Requests that wrote a summary, and are in no file.
+    pub compactions: u64,
+    /// Requests that a tool made by itself, and are in no file.
+    pub tool_requests: u64,
     /// Requests with a surcharge of unknown size.
     pub surcharges: u64,
     /// Requests with searches of unknown price.
     pub fees: u64,
 }
 
-impl Uncounted {
-    pub(super) fn of(quote: &Quote) -> Self {
-        Self { surcharges: quote.lacks_surcharge.into(), fees: quote.fees.is_none().into() }
-    }
-}
-
 impl AddAssign for Uncounted {
     fn add_assign(&mut self, other: Self) {
+        self.responses += other.responses;
+        self.output += other.output;
+        self.compactions += other.compactions;
+        self.tool_requests += other.tool_requests;
         self.surcharges += other.surcharges;
         self.fees += other.fees;
     }

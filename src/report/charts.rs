@@ -50,6 +50,8 @@ pub(crate) struct Growth {
     pub title: String,
     pub requests: usize,
     pub layers: Vec<Layer>,
+    /// While it is being made: the layers of the last prompt, whose requests have no end yet.
+    open: Vec<Layer>,
 }
 
 /// Something in the prompt, and the requests that carried it.
@@ -107,7 +109,7 @@ impl Growth {
         let arguments: BTreeMap<&str, &str> =
             calls.filter_map(|call| Some((call.id.as_str(), call.argument.as_deref()?))).collect();
         let mut threads: BTreeMap<Option<&str>, Growth> = BTreeMap::new();
-        for step in timeline.steps.iter().filter(|step| !step.unlisted) {
+        for step in timeline.steps.iter().filter(|step| step.is_in_conversation()) {
             let title = || {
                 step.thread
                     .as_ref()
@@ -116,8 +118,11 @@ impl Growth {
             let growth = threads
                 .entry(step.thread.as_deref())
                 .or_insert_with(|| Growth { title: title(), ..Growth::default() });
-            growth.request(step.reset.is_some());
-            for segment in &step.joined {
+            if step.reset.is_some() {
+                growth.cut(step.folded_tokens());
+            }
+            growth.requests += 1;
+            for segment in step.joined.iter().filter(|segment| !segment.folded) {
                 let call = segment
                     .call
                     .as_deref()
@@ -125,16 +130,16 @@ impl Growth {
                 growth.add(name(segment), call, segment.tokens, segment.estimated);
             }
         }
+        threads.values_mut().for_each(|growth| growth.cut(0));
         threads.into_values().collect()
     }
 
     /// The prompt of a model that had made a scripted trial's calls, one to a turn.
     pub(super) fn of_script(title: String, row: &Trial) -> Self {
-        let mut growth = Growth { title, ..Growth::default() };
-        growth.request(true);
+        let mut growth = Growth { title, requests: 1, ..Growth::default() };
         growth.add("definitions", None, row.definitions.unwrap_or(0), false);
         for (call, number) in row.calls.iter().zip(1..) {
-            growth.request(false);
+            growth.requests += 1;
             growth.add(
                 &call.tool,
                 Some(format!("call {number}")),
@@ -142,24 +147,23 @@ impl Growth {
                 false,
             );
         }
+        growth.cut(0);
         growth
     }
 
-    /// Begins the next request, which carries all that the last one did unless it starts afresh.
-    fn request(&mut self, afresh: bool) {
-        let carried = self
-            .layers
-            .iter_mut()
-            .rev()
-            .take_while(|layer| !afresh && layer.requests.end == self.requests);
-        carried.for_each(|layer| layer.requests.end += 1);
-        self.requests += 1;
+    /// Ends the layers that reach beyond so many tokens, with the present request.
+    fn cut(&mut self, tokens: u64) {
+        let staying =
+            self.open.partition_point(|layer| layer.below + layer.tokens.max(1) <= tokens);
+        for mut layer in self.open.drain(staying..) {
+            layer.requests.end = self.requests;
+            self.layers.push(layer);
+        }
     }
 
     fn add(&mut self, name: &str, call: Option<String>, tokens: u64, estimated: bool) {
-        let top = self.layers.last().filter(|layer| layer.requests.end == self.requests);
-        let below = top.map_or(0, |layer| layer.below + layer.tokens);
-        self.layers.push(Layer {
+        let below = self.open.last().map_or(0, |layer| layer.below + layer.tokens);
+        self.open.push(Layer {
             name: name.into(),
             call,
             requests: self.requests - 1..self.requests,
@@ -177,6 +181,7 @@ fn name(segment: &Segment) -> &str {
         Kind::System | Kind::Client => "system prompt and reminders",
         Kind::User => "user text",
         Kind::Output | Kind::Reasoning => "model output",
+        Kind::Side => "side requests",
         Kind::Summary | Kind::Unlisted | Kind::Remainder => "summary and remainder",
     }
 }

@@ -219,22 +219,32 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
 }
 
 /// Why costs are marked as lower bounds.
-fn uncounted(uncounted: Uncounted) -> impl Iterator<Item = String> {
-    let Uncounted { surcharges, fees } = uncounted;
-    let some = |number: u64, noun| plural(number as usize, noun);
-    let in_prices = "Add it to ~/.agent-bench/prices.toml.";
+fn uncounted(uncounted: Uncounted) -> Vec<String> {
+    let Uncounted { responses, output, compactions, tool_requests, surcharges, fees } = uncounted;
+    let output = format!("about {} tokens of output, in", rounded(output));
+    let in_prices = ". Add it to ~/.agent-bench/prices.toml";
     let causes = [
+        (output.as_str(), responses, "response", " whose count Claude Code wrote too early"),
+        ("the requests of", compactions, "compaction", ", which are in no file"),
         (
-            surcharges,
-            format!(
-                "the surcharge for fast, priority or US-only service in {}. {in_prices}",
-                some(surcharges, "request")
-            ),
+            "the model requests within",
+            tool_requests,
+            "WebFetch or WebSearch call",
+            ", which are in no file",
         ),
-        (fees, format!("the fee for the web searches of {}. {in_prices}", some(fees, "request"))),
+        (
+            "the surcharge for fast, priority or US-only service in",
+            surcharges,
+            "request",
+            in_prices,
+        ),
+        ("the fee for the web searches of", fees, "request", in_prices),
     ];
-    let present = causes.into_iter().filter(|(number, _)| *number > 0);
-    present.map(|(_, cause)| format!("Not counted: {cause}"))
+    let present = causes.into_iter().filter(|(_, number, ..)| *number > 0);
+    let note = |(what, number, noun, why): (&str, u64, &str, &str)| {
+        format!("Not counted, so ≥: {what} {}{why}.", plural(number as usize, noun))
+    };
+    present.map(note).collect()
 }
 
 /// The tools and the other parts, with plain numbers. What is not known is empty.

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::accounting::Charge;
 pub(crate) use argument::{Arguments, harmless_url};
 pub(crate) use call::{Call, server_of};
-pub(crate) use size::Size;
+pub(crate) use size::{Basis, Size, TOKENIZERS, TextSize};
 pub(crate) use totals::{Checkpoint, Reported, Totals, Unlisted};
 
 #[derive(Debug, Default)]
@@ -41,6 +41,10 @@ pub(crate) struct Session {
     pub is_stream: bool,
     /// The session goes on from a history that could not be found.
     pub lacks_history: bool,
+    /// Its program writes down every message that it sends.
+    pub writes_all: bool,
+    /// A gateway gave several of its responses the same id.
+    pub reuses_ids: bool,
     /// Lines that could not be read.
     pub unreadable: u64,
     /// Rows of a type that we do not know.
@@ -58,10 +62,25 @@ pub(crate) struct Request {
     pub thread: Option<String>,
     #[serde(flatten)]
     pub charge: Charge,
+    /// Where a model ran several times for it. `charge` then sums only the main ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub iterations: Vec<Iteration>,
     /// The part of the output that was reasoning.
     pub reasoning: u64,
     /// The stored size of that reasoning, in the form that is sent back.
     pub reasoning_bytes: u64,
+    /// The text and the calls of the response, where the reader needs their size.
+    #[serde(skip)]
+    pub written: Size,
+    /// The reasoning that is stored as text, in an unfinished response.
+    #[serde(skip)]
+    pub thinking: Size,
+    /// Its rows were written before the response had ended. See [`Self::has_placeholder`].
+    #[serde(skip)]
+    pub unfinished: bool,
+    /// The model requests that its calls made, which only the program's totals hold.
+    #[serde(skip)]
+    pub unlisted_requests: u64,
     /// Whether the provider's final usage was seen. Until then `charge` is partial.
     pub complete: bool,
     /// Made and paid for in the session that this one was forked from.
@@ -69,6 +88,26 @@ pub(crate) struct Request {
     /// What joined the prompt since the request before, apart from the model's own output.
     pub added: Vec<Addition>,
     pub calls: Vec<Call>,
+}
+
+/// One run of a model within a request.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Iteration {
+    pub model: String,
+    #[serde(flatten)]
+    pub charge: Charge,
+    pub role: Role,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Role {
+    /// It writes the response.
+    Main,
+    /// It writes a summary of the conversation, which the next iteration goes on from.
+    Compaction,
+    /// An advisor, or a model that declined and was replaced by another.
+    Side,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -101,6 +140,33 @@ pub(crate) enum Source {
         keeps_last: bool,
     },
     Summary,
+    /// The results of these calls were taken out of the history.
+    Cleared {
+        calls: Vec<String>,
+    },
+    /// The user went back to the response of the request with this index, or to the very start.
+    Rewind {
+        to: Option<usize>,
+    },
+    /// This thread begins with its parent's whole prompt, for one task such as a summary.
+    Branch {
+        compacts: bool,
+    },
+}
+
+impl Request {
+    /// Each run of a model for it, with the model's name.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = (&str, Charge, Role)> {
+        let only = self.iterations.is_empty().then_some((&*self.model, self.charge, Role::Main));
+        self.iterations.iter().map(|it| (&*it.model, it.charge, it.role)).chain(only)
+    }
+
+    /// Whether its output count is the few tokens that had arrived when the row was written. Some
+    /// unfinished rows do have the true count, which is near the size of what they hold.
+    pub(crate) fn has_placeholder(&self) -> bool {
+        let stored = (self.written + self.thinking).weight();
+        self.unfinished && self.charge.usage.output < stored * 4 / 5
+    }
 }
 
 impl Source {
@@ -112,6 +178,8 @@ impl Source {
 /// The types of row in a program's files.
 struct Rows {
     read: &'static [&'static str],
+    /// Only some of these are read, and the others may have any shape.
+    sifted: &'static [&'static str],
     /// Known to hold nothing that we need.
     passed: &'static [&'static str],
 }
@@ -125,7 +193,8 @@ impl Session {
     /// All that was charged, with its model.
     pub(crate) fn charges(&self) -> Vec<(&str, Charge)> {
         let unlisted = self.unlisted().into_iter().map(|sum| (sum.model, sum.charge));
-        self.completed().map(|r| (r.model.as_str(), r.charge)).chain(unlisted).collect()
+        let runs = self.completed().flat_map(Request::runs);
+        runs.map(|(model, charge, _)| (model, charge)).chain(unlisted).collect()
     }
 
     /// Whether the last response is complete and one of its calls has no result yet.
@@ -156,7 +225,8 @@ impl Session {
     }
 
     fn pass(&mut self, kind: &str, rows: &Rows) {
-        self.unknown += u64::from(!rows.read.contains(&kind) && !rows.passed.contains(&kind));
+        let is_known = [rows.read, rows.sifted, rows.passed].iter().any(|it| it.contains(&kind));
+        self.unknown += u64::from(!is_known);
     }
 }
 

@@ -109,7 +109,10 @@ fn an_oversized_result_has_the_size_of_its_preview() {
     let session = claude(&fixture("claude-code/oversized.stream.jsonl"));
     for request in &session.requests[1..3] {
         let Addition { source, size } = &request.added[0];
-        assert!(matches!(source, Source::Result { cut: true, .. }) && size.text < 1000, "{size:?}");
+        assert!(
+            matches!(source, Source::Result { cut: true, .. }) && size.weight() < 1000,
+            "{size:?}"
+        );
     }
 }
 

@@ -60,6 +60,13 @@ impl Session {
         costs.reduce(|a, b| Some(a? + b?))?
     }
 
+    /// Whether the program wrote its totals after this request.
+    pub(crate) fn is_totalled(&self, index: usize) -> bool {
+        self.checkpoints
+            .last()
+            .is_some_and(|last| self.precedes(index, &self.requests[index], last))
+    }
+
     /// What each checkpoint newly holds beyond the requests before it. A run that was killed is in
     /// no checkpoint, so the difference can fall; what has once been seen stays.
     pub(crate) fn unlisted(&self) -> Vec<Unlisted<'_>> {
@@ -101,17 +108,20 @@ impl Session {
     }
 
     /// For each checkpoint.
-    fn listed(&self) -> Vec<Listed<'_>> {
+    fn listed<'a>(&'a self) -> Vec<Listed<'a>> {
         let mut runs = vec![Vec::new(); self.checkpoints.len() + 1];
         for (index, request) in self.requests.iter().enumerate() {
             let run = self.checkpoints.partition_point(|it| !self.precedes(index, request, it));
             runs[run].extend(Some(request).filter(|it| it.complete && !it.inherited));
         }
         let mut listed = Listed::default();
-        let add = |run: Vec<_>| {
-            for &Request { ref model, charge, at, .. } in run {
-                let total = listed.models.entry(model).or_default();
-                (*total, listed.last) = (total.plus(charge), listed.last.max(at));
+        let add = |run: Vec<&'a Request>| {
+            for request in run {
+                listed.last = listed.last.max(request.at);
+                for (model, charge, _) in request.runs() {
+                    let total = listed.models.entry(model).or_default();
+                    *total = total.plus(charge);
+                }
             }
             listed.clone()
         };

@@ -23,8 +23,9 @@ impl Family {
         let mut descends = false;
         for request in session.requests.iter_mut().filter(|r| r.complete && !r.inherited) {
             // Some gateways number their responses afresh, so an id alone is not enough.
-            let key =
-                request.id.as_ref().map(|id| self.hasher.hash_one((id, request.charge.prompt())));
+            let at = request.at.filter(|_| session.reuses_ids);
+            let key = (request.id.as_ref())
+                .map(|id| self.hasher.hash_one((id, request.charge.prompt(), at)));
             request.inherited = key.is_some_and(|key| {
                 let new = self.requests.insert(key);
                 let new_here = self.requests.insert(self.hasher.hash_one((key, &session.id)));

@@ -1,8 +1,10 @@
 //! What the sessions on this machine cost, tool by tool.
 
 mod family;
+mod lines;
 mod running;
 mod sources;
+mod subagents;
 pub(crate) mod summary;
 
 use std::cmp::Reverse;
@@ -18,8 +20,9 @@ use crate::agents::TRIAL_FOLDER;
 use crate::meter::ledger::Line;
 use crate::sessions::{Arguments, Session};
 use family::Family;
+use lines::each_line;
 pub(crate) use sources::{Program, default_folders};
-use sources::{Source, Sources, each_line};
+use sources::{Source, Sources};
 use summary::{Ledger, SessionRow, Skipped, Summary, Tally};
 
 /// Files are read side by side, this many bytes at a time, which bounds the memory.

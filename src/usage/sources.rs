@@ -1,23 +1,21 @@
 //! Finding session files, and reading each with the reader of the program that wrote it.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use walkdir::WalkDir;
 
+use super::lines::{each_line, open};
+use super::subagents::{AGENT_FILE, Head, main_files, subagents_of};
 use crate::files::user_folder;
 use crate::sessions::{Arguments, Session, claude, codex};
 
-const BUFFER: usize = 128 << 10;
-/// How many rows at the start of a file are searched for a time.
-const FIRST_ROWS: usize = 32;
 /// The most forks of forks that are followed.
 const GENERATIONS: usize = 64;
 /// The length of a thread's id, which ends the name of its rollout.
@@ -33,7 +31,11 @@ pub(crate) enum Program {
 /// A session's file, with those of its subagents.
 #[derive(Debug)]
 pub(super) struct Source {
+    /// The session's own comes first, unless it is missing.
     pub files: Vec<PathBuf>,
+    has_main: bool,
+    /// The ids of the subagents whose files these are.
+    agents: BTreeSet<String>,
     pub bytes: u64,
     /// The time of its first row that has one. Copying a file changes its own dates.
     pub began: Option<Timestamp>,
@@ -63,45 +65,54 @@ pub(crate) fn default_folders() -> Result<Vec<PathBuf>> {
 impl Sources {
     pub(super) fn find(paths: &[PathBuf]) -> Result<Self> {
         let mut sources = Self::default();
-        let mut groups: BTreeMap<PathBuf, Source> = BTreeMap::new();
+        let mut files = BTreeMap::new();
         for path in paths {
             let root =
                 path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
-            let subagents = Some(root.with_extension("").join("subagents"))
-                .filter(|f| root.is_file() && f.is_dir());
-            for entry in [Some(root.clone()), subagents]
-                .into_iter()
-                .flatten()
-                .flat_map(|root| WalkDir::new(root).follow_links(true))
-            {
-                let found = entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path())));
-                match found {
+            let subagents = if root.is_file() { subagents_of(&root) } else { Vec::new() };
+            let roots = [root.clone()].into_iter().chain(subagents);
+            for entry in roots.flat_map(|root| WalkDir::new(root).follow_links(true)) {
+                match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
                     Ok((facts, file))
                         if facts.is_file() && (file == root || stem(&file).is_some()) =>
                     {
-                        let modified = facts.modified()?;
-                        let created = facts.created().unwrap_or(modified).min(modified);
-                        let empty =
-                            Source { files: Vec::new(), bytes: 0, began: None, created, modified };
-                        let source = groups.entry(main_file(&file)).or_insert(empty);
-                        source.bytes += facts.len();
-                        source.created = source.created.min(created);
-                        source.modified = source.modified.max(modified);
-                        source.files.push(file);
+                        files.insert(file, facts);
                     }
                     Ok(_) => {}
                     Err(error) => sources.failures.push(error.to_string()),
                 }
             }
         }
-        for mut source in groups.into_values() {
-            source.files.sort_by_cached_key(|file| (*file != main_file(file), file.clone()));
-            source.files.dedup();
-            let file = &source.files[0];
-            sources.rollouts.extend(thread_of(file).map(|id| (id.to_owned(), file.clone())));
-            sources.list.push(source);
+        let heads: Vec<Head> = files.par_iter().map(|(file, _)| Head::of(file)).collect();
+        let mains = main_files(files.keys().zip(&heads));
+        let mut groups: BTreeMap<PathBuf, Source> = BTreeMap::new();
+        for (((file, facts), head), main) in files.into_iter().zip(heads).zip(mains) {
+            let modified = facts.modified()?;
+            let created = facts.created().unwrap_or(modified).min(modified);
+            let is_main = file == main;
+            let source = groups.entry(main).or_insert(Source {
+                files: Vec::new(),
+                has_main: false,
+                agents: BTreeSet::new(),
+                bytes: 0,
+                began: head.timestamp,
+                created,
+                modified,
+            });
+            source.bytes += facts.len();
+            source.created = source.created.min(created);
+            source.modified = source.modified.max(modified);
+            if is_main {
+                sources.rollouts.extend(thread_of(&file).map(|id| (id.to_owned(), file.clone())));
+                (source.has_main, source.began) = (true, head.timestamp);
+                source.files.insert(0, file);
+            } else {
+                let named = stem(&file).and_then(|name| name.strip_prefix(AGENT_FILE));
+                source.agents.extend(head.agent_id.or(named.map(Into::into)));
+                source.files.push(file);
+            }
         }
-        sources.list.par_iter_mut().for_each(|source| source.began = began(&source.files[0]));
+        sources.list.extend(groups.into_values());
         sources.list.sort_by_key(|source| (source.began, source.created));
         Ok(sources)
     }
@@ -121,8 +132,10 @@ impl Sources {
         }
         let mut reader = claude::Reader::default();
         reader.arguments = arguments;
-        let reads = source.files.iter().map(|file| {
-            reader.subagent = stem(file).filter(|_| *file != main_file(file)).map(str::to_owned);
+        reader.filed_agents.extend(source.agents.iter().cloned());
+        let reads = source.files.iter().enumerate().map(|(index, file)| {
+            let is_main = index == 0 && source.has_main;
+            reader.subagent = if is_main { None } else { stem(file).map(str::to_owned) };
             each_line(file, u64::MAX, |line| reader.read(line))
         });
         let read = reads.reduce(Result::and).unwrap_or(Ok(()));
@@ -160,7 +173,7 @@ impl Sources {
 }
 
 /// The name of a session file, without its endings.
-fn stem(file: &Path) -> Option<&str> {
+pub(super) fn stem(file: &Path) -> Option<&str> {
     file.file_name()?.to_str()?.trim_end_matches(".zst").strip_suffix(".jsonl")
 }
 
@@ -169,67 +182,8 @@ pub(super) fn thread_of(file: &Path) -> Option<&str> {
     name.get(name.len().checked_sub(THREAD_ID)?..)
 }
 
-/// Claude Code keeps the subagents of `<id>.jsonl` below `<id>/subagents`.
-fn main_file(file: &Path) -> PathBuf {
-    let folder =
-        file.ancestors().find(|folder| folder.ends_with("subagents")).and_then(Path::parent);
-    let is_agent = stem(file).is_some_and(|name| name.starts_with("agent-"));
-    folder.filter(|_| is_agent).map_or(file.into(), |folder| folder.with_added_extension("jsonl"))
-}
-
 /// What [`codex::recognise`] makes of a file, whose first line may be torn.
 fn opening(file: &Path) -> Option<Option<codex::HistoryBase>> {
     let lines = BufReader::new(open(file).ok()?).lines();
     lines.take(2).find_map(|line| codex::recognise(&line.ok()?))
-}
-
-fn began(file: &Path) -> Option<Timestamp> {
-    #[derive(Deserialize)]
-    struct Dated {
-        timestamp: Timestamp,
-    }
-    let lines = BufReader::new(open(file).ok()?).lines().take(FIRST_ROWS);
-    lines
-        .map_while(Result::ok)
-        .find_map(|line| Some(serde_json::from_str::<Dated>(&line).ok()?.timestamp))
-}
-
-fn open(file: &Path) -> io::Result<Box<dyn Read>> {
-    let plain = File::open(file)?;
-    if file.extension() == Some("zst".as_ref()) {
-        Ok(Box::new(zstd::Decoder::new(plain)?))
-    } else {
-        Ok(Box::new(plain))
-    }
-}
-
-/// Gives the lines of a file's first `bytes`. Only a line that crosses the buffer's end is copied.
-pub(super) fn each_line(file: &Path, bytes: u64, mut each: impl FnMut(&str)) -> io::Result<()> {
-    let mut give = |line: &[u8]| match simdutf8::basic::from_utf8(line) {
-        Ok(line) => each(line.trim_start_matches('\u{feff}')),
-        Err(_) => each(&String::from_utf8_lossy(line)),
-    };
-    let mut input = BufReader::with_capacity(BUFFER, open(file)?.take(bytes));
-    let mut begun = Vec::new();
-    loop {
-        let buffer = input.fill_buf()?;
-        if buffer.is_empty() {
-            give(&begun);
-            return Ok(());
-        }
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', buffer) {
-            if begun.is_empty() {
-                give(&buffer[start..end]);
-            } else {
-                begun.extend_from_slice(&buffer[start..end]);
-                give(&begun);
-                begun.clear();
-            }
-            start = end + 1;
-        }
-        begun.extend_from_slice(&buffer[start..]);
-        let length = buffer.len();
-        input.consume(length);
-    }
 }

@@ -125,12 +125,13 @@ pub(crate) struct Skipped {
 pub(super) type Ledger = HashMap<String, Line>;
 
 /// The names of the parts of a bill that are no tool's result, in the order of the report.
-const OTHER: [&str; 8] = [
+const OTHER: [&str; 9] = [
     "system prompt and tool definitions",
     "user text",
     "client notes and reminders",
     "model output",
     "compaction summaries",
+    "side requests",
     "unlisted requests",
     "search fees",
     "remainder",
@@ -167,7 +168,7 @@ impl Tally {
             }
             if counted {
                 self.charge = self.charge.plus(step.charge);
-                self.requests += u64::from(!step.unlisted);
+                self.requests += u64::from(!step.unlisted && !step.continues);
                 step.calls
                     .iter()
                     .for_each(|call| self.tool(&call.name).count(ledger.get(&call.id)));
@@ -207,10 +208,12 @@ impl Tally {
     }
 
     fn add_other(&mut self, statement: &Statement) {
-        let [system, user, client, output, summary, unlisted, fees, remainder] = &mut self.other;
+        let [system, user, client, output, summary, side, unlisted, fees, remainder] =
+            &mut self.other;
         self.uncounted += statement.uncounted;
         *fees += statement.fees;
         *output += statement.output;
+        *side += statement.side_output;
         *unlisted += statement.unlisted_output;
         for item in &statement.items {
             let amount = item.amount();
@@ -220,6 +223,7 @@ impl Tally {
                 Kind::Client => *client += amount,
                 Kind::Output | Kind::Reasoning => *output += amount,
                 Kind::Summary => *summary += amount,
+                Kind::Side => *side += amount,
                 Kind::Unlisted => *unlisted += amount,
                 Kind::Remainder => *remainder += amount,
                 Kind::Result => {}

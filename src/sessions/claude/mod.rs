@@ -1,15 +1,22 @@
 //! Reads Claude Code's transcripts and its `stream-json` output, which share their row shapes.
 
+mod attachment;
+mod chain;
+mod responses;
 mod rows;
+mod usage;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashSet};
 use serde_json::value::RawValue;
 
 use super::cut::is_cut;
-use super::{Addition, Arguments, Call, Request, Rows, Session, Size, Source, server_of, string};
+use super::{Addition, Arguments, Rows, Session, Size, Source, TextSize, server_of, string};
 use crate::meter::ImageFormula;
-use rows::{Content, Event, Message, Row, Shape};
+use chain::{Chain, Link};
+use responses::{Envelope, Responses};
+use rows::{Content, Progress, Row, Shape};
 
 const ROWS: Rows = Rows {
     read: &[
@@ -22,26 +29,32 @@ const ROWS: Rows = Rows {
         "system",
         "user",
     ],
+    sifted: &["progress"],
     passed: &[
+        "agent-name",
+        "ai-title",
         "api-request",
         "api-request-blob",
         "api-request-route",
         "atis-latch",
+        "bridge-session",
         "call-started",
         "control_response",
         "custom-title",
+        "file-history-delta",
         "file-history-snapshot",
         "last-prompt",
         "mode",
-        "progress",
+        "permission-mode",
+        "pr-link",
         "queue-operation",
         "summary",
         "tool_progress",
         "tools-used",
     ],
 };
-/// The model of a message that Claude Code made up, such as an error.
-const SYNTHETIC: &str = "<synthetic>";
+/// How the ids of the subagents that write a summary begin.
+const COMPACTING_AGENT: &str = "acompact";
 
 #[derive(Debug, Default)]
 pub(crate) struct Reader {
@@ -49,16 +62,24 @@ pub(crate) struct Reader {
     pub arguments: Arguments,
     /// The subagent whose own file is being read.
     pub subagent: Option<String>,
+    /// The ids of the subagents that have a file. Others are known from `progress` rows alone.
+    pub filed_agents: HashSet<String>,
     /// The subagent of the current row.
     thread: Option<String>,
     /// What awaits each subagent's next request.
     pending: HashMap<String, Vec<Addition>>,
-    /// A response comes as a row per block, and other rows may lie between them.
-    by_id: HashMap<String, usize>,
+    /// The request that each thread goes on from.
+    latest: HashMap<Option<String>, Option<usize>>,
+    responses: Responses,
+    chain: Chain,
+    /// How many subagents without an id have begun.
+    unnamed_agents: usize,
     /// The calls whose result has been read. A resumed session may write its history again.
     answered: HashSet<String>,
     /// The size of each server's definitions in each thread; the system prompt has no server.
-    shapes: HashMap<Option<String>, BTreeMap<Option<String>, u64>>,
+    shapes: HashMap<Option<String>, BTreeMap<Option<String>, TextSize>>,
+    /// This version writes the text of every attachment that it sends.
+    renders: bool,
     /// The output has partial messages, so a response that is not complete did break off.
     has_events: bool,
 }
@@ -72,20 +93,68 @@ impl Reader {
         }
         session.id = session.id.take().or_else(|| row.session_id.or(row.stream_id).map(Into::into));
         session.project = session.project.take().or_else(|| string(row.cwd));
-        let named = row.agent_id.or(row.is_sidechain.then_some("subagent"));
-        self.thread = self.subagent.as_deref().or(named).map(str::to_owned);
+
+        let (uuid, progress) = (row.uuid, row.data.take().filter(|_| row.kind == "progress"));
+        let at = row.timestamp;
+        self.place(&row);
+        self.row(row);
+        if let Some(uuid) = uuid {
+            let link = Link { thread: self.thread.clone(), request: self.latest_request() };
+            self.chain.add(uuid, link);
+        }
+        if let Some(progress) = progress {
+            self.progress(progress, at);
+        }
+    }
+
+    /// Finds a row's thread, and notes if the row does not follow the one before it there.
+    fn place(&mut self, row: &Row) {
+        let parent = self.chain.find(row.parent_uuid).cloned();
+        self.thread = self.subagent.as_deref().or(row.agent_id).map(str::to_owned);
+        if self.thread.is_none() && row.is_sidechain {
+            // Version 1 mixes its subagents' rows into one file, and names none of them.
+            let begins = row.uuid.is_some() && row.parent_uuid.is_none() && row.kind == "user";
+            self.unnamed_agents += usize::from(begins);
+            let known = parent.as_ref().and_then(|parent| parent.thread.clone());
+            self.thread = known.or_else(|| match self.unnamed_agents {
+                0 | 1 => Some("subagent".into()),
+                number => Some(format!("subagent {number}")),
+            });
+        }
+        let (Some(parent), "user") = (parent, row.kind) else { return };
+        let latest = self.latest_request();
+        let is_copy = self.chain.find(row.uuid).is_some();
+        let has_results = row.message.iter().flat_map(|it| &it.content).any(Content::has_results);
+        if parent.thread == self.thread && parent.request < latest && !is_copy && !has_results {
+            self.latest.insert(self.thread.clone(), parent.request);
+            self.add(Source::Rewind { to: parent.request }, Size::default());
+        } else if parent.thread != self.thread && self.subagent.is_some() && latest.is_none() {
+            let compacts = row.agent_id.is_some_and(|id| id.starts_with(COMPACTING_AGENT));
+            self.add(Source::Branch { compacts }, Size::default());
+        }
+    }
+
+    fn row(&mut self, mut row: Row) {
         match (row.kind, row.message.take(), row.event.take()) {
             ("assistant", Some(message), _) => {
                 // In the stream, a block's row has only a placeholder for the output count.
                 let is_final = row.stream_id.is_none()
                     || row.session_id.is_some()
-                    || message.stop_reason.is_some();
-                self.response(message, row.timestamp, is_final);
+                    || message.stop_reason.flatten().is_some();
+                let is_repeat = self.chain.find(row.uuid).is_some();
+                let (at, request_id) = (row.timestamp, row.request_id);
+                self.response(message, Envelope { at, request_id, is_final, is_repeat });
             }
             ("user", Some(message), _) => self.user(message.content.unwrap_or_default(), row),
             ("stream_event", _, Some(event)) => self.event(event, row.api_message_id),
             ("attachment", ..) if row.rendered.is_some() => {
-                self.add(Source::Client, size(row.rendered))
+                self.renders = true;
+                self.add(Source::Client, size(row.rendered));
+            }
+            ("attachment", ..) if !self.renders => {
+                if let Some(size) = row.attachment.and_then(attachment::size) {
+                    self.add(Source::Client, size);
+                }
             }
             ("api-request-shape", ..) => row.shape.into_iter().for_each(|shape| self.shape(&shape)),
             ("system", ..) if row.subtype == Some("compact_boundary") => {
@@ -93,8 +162,23 @@ impl Reader {
                     row.compact_metadata.is_some_and(|c| c.preserved_segment.is_some());
                 self.add(Source::Compaction { listed: false, keeps_last }, Size::default());
             }
+            ("system", ..) if let Some(cleared) = row.microcompact_metadata.take() => {
+                self.add(Source::Cleared { calls: cleared.calls }, Size::default());
+            }
             ("result" | "cost-state", ..) if self.subagent.is_none() => self.totals(row),
             (kind, ..) => self.session.pass(kind, &ROWS),
+        }
+    }
+
+    /// Reads the copy of a subagent's row, unless the subagent's own file will be read.
+    fn progress(&mut self, progress: Progress, at: Option<&str>) {
+        let agent = progress.agent.unwrap_or("subagent");
+        let Some(copy) = progress.message.filter(|_| !self.filed_agents.contains(agent)) else {
+            return;
+        };
+        if let Ok(row @ Row { kind: "assistant" | "user", .. }) = serde_json::from_str(copy.get()) {
+            self.thread = Some(agent.to_owned());
+            self.row(Row { timestamp: row.timestamp.or(at), ..row });
         }
     }
 
@@ -106,61 +190,6 @@ impl Reader {
         let broken = session.requests.iter().filter(|r| self.has_events && !r.complete);
         session.checkpoint(totals, broken.map(|request| request.charge).sum());
         session.lineage = row.start_time;
-    }
-
-    fn response(&mut self, message: Message, at: Option<&str>, is_final: bool) {
-        let (Some(id), Some(model)) = (message.id, message.model) else { return };
-        if model == SYNTHETIC {
-            return;
-        }
-        let index = self.by_id.get(id).copied().unwrap_or_else(|| {
-            let (added, thread) = (std::mem::take(self.pending()), self.thread.clone());
-            let index = self.session.requests.len();
-            self.by_id.insert(id.to_owned(), index);
-            let id = Some(id.to_owned());
-            self.session.requests.push(Request { id, model, thread, added, ..Request::default() });
-            index
-        });
-        let request = &mut self.session.requests[index];
-        request.at = request.at.or_else(|| at?.parse().ok());
-        if let Some(usage) = message.usage.as_ref().filter(|_| is_final || !request.complete) {
-            usage.update(request);
-            request.complete = is_final;
-        }
-        for block in message.content.unwrap_or_default().blocks {
-            match (block.kind, block.id, block.name) {
-                ("tool_use", Some(id), Some(name)) if request.calls.iter().all(|c| c.id != id) => {
-                    let input = block.input.map(RawValue::get);
-                    request.calls.push(Call::new(id, name, input, self.arguments));
-                }
-                ("thinking" | "redacted_thinking", ..) => {
-                    let stored = [block.text, block.signature].into_iter().flatten();
-                    request.reasoning_bytes += stored.map(|s| s.get().len() as u64).sum::<u64>();
-                }
-                _ => {}
-            }
-        }
-    }
-
-    fn event(&mut self, event: Event, id: Option<&str>) {
-        self.has_events = true;
-        match (event.kind, event.message, event.usage) {
-            ("message_start", Some(message), _) => self.response(message, None, false),
-            ("message_delta", _, Some(usage)) => {
-                let request = match id.and_then(|id| self.by_id.get(id)) {
-                    Some(&index) => self.session.requests.get_mut(index),
-                    None => self.session.requests.last_mut(),
-                };
-                if let Some(request) = request {
-                    usage.update(request);
-                    // Claude Code ends a response that it abandons with a delta of its own, which
-                    // has no stop reason.
-                    request.complete |=
-                        event.delta.is_some_and(|delta| delta.stop_reason.is_some());
-                }
-            }
-            _ => {}
-        }
     }
 
     fn user(&mut self, content: Content, row: Row) {
@@ -189,27 +218,38 @@ impl Reader {
 
     /// Adds what a shape holds beyond those before it.
     fn shape(&mut self, shape: &Shape) {
-        let mut sizes = BTreeMap::from([(None, size(shape.system).text)]);
+        let mut sizes = BTreeMap::from([(None, size(shape.system))]);
         for tool in shape.tools.iter().filter(|tool| !tool.defer_loading) {
             let name = Size::of_text(tool.name.as_bytes());
-            let whole: Size =
-                [name, size(tool.description), size(tool.input_schema)].into_iter().sum();
-            *sizes.entry(server_of(tool.name)).or_default() += whole.text;
+            *sizes.entry(server_of(tool.name)).or_default() +=
+                name + size(tool.description) + size(tool.input_schema);
         }
         // A fork copies its parent's requests without their shape, so the first one holds for them.
         let is_first = !self.shapes.contains_key(&self.thread);
-        for (server, tokens) in sizes {
+        for (server, Size { text, .. }) in sizes {
             let server = server.map(str::to_owned);
             let known = self.shapes.entry(self.thread.clone()).or_default();
-            let before = known.insert(server.clone(), tokens).unwrap_or(0);
-            if tokens > before {
+            let before = known.insert(server.clone(), text).unwrap_or_default();
+            let grown = Size { text: text.zip(before, u64::saturating_sub), ..Size::default() };
+            if grown.weight() > 0 {
                 let source = server.map_or(Source::System, |server| Source::Definitions { server });
                 let mut requests = self.session.requests.iter_mut().filter(|_| is_first);
                 match requests.find(|request| request.thread == self.thread) {
-                    Some(request) => request.added.push(source.sized(Size::text(tokens))),
-                    None => self.add(source, Size::text(tokens - before)),
+                    Some(request) => request.added.push(source.sized(grown)),
+                    None => self.add(source, grown),
                 }
             }
+        }
+    }
+
+    fn latest_request(&self) -> Option<usize> {
+        *self.latest.get(&self.thread)?
+    }
+
+    fn has_pending(&self) -> bool {
+        match &self.thread {
+            Some(thread) => self.pending.get(thread).is_some_and(|added| !added.is_empty()),
+            None => !self.session.pending.is_empty(),
         }
     }
 

@@ -9,8 +9,8 @@ use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::accounting::{Charge, Service, Usage};
-use crate::sessions::{Reported, Request, Size};
+use super::usage::{ApiUsage, ModelUsage};
+use crate::sessions::Size;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +24,9 @@ pub(super) struct Row<'a> {
     pub stream_id: Option<&'a str>,
     pub timestamp: Option<&'a str>,
     pub cwd: Option<&'a RawValue>,
+    pub uuid: Option<&'a str>,
+    pub parent_uuid: Option<&'a str>,
+    pub request_id: Option<&'a str>,
     #[serde(default)]
     pub is_sidechain: bool,
     #[serde(alias = "parent_tool_use_id")]
@@ -40,10 +43,14 @@ pub(super) struct Row<'a> {
     /// The call that brought this text, such as the body of a skill.
     #[serde(rename = "sourceToolUseID")]
     pub source_call: Option<String>,
+    pub attachment: Option<&'a RawValue>,
     pub rendered: Option<&'a RawValue>,
+    /// Of a `progress` row.
+    pub data: Option<Progress<'a>>,
     pub shape: Option<Shape<'a>>,
     #[serde(alias = "compact_metadata")]
     pub compact_metadata: Option<Compaction>,
+    pub microcompact_metadata: Option<Microcompaction>,
     #[serde(default)]
     pub model_usage: BTreeMap<String, ModelUsage>,
     #[serde(default)]
@@ -55,6 +62,20 @@ pub(super) struct Row<'a> {
 pub(super) struct Compaction {
     #[serde(alias = "preservedSegment")]
     pub preserved_segment: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Microcompaction {
+    #[serde(rename = "compactedToolIds", default)]
+    pub calls: Vec<String>,
+}
+
+/// A copy of a subagent's row, if it names an agent.
+#[derive(Deserialize)]
+pub(super) struct Progress<'a> {
+    #[serde(rename = "agentId")]
+    pub agent: Option<&'a str>,
+    pub message: Option<&'a RawValue>,
 }
 
 /// The system prompt and the tools, as sent.
@@ -80,9 +101,17 @@ pub(super) struct Tool<'a> {
 pub(super) struct Message<'a> {
     pub id: Option<&'a str>,
     pub model: Option<String>,
-    pub stop_reason: Option<&'a str>,
+    /// `Some(None)` where it is there and null.
+    #[serde(default, deserialize_with = "present")]
+    pub stop_reason: Option<Option<IgnoredAny>>,
     pub usage: Option<ApiUsage<'a>>,
     pub content: Option<Content<'a>>,
+}
+
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(field).map(Some)
 }
 
 /// A message's blocks, or the size of its plain text.
@@ -90,6 +119,12 @@ pub(super) struct Message<'a> {
 pub(super) struct Content<'a> {
     pub blocks: Vec<Block<'a>>,
     pub text: Size,
+}
+
+impl Content<'_> {
+    pub(super) fn has_results(&self) -> bool {
+        self.blocks.iter().any(|block| block.tool_use_id.is_some())
+    }
 }
 
 impl<'de: 'a, 'a> Deserialize<'de> for Content<'a> {
@@ -146,96 +181,4 @@ pub(super) struct Event<'a> {
 #[derive(Deserialize)]
 pub(super) struct Delta {
     pub stop_reason: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct ApiUsage<'a> {
-    input_tokens: Option<u32>,
-    cache_read_input_tokens: Option<u32>,
-    cache_creation_input_tokens: Option<u32>,
-    output_tokens: Option<u32>,
-    cache_creation: Option<CacheCreation>,
-    output_tokens_details: Option<OutputDetails>,
-    server_tool_use: Option<ServerToolUse>,
-    speed: Option<&'a str>,
-    service_tier: Option<&'a str>,
-    inference_geo: Option<&'a str>,
-}
-
-#[derive(Deserialize)]
-struct ServerToolUse {
-    web_search_requests: Option<u32>,
-}
-
-#[derive(Deserialize)]
-struct OutputDetails {
-    thinking_tokens: Option<u32>,
-}
-
-#[derive(Deserialize)]
-struct CacheCreation {
-    ephemeral_1h_input_tokens: Option<u32>,
-}
-
-impl ApiUsage<'_> {
-    /// Counts are cumulative within a response, and a later event may omit or zero those it does
-    /// not change.
-    pub(super) fn update(&self, request: &mut Request) {
-        let Request { charge, reasoning, .. } = request;
-        let thinking = self.output_tokens_details.as_ref().and_then(|d| d.thinking_tokens);
-        let for_an_hour = self.cache_creation.as_ref().and_then(|c| c.ephemeral_1h_input_tokens);
-        let searches = self.server_tool_use.as_ref().and_then(|used| used.web_search_requests);
-        for (count, update) in [
-            (&mut charge.usage.input, self.input_tokens),
-            (&mut charge.usage.cache_read, self.cache_read_input_tokens),
-            (&mut charge.usage.cache_write, self.cache_creation_input_tokens),
-            (&mut charge.usage.output, self.output_tokens),
-            (&mut charge.cache_write_1h, for_an_hour),
-            (&mut charge.searches, searches),
-            (reasoning, thinking),
-        ] {
-            *count = update.filter(|tokens| *tokens > 0).map_or(*count, u64::from);
-        }
-        let named = [self.speed, self.service_tier].into_iter().flatten().find_map(Service::named);
-        charge.service = named.or(charge.service);
-        charge.us_only |= self.inference_geo == Some("us");
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct ModelUsage {
-    #[serde(deserialize_with = "crate::sessions::token_count")]
-    input_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
-    output_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
-    cache_read_input_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
-    cache_creation_input_tokens: u64,
-    #[serde(rename = "cacheCreationEphemeral1hInputTokens")]
-    #[serde(deserialize_with = "crate::sessions::token_count")]
-    cache_write_1h: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
-    web_search_requests: u64,
-    #[serde(rename = "costUSD")]
-    cost_usd: Option<f64>,
-    cost_basis: Option<String>,
-}
-
-impl ModelUsage {
-    pub(super) fn reported(self, guessed: bool) -> Reported {
-        let usage = Usage {
-            input: self.input_tokens,
-            cache_read: self.cache_read_input_tokens,
-            cache_write: self.cache_creation_input_tokens,
-            output: self.output_tokens,
-        };
-        let guessed = guessed || self.cost_basis.as_deref() == Some("unknown");
-        let (cache_write_1h, searches) = (self.cache_write_1h, self.web_search_requests);
-        Reported {
-            charge: Charge { cache_write_1h, searches, ..usage.into() },
-            cost_usd: self.cost_usd.filter(|_| !guessed),
-        }
-    }
 }

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Reader;
 use super::rows::Counts;
 use crate::accounting::{Charge, Usage};
+use crate::sessions::Source;
 
 /// A fork has written its parent's history this soon after it began.
 const REPLAY: SignedDuration = SignedDuration::from_secs(1);
@@ -22,7 +23,11 @@ impl Reader {
         self.join_response();
         // The response's results may stand before its count, and are not in its prompt.
         if self.session.requests.last().is_none_or(|last| last.complete) {
+            // A turn whose first count has no items before it has them after it, and so on.
+            let begins_turn = self.session.pending.iter().any(|added| added.source == Source::User);
+            let counts_first = std::mem::take(&mut self.counts_first) || begins_turn;
             self.open_request();
+            self.counts_first = counts_first;
         }
         let requests = &mut self.session.requests;
         let index = requests.len() - 1;

@@ -3,6 +3,7 @@
 
 mod counts;
 mod rows;
+mod scripts;
 
 use std::collections::HashSet;
 
@@ -11,15 +12,17 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::cut::is_cut;
-use super::{Arguments, Call, Request, Rows, Session, Size, Source, string};
-use crate::accounting::{Charge, Service, apportion};
+use super::{Arguments, Basis, Call, Request, Rows, Session, Size, Source, string};
+use crate::accounting::{Charge, Service};
 use crate::meter::ImageFormula;
 pub(crate) use rows::{ApiUsage, HistoryBase};
-use rows::{Item, Named, Payload, Row};
+use rows::{Named, Payload, Row};
+use scripts::Scripts;
 
 const ROWS: Rows = Rows {
     read: &["compacted", "response_item", "session_meta", "token_usage_record", "turn_context"],
-    passed: &["event_msg", "inter_agent_communication_metadata", "world_state"],
+    sifted: &["event_msg"],
+    passed: &["inter_agent_communication_metadata", "world_state"],
 };
 /// About the size of Codex's request for a summary, which is in no rollout.
 const ASKING_FOR_SUMMARY: u64 = 90;
@@ -47,8 +50,9 @@ pub(crate) struct Reader {
     counted: Charge,
     /// The requests that seem to be the parent's.
     replayed: Vec<usize>,
-    /// The calls that scripts have made since one last gave output, with the sizes of their results.
-    scripted: Vec<(Call, u64)>,
+    /// The last count came before its response's items, as all did until December 2025.
+    counts_first: bool,
+    scripts: Scripts,
 }
 
 /// Whether a line is a row of a rollout, and if it opens that of a fork, where its history lies.
@@ -59,6 +63,7 @@ pub(crate) fn recognise(line: &str) -> Option<Option<HistoryBase>> {
 impl Reader {
     pub(crate) fn read(&mut self, line: &str) {
         let Some(row) = self.session.parse::<Row>(line, &ROWS) else { return };
+        self.session.writes_all = true;
         let at = || row.timestamp?.parse().ok();
         let is_own = row.ordinal.is_none_or(|ordinal| ordinal >= self.own_from);
         let payload = row.payload;
@@ -79,8 +84,11 @@ impl Reader {
             ("event_msg", "token_count") if is_own && !self.has_records => {
                 payload.info.into_iter().for_each(|counts| self.count(counts, at()));
             }
-            ("event_msg", "item_completed") => {
-                self.scripted.extend(payload.item.and_then(|item| scripted(item, self.arguments)))
+            (
+                "event_msg",
+                "item_completed" | "mcp_tool_call_end" | "patch_apply_end" | "web_search_end",
+            ) => {
+                self.scripts.hear(payload, self.arguments);
             }
             ("event_msg", "task_started") => self.turn_ended = false,
             ("event_msg", "task_complete" | "turn_aborted") => self.turn_ended = true,
@@ -113,6 +121,7 @@ impl Reader {
             return;
         }
         let inherited = self.thread.as_deref().zip(record.thread_id).is_some_and(|(a, b)| a != b);
+        self.counts_first = false;
         let first = !std::mem::replace(&mut self.has_records, true);
         let requests = &mut self.session.requests;
         let (reasoning, usage) = (usage.reasoning_output_tokens, Charge::from(usage).usage);
@@ -147,7 +156,10 @@ impl Reader {
                 };
                 let input = string(item.arguments);
                 let input = input.as_deref().or(item.arguments.or(item.action).map(RawValue::get));
-                let call = Call::new(id, name, input, self.arguments);
+                let call = match (name.as_str(), input) {
+                    ("exec", Some(script)) => self.scripts.begin(id, script, self.arguments),
+                    _ => Call::new(id, name, input, self.arguments),
+                };
                 self.open_request().calls.push(call);
             }
             // The provider runs it, and bills what it found within the same request.
@@ -176,7 +188,14 @@ impl Reader {
             (_, Some(_), _) if self.session.requests.is_empty() => {
                 self.add(Source::System, size(content))
             }
-            (_, Some(_), _) | ("agent_message", ..) => self.add(Source::Client, size(content)),
+            (_, Some(_), _) => self.add(Source::Client, size(content)),
+            // What one agent tells another may be stored encrypted.
+            ("agent_message", ..) => {
+                let is_plain =
+                    !content.is_some_and(|it| it.get().contains("\"encrypted_content\""));
+                let basis = if is_plain { Basis::Text } else { Basis::Opaque };
+                self.add(Source::Client, Size { basis, ..size(content) });
+            }
             _ => {}
         }
     }
@@ -197,24 +216,18 @@ impl Reader {
         let stored = if json.len() as u64 > most { text_bytes(json) } else { 0 };
         let cut = stored > most || is_cut(json);
         if stored > most {
-            size.text = size.text * most / stored;
+            size.text = size.text.map(|tokens| tokens * most / stored);
         }
-        let requests = self.session.requests.iter_mut().rev();
+        // A response may have gone on after the call, so that it is in the last request but one.
+        let mut recent = self.session.requests.iter_mut().rev().take(2);
         let runs_script = |made: &Call| made.id == call && ["exec", "wait"].contains(&&*made.name);
-        let mut requests = requests.take(if self.scripted.is_empty() { 0 } else { 2 });
-        let Some(request) = requests.find(|request| request.calls.iter().any(runs_script)) else {
-            return self.add(Source::Result { call, cut }, size);
+        let results = match recent.find(|request| request.calls.iter().any(runs_script)) {
+            Some(request) => self.scripts.end(call, size, request),
+            None => vec![(call, size)],
         };
-        // What a script printed is put down to its calls, by the sizes of what they gave it.
-        let weights: Vec<u64> = self.scripted.iter().map(|(_, weight)| *weight).collect();
-        let shares =
-            apportion(size.text, &weights).into_iter().zip(apportion(size.images, &weights));
-        for ((inner, _), (text, images)) in self.scripted.drain(..).zip(shares) {
-            let source = Source::Result { call: inner.id.clone(), cut };
-            self.session.pending.push(source.sized(Size { text: text.max(1), images, ..size }));
-            request.calls.push(Call { script: Some(call.clone()), ..inner });
+        for (call, size) in results {
+            self.add(Source::Result { call, cut: cut && size.weight() > 0 }, size);
         }
-        self.add(Source::Result { call, cut: false }, Size::default());
     }
 
     fn compacted(&mut self, row: &Payload) {
@@ -230,47 +243,18 @@ impl Reader {
         self.session.pending.push(source.sized(size));
     }
 
-    /// The request whose response is being written. Its items come first and its usage last.
+    /// The request whose response is being written. Its usage comes last, unless `counts_first`.
     fn open_request(&mut self) -> &mut Request {
         let Session { requests, pending, .. } = &mut self.session;
-        if !pending.is_empty() || requests.last().is_none_or(|last| last.complete) {
+        self.counts_first &= pending.iter().all(|added| added.call().is_some());
+        let is_open = pending.is_empty() && requests.last().is_some_and(|last| !last.complete);
+        if !is_open && !self.counts_first {
             let (model, added) = (self.model.clone().unwrap_or_default(), std::mem::take(pending));
             let charge = Charge { service: self.service, ..Charge::default() };
             requests.push(Request { model, charge, added, ..Request::default() });
         }
         requests.last_mut().expect("a request is open")
     }
-}
-
-/// The call that an item stands for, if a script made it, and the size of its result.
-fn scripted(item: Item, show: Arguments) -> Option<(Call, u64)> {
-    #[derive(Deserialize)]
-    struct McpResult<'a> {
-        #[serde(borrow)]
-        content: Option<&'a RawValue>,
-    }
-    if !item.id.starts_with("exec-") {
-        return None;
-    }
-    let (name, input, result) = match item.kind {
-        "McpToolCall" => {
-            let name = format!("mcp__{}__{}", item.server?.replace('-', "_"), item.tool?);
-            let result = item.result.and_then(|r| serde_json::from_str::<McpResult>(r.get()).ok());
-            (
-                name,
-                item.arguments.map(RawValue::to_string),
-                result.and_then(|result| result.content),
-            )
-        }
-        "CommandExecution" => {
-            let input = format!(r#"{{"cmd":{}}}"#, item.command?);
-            ("exec_command".into(), Some(input), item.aggregated_output)
-        }
-        "FileChange" => ("apply_patch".into(), None, None),
-        _ => return None,
-    };
-    let call = Call::new(item.id.to_owned(), name, input.as_deref(), show);
-    Some((call, size(result).tokens(1.0).max(1)))
 }
 
 /// Codex's `fast` is the API's `priority`.

@@ -54,6 +54,10 @@ pub(super) struct Payload<'a> {
     pub output: Option<&'a RawValue>,
     pub tools: Option<&'a RawValue>,
     pub message: Option<&'a RawValue>,
+    pub invocation: Option<Invocation<'a>>,
+    /// What a call from a script gave it.
+    #[serde(alias = "stdout", alias = "results")]
+    pub result: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -87,6 +91,15 @@ pub(super) struct Item<'a> {
     pub command: Option<&'a RawValue>,
     pub result: Option<&'a RawValue>,
     pub aggregated_output: Option<&'a RawValue>,
+}
+
+/// A call of an MCP tool.
+#[derive(Deserialize)]
+pub(super) struct Invocation<'a> {
+    pub server: String,
+    pub tool: String,
+    #[serde(borrow)]
+    pub arguments: Option<&'a RawValue>,
 }
 
 /// An entry in a list of tools.

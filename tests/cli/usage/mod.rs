@@ -1,5 +1,6 @@
 //! `usage` on captured and on made-up session files.
 
+mod attribution;
 mod files;
 mod prices;
 
@@ -238,7 +239,7 @@ fn a_cut_result_is_delivered_as_its_preview_and_a_page_that_quotes_the_notice_is
     for (text, cut) in
         [("<persisted-output>\nOutput too large", 1), ("It says <persisted-output>", 0)]
     {
-        rows[3]["message"]["content"][0]["content"] = text.into();
+        rows[3]["message"]["content"][0]["content"] = format!("{text}{}", files::text(1500)).into();
         home.write("a.jsonl", lines(&rows));
         let tool = &usage(&home, "a.jsonl")["tools"][0];
         assert_eq!([&tool["cut"], &tool["delivered"]], [cut, 2000]);

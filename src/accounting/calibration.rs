@@ -1,0 +1,171 @@
+//! Turns the sizes that a file shows into the provider's tokens, for each model of a session.
+//!
+//! Wherever a prompt grew by tool results alone, the provider has told their true size. Those
+//! requests show which tokenizer it uses, how far off our sizes are for this session's kind of text,
+//! and how many tokens it puts around a result. Medians are taken, since some of those requests also
+//! carried text that is in no row.
+
+use std::collections::HashMap;
+
+use super::growth::{Margin, sent_back};
+use super::row::total;
+use crate::meter::Tokenizer;
+use crate::sessions::{Basis, Request, Session, Size, TOKENIZERS};
+
+/// The tokens around a result where the session does not show them, and the most that is believed.
+const USUAL_FRAMING: u64 = 12;
+const MOST_FRAMING: u64 = 16;
+/// Results up to the first size show the framing, and those from the second on show the scale.
+const SMALL: u64 = 50;
+const LARGE: u64 = 200;
+/// So many results are taken to have had the usual framing, and so many tokens our own scale, so
+/// that one odd request decides little.
+const PRIOR_RESULTS: u64 = 2;
+const PRIOR_TOKENS: u64 = 2000;
+/// Sizes that are within this factor of the provider's counts are in its tokenizer.
+const SAME_TOKENIZER: f64 = 1.12;
+/// Growth beyond this factor of a size, either way, is not that text's.
+const UNRELATED: f64 = 2.5;
+
+/// How far a result may exceed its expected size: with a client that writes down all that it sends,
+/// with one that may not, and with one that has been seen to hide text in this session.
+const IF_ALL_IS_WRITTEN: Margin = Margin(4.0, 200);
+const USUALLY: Margin = Margin(0.4, 50);
+const IF_TEXT_IS_HIDDEN: Margin = Margin(0.08, 20);
+
+#[derive(Clone, Copy)]
+pub(super) struct Calibration {
+    tokenizer: Tokenizer,
+    /// The provider's tokens for each of ours.
+    scale: f64,
+    /// The tokens around each result.
+    pub framing: u64,
+    /// Growth beyond this is not that of the text, but of something that is in no row.
+    pub most_above: Margin,
+    /// The counts are clearly larger than the tokenizer of the model's name would make them.
+    pub is_inflated: bool,
+}
+
+/// Results that were all that joined a prompt.
+struct Sample {
+    size: Size,
+    results: u64,
+    growth: u64,
+}
+
+impl Calibration {
+    /// For each model.
+    pub(super) fn of(session: &Session) -> HashMap<&str, Self> {
+        let mut samples: HashMap<&str, Vec<Sample>> = HashMap::new();
+        let mut latest = HashMap::new();
+        for request in &session.requests {
+            let last = latest.insert(&request.thread, request);
+            let sample = last.and_then(|last| Sample::between(last, request));
+            samples.entry(&request.model).or_default().extend(sample);
+        }
+        let mut fitted: HashMap<_, _> =
+            samples.iter().map(|(model, samples)| (*model, Self::fit(model, samples))).collect();
+        let hides_text =
+            |(model, samples): (&&str, &Vec<Sample>)| fitted[model].shows_hidden_text(samples);
+        let most_above = if session.writes_all {
+            IF_ALL_IS_WRITTEN
+        } else if samples.iter().any(hides_text) {
+            IF_TEXT_IS_HIDDEN
+        } else {
+            USUALLY
+        };
+        fitted.values_mut().for_each(|calibration| calibration.most_above = most_above);
+        fitted
+    }
+
+    pub(super) fn usual(model: &str) -> Self {
+        let tokenizer = Tokenizer::for_model(model);
+        Self {
+            tokenizer,
+            scale: 1.0,
+            framing: USUAL_FRAMING,
+            most_above: USUALLY,
+            is_inflated: false,
+        }
+    }
+
+    pub(super) fn tokens(self, size: Size) -> u64 {
+        (size.text.tokens(self.tokenizer) as f64 * self.scale).round() as u64 + size.images
+    }
+
+    fn fit(model: &str, samples: &[Sample]) -> Self {
+        let mut fitted = Self::usual(model);
+        let rank = |tokenizer| TOKENIZERS.iter().position(|known| *known == tokenizer);
+        let best = fitted.best_tokenizer(samples);
+        (fitted.is_inflated, fitted.tokenizer) = (rank(best) < rank(fitted.tokenizer), best);
+
+        let small = samples.iter().filter(|it| it.results == 1 && it.size.weight() <= SMALL);
+        let framings = small.map(|it| (it.growth as f64 - fitted.tokens(it.size) as f64, 1));
+        let framing = median(framings.chain([(USUAL_FRAMING as f64, PRIOR_RESULTS)]).collect());
+        fitted.framing = (framing as u64).min(MOST_FRAMING);
+
+        fitted.scale = median([fitted.ratios(samples), vec![(1.0, PRIOR_TOKENS)]].concat());
+        fitted
+    }
+
+    /// Only a small result shows it, since no error of its size can come to much.
+    fn shows_hidden_text(self, samples: &[Sample]) -> bool {
+        samples.iter().filter(|sample| sample.size.weight() < LARGE).any(|sample| {
+            let expected = self.tokens(sample.size) + self.framing * sample.results;
+            sample.growth > expected + USUALLY.of(expected)
+        })
+    }
+
+    /// The one that the model's name tells, unless another is clearly nearer: a gateway may serve
+    /// any model under any name.
+    fn best_tokenizer(self, samples: &[Sample]) -> Tokenizer {
+        let ratios = self.ratios(samples);
+        let (cases, ratio) = (ratios.len(), median(ratios));
+        // Text that is in no row also makes counts larger, so that takes more than a case or two.
+        if ratio.ln().abs() < SAME_TOKENIZER.ln() || (ratio > 1.0 && cases <= 2) {
+            return self.tokenizer;
+        }
+        let error = |tokenizer| median(Self { tokenizer, ..self }.ratios(samples)).ln().abs();
+        let nearest = TOKENIZERS.into_iter().min_by(|a, b| error(*a).total_cmp(&error(*b)));
+        nearest.unwrap_or(self.tokenizer)
+    }
+
+    /// The provider's count over our size, for each large sample, with that size as its weight.
+    fn ratios(self, samples: &[Sample]) -> Vec<(f64, u64)> {
+        let ratio = |sample: &Sample| {
+            let text = sample.growth.saturating_sub(self.framing * sample.results) as f64;
+            (text / self.tokens(sample.size) as f64, sample.size.weight())
+        };
+        let large = samples.iter().filter(|sample| sample.size.weight() >= LARGE);
+        large.map(ratio).filter(|(ratio, _)| (1.0 / UNRELATED..UNRELATED).contains(ratio)).collect()
+    }
+}
+
+impl Sample {
+    fn between(last: &Request, next: &Request) -> Option<Self> {
+        let (model, charge, _) = next.runs().next()?;
+        let is_comparable = last.complete && next.complete && last.model == model;
+        let knows_response = last.iterations.is_empty() && !last.has_placeholder();
+        let size: Size = next.added.iter().map(|added| added.size).sum();
+        let only_results = next.added.iter().all(|added| added.call().is_some());
+        let is_text = size.basis == Basis::Text && size.images == 0;
+        if !(is_comparable && knows_response && only_results && is_text) {
+            return None;
+        }
+        let response = sent_back(last, last.charge.usage.output, Calibration::usual(""));
+        let before = last.charge.prompt() + total(&response);
+        let growth = charge.prompt().checked_sub(before)?;
+        Some(Self { size, results: next.added.len() as u64, growth })
+    }
+}
+
+/// The median of weighted values, or 1 if there are none, as fits a ratio.
+fn median(mut values: Vec<(f64, u64)>) -> f64 {
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let (whole, mut below) = (values.iter().map(|(_, weight)| weight).sum::<u64>(), 0);
+    let passes_half = |(_, weight): &(f64, u64)| {
+        below += weight;
+        2 * below >= whole
+    };
+    values.into_iter().find(passes_half).map_or(1.0, |(value, _)| value)
+}

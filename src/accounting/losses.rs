@@ -1,0 +1,175 @@
+//! Takes out of a prompt what its next request no longer holds.
+//!
+//! The provider tells only how much is gone. The causes are tried from the best known to the least:
+//! what the session marks, a change of tokenizer, what models are known to drop, and last a loss
+//! that nothing explains. A known cause is taken only if it brings the prompt nearer to its count.
+
+use std::collections::HashSet;
+
+use super::Charge;
+use super::growth::{MOST_BELOW, expected};
+use super::row::{Row, reduce, share, total};
+use super::timeline::{Kind, Segment};
+use crate::sessions::Basis;
+
+/// The tool whose results OpenAI adds to a prompt by itself, and later takes out again.
+const PROVIDER_SEARCH: &str = "web_search";
+/// A cache holds whole blocks, so it may end this far before the end of the last prompt.
+const CACHE_BLOCK: u64 = 256;
+/// A loss of less than one part in this many is small.
+const SMALL_LOSS: u64 = 10;
+/// A small loss is spread over so many of the newest segments.
+const NEWEST: usize = 32;
+/// The most that two tokenizers' counts of one prompt differ by.
+const TOKENIZERS_APART: f64 = 1.8;
+
+/// What the session says has happened to a thread since its last request.
+#[derive(Default)]
+pub(super) struct Marks<'a> {
+    pub rewind: Option<Rewind>,
+    /// The calls whose results were cleared.
+    pub cleared: HashSet<&'a str>,
+    pub new_tokenizer: bool,
+    /// How much the last request left in the cache.
+    pub cached: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Rewind {
+    /// The request whose response the user went back to.
+    pub to: Option<usize>,
+    /// How many of the joining segments came before the user did so.
+    pub abandoned: usize,
+}
+
+/// A thread's last prompt, and what is to join it in the request with this `charge`.
+pub(super) struct Losses<'a> {
+    pub row: &'a mut Row,
+    pub joining: &'a mut Vec<Segment>,
+    pub charge: Charge,
+}
+
+impl Losses<'_> {
+    /// Leaves the row no longer than the new prompt.
+    pub(super) fn apply(mut self, marks: &Marks) {
+        let (prompt, before) = (self.charge.prompt(), self.row.total());
+        let cached = self.charge.usage.cache_read;
+        let is_intact = prompt >= before && cached + CACHE_BLOCK >= before && cached > 0;
+        if let Some(rewind) = marks.rewind {
+            self.rewind(rewind);
+        }
+        if !marks.cleared.is_empty() {
+            self.clear(&marks.cleared);
+        }
+        if marks.new_tokenizer {
+            self.rescale();
+        }
+        if !is_intact {
+            self.drop_reasoning();
+        }
+        // Where the row may be whole, a shortfall is rather that of what joins it: a client may
+        // store more of a result than it sends.
+        let text = expected(self.joining, Basis::Text);
+        let may_be_whole = cached + CACHE_BLOCK >= marks.cached && !self.row.is_changed();
+        let least = if may_be_whole { 0 } else { text.saturating_sub(MOST_BELOW.of(text)) };
+        if !is_intact && self.excess() > MOST_BELOW.of(text) {
+            self.drop_searches();
+        }
+        if prompt < self.row.total() + least {
+            self.shrink();
+        }
+    }
+
+    /// By how much the row and all that surely joins it exceed the prompt.
+    fn excess(&self) -> u64 {
+        let sure = total(self.joining.iter().filter(|segment| segment.basis <= Basis::Text));
+        (self.row.total() + sure).saturating_sub(self.charge.prompt())
+    }
+
+    /// Removes the segments that are `gone`, in the row from an index on and among those joining.
+    fn remove(&mut self, from: usize, gone: impl Fn(&Segment) -> bool) {
+        let in_row = total(self.row.segments()[from..].iter().filter(|segment| gone(segment)));
+        let joining = self.joining.iter().filter(|it| gone(it) && it.basis <= Basis::Text);
+        if self.excess() > (in_row + total(joining)) / 2 {
+            self.joining.retain(|segment| !gone(segment));
+            if in_row > 0 {
+                self.row.edit(from, |tail| _ = reduce(tail, in_row, &gone));
+            }
+        }
+    }
+
+    fn rewind(&mut self, Rewind { to, abandoned }: Rewind) {
+        // A response and its results join the prompt together with the user's next message.
+        let gone = |segment: &Segment| {
+            !segment.is_fixed()
+                && (segment.follows > to || (segment.follows == to && segment.kind == Kind::User))
+        };
+        let fresh = self.joining.split_off(abandoned.min(self.joining.len()));
+        let from = self.row.segments().partition_point(|segment| segment.follows < to);
+        self.remove(from, gone);
+        self.joining.extend(fresh);
+    }
+
+    fn clear(&mut self, calls: &HashSet<&str>) {
+        let gone = |segment: &Segment| segment.call.as_deref().is_some_and(|id| calls.contains(id));
+        let segments = self.row.segments();
+        let found = segments.iter().enumerate().rev().filter(|(_, segment)| gone(segment));
+        let first = found.take(calls.len()).last().map_or(segments.len(), |(index, _)| index);
+        self.remove(first, gone);
+    }
+
+    /// Gives the whole row the size that it has in the new model's tokenizer.
+    fn rescale(&mut self) {
+        let is_counted = |segment: &Segment| segment.basis == Basis::Counted;
+        let (row, counted) = (self.row.total(), expected(self.joining, Basis::Counted));
+        let room = self.charge.prompt().saturating_sub(total(&*self.joining) - counted);
+        let factor = room as f64 / (row + counted).max(1) as f64;
+        let factor = factor.clamp(1.0 / TOKENIZERS_APART, TOKENIZERS_APART);
+        self.row.edit(0, |all| share(all, (row as f64 * factor) as u64, |_| true));
+        share(self.joining, (counted as f64 * factor) as u64, is_counted);
+    }
+
+    /// Older models drop all their reasoning when the user speaks again.
+    fn drop_reasoning(&mut self) {
+        let is_reasoning = |segment: &Segment| segment.kind == Kind::Reasoning;
+        let held = self.row.sum(|kind, _| kind == Kind::Reasoning);
+        let user_speaks = self.joining.iter().any(|segment| segment.kind == Kind::User);
+        if user_speaks && held > 0 && self.excess() > held / 2 {
+            self.remove(self.row.start_of_last(held, is_reasoning), is_reasoning);
+        }
+    }
+
+    fn drop_searches(&mut self) {
+        let is_search = |segment: &Segment| segment.tool.as_deref() == Some(PROVIDER_SEARCH);
+        let held = self.row.sum(|_, tool| tool == Some(PROVIDER_SEARCH));
+        let loss = self.excess().min(held);
+        if loss > held / SMALL_LOSS {
+            let from = self.row.start_of_last(loss, is_search);
+            self.row.edit(from, |tail| _ = reduce(tail, loss, is_search));
+        }
+    }
+
+    /// Spreads a loss that nothing explains over the end of the row. What the request read from the
+    /// cache is still there, and so is the system prompt, for as long as the rest can bear the loss.
+    fn shrink(&mut self) {
+        let fixed = self.row.sum(|kind, _| kind.is_fixed());
+        let movable = self.row.total() - fixed;
+        let loss = self.excess().min(movable) + fixed.saturating_sub(self.charge.prompt());
+        if loss == 0 {
+            return;
+        }
+        let is_small = loss < movable / SMALL_LOSS;
+        let newest = if is_small { self.row.segments().len().saturating_sub(NEWEST) } else { 0 };
+        let uncached = self.row.index_at(self.charge.usage.cache_read);
+        let from = self.row.start_of_last(loss, |it| !it.is_fixed()).min(uncached.max(newest));
+        self.row.edit(from, |tail| {
+            // Clients rewrite their own notes and the model's reasoning more often than results.
+            let is_loose = |segment: &Segment| {
+                matches!(segment.kind, Kind::Client | Kind::Reasoning | Kind::Output)
+            };
+            let loss = if is_small { reduce(tail, loss, is_loose) } else { loss };
+            let loss = reduce(tail, loss, |segment| !segment.is_fixed());
+            reduce(tail, loss, |_| true);
+        });
+    }
+}

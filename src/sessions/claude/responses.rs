@@ -1,0 +1,155 @@
+//! Puts a response together. It comes as a row for each block, and other rows may lie between them.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use serde_json::value::RawValue;
+
+use super::Reader;
+use super::rows::{Block, Event, Message};
+use crate::sessions::{Call, Request, Size, Source};
+
+/// The model of a message that Claude Code made up, such as an error.
+const SYNTHETIC: &str = "<synthetic>";
+/// The tokens that a call takes beyond its arguments.
+const AROUND_CALL: u64 = 45;
+/// Tools that make a model request of their own, which no transcript lists.
+const ASKING_TOOLS: [&str; 2] = ["WebFetch", "WebSearch"];
+
+/// The requests read so far, by what their rows have in common.
+#[derive(Debug, Default)]
+pub(super) struct Responses {
+    /// The latest with each message id.
+    by_id: HashMap<String, usize>,
+    /// By the hash of a message id and the prompt's counts, with and without the request's id.
+    by_counts: HashMap<u64, usize>,
+}
+
+/// What a response's row says outside its message.
+#[derive(Default, Clone, Copy)]
+pub(super) struct Envelope<'a> {
+    pub at: Option<&'a str>,
+    pub request_id: Option<&'a str>,
+    /// Its usage is the last that will be written.
+    pub is_final: bool,
+    /// The same row has been read before.
+    pub is_repeat: bool,
+}
+
+impl Reader {
+    pub(super) fn response(&mut self, mut message: Message, envelope: Envelope) {
+        let (Some(id), Some(model)) = (message.id, message.model.take()) else { return };
+        if model == SYNTHETIC {
+            return;
+        }
+        let counts = message.usage.as_ref().and_then(|usage| usage.first_prompt());
+        let index = self.request_of(id, counts, envelope.request_id).unwrap_or_else(|| {
+            let (added, thread) = (std::mem::take(self.pending()), self.thread.clone());
+            let index = self.session.requests.len();
+            self.session.reuses_ids |= self.responses.by_id.insert(id.into(), index).is_some();
+            self.latest.insert(thread.clone(), Some(index));
+            // Until a row says why the response ended. A row with no such field says nothing.
+            let unfinished = message.stop_reason.is_some();
+            let request = Request { model, thread, added, unfinished, ..Request::default() };
+            self.session.requests.push(Request { id: Some(id.into()), ..request });
+            index
+        });
+        if let Some(counts) = counts {
+            let keys = self.responses.keys(id, counts, envelope.request_id);
+            self.responses.by_counts.extend(keys.map(|key| (key, index)));
+        }
+        let request = &mut self.session.requests[index];
+        request.at = request.at.or_else(|| envelope.at?.parse().ok());
+        request.unfinished &= message.stop_reason.flatten().is_none();
+        if let Some(usage) = message.usage.filter(|_| envelope.is_final || !request.complete) {
+            usage.update(request);
+            request.complete = envelope.is_final;
+        }
+        for block in message.content.unwrap_or_default().blocks {
+            self.block(block, index, envelope.is_repeat);
+        }
+    }
+
+    /// The earlier request that a row belongs to. The message id is not enough, since some gateways
+    /// give all responses the same one: the rows of one response also repeat its prompt's counts.
+    fn request_of(
+        &self,
+        id: &str,
+        counts: Option<[u32; 3]>,
+        request_id: Option<&str>,
+    ) -> Option<usize> {
+        let latest = *self.responses.by_id.get(id)?;
+        let Some(counts) = counts else { return Some(latest) };
+        let requests = &self.session.requests;
+        let [same, copy] = (self.responses.keys(id, counts, request_id))
+            .map(|key| self.responses.by_counts.get(&key).copied());
+        // A subagent's file may copy its parent's responses under new request ids.
+        let copy = copy.filter(|index| requests[*index].thread != self.thread);
+        // Counts can change within a response, but a new request needs something new to send.
+        let is_open = self.latest_request() == Some(latest) && !self.has_pending();
+        let goes_on = is_open || requests[latest].charge.prompt() == 0;
+        same.or(copy).or(goes_on.then_some(latest))
+    }
+
+    fn block(&mut self, block: Block, index: usize, is_repeat: bool) {
+        let request = &mut self.session.requests[index];
+        let json =
+            |value: Option<&RawValue>| Size::of_text(value.map_or("", RawValue::get).as_bytes());
+        match (block.kind, block.id, block.name) {
+            ("tool_use", Some(id), Some(name)) if request.calls.iter().all(|c| c.id != id) => {
+                request.written += json(block.input) + Size::text(AROUND_CALL);
+                request.unlisted_requests += u64::from(ASKING_TOOLS.contains(&name.as_str()));
+                let input = block.input.map(RawValue::get);
+                request.calls.push(Call::new(id, name, input, self.arguments));
+            }
+            // The provider runs it, and bills what it found within the same request.
+            ("server_tool_use", Some(id), Some(name))
+                if name.starts_with("web_") && request.calls.iter().all(|c| c.id != id) =>
+            {
+                let result = Source::Result { call: id.clone(), cut: false };
+                request.added.push(result.sized(Size::OPAQUE));
+                let input = block.input.map(RawValue::get);
+                request.calls.push(Call::new(id, name, input, self.arguments));
+            }
+            _ if is_repeat => {}
+            ("thinking" | "redacted_thinking", ..) => {
+                let stored = [block.text, block.signature].into_iter().flatten();
+                request.reasoning_bytes += stored.map(|s| s.get().len() as u64).sum::<u64>();
+                if request.unfinished {
+                    request.thinking += json(block.text);
+                }
+            }
+            ("text", ..) => request.written += json(block.text),
+            _ => {}
+        }
+    }
+
+    /// An event of the stream, in output with partial messages.
+    pub(super) fn event(&mut self, event: Event, id: Option<&str>) {
+        self.has_events = true;
+        match (event.kind, event.message, event.usage) {
+            ("message_start", Some(message), _) => self.response(message, Envelope::default()),
+            ("message_delta", _, Some(usage)) => {
+                let request = match id.and_then(|id| self.responses.by_id.get(id)) {
+                    Some(&index) => self.session.requests.get_mut(index),
+                    None => self.session.requests.last_mut(),
+                };
+                let Some(request) = request else { return };
+                usage.update(request);
+                // Claude Code ends a response that it abandons with a delta of its own, which has
+                // no stop reason.
+                if event.delta.is_some_and(|delta| delta.stop_reason.is_some()) {
+                    (request.complete, request.unfinished) = (true, false);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Responses {
+    fn keys(&self, id: &str, counts: [u32; 3], request_id: Option<&str>) -> [u64; 2] {
+        let hasher = self.by_counts.hasher();
+        [hasher.hash_one((id, counts, request_id)), hasher.hash_one((id, counts))]
+    }
+}
