@@ -1,29 +1,30 @@
 //! What the sessions on this machine cost, tool by tool.
 
 mod family;
+mod ledgers;
 mod lines;
 mod running;
 mod sources;
 mod subagents;
 pub(crate) mod summary;
+mod tally;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
 use crate::accounting::{Charge, Prices, Statement, Step, Timeline};
 use crate::agents::TRIAL_FOLDER;
-use crate::meter::ledger::Line;
 use crate::sessions::{Arguments, Session};
 use family::Family;
-use lines::each_line;
 pub(crate) use sources::{Program, default_folders};
 use sources::{Source, Sources};
-use summary::{Ledger, SessionRow, Skipped, Summary, Tally};
+use summary::{SessionRow, Summary};
+use tally::Tally;
 
 /// Files are read side by side, this many bytes at a time, which bounds the memory.
 const BATCH: u64 = 64 << 20;
@@ -75,8 +76,8 @@ pub(crate) fn running(call: &str, thread: Option<&str>) -> Result<String> {
 
 impl Query {
     pub(crate) fn summary(mut self) -> Result<Summary> {
-        let (mut tally, mut family) = (Tally::default(), Family::default());
-        let (prices, ledger) = (Prices::load()?, self.ledger(&mut tally.skipped)?);
+        let (mut tally, mut family) = (Tally::new(self.ledgers.clone()), Family::default());
+        let prices = Prices::load()?;
         let mut sources = Sources::find(&self.paths)?;
         if self.latest {
             self.session = self.newest(&sources).or(self.session);
@@ -111,21 +112,14 @@ impl Query {
                 if found.agent == Program::Codex {
                     family.share_sizes(&found.id, &mut timeline);
                 }
-                self.add(found, timeline, &mut tally, &prices, &ledger);
+                self.add(found, timeline, &mut tally, &prices);
                 tally.prune(self.top);
             }
         }
-        Ok(tally.finish(self.top))
+        tally.finish(self.top, self.arguments)
     }
 
-    fn add(
-        &self,
-        found: Found,
-        timeline: Timeline,
-        tally: &mut Tally,
-        prices: &Prices,
-        ledger: &Ledger,
-    ) {
+    fn add(&self, found: Found, timeline: Timeline, tally: &mut Tally, prices: &Prices) {
         let counts = |step: &Step| !step.inherited && self.covers(step.at);
         let counted = || timeline.steps.iter().filter(|step| counts(step));
         if counted().next().is_none() {
@@ -143,7 +137,7 @@ impl Query {
             parts: statement.parts(),
             timeline: self.timelines.then(|| timeline.clone()),
         };
-        tally.add(row, timeline.steps.iter().map(|step| (step, counts(step))), &statement, ledger);
+        tally.add(row, timeline.steps.iter().map(|step| (step, counts(step))), &statement);
     }
 
     /// Whether to count a session. Notes what is passed over in it.
@@ -199,19 +193,6 @@ impl Query {
         found
             .find(|f| self.matches(f) && !self.hides(&f.session) && has_requests(&f.session))
             .map(|f| f.id)
-    }
-
-    /// A bad line loses one call's returned tokens and no billed figure, so it is only counted.
-    fn ledger(&self, skipped: &mut Skipped) -> Result<Ledger> {
-        let mut ledger = Ledger::new();
-        for path in &self.ledgers {
-            let read = each_line(path, u64::MAX, |text| match serde_json::from_str::<Line>(text) {
-                Ok(line) => ledger.extend(line.call().map(|call| call.id.clone()).zip(Some(line))),
-                Err(_) => skipped.unreadable_lines += u64::from(!text.trim().is_empty()),
-            });
-            read.with_context(|| format!("cannot read {}", path.display()))?;
-        }
-        Ok(ledger)
     }
 }
 
