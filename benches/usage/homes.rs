@@ -1,0 +1,108 @@
+//! Home folders with generated transcripts and ledgers.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+
+use anyhow::Result;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde_json::{Value, json};
+
+const TOOLS: [(&str, &str); 3] = [
+    ("Read", include_str!("../../src/site/tests.rs")),
+    ("mcp__web__open", include_str!("../../src/site/templates/repos.html")),
+    ("Bash", include_str!("../../docs/method.md")),
+];
+
+/// A home with so many megabytes of transcripts.
+pub(crate) fn sessions(megabytes: u64) -> Result<tempfile::TempDir> {
+    let home = tempfile::tempdir()?;
+    let mut dice = ChaCha8Rng::seed_from_u64(1);
+    let (mut bytes, mut number) = (0, 0);
+    while bytes < megabytes * 1_000_000 {
+        let folder = home.path().join(format!(".claude/projects/-project-{}", number % 12));
+        std::fs::create_dir_all(&folder)?;
+        let id = format!("{number:08}-1111-4111-8111-111111111111");
+        let path = folder.join(format!("{id}.jsonl"));
+        transcript(&id, &mut dice, BufWriter::new(File::create(&path)?))?;
+        (bytes, number) = (bytes + path.metadata()?.len(), number + 1);
+    }
+    Ok(home)
+}
+
+/// Rows as Claude Code writes them: one for each block of a response, and each result twice over.
+/// Results take from 200 bytes to 50 kB, and a quarter of the responses make parallel calls.
+fn transcript(id: &str, dice: &mut ChaCha8Rng, mut file: impl Write) -> Result<()> {
+    let at = format!("2026-03-{:02}T12:00:00.000Z", dice.random_range(1..29));
+    let mut write = |mut row: Value| {
+        let common = json!({"uuid": id, "parentUuid": id, "isSidechain": false, "timestamp": at, "cwd": "/project", "sessionId": id, "version": "2.1.358"});
+        row.as_object_mut().expect("a row").extend(common.as_object().cloned().unwrap_or_default());
+        writeln!(file, "{row}")
+    };
+    write(json!({"type": "user", "message": {"role": "user", "content": "Look into it."}}))?;
+    let (mut read, mut written) = (0, 15_000);
+    for turn in 0..dice.random_range(5..150) {
+        let calls = if dice.random_range(0..4) == 0 { 3 } else { 1 };
+        let tools: Vec<_> = (0..calls)
+            .map(|n| (format!("toolu_{id}_{turn}_{n}"), TOOLS[dice.random_range(0..3usize)]))
+            .collect();
+        let uses = tools.iter().map(|(id, (name, _))| json!({"type": "tool_use", "id": id, "name": name, "input": {"url": format!("https://example.test/{turn}")}}));
+        for block in [json!({"type": "text", "text": "Let me see."})].into_iter().chain(uses) {
+            let usage = json!({"input_tokens": 3, "cache_creation_input_tokens": written, "cache_read_input_tokens": read, "output_tokens": 90});
+            let message = json!({"id": format!("msg_{id}_{turn}"), "type": "message", "role": "assistant", "model": "claude-opus-5-6", "content": [block], "usage": usage});
+            write(
+                json!({"message": message, "requestId": format!("req_{id}_{turn}"), "type": "assistant"}),
+            )?;
+        }
+        (read, written) = (read + written, 90);
+        for (call, (_, page)) in tools {
+            let size = (200.0 * 250_f64.powf(dice.random())) as usize;
+            let text = page.repeat(size / page.len() + 1);
+            let content = json!([{"type": "text", "text": text[..text.floor_char_boundary(size)]}]);
+            let result = json!({"tool_use_id": call, "type": "tool_result", "content": content});
+            write(
+                json!({"type": "user", "message": {"role": "user", "content": [result]}, "toolUseResult": content}),
+            )?;
+            written += size / 3;
+        }
+    }
+    Ok(file.flush()?)
+}
+
+/// A home with one session, in which every tenth prompt is a little smaller than the one before and
+/// reads nothing from the cache, and with a ledger of so many megabytes.
+pub(crate) fn shrinking_session(requests: u64, ledger_megabytes: u64) -> Result<tempfile::TempDir> {
+    let home = tempfile::tempdir()?;
+    let create = |folder: &str, name: &str| -> Result<_> {
+        std::fs::create_dir_all(home.path().join(folder))?;
+        Ok(BufWriter::new(File::create(home.path().join(folder).join(name))?))
+    };
+    let (mut transcript, mut prompt) = (create(".claude/projects/-project", "long.jsonl")?, 15_000);
+    for turn in 0..requests {
+        let read = if turn % 10 == 9 { 0 } else { prompt };
+        prompt = if turn % 10 == 9 { prompt - 5 } else { prompt + 70 };
+        let call = format!("call-{turn}");
+        let usage = json!({"cache_read_input_tokens": read, "cache_creation_input_tokens": prompt - read, "output_tokens": 20});
+        let used = json!({"type": "tool_use", "id": call, "name": TOOLS[turn as usize % 3].0, "input": {}});
+        let response = json!({"id": format!("msg-{turn}"), "model": "claude-opus-5-6", "content": [used], "usage": usage});
+        let result = json!({"type": "tool_result", "tool_use_id": call, "content": "a few words ".repeat(10)});
+        for (kind, message) in [("assistant", response), ("user", json!({"content": [result]}))] {
+            writeln!(
+                transcript,
+                "{}",
+                json!({"type": kind, "sessionId": "long", "message": message})
+            )?;
+        }
+    }
+    let (mut ledger, mut bytes, mut number) = (create(".agent-bench", "ledger.jsonl")?, 0, 0);
+    while bytes < ledger_megabytes * 1_000_000 {
+        let line = json!({"v": 1, "at": "2026-03-01T12:00:00Z", "method": "web", "kind": "call", "id": format!("call-{number}"), "tool": "open",
+            "url": "https://example.test/page", "outcome": "ok", "ms": 1, "purpose": "page", "bytes": 120, "tokens": 30, "tokenizer": "o200k"});
+        let line = format!("{line}\n");
+        ledger.write_all(line.as_bytes())?;
+        (bytes, number) = (bytes + line.len() as u64, number + 1);
+    }
+    transcript.flush()?;
+    ledger.flush()?;
+    Ok(home)
+}
