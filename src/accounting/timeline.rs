@@ -74,7 +74,7 @@ pub(crate) struct Segment {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
     pub tokens: u64,
-    /// A share of what the provider counted, not the whole of it.
+    /// Not the provider's own count of this alone.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub estimated: bool,
     /// A result that the client cut.

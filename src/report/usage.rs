@@ -108,8 +108,8 @@ fn bill(summary: &Summary, out: &mut Document) {
     let basis = if summary.amount.usd > 0.0 { "cost" } else { "billed tokens" };
     out.paragraph(format!(
         "Delivered is what a result took up in the prompt; billed is that over every request that \
-         carried it. Shares are of the {basis}. ~ marks a figure with an estimated share of things \
-         that arrived together. The division among the parts that are not tools is an estimate too."
+         carried it. Shares are of the {basis}. ~ marks a figure that is at least in part an estimate, \
+         as when several things arrived together. The division among the parts that are not tools is an estimate too."
     ));
 }
 

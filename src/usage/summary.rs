@@ -39,7 +39,7 @@ pub(crate) struct Tool {
     pub delivered: u64,
     #[serde(flatten)]
     pub amount: Amount,
-    /// The calls whose tokens are an estimated share of a group's.
+    /// The calls whose tokens are an estimate.
     pub estimated: u64,
     /// Those among them that a script made together with others.
     pub scripted: u64,

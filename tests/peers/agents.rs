@@ -322,3 +322,14 @@ pub(crate) fn files(rig: &Rig, folder: &str) -> Vec<String> {
     let files = entries.filter(|entry| entry.file_type().is_file());
     files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect()
 }
+
+#[test]
+fn a_spending_cap_works_with_each_agents_default_model() {
+    for agent in [Agent::Claude, Agent::Codex] {
+        let rig = Rig::new(agent, open);
+        rig.task("/", "Find the door code.", 2);
+        let run = "run --tasks tasks.json --out out --method raw-fetch --max-cost 5 --agent";
+        let row = rig.trial(rig.home.command(run).arg(agent.name()));
+        assert!(row["requests"] == 2 && row["cost_usd"].as_f64() > Some(0.0), "{row}");
+    }
+}

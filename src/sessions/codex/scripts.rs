@@ -169,6 +169,7 @@ fn describe_mcp<'a>(call: Invocation, result: Option<&'a RawValue>) -> Descripti
         let Outcome { content, structured, .. } = outcome.ok.take().map_or(outcome, |ok| *ok);
         [content, structured].into_iter().flatten().max_by_key(|json| json.get().len())
     });
-    let name = format!("mcp__{}__{}", call.server.replace('-', "_"), call.tool);
+    // As the model knows it.
+    let name = format!("mcp__{}__{}", call.server.replace('-', "_"), call.tool.replace('.', "_"));
     (name, call.arguments.map(RawValue::to_string), content)
 }

@@ -15,8 +15,8 @@ use crate::meter::Tokenizer;
 pub(crate) const TOKENIZERS: [Tokenizer; 3] =
     [Tokenizer::Claude, Tokenizer::Claude46, Tokenizer::O200k];
 /// A long text is judged by so many windows of so many bytes.
-const WINDOWS: usize = 32;
-const WINDOW: usize = 192;
+const WINDOWS: usize = 24;
+const WINDOW: usize = 128;
 const TRIPLES: usize = 16 * 16 * 16;
 
 /// It is stored as o200k's count alone.

@@ -65,6 +65,23 @@ fn an_attachment_without_its_rendered_text_takes_what_the_result_beside_it_leave
 }
 
 #[test]
+fn the_worked_example_in_the_docs_comes_out() {
+    let report = Report::of_claude(&[
+        user("Go."),
+        call("Read", [20_000, 0, 80]),
+        result("Read", &text(5000)),
+        call("Bash", [25_092, 20_000, 80]),
+        result("Bash", "ok"),
+        attachment(json!({"type": "edited_text_file", "snippet": text(3500)})),
+        answer([29_185, 25_092, 5]),
+    ]);
+    report.assert_exact("Read", 5012);
+    report.assert_estimated("Bash", 14..=14);
+    report.assert_billed(CLIENT, 3999..=3999);
+    assert!(report.text.contains("Read 1 5,012 10,024 $0.0338"), "{}", report.text);
+}
+
+#[test]
 fn an_attachment_that_is_never_sent_leaves_a_result_exact() {
     let hook = attachment(json!({"type": "hook_success", "content": "", "stdout": text(900)}));
     after_a_tiny_result(&[hook], 13).assert_exact("Bash", 13);
