@@ -43,6 +43,10 @@ pub(super) fn outline(line: &str) -> Option<String> {
     let (mut rest, mut preparing) = (line, None);
     while !rest.is_empty() {
         let (command, after) = first_command(rest);
+        // In PowerShell a command may begin with a value, as in `'secret' | docker login`.
+        if command.starts_with(['\'', '"']) {
+            return None;
+        }
         let words = shlex::split(command)?;
         rest = after.unwrap_or_default();
         match without_leading(&words) {

@@ -12,7 +12,7 @@ mod tests;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::string;
+use super::{server_of, string};
 pub(crate) use link::harmless_url;
 
 const LONGEST: usize = 200;
@@ -76,6 +76,10 @@ fn harmless(tool: &str, input: &str) -> Option<String> {
         }
         _ => match string(fields.url) {
             Some(url) => harmless_url(&url),
+            // In an MCP tool it may be that of a URL.
+            None if server_of(tool).is_some() => {
+                Some(link::harmless_path(&path(&string(fields.path)?)?))
+            }
             None => path(&string(fields.path)?),
         },
     }
@@ -89,12 +93,12 @@ fn command_line(command: &RawValue) -> Option<String> {
     })
 }
 
-/// A `path` may also be that of a URL, with a query.
+/// Up to where a query or a fragment would begin.
 fn path(text: &str) -> Option<String> {
     if text.contains("://") {
         return harmless_url(text);
     }
-    text.split(['?', '\n']).next().map(Into::into)
+    text.split(['?', '#', ';', '\n']).next().map(Into::into)
 }
 
 fn plain_words(query: &str) -> String {

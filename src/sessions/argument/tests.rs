@@ -45,7 +45,7 @@ fn other_tools_keep_their_url_their_file_or_their_search() {
 }
 
 /// Commands with a secret in the place of `§`.
-const COMMANDS: [&str; 30] = [
+const COMMANDS: [&str; 31] = [
     "curl -H 'Authorization: Bearer §' https://a.example/",
     "curl -u me:§ https://a.example/",
     "curl https://me:§@a.example/?token=§#§",
@@ -54,6 +54,7 @@ const COMMANDS: [&str; 30] = [
     "curl https://archive.example/2026/https://me:§@a.example/",
     "$env:KEY= '§'; make",
     "2fa §",
+    "'§' | docker login",
     "KEY=§ make",
     "KEY='two §' make",
     "KEY=$(echo §) make",
@@ -90,6 +91,9 @@ proptest! {
             ("mcp__db__connect", json!({"password": secret, "query": secret})),
             ("mcp__db__connect", json!({"url": format!("postgres://me:{secret}@db/x")})),
             ("mcp__api__get", json!({"path": format!("/users?key={secret}")})),
+            ("mcp__api__get", json!({"path": format!("/back#access_token={secret}")})),
+            ("mcp__db__open", json!({"path": format!("me:{secret}@tcp(db)/x")})),
+            ("mcp__db__open", json!({"url": format!("sqlserver://db;password={secret}")})),
             ("write_stdin", json!({"chars": secret})),
             ("Grep", json!({"pattern": secret})),
             ("Agent", json!({"description": secret})),
@@ -102,7 +106,7 @@ proptest! {
     }
 
     #[test]
-    fn a_key_in_a_path_or_a_search_is_not_shown(key in "zq[0-9][a-zA-Z0-9]{13,40}") {
+    fn a_key_in_a_path_or_a_search_is_not_shown(key in "zq[0-9][a-zA-Z0-9]{13,40}|([a-z]{2}[A-Z][0-9][a-z]{2}[-_]){3}") {
         let url = format!("https://a.example/hooks/{key}?q={key}");
         prop_assert_eq!(shown("WebFetch", &json!({"url": url})), "https://a.example/hooks/…?…");
         prop_assert_eq!(shown("WebSearch", &json!({"query": format!("bad {key}")})), "bad …");
