@@ -20,6 +20,8 @@ use crate::sessions::{Addition, Basis, Call, Request, Role, Session, Size, Sourc
 const UNKNOWN_TOOL: &str = "(unknown tool)";
 /// About the size of Claude Code's request for a summary, which is in no transcript.
 const ASKING_FOR_SUMMARY: u64 = 1400;
+/// More than one part in this many of a prompt is too much for the client's own notes.
+const UNKNOWN_HISTORY: u64 = 4;
 
 impl Timeline {
     pub(crate) fn of(session: &Session) -> Self {
@@ -89,6 +91,14 @@ impl<'a> Builder<'a> {
     fn request(&mut self, thread: &mut Thread<'a>, index: usize) {
         let request = &self.session.requests[index];
         self.add(thread, &request.added, &request.model, request.inherited);
+        if !thread.begun {
+            // What the provider's search found for this very request is no copy of a parent's.
+            let is_own = |id: &String| request.calls.iter().any(|call| call.id == *id);
+            thread
+                .joining
+                .iter_mut()
+                .for_each(|it| it.kept &= !it.call.as_ref().is_some_and(is_own));
+        }
         thread.begun |= request.charge.prompt() > 0;
         if !request.complete {
             thread.calls.extend(request.calls.iter().filter(|_| thread.begun).cloned());
@@ -115,8 +125,9 @@ impl<'a> Builder<'a> {
                 self.steps.push(step.beside_the_conversation());
             } else {
                 self.run(thread, step, index);
-                thread.compacted |= role == Role::Compaction;
-                thread.joining.retain(|_| role == Role::Main);
+                if role == Role::Compaction {
+                    thread.compact(false);
+                }
             }
         }
         let last = thread.last.map(|last| last.step).filter(|step| *step >= first).unwrap_or(first);
@@ -146,7 +157,8 @@ impl<'a> Builder<'a> {
             }
             Some(last) => {
                 marks.cached = last.charge.prompt() - last.charge.usage.input;
-                marks.new_tokenizer = last.model != step.model
+                marks.new_model = last.model != step.model;
+                marks.new_tokenizer = marks.new_model
                     && Tokenizer::for_model(&last.model) != Tokenizer::for_model(&step.model);
                 grow(&mut thread.row, &mut joining, step.charge, &marks, sizes);
                 step.reset = thread.row.is_changed().then_some(Reset::Shrink);
@@ -226,8 +238,7 @@ impl<'a> Builder<'a> {
                     if !listed && !inherited && !thread.compacted {
                         self.summarize(thread, *keeps_last, sizes);
                     }
-                    thread.compacted = thread.last.is_some();
-                    thread.joining.retain(|_| *keeps_last || thread.last.is_none());
+                    thread.compact(*keeps_last);
                 }
                 Source::Cleared { calls } => {
                     thread.marks.cleared.extend(calls.iter().map(String::as_str))
@@ -265,6 +276,14 @@ impl<'a> Builder<'a> {
 }
 
 impl Thread<'_> {
+    /// The summary stands for what was about to join the prompt too, unless that is kept.
+    fn compact(&mut self, keeps_last: bool) {
+        self.compacted = self.last.is_some();
+        if self.compacted && !keeps_last {
+            self.joining.clear();
+        }
+    }
+
     /// A result can span several rows. They are merged, so that it still counts as the only thing
     /// that joined the prompt. `framing` is what the provider puts around the whole.
     fn join(&mut self, segment: Segment, framing: u64) {
@@ -300,12 +319,20 @@ fn grow(
 ) {
     Losses { row, joining, charge }.apply(marks);
     let (growth, expected) = (charge.prompt() - row.total(), total(&*joining));
+    // Far too much, and the cache holds less or more than the last request left there: this is not
+    // the last prompt with something added.
+    let is_other = marks.broke_cache(charge) || charge.usage.cache_read > row.total() + expected;
+    let is_sized = joining.iter().all(|it| it.basis < Basis::Opaque);
+    if is_sized && is_other && growth > 2 * expected + charge.prompt() / UNKNOWN_HISTORY {
+        return keep_sizes(joining, growth, Kind::Remainder);
+    }
     if row.is_changed() && growth >= expected && joining.iter().all(|it| it.basis <= Basis::Text) {
         // What the row lost is only known roughly, so the growth is no measure of anything.
         return keep_sizes(joining, growth, Kind::Client);
     }
     divide(joining, growth, sizes);
-    if row.is_changed() {
+    // Another model may have another system prompt.
+    if row.is_changed() || marks.new_model {
         joining.iter_mut().for_each(|it| it.estimated |= it.basis != Basis::Counted);
     }
 }

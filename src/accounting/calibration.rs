@@ -24,14 +24,16 @@ const PRIOR_RESULTS: u64 = 2;
 const PRIOR_TOKENS: u64 = 2000;
 /// Sizes that are within this factor of the provider's counts are in its tokenizer.
 const SAME_TOKENIZER: f64 = 1.12;
+/// Growth above this factor of a size may hold hidden text, so one case does not outweigh the prior.
+const SUSPECT: f64 = 1.2;
 /// Growth beyond this factor of a size, either way, is not that text's.
 const UNRELATED: f64 = 2.5;
 
 /// How far a result may exceed its expected size: with a client that writes down all that it sends,
 /// with one that may not, and with one that has been seen to hide text in this session.
-const IF_ALL_IS_WRITTEN: Margin = Margin(4.0, 200);
-const USUALLY: Margin = Margin(0.4, 50);
-const IF_TEXT_IS_HIDDEN: Margin = Margin(0.08, 20);
+const IF_ALL_IS_WRITTEN: Margin = Margin { share: 4.0, tokens: 200 };
+const USUALLY: Margin = Margin { share: 0.4, tokens: 50 };
+const IF_TEXT_IS_HIDDEN: Margin = Margin { share: 0.08, tokens: 20 };
 
 #[derive(Clone, Copy)]
 pub(super) struct Calibration {
@@ -134,7 +136,10 @@ impl Calibration {
     fn ratios(self, samples: &[Sample]) -> Vec<(f64, u64)> {
         let ratio = |sample: &Sample| {
             let text = sample.growth.saturating_sub(self.framing * sample.results) as f64;
-            (text / self.tokens(sample.size) as f64, sample.size.weight())
+            let ratio = text / self.tokens(sample.size) as f64;
+            // A lone suspect sample must not set the scale that then confirms it.
+            let most = if ratio > SUSPECT { PRIOR_TOKENS - 1 } else { u64::MAX };
+            (ratio, sample.size.weight().min(most))
         };
         let large = samples.iter().filter(|sample| sample.size.weight() >= LARGE);
         large.map(ratio).filter(|(ratio, _)| (1.0 / UNRELATED..UNRELATED).contains(ratio)).collect()

@@ -12,19 +12,22 @@ use crate::sessions::{Basis, Request};
 
 /// How far a true size may be from that of its text: a share of that, and some tokens more.
 #[derive(Clone, Copy)]
-pub(super) struct Margin(pub f64, pub u64);
+pub(super) struct Margin {
+    pub share: f64,
+    pub tokens: u64,
+}
 
 /// The usual errors of a size from text, and of a rough one.
-const TEXT_ERROR: Margin = Margin(0.05, 0);
-const ROUGH_ERROR: Margin = Margin(0.3, 50);
+const TEXT_ERROR: Margin = Margin { share: 0.05, tokens: 0 };
+const ROUGH_ERROR: Margin = Margin { share: 0.3, tokens: 50 };
 /// Within this, nothing else can have joined the prompt to any effect.
-const EXACT: Margin = Margin(0.12, 20);
+const EXACT: Margin = Margin { share: 0.12, tokens: 20 };
 /// Below this, the difference has another cause: a loss, or a result that was not sent whole.
-pub(super) const MOST_BELOW: Margin = Margin(0.3, 20);
+pub(super) const MOST_BELOW: Margin = Margin { share: 0.3, tokens: 20 };
 
 impl Margin {
     pub(super) fn of(self, tokens: u64) -> u64 {
-        (tokens as f64 * self.0) as u64 + self.1
+        (tokens as f64 * self.share) as u64 + self.tokens
     }
 }
 
@@ -62,6 +65,9 @@ pub(super) fn divide(joining: &mut Vec<Segment>, growth: u64, sizes: Calibration
     let give = |joining: &mut [Segment], basis, tokens| {
         share(joining, tokens, |segment| segment.basis == basis && segment.tokens > 0);
     };
+    // There is clearly too little room for the response and the text together. If the text alone
+    // fits, the response was not sent back whole. If it does not, the text was cut, and takes below
+    // what the response leaves.
     let is_short = growth < counted + text.saturating_sub(MOST_BELOW.of(text));
     if is_short && (growth >= text || growth < counted) {
         return shorten(joining, growth);

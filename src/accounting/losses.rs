@@ -29,9 +29,17 @@ pub(super) struct Marks<'a> {
     pub rewind: Option<Rewind>,
     /// The calls whose results were cleared.
     pub cleared: HashSet<&'a str>,
+    pub new_model: bool,
     pub new_tokenizer: bool,
     /// How much the last request left in the cache.
     pub cached: u64,
+}
+
+impl Marks<'_> {
+    /// Whether a request read less from the cache than the last one left there.
+    pub(super) fn broke_cache(&self, charge: Charge) -> bool {
+        charge.usage.cache_read + CACHE_BLOCK < self.cached
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +62,8 @@ impl Losses<'_> {
     pub(super) fn apply(mut self, marks: &Marks) {
         let (prompt, before) = (self.charge.prompt(), self.row.total());
         let cached = self.charge.usage.cache_read;
-        let is_intact = prompt >= before && cached + CACHE_BLOCK >= before && cached > 0;
+        // The cache holds all of the last prompt, which proves that none of it is gone.
+        let is_proven_whole = prompt >= before && cached + CACHE_BLOCK >= before && cached > 0;
         if let Some(rewind) = marks.rewind {
             self.rewind(rewind);
         }
@@ -64,15 +73,15 @@ impl Losses<'_> {
         if marks.new_tokenizer {
             self.rescale();
         }
-        if !is_intact {
+        if !is_proven_whole {
             self.drop_reasoning();
         }
-        // Where the row may be whole, a shortfall is rather that of what joins it: a client may
-        // store more of a result than it sends.
+        // Without a sign of a change, a shortfall is rather that of what joins the row: a client
+        // may store more of a result than it sends.
         let text = expected(self.joining, Basis::Text);
-        let may_be_whole = cached + CACHE_BLOCK >= marks.cached && !self.row.is_changed();
-        let least = if may_be_whole { 0 } else { text.saturating_sub(MOST_BELOW.of(text)) };
-        if !is_intact && self.excess() > MOST_BELOW.of(text) {
+        let shows_change = marks.broke_cache(self.charge) || self.row.is_changed();
+        let least = if shows_change { text.saturating_sub(MOST_BELOW.of(text)) } else { 0 };
+        if !is_proven_whole && self.excess() > MOST_BELOW.of(text) {
             self.drop_searches();
         }
         if prompt < self.row.total() + least {

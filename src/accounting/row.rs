@@ -1,5 +1,6 @@
 //! A prompt as a row of segments, and arithmetic on segments.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::apportion;
@@ -7,6 +8,11 @@ use super::timeline::{Kind, Segment};
 
 /// After a change, at most so many unchanged segments are listed again one by one.
 const MOST_REPEATED: usize = 32;
+/// A change near the start lists the whole row again. A thread may do so for this many segments,
+/// and for some more with each request. Beyond that, all but the largest are merged.
+const RELISTED_AT_FIRST: usize = 4000;
+const RELISTED_PER_REQUEST: usize = 8;
+const NEVER_MERGED: usize = 48;
 
 /// The present prompt of a thread. Whatever changes it takes time for the changed end alone.
 #[derive(Default)]
@@ -20,6 +26,8 @@ pub(super) struct Row {
     listed: usize,
     /// A segment that the timeline has is changed or gone.
     changed: bool,
+    /// The segments that were listed again, less [`RELISTED_PER_REQUEST`] for each request since.
+    relisted: usize,
 }
 
 impl Row {
@@ -89,7 +97,14 @@ impl Row {
     /// What the next step lists: the new segments, or after a change the whole prompt. A long
     /// unchanged start is then folded into its sums, or the timeline would grow quadratically.
     pub(super) fn list(&mut self) -> Vec<Segment> {
-        let tail = self.split_off(self.listed);
+        let mut tail = self.split_off(self.listed);
+        self.relisted = self.relisted.saturating_sub(RELISTED_PER_REQUEST);
+        if self.changed && tail.len() > NEVER_MERGED {
+            if self.relisted + tail.len() > RELISTED_AT_FIRST {
+                tail = merged(tail);
+            }
+            self.relisted += tail.len();
+        }
         let mut list = match self.changed {
             false => Vec::new(),
             true if self.listed <= MOST_REPEATED => self.segments.clone(),
@@ -111,6 +126,27 @@ impl Row {
         };
         sums.map(fold).collect()
     }
+}
+
+/// Joins all but the largest and the new segments to the first of their kind and tool. A tool is
+/// still billed for them, though its single calls no longer are.
+fn merged(segments: Vec<Segment>) -> Vec<Segment> {
+    let mut largest = Vec::from_iter(0..segments.len());
+    largest.sort_by_key(|index| Reverse(segments[*index].tokens));
+    largest.truncate(NEVER_MERGED);
+    let (mut merged, mut firsts) = (Vec::<Segment>::new(), BTreeMap::new());
+    for (index, segment) in segments.into_iter().enumerate() {
+        if !segment.kept || largest.contains(&index) {
+            merged.push(segment);
+            continue;
+        }
+        let first = *firsts.entry((segment.kind, segment.tool.clone())).or_insert(merged.len());
+        match merged.get_mut(first) {
+            Some(sum) => sum.tokens += segment.tokens,
+            None => merged.push(Segment { call: None, estimated: true, ..segment }),
+        }
+    }
+    merged
 }
 
 pub(super) fn total<'a>(segments: impl IntoIterator<Item = &'a Segment>) -> u64 {

@@ -126,6 +126,24 @@ fn a_warm_trial_has_the_cold_cost_of_a_cold_one() {
     assert_eq!(cost([1000, 0, 3, 50], [1000, 2000, 3, 10]), billed[0] + billed[1]);
 }
 
+#[test]
+fn a_timeline_stays_in_proportion_to_a_session_that_keeps_changing() {
+    let segments = |requests: u64, switches: bool| {
+        let request = |n: u64| {
+            let prompt = 9000 + 70 * n - 75 * (n / 10);
+            let is_new = switches && n / 10 % 2 == 1;
+            let prompt = if is_new { prompt * 13 / 10 } else { prompt };
+            let model = if is_new { MODEL } else { "claude-opus-4-6" }.into();
+            Request { model, ..request([0, prompt, 0, 20], vec![result(&n.to_string(), 38)]) }
+        };
+        let timeline = timeline((0..requests).map(request).collect());
+        timeline.steps.iter().map(|step| step.joined.len()).sum::<usize>()
+    };
+    for switches in [false, true] {
+        assert!(segments(4000, switches) < 5 * segments(1000, switches));
+    }
+}
+
 fn any_addition() -> impl Strategy<Value = Addition> {
     (0..14u8, 0..3000u64, any::<[bool; 2]>()).prop_map(|(kind, text, [listed, keeps_last])| {
         match kind {

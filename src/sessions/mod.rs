@@ -56,6 +56,9 @@ pub(crate) struct Session {
 pub(crate) struct Request {
     /// The provider's id of the response.
     pub id: Option<String>,
+    /// The provider's id of the request.
+    #[serde(skip)]
+    pub request_id: Option<String>,
     pub at: Option<Timestamp>,
     pub model: String,
     /// The subagent that made it, where one file holds several conversations.
@@ -164,7 +167,9 @@ impl Request {
     /// Whether its output count is the few tokens that had arrived when the row was written. Some
     /// unfinished rows do have the true count, which is near the size of what they hold.
     pub(crate) fn has_placeholder(&self) -> bool {
-        let stored = (self.written + self.thinking).weight();
+        // Reasoning may be stored only in encrypted form, with far fewer bytes to a token than this.
+        let reasoning = self.thinking.weight().max(self.reasoning_bytes / 16);
+        let stored = self.written.weight() + reasoning;
         self.unfinished && self.charge.usage.output < stored * 4 / 5
     }
 }

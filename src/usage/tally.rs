@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::ledgers::{self, Metered};
 use super::summary::{Call, Part, Server, SessionRow, Skipped, Summary, Tool};
-use crate::accounting::{Amount, Charge, Kind, Statement, Step, Uncounted};
+use crate::accounting::{Amount, Charge, Kind, Segment, Statement, Step, Uncounted};
 use crate::files::Version;
 use crate::sessions::{Arguments, server_of};
 
@@ -70,6 +70,12 @@ impl Tally {
             }
         }
         self.add_other(statement);
+        for item in &statement.items {
+            if let Segment { kind: Kind::Result, tool: Some(tool), call: None, .. } = item.segment {
+                // The results of several calls, merged.
+                self.tool(tool).amount += item.amount();
+            }
+        }
         for (id, delivery) in statement.deliveries() {
             let call = made.get(id);
             let shares_script =

@@ -19,7 +19,7 @@ pub(crate) fn base_name(model: &str) -> &str {
 pub(super) fn canonical(model: &str) -> String {
     // A route (`openrouter/anthropic/`, an ARN), then a region and a vendor (`us.anthropic.`).
     static PREFIX: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(.*/)?(([a-z-]+\.)?(anthropic|openai)[.:])?"));
+        LazyLock::new(|| pattern(r"^(.*/)?(([a-z-]+\.)?(anthropic|openai|databricks)([.:]|-+))?"));
     // Bedrock's revision (`-v1:0`), then Vertex's snapshot (`@20250929`).
     static SUFFIX: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(-v[0-9]+)?(:[0-9]+)?(@[a-z0-9]+)?(\[1m\])?$"));
@@ -31,7 +31,7 @@ pub(super) fn canonical(model: &str) -> String {
         return base_name(&model).to_owned();
     };
     // The family comes before the version: `claude-3.5-haiku-latest` is `claude-haiku-3-5`.
-    let words = rest.split(['-', '.']).filter(|word| !["0", "latest"].contains(word));
+    let words = rest.split(['-', '.']).filter(|word| !["0", "latest", "thinking"].contains(word));
     let (version, family): (Vec<_>, Vec<_>) = words.partition(|word| word.parse::<u8>().is_ok());
     [vec!["claude"], family, version].concat().join("-")
 }
@@ -51,6 +51,8 @@ mod tests {
             "vertex_ai/claude-sonnet-4-5-v2@default",
             "openrouter/anthropic/claude-sonnet-4.5",
             "Claude-4.5-Sonnet-latest",
+            "anthropic--claude-4.5-sonnet",
+            "databricks-claude-sonnet-4-5-thinking",
         ] {
             assert_eq!(canonical(spelling), "claude-sonnet-4-5", "{spelling}");
         }

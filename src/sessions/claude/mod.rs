@@ -195,7 +195,7 @@ impl Reader {
     fn user(&mut self, content: Content, row: Row) {
         let mut rest = vec![content.text];
         for block in content.blocks {
-            match (block.tool_use_id, block.source) {
+            match (block.tool_use_id.map(|id| self.responses.latest_call(id)), block.source) {
                 (Some(call), _) if self.answered.insert(call.clone()) => {
                     let cut = block.content.is_some_and(|content| is_cut(content.get()));
                     self.add(Source::Result { call, cut }, size(block.content));
@@ -205,7 +205,7 @@ impl Reader {
             }
         }
         let source = match row.source_call {
-            Some(call) => Source::Result { call, cut: false },
+            Some(id) => Source::Result { call: self.responses.latest_call(id), cut: false },
             None if row.is_compact_summary => Source::Summary,
             None if row.is_meta => Source::Client,
             None => Source::User,

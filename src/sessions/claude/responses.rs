@@ -23,6 +23,9 @@ pub(super) struct Responses {
     by_id: HashMap<String, usize>,
     /// By the hash of a message id and the prompt's counts, with and without the request's id.
     by_counts: HashMap<u64, usize>,
+    /// For each call id, the last request that used it and how many others did before that. Some
+    /// gateways number the calls of every response afresh.
+    calls: HashMap<String, (usize, u32)>,
 }
 
 /// What a response's row says outside its message.
@@ -51,7 +54,11 @@ impl Reader {
             // Until a row says why the response ended. A row with no such field says nothing.
             let unfinished = message.stop_reason.is_some();
             let request = Request { model, thread, added, unfinished, ..Request::default() };
-            self.session.requests.push(Request { id: Some(id.into()), ..request });
+            self.session.requests.push(Request {
+                id: Some(id.into()),
+                request_id: envelope.request_id.map(Into::into),
+                ..request
+            });
             index
         });
         if let Some(counts) = counts {
@@ -87,7 +94,11 @@ impl Reader {
         let copy = copy.filter(|index| requests[*index].thread != self.thread);
         // Counts can change within a response, but a new request needs something new to send.
         let is_open = self.latest_request() == Some(latest) && !self.has_pending();
-        let goes_on = is_open || requests[latest].charge.prompt() == 0;
+        let earlier = &requests[latest];
+        let is_streaming = earlier.unfinished
+            && request_id.is_some()
+            && earlier.request_id.as_deref() == request_id;
+        let goes_on = is_open || is_streaming || earlier.charge.prompt() == 0;
         same.or(copy).or(goes_on.then_some(latest))
     }
 
@@ -96,7 +107,8 @@ impl Reader {
         let json =
             |value: Option<&RawValue>| Size::of_text(value.map_or("", RawValue::get).as_bytes());
         match (block.kind, block.id, block.name) {
-            ("tool_use", Some(id), Some(name)) if request.calls.iter().all(|c| c.id != id) => {
+            ("tool_use", Some(id), Some(name)) => {
+                let Some(id) = self.responses.new_call(id, index) else { return };
                 request.written += json(block.input) + Size::text(AROUND_CALL);
                 request.unlisted_requests += u64::from(ASKING_TOOLS.contains(&name.as_str()));
                 let input = block.input.map(RawValue::get);
@@ -148,6 +160,24 @@ impl Reader {
 }
 
 impl Responses {
+    /// The id that we give a call of the request with this index, unless it has been read before.
+    fn new_call(&mut self, id: String, index: usize) -> Option<String> {
+        match self.calls.get_mut(&id) {
+            Some((last, _)) if *last >= index => return None,
+            Some((last, reuses)) => (*last, *reuses) = (index, *reuses + 1),
+            None => _ = self.calls.insert(id.clone(), (index, 0)),
+        }
+        Some(self.latest_call(id))
+    }
+
+    /// The id that we gave the latest call that had this one.
+    pub(super) fn latest_call(&self, id: String) -> String {
+        match self.calls.get(&id) {
+            Some((_, reuses @ 1..)) => format!("{id}#{}", reuses + 1),
+            _ => id,
+        }
+    }
+
     fn keys(&self, id: &str, counts: [u32; 3], request_id: Option<&str>) -> [u64; 2] {
         let hasher = self.by_counts.hasher();
         [hasher.hash_one((id, counts, request_id)), hasher.hash_one((id, counts))]

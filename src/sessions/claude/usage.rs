@@ -87,9 +87,12 @@ impl ApiUsage<'_> {
 
     fn iterations_of(&self, request: &Request) -> Vec<Iteration> {
         let Charge { service, us_only, searches, .. } = request.charge;
+        // The main model is the one that answered in the end, however the list spells it.
+        let answered = self.several_iterations().iter().rfind(|usage| usage.is_message());
+        let main = answered.and_then(|usage| usage.model.as_ref()).unwrap_or(&request.model);
         let iteration = |usage: &Self| {
             let model = usage.model.clone().unwrap_or_else(|| request.model.clone());
-            let is_own = base_name(&model) == base_name(&request.model);
+            let is_own = usage.model.is_none() || base_name(&model) == base_name(main);
             let role = match usage.kind {
                 Some("compaction") => Role::Compaction,
                 _ if is_own && usage.is_message() => Role::Main,

@@ -23,12 +23,15 @@ impl Reader {
         self.join_response();
         // The response's results may stand before its count, and are not in its prompt.
         if self.session.requests.last().is_none_or(|last| last.complete) {
-            // A turn whose first count has no items before it has them after it, and so on.
+            // A turn whose first count has no items before it has them after it, and so on. But a
+            // response can also be empty, so the file's very first count must have been like that.
             let begins_turn = self.session.pending.iter().any(|added| added.source == Source::User);
-            let counts_first = std::mem::take(&mut self.counts_first) || begins_turn;
+            let counts_first =
+                std::mem::take(&mut self.counts_first) || (begins_turn && !self.counts_last);
             self.open_request();
             self.counts_first = counts_first;
         }
+        self.counts_last |= self.session.requests.len() == 1 && !self.counts_first;
         let requests = &mut self.session.requests;
         let index = requests.len() - 1;
         let request = &mut requests[index];

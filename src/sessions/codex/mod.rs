@@ -26,6 +26,8 @@ const ROWS: Rows = Rows {
 };
 /// About the size of Codex's request for a summary, which is in no rollout.
 const ASKING_FOR_SUMMARY: u64 = 90;
+/// The earliest version, 0.77, that is known to write a response's count after its items.
+const COUNTS_LAST_SINCE: u32 = 77;
 
 #[derive(Debug, Default)]
 pub(crate) struct Reader {
@@ -52,6 +54,10 @@ pub(crate) struct Reader {
     replayed: Vec<usize>,
     /// The last count came before its response's items, as all did until December 2025.
     counts_first: bool,
+    /// The file is known to be of the later kind.
+    counts_last: bool,
+    /// How many web searches there have been. Older ones have no id.
+    searches: u64,
     scripts: Scripts,
 }
 
@@ -103,6 +109,8 @@ impl Reader {
     }
 
     fn meta(&mut self, meta: Payload, at: Option<Timestamp>) {
+        let minor = |version: &str| version.strip_prefix("0.")?.split('.').next()?.parse().ok();
+        self.counts_last |= meta.cli_version.and_then(minor) >= Some(COUNTS_LAST_SINCE);
         if self.thread.is_none() {
             self.session.id = meta.session_id.map(str::to_owned).or(meta.id.clone());
             self.session.project = string(meta.cwd);
@@ -164,8 +172,9 @@ impl Reader {
             }
             // The provider runs it, and bills what it found within the same request.
             ("web_search_call", ..) => {
-                let id =
-                    item.id.unwrap_or_else(|| format!("search-{}", self.session.requests.len()));
+                self.searches += 1;
+                let thread = self.thread.as_deref().unwrap_or_default();
+                let id = item.id.unwrap_or_else(|| format!("search-{thread}-{}", self.searches));
                 let action = item.action.map(RawValue::get);
                 let call = Call::new(id.clone(), "web_search".into(), action, self.arguments);
                 let request = self.open_request();

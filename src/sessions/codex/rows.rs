@@ -27,6 +27,7 @@ pub(super) struct Payload<'a> {
     #[serde(rename = "type", default)]
     pub kind: &'a str,
     pub id: Option<String>,
+    pub cli_version: Option<&'a str>,
     pub session_id: Option<&'a str>,
     pub thread_id: Option<&'a str>,
     pub forked_from_id: Option<&'a str>,

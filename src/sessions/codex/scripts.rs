@@ -1,6 +1,7 @@
 //! Codex's code mode: the model's only tool is `exec`, which runs a script that calls the real ones.
 //! The prompt gets what the script printed, and that is put down to the tools that it called.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -12,22 +13,27 @@ use super::{has_fee, size};
 use crate::accounting::apportion;
 use crate::sessions::{Arguments, Basis, Call, Request, Size};
 
-/// The tools that leave no event in version 0.144 when a script calls them.
-const SILENT_TOOLS: [&str; 4] = ["exec_command", "update_plan", "view_image", "write_stdin"];
+/// A script that prints its calls' results as JSON makes them larger, but by no more than this.
+const MOST_GROWTH: u64 = 2;
+const AROUND_OUTPUT: u64 = 100;
 
 #[derive(Debug, Default)]
 pub(super) struct Scripts {
     /// The scripts that have given no output yet.
     running: Vec<Script>,
+    /// The last one that did. It may still be running, and give more through a call of `wait`.
+    latest: Script,
     /// The calls that scripts have made since one last gave output.
     made: Vec<Made>,
+    /// Commands leave an event too, which they do not in version 0.144.
+    records_commands: bool,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Script {
     id: String,
     /// The tools that its text names.
-    tools: Vec<String>,
+    tools: BTreeSet<String>,
     /// The first command in its text, as it may be shown.
     command: Option<String>,
 }
@@ -48,8 +54,7 @@ impl Scripts {
         static COMMAND: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r#"cmd"?: *""#).expect("a valid pattern"));
 
-        let mut tools = Vec::from_iter(TOOL.captures_iter(text).map(|name| name[1].to_owned()));
-        tools.dedup();
+        let tools = TOOL.captures_iter(text).map(|name| name[1].to_owned()).collect();
         // Most strings of JavaScript are also strings of JSON.
         let command = COMMAND.find(text).and_then(|start| {
             let mut json = serde_json::Deserializer::from_str(&text[start.end() - 1..]);
@@ -62,6 +67,7 @@ impl Scripts {
 
     /// Notes an event, if it is the end of a call that a script made.
     pub(super) fn hear(&mut self, event: Payload, show: Arguments) {
+        self.records_commands |= event.item.as_ref().is_some_and(|it| it.kind == "UserMessage");
         let id = event.item.as_ref().map(|item| item.id).or(event.call_id.as_deref());
         let Some(id) = id.filter(|id| id.starts_with("exec-")).map(str::to_owned) else { return };
         if self.made.last().is_some_and(|last| last.call.id == id) {
@@ -85,27 +91,16 @@ impl Scripts {
         output: Size,
         request: &mut Request,
     ) -> Vec<(String, Size)> {
-        let script = self.running.extract_if(.., |script| script.id == id).last();
-        let (tools, command) = script.map(|it| (it.tools, it.command)).unwrap_or_default();
-        let is_silent = |tool: &String| {
-            SILENT_TOOLS.contains(&tool.as_str())
-                && self.made.iter().all(|it| it.call.name != *tool)
-        };
+        if let Some(script) = self.running.extract_if(.., |script| script.id == id).last() {
+            self.latest = script;
+        }
         if self.made.is_empty() {
-            // All of the output is one tool's, so the script counts as a call of that tool.
-            if let [tool] = &tools[..]
-                && is_silent(tool)
-                && let Some(call) = request.calls.iter_mut().find(|call| call.id == id)
-            {
-                (call.name, call.argument) = (tool.clone(), call.argument.take().or(command));
-            }
+            self.name_after_its_only_tool(&id, request);
             return vec![(id, output)];
         }
-        // By the sizes of what the calls gave it. What those cannot account for stays the script's,
-        // if it called a tool that left no event.
+        // By the sizes of what the calls gave it, and last the part that stays the script's.
         let mut weights = Vec::from_iter(self.made.iter().map(|made| made.weight));
-        let unexplained = output.weight().saturating_sub(weights.iter().sum());
-        weights.push(if tools.iter().any(is_silent) { unexplained } else { 0 });
+        weights.push(self.unexplained(output.weight(), weights.iter().sum()));
         let whole: u64 = weights.iter().sum();
         let images = apportion(output.images, &weights);
         let mut shares = weights.iter().zip(images).map(|(weight, images)| {
@@ -121,6 +116,31 @@ impl Scripts {
         let nothing = Size { basis: Basis::Counted, ..Size::default() };
         results.push((id, shares.next().filter(|own| own.weight() > 0).unwrap_or(nothing)));
         results
+    }
+
+    /// Where no event says so, the text of a script may still show that all its output is one
+    /// built-in tool's. It then counts as a call of that tool.
+    fn name_after_its_only_tool(&mut self, id: &str, request: &mut Request) {
+        let Script { id: script, tools, command } = &mut self.latest;
+        if let (1, Some(tool)) = (tools.len(), tools.first())
+            && !(self.records_commands || tool.starts_with("mcp__"))
+            && let Some(call) = request.calls.iter_mut().find(|call| call.id == id && id == script)
+        {
+            (call.name, call.argument) = (tool.clone(), call.argument.take().or(command.take()));
+        }
+    }
+
+    /// How much of a script's `output` cannot be what its known calls have `given` it.
+    fn unexplained(&self, output: u64, given: u64) -> u64 {
+        let heard = BTreeSet::from_iter(self.made.iter().map(|made| &made.call.name));
+        if self.latest.tools.len() > heard.len() {
+            // A tool left no event. However little it printed, the others' shares are estimates.
+            output.saturating_sub(given).max(1)
+        } else if output > MOST_GROWTH * given + AROUND_OUTPUT {
+            output - given
+        } else {
+            0
+        }
     }
 }
 

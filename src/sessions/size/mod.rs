@@ -45,7 +45,7 @@ pub(crate) enum Basis {
 }
 
 impl Size {
-    /// Where it has to be guessed, about that of a screenshot.
+    /// Where it has to be guessed, it counts as a screenshot would.
     pub(crate) const OPAQUE: Self =
         Self { text: TextSize::all(0), images: 1500, basis: Basis::Opaque };
 

@@ -152,6 +152,20 @@ fn a_change_of_tokenizer_rescales_all_that_the_prompt_holds() {
 }
 
 #[test]
+fn a_tool_is_billed_for_its_results_however_often_the_tokenizer_changes() {
+    let (mut rows, mut carried) = (vec![user("Go.")], 0);
+    for n in 0..600 {
+        let (model, tenths) = if n / 5 % 2 == 0 { (CLAUDE, 10) } else { ("claude-opus-4-7", 13) };
+        let response = call("Read", [(9000 + 532 * n) * tenths / 10, 0, 2 * tenths]);
+        let response = with(response, "/message/content/0/id", n.to_string());
+        rows.extend([with(response, "/message/model", model), result(&n.to_string(), &text(500))]);
+        carried += 512 * n * tenths / 10;
+    }
+    let report = Report::of_claude(&rows);
+    report.assert_billed("Read", carried * 97 / 100..=carried * 103 / 100);
+}
+
+#[test]
 fn a_loss_with_no_marker_scales_what_the_cache_does_not_vouch_for() {
     let report =
         after_two_reads(&[answer([45_184, 25_092, 5]), user("More."), answer([35_184, 25_092, 5])]);
@@ -283,6 +297,34 @@ fn responses_that_a_gateway_gave_one_id_stay_apart() {
 }
 
 #[test]
+fn calls_that_a_gateway_gave_one_id_keep_their_own_results() {
+    let mut rows = two_reads();
+    rows[3]["message"]["content"][0]["id"] = "Small".into();
+    rows[4]["message"]["content"][0]["tool_use_id"] = "Small".into();
+    rows.push(answer([45_184, 25_092, 5]));
+    let report = Report::of_claude(&rows);
+    report.assert_exact("Small", 5012);
+    report.assert_exact("Large", 20_012);
+}
+
+#[test]
+fn a_response_whose_counts_change_while_its_calls_run_is_one_request() {
+    let early = with(call("Bash", [20_000, 0, 1]), "/message/stop_reason", Value::Null);
+    let rows = [early, result("Bash", "ok"), answer([20_500, 0, 80])]
+        .map(|row| with(with(row, "/requestId", "req"), "/message/id", "msg"));
+    assert_eq!(Report::of_claude(&rows).json["billed"], 20_580);
+}
+
+#[test]
+fn a_history_that_cannot_be_followed_is_remainder_and_not_the_clients() {
+    let rows =
+        [user("Go."), call("Bash", [9000, 0, 80]), result("Bash", "ok"), answer([60_000, 0, 5])];
+    let report = Report::of_claude(&rows);
+    report.assert_estimated("Bash", 12..=18);
+    assert!(report.billed("remainder") > 50_000 && report.billed(CLIENT) == 0);
+}
+
+#[test]
 fn a_compaction_that_no_total_holds_is_said_to_be_missing_unless_a_subagent_made_it() {
     let boundary = json!({"type": "system", "subtype": "compact_boundary"});
     let rest = [answer([45_184, 25_092, 5]), boundary, user("More."), answer([21_000, 0, 5])];
@@ -411,4 +453,35 @@ fn a_script_that_only_runs_commands_is_a_call_of_the_shell() {
     let report = script(r#"text(await tools.exec_command({ cmd: "git log" }));"#, &[]);
     report.assert_exact("exec_command", 3011);
     assert_eq!(report.json["calls"][0]["argument"], "git log");
+}
+
+#[test]
+fn what_a_script_prints_later_is_not_put_down_to_its_patch() {
+    let code = "await tools.apply_patch(''); text(await tools.exec_command({}));";
+    let rows = [
+        &[item(json!({"type": "custom_tool_call", "call_id": "c", "name": "exec", "input": code}))]
+            [..],
+        &[item(json!({"type": "custom_tool_call_output", "call_id": "c", "output": "running"}))],
+        &[count(10_000, 0, 50), exchange("wait", 0)[0].clone()],
+        &[event(json!({"type": "patch_apply_end", "call_id": "exec-1", "stdout": "ok"}))],
+        &[exchange("wait", 3000)[1].clone(), count(10_062, 9984, 50)],
+        &[says("assistant"), count(13_123, 9984, 5)],
+    ];
+    let report = Report::of(rollout(&rows.concat()));
+    report.assert_estimated("apply_patch", 1..=20);
+    report.assert_estimated("wait", 2990..=3011);
+}
+
+#[test]
+fn an_empty_response_does_not_make_later_counts_come_first() {
+    let rows = [
+        &[says("assistant"), count(9000, 0, 50), says("user"), count(9055, 8960, 0)][..],
+        &exchange("small", 100),
+        &[count(9055, 8960, 50)],
+        &exchange("large", 3000),
+        &[count(9216, 8960, 50), says("assistant"), count(12_277, 9216, 5)],
+    ];
+    let report = Report::of(rollout(&rows.concat()));
+    report.assert_exact("small", 111);
+    report.assert_exact("large", 3011);
 }
