@@ -43,7 +43,7 @@ impl Timeline {
         }
         let main = threads.entry(None).or_default();
         if let Some(last) = main.last {
-            builder.add(main, &session.pending, &session.requests[last.request].model, false);
+            builder.add(main, &session.pending, &session.requests[last.request], false);
         }
         let Builder { mut steps, unlisted, .. } = builder;
         steps.extend(unlisted.rest(steps.iter().filter_map(|step| step.at).max()));
@@ -90,15 +90,7 @@ struct Last {
 impl<'a> Builder<'a> {
     fn request(&mut self, thread: &mut Thread<'a>, index: usize) {
         let request = &self.session.requests[index];
-        self.add(thread, &request.added, &request.model, request.inherited);
-        if !thread.begun {
-            // What the provider's search found for this very request is no copy of a parent's.
-            let is_own = |id: &String| request.calls.iter().any(|call| call.id == *id);
-            thread
-                .joining
-                .iter_mut()
-                .for_each(|it| it.kept &= !it.call.as_ref().is_some_and(is_own));
-        }
+        self.add(thread, &request.added, request, request.inherited);
         thread.begun |= request.charge.prompt() > 0;
         if !request.complete {
             thread.calls.extend(request.calls.iter().filter(|_| thread.begun).cloned());
@@ -118,10 +110,10 @@ impl<'a> Builder<'a> {
             };
             if role == Role::Side {
                 // What it wrote may join the next iteration's prompt.
-                let advice = Segment::new(Kind::Side, charge.usage.output);
-                thread
-                    .joining
-                    .extend(step.continues.then_some(Segment { basis: Basis::Rough, ..advice }));
+                if step.continues {
+                    let advice = Segment::new(Kind::Side, charge.usage.output);
+                    thread.joining.push(Segment { basis: Basis::Rough, ..advice });
+                }
                 self.steps.push(step.beside_the_conversation());
             } else {
                 self.run(thread, step, index);
@@ -194,15 +186,15 @@ impl<'a> Builder<'a> {
         self.calibrations.get(model).copied().unwrap_or_else(|| Calibration::usual(model))
     }
 
-    /// Notes what a request of `model` will carry, and what has happened to the thread.
+    /// Notes what will join the prompt of `request`, or follows it, and what happened to the thread.
     fn add(
         &mut self,
         thread: &mut Thread<'a>,
         added: &'a [Addition],
-        model: &str,
+        request: &Request,
         inherited: bool,
     ) {
-        let sizes = self.calibration(model);
+        let (sizes, is_first) = (self.calibration(&request.model), !thread.begun);
         for Addition { source, size } in added {
             let follows = thread.last.map(|last| last.request);
             let plain = |kind| Segment {
@@ -210,29 +202,22 @@ impl<'a> Builder<'a> {
                 follows,
                 ..Segment::new(kind, sizes.tokens(*size))
             };
+            let mut join = |segment| thread.join(segment, sizes.framing);
             match source {
-                Source::System => thread.join(plain(Kind::System), 0),
-                Source::User => thread.join(plain(Kind::User), 0),
-                Source::Client => thread.join(plain(Kind::Client), 0),
-                Source::Summary => thread.join(plain(Kind::Summary), 0),
+                Source::System => join(plain(Kind::System)),
+                Source::User => join(plain(Kind::User)),
+                Source::Client => join(plain(Kind::Client)),
+                Source::Summary => join(plain(Kind::Summary)),
                 Source::Definitions { server } => {
-                    thread.join(
-                        Segment { tool: Some(server.clone()), ..plain(Kind::Definitions) },
-                        0,
-                    );
+                    join(Segment { tool: Some(server.clone()), ..plain(Kind::Definitions) });
                 }
                 Source::Result { call, cut } => {
                     let tool = *self.tools.get(call.as_str()).unwrap_or(&UNKNOWN_TOOL);
+                    // A first prompt's results are copies of a parent's, but for what the
+                    // provider's search found in that very request.
+                    let kept = is_first && request.calls.iter().all(|own| own.id != *call);
                     let (tool, call) = (Some(tool.to_owned()), Some(call.clone()));
-                    let result = Segment {
-                        tool,
-                        call,
-                        cut: *cut,
-                        kept: !thread.begun,
-                        ..plain(Kind::Result)
-                    };
-                    thread
-                        .join(result, if size.basis == Basis::Counted { 0 } else { sizes.framing });
+                    join(Segment { tool, call, cut: *cut, kept, ..plain(Kind::Result) });
                 }
                 Source::Compaction { listed, keeps_last } => {
                     if !listed && !inherited && !thread.compacted {
@@ -285,8 +270,10 @@ impl Thread<'_> {
     }
 
     /// A result can span several rows. They are merged, so that it still counts as the only thing
-    /// that joined the prompt. `framing` is what the provider puts around the whole.
+    /// that joined the prompt. `framing` is what the provider puts around a whole result.
     fn join(&mut self, segment: Segment, framing: u64) {
+        let is_framed = segment.kind == Kind::Result && segment.basis != Basis::Counted;
+        let framing = if is_framed { framing } else { 0 };
         let is_rewound = self.marks.rewind.is_some_and(|it| it.abandoned == self.joining.len());
         let is_same = |last: &&mut Segment| {
             (last.kind, &last.tool, &last.call) == (segment.kind, &segment.tool, &segment.call)

@@ -157,7 +157,7 @@ impl Sample {
         if !(is_comparable && knows_response && only_results && is_text) {
             return None;
         }
-        let response = sent_back(last, last.charge.usage.output, Calibration::usual(""));
+        let response = sent_back(last, last.charge.usage.output, Calibration::usual(model));
         let before = last.charge.prompt() + total(&response);
         let growth = charge.prompt().checked_sub(before)?;
         Some(Self { size, results: next.added.len() as u64, growth })

@@ -107,19 +107,17 @@ impl Reader {
         let json =
             |value: Option<&RawValue>| Size::of_text(value.map_or("", RawValue::get).as_bytes());
         match (block.kind, block.id, block.name) {
-            ("tool_use", Some(id), Some(name)) => {
+            (kind @ ("tool_use" | "server_tool_use"), Some(id), Some(name))
+                if kind == "tool_use" || name.starts_with("web_") =>
+            {
                 let Some(id) = self.responses.new_call(id, index) else { return };
+                if kind == "server_tool_use" {
+                    // The provider runs it, and bills what it found within the same request.
+                    let result = Source::Result { call: id.clone(), cut: false };
+                    request.added.push(result.sized(Size::OPAQUE));
+                }
                 request.written += json(block.input) + Size::text(AROUND_CALL);
                 request.unlisted_requests += u64::from(ASKING_TOOLS.contains(&name.as_str()));
-                let input = block.input.map(RawValue::get);
-                request.calls.push(Call::new(id, name, input, self.arguments));
-            }
-            // The provider runs it, and bills what it found within the same request.
-            ("server_tool_use", Some(id), Some(name))
-                if name.starts_with("web_") && request.calls.iter().all(|c| c.id != id) =>
-            {
-                let result = Source::Result { call: id.clone(), cut: false };
-                request.added.push(result.sized(Size::OPAQUE));
                 let input = block.input.map(RawValue::get);
                 request.calls.push(Call::new(id, name, input, self.arguments));
             }
