@@ -112,7 +112,7 @@ pub(crate) struct Call {
     pub billed: Option<u64>,
     pub cost_usd: Option<f64>,
     pub cut: Option<bool>,
-    /// The result arrived with others, and has an estimated share of their tokens.
+    /// Its tokens are an estimate, as when it arrived with other things.
     pub estimated: Option<bool>,
 }
 

@@ -106,10 +106,15 @@ fn bill(summary: &Summary, out: &mut Document) {
         .when(metered, |table| table.text("Outcomes", of_tool(outcomes)));
     out.table(table.build());
     let basis = if summary.amount.usd > 0.0 { "cost" } else { "billed tokens" };
+    let bounds = if is_lower_bound(summary.amount) {
+        " ≥ marks a cost that leaves something out; the notes say what."
+    } else {
+        ""
+    };
     out.paragraph(format!(
         "Delivered is what a result took up in the prompt; billed is that over every request that \
          carried it. Shares are of the {basis}. ~ marks a figure that is at least in part an estimate, \
-         as when several things arrived together. The division among the parts that are not tools is an estimate too."
+         as when several things arrived together. The division among the parts that are not tools is an estimate too.{bounds}"
     ));
 }
 
@@ -221,30 +226,46 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
 /// Why costs are marked as lower bounds.
 fn uncounted(uncounted: Uncounted) -> Vec<String> {
     let Uncounted { responses, output, compactions, tool_requests, surcharges, fees } = uncounted;
-    let output = format!("about {} tokens of output, in", rounded(output));
-    let in_prices = ". Add it to ~/.agent-bench/prices.toml";
-    let causes = [
-        (output.as_str(), responses, "response", " whose count Claude Code wrote too early"),
-        ("the requests of", compactions, "compaction", ", which are in no file"),
+    let some = |number: u64, noun| plural(number as usize, noun);
+    let sentences = [
         (
-            "the model requests within",
+            responses,
+            format!(
+                "Model output is too low by about {} tokens: Claude Code saved {} before the final count arrived.",
+                rounded(output),
+                some(responses, "response")
+            ),
+        ),
+        (
+            compactions,
+            format!(
+                "The cost of {} is left out: the session files do not record it.",
+                some(compactions, "compaction")
+            ),
+        ),
+        (
             tool_requests,
-            "WebFetch or WebSearch call",
-            ", which are in no file",
+            format!(
+                "WebFetch and WebSearch ask a model themselves. That cost is left out for {}: the session files do not record it.",
+                some(tool_requests, "call")
+            ),
         ),
         (
-            "the surcharge for fast, priority or US-only service in",
             surcharges,
-            "request",
-            in_prices,
+            format!(
+                "Fast, priority or US-only service has no known surcharge for {}, so standard rates were used.",
+                some(surcharges, "request")
+            ),
         ),
-        ("the fee for the web searches of", fees, "request", in_prices),
+        (
+            fees,
+            format!(
+                "The web search fee is left out for {}: it is not known for that model.",
+                some(fees, "request")
+            ),
+        ),
     ];
-    let present = causes.into_iter().filter(|(_, number, ..)| *number > 0);
-    let note = |(what, number, noun, why): (&str, u64, &str, &str)| {
-        format!("Not counted, so ≥: {what} {}{why}.", plural(number as usize, noun))
-    };
-    present.map(note).collect()
+    sentences.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).collect()
 }
 
 /// The tools and the other parts, with plain numbers. What is not known is empty.

@@ -108,7 +108,7 @@ fn a_response_with_a_placeholder_count_is_model_output_and_makes_the_cost_a_lowe
     report.assert_billed(OUTPUT, 3080..=3090);
     assert_eq!([&report.json["total"]["output"], &report.json["uncounted"]["responses"]], [6, 1]);
     assert_eq!(report.row(OUTPUT)["lower_bound"], true);
-    assert!(report.text.contains("tokens of output, in 1 response"), "{}", report.text);
+    assert!(report.text.contains("Claude Code saved 1 response before"), "{}", report.text);
 }
 
 #[test]
@@ -331,7 +331,7 @@ fn a_compaction_that_no_total_holds_is_said_to_be_missing_unless_a_subagent_made
     let main = ("a.jsonl", transcript("a", &[&two_reads()[..], &rest].concat()));
     let report = Report::of_all(std::slice::from_ref(&main));
     assert_eq!(report.billed("Large"), 20_012);
-    assert!(report.text.contains("the requests of 1 compaction"), "{}", report.text);
+    assert!(report.text.contains("cost of 1 compaction is left out"), "{}", report.text);
     assert_eq!(report.json["lower_bound"], true);
 
     let asking = with(with(user("Sum up."), "/parentUuid", "a-5"), "/agentId", "acompact-1");
@@ -387,6 +387,13 @@ fn what_codexs_search_found_leaves_the_prompt_before_anything_else() {
     assert!(shell.abs_diff(20_011) < 2000, "{shell}");
     report.assert_billed("shell", 2 * shell - 2000..=2 * shell);
     report.assert_billed("web_search", search..=search + 2000);
+}
+
+#[test]
+fn the_providers_search_is_delivered_also_in_a_first_request() {
+    let search = json!([{"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}]);
+    let first = with(answer([20_000, 0, 80]), "/message/content", search);
+    Report::of_claude(&[user("Go."), first]).assert_estimated("web_search", 1000..=2000);
 }
 
 #[test]
