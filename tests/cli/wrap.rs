@@ -1,6 +1,5 @@
 //! `wrap`. With `cat` as the server, a test speaks for both sides: all that it sends comes back.
 
-use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Output, Stdio};
 
@@ -13,16 +12,7 @@ fn home() -> Home {
 }
 
 fn relay(home: &Home, arguments: &str, input: &[u8]) -> Output {
-    let mut command = home.command(&format!("wrap {arguments}"));
-    let mut child = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
-    std::thread::spawn(move || stdin.write_all(&input));
-    child.wait_with_output().unwrap()
+    home.feed(&format!("wrap {arguments}"), input)
 }
 
 fn exchange(id: u32, arguments: Value, reply: &str) -> String {

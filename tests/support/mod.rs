@@ -8,8 +8,9 @@ pub mod results;
 mod site;
 mod web;
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -85,6 +86,16 @@ impl Home {
         command.env_clear().envs(self.variables.iter().cloned());
         command.env("HOME", self.folder.path()).env("TMPDIR", self.path("tmp"));
         command
+    }
+
+    /// Runs a command with this on its stdin.
+    pub fn feed(&self, arguments: &str, input: &[u8]) -> Output {
+        let mut command = self.command(arguments);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_vec());
+        std::thread::spawn(move || stdin.write_all(&input));
+        child.wait_with_output().unwrap()
     }
 
     /// Runs a command that must succeed, and gives its stdout.

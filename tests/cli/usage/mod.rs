@@ -4,9 +4,6 @@ mod attribution;
 mod files;
 mod prices;
 
-use std::io::Write;
-use std::process::Stdio;
-
 use serde_json::{Value, json};
 
 use crate::support::Home;
@@ -319,15 +316,7 @@ fn the_status_line_is_one_line_whatever_it_is_given() {
     let home = home();
     home.write("a.jsonl", lines(&claude("a", "/p", "mcp__web__open")));
     let line = |input: &str| {
-        let mut command = home.command("usage --status-line");
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-        let output = child.wait_with_output().unwrap();
+        let output = home.feed("usage --status-line", input.as_bytes());
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
         String::from_utf8(output.stdout).unwrap()
     };
