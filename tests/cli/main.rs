@@ -10,6 +10,7 @@ mod hosted;
 mod pages;
 mod reader;
 mod release;
+mod released;
 mod run;
 mod scale;
 mod serve;

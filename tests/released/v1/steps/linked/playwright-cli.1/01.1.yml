@@ -1,0 +1,1 @@
+- heading "Log in"
