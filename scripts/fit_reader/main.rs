@@ -19,7 +19,7 @@ use anyhow::{Context, Result};
 use reader::features::Features;
 use reader::layout::Layout;
 use reader::scorer::Scorer;
-use reader::{Links, Page, Reading, Style};
+use reader::{Links, ParsedPage, Reading, Style};
 use wcxb::{Task, mean, median};
 
 const FOLDS: usize = 5;
@@ -118,7 +118,7 @@ fn cross_validate(samples: &[Sample]) -> Result<()> {
         let scorer = fit(&seen);
         for Sample { task, features, .. } in held_out {
             let reply = |style| -> Result<String> {
-                let page = Page::scored(layout(task)?, features, &scorer);
+                let page = ParsedPage::scored(layout(task)?, features, &scorer);
                 let url = "http://localhost/".parse()?;
                 Ok(Reading::new(page, url, style).first(&mut Links::default()))
             };

@@ -9,12 +9,12 @@ use std::collections::HashMap;
 use super::Charge;
 use super::calibration::Calibration;
 use super::growth::{divide, keep_sizes, sent_back};
-use super::losses::{Losses, Marks, Rewind};
-use super::row::{Row, fit, share, total};
-use super::timeline::{Kind, Reset, Segment, Step, Timeline};
+use super::losses::{Changes, Losses, Rewind};
+use super::prompt::{Prompt, fit, share, total};
+use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::unlisted::UnlistedCharges;
 use crate::meter::Tokenizer;
-use crate::sessions::{Addition, Basis, Call, Request, Role, Session, Size, Source};
+use crate::sessions::{Addition, Basis, Request, Role, Session, Size, Source, ToolCall};
 
 /// The tool of a result whose call is not in the session.
 const UNKNOWN_TOOL: &str = "(unknown tool)";
@@ -27,7 +27,7 @@ impl Timeline {
     pub(crate) fn of(session: &Session) -> Self {
         let calls = session.requests.iter().flat_map(|request| &request.calls);
         let additions = session.requests.iter().flat_map(|request| &request.added);
-        let mut builder = Builder {
+        let mut builder = TimelineBuilder {
             session,
             tools: calls.map(|call| (call.id.as_str(), call.name.as_str())).collect(),
             calibrations: Calibration::of(session),
@@ -35,7 +35,7 @@ impl Timeline {
             summarizers: additions
                 .filter(|it| it.source == Source::Branch { compacts: true })
                 .count(),
-            steps: Vec::with_capacity(session.requests.len()),
+            turns: Vec::with_capacity(session.requests.len()),
         };
         let mut threads: HashMap<Option<&str>, Thread> = HashMap::new();
         for (index, request) in session.requests.iter().enumerate() {
@@ -45,13 +45,13 @@ impl Timeline {
         if let Some(last) = main.last {
             builder.add(main, &session.pending, &session.requests[last.request], false);
         }
-        let Builder { mut steps, unlisted, .. } = builder;
-        steps.extend(unlisted.rest(steps.iter().filter_map(|step| step.at).max()));
-        Self { steps }
+        let TimelineBuilder { mut turns, unlisted, .. } = builder;
+        turns.extend(unlisted.rest(turns.iter().filter_map(|turn| turn.at).max()));
+        Self { turns }
     }
 }
 
-struct Builder<'a> {
+struct TimelineBuilder<'a> {
     session: &'a Session,
     /// The tool of each call.
     tools: HashMap<&'a str, &'a str>,
@@ -59,20 +59,20 @@ struct Builder<'a> {
     unlisted: UnlistedCharges<'a>,
     /// How many compactions still to come have their request listed, as a subagent's.
     summarizers: usize,
-    steps: Vec<Step>,
+    turns: Vec<Turn>,
 }
 
 /// One conversation: the main one, or a subagent's.
 #[derive(Default)]
 struct Thread<'a> {
     /// The last prompt.
-    row: Row,
-    last: Option<Last>,
+    row: Prompt,
+    last: Option<LastRequest>,
     /// What will join the next prompt, at expected sizes, the last response first.
     joining: Vec<Segment>,
-    marks: Marks<'a>,
+    marks: Changes<'a>,
     /// The calls of responses that broke off.
-    calls: Vec<Call>,
+    calls: Vec<ToolCall>,
     compacted: bool,
     /// It begins with its parent's prompt.
     is_branch: bool,
@@ -80,14 +80,14 @@ struct Thread<'a> {
     begun: bool,
 }
 
-/// The indices of a thread's last request, and of that request's last step.
+/// The indices of a thread's last request, and of that request's last turn.
 #[derive(Clone, Copy)]
-struct Last {
+struct LastRequest {
     request: usize,
-    step: usize,
+    turn: usize,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> TimelineBuilder<'a> {
     fn request(&mut self, thread: &mut Thread<'a>, index: usize) {
         let request = &self.session.requests[index];
         self.add(thread, &request.added, request, request.inherited);
@@ -96,89 +96,89 @@ impl<'a> Builder<'a> {
             thread.calls.extend(request.calls.iter().filter(|_| thread.begun).cloned());
             return;
         }
-        let first = self.steps.len();
+        let first = self.turns.len();
         for (model, charge, role) in request.runs() {
-            let step = Step {
+            let turn = Turn {
                 id: request.id.clone(),
                 at: request.at,
                 model: model.to_owned(),
                 thread: request.thread.clone(),
                 charge,
                 inherited: request.inherited,
-                continues: self.steps.len() > first,
-                ..Step::default()
+                continues: self.turns.len() > first,
+                ..Turn::default()
             };
             if role == Role::Side {
                 // What it wrote may join the next iteration's prompt.
-                if step.continues {
-                    let advice = Segment::new(Kind::Side, charge.usage.output);
+                if turn.continues {
+                    let advice = Segment::new(SegmentKind::Side, charge.usage.output);
                     thread.joining.push(Segment { basis: Basis::Rough, ..advice });
                 }
-                self.steps.push(step.beside_the_conversation());
+                self.turns.push(turn.beside_the_conversation());
             } else {
-                self.run(thread, step, index);
+                self.run(thread, turn, index);
                 if role == Role::Compaction {
                     thread.compact(false);
                 }
             }
         }
-        let last = thread.last.map(|last| last.step).filter(|step| *step >= first).unwrap_or(first);
-        let step = &mut self.steps[last];
-        step.calls = thread.calls.drain(..).chain(request.calls.iter().cloned()).collect();
+        let last = thread.last.map(|last| last.turn).filter(|turn| *turn >= first).unwrap_or(first);
+        let turn = &mut self.turns[last];
+        turn.calls = thread.calls.drain(..).chain(request.calls.iter().cloned()).collect();
         if request.unlisted_requests > 0 && !self.session.is_totalled(index) {
-            step.uncounted.tool_requests = request.unlisted_requests;
+            turn.uncounted.tool_requests = request.unlisted_requests;
         }
     }
 
-    /// Adds a step whose prompt is the thread's conversation.
-    fn run(&mut self, thread: &mut Thread<'a>, mut step: Step, index: usize) {
+    /// Adds a turn whose prompt is the thread's conversation.
+    fn run(&mut self, thread: &mut Thread<'a>, mut turn: Turn, index: usize) {
         // A provider that sends no usage leaves zeros, which say nothing of the prompt.
-        let (request, prompt) = (&self.session.requests[index], step.charge.prompt());
+        let (request, prompt) = (&self.session.requests[index], turn.charge.prompt());
         if prompt == 0 {
-            return self.steps.push(step);
+            return self.turns.push(turn);
         }
         let (mut joining, mut marks) =
             (std::mem::take(&mut thread.joining), std::mem::take(&mut thread.marks));
         let sizes = self.calibration(&request.model);
         let is_compacted = std::mem::take(&mut thread.compacted);
-        match thread.last.map(|last| &self.steps[last.step]) {
+        match thread.last.map(|last| &self.turns[last.turn]) {
             None => open(&mut joining, prompt, self.rest_of_first_prompt(thread)),
             Some(_) if is_compacted => {
-                step.reset = Some(Reset::Compaction);
+                turn.reset = Some(Reset::Compaction);
                 reopen(&mut thread.row, &mut joining, prompt);
             }
             Some(last) => {
                 marks.cached = last.charge.prompt() - last.charge.usage.input;
-                marks.new_model = last.model != step.model;
+                marks.new_model = last.model != turn.model;
                 marks.new_tokenizer = marks.new_model
-                    && Tokenizer::for_model(&last.model) != Tokenizer::for_model(&step.model);
-                grow(&mut thread.row, &mut joining, step.charge, &marks, sizes);
-                step.reset = thread.row.is_changed().then_some(Reset::Shrink);
+                    && Tokenizer::for_model(&last.model) != Tokenizer::for_model(&turn.model);
+                grow(&mut thread.row, &mut joining, turn.charge, &marks, sizes);
+                turn.reset = thread.row.is_changed().then_some(Reset::Shrink);
             }
         }
         let follows = thread.last.map(|last| last.request);
         thread.row.extend(joining.into_iter().map(|it| Segment { follows, ..it }).collect());
-        step.joined = thread.row.list();
+        turn.joined = thread.row.list();
 
-        let output = step.charge.usage.output;
+        let output = turn.charge.usage.output;
         let response = sent_back(request, output, sizes);
         if request.has_placeholder() {
-            step.uncounted.responses = 1;
-            step.uncounted.output = total(&response).saturating_sub(output);
+            turn.uncounted.responses = 1;
+            turn.uncounted.output = total(&response).saturating_sub(output);
         }
         thread.joining =
             response.into_iter().map(|it| Segment { follows: Some(index), ..it }).collect();
-        thread.last = Some(Last { request: index, step: self.steps.len() });
-        self.steps.push(step);
+        thread.last = Some(LastRequest { request: index, turn: self.turns.len() });
+        self.turns.push(turn);
     }
 
-    fn rest_of_first_prompt(&self, thread: &Thread) -> Kind {
+    fn rest_of_first_prompt(&self, thread: &Thread) -> SegmentKind {
         if thread.is_branch {
-            Kind::Side
+            SegmentKind::Side
         } else if self.session.lacks_history {
-            Kind::Remainder
+            SegmentKind::Remainder
         } else {
-            Kind::System
+            SegmentKind::System
         }
     }
 
@@ -204,12 +204,12 @@ impl<'a> Builder<'a> {
             };
             let mut join = |segment| thread.join(segment, sizes.framing);
             match source {
-                Source::System => join(plain(Kind::System)),
-                Source::User => join(plain(Kind::User)),
-                Source::Client => join(plain(Kind::Client)),
-                Source::Summary => join(plain(Kind::Summary)),
+                Source::System => join(plain(SegmentKind::System)),
+                Source::User => join(plain(SegmentKind::User)),
+                Source::Client => join(plain(SegmentKind::Client)),
+                Source::Summary => join(plain(SegmentKind::Summary)),
                 Source::Definitions { server } => {
-                    join(Segment { tool: Some(server.clone()), ..plain(Kind::Definitions) });
+                    join(Segment { tool: Some(server.clone()), ..plain(SegmentKind::Definitions) });
                 }
                 Source::Result { call, cut } => {
                     let tool = *self.tools.get(call.as_str()).unwrap_or(&UNKNOWN_TOOL);
@@ -217,7 +217,7 @@ impl<'a> Builder<'a> {
                     // provider's search found in that very request.
                     let kept = is_first && request.calls.iter().all(|own| own.id != *call);
                     let (tool, call) = (Some(tool.to_owned()), Some(call.clone()));
-                    join(Segment { tool, call, cut: *cut, kept, ..plain(Kind::Result) });
+                    join(Segment { tool, call, cut: *cut, kept, ..plain(SegmentKind::Result) });
                 }
                 Source::Compaction { listed, keeps_last } => {
                     if !listed && !inherited && !thread.compacted {
@@ -244,18 +244,19 @@ impl<'a> Builder<'a> {
             return;
         }
         let mut joining = if keeps_last { Vec::new() } else { std::mem::take(&mut thread.joining) };
-        joining.push(Segment::new(Kind::Client, sizes.tokens(Size::text(ASKING_FOR_SUMMARY))));
+        joining
+            .push(Segment::new(SegmentKind::Client, sizes.tokens(Size::text(ASKING_FOR_SUMMARY))));
         let Request { at, model, thread: name, .. } = &self.session.requests[last.request];
         let charges = self.unlisted.compaction(model, thread.row.total(), total(&joining));
         if charges.is_empty() && !self.session.is_totalled(last.request) {
-            self.steps[last.step].uncounted.compactions += 1;
+            self.turns[last.turn].uncounted.compactions += 1;
         }
         for charge in charges {
             share(&mut joining, charge.prompt() - thread.row.total(), |_| true);
             thread.row.extend(std::mem::take(&mut joining));
             let (model, joined) = (model.clone(), thread.row.list());
-            let step = Step { model, charge, joined, unlisted: true, ..Step::default() };
-            self.steps.push(Step { at: *at, thread: name.clone(), ..step });
+            let turn = Turn { model, charge, joined, unlisted: true, ..Turn::default() };
+            self.turns.push(Turn { at: *at, thread: name.clone(), ..turn });
         }
     }
 }
@@ -272,7 +273,7 @@ impl Thread<'_> {
     /// A result can span several rows. They are merged, so that it still counts as the only thing
     /// that joined the prompt. `framing` is what the provider puts around a whole result.
     fn join(&mut self, segment: Segment, framing: u64) {
-        let is_framed = segment.kind == Kind::Result && segment.basis != Basis::Counted;
+        let is_framed = segment.kind == SegmentKind::Result && segment.basis != Basis::Counted;
         let framing = if is_framed { framing } else { 0 };
         let is_rewound = self.marks.rewind.is_some_and(|it| it.abandoned == self.joining.len());
         let is_same = |last: &&mut Segment| {
@@ -289,19 +290,19 @@ impl Thread<'_> {
 }
 
 /// The first prompt: all that can be seen at its expected size, after a segment for the `rest`.
-fn open(joining: &mut Vec<Segment>, prompt: u64, rest: Kind) {
+fn open(joining: &mut Vec<Segment>, prompt: u64, rest: SegmentKind) {
     fit(joining, prompt);
-    joining.retain(|segment| segment.kind != Kind::System);
+    joining.retain(|segment| segment.kind != SegmentKind::System);
     joining.sort_by_key(|segment| !segment.is_fixed());
     joining.insert(0, Segment { estimated: true, ..Segment::new(rest, prompt - total(&*joining)) });
 }
 
 /// A prompt that goes on from the last one.
 fn grow(
-    row: &mut Row,
+    row: &mut Prompt,
     joining: &mut Vec<Segment>,
     charge: Charge,
-    marks: &Marks,
+    marks: &Changes,
     sizes: Calibration,
 ) {
     Losses { row, joining, charge }.apply(marks);
@@ -311,11 +312,11 @@ fn grow(
     let is_other = marks.broke_cache(charge) || charge.usage.cache_read > row.total() + expected;
     let is_sized = joining.iter().all(|it| it.basis < Basis::Opaque);
     if is_sized && is_other && growth > 2 * expected + charge.prompt() / UNKNOWN_HISTORY {
-        return keep_sizes(joining, growth, Kind::Remainder);
+        return keep_sizes(joining, growth, SegmentKind::Remainder);
     }
     if row.is_changed() && growth >= expected && joining.iter().all(|it| it.basis <= Basis::Text) {
         // What the row lost is only known roughly, so the growth is no measure of anything.
-        return keep_sizes(joining, growth, Kind::Client);
+        return keep_sizes(joining, growth, SegmentKind::Client);
     }
     divide(joining, growth, sizes);
     // Another model may have another system prompt.
@@ -325,7 +326,7 @@ fn grow(
 }
 
 /// The first prompt after a compaction: the system prompt, the summary, and what came with it.
-fn reopen(row: &mut Row, joining: &mut Vec<Segment>, prompt: u64) {
+fn reopen(row: &mut Prompt, joining: &mut Vec<Segment>, prompt: u64) {
     row.edit(0, |all| {
         let mut room = prompt;
         for segment in all {
@@ -337,12 +338,12 @@ fn reopen(row: &mut Row, joining: &mut Vec<Segment>, prompt: u64) {
     // The reminders that come again were estimated in the first prompt too. That error is in the
     // size of the system prompt and cancels here, so what is left is the best figure for the results
     // that were kept.
-    let is_result = |segment: &Segment| segment.kind == Kind::Result;
+    let is_result = |segment: &Segment| segment.kind == SegmentKind::Result;
     let expected = total(joining.iter().filter(|segment| is_result(segment)));
     let left = room.saturating_sub(total(&*joining) - expected);
     if (expected * 2 / 3..expected * 3 / 2).contains(&left) {
         share(joining, left, is_result);
     }
     fit(joining, room);
-    joining.insert(0, Segment::new(Kind::Summary, room - total(&*joining)));
+    joining.insert(0, Segment::new(SegmentKind::Summary, room - total(&*joining)));
 }

@@ -8,7 +8,7 @@
 use std::collections::HashMap;
 
 use super::growth::{Margin, sent_back};
-use super::row::total;
+use super::prompt::total;
 use crate::meter::Tokenizer;
 use crate::sessions::{Basis, Request, Session, Size, TOKENIZERS};
 

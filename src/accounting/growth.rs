@@ -6,8 +6,8 @@
 //! attached (roughly 3,500). The response and the result keep their sizes, and the file gets 4,000.
 
 use super::calibration::Calibration;
-use super::row::{reduce, share, total};
-use super::timeline::{Kind, Segment};
+use super::prompt::{reduce, share, total};
+use super::timeline::{Segment, SegmentKind};
 use crate::sessions::{Basis, Request};
 
 /// How far a true size may be from that of its text: a share of that, and some tokens more.
@@ -46,7 +46,7 @@ pub(super) fn sent_back(response: &Request, output: u64, sizes: Calibration) -> 
         (stored, output - reasoning, Basis::Counted)
     };
     let segment = |kind, tokens| Segment { basis, ..Segment::new(kind, tokens) };
-    vec![segment(Kind::Reasoning, reasoning), segment(Kind::Output, rest)]
+    vec![segment(SegmentKind::Reasoning, reasoning), segment(SegmentKind::Output, rest)]
 }
 
 /// The tokens of the segments whose size rests on `basis`.
@@ -83,7 +83,7 @@ pub(super) fn divide(joining: &mut Vec<Segment>, growth: u64, sizes: Calibration
         give(joining, Basis::Rough, left - for_text);
         give(joining, Basis::Opaque, 0);
     } else if text == 0 || left > text + sizes.most_above.of(text) {
-        keep_sizes(joining, growth, Kind::Client);
+        keep_sizes(joining, growth, SegmentKind::Client);
     } else {
         give(joining, Basis::Text, left);
         let mut texts = joining.iter_mut().filter(|it| it.basis == Basis::Text && it.tokens > 0);
@@ -94,7 +94,7 @@ pub(super) fn divide(joining: &mut Vec<Segment>, growth: u64, sizes: Calibration
 }
 
 /// Leaves the segments their expected sizes, and adds one of `kind` for the rest of `growth`.
-pub(super) fn keep_sizes(joining: &mut Vec<Segment>, growth: u64, kind: Kind) {
+pub(super) fn keep_sizes(joining: &mut Vec<Segment>, growth: u64, kind: SegmentKind) {
     for segment in joining.iter_mut() {
         segment.estimated |= segment.basis != Basis::Counted && segment.tokens > 0;
     }
@@ -116,7 +116,7 @@ fn text_share(tokens: u64, text: u64, rough: u64) -> u64 {
 fn shorten(joining: &mut [Segment], growth: u64) {
     let mut loss = total(&*joining) - growth;
     loss = reduce(joining, loss, |segment| segment.basis >= Basis::Rough);
-    loss = reduce(joining, loss, |segment| segment.kind == Kind::Reasoning);
+    loss = reduce(joining, loss, |segment| segment.kind == SegmentKind::Reasoning);
     loss = reduce(joining, loss, |segment| segment.basis == Basis::Counted);
     let text = expected(joining, Basis::Text);
     share(joining, text - loss, |segment| segment.basis == Basis::Text);

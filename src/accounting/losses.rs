@@ -8,8 +8,8 @@ use std::collections::HashSet;
 
 use super::Charge;
 use super::growth::{MOST_BELOW, expected};
-use super::row::{Row, reduce, share, total};
-use super::timeline::{Kind, Segment};
+use super::prompt::{Prompt, reduce, share, total};
+use super::timeline::{Segment, SegmentKind};
 use crate::sessions::Basis;
 
 /// The tool whose results OpenAI adds to a prompt by itself, and later takes out again.
@@ -25,7 +25,7 @@ const TOKENIZERS_APART: f64 = 1.8;
 
 /// What the session says has happened to a thread since its last request.
 #[derive(Default)]
-pub(super) struct Marks<'a> {
+pub(super) struct Changes<'a> {
     pub rewind: Option<Rewind>,
     /// The calls whose results were cleared.
     pub cleared: HashSet<&'a str>,
@@ -35,7 +35,7 @@ pub(super) struct Marks<'a> {
     pub cached: u64,
 }
 
-impl Marks<'_> {
+impl Changes<'_> {
     /// Whether a request read less from the cache than the last one left there.
     pub(super) fn broke_cache(&self, charge: Charge) -> bool {
         charge.usage.cache_read + CACHE_BLOCK < self.cached
@@ -52,14 +52,14 @@ pub(super) struct Rewind {
 
 /// A thread's last prompt, and what is to join it in the request with this `charge`.
 pub(super) struct Losses<'a> {
-    pub row: &'a mut Row,
+    pub row: &'a mut Prompt,
     pub joining: &'a mut Vec<Segment>,
     pub charge: Charge,
 }
 
 impl Losses<'_> {
     /// Leaves the row no longer than the new prompt.
-    pub(super) fn apply(mut self, marks: &Marks) {
+    pub(super) fn apply(mut self, marks: &Changes) {
         let (prompt, before) = (self.charge.prompt(), self.row.total());
         let cached = self.charge.usage.cache_read;
         // The cache holds all of the last prompt, which proves that none of it is gone.
@@ -111,7 +111,8 @@ impl Losses<'_> {
         // A response and its results join the prompt together with the user's next message.
         let gone = |segment: &Segment| {
             !segment.is_fixed()
-                && (segment.follows > to || (segment.follows == to && segment.kind == Kind::User))
+                && (segment.follows > to
+                    || (segment.follows == to && segment.kind == SegmentKind::User))
         };
         let fresh = self.joining.split_off(abandoned.min(self.joining.len()));
         let from = self.row.segments().partition_point(|segment| segment.follows < to);
@@ -140,9 +141,9 @@ impl Losses<'_> {
 
     /// Older models drop all their reasoning when the user speaks again.
     fn drop_reasoning(&mut self) {
-        let is_reasoning = |segment: &Segment| segment.kind == Kind::Reasoning;
-        let held = self.row.sum(|kind, _| kind == Kind::Reasoning);
-        let user_speaks = self.joining.iter().any(|segment| segment.kind == Kind::User);
+        let is_reasoning = |segment: &Segment| segment.kind == SegmentKind::Reasoning;
+        let held = self.row.sum(|kind, _| kind == SegmentKind::Reasoning);
+        let user_speaks = self.joining.iter().any(|segment| segment.kind == SegmentKind::User);
         if user_speaks && held > 0 && self.excess() > held / 2 {
             self.remove(self.row.start_of_last(held, is_reasoning), is_reasoning);
         }
@@ -174,7 +175,10 @@ impl Losses<'_> {
         self.row.edit(from, |tail| {
             // Clients rewrite their own notes and the model's reasoning more often than results.
             let is_loose = |segment: &Segment| {
-                matches!(segment.kind, Kind::Client | Kind::Reasoning | Kind::Output)
+                matches!(
+                    segment.kind,
+                    SegmentKind::Client | SegmentKind::Reasoning | SegmentKind::Output
+                )
             };
             let loss = if is_small { reduce(tail, loss, is_loose) } else { loss };
             let loss = reduce(tail, loss, |segment| !segment.is_fixed());

@@ -6,8 +6,8 @@ mod calibration;
 mod growth;
 mod losses;
 mod prices;
+mod prompt;
 mod rereads;
-mod row;
 mod statement;
 #[cfg(test)]
 mod tests;
@@ -19,6 +19,6 @@ mod usage;
 pub(crate) use amount::Amount;
 pub(crate) use prices::{Prices, base_name};
 pub(crate) use statement::{Parts, Statement};
-pub(crate) use timeline::{Kind, Segment, Step, Timeline};
+pub(crate) use timeline::{Segment, SegmentKind, Timeline, Turn};
 pub(crate) use uncounted::Uncounted;
 pub(crate) use usage::{Charge, Service, Usage, apportion};

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::prices::Quote;
 use super::rereads::Rereads;
-use super::timeline::{Kind, Reset, Segment, Step, Timeline};
+use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::{Amount, Prices, Uncounted};
 
 /// What a timeline's counted requests were billed for. It adds up to their usage exactly.
 #[derive(Default)]
 pub(crate) struct Statement<'a> {
-    pub items: Vec<Item<'a>>,
+    pub items: Vec<StatementItem<'a>>,
     /// The responses, as they were written.
     pub output: Amount,
     /// The responses to requests beside the conversation.
@@ -28,7 +28,7 @@ pub(crate) struct Statement<'a> {
     pub uncounted: Uncounted,
 }
 
-pub(crate) struct Item<'a> {
+pub(crate) struct StatementItem<'a> {
     pub segment: &'a Segment,
     /// A counted request was the first to carry it.
     pub is_new: bool,
@@ -82,23 +82,23 @@ impl<'a> Statement<'a> {
     pub(crate) fn of(
         timeline: &'a Timeline,
         prices: &Prices,
-        counts: impl Fn(&Step) -> bool,
+        counts: impl Fn(&Turn) -> bool,
     ) -> Self {
         let mut statement = Self::default();
         let mut prompts: HashMap<Option<&str>, Rereads> = HashMap::new();
-        for step in &timeline.steps {
-            let prompt = prompts.entry(step.thread.as_deref()).or_default();
-            if step.reset.is_some() {
-                statement.truncate(prompt, step.folded_tokens());
+        for turn in &timeline.turns {
+            let prompt = prompts.entry(turn.thread.as_deref()).or_default();
+            if turn.reset.is_some() {
+                statement.truncate(prompt, turn.folded_tokens());
             }
-            let quote = counts(step).then(|| step.quote(prices));
+            let quote = counts(turn).then(|| turn.quote(prices));
             if let Some(quote) = &quote {
-                statement.charge(step, quote);
+                statement.charge(turn, quote);
                 for (tokens, rate) in quote.bands() {
                     prompt.charge(tokens, rate, quote.lacks_surcharge);
                 }
             }
-            for segment in step.joined.iter().filter(|segment| !segment.folded) {
+            for segment in turn.joined.iter().filter(|segment| !segment.folded) {
                 statement.join(segment, prompt, quote.as_ref());
             }
         }
@@ -107,10 +107,10 @@ impl<'a> Statement<'a> {
     }
 
     /// Notes all of a request that is not a segment of its prompt.
-    fn charge(&mut self, step: &'a Step, quote: &Quote) {
+    fn charge(&mut self, turn: &'a Turn, quote: &Quote) {
         let mut output = quote.amount(quote.output);
-        output.lower_bound |= step.uncounted.responses > 0;
-        *match step.reset {
+        output.lower_bound |= turn.uncounted.responses > 0;
+        *match turn.reset {
             Some(Reset::Unlisted) => &mut self.unlisted_output,
             Some(Reset::Side) => &mut self.side_output,
             _ => &mut self.output,
@@ -118,15 +118,15 @@ impl<'a> Statement<'a> {
 
         let fees = quote.fees.map_or(Amount::UNKNOWN, |usd| Amount { usd, ..Amount::default() });
         self.fees += fees;
-        let lacks_requests = step.uncounted.compactions + step.uncounted.tool_requests > 0;
+        let lacks_requests = turn.uncounted.compactions + turn.uncounted.tool_requests > 0;
         let unlisted = if lacks_requests { Amount::UNKNOWN } else { Amount::default() };
         self.unlisted_output += unlisted;
 
-        let prompt = quote.amount_within(0..step.charge.prompt());
+        let prompt = quote.amount_within(0..turn.charge.prompt());
         let whole = [prompt, output, fees, unlisted].into_iter().sum();
-        *self.models.entry(&step.model).or_default() += whole;
+        *self.models.entry(&turn.model).or_default() += whole;
         let (surcharges, fees) = (quote.lacks_surcharge.into(), quote.fees.is_none().into());
-        self.uncounted += Uncounted { surcharges, fees, ..step.uncounted };
+        self.uncounted += Uncounted { surcharges, fees, ..turn.uncounted };
     }
 
     /// Adds a segment to the end of a prompt. `quote` is `None` if the request is not counted.
@@ -136,7 +136,7 @@ impl<'a> Statement<'a> {
         let (is_new, nothing) = (quote.is_some() && !segment.kept, Amount::default());
         let (first, again) = if is_new { (amount, nothing) } else { (nothing, amount) };
         prompt.push(self.items.len(), segment.tokens);
-        self.items.push(Item { segment, is_new, first, again });
+        self.items.push(StatementItem { segment, is_new, first, again });
     }
 
     fn truncate(&mut self, prompt: &mut Rereads, length: u64) {
@@ -166,13 +166,16 @@ impl<'a> Statement<'a> {
         let mut parts = Parts { overhead, output, remainder, ..Parts::default() };
         for item in &self.items {
             match item.segment.kind {
-                Kind::System | Kind::User | Kind::Client | Kind::Side => {
-                    parts.overhead += item.amount()
+                SegmentKind::System
+                | SegmentKind::User
+                | SegmentKind::Client
+                | SegmentKind::Side => parts.overhead += item.amount(),
+                SegmentKind::Definitions => parts.definitions += item.amount(),
+                SegmentKind::Output | SegmentKind::Reasoning | SegmentKind::Summary => {
+                    parts.output += item.amount()
                 }
-                Kind::Definitions => parts.definitions += item.amount(),
-                Kind::Output | Kind::Reasoning | Kind::Summary => parts.output += item.amount(),
-                Kind::Unlisted | Kind::Remainder => parts.remainder += item.amount(),
-                Kind::Result => {
+                SegmentKind::Unlisted | SegmentKind::Remainder => parts.remainder += item.amount(),
+                SegmentKind::Result => {
                     parts.results += item.first;
                     parts.rereads += item.again;
                 }
@@ -182,7 +185,7 @@ impl<'a> Statement<'a> {
     }
 }
 
-impl Item<'_> {
+impl StatementItem<'_> {
     pub(crate) fn amount(&self) -> Amount {
         [self.first, self.again].into_iter().sum()
     }

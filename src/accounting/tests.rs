@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::sessions::{
-    Addition, Basis, Call, Iteration, Reported, Request, Role, Session, Size, Source,
+    Addition, Basis, Iteration, Reported, Request, Role, Session, Size, Source, ToolCall,
 };
 
 const MODEL: &str = "claude-opus-5-6";
@@ -24,7 +24,8 @@ fn result(call: &str, text: u64) -> Addition {
 
 fn request([cache_read, cache_write, input, output]: [u64; 4], added: Vec<Addition>) -> Request {
     let charge = Usage { input, cache_read, cache_write, output }.into();
-    let calls = vec![Call { id: "a".into(), name: "read".into(), argument: None, script: None }];
+    let calls =
+        vec![ToolCall { id: "a".into(), name: "read".into(), argument: None, script: None }];
     Request { model: MODEL.into(), charge, complete: true, added, calls, ..Request::default() }
 }
 
@@ -137,7 +138,7 @@ fn a_timeline_stays_in_proportion_to_a_session_that_keeps_changing() {
             Request { model, ..request([0, prompt, 0, 20], vec![result(&n.to_string(), 38)]) }
         };
         let timeline = timeline((0..requests).map(request).collect());
-        timeline.steps.iter().map(|step| step.joined.len()).sum::<usize>()
+        timeline.turns.iter().map(|turn| turn.joined.len()).sum::<usize>()
     };
     for switches in [false, true] {
         assert!(segments(4000, switches) < 5 * segments(1000, switches));
@@ -176,7 +177,7 @@ fn any_request() -> impl Strategy<Value = Request> {
             (request.complete, request.inherited) = (odd != 0, odd == 1);
             request.thread = (odd == 2).then(|| "subagent".into());
             (request.unfinished, request.written) = (odd == 3, Size::text(more[0]));
-            request.calls.push(Call {
+            request.calls.push(ToolCall {
                 id: "search".into(),
                 name: "web_search".into(),
                 ..request.calls[0].clone()
@@ -204,7 +205,7 @@ proptest! {
         session.pending = more.added;
         let (timeline, prices) = (Timeline::of(&session), &*PRICES);
         let Parts { overhead, definitions, results, rereads, output, remainder } =
-            Statement::of(&timeline, prices, |step| !step.inherited).parts();
+            Statement::of(&timeline, prices, |turn| !turn.inherited).parts();
         let sum: Amount = [overhead, definitions, results, rereads, output, remainder].into_iter().sum();
         let charges = session.charges();
         prop_assert_eq!(sum.billed, charges.iter().map(|(_, c)| c.usage.total()).sum::<u64>());
@@ -223,14 +224,14 @@ proptest! {
             request([prompt / 2, prompt - prompt / 2, 0, 20], vec![result("a", 300), addition])
         });
         let (timeline, mut length) = (timeline(requests.collect()), 0);
-        for step in &timeline.steps {
-            length = if step.reset.is_some() { 0 } else { length };
-            length += step.joined.iter().map(|segment| segment.tokens).sum::<u64>();
-            prop_assert_eq!(length, step.charge.prompt());
+        for turn in &timeline.turns {
+            length = if turn.reset.is_some() { 0 } else { length };
+            length += turn.joined.iter().map(|segment| segment.tokens).sum::<u64>();
+            prop_assert_eq!(length, turn.charge.prompt());
         }
         let statement = Statement::of(&timeline, &PRICES, |_| true);
         let carried = statement.items.iter().map(|item| item.amount().billed).sum::<u64>();
-        prop_assert_eq!(carried, timeline.steps.iter().map(|step| step.charge.prompt()).sum::<u64>());
+        prop_assert_eq!(carried, timeline.turns.iter().map(|turn| turn.charge.prompt()).sum::<u64>());
     }
 
     #[test]

@@ -9,18 +9,18 @@ use serde::{Deserialize, Serialize};
 use super::prices::Quote;
 use super::usage::is_default;
 use super::{Charge, Prices, Uncounted};
-use crate::sessions::{Basis, Call};
+use crate::sessions::{Basis, ToolCall};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub(crate) struct Timeline {
-    pub steps: Vec<Step>,
+    pub turns: Vec<Turn>,
 }
 
 /// A request. Its prompt is what has joined its thread since the last reset, in order, and those
 /// segments add up to the provider's count exactly.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Step {
+pub(crate) struct Turn {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,7 +38,7 @@ pub(crate) struct Step {
     /// Known only from the program's totals: a compaction, or all such requests of a model.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub unlisted: bool,
-    /// A further run of a model within the request of the step before.
+    /// A further run of a model within the request of the turn before.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub continues: bool,
     /// What it cost beyond its usage.
@@ -50,7 +50,7 @@ pub(crate) struct Step {
     pub joined: Vec<Segment>,
     /// The calls in the response.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub calls: Vec<Call>,
+    pub calls: Vec<ToolCall>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -67,7 +67,7 @@ pub(crate) enum Reset {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Segment {
-    pub kind: Kind,
+    pub kind: SegmentKind,
     /// The tool of a result, or the server of definitions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
@@ -98,7 +98,7 @@ pub(crate) struct Segment {
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Kind {
+pub(crate) enum SegmentKind {
     /// The system prompt and the agent's own tools.
     System,
     /// An MCP server's tool definitions.
@@ -118,14 +118,14 @@ pub(crate) enum Kind {
     Remainder,
 }
 
-impl Kind {
+impl SegmentKind {
     /// Whether every prompt of the conversation begins with it.
     pub(super) fn is_fixed(self) -> bool {
         matches!(self, Self::System | Self::Definitions)
     }
 }
 
-impl Step {
+impl Turn {
     pub(crate) fn cost(&self, prices: &Prices) -> Option<f64> {
         prices.cost_at(&self.model, &self.charge, self.rated_prompt())
     }
@@ -142,7 +142,7 @@ impl Step {
 
     /// The same request, with a prompt that is no part of any conversation.
     pub(super) fn beside_the_conversation(self) -> Self {
-        let joined = vec![Segment::new(Kind::Side, self.charge.prompt())];
+        let joined = vec![Segment::new(SegmentKind::Side, self.charge.prompt())];
         Self { thread: Some("side".into()), reset: Some(Reset::Side), joined, ..self }
     }
 
@@ -161,7 +161,7 @@ impl Step {
 }
 
 impl Segment {
-    pub(super) fn new(kind: Kind, tokens: u64) -> Self {
+    pub(super) fn new(kind: SegmentKind, tokens: u64) -> Self {
         let (tool, call, estimated, cut, kept, folded, basis, follows) = Default::default();
         Self { kind, tool, call, tokens, estimated, cut, kept, folded, basis, follows }
     }
@@ -174,23 +174,23 @@ impl Segment {
 impl Timeline {
     /// Sets a server's definitions apart from the system prompt, where the session did not.
     pub(crate) fn name_definitions(&mut self, server: &str, tokens: u64) {
-        for step in self.steps.iter_mut().filter(|step| step.thread.is_none()) {
-            let named = step.joined.iter().any(|segment| segment.kind == Kind::Definitions);
+        for turn in self.turns.iter_mut().filter(|turn| turn.thread.is_none()) {
+            let named = turn.joined.iter().any(|segment| segment.kind == SegmentKind::Definitions);
             if let Some(system) =
-                step.joined.first_mut().filter(|s| s.kind == Kind::System && !named)
+                turn.joined.first_mut().filter(|s| s.kind == SegmentKind::System && !named)
             {
                 let tokens = tokens.min(system.tokens);
                 system.tokens -= tokens;
-                let (kind, tool) = (Kind::Definitions, Some(server.to_owned()));
+                let (kind, tool) = (SegmentKind::Definitions, Some(server.to_owned()));
                 let definitions = Segment { kind, tool, tokens, estimated: true, ..system.clone() };
-                step.joined.insert(1, definitions);
+                turn.joined.insert(1, definitions);
             }
         }
     }
 
     /// Gives the results that a subagent began with the sizes that were measured in its parent.
     pub(crate) fn adopt_sizes(&mut self, measured: impl Fn(&str) -> Option<u64>) {
-        let first = self.steps.first_mut().and_then(|step| step.joined.split_first_mut());
+        let first = self.turns.first_mut().and_then(|turn| turn.joined.split_first_mut());
         let Some((system, rest)) = first else { return };
         for segment in rest {
             let room = system.tokens + segment.tokens;
@@ -204,12 +204,12 @@ impl Timeline {
     /// The cost had nothing been cached beforehand: a request reads no more than an earlier one
     /// here had sent, and writes the rest.
     pub(crate) fn cold_cost(&self, prices: &Prices) -> Option<f64> {
-        let all: Charge = self.steps.iter().map(|step| step.charge).sum();
+        let all: Charge = self.turns.iter().map(|turn| turn.charge).sum();
         let mut sent = 0;
-        self.steps.iter().try_fold(0.0, |cost, step| {
-            let mut cold = step.charge;
+        self.turns.iter().try_fold(0.0, |cost, turn| {
+            let mut cold = turn.charge;
             let borrowed = cold.usage.cache_read.saturating_sub(sent);
-            if borrowed > 0 && !step.is_sum() {
+            if borrowed > 0 && !turn.is_sum() {
                 cold.usage.cache_read -= borrowed;
                 cold.usage.cache_write += borrowed;
                 // With the lifetimes that the session's own writes had.
@@ -219,7 +219,7 @@ impl Timeline {
             // Where the provider reports writes, plain input is what it did not cache.
             let uncached = if all.usage.cache_write > 0 { cold.usage.input } else { 0 };
             sent = sent.max(cold.prompt() - uncached);
-            Some(cost + prices.cost_at(&step.model, &cold, step.rated_prompt())?)
+            Some(cost + prices.cost_at(&turn.model, &cold, turn.rated_prompt())?)
         })
     }
 }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 
 use super::Charge;
-use super::timeline::{Kind, Reset, Segment, Step};
+use super::timeline::{Reset, Segment, SegmentKind, Turn};
 use crate::sessions::{Addition, Session, Source, Unlisted};
 
 /// A summary that does not satisfy Claude Code is asked for again.
@@ -50,25 +50,25 @@ impl<'a> UnlistedCharges<'a> {
     }
 
     /// What the compactions have left goes back to the dates of its sums, or else to `last`.
-    pub(super) fn rest(mut self, last: Option<Timestamp>) -> Vec<Step> {
-        let mut steps = Vec::new();
+    pub(super) fn rest(mut self, last: Option<Timestamp>) -> Vec<Turn> {
+        let mut turns = Vec::new();
         for (index, Unlisted { model, charge, at }) in self.sums.iter().enumerate() {
             let rest = self.sums[index..].iter().filter(|sum| sum.model == *model);
             let pool = self.left.get_mut(model).expect("every sum was pooled");
             let charge = pool.fraction(charge.prompt(), rest.map(|sum| sum.charge.prompt()).sum());
             *pool = pool.beyond(charge);
-            steps.extend((charge != Charge::default()).then(|| Step {
+            turns.extend((charge != Charge::default()).then(|| Turn {
                 at: at.or(last),
                 model: (*model).to_owned(),
                 thread: Some("unlisted".into()),
                 charge,
                 unlisted: true,
                 reset: Some(Reset::Unlisted),
-                joined: vec![Segment::new(Kind::Unlisted, charge.prompt())],
-                ..Step::default()
+                joined: vec![Segment::new(SegmentKind::Unlisted, charge.prompt())],
+                ..Turn::default()
             }));
         }
-        steps
+        turns
     }
 }
 

@@ -11,10 +11,10 @@ impl Bill {
         let mut totals: BTreeMap<&str, (Charge, Option<f64>)> = BTreeMap::new();
         let timeline = Timeline::of(session);
         // Priced one by one, since a long prompt changes the rates of its own request alone.
-        for step in timeline.steps.iter().filter(|step| !step.inherited) {
-            let (total, cost) = totals.entry(&step.model).or_insert((Charge::default(), Some(0.0)));
-            *total = total.plus(step.charge);
-            *cost = cost.zip(step.cost(prices)).map(|(sum, cost)| sum + cost);
+        for turn in timeline.turns.iter().filter(|turn| !turn.inherited) {
+            let (total, cost) = totals.entry(&turn.model).or_insert((Charge::default(), Some(0.0)));
+            *total = total.plus(turn.charge);
+            *cost = cost.zip(turn.cost(prices)).map(|(sum, cost)| sum + cost);
         }
         let models = totals.into_iter().map(|(model, (total, cost_usd))| {
             (model.to_owned(), ModelBill { usage: total.usage, cost_usd })
@@ -25,7 +25,7 @@ impl Bill {
         });
         // No real request is free: a provider that sends no usage leaves zeros.
         let unbilled = session.requests.iter().any(|r| !r.complete || r.charge.prompt() == 0);
-        let uncounted = Statement::of(&timeline, prices, |step| !step.inherited).uncounted;
+        let uncounted = Statement::of(&timeline, prices, |turn| !turn.inherited).uncounted;
         Self {
             model: session.requests.first().map(|request| request.model.clone()),
             models: models.collect(),

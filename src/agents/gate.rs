@@ -20,12 +20,12 @@ const PATIENCE: Duration = Duration::from_secs(15);
 
 pub(super) struct Gate {
     listener: UnixListener,
-    arriving: FuturesUnordered<BoxFuture<'static, io::Result<Reply>>>,
-    held: Vec<Reply>,
+    arriving: FuturesUnordered<BoxFuture<'static, io::Result<HeldReply>>>,
+    held: Vec<HeldReply>,
 }
 
 /// A reply that the server holds for as long as this lives.
-struct Reply {
+struct HeldReply {
     call: String,
     since: Instant,
     _connection: BufReader<UnixStream>,
@@ -42,7 +42,7 @@ impl Gate {
         loop {
             tokio::select! {
                 accepted = self.listener.accept() => {
-                    self.arriving.push(Box::pin(Reply::read(accepted?.0)));
+                    self.arriving.push(Box::pin(HeldReply::read(accepted?.0)));
                 }
                 Some(reply) = self.arriving.next() => {
                     self.held.extend(reply.ok());
@@ -65,7 +65,7 @@ impl Gate {
     }
 }
 
-impl Reply {
+impl HeldReply {
     async fn read(connection: UnixStream) -> io::Result<Self> {
         let (mut connection, mut line) = (BufReader::new(connection), String::new());
         connection.read_line(&mut line).await?;

@@ -1,7 +1,7 @@
 //! Starting an agent on one task under one condition. A file per agent.
 
-mod account;
 pub(crate) mod anthropic;
+mod api_session;
 mod bill;
 pub(crate) mod browser_use;
 pub(crate) mod claude;
@@ -123,20 +123,20 @@ pub(crate) struct Bill {
     pub calls: Vec<ModelCall>,
     pub timeline: Timeline,
     /// From an agent with its own browser, in place of calls: what it showed its model.
-    pub pages: Option<Vec<Page>>,
+    pub pages: Option<Vec<OpenedPage>>,
 }
 
 /// A page that was opened, and whether it had content.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Page {
+pub(crate) struct OpenedPage {
     pub url: Option<String>,
     pub status: Option<u16>,
     pub outcome: Outcome,
     pub reason: Option<String>,
 }
 
-impl From<&ledger::Call> for Page {
-    fn from(call: &ledger::Call) -> Self {
+impl From<&ledger::LedgerCall> for OpenedPage {
+    fn from(call: &ledger::LedgerCall) -> Self {
         let (url, reason) = (call.url.clone(), call.reason.clone());
         Self { url, status: call.status, outcome: call.outcome, reason }
     }

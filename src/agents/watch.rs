@@ -18,7 +18,7 @@ use super::workspace::Workspace;
 use super::{Assignment, Attempt, Bill, Ending, Limits};
 use crate::accounting::{Charge, Prices};
 use crate::files::Appender;
-use crate::process::{Child, Command, Output, Signal, last_words};
+use crate::process::{Child, Command, Output, Signal, stderr_summary};
 use crate::sessions::Session;
 
 const POLL: Duration = Duration::from_millis(10);
@@ -84,7 +84,7 @@ pub(super) async fn watch<M: Monitor>(
     tokio::spawn(feed(pipes.stdin, messages));
     let stderr = tokio::spawn(collect(pipes.stderr));
     let lines = BufReader::new(pipes.stdout).split(b'\n');
-    let mut run = Run { monitor: monitor(input), lines, copy, open: true };
+    let mut run = AgentProcess { monitor: monitor(input), lines, copy, open: true };
 
     let end = run.follow(&mut child, &mut gate, assignment, prices).await?;
     run.wind_down(child).await?;
@@ -117,7 +117,7 @@ enum End {
     Exited(ExitStatus),
 }
 
-struct Run<M> {
+struct AgentProcess<M> {
     monitor: M,
     lines: Split<BufReader<ChildStdout>>,
     copy: File,
@@ -125,7 +125,7 @@ struct Run<M> {
     open: bool,
 }
 
-impl<M: Monitor> Run<M> {
+impl<M: Monitor> AgentProcess<M> {
     async fn follow(
         &mut self,
         child: &mut Child,
@@ -243,7 +243,7 @@ fn is_going_on(session: &Session, status: &Status) -> bool {
 
 /// The ending of a program that left without a result.
 async fn crash(exit: ExitStatus, stderr: &[u8]) -> Ending {
-    let cause = last_words(stderr).await.unwrap_or_else(|| "it gave no reason".into());
+    let cause = stderr_summary(stderr).await.unwrap_or_else(|| "it gave no reason".into());
     Ending::Invalid(format!("the agent ended without a result ({exit}): {cause}"))
 }
 

@@ -17,7 +17,7 @@ use crate::methods::Spec;
 const NAME: &str = "agent-bench";
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(crate) enum Client {
+pub(crate) enum ClientKind {
     Claude,
     Codex,
 }
@@ -30,40 +30,40 @@ pub(crate) struct Edit {
 }
 
 /// A client's user-level configuration file.
-pub(crate) struct Config {
-    client: Client,
+pub(crate) struct ClientConfig {
+    client: ClientKind,
     pub path: PathBuf,
     text: String,
     content: Value,
 }
 
 /// Another server in the configuration that the client starts itself.
-struct Server<'a> {
+struct StdioServer<'a> {
     path: Vec<String>,
     name: &'a str,
     argv: Vec<&'a str>,
 }
 
 /// Our own command, as a client must give it.
-pub(crate) struct Ours {
+pub(crate) struct OwnCommand {
     pub program: String,
     /// What `serve` and `wrap` both need, such as a ledger in an unusual place.
     pub flags: Vec<String>,
 }
 
-impl Config {
-    pub(crate) fn open(client: Client) -> Result<Self> {
+impl ClientConfig {
+    pub(crate) fn open(client: ClientKind) -> Result<Self> {
         let path = match client {
-            Client::Claude => files::user_folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"),
-            Client::Codex => files::user_folder("CODEX_HOME", ".codex")?.join("config.toml"),
+            ClientKind::Claude => files::user_folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"),
+            ClientKind::Codex => files::user_folder("CODEX_HOME", ".codex")?.join("config.toml"),
         };
         let text = match std::fs::read_to_string(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
             read => read.with_context(|| format!("cannot read {}", path.display()))?,
         };
         let content = match client {
-            Client::Claude => json::read(&text),
-            Client::Codex => toml::read(&text),
+            ClientKind::Claude => json::read(&text),
+            ClientKind::Codex => toml::read(&text),
         };
         let content = content.with_context(|| {
             format!("{} is left as it is, since it cannot be parsed", path.display())
@@ -72,14 +72,19 @@ impl Config {
     }
 
     /// Registers `serve` with these methods and further flags.
-    pub(crate) fn register(&self, ours: &Ours, methods: &[&Spec], flags: &[String]) -> Vec<Edit> {
+    pub(crate) fn register(
+        &self,
+        ours: &OwnCommand,
+        methods: &[&Spec],
+        flags: &[String],
+    ) -> Vec<Edit> {
         let entry = [self.table(), NAME].map(str::to_owned);
         let args = [&["serve".to_owned()], flags, &ours.flags].concat();
         let mut edits = vec![
             set(&entry, &["command"], json!(ours.program)),
             set(&entry, &["args"], json!(args)),
         ];
-        if self.client == Client::Claude {
+        if self.client == ClientKind::Claude {
             // Otherwise the model spends a turn searching for the tools.
             edits.push(set(&entry, &["alwaysLoad"], json!(true)));
             return edits;
@@ -113,7 +118,11 @@ impl Config {
     }
 
     /// Wraps the named servers, or all if none is named. Gives the edits and the servers' names.
-    pub(crate) fn wrap(&self, ours: &Ours, names: &[String]) -> Result<(Vec<Edit>, Vec<&str>)> {
+    pub(crate) fn wrap(
+        &self,
+        ours: &OwnCommand,
+        names: &[String],
+    ) -> Result<(Vec<Edit>, Vec<&str>)> {
         let mut servers = self.servers();
         if let Some(name) =
             names.iter().find(|name| servers.iter().all(|server| server.name != *name))
@@ -184,20 +193,20 @@ impl Config {
 
     fn edited<'a>(&self, text: &str, edits: impl Iterator<Item = &'a Edit>) -> Result<String> {
         match self.client {
-            Client::Claude => json::edit(text, edits),
-            Client::Codex => toml::edit(text, edits),
+            ClientKind::Claude => json::edit(text, edits),
+            ClientKind::Codex => toml::edit(text, edits),
         }
     }
 
     fn table(&self) -> &'static str {
         match self.client {
-            Client::Claude => "mcpServers",
-            Client::Codex => "mcp_servers",
+            ClientKind::Claude => "mcpServers",
+            ClientKind::Codex => "mcp_servers",
         }
     }
 
     /// The user's own stdio servers, with those that Claude Code keeps for single projects.
-    fn servers(&self) -> Vec<Server<'_>> {
+    fn servers(&self) -> Vec<StdioServer<'_>> {
         let projects = self.content["projects"].as_object().into_iter().flatten();
         let scopes = projects.map(|(folder, project)| (vec!["projects", folder], project));
         let mut servers = Vec::new();
@@ -212,7 +221,7 @@ impl Config {
                     .chain([&self.table(), &name.as_str()])
                     .map(|key| (*key).to_owned())
                     .collect();
-                let server = Server { path, name, argv };
+                let server = StdioServer { path, name, argv };
                 if name != NAME && !server.runs_our("serve") {
                     servers.push(server);
                 }
@@ -221,9 +230,9 @@ impl Config {
         servers
     }
 
-    fn launch(&self, server: &Server, argv: &[&str]) -> [Edit; 2] {
+    fn launch(&self, server: &StdioServer, argv: &[&str]) -> [Edit; 2] {
         // As each client's own `mcp add` writes it: only Claude Code spells out an empty list.
-        let args = (argv.len() > 1 || self.client == Client::Claude).then(|| json!(argv[1..]));
+        let args = (argv.len() > 1 || self.client == ClientKind::Claude).then(|| json!(argv[1..]));
         [
             set(&server.path, &["command"], json!(argv[0])),
             Edit { value: args, ..set(&server.path, &["args"], Value::Null) },
@@ -231,7 +240,7 @@ impl Config {
     }
 }
 
-impl Server<'_> {
+impl StdioServer<'_> {
     fn runs_our(&self, subcommand: &str) -> bool {
         Path::new(self.argv[0]).ends_with(NAME) && self.argv.get(1) == Some(&subcommand)
     }

@@ -19,20 +19,20 @@ const RESULTS: &str = "results";
 /// The command that made a folder.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum BenchmarkKind {
     #[default]
     Run,
     Pages,
     Steps,
 }
 
-impl Kind {
+impl BenchmarkKind {
     /// The file of its rows.
     pub(crate) fn rows(self) -> &'static str {
         match self {
-            Kind::Run => TRIALS,
-            Kind::Pages => VIEWS,
-            Kind::Steps => STEPS,
+            BenchmarkKind::Run => TRIALS,
+            BenchmarkKind::Pages => VIEWS,
+            BenchmarkKind::Steps => STEPS,
         }
     }
 }
@@ -88,16 +88,16 @@ impl Folder {
     }
 
     /// `None` if nothing has been run into this folder.
-    pub(crate) fn kind(&self) -> Result<Option<Kind>> {
+    pub(crate) fn kind(&self) -> Result<Option<BenchmarkKind>> {
         #[derive(Deserialize)]
         struct Head {
             #[serde(default)]
-            kind: Kind,
+            kind: BenchmarkKind,
         }
         Ok(self.manifest::<Head>()?.map(|head| head.kind))
     }
 
-    pub(crate) fn required_kind(&self) -> Result<Kind> {
+    pub(crate) fn required_kind(&self) -> Result<BenchmarkKind> {
         self.required_manifest::<serde::de::IgnoredAny>()?;
         Ok(self.kind()?.unwrap_or_default())
     }

@@ -8,10 +8,10 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::folder::Kind;
+use super::folder::BenchmarkKind;
 use super::lineup::AgentKind;
 use super::row::Key;
-use super::task::{Source, Task};
+use super::task::{Task, TaskSource};
 use crate::files::Version;
 use crate::methods::{Route, Spec};
 use crate::net::address::redact;
@@ -20,13 +20,13 @@ use crate::net::address::redact;
 pub(crate) struct Manifest {
     pub v: Version,
     #[serde(default)]
-    pub kind: Kind,
+    pub kind: BenchmarkKind,
     /// Our own version.
     pub version: String,
     pub started: Timestamp,
     pub agent_version: Option<String>,
     #[serde(flatten)]
-    pub settings: Settings,
+    pub settings: RunSettings,
     pub methods: Vec<MethodRecord>,
     pub tasks: Vec<TaskRecord>,
     /// The trials that more than one of the folders merged into this one had.
@@ -36,7 +36,7 @@ pub(crate) struct Manifest {
 
 /// The conditions that all of a run's trials share.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Settings {
+pub(crate) struct RunSettings {
     pub agent: AgentKind,
     /// As asked for; rows have the model that ran.
     pub model: Option<String>,
@@ -44,7 +44,7 @@ pub(crate) struct Settings {
     pub trials: u32,
     pub max_turns: u32,
     pub timeout_s: f64,
-    pub source: Source,
+    pub source: TaskSource,
     pub site_url: Option<String>,
     #[serde(default)]
     pub allow_hosts: Vec<String>,
@@ -156,18 +156,21 @@ impl TaskRecord {
 
 impl Manifest {
     pub(crate) async fn new(
-        settings: Settings,
+        settings: RunSettings,
         agent_version: Option<String>,
         tasks: &[Task],
         methods: &[&Spec],
     ) -> Result<Self> {
         Ok(Self {
             v: Version,
-            kind: Kind::Run,
+            kind: BenchmarkKind::Run,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             started: Timestamp::now(),
             agent_version,
-            settings: Settings { site_url: settings.site_url.as_deref().map(redact), ..settings },
+            settings: RunSettings {
+                site_url: settings.site_url.as_deref().map(redact),
+                ..settings
+            },
             methods: MethodRecord::of_all(methods).await,
             tasks: tasks.iter().map(TaskRecord::of).collect::<Result<_>>()?,
             duplicates: Vec::new(),
@@ -195,8 +198,9 @@ impl Manifest {
     /// Takes in a redo or another shard. Rows under different conditions must not end up in one table.
     pub(crate) fn absorb(&mut self, redo: Manifest) -> Result<()> {
         let (old, new) = (&self.settings, &redo.settings);
-        let model =
-            |settings: &Settings| settings.model.clone().unwrap_or_else(|| "at its default".into());
+        let model = |settings: &RunSettings| {
+            settings.model.clone().unwrap_or_else(|| "at its default".into())
+        };
         for (flag, old, new) in [
             ("--agent", old.agent.name().to_owned(), new.agent.name().to_owned()),
             ("--model", model(old), model(new)),
@@ -209,7 +213,7 @@ impl Manifest {
                 "it was run with {flag} {old}, not {new}; match that, or choose another --out"
             );
         }
-        self.settings = Settings { trials: old.trials.max(new.trials), ..redo.settings };
+        self.settings = RunSettings { trials: old.trials.max(new.trials), ..redo.settings };
         // An agent updates itself overnight; that should not strand a run, but it is recorded.
         if let Some((old, new)) = self
             .agent_version

@@ -1,6 +1,7 @@
 //! Benchmarks: tasks, trials, grading and the results folder.
 
 pub(crate) mod admin;
+mod client;
 mod expect;
 mod expect_from;
 pub(crate) mod folder;
@@ -16,7 +17,6 @@ mod secrets;
 pub(crate) mod steps;
 pub(crate) mod task;
 mod trial;
-mod visitor;
 
 /// A short fingerprint of a task or a skill, to tell its versions apart.
 fn fingerprint(content: &[u8]) -> String {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::expect::Fact;
 use crate::accounting::{Parts, Timeline, Usage};
-use crate::agents::{ModelBill, Page};
+use crate::agents::{ModelBill, OpenedPage};
 use crate::files::Version;
 use crate::meter::ledger::Purpose;
 use crate::meter::{Outcome, Tokenizer};
@@ -63,10 +63,10 @@ pub(crate) struct Trial {
     /// For the scripted agent: the fewest tokens that a model would be billed for these results.
     pub floor: Option<u64>,
     #[serde(default)]
-    pub calls: Vec<Call>,
+    pub calls: Vec<TrialCall>,
     /// From an agent with its own browser, which makes no calls that we could meter.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub pages: Option<Vec<Page>>,
+    pub pages: Option<Vec<OpenedPage>>,
     /// What the tokens of `usage` were for.
     pub parts: Option<Parts>,
     pub timeline: Option<Timeline>,
@@ -98,7 +98,7 @@ pub(crate) enum Limit {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Call {
+pub(crate) struct TrialCall {
     pub id: String,
     pub tool: String,
     /// `None`, like the other fields of the ledger, for a call that never reached our server.
@@ -169,7 +169,7 @@ impl Grade {
 }
 
 /// Each result is carried by the request after it and by every later one, up to the answer.
-pub(super) fn floor(calls: &[Call]) -> u64 {
+pub(super) fn floor(calls: &[TrialCall]) -> u64 {
     calls.iter().rev().zip(1..).map(|(call, requests)| call.returned.unwrap_or(0) * requests).sum()
 }
 
@@ -183,7 +183,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
         #[test]
         fn the_floor_is_the_sum_of_the_growing_prompts(sizes in prop::collection::vec(0..50_000u64, 0..20)) {
-            let calls: Vec<_> = sizes.iter().map(|size| Call { returned: Some(*size), ..Call::default() }).collect();
+            let calls: Vec<_> = sizes.iter().map(|size| TrialCall { returned: Some(*size), ..TrialCall::default() }).collect();
             let prompts: u64 = (1..=sizes.len()).map(|end| sizes[..end].iter().sum::<u64>()).sum();
             prop_assert_eq!(floor(&calls), prompts);
         }

@@ -12,14 +12,14 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use super::client::MeteredClient;
 use super::folder::{Folder, TRIALS};
-use super::manifest::{Manifest, Settings};
+use super::manifest::{Manifest, RunSettings};
 use super::practice::Practice;
 use super::row::{Grade, Key, Limit, Trial};
 use super::secrets::Secrets;
 use super::task::Task;
 use super::trial::{self, Conditions};
-use super::visitor::Visitor;
 use crate::agents::{Agent, Limits};
 use crate::files::Appender;
 use crate::meter::Outcome;
@@ -39,7 +39,7 @@ pub(crate) struct Slot<'a> {
 }
 
 pub(crate) struct Run<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a RunSettings,
     /// `None` for the scripted agent.
     pub agent: Option<&'a dyn Agent>,
     pub site: &'a Practice,
@@ -60,7 +60,7 @@ pub(crate) enum Halt {
 }
 
 /// The run's money, when it has a cap.
-struct Purse {
+struct Budget {
     /// What is neither spent nor set aside for a trial that is running.
     left: Option<f64>,
     running: usize,
@@ -71,7 +71,7 @@ struct Shared<'a> {
     rows: Appender,
     /// The number of the last attempt at each trial.
     attempts: HashMap<Key<'a>, u32>,
-    purse: RefCell<Purse>,
+    budget: RefCell<Budget>,
     halt: RefCell<Option<Halt>>,
     /// By method and host.
     obstacles: Mutex<HashMap<(&'static str, String), Option<String>>>,
@@ -114,7 +114,7 @@ impl Run<'_> {
         let shared = Shared {
             rows: self.folder.appender(TRIALS)?,
             attempts: earlier.iter().map(|row| (row.key(), row.attempt)).collect(),
-            purse: RefCell::new(Purse { left: self.dollars, running: 0 }),
+            budget: RefCell::new(Budget { left: self.dollars, running: 0 }),
             halt: RefCell::default(),
             obstacles: Mutex::default(),
             hosts: RefCell::default(),
@@ -167,13 +167,13 @@ impl Run<'_> {
             if halted() {
                 return Ok(None);
             }
-            let dollars = shared.purse.borrow_mut().set_aside(self.jobs);
+            let dollars = shared.budget.borrow_mut().set_aside(self.jobs);
             if self.agent.is_some() && dollars.is_some_and(|left| left <= 0.0) {
                 halt(Halt::CapReached);
                 return Ok(None);
             }
             let fatal = self.attempt(slot, url, dollars, &mut row).await?;
-            shared.purse.borrow_mut().settle(dollars, row.cost_usd.unwrap_or(0.0));
+            shared.budget.borrow_mut().settle(dollars, row.cost_usd.unwrap_or(0.0));
             let unpriced = (dollars.is_some() && row.requests.is_some() && row.cost_usd.is_none()).then(|| {
                 let model = row.model.as_deref().unwrap_or("the model");
                 format!("{model} has no known price or told no usage, so --max-cost cannot be kept; add it to prices.toml (docs/prices.md)")
@@ -259,9 +259,9 @@ impl Run<'_> {
             &self.policy(slot.task, url),
             &scratch.path().join("ledger"),
         )?;
-        let visitor = Visitor::start(slot.method, &server).await?;
-        let visit = visitor.open(url).await;
-        visitor.leave().await;
+        let client = MeteredClient::start(slot.method, &server).await?;
+        let visit = client.open(url).await;
+        client.leave().await;
         let advice = if slot.task.on_practice_site() {
             "; publish the site with `site --export` and pass --site-url"
         } else {
@@ -272,7 +272,7 @@ impl Run<'_> {
     }
 }
 
-impl Purse {
+impl Budget {
     /// A starting trial's share, such that `jobs` trials together cannot spend more than is left.
     fn set_aside(&mut self, jobs: usize) -> Option<f64> {
         let share = self.left? / jobs.saturating_sub(self.running).max(1) as f64;

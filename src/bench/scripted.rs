@@ -7,16 +7,16 @@ use anyhow::{Result, bail};
 use regex::Regex;
 use url::Url;
 
+use super::client::{MeteredClient, MeteredReply};
 use super::expect::{Fact, Haystack};
 use super::task::Hop;
-use super::visitor::{Visit, Visitor};
 use crate::agents::{Assignment, Attempt, Ending};
 use crate::meter::Outcome;
 use crate::methods::Spec;
-use crate::page::{Format, Link, Target};
+use crate::page::{Format, LinkTarget, PageLink};
 
 /// What the scripted agent is told in place of a prompt.
-pub(super) struct Script<'a> {
+pub(super) struct RouteScript<'a> {
     pub method: &'static Spec,
     pub url: &'a Url,
     pub route: &'a [Hop],
@@ -37,7 +37,7 @@ impl DeadEnd {
 /// What the scripted agent does with its tools.
 pub(super) trait Walk {
     /// Gives the answer, if the task has one.
-    async fn walk(&self, visitor: &Visitor) -> Result<Option<String>>;
+    async fn walk(&self, client: &MeteredClient) -> Result<Option<String>>;
 }
 
 /// The attempt, and why it has no answer if it has none.
@@ -47,13 +47,13 @@ pub(super) async fn attempt(
     assignment: &Assignment,
 ) -> (Attempt, Option<String>) {
     let ended = |ending| Attempt { ending, answer: None, bill: None };
-    let visitor = match Visitor::start(method, &assignment.server).await {
-        Ok(visitor) => visitor,
+    let client = match MeteredClient::start(method, &assignment.server).await {
+        Ok(client) => client,
         Err(error) => return (ended(Ending::Invalid(format!("{error:#}"))), None),
     };
-    let walk = tokio::time::timeout(assignment.limits.time, script.walk(&visitor));
+    let walk = tokio::time::timeout(assignment.limits.time, script.walk(&client));
     let walked = assignment.stop.run_until_cancelled(walk).await;
-    visitor.leave().await;
+    client.leave().await;
     match walked {
         None => (ended(Ending::Stopped), None),
         Some(Err(_)) => (ended(Ending::TimeLimit), None),
@@ -65,18 +65,18 @@ pub(super) async fn attempt(
     }
 }
 
-impl Walk for Script<'_> {
-    async fn walk(&self, visitor: &Visitor) -> Result<Option<String>> {
+impl Walk for RouteScript<'_> {
+    async fn walk(&self, client: &MeteredClient) -> Result<Option<String>> {
         let mut place = self.url.clone();
-        let mut visit = visitor.open(&place).await?;
+        let mut visit = client.open(&place).await?;
         for hop in self.route {
             ensure_content(&visit)?;
             place = visit.call.url.as_deref().and_then(|url| Url::parse(url).ok()).unwrap_or(place);
-            visit = match self.find_link(visitor, &mut visit, hop).await? {
-                Some(Target::Number(number)) => visitor.follow(number).await?,
-                Some(Target::Url(href)) if let Ok(next) = place.join(&href) => {
+            visit = match self.find_link(client, &mut visit, hop).await? {
+                Some(LinkTarget::Number(number)) => client.follow(number).await?,
+                Some(LinkTarget::Url(href)) if let Ok(next) = place.join(&href) => {
                     place = next;
-                    visitor.open(&place).await?
+                    client.open(&place).await?
                 }
                 _ => {
                     let (Hop::Text(text) | Hop::Pattern { pattern: text }) = hop;
@@ -92,7 +92,7 @@ impl Walk for Script<'_> {
             if let Some(answer) = self.find_facts(&visit.text, false) {
                 return Ok(Some(answer));
             }
-            if !visitor.read_on(&mut visit).await? {
+            if !client.read_on(&mut visit).await? {
                 let absent = || DeadEnd("the expected facts were not in the output".into());
                 return Ok(Some(self.find_facts(&visit.text, true).ok_or_else(absent)?));
             }
@@ -100,23 +100,23 @@ impl Walk for Script<'_> {
     }
 }
 
-impl Script<'_> {
+impl RouteScript<'_> {
     /// Reads on until the link has arrived with its address. If no link has just that text, the
     /// first that holds it will do.
     async fn find_link(
         &self,
-        visitor: &Visitor,
-        visit: &mut Visit,
+        client: &MeteredClient,
+        visit: &mut MeteredReply,
         hop: &Hop,
-    ) -> Result<Option<Target>> {
+    ) -> Result<Option<LinkTarget>> {
         let format = self.method.format;
         let exact = matcher(hop, format)?;
         loop {
             let links = format.read(&visit.text).links;
             let found = links.iter().find(|link| exact.is_match(&link.text));
-            let arrived = found.is_some_and(|link| link.target != Target::Pending);
-            if arrived || !visitor.read_on(visit).await? {
-                let holds = |link: &&Link| matches!(hop, Hop::Text(text) if Haystack::new(&link.text).holds(text));
+            let arrived = found.is_some_and(|link| link.target != LinkTarget::Pending);
+            if arrived || !client.read_on(visit).await? {
+                let holds = |link: &&PageLink| matches!(hop, Hop::Text(text) if Haystack::new(&link.text).holds(text));
                 return Ok(found
                     .or_else(|| links.iter().find(holds))
                     .map(|link| link.target.clone()));
@@ -139,7 +139,7 @@ impl Script<'_> {
     }
 }
 
-pub(super) fn ensure_content(visit: &Visit) -> Result<(), DeadEnd> {
+pub(super) fn ensure_content(visit: &MeteredReply) -> Result<(), DeadEnd> {
     let notice =
         || visit.text.lines().next().unwrap_or_default().trim_matches(['[', ']']).to_owned();
     if visit.call.outcome == Outcome::Ok { Ok(()) } else { Err(DeadEnd(notice())) }

@@ -14,8 +14,8 @@ use super::expect::Fact;
 use super::expect_from::Lookup;
 use crate::input;
 use crate::net::address;
-use crate::site::admin::Door;
-use crate::site::admin::cases::{Case, Kind};
+use crate::site::admin::Interface;
+use crate::site::admin::cases::{Case, CaseKind};
 
 const BUILT_IN: &str = include_str!("../../agent-tasks.json");
 const KEYS: &[&str] = &[
@@ -65,7 +65,7 @@ pub(crate) struct Task {
     pub route: Vec<Hop>,
     /// Makes this an admin task, and names the change that it must leave.
     #[serde(rename = "adminCase", skip_serializing_if = "Option::is_none")]
-    pub admin_case: Option<Kind>,
+    pub admin_case: Option<CaseKind>,
     /// That case on the run's data, once it has been posed.
     #[serde(skip)]
     pub case: Option<Arc<Case>>,
@@ -83,7 +83,7 @@ pub(crate) enum Hop {
 
 /// Where a run's tasks come from.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Source {
+pub(crate) struct TaskSource {
     /// `None` for the built-in file.
     pub file: Option<PathBuf>,
     pub suite: Option<String>,
@@ -123,9 +123,9 @@ impl Task {
             "an id must not be empty or hold a comma"
         );
         ensure!(
-            task.admin_case.is_none() || task.url == Door::Ui.entrance(),
+            task.admin_case.is_none() || task.url == Interface::Ui.entrance(),
             "the url of an admin task is {}",
-            Door::Ui.entrance()
+            Interface::Ui.entrance()
         );
         ensure!(!task.goal.is_empty(), "the goal is empty");
         task.tier =
@@ -141,7 +141,7 @@ impl Task {
     }
 }
 
-impl Source {
+impl TaskSource {
     /// Reads and checks every task, with `{{name}}` filled in from the practice site's facts.
     pub(crate) fn load(&self, facts: &BTreeMap<String, String>) -> Result<Vec<Task>> {
         let (name, text, suite) = self.read("agent-tasks.json", BUILT_IN)?;

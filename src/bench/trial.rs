@@ -8,16 +8,16 @@ use futures::future::OptionFuture;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::admin::{self, Stage};
+use super::admin::{self, TrialShop};
 use super::expect::{Fact, Haystack};
 use super::expect_from;
 use super::row::{self, Grade, Limit, Trial};
-use super::scripted::{self, Script};
+use super::scripted::{self, RouteScript};
 use super::task::Task;
 use crate::accounting::{Prices, Statement, Timeline, Usage};
-use crate::agents::{Agent, Assignment, Attempt, Bill, Ending, Limits, Page, SERVER_NAME};
+use crate::agents::{Agent, Assignment, Attempt, Bill, Ending, Limits, OpenedPage, SERVER_NAME};
 use crate::meter::Outcome;
-use crate::meter::ledger::{Line, Purpose, millis};
+use crate::meter::ledger::{LedgerLine, Purpose, millis};
 use crate::methods::{Spec, custom};
 use crate::net::Policy;
 use crate::process::Command;
@@ -63,17 +63,17 @@ impl Conditions<'_> {
         let without_header =
             skill.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
         let skill = without_header.map_or(skill, |(_, body)| body);
-        let stage = self.task.case.as_ref().map(|case| Stage::open(case, self.method));
-        let stage = match OptionFuture::from(stage).await.transpose() {
-            Ok(stage) => stage,
+        let trial_shop = self.task.case.as_ref().map(|case| TrialShop::open(case, self.method));
+        let trial_shop = match OptionFuture::from(trial_shop).await.transpose() {
+            Ok(trial_shop) => trial_shop,
             Err(error) => {
                 row.outcome = Grade::Invalid;
                 row.reason = Some(format!("the trial's admin was not ready: {error:#}"));
                 return Ok(None);
             }
         };
-        let (url, instructions, server) = match &stage {
-            Some(stage) => (&stage.url, admin::INSTRUCTIONS, stage.server(&ledger)?),
+        let (url, instructions, server) = match &trial_shop {
+            Some(trial_shop) => (&trial_shop.url, admin::INSTRUCTIONS, trial_shop.server(&ledger)?),
             None => (&self.url, INSTRUCTIONS, server(self.method, &self.policy, &ledger)?),
         };
         let assignment = Assignment {
@@ -87,7 +87,7 @@ impl Conditions<'_> {
                 .map(str::to_owned)
                 .collect(),
             method: self.method,
-            policy: stage.as_ref().map_or_else(|| self.policy.clone(), Stage::policy),
+            policy: trial_shop.as_ref().map_or_else(|| self.policy.clone(), TrialShop::policy),
             limits: self.limits,
             evidence,
             stop: stop.clone(),
@@ -105,10 +105,11 @@ impl Conditions<'_> {
                 };
                 (agent.attempt(&assignment).await.unwrap_or_else(failed), None)
             }
-            None if let Some(stage) = &stage => stage.script(&assignment).await,
+            None if let Some(trial_shop) = &trial_shop => trial_shop.script(&assignment).await,
             None => {
                 let facts = expected.as_deref().unwrap_or_default();
-                let script = Script { method: self.method, url, route: &self.task.route, facts };
+                let script =
+                    RouteScript { method: self.method, url, route: &self.task.route, facts };
                 scripted::attempt(self.method, &script, &assignment).await
             }
         };
@@ -125,7 +126,7 @@ impl Conditions<'_> {
             }
         }
 
-        let lines: Vec<Line> =
+        let lines: Vec<LedgerLine> =
             if ledger.exists() { crate::files::read_lines(&ledger)? } else { Vec::new() };
         merge(row, attempt.bill.as_ref(), &lines);
         if let Some((bill, prices)) = attempt.bill.as_ref().zip(prices) {
@@ -138,8 +139,8 @@ impl Conditions<'_> {
         let (grade, reason) = grade(&attempt, &expected, &lines, self);
         (row.outcome, row.reason) =
             (grade, dead_end.clone().filter(|_| grade == Grade::Wrong).or(reason));
-        if let Some(stage) = &stage {
-            stage.grade(row, &attempt.ending, dead_end);
+        if let Some(trial_shop) = &trial_shop {
+            trial_shop.grade(row, &attempt.ending, dead_end);
         }
         row.answer = attempt.answer;
         row.expected = expected.unwrap_or_default();
@@ -153,10 +154,10 @@ impl Conditions<'_> {
 }
 
 /// Joins the model's calls to the ledger's by id, in the model's order.
-fn merge(row: &mut Trial, bill: Option<&Bill>, lines: &[Line]) {
-    let metered = |line: &Line| {
+fn merge(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
+    let metered = |line: &LedgerLine| {
         let call = line.call()?;
-        Some(row::Call {
+        Some(row::TrialCall {
             id: call.id.clone(),
             tool: call.tool.clone(),
             outcome: Some(call.outcome),
@@ -164,16 +165,18 @@ fn merge(row: &mut Trial, bill: Option<&Bill>, lines: &[Line]) {
             purpose: Some(call.purpose),
             ms: Some(call.ms),
             returned: Some(line.tokens),
-            ..row::Call::default()
+            ..row::TrialCall::default()
         })
     };
-    let mut unjoined: Vec<row::Call> = lines.iter().filter_map(metered).collect();
+    let mut unjoined: Vec<row::TrialCall> = lines.iter().filter_map(metered).collect();
     for made in bill.iter().flat_map(|bill| &bill.calls) {
         row.calls.push(match unjoined.iter().position(|call| call.id == made.id) {
             Some(index) => unjoined.remove(index),
-            None => {
-                row::Call { id: made.id.clone(), tool: made.tool.clone(), ..row::Call::default() }
-            }
+            None => row::TrialCall {
+                id: made.id.clone(),
+                tool: made.tool.clone(),
+                ..row::TrialCall::default()
+            },
         });
     }
     row.calls.extend(unjoined);
@@ -234,7 +237,7 @@ fn limit(ending: &Ending) -> Option<Limit> {
 fn grade(
     attempt: &Attempt,
     expected: &Result<Vec<Fact>>,
-    lines: &[Line],
+    lines: &[LedgerLine],
     conditions: &Conditions,
 ) -> (Grade, Option<String>) {
     let because = |grade, reason: &str| (grade, Some(reason.to_owned()));
@@ -258,9 +261,10 @@ fn grade(
         Ending::Invalid(reason) | Ending::Fatal(reason) => return because(Grade::Invalid, reason),
     }
 
-    let pages = lines.iter().filter_map(Line::call).filter(|call| call.purpose == Purpose::Page);
+    let pages =
+        lines.iter().filter_map(LedgerLine::call).filter(|call| call.purpose == Purpose::Page);
     let own = attempt.bill.iter().flat_map(|bill| bill.pages.clone()).flatten();
-    let opened: Vec<Page> = pages.clone().map(Page::from).chain(own).collect();
+    let opened: Vec<OpenedPage> = pages.clone().map(OpenedPage::from).chain(own).collect();
     let first = |outcome| opened.iter().find(|page| page.outcome == outcome);
     let read = first(Outcome::Ok).is_some();
     // The way to the answer ended at a wall, so a right answer is one from memory.

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::{Exit, Methods, note, print};
-use crate::attach::{Client, Config, Ours};
+use crate::attach::{ClientConfig, ClientKind, OwnCommand};
 use crate::meter::ledger;
 use crate::methods;
 use crate::net::AllowedHost;
@@ -13,7 +13,7 @@ use crate::net::AllowedHost;
 #[command(after_help = include_str!("help/attach.txt"))]
 pub(super) struct Args {
     #[arg(value_enum, ignore_case = true)]
-    client: Client,
+    client: ClientKind,
     #[command(flatten)]
     methods: Methods,
     /// A private or loopback host that tools may reach
@@ -34,7 +34,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
-    let config = Config::open(args.client)?;
+    let config = ClientConfig::open(args.client)?;
     let place = config.path.display();
     if args.remove {
         let edits = config.withdraw();
@@ -86,7 +86,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn ours() -> Result<Ours> {
+fn ours() -> Result<OwnCommand> {
     let text = |path: std::path::PathBuf| {
         path.into_os_string().into_string().ok().context("our path is not UTF-8")
     };
@@ -97,5 +97,5 @@ fn ours() -> Result<Ours> {
     } else {
         vec![]
     };
-    Ok(Ours { program: text(std::env::current_exe()?)?, flags })
+    Ok(OwnCommand { program: text(std::env::current_exe()?)?, flags })
 }

@@ -9,7 +9,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
 use super::{Exit, note, print};
-use crate::meter::{Content, Tokenizer, anthropic, features};
+use crate::meter::{FileContent, Tokenizer, anthropic, features};
 use crate::page::charset::Binary;
 
 const API_MODEL: &str = "claude-opus-5";
@@ -53,16 +53,16 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let bytes = read(file).with_context(|| format!("cannot read {name}"))?;
     let model = args.model.as_deref().unwrap_or(API_MODEL);
     let counter = args.tokenizer.unwrap_or(Counter::Offline(Tokenizer::for_model(model)));
-    let content = Content::of(bytes).map_err(|Binary(kind)| {
+    let content = FileContent::of(bytes).map_err(|Binary(kind)| {
         let kind = if kind.is_empty() { "binary data" } else { &kind };
         anyhow!("{name} is {kind}, not text or a PNG, JPEG, GIF or WebP image")
     })?;
     let tokens = match (counter, &content) {
         (Counter::AnthropicApi, _) => anthropic::count(&content, model).await?,
-        (Counter::Offline(tokenizer), Content::Text(texts)) if args.features => {
+        (Counter::Offline(tokenizer), FileContent::Text(texts)) if args.features => {
             return print_features(tokenizer, texts);
         }
-        (Counter::Offline(tokenizer), Content::Text(text)) => {
+        (Counter::Offline(tokenizer), FileContent::Text(text)) => {
             if tokenizer.is_estimate() {
                 note(&format!("tokenizer: {} (an estimate)", tokenizer.name()));
             } else if args.tokenizer.is_none() {
@@ -70,7 +70,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
             }
             tokenizer.count(text)
         }
-        (Counter::Offline(tokenizer), Content::Image { bytes, .. }) => {
+        (Counter::Offline(tokenizer), FileContent::Image { bytes, .. }) => {
             let Some(formula) = tokenizer.image_formula() else {
                 bail!("{name} is an image, and {} counts only text", tokenizer.name())
             };

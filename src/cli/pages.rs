@@ -8,12 +8,12 @@ use rand::SeedableRng;
 
 use super::progress::Progress;
 use super::{Exit, Methods, note, one_or_more, seconds, show, stop_on_signal};
-use crate::bench::folder::{Folder, Kind};
+use crate::bench::folder::{BenchmarkKind, Folder};
 use crate::bench::manifest::MethodRecord;
-use crate::bench::pages::row::{Ending, View};
-use crate::bench::pages::{Manifest, Pages, Settings, task};
+use crate::bench::pages::row::{View, ViewOutcome};
+use crate::bench::pages::{Manifest, Pages, PagesSettings, task};
 use crate::bench::practice::{DEFAULT_SEED, Practice};
-use crate::bench::task::Source;
+use crate::bench::task::TaskSource;
 use crate::files::Version;
 use crate::meter::Tokenizer;
 use crate::methods;
@@ -73,8 +73,10 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         .methods
         .chosen()?
         .unwrap_or_else(|| methods::all().filter(|spec| spec.reads()).collect());
-    let mut tasks =
-        task::load(&args.urls, &Source { file: args.tasks, suite: args.suite, admin_data: None })?;
+    let mut tasks = task::load(
+        &args.urls,
+        &TaskSource { file: args.tasks, suite: args.suite, admin_data: None },
+    )?;
     if let Some(size) = args.sample.filter(|size| *size < tasks.len()) {
         let mut drawn = rand::seq::index::sample(
             &mut rand_chacha::ChaCha8Rng::seed_from_u64(args.seed),
@@ -94,7 +96,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         folder.path().display()
     );
 
-    let settings = Settings {
+    let settings = PagesSettings {
         seed: args.seed,
         repeats: args.repeats,
         tokenizer: args.tokenizer,
@@ -102,7 +104,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     };
     folder.save_manifest(&Manifest {
         v: Version,
-        kind: Kind::Pages,
+        kind: BenchmarkKind::Pages,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         started: jiff::Timestamp::now(),
         settings: settings.clone(),
@@ -130,7 +132,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
 
 fn progress_line(view: &View) -> Option<String> {
     let tokens = figures::tokens(view.tokens.map(|tokens| tokens as f64));
-    (view.outcome != Ending::Skipped).then(|| {
+    (view.outcome != ViewOutcome::Skipped).then(|| {
         format!("{} with {}: {}, {tokens} tokens", view.task, view.method, view.outcome.name())
     })
 }

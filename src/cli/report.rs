@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::{Exit, note, show};
-use crate::bench::folder::{Folder, Kind};
+use crate::bench::folder::{BenchmarkKind, Folder};
 use crate::bench::merge::merge;
 use crate::report::{export, figures, publish};
 
@@ -38,7 +38,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let (source, out) = match (&folders[..], &out) {
         ([folder], None) => (folder, folder),
         (_, None) => bail!("merging several folders needs --out DIR"),
-        (_, Some(out)) if kinds.iter().all(|kind| *kind == Kind::Run) => {
+        (_, Some(out)) if kinds.iter().all(|kind| *kind == BenchmarkKind::Run) => {
             merge(&folders, out)?;
             (out, out)
         }

@@ -9,13 +9,13 @@ use anyhow::{Context, Result, bail, ensure};
 use super::progress::Progress;
 use super::{Exit, Methods, note, one_or_more, print, seconds, show, stop_on_signal, time_limit};
 use crate::bench::admin;
-use crate::bench::folder::{Folder, Kind, TRIALS};
+use crate::bench::folder::{BenchmarkKind, Folder, TRIALS};
 use crate::bench::lineup::AgentKind;
-use crate::bench::manifest::{Manifest, Settings, Shard};
+use crate::bench::manifest::{Manifest, RunSettings, Shard};
 use crate::bench::practice::{DEFAULT_SEED, Practice};
 use crate::bench::row::{Grade, Trial, describe};
 use crate::bench::run::{self, Halt, Run, Slot};
-use crate::bench::task::{Source, Task};
+use crate::bench::task::{Task, TaskSource};
 use crate::methods::{self, Spec};
 use crate::net::{AllowedHost, address};
 use crate::report::document::inert;
@@ -104,7 +104,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     };
     let place = folder.path().display().to_string();
     ensure!(
-        folder.kind()?.is_none_or(|kind| kind == Kind::Run),
+        folder.kind()?.is_none_or(|kind| kind == BenchmarkKind::Run),
         "{place} holds another command's results; choose another --out"
     );
     let earlier: Option<Manifest> = folder.manifest()?;
@@ -199,7 +199,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     }
 }
 
-fn list(slots: &[Slot], settings: &Settings) -> Result<Exit> {
+fn list(slots: &[Slot], settings: &RunSettings) -> Result<Exit> {
     let mut obstacles = HashMap::new();
     let mut runnable = 0;
     for Slot { task, method, trial } in slots {
@@ -220,15 +220,15 @@ fn list(slots: &[Slot], settings: &Settings) -> Result<Exit> {
 impl Args {
     /// A redo takes from the earlier run whatever the command line leaves open, but for the agent:
     /// nobody spends money without naming one, or asking to resume.
-    fn settings(&self, earlier: Option<&Settings>) -> Result<Settings> {
+    fn settings(&self, earlier: Option<&RunSettings>) -> Result<RunSettings> {
         let file = self.tasks.as_ref().map(std::path::absolute).transpose()?;
         let admin_data = self.admin_data.as_ref().map(std::path::absolute).transpose()?;
         let implied = (admin_data.is_some() && file.is_none()).then(|| admin::SUITE.to_owned());
         let suite = self.suite.clone().or(implied);
         let timeout_s =
             if suite.as_deref() == Some(admin::SUITE) { admin::TIMEOUT_S } else { 600.0 };
-        let source =
-            Some(Source { file, suite, admin_data }).filter(|source| *source != Source::default());
+        let source = Some(TaskSource { file, suite, admin_data })
+            .filter(|source| *source != TaskSource::default());
         let model = self
             .model
             .clone()
@@ -239,7 +239,7 @@ impl Args {
         let allowed = earlier.iter().flat_map(|run| run.allow_hosts.clone());
         let allowed: BTreeSet<String> =
             allowed.chain(self.allow_host.iter().map(ToString::to_string)).collect();
-        Ok(Settings {
+        Ok(RunSettings {
             agent,
             allow_hosts: allowed.into_iter().collect(),
             pause_s: self

@@ -9,7 +9,7 @@ use crate::bench::pages::task::PageTask;
 use crate::bench::row::Trial;
 use crate::bench::steps;
 use crate::bench::task::Task;
-use crate::meter::ledger::Line;
+use crate::meter::ledger::LedgerLine;
 use crate::methods::custom;
 
 /// Print the JSON Schema of a file that you write, or of a row that we do
@@ -35,10 +35,10 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let schema = match args.format {
         Format::AgentTasks => schema_for!(Vec<Task>),
         Format::PageTasks => schema_for!(Vec<PageTask>),
-        Format::Scenario => schema_for!(steps::scenario::File),
-        Format::Steps => schema_for!(steps::row::Row),
-        Format::Config => schema_for!(custom::File),
-        Format::Ledger => schema_for!(Line),
+        Format::Scenario => schema_for!(steps::scenario::ScenarioFile),
+        Format::Steps => schema_for!(steps::row::StepsTrial),
+        Format::Config => schema_for!(custom::ConfigFile),
+        Format::Ledger => schema_for!(LedgerLine),
         Format::Trials => schema_for!(Trial),
         Format::Views => schema_for!(View),
     };

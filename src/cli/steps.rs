@@ -7,11 +7,11 @@ use anyhow::{Result, ensure};
 
 use super::progress::Progress;
 use super::{Exit, Methods, note, one_or_more, show, stop_on_signal, time_limit};
-use crate::bench::folder::{Folder, Kind};
+use crate::bench::folder::{BenchmarkKind, Folder};
 use crate::bench::practice::DEFAULT_SEED;
-use crate::bench::steps::row::{Ending, Row};
+use crate::bench::steps::row::{StepsOutcome, StepsTrial};
 use crate::bench::steps::scenario::Scenario;
-use crate::bench::steps::{Manifest, Settings, Steps, tools};
+use crate::bench::steps::{Manifest, Steps, StepsSettings, tools};
 use crate::files::Version;
 use crate::meter::Tokenizer;
 use crate::net::{AllowedHost, Policy};
@@ -60,10 +60,11 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         folder.path().display()
     );
 
-    let settings = Settings { seed: args.seed, trials: args.trials, tokenizer: args.tokenizer };
+    let settings =
+        StepsSettings { seed: args.seed, trials: args.trials, tokenizer: args.tokenizer };
     folder.save_manifest(&Manifest {
         v: Version,
-        kind: Kind::Steps,
+        kind: BenchmarkKind::Steps,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         started: jiff::Timestamp::now(),
         settings,
@@ -88,9 +89,9 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     Ok(if steps.stop.is_cancelled() { Exit::Interrupted } else { Exit::Done })
 }
 
-fn progress_line(row: &Row) -> Option<String> {
+fn progress_line(row: &StepsTrial) -> Option<String> {
     let tokens = figures::tokens(row.cost.tokens.map(|tokens| tokens as f64));
-    (row.outcome != Ending::Skipped).then(|| {
+    (row.outcome != StepsOutcome::Skipped).then(|| {
         format!("{}, trial {}: {}, {tokens} tokens", row.method, row.trial, row.outcome.name())
     })
 }

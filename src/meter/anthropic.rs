@@ -7,21 +7,21 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
-use super::Content;
+use super::FileContent;
 use crate::net::{self, anthropic::Endpoint};
 
 const DEADLINE: Duration = Duration::from_secs(60);
 
 /// The endpoint's own figure for one user message, the few tokens that frame it included.
-pub(crate) async fn count(content: &Content, model: &str) -> Result<u64> {
+pub(crate) async fn count(content: &FileContent, model: &str) -> Result<u64> {
     let endpoint = Endpoint::new("/v1/messages/count_tokens", "`--tokenizer claude` needs no key")?;
     let host = endpoint.host();
 
     let content = match content {
         // The endpoint refuses an empty message.
-        Content::Text(text) if text.is_empty() => return Ok(0),
-        Content::Text(text) => json!(text),
-        Content::Image { bytes, media_type } => {
+        FileContent::Text(text) if text.is_empty() => return Ok(0),
+        FileContent::Text(text) => json!(text),
+        FileContent::Image { bytes, media_type } => {
             let data = BASE64_STANDARD.encode(bytes);
             let source = json!({ "type": "base64", "media_type": media_type, "data": data });
             json!([{ "type": "image", "source": source }])

@@ -4,12 +4,12 @@ use imagesize::ImageType;
 
 use crate::page::charset::{self, Binary};
 
-pub(crate) enum Content {
+pub(crate) enum FileContent {
     Text(String),
     Image { bytes: Vec<u8>, media_type: &'static str },
 }
 
-impl Content {
+impl FileContent {
     /// An image in a format that the vendors accept, or text in any encoding.
     pub(crate) fn of(bytes: Vec<u8>) -> Result<Self, Binary> {
         let media_type = match imagesize::image_type(&bytes) {

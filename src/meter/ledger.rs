@@ -12,7 +12,7 @@ use super::{ImageFormula, Outcome, Tokenizer};
 use crate::files::{self, Appender, Version};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Line {
+pub(crate) struct LedgerLine {
     pub v: Version,
     #[schemars(with = "String")]
     pub at: Timestamp,
@@ -20,7 +20,7 @@ pub(crate) struct Line {
     pub client: Option<String>,
     pub method: String,
     #[serde(flatten)]
-    pub entry: Entry,
+    pub entry: LedgerEntry,
     pub bytes: u64,
     /// Text and images together: all that the model was offered.
     pub tokens: u64,
@@ -29,8 +29,8 @@ pub(crate) struct Line {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub(crate) enum Entry {
-    Call(Box<Call>),
+pub(crate) enum LedgerEntry {
+    Call(Box<LedgerCall>),
     /// The tokens of each tool's definition.
     Definitions {
         tools: BTreeMap<String, u64>,
@@ -38,7 +38,7 @@ pub(crate) enum Entry {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Call {
+pub(crate) struct LedgerCall {
     /// The client's id for the call, which is also the model's.
     pub id: String,
     pub tool: String,
@@ -119,11 +119,11 @@ pub(crate) struct Metrics {
     pub service_tokens: Option<u64>,
 }
 
-impl Line {
-    pub(crate) fn call(&self) -> Option<&Call> {
+impl LedgerLine {
+    pub(crate) fn call(&self) -> Option<&LedgerCall> {
         match &self.entry {
-            Entry::Call(call) => Some(call),
-            Entry::Definitions { .. } => None,
+            LedgerEntry::Call(call) => Some(call),
+            LedgerEntry::Definitions { .. } => None,
         }
     }
 }

@@ -13,14 +13,14 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
-pub(crate) use content::Content;
+pub(crate) use content::FileContent;
 pub(crate) use estimate::features;
 pub(crate) use images::ImageFormula;
 pub(crate) use outcome::{Outcome, SHELL, Verdict, judge};
 pub(crate) use tokens::Tokenizer;
 
 use crate::files::Version;
-use ledger::{Call, Entry, Images, Line};
+use ledger::{Images, LedgerCall, LedgerEntry, LedgerLine};
 
 /// Counts on behalf of one client, and makes ledger lines.
 #[derive(Debug, Clone)]
@@ -55,10 +55,10 @@ impl Meter {
     pub(crate) fn call(
         &self,
         method: &str,
-        mut call: Call,
+        mut call: LedgerCall,
         texts: &[&str],
         images: &[&str],
-    ) -> Line {
+    ) -> LedgerLine {
         let images: Vec<Vec<u8>> =
             images.iter().map(|image| BASE64_STANDARD.decode(image).unwrap_or_default()).collect();
         let image_tokens: Option<u64> = images.iter().map(|image| self.images.count(image)).sum();
@@ -69,7 +69,7 @@ impl Meter {
         });
         let bytes = texts.iter().map(|text| text.len()).chain(images.iter().map(Vec::len)).sum();
         let tokens = texts.iter().map(|text| self.tokenizer.count(text)).chain(image_tokens).sum();
-        self.line(method, Entry::Call(Box::new(call)), bytes, tokens)
+        self.line(method, LedgerEntry::Call(Box::new(call)), bytes, tokens)
     }
 
     /// The line of a list of tools, given what clients send on: name, description and schema.
@@ -77,7 +77,7 @@ impl Meter {
         &self,
         method: &str,
         tools: impl Iterator<Item = (&'a str, Option<&'a str>, &'a Map<String, Value>)>,
-    ) -> Line {
+    ) -> LedgerLine {
         let mut bytes = 0;
         let counted = tools.map(|(name, description, schema)| {
             let sent = json!({ "name": name, "description": description, "input_schema": schema })
@@ -87,11 +87,11 @@ impl Meter {
         });
         let tools: std::collections::BTreeMap<_, _> = counted.collect();
         let tokens = tools.values().sum();
-        self.line(method, Entry::Definitions { tools }, bytes, tokens)
+        self.line(method, LedgerEntry::Definitions { tools }, bytes, tokens)
     }
 
-    fn line(&self, method: &str, entry: Entry, bytes: usize, tokens: u64) -> Line {
-        Line {
+    fn line(&self, method: &str, entry: LedgerEntry, bytes: usize, tokens: u64) -> LedgerLine {
+        LedgerLine {
             v: Version,
             at: jiff::Timestamp::now(),
             client: self.client.clone(),

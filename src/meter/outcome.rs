@@ -67,10 +67,10 @@ fn any_of(patterns: &str) -> Regex {
     RegexBuilder::new(&source).case_insensitive(true).build().expect("the patterns are valid")
 }
 
-static TITLES: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("walls/titles.txt")));
-static PHRASES: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("walls/phrases.txt")));
-static MARKUP: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("walls/markup.txt")));
-static SHELLS: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("walls/shells.txt")));
+static TITLES: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/titles.txt")));
+static PHRASES: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/phrases.txt")));
+static MARKUP: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/markup.txt")));
+static SHELLS: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/shells.txt")));
 /// The element that a script is to fill, still empty.
 static MOUNT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"<(div|main)\b[^>]* id=["']?(root|app|__next|__nuxt)["']?( [^>]*)?>\s*</"#)

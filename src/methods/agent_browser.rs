@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::browser::{Browser, CHROMIUM, Daemon, Driver, Habitat, Navigation};
+use super::browser::{Browser, BrowserEnv, CHROMIUM, Daemon, Driver, Navigation};
 use super::tools::{Number, define_action};
 use super::{
     Controls, Failure, Method, Need, Open, Reply, Route, Setup, Spec, Work, arguments, define,
@@ -28,7 +28,7 @@ pub(crate) const SPEC: Spec = Spec {
     images: None,
     controls: Controls { work: Work::Forms, open: OPEN, follow: Some(FOLLOW), read_on: None },
     skill: Some(include_str!("../../skills/browse-agent-browser/SKILL.md")),
-    start: &|setup| Box::new(Operator(Browser::new(setup))),
+    start: &|setup| Box::new(AgentBrowserTools(Browser::new(setup))),
 };
 
 const OPEN: &str = "agent_browser_open";
@@ -46,13 +46,13 @@ static AGENT_BROWSER: Program = Program {
     install: "npm install -g agent-browser@0.27.0",
 };
 
-struct Operator(Browser<AgentBrowser>);
+struct AgentBrowserTools(Browser<AgentBrowser>);
 
 #[derive(JsonSchema)]
 struct Nothing {}
 
 #[derive(Deserialize, JsonSchema)]
-struct Entry {
+struct TextInput {
     n: u32,
     text: String,
 }
@@ -69,7 +69,7 @@ struct Key {
 }
 
 #[async_trait]
-impl Method for Operator {
+impl Method for AgentBrowserTools {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
         Ok(vec![
             define::<Open>(
@@ -79,8 +79,8 @@ impl Method for Operator {
             define::<Number>(FOLLOW, "Follow a link of the open page: n is 12 for [ref=e12]."),
             define::<Nothing>(SNAPSHOT, "Return a fresh snapshot of the open page."),
             define_action::<Number>(CLICK, "Click element n, and return a snapshot."),
-            define_action::<Entry>(FILL, "Replace the text of field n."),
-            define_action::<Entry>(
+            define_action::<TextInput>(FILL, "Replace the text of field n."),
+            define_action::<TextInput>(
                 SELECT,
                 "Choose the option of dropdown n that has this text or value.",
             ),
@@ -109,7 +109,7 @@ impl Method for Operator {
 /// The words of the action that a call asks for, if it asks for one.
 fn command(tool: &str, given: JsonObject) -> Result<Option<Vec<String>>, Failure> {
     let on = |verb: &str, n: u32| vec![verb.to_owned(), format!("@e{n}")];
-    let entering = |verb, Entry { n, text }| [on(verb, n), vec![text]].concat();
+    let entering = |verb, TextInput { n, text }| [on(verb, n), vec![text]].concat();
     Ok(Some(match tool {
         CLICK => on("click", arguments::<Number>(given)?.n),
         FILL => entering("fill", arguments(given)?),
@@ -123,7 +123,7 @@ fn command(tool: &str, given: JsonObject) -> Result<Option<Vec<String>>, Failure
     }))
 }
 
-impl Operator {
+impl AgentBrowserTools {
     async fn act(&self, command: Option<Vec<String>>, show: bool) -> Result<Reply, Failure> {
         let mut turn = self.0.turn().await?;
         let driver = &mut turn.session.driver;
@@ -179,8 +179,8 @@ pub(super) struct AgentBrowser {
 
 #[async_trait]
 impl Driver for AgentBrowser {
-    async fn start(habitat: &Habitat, setup: &Setup) -> Result<Self, Failure> {
-        let mut daemon = Daemon::new(SPEC.name, program(habitat)?, setup);
+    async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
+        let mut daemon = Daemon::new(SPEC.name, program(env)?, setup);
         daemon.stdout(&["open", "about:blank"], "").await?;
         Ok(Self { daemon, said: String::new() })
     }
@@ -202,16 +202,16 @@ impl Driver for AgentBrowser {
     }
 }
 
-/// The program, kept to a habitat.
-pub(crate) fn program(habitat: &Habitat) -> Result<crate::process::Command, Failure> {
+/// The program, kept to its browser's folder.
+pub(crate) fn program(env: &BrowserEnv) -> Result<crate::process::Command, Failure> {
     // An empty file of settings keeps the user's own from being read.
-    let settings = habitat.folder.path().join("settings.json");
+    let settings = env.folder.path().join("settings.json");
     std::fs::write(&settings, "{}")?;
-    Ok(habitat
+    Ok(env
         .confine(AGENT_BROWSER.find()?)
         .env("AGENT_BROWSER_CONFIG", settings)
-        .env("AGENT_BROWSER_SOCKET_DIR", habitat.folder.path())
-        .env("AGENT_BROWSER_EXECUTABLE_PATH", &habitat.executable)
-        .env("AGENT_BROWSER_ARGS", habitat.flags().join("\n"))
+        .env("AGENT_BROWSER_SOCKET_DIR", env.folder.path())
+        .env("AGENT_BROWSER_EXECUTABLE_PATH", &env.executable)
+        .env("AGENT_BROWSER_ARGS", env.flags().join("\n"))
         .env("NO_COLOR", "1"))
 }

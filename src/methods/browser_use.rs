@@ -1,8 +1,8 @@
 //! `browser-use`: the description of a page that browser-use hands its model. Also the two
 //! conditions of its own agent, which are in no registry since no server can offer them.
 
-use super::browser::{CHROMIUM, Habitat, Viewer};
-use super::python::{Package, Script, Scripted};
+use super::browser::{BrowserEnv, CHROMIUM, Viewer};
+use super::python::{Package, PythonBrowser, PythonScript};
 use super::{Controls, Failure, Need, Route, Spec, Work};
 use crate::page::Format;
 use crate::process::Command;
@@ -20,7 +20,9 @@ pub(super) const SPEC: Spec = Spec {
     controls: Controls::open("browser_use_open"),
     // The state holds no addresses: only browser-use's own agent can act on it.
     skill: None,
-    start: &|setup| Viewer::<Scripted<BrowserUse>>::boxed(SPEC.controls.open, DESCRIPTION, setup),
+    start: &|setup| {
+        Viewer::<PythonBrowser<BrowserUse>>::boxed(SPEC.controls.open, DESCRIPTION, setup)
+    },
 };
 
 pub(crate) const UNSIGHTED: Spec = Spec {
@@ -45,14 +47,14 @@ pub(crate) async fn version() -> Option<String> {
     PACKAGE.version().await
 }
 
-/// An interpreter that has browser-use, with its telemetry off and its files in the habitat.
-pub(crate) async fn python(habitat: &Habitat) -> Result<Command, Failure> {
-    BrowserUse::prepare(habitat.confine(PACKAGE.interpreter().await?))
+/// An interpreter that has browser-use, with its telemetry off and its files in the browser's folder.
+pub(crate) async fn python(env: &BrowserEnv) -> Result<Command, Failure> {
+    BrowserUse::prepare(env.confine(PACKAGE.interpreter().await?))
 }
 
 struct BrowserUse;
 
-impl Script for BrowserUse {
+impl PythonScript for BrowserUse {
     const SOURCE: &str = include_str!("python/browser_use_state.py");
 
     fn package() -> &'static Package {

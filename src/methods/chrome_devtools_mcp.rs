@@ -5,7 +5,7 @@ use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::browser::{Browser, CHROMIUM, Driver, Habitat, Navigation, Unsafe, content};
+use super::browser::{Browser, BrowserEnv, CHROMIUM, Driver, Navigation, Unsafe, content};
 use super::upstream::Upstream;
 use super::{Controls, Failure, Method, Need, Reply, Route, Setup, Spec, Work};
 use crate::meter::{Outcome, Verdict};
@@ -70,9 +70,9 @@ impl Method for Relay {
             session.driver.request = (tool.to_owned(), given);
             turn.open(&url).await?
         } else {
-            session.habitat.proxy.take_traffic();
+            session.env.proxy.take_traffic();
             let mut reply = session.driver.call(tool, given.into()).await?;
-            reply.metrics.wire_bytes = Some(session.habitat.proxy.take_traffic().bytes);
+            reply.metrics.wire_bytes = Some(session.env.proxy.take_traffic().bytes);
             reply
         };
         turn.end();
@@ -115,14 +115,14 @@ impl DevTools {
 
 #[async_trait]
 impl Driver for DevTools {
-    async fn start(habitat: &Habitat, setup: &Setup) -> Result<Self, Failure> {
-        let command = habitat
+    async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
+        let command = env
             .confine(DEVTOOLS_MCP.find()?)
             .env("CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS", "1")
             .args(["--headless", "--isolated", "--no-page-id-routing", "--no-file-navigations"])
             .args(["--no-usage-statistics", "--no-performance-crux", "--executablePath"])
-            .arg(&habitat.executable)
-            .args(habitat.flags().iter().map(|flag| format!("--chromeArg={flag}")));
+            .arg(&env.executable)
+            .args(env.flags().iter().map(|flag| format!("--chromeArg={flag}")));
         let upstream = Upstream::start(SPEC.name, &command, setup).await?;
         Ok(Self {
             upstream,

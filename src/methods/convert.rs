@@ -12,7 +12,7 @@ use crate::page::Format;
 use crate::process::{Command, scratch};
 
 /// A fetched page, decoded.
-pub(super) struct Source<'a> {
+pub(super) struct FetchedPage<'a> {
     pub html: &'a str,
     /// The address reached.
     pub url: &'a str,
@@ -20,7 +20,7 @@ pub(super) struct Source<'a> {
     pub folder: &'a Path,
 }
 
-impl Source<'_> {
+impl FetchedPage<'_> {
     /// The HTML with its address in front, for a tool that cannot be told it.
     pub(super) fn with_base(&self) -> String {
         let url = html_escape::encode_double_quoted_attribute(self.url);
@@ -40,7 +40,7 @@ pub(super) async fn open(
     name: &str,
     setup: &Setup,
     url: Url,
-    conversion: impl FnOnce(Source) -> std::io::Result<Conversion>,
+    conversion: impl FnOnce(FetchedPage) -> std::io::Result<Conversion>,
 ) -> Result<Reply, Failure> {
     let mut reply = fetch::get(setup, url).await?;
     if reply.verdict.is_some() || !reply.is_html() {
@@ -51,7 +51,7 @@ pub(super) async fn open(
     let folder = scratch::folder()?;
     let url = reply.url.as_deref().unwrap_or_default();
     let Conversion { command, input, nothing_found } =
-        conversion(Source { html: &reply.text, url, folder: folder.path() })?;
+        conversion(FetchedPage { html: &reply.text, url, folder: folder.path() })?;
 
     let started = Instant::now();
     let command = command.scrubbed().or_dir(folder.path());

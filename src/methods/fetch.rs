@@ -24,8 +24,8 @@ where
     let proxy = Proxy::start(setup.policy.clone(), setup.max_bytes).await?;
     let reply = fetch(proxy.url()).await;
     let mut traffic = proxy.take_traffic();
-    if let Some(incident) = traffic.incidents.pop() {
-        return Err(incident.trouble.into());
+    if let Some(failed) = traffic.failures.pop() {
+        return Err(failed.error.into());
     }
     let mut reply = reply?;
     reply.metrics.wire_bytes = Some(traffic.bytes);

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
-use super::hosted::Service;
+use super::hosted::HostedService;
 use super::tools::Opener;
 use super::{Controls, Failure, Need, Reply, Route, Setup, Spec};
 use crate::page::Format;
@@ -28,7 +28,7 @@ pub(super) const SPEC: Spec = Spec {
 
 const KEY: &str = "FIRECRAWL_API_KEY";
 const KEYED: Need = Need::Key { api: "Firecrawl API", version: "v2", variable: KEY };
-const SERVICE: Service = Service {
+const SERVICE: HostedService = HostedService {
     name: "Firecrawl",
     base: "https://api.firecrawl.dev",
     base_variable: "FIRECRAWL_BASE_URL",
@@ -37,11 +37,11 @@ const SERVICE: Service = Service {
 
 #[derive(Deserialize)]
 struct Scrape {
-    data: Document,
+    data: ScrapedPage,
 }
 
 #[derive(Deserialize)]
-struct Document {
+struct ScrapedPage {
     markdown: Option<String>,
     #[serde(default)]
     metadata: Metadata,

@@ -16,7 +16,7 @@ const MOST_WAITS: usize = 2;
 /// For a service that does not say how long to wait.
 const USUAL_WAIT: Duration = Duration::from_secs(3);
 
-pub(super) struct Service {
+pub(super) struct HostedService {
     pub name: &'static str,
     pub base: &'static str,
     pub base_variable: &'static str,
@@ -24,21 +24,21 @@ pub(super) struct Service {
 }
 
 /// The service's own response, which says nothing yet of the target's.
-pub(super) struct Answer {
+pub(super) struct ServiceAnswer {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: String,
     pub metrics: Metrics,
 }
 
-impl Service {
+impl HostedService {
     /// `request` is given the service's address, with no slash at its end, and the page's.
     pub(super) async fn ask(
         &self,
         setup: &Setup,
         url: &Url,
         request: fn(&Client, &str, &Url) -> RequestBuilder,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<ServiceAnswer, Failure> {
         let Self { name, base_variable, key_variable, .. } = self;
         let base = address::parse(setting(base_variable).as_deref().unwrap_or(self.base))
             .map_err(|error| Failure::error(format!("{base_variable}: {error}")))?;
@@ -74,7 +74,7 @@ pub(super) async fn ask(
     setup: &Setup,
     page: &Url,
     request: impl Fn(&Client) -> RequestBuilder,
-) -> Result<Answer, Failure> {
+) -> Result<ServiceAnswer, Failure> {
     may_tell(name, service, setup, page)?;
     let client = net::service_client(service)?;
     let (started, mut waits) = (Instant::now(), Vec::new());
@@ -88,7 +88,7 @@ pub(super) async fn ask(
         if status != StatusCode::TOO_MANY_REQUESTS {
             let waited_ms = (!waits.is_empty()).then(|| millis(waits.iter().sum()));
             let metrics = Metrics { waited_ms, ..Metrics::default() };
-            return Ok(Answer { status, headers, body, metrics });
+            return Ok(ServiceAnswer { status, headers, body, metrics });
         }
         let wait = retry_after(&headers).or_else(|| named_wait(&body)).unwrap_or(USUAL_WAIT);
         if waits.len() == MOST_WAITS

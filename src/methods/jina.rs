@@ -7,7 +7,7 @@ use regex::Regex;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use url::Url;
 
-use super::hosted::Service;
+use super::hosted::HostedService;
 use super::tools::Opener;
 use super::{Controls, Failure, Reply, Route, Setup, Spec};
 use crate::meter::ledger::Metrics;
@@ -31,8 +31,12 @@ pub(super) const SPEC: Spec = Spec {
 
 const KEY: &str = "JINA_API_KEY";
 const BASE_URL: &str = "JINA_BASE_URL";
-const SERVICE: Service =
-    Service { name: "Jina", base: "https://r.jina.ai", base_variable: BASE_URL, key_variable: KEY };
+const SERVICE: HostedService = HostedService {
+    name: "Jina",
+    base: "https://r.jina.ai",
+    base_variable: BASE_URL,
+    key_variable: KEY,
+};
 
 struct Jina(Setup);
 

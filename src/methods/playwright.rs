@@ -7,21 +7,21 @@ use regex::{Captures, Regex};
 use serde_json::json;
 
 use super::Failure;
-use super::browser::Habitat;
+use super::browser::BrowserEnv;
 use crate::process::is_root;
 
-/// The file that [`configure`] writes, in the habitat's folder.
+/// The file that [`configure`] writes, in the browser's folder.
 pub(crate) const CONFIG: &str = "config.json";
 
-pub(crate) fn configure(habitat: &Habitat) -> std::io::Result<()> {
+pub(crate) fn configure(env: &BrowserEnv) -> std::io::Result<()> {
     let launch = json!({
-        "executablePath": habitat.executable.to_string_lossy(),
-        "args": habitat.flags(),
+        "executablePath": env.executable.to_string_lossy(),
+        "args": env.flags(),
         "headless": true,
         "chromiumSandbox": !is_root(),
     });
     let browser = json!({ "browserName": "chromium", "isolated": true, "launchOptions": launch });
-    std::fs::write(habitat.folder.path().join(CONFIG), json!({ "browser": browser }).to_string())
+    std::fs::write(env.folder.path().join(CONFIG), json!({ "browser": browser }).to_string())
 }
 
 /// Replaces the link to a snapshot file by the snapshot: an agent without a file tool could not

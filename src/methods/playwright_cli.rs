@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use url::Url;
 
-use super::browser::{CHROMIUM, Daemon, Driver, Habitat, Navigation, Viewer};
+use super::browser::{BrowserEnv, CHROMIUM, Daemon, Driver, Navigation, Viewer};
 use super::playwright::{CONFIG, configure, inline_snapshot};
 use super::{Controls, Failure, Need, Reply, Route, Setup, Spec};
 use crate::page::Format;
@@ -47,12 +47,12 @@ pub(super) struct PlaywrightCli {
 impl Driver for PlaywrightCli {
     const TIMED_APART: bool = false;
 
-    async fn start(habitat: &Habitat, setup: &Setup) -> Result<Self, Failure> {
-        configure(habitat)?;
-        let tool = habitat.confine(PLAYWRIGHT_CLI.find()?).env("NO_UPDATE_NOTIFIER", "1");
+    async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
+        configure(env)?;
+        let tool = env.confine(PLAYWRIGHT_CLI.find()?).env("NO_UPDATE_NOTIFIER", "1");
         let mut daemon = Daemon::new(SPEC.name, tool, setup);
         daemon.stdout(&["open", "--config", CONFIG], "").await?;
-        let folder = habitat.folder.path().to_owned();
+        let folder = env.folder.path().to_owned();
         Ok(Self { daemon, folder, cap: setup.max_bytes, printed: String::new() })
     }
 

@@ -7,11 +7,13 @@ use rmcp::model::{JsonObject, Tool};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::browser::{CHROMIUM, Document, Habitat, Unsafe, binary, content, failed, trouble_with};
+use super::browser::{
+    BrowserEnv, CHROMIUM, LoadedDocument, Unsafe, binary, content, failed, proxy_error_for,
+};
 use super::playwright::{CONFIG, configure, inline_snapshot};
 use super::upstream::Upstream;
 use super::{Controls, Failure, Method, Need, Reply, Route, Setup, Spec, Work};
-use crate::net::Trouble;
+use crate::net::ProxyError;
 use crate::page::Format;
 use crate::page::charset::Binary;
 use crate::process::Program;
@@ -59,7 +61,7 @@ pub(super) struct Playwright {
 
 struct Session {
     upstream: Upstream,
-    habitat: Habitat,
+    env: BrowserEnv,
     /// The page that is showing; `None` until the browser has started.
     page: Option<Showing>,
 }
@@ -69,7 +71,7 @@ struct Showing {
     url: String,
     status: Option<u16>,
     /// Set if the page is only our proxy's word that it did not load.
-    trouble: Option<Trouble>,
+    error: Option<ProxyError>,
 }
 
 #[async_trait]
@@ -101,17 +103,17 @@ impl Playwright {
             return Ok(session.insert(alive));
         }
         let command = PLAYWRIGHT_MCP.find()?;
-        let habitat = Habitat::new(&self.setup).await?;
-        configure(&habitat)?;
+        let env = BrowserEnv::new(&self.setup).await?;
+        configure(&env)?;
         // Playwright must give up on a page before we give up on the call, or it stays busy.
         let patience = (self.setup.deadline.as_millis() * 9 / 10).to_string();
-        let command = habitat
+        let command = env
             .confine(command)
             .args(["--headless", "--isolated", "--no-webmcp", "--config", CONFIG])
             .args(["--timeout-navigation", &patience])
             .args(self.flags);
         let upstream = Upstream::start(SPEC.name, &command, &self.setup).await?;
-        Ok(session.insert(Session { upstream, habitat, page: None }))
+        Ok(session.insert(Session { upstream, env, page: None }))
     }
 }
 
@@ -123,14 +125,14 @@ impl Session {
         cap: usize,
     ) -> Result<Reply, Failure> {
         let asked = arguments.get("url").and_then(Value::as_str).map(str::to_owned);
-        self.habitat.proxy.take_traffic();
+        self.env.proxy.take_traffic();
         let result = self.upstream.call(tool, arguments).await?;
-        let traffic = self.habitat.proxy.take_traffic();
+        let traffic = self.env.proxy.take_traffic();
         let is_error = result.is_error == Some(true);
         let mut reply = content(result);
         reply.metrics.wire_bytes = Some(traffic.bytes);
         reply.metrics.cold = self.page.is_none();
-        reply.text = inline_snapshot(&reply.text, self.habitat.folder.path(), cap)?;
+        reply.text = inline_snapshot(&reply.text, self.env.folder.path(), cap)?;
         if is_error {
             // Chromium shows a page of its own for a failure with no body.
             if reply.text.contains("net::ERR_HTTP_RESPONSE_CODE_FAILURE") {
@@ -139,7 +141,7 @@ impl Session {
             if reply.status.is_some() {
                 return Ok(Reply { is_page: true, ..reply });
             }
-            reply.verdict = Some(failed(&reply.text, asked.as_deref(), &traffic.incidents)?);
+            reply.verdict = Some(failed(&reply.text, asked.as_deref(), &traffic.failures)?);
             return Ok(reply);
         }
 
@@ -150,18 +152,18 @@ impl Session {
                 Some(page) => Showing { status: named.or(page.status), ..page },
                 None => {
                     let status = if named.is_some() { named } else { self.status_of(&url).await };
-                    let too_large = |trouble: &Trouble| matches!(trouble, Trouble::TooLarge(_));
-                    let trouble = trouble_with(&url, &traffic.incidents);
+                    let too_large = |error: &ProxyError| matches!(error, ProxyError::TooLarge(_));
+                    let error = proxy_error_for(&url, &traffic.failures);
                     Showing {
                         url,
                         status,
-                        trouble: trouble.filter(|trouble| named.is_some() || too_large(trouble)),
+                        error: error.filter(|error| named.is_some() || too_large(error)),
                     }
                 }
             };
             let page = self.page.insert(page).clone();
-            if let Some(trouble) = page.trouble {
-                return Err(trouble.into());
+            if let Some(error) = page.error {
+                return Err(error.into());
             }
             reply.is_page = reply.text.contains("### Snapshot\n```");
             let blank = reply.is_page && SPEC.format.read(&reply.text).text.trim().is_empty();
@@ -176,8 +178,8 @@ impl Session {
         Ok(reply)
     }
 
-    async fn document(&self) -> Option<Document> {
-        let function = format!("() => {}", Document::script().trim_end_matches(';'));
+    async fn document(&self) -> Option<LoadedDocument> {
+        let function = format!("() => {}", LoadedDocument::script().trim_end_matches(';'));
         let arguments = JsonObject::from_iter([("function".into(), function.into())]);
         let result = self.upstream.call("browser_evaluate", arguments).await.ok()?;
         let value = result.content.first()?.as_text()?.text.lines().nth(1)?;

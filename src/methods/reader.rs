@@ -15,7 +15,7 @@ use crate::meter::ledger::millis;
 use crate::meter::{Outcome, Verdict, judge};
 use crate::net::address;
 use crate::page::Format;
-use crate::reader::{Links, Page, Reading, Style, has_more};
+use crate::reader::{Links, ParsedPage, Reading, Style, has_more};
 
 pub(super) const SPEC: Spec = Spec {
     name: "reader",
@@ -34,7 +34,7 @@ pub(super) const SPEC: Spec = Spec {
         work: super::Work::Reading,
     },
     skill: Some(include_str!("../../skills/browse-reader/SKILL.md")),
-    start: &|setup| Box::new(Reader { setup, style: Style::Paged, desk: Arc::default() }),
+    start: &|setup| Box::new(ReaderTools { setup, style: Style::Paged, state: Arc::default() }),
 };
 
 pub(super) const FULL: Spec = Spec {
@@ -46,7 +46,7 @@ pub(super) const FULL: Spec = Spec {
         work: super::Work::Reading,
     },
     skill: Some(include_str!("../../skills/browse-reader-full/SKILL.md")),
-    start: &|setup| Box::new(Reader { setup, style: Style::Whole, desk: Arc::default() }),
+    start: &|setup| Box::new(ReaderTools { setup, style: Style::Whole, state: Arc::default() }),
     ..SPEC
 };
 
@@ -81,20 +81,20 @@ struct More {
     section: Option<String>,
 }
 
-struct Reader {
+struct ReaderTools {
     setup: Setup,
     style: Style,
-    desk: Arc<Mutex<Desk>>,
+    state: Arc<Mutex<ReaderState>>,
 }
 
 #[derive(Default)]
-struct Desk {
+struct ReaderState {
     open: Option<Reading>,
     links: Links,
 }
 
 #[async_trait]
-impl Method for Reader {
+impl Method for ReaderTools {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
         Ok(match self.style {
             Style::Paged => vec![
@@ -122,7 +122,7 @@ impl Method for Reader {
             }
             Some("follow") => {
                 let Follow { n, question } = arguments(given)?;
-                let url = self.at_desk(move |desk| desk.links.address(n).cloned()).await?;
+                let url = self.with_state(move |state| state.links.address(n).cloned()).await?;
                 let unknown = || Failure::error(format!("no link has the number {n}"));
                 let mut reply = self.open(url.ok_or_else(unknown)?, question).await?;
                 // The agent has not seen this address, and may have to cite it.
@@ -146,10 +146,10 @@ impl Method for Reader {
     }
 }
 
-impl Reader {
+impl ReaderTools {
     async fn open(&self, url: Url, question: Option<String>) -> Result<Reply, Failure> {
         // If this fails, reading on must not pass off the last page as this one.
-        self.at_desk(|desk| desk.open = None).await?;
+        self.with_state(|state| state.open = None).await?;
         let mut reply = fetch::get(&self.setup, url.clone()).await?;
         if reply.verdict.is_some() {
             return Ok(reply);
@@ -161,7 +161,7 @@ impl Reader {
         let (started, style, is_html) = (Instant::now(), self.style, reply.is_html());
         let (source, status) = (std::mem::take(&mut reply.text), reply.status);
         let (mut reading, verdict) = blocking(move || {
-            let page = Page::read(&source, is_html).map_err(Failure::error)?;
+            let page = ParsedPage::read(&source, is_html).map_err(Failure::error)?;
             let verdict = match judge(&source, Format::Source, status) {
                 Verdict { outcome: Outcome::Empty, .. } if page.is_longer_than(SHELL_WORDS) => {
                     Verdict::OK
@@ -171,12 +171,12 @@ impl Reader {
             Ok::<_, Failure>((Reading::new(page, reached.unwrap_or(url), style), verdict))
         })
         .await??;
-        let view = self.at_desk(move |desk| {
+        let view = self.with_state(move |state| {
             let view = match filled(question).filter(|_| style == Style::Paged) {
-                Some(question) => reading.answer(&question, &mut desk.links),
-                None => reading.first(&mut desk.links),
+                Some(question) => reading.answer(&question, &mut state.links),
+                None => reading.first(&mut state.links),
             };
-            desk.open = Some(reading);
+            state.open = Some(reading);
             view
         });
         (reply.text, reply.verdict) = (view.await?, Some(verdict));
@@ -189,18 +189,18 @@ impl Reader {
         &self,
         view: impl FnOnce(&mut Reading, &mut Links) -> Result<String, String> + Send + 'static,
     ) -> Result<Reply, Failure> {
-        let text = self.at_desk(|desk| {
-            view(desk.open.as_mut().ok_or("no page is open; open one first")?, &mut desk.links)
+        let text = self.with_state(|state| {
+            view(state.open.as_mut().ok_or("no page is open; open one first")?, &mut state.links)
         });
         Ok(Reply { text: text.await?.map_err(Failure::error)?, ..Reply::default() })
     }
 
-    async fn at_desk<T: Send + 'static>(
+    async fn with_state<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&mut Desk) -> T + Send + 'static,
+        work: impl FnOnce(&mut ReaderState) -> T + Send + 'static,
     ) -> Result<T, Failure> {
-        let desk = self.desk.clone();
-        blocking(move || work(&mut desk.lock().unwrap_or_else(PoisonError::into_inner))).await
+        let state = self.state.clone();
+        blocking(move || work(&mut state.lock().unwrap_or_else(PoisonError::into_inner))).await
     }
 }
 

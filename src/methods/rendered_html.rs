@@ -1,7 +1,7 @@
 //! `playwright-html` and `selenium-html`: the page's HTML after its scripts have run.
 
 use super::browser::{CHROMIUM, Viewer};
-use super::python::{Package, Script, Scripted};
+use super::python::{Package, PythonBrowser, PythonScript};
 use super::{Controls, Failure, Need, Route, Spec};
 use crate::page::Format;
 use crate::process::{Command, Program};
@@ -19,7 +19,7 @@ pub(super) const PLAYWRIGHT: Spec = Spec {
     controls: Controls::open("playwright_html_open"),
     skill: Some(include_str!("../../skills/browse-playwright-html/SKILL.md")),
     start: &|setup| {
-        Viewer::<Scripted<Playwright>>::boxed(PLAYWRIGHT.controls.open, DESCRIPTION, setup)
+        Viewer::<PythonBrowser<Playwright>>::boxed(PLAYWRIGHT.controls.open, DESCRIPTION, setup)
     },
 };
 
@@ -33,7 +33,9 @@ pub(super) const SELENIUM: Spec = Spec {
     ],
     controls: Controls::open("selenium_html_open"),
     skill: Some(include_str!("../../skills/browse-selenium-html/SKILL.md")),
-    start: &|setup| Viewer::<Scripted<Selenium>>::boxed(SELENIUM.controls.open, DESCRIPTION, setup),
+    start: &|setup| {
+        Viewer::<PythonBrowser<Selenium>>::boxed(SELENIUM.controls.open, DESCRIPTION, setup)
+    },
     ..PLAYWRIGHT
 };
 
@@ -50,7 +52,7 @@ static CHROMEDRIVER: Program = Program {
 
 struct Playwright;
 
-impl Script for Playwright {
+impl PythonScript for Playwright {
     const SOURCE: &str = include_str!("python/playwright_html.py");
 
     fn package() -> &'static Package {
@@ -60,7 +62,7 @@ impl Script for Playwright {
 
 struct Selenium;
 
-impl Script for Selenium {
+impl PythonScript for Selenium {
     const SOURCE: &str = include_str!("python/selenium_html.py");
 
     fn package() -> &'static Package {

@@ -4,7 +4,7 @@ use std::io;
 
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
-use crate::net::Trouble;
+use crate::net::ProxyError;
 use crate::net::address::BadUrl;
 use crate::page::charset::Binary;
 use crate::page::html;
@@ -104,12 +104,12 @@ impl From<Failure> for Reply {
     }
 }
 
-impl From<Trouble> for Failure {
-    fn from(trouble: Trouble) -> Self {
-        match trouble {
-            Trouble::Refused(reason) => Self::refused(reason),
-            Trouble::Unreachable(reason) => Self::error(reason),
-            Trouble::TooLarge(cap) => Self::too_large(cap),
+impl From<ProxyError> for Failure {
+    fn from(error: ProxyError) -> Self {
+        match error {
+            ProxyError::Refused(reason) => Self::refused(reason),
+            ProxyError::Unreachable(reason) => Self::error(reason),
+            ProxyError::TooLarge(cap) => Self::too_large(cap),
         }
     }
 }

@@ -13,7 +13,7 @@ use rmcp::{ClientHandler, RoleClient, ServiceError, ServiceExt};
 use tokio::sync::Notify;
 
 use super::{Failure, Setup};
-use crate::process::{Child, Command, last_words};
+use crate::process::{Child, Command, stderr_summary};
 
 pub(crate) struct Upstream {
     client: RunningService<RoleClient, Listener>,
@@ -36,7 +36,7 @@ impl Upstream {
         setup: &Setup,
     ) -> Result<Self, Failure> {
         let (child, pipes) = command.spawn().await?;
-        let stderr = tokio::spawn(last_words(pipes.stderr));
+        let stderr = tokio::spawn(stderr_summary(pipes.stderr));
         let transport =
             AsyncRwTransport::new(pipes.stdout, pipes.stdin).with_max_line_length(setup.max_bytes);
         match Listener(setup.tools_changed.clone()).serve(transport).await {

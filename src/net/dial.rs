@@ -8,7 +8,7 @@ use hyper_util::client::proxy::matcher::Matcher;
 use tokio::net::TcpStream;
 use url::{Host, Url};
 
-use super::{Policy, Trouble, address, is_private_host};
+use super::{Policy, ProxyError, address, is_private_host};
 
 pub(super) struct Connection {
     pub stream: TcpStream,
@@ -20,7 +20,7 @@ pub(super) struct Chained {
     pub authorization: Option<HeaderValue>,
 }
 
-pub(super) async fn dial(url: &Url, policy: &Policy) -> Result<Connection, Trouble> {
+pub(super) async fn dial(url: &Url, policy: &Policy) -> Result<Connection, ProxyError> {
     static USER_PROXY: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 
     let resolved = checked(url, policy).await?;
@@ -34,7 +34,7 @@ pub(super) async fn dial(url: &Url, policy: &Policy) -> Result<Connection, Troub
     // A name that does not resolve here is left to the proxy, as on networks with no outside DNS.
     let place = Url::parse(&proxy.uri().to_string()).ok().filter(|url| url.scheme() == "http");
     let place = place.ok_or_else(|| {
-        Trouble::Unreachable(
+        ProxyError::Unreachable(
             "your proxy setting is not an http:// proxy, the one kind supported".into(),
         )
     })?;
@@ -43,20 +43,23 @@ pub(super) async fn dial(url: &Url, policy: &Policy) -> Result<Connection, Troub
 }
 
 /// Checks a URL for a tool that may not keep to the proxy.
-pub(crate) async fn admit(url: &Url, policy: &Policy) -> Result<(), Trouble> {
+pub(crate) async fn admit(url: &Url, policy: &Policy) -> Result<(), ProxyError> {
     if policy.allows(url) { Ok(()) } else { checked(url, policy).await.map(drop) }
 }
 
 /// Fails if the policy refuses the URL; else gives the outcome of resolving its host.
-async fn checked(url: &Url, policy: &Policy) -> Result<Result<Vec<SocketAddr>, Trouble>, Trouble> {
-    policy.check(url, &[]).map_err(Trouble::Refused)?;
+async fn checked(
+    url: &Url,
+    policy: &Policy,
+) -> Result<Result<Vec<SocketAddr>, ProxyError>, ProxyError> {
+    policy.check(url, &[]).map_err(ProxyError::Refused)?;
     let resolved = resolve(url).await;
     let known: Vec<IpAddr> = resolved.iter().flatten().map(SocketAddr::ip).collect();
-    policy.check(url, &known).map_err(Trouble::Refused)?;
+    policy.check(url, &known).map_err(ProxyError::Refused)?;
     Ok(resolved)
 }
 
-async fn resolve(url: &Url) -> Result<Vec<SocketAddr>, Trouble> {
+async fn resolve(url: &Url) -> Result<Vec<SocketAddr>, ProxyError> {
     let port = url.port_or_known_default().unwrap_or(0);
     match url.host() {
         Some(Host::Ipv4(address)) => Ok(vec![(address, port).into()]),
@@ -66,15 +69,15 @@ async fn resolve(url: &Url) -> Result<Vec<SocketAddr>, Trouble> {
             let found = tokio::net::lookup_host((name, port)).await;
             found
                 .map(Iterator::collect)
-                .map_err(|_| Trouble::Unreachable(format!("cannot resolve {name}")))
+                .map_err(|_| ProxyError::Unreachable(format!("cannot resolve {name}")))
         }
     }
 }
 
 /// Tries the addresses in order, each with a short head start, so a dead IPv6 route costs little.
-async fn connect(url: &Url, addresses: &[SocketAddr]) -> Result<TcpStream, Trouble> {
+async fn connect(url: &Url, addresses: &[SocketAddr]) -> Result<TcpStream, ProxyError> {
     let unreachable = |cause: &dyn std::fmt::Display| {
-        Trouble::Unreachable(format!("cannot connect to {}: {cause}", address::authority(url)))
+        ProxyError::Unreachable(format!("cannot connect to {}: {cause}", address::authority(url)))
     };
     if addresses.is_empty() {
         return Err(unreachable(&"it has no address"));

@@ -13,7 +13,7 @@ use reqwest::header::{HeaderMap, RETRY_AFTER};
 
 pub(crate) use dial::admit;
 pub(crate) use policy::{AllowedHost, Policy, is_private_host};
-pub(crate) use proxy::{Incident, Proxy, Trouble};
+pub(crate) use proxy::{FailedRequest, Proxy, ProxyError};
 
 pub(crate) const USER_AGENT: &str = concat!("agent-bench/", env!("CARGO_PKG_VERSION"));
 

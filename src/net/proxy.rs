@@ -23,38 +23,38 @@ use super::{Policy, address, root_cause};
 
 /// Why a request did not get through.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Trouble {
+pub(crate) enum ProxyError {
     Refused(String),
     Unreachable(String),
     TooLarge(usize),
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Incident {
+pub(crate) struct FailedRequest {
     /// `host:port`.
     pub target: String,
-    pub trouble: Trouble,
+    pub error: ProxyError,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Traffic {
     /// Bytes received from the network, with headers and TLS, before decompression.
     pub bytes: u64,
-    pub incidents: Vec<Incident>,
+    pub failures: Vec<FailedRequest>,
     /// The status of the first page that came over plain HTTP, after redirects.
     pub status: Option<u16>,
     /// The page may have come through a tunnel, so what follows over plain HTTP is not it.
     tunnelled: bool,
 }
 
-impl Incident {
+impl FailedRequest {
     /// Whether a tool took our error page for the site's, and printed it.
     pub(crate) fn is_shown_in(&self, output: &str) -> bool {
-        match &self.trouble {
-            Trouble::Refused(text) | Trouble::Unreachable(text) => {
+        match &self.error {
+            ProxyError::Refused(text) | ProxyError::Unreachable(text) => {
                 crate::page::squeeze(output).contains(text)
             }
-            Trouble::TooLarge(_) => true,
+            ProxyError::TooLarge(_) => true,
         }
     }
 }
@@ -74,8 +74,8 @@ struct State {
     stop: CancellationToken,
 }
 
-/// An idle browser keeps making requests; this many incidents are kept between two looks.
-const MOST_INCIDENTS: usize = 1000;
+/// An idle browser keeps making requests; this many failures are kept between two looks.
+const MOST_FAILURES: usize = 1000;
 
 impl Proxy {
     /// `cap` bounds the bytes received between two calls of `take_traffic`.
@@ -106,12 +106,13 @@ impl Proxy {
     /// Resolves once the cap has cut off a download from `target`, which is `host:port`.
     pub(crate) fn cuts_off(&self, target: String) -> impl Future<Output = ()> + use<> {
         let state = self.state.clone();
-        let is_cut =
-            move |it: &Incident| it.target == target && matches!(it.trouble, Trouble::TooLarge(_));
+        let is_cut = move |it: &FailedRequest| {
+            it.target == target && matches!(it.error, ProxyError::TooLarge(_))
+        };
         async move {
             loop {
                 let noted = state.noted.notified();
-                if state.traffic().incidents.iter().any(&is_cut) {
+                if state.traffic().failures.iter().any(&is_cut) {
                     return;
                 }
                 noted.await;
@@ -130,10 +131,10 @@ impl State {
         self.traffic.lock().expect("no panic while counting")
     }
 
-    fn note(&self, target: String, trouble: Trouble) {
-        let incidents = &mut self.traffic().incidents;
-        if incidents.len() < MOST_INCIDENTS {
-            incidents.push(Incident { target, trouble });
+    fn note(&self, target: String, error: ProxyError) {
+        let failures = &mut self.traffic().failures;
+        if failures.len() < MOST_FAILURES {
+            failures.push(FailedRequest { target, error });
             self.noted.notify_waiters();
         }
     }
@@ -150,7 +151,7 @@ impl State {
             traffic.bytes += chunk.len() as u64;
             if traffic.bytes > self.cap as u64 && !cut.is_cancelled() {
                 drop(traffic);
-                self.note(target.clone(), Trouble::TooLarge(self.cap));
+                self.note(target.clone(), ProxyError::TooLarge(self.cap));
                 cut.cancel();
             }
         })
@@ -183,15 +184,15 @@ async fn answer(
     };
     let (target, result) = match address::parse(&target) {
         Ok(url) => (address::authority(&url), forward(request, &url, &state).await),
-        Err(error) => (target, Err(Trouble::Refused(error.to_string()))),
+        Err(error) => (target, Err(ProxyError::Refused(error.to_string()))),
     };
-    Ok(result.unwrap_or_else(|trouble| {
-        let (status, text) = match &trouble {
-            Trouble::Refused(text) => (StatusCode::FORBIDDEN, text.clone()),
-            Trouble::Unreachable(text) => (StatusCode::BAD_GATEWAY, text.clone()),
-            Trouble::TooLarge(_) => (StatusCode::BAD_GATEWAY, "too large".to_owned()),
+    Ok(result.unwrap_or_else(|error| {
+        let (status, text) = match &error {
+            ProxyError::Refused(text) => (StatusCode::FORBIDDEN, text.clone()),
+            ProxyError::Unreachable(text) => (StatusCode::BAD_GATEWAY, text.clone()),
+            ProxyError::TooLarge(_) => (StatusCode::BAD_GATEWAY, "too large".to_owned()),
         };
-        state.note(target, trouble);
+        state.note(target, error);
         let mut response = Response::new(Body::from(text));
         *response.status_mut() = status;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
@@ -203,13 +204,13 @@ async fn forward(
     mut request: Request<Incoming>,
     url: &Url,
     state: &Arc<State>,
-) -> Result<Response<Body>, Trouble> {
+) -> Result<Response<Body>, ProxyError> {
     let target = address::authority(url);
     let connection = dial(url, &state.policy).await?;
     let cut = state.stop.child_token();
     let far = state.clone().metered(connection.stream, target.clone(), cut.clone());
     let broken =
-        |error: hyper::Error| Trouble::Unreachable(format!("{target}: {}", root_cause(&error)));
+        |error: hyper::Error| ProxyError::Unreachable(format!("{target}: {}", root_cause(&error)));
 
     let near = (request.method() == Method::CONNECT).then(|| hyper::upgrade::on(&mut request));
     state.traffic().tunnelled |= near.is_some();
@@ -241,7 +242,7 @@ async fn forward(
             let far = hyper::upgrade::on(response).await.map_err(broken)?;
             Ok(tunnel(near, TokioIo::new(far), &cut))
         }
-        Some(_) => Err(Trouble::Unreachable(format!(
+        Some(_) => Err(ProxyError::Unreachable(format!(
             "your proxy answered {} for {target}",
             response.status()
         ))),

@@ -2,7 +2,7 @@
 
 use html5gum::{DefaultEmitter, Token, Tokenizer};
 
-use super::{Link, Page, Target, squeeze};
+use super::{LinkTarget, PageLink, PageText, squeeze};
 
 /// Elements whose content a reader does not see.
 const UNSEEN: &[&[u8]] =
@@ -26,23 +26,23 @@ pub(crate) fn is_markup(body: &str) -> bool {
 }
 
 /// Some forums put the whole thread into `<noscript>`, where a tool without scripts can read it.
-pub(crate) fn read(source: &str) -> Page {
+pub(crate) fn read(source: &str) -> PageText {
     let (page, noscript) = read_apart(source);
     if !page.text.trim().is_empty() {
         return page;
     }
     let (fallback, _) = read_apart(&noscript);
     match fallback.text.split_whitespace().nth(NOTICE) {
-        Some(_) => Page { title: page.title, ..fallback },
+        Some(_) => PageText { title: page.title, ..fallback },
         None => page,
     }
 }
 
 /// The page as a browser with scripts shows it, and the markup in its `<noscript>` elements.
-fn read_apart(source: &str) -> (Page, String) {
+fn read_apart(source: &str) -> (PageText, String) {
     let mut emitter = DefaultEmitter::default();
     emitter.naively_switch_states(true);
-    let (mut page, mut noscript) = (Page::default(), String::new());
+    let (mut page, mut noscript) = (PageText::default(), String::new());
     let mut unseen: Option<Vec<u8>> = None;
     let mut in_title = false;
     // The open link's address, and where its text starts.
@@ -73,9 +73,9 @@ fn read_apart(source: &str) -> (Page, String) {
             Token::EndTag(tag) => {
                 in_title = false;
                 if let Some((href, start)) = anchor.take_if(|_| *tag.name == b"a") {
-                    page.links.push(Link {
+                    page.links.push(PageLink {
                         text: squeeze(&page.text[start..]),
-                        target: Target::Url(href),
+                        target: LinkTarget::Url(href),
                     });
                 }
                 if !INLINE.contains(&tag.name.as_slice()) {
@@ -134,7 +134,8 @@ mod tests {
         );
         assert_eq!(page.title.as_deref(), Some("A & B"));
         assert_eq!(squeeze(&page.text), "12 the next page off");
-        let link = Link { text: "the next page".into(), target: Target::Url("?a=1&b=2".into()) };
+        let link =
+            PageLink { text: "the next page".into(), target: LinkTarget::Url("?a=1&b=2".into()) };
         assert_eq!(page.links, [link]);
     }
 }

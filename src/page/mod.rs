@@ -40,21 +40,21 @@ pub(crate) enum Format {
 
 /// A tool's output without its notation.
 #[derive(Debug, Default, PartialEq)]
-pub(crate) struct Page {
+pub(crate) struct PageText {
     pub title: Option<String>,
     /// The words that a reader would see, without the title.
     pub text: String,
-    pub links: Vec<Link>,
+    pub links: Vec<PageLink>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Link {
+pub(crate) struct PageLink {
     pub text: String,
-    pub target: Target,
+    pub target: LinkTarget,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Target {
+pub(crate) enum LinkTarget {
     /// Possibly relative to the page.
     Url(String),
     Number(u32),
@@ -64,10 +64,12 @@ pub(crate) enum Target {
 
 impl Format {
     /// Reads an output, or the start of one.
-    pub(crate) fn read(self, output: &str) -> Page {
+    pub(crate) fn read(self, output: &str) -> PageText {
         match self {
             Format::Source | Format::Any if html::is_markup(output) => html::read(output),
-            Format::Source | Format::Plain => Page { text: output.to_owned(), ..Page::default() },
+            Format::Source | Format::Plain => {
+                PageText { text: output.to_owned(), ..PageText::default() }
+            }
             Format::Markdown | Format::Any => notations::markdown(output),
             Format::Footnotes => notations::footnotes(output),
             Format::Reader => notations::reader(output),

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{Link, Page, Target, squeeze};
+use super::{LinkTarget, PageLink, PageText, squeeze};
 
-pub(super) fn markdown(output: &str) -> Page {
+pub(super) fn markdown(output: &str) -> PageText {
     pattern!(HEADER, r"(?s)\ATitle: ?([^\n]*)\n.*?Markdown Content:\n?");
     pattern!(IMAGE, r"!\[(?:[^\[\]\\]|\\.)*\]\((?:[^()\s]|\([^()\s]*\))*[^()]*\)");
     pattern!(LINK, r#"\[((?:[^\[\]\\]|\\.)*)\]\(<?((?:[^()\s<>]|\([^()\s]*\))*)>?(?: "[^"]*")?\)"#);
@@ -20,14 +20,14 @@ pub(super) fn markdown(output: &str) -> Page {
     let body = IMAGE.replace_all(body, " ");
     let text = LINK.replace_all(&body, |link: &Captures| {
         let text = squeeze(plain(&link[1]).trim_start_matches(['#', ' ']));
-        links.push(Link { text, target: Target::Url(link[2].to_owned()) });
+        links.push(PageLink { text, target: LinkTarget::Url(link[2].to_owned()) });
         link[1].to_owned()
     });
-    Page { title: header.map(|header| squeeze(&header[1])), text: plain(&text), links }
+    PageText { title: header.map(|header| squeeze(&header[1])), text: plain(&text), links }
 }
 
 /// Nothing marks where a link's text ends, so a link is given everything up to the next one.
-pub(super) fn footnotes(output: &str) -> Page {
+pub(super) fn footnotes(output: &str) -> PageText {
     pattern!(LIST, r"(?m)^(References:?|Links:)$");
     pattern!(NOTE, r"(?m)^\s*\[?(\d+)[.\]] (\S+)$");
     pattern!(MARK, r"\[(\d+)\]");
@@ -39,20 +39,21 @@ pub(super) fn footnotes(output: &str) -> Page {
     let (body, list) = output.split_at(list.map_or(output.len(), |heading| heading.start()));
     let addresses: HashMap<&str, &str> =
         NOTE.captures_iter(list).map(|note| note.extract().1.into()).collect();
-    let links = MARK.captures_iter(body).zip(MARK.split(body).skip(1)).map(|(mark, text)| Link {
-        text: squeeze(text),
-        target: addresses
-            .get(&mark[1])
-            .map_or(Target::Pending, |url| Target::Url((*url).to_owned())),
-    });
-    Page { title: None, links: links.collect(), text: MARK.replace_all(body, "").into_owned() }
+    let links =
+        MARK.captures_iter(body).zip(MARK.split(body).skip(1)).map(|(mark, text)| PageLink {
+            text: squeeze(text),
+            target: addresses
+                .get(&mark[1])
+                .map_or(LinkTarget::Pending, |url| LinkTarget::Url((*url).to_owned())),
+        });
+    PageText { title: None, links: links.collect(), text: MARK.replace_all(body, "").into_owned() }
 }
 
-pub(super) fn reader(output: &str) -> Page {
+pub(super) fn reader(output: &str) -> PageText {
     pattern!(CHROME, r"^(\[(more|at): .*\]|\[end of page\])$");
     pattern!(LINK, r"\[([^\[\]]*)\]\((\d+)\)");
 
-    let mut page = Page::default();
+    let mut page = PageText::default();
     let mut fence: Option<&str> = None;
     for line in output.lines() {
         if fence.take_if(|fence| *fence == line).is_some() {
@@ -63,7 +64,7 @@ pub(super) fn reader(output: &str) -> Page {
             fence = Some(line);
         } else if !CHROME.is_match(line) {
             let text = LINK.replace_all(line, |link: &Captures| {
-                let found = |n| Link { text: squeeze(&link[1]), target: Target::Number(n) };
+                let found = |n| PageLink { text: squeeze(&link[1]), target: LinkTarget::Number(n) };
                 page.links.extend(link[2].parse().ok().map(found));
                 link[1].to_owned()
             });
@@ -76,15 +77,16 @@ pub(super) fn reader(output: &str) -> Page {
     page
 }
 
-pub(super) fn numbered(output: &str) -> Page {
+pub(super) fn numbered(output: &str) -> PageText {
     pattern!(BLOCK, r"^(?:#+ )?\[(\d+)\] (.*)");
     pattern!(CHROME, r"^(actions: |\.\.\. [\d,]+ more blocks)");
 
-    let mut page = Page::default();
+    let mut page = PageText::default();
     for (index, line) in output.lines().enumerate() {
         let text = if let Some(block) = BLOCK.captures(line) {
             let (_, [number, text]) = block.extract();
-            let link = |number| Link { text: squeeze(text), target: Target::Number(number) };
+            let link =
+                |number| PageLink { text: squeeze(text), target: LinkTarget::Number(number) };
             page.links.extend(number.parse().ok().map(link));
             text
         } else if let Some(title) = line.strip_prefix("# ").filter(|_| index == 0) {
@@ -100,7 +102,7 @@ pub(super) fn numbered(output: &str) -> Page {
     page
 }
 
-pub(super) fn snapshot(output: &str) -> Page {
+pub(super) fn snapshot(output: &str) -> PageText {
     pattern!(
         NODE,
         r#"^( *)- '?(/?[a-z]+)(?: "((?:[^"\\]|\\.)*)")?(?: \[[^\]]*\])*'?(?:: ?(.*))?$"#
@@ -108,7 +110,7 @@ pub(super) fn snapshot(output: &str) -> Page {
     pattern!(ESCAPE, r#"\\(.)|'(')"#);
 
     let unescape = |text: &str| ESCAPE.replace_all(&text.replace("\\n", " "), "$1$2").into_owned();
-    let mut page = Page::default();
+    let mut page = PageText::default();
     // A link whose children spell its text has no name of its own: its depth, while they do.
     let mut unnamed_link: Option<usize> = None;
     for line in output.lines() {
@@ -123,7 +125,7 @@ pub(super) fn snapshot(output: &str) -> Page {
         let value = quoted.map_or(value.to_owned(), unescape);
         unnamed_link.take_if(|link_depth| depth <= *link_depth);
         match (&node[2], page.links.last_mut()) {
-            ("/url", Some(link)) => link.target = Target::Url(value),
+            ("/url", Some(link)) => link.target = LinkTarget::Url(value),
             (role, _) if role.starts_with('/') => {}
             (role, link) => {
                 if let Some(link) = link.filter(|_| unnamed_link.is_some()) {
@@ -131,7 +133,7 @@ pub(super) fn snapshot(output: &str) -> Page {
                 }
                 if role == "link" {
                     unnamed_link = name.is_empty().then_some(depth);
-                    page.links.push(Link { text: squeeze(&name), target: Target::Pending });
+                    page.links.push(PageLink { text: squeeze(&name), target: LinkTarget::Pending });
                 }
                 page.text.extend([&name, " ", &value, "\n"]);
             }
@@ -144,12 +146,12 @@ pub(super) fn snapshot(output: &str) -> Page {
 mod tests {
     use super::*;
 
-    fn links(page: &Page) -> Vec<(&str, &Target)> {
+    fn links(page: &PageText) -> Vec<(&str, &LinkTarget)> {
         page.links.iter().map(|link| (link.text.as_str(), &link.target)).collect()
     }
 
-    fn url(address: &str) -> Target {
-        Target::Url(address.into())
+    fn url(address: &str) -> LinkTarget {
+        LinkTarget::Url(address.into())
     }
 
     #[test]
@@ -164,7 +166,7 @@ mod tests {
     #[test]
     fn a_footnote_has_no_address_until_the_list_arrives() {
         let body = "References\n   See [1]the long\n   title or [2]this\n\n";
-        assert_eq!(footnotes(body).links[0].target, Target::Pending);
+        assert_eq!(footnotes(body).links[0].target, LinkTarget::Pending);
         let page = footnotes(&format!("{body}References\n\n   1. http://a/\n   2. http://b/\n"));
         assert_eq!(
             links(&page),
@@ -178,7 +180,7 @@ mod tests {
         let page =
             numbered("# Hi\n## [4] News\nplain\n... 9 more blocks (~1 tokens)\nactions: raw");
         assert_eq!((page.title.as_deref(), page.text.as_str()), (Some("Hi"), "News\nplain\n"));
-        assert_eq!(links(&page), [("News", &Target::Number(4))]);
+        assert_eq!(links(&page), [("News", &LinkTarget::Number(4))]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Link, Page, Target, squeeze};
+use super::{LinkTarget, PageLink, PageText, squeeze};
 
 /// A tree's text. A node's name is often spelt out again by its children, and is then kept once.
 #[derive(Default)]
@@ -27,13 +27,13 @@ impl Words {
 }
 
 /// Names are not escaped, so one may hold quotes and run over several lines.
-pub(super) fn uids(output: &str) -> Page {
+pub(super) fn uids(output: &str) -> PageText {
     pattern!(START, r"(?m)^( *)uid=\d+_\d+ ?");
     pattern!(NODE, r#"(?s)\A([\w-]*) ?(?:"(.*?)"((?: [a-z]\w*(?:=".*?")?)*)|(.*?))\s*\z"#);
     pattern!(URL, r#"\burl="(\S*)""#);
     pattern!(VALUE, r#"\bvalue="([^"]*)""#);
 
-    let (mut page, mut words) = (Page::default(), Words::default());
+    let (mut page, mut words) = (PageText::default(), Words::default());
     for (start, node) in START.captures_iter(output).zip(START.split(output).skip(1)) {
         let Some(node) = NODE.captures(node) else { continue };
         let name = node.get(2).map_or("", |name| name.as_str());
@@ -45,17 +45,17 @@ pub(super) fn uids(output: &str) -> Page {
                 continue;
             }
             "link" => {
-                let target = attribute(&URL).map_or(Target::Pending, Target::Url);
-                page.links.push(Link { text: squeeze(name), target });
+                let target = attribute(&URL).map_or(LinkTarget::Pending, LinkTarget::Url);
+                page.links.push(PageLink { text: squeeze(name), target });
             }
             _ => {}
         }
         words.add(start[1].len(), name, &attribute(&VALUE).unwrap_or_default());
     }
-    Page { text: words.text, ..page }
+    PageText { text: words.text, ..page }
 }
 
-pub(super) fn refs(output: &str) -> Page {
+pub(super) fn refs(output: &str) -> PageText {
     pattern!(NODE, r#"^( *)- ([\w-]+)(?: "((?:[^"\\]|\\.)*)")?(?: \[([^\]]*)\])?[^:]*(?:: (.*))?"#);
     pattern!(REF, r"\bref=e(\d+)");
     pattern!(ESCAPE, r#"\\(?:[nrt]|u\{\w+\}|(.))"#);
@@ -71,19 +71,19 @@ pub(super) fn refs(output: &str) -> Page {
         match (part(2), number) {
             ("ListMarker", _) => continue,
             ("link", Some(number)) => {
-                links.push(Link { text: squeeze(&name), target: Target::Number(number) })
+                links.push(PageLink { text: squeeze(&name), target: LinkTarget::Number(number) })
             }
             _ => {}
         }
         words.add(part(1).len(), &name, part(5));
     }
-    Page { title: title.map(squeeze), text: words.text, links }
+    PageText { title: title.map(squeeze), text: words.text, links }
 }
 
 /// It gives no addresses, so it has no links that could be followed.
-pub(super) fn indexed(output: &str) -> Page {
+pub(super) fn indexed(output: &str) -> PageText {
     pattern!(ELEMENT, r"(?m)^\t*(?:\*|\|[\w ()]+\|?|\[\d+\])*<\w[^\n]*(?:/>|-->)[^\n]*$");
-    Page { text: ELEMENT.replace_all(output, "").into_owned(), ..Page::default() }
+    PageText { text: ELEMENT.replace_all(output, "").into_owned(), ..PageText::default() }
 }
 
 #[cfg(test)]
@@ -100,8 +100,10 @@ mod tests {
         );
         assert_eq!(page.title.as_deref(), Some("Hi"));
         assert_eq!(squeeze(&page.text), "Top a \"b\" c d more \"q\" here typed");
-        let link =
-            Link { text: "more \"q\" here".into(), target: Target::Url("http://a/x".into()) };
+        let link = PageLink {
+            text: "more \"q\" here".into(),
+            target: LinkTarget::Url("http://a/x".into()),
+        };
         assert_eq!(page.links, [link]);
     }
 
@@ -114,7 +116,10 @@ mod tests {
         );
         assert_eq!(page.title.as_deref(), Some("Hi"));
         assert_eq!(squeeze(&page.text), "a \"b\" one two typed");
-        assert_eq!(page.links, [Link { text: "a \"b\"".into(), target: Target::Number(3) }]);
+        assert_eq!(
+            page.links,
+            [PageLink { text: "a \"b\"".into(), target: LinkTarget::Number(3) }]
+        );
     }
 
     #[test]

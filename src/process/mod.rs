@@ -23,7 +23,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 pub(crate) use program::{Missing, Program};
 pub(crate) use unix::{Signal, is_root, termination};
 
-use supervisor::Event;
+use supervisor::SupervisorEvent;
 
 /// What a wrapped tool may see of our environment. Keys and proxy settings are left out.
 const HARMLESS: &[&str] = &[
@@ -145,7 +145,7 @@ impl Command {
         let events = BufReader::new(events).lines();
         let mut child = Child { supervisor, events, lifeline, status: None };
         match child.next_event().await? {
-            Event::Failed(cause) => {
+            SupervisorEvent::Failed(cause) => {
                 Err(io::Error::other(format!("cannot start {}: {cause}", self.argv[0].display())))
             }
             _ => Ok((child, pipes)),
@@ -227,7 +227,7 @@ impl Child {
             if let Some(status) = self.status {
                 return Ok(status);
             }
-            if let Event::Exited { status: raw, peak_kb } = self.next_event().await? {
+            if let SupervisorEvent::Exited { status: raw, peak_kb } = self.next_event().await? {
                 memory::note_ended(peak_kb);
                 self.status = Some(ExitStatus::from_raw(raw));
             }
@@ -245,7 +245,7 @@ impl Child {
         let _ = self.supervisor.wait().await;
     }
 
-    async fn next_event(&mut self) -> io::Result<Event> {
+    async fn next_event(&mut self) -> io::Result<SupervisorEvent> {
         let line = self.events.next_line().await?;
         let line = line.ok_or_else(|| io::Error::other("the process supervisor died"))?;
         Ok(serde_json::from_str(&line)?)
@@ -253,7 +253,7 @@ impl Child {
 }
 
 /// Drains a stream, such as a child's stderr, and gives its [`complaint`].
-pub(crate) async fn last_words(mut stream: impl AsyncRead + Unpin) -> Option<String> {
+pub(crate) async fn stderr_summary(mut stream: impl AsyncRead + Unpin) -> Option<String> {
     const KEPT: usize = 8192;
     let mut tail = Vec::with_capacity(2 * KEPT);
     while stream.read_buf(&mut tail).await.is_ok_and(|read| read > 0) {

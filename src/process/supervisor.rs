@@ -25,7 +25,7 @@ pub(super) const LEASE_FD: RawFd = 4;
 /// What the supervisor says on the lifeline, a JSON line each. The other way, a byte is a signal
 /// to pass on.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Event {
+pub(super) enum SupervisorEvent {
     Started,
     Failed(String),
     Exited {
@@ -52,11 +52,11 @@ fn supervise(program: OsString, args: Vec<OsString>) -> io::Result<()> {
     unix::adopt_orphans()?;
     let child = match std::process::Command::new(program).args(args).process_group(0).spawn() {
         Ok(child) => child.id(),
-        Err(error) => return send(&lifeline, &Event::Failed(error.to_string())),
+        Err(error) => return send(&lifeline, &SupervisorEvent::Failed(error.to_string())),
     };
     // From here on nothing may return early: the child must not be left unwatched.
     let _ = unix::release_stdio();
-    let _ = send(&lifeline, &Event::Started);
+    let _ = send(&lifeline, &SupervisorEvent::Started);
 
     let orders = lifeline.try_clone();
     std::thread::spawn(move || {
@@ -74,12 +74,15 @@ fn supervise(program: OsString, args: Vec<OsString>) -> io::Result<()> {
     });
     while let Some((pid, status)) = unix::reap() {
         if pid == child {
-            let _ = send(&lifeline, &Event::Exited { status, peak_kb: unix::reaped_peak_kb() });
+            let _ = send(
+                &lifeline,
+                &SupervisorEvent::Exited { status, peak_kb: unix::reaped_peak_kb() },
+            );
         }
     }
     Ok(())
 }
 
-fn send(mut lifeline: &UnixStream, event: &Event) -> io::Result<()> {
+fn send(mut lifeline: &UnixStream, event: &SupervisorEvent) -> io::Result<()> {
     lifeline.write_all(format!("{}\n", serde_json::to_string(event)?).as_bytes())
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum BlockKind {
     #[default]
     Text,
     Heading(u8),
@@ -14,7 +14,7 @@ pub(crate) enum Kind {
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Block {
-    pub kind: Kind,
+    pub kind: BlockKind,
     /// What its line starts with: quotation marks, indentation, a bullet.
     pub prefix: String,
     pub text: String,
@@ -30,12 +30,12 @@ pub(crate) struct Link {
 }
 
 impl Block {
-    pub(super) fn new(kind: Kind, text: impl Into<String>) -> Self {
+    pub(super) fn new(kind: BlockKind, text: impl Into<String>) -> Self {
         Self { kind, text: text.into(), ..Self::default() }
     }
 
     /// A block that is one link.
-    pub(super) fn link(kind: Kind, text: &str, href: &str) -> Self {
+    pub(super) fn link(kind: BlockKind, text: &str, href: &str) -> Self {
         let links = vec![Link { span: 0..text.len(), href: href.to_owned() }];
         Self { links, ..Self::new(kind, text) }
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use html5gum::{Token, Tokenizer};
 use regex::{Captures, Regex};
 
-use super::block::{Block, Kind};
+use super::block::{Block, BlockKind};
 use crate::page::{html, squeeze};
 
 /// A block of JSON ends after the first record past the one, or the first value past the other.
@@ -26,10 +26,10 @@ pub(super) fn json(source: &str) -> Option<Vec<Block>> {
         escaped = c == '\\' && !escaped;
         let least = if line.ends_with("},") { JSON_LINE.0 } else { JSON_LINE.1 };
         if c == ',' && !quoted && line.len() >= least {
-            blocks.push(Block::new(Kind::Text, std::mem::take(&mut line)));
+            blocks.push(Block::new(BlockKind::Text, std::mem::take(&mut line)));
         }
     }
-    blocks.push(Block::new(Kind::Text, line));
+    blocks.push(Block::new(BlockKind::Text, line));
     Some(blocks)
 }
 
@@ -42,14 +42,14 @@ pub(super) fn text(source: &str) -> Vec<Block> {
         let level = line.bytes().take_while(|byte| *byte == b'#').count();
         let is_heading = after_blank && !fenced && (1..=6).contains(&level);
         let heading = line[level..].strip_prefix(' ').filter(|text| is_heading && !text.is_empty());
-        let open = blocks.last_mut().filter(|last| last.kind == Kind::Text);
+        let open = blocks.last_mut().filter(|last| last.kind == BlockKind::Text);
         match (heading, open) {
-            (Some(text), _) => blocks.push(Block::new(Kind::Heading(level as u8), text)),
+            (Some(text), _) => blocks.push(Block::new(BlockKind::Heading(level as u8), text)),
             (_, Some(last)) if !after_blank || line.is_empty() || last.text.len() < PARAGRAPH => {
                 last.text.extend(["\n", line]);
             }
             _ if line.is_empty() => {}
-            _ => blocks.push(Block::new(Kind::Text, line)),
+            _ => blocks.push(Block::new(BlockKind::Text, line)),
         }
         after_blank = line.is_empty();
     }
@@ -58,7 +58,7 @@ pub(super) fn text(source: &str) -> Vec<Block> {
 
 /// The feed itself, or one of its entries.
 #[derive(Default)]
-struct Entry {
+struct FeedEntry {
     title: String,
     link: String,
     /// Its dates and authors.
@@ -78,7 +78,7 @@ pub(super) fn feed(source: &str) -> Option<Vec<Block>> {
     let escaped = |data: &Captures| html_escape::encode_text(&data[1]).into_owned();
     let source = CDATA.replace_all(source, escaped);
     let string = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    let (mut blocks, mut entry, mut level) = (Vec::new(), Entry::default(), 1);
+    let (mut blocks, mut entry, mut level) = (Vec::new(), FeedEntry::default(), 1);
     // The field that is being read, and its text so far.
     let mut field: Option<(String, String)> = None;
     for token in Tokenizer::new(source.as_ref()).flatten() {
@@ -99,7 +99,7 @@ pub(super) fn feed(source: &str) -> Option<Vec<Block>> {
                     ("link", Some(href)) if attribute("rel").is_none_or(|r| r == "alternate") => {
                         entry.link = href;
                     }
-                    (name, None) if !tag.self_closing && Entry::FIELDS.contains(&name) => {
+                    (name, None) if !tag.self_closing && FeedEntry::FIELDS.contains(&name) => {
                         field = Some((name.to_owned(), String::new()));
                     }
                     _ => {}
@@ -112,7 +112,7 @@ pub(super) fn feed(source: &str) -> Option<Vec<Block>> {
     Some(blocks)
 }
 
-impl Entry {
+impl FeedEntry {
     #[rustfmt::skip]
     const FIELDS: &[&str] = &[
         "title", "link",
@@ -137,8 +137,8 @@ impl Entry {
         self.byline.dedup();
         self.texts.dedup();
         let texts = [self.byline.join(", ")].into_iter().chain(self.texts);
-        let all = [Block::link(Kind::Heading(level), title, &self.link)].into_iter();
-        let all = all.chain(texts.map(|text| Block::new(Kind::Text, text)));
+        let all = [Block::link(BlockKind::Heading(level), title, &self.link)].into_iter();
+        let all = all.chain(texts.map(|text| Block::new(BlockKind::Text, text)));
         blocks.extend(all.filter(|block| !block.text.is_empty()));
     }
 }

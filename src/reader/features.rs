@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use super::block::{Block, Kind, words};
+use super::block::{Block, BlockKind, words};
 use super::cues::{MARKUP, TEXT, key};
 use super::layout::Layout;
 
@@ -81,11 +81,11 @@ impl Text {
             links.map(|link| link.span.len()).sum::<usize>() as f32 / text.len() as f32
         };
         let kind = match block.kind {
-            Kind::Heading(level) => f32::from(level) - 7.0,
-            Kind::Text => 0.0,
-            Kind::Item => 1.0,
-            Kind::Row => 2.0,
-            Kind::Code => 3.0,
+            BlockKind::Heading(level) => f32::from(level) - 7.0,
+            BlockKind::Text => 0.0,
+            BlockKind::Item => 1.0,
+            BlockKind::Row => 2.0,
+            BlockKind::Code => 3.0,
         };
         let looks = [
             kind,
@@ -147,7 +147,7 @@ fn inherited(layout: &Layout, texts: &[Text], words: &Sums, heading: usize) -> V
 /// The runs of blocks around a block, each larger than the last, and then its section.
 fn groups(layout: &Layout) -> Vec<[Range<usize>; LEVELS + 1]> {
     let count = layout.blocks.len();
-    let is_heading = |at: &usize| matches!(layout.blocks[*at].kind, Kind::Heading(_));
+    let is_heading = |at: &usize| matches!(layout.blocks[*at].kind, BlockKind::Heading(_));
     let headings: Vec<usize> = (0..count).filter(is_heading).collect();
     let of_block = |at: usize| {
         let mut groups = std::array::from_fn(|_| 0..count);

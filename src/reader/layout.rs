@@ -5,7 +5,7 @@ use std::ops::Range;
 use dom_query::{Document, Element, LocalName, NodeData, NodeRef, local_name};
 use foldhash::{HashMap, HashSet};
 
-use super::block::{Block, Kind, Link, words};
+use super::block::{Block, BlockKind, Link, words};
 use super::cues::{self, Cues};
 use super::marks::Marks;
 use super::table::Grid;
@@ -57,7 +57,7 @@ enum Role {
 #[derive(Clone, Copy, Default)]
 struct Context {
     container: usize,
-    kind: Kind,
+    kind: BlockKind,
     lists: usize,
     quotes: usize,
     in_code: bool,
@@ -137,7 +137,7 @@ impl Layout {
         let shared =
             |at: &usize| words(&self.blocks[*at].text).filter(|w| title.contains(w)).count();
         let headings =
-            (0..self.blocks.len()).filter(|at| self.blocks[*at].kind == Kind::Heading(1));
+            (0..self.blocks.len()).filter(|at| self.blocks[*at].kind == BlockKind::Heading(1));
         headings.rev().max_by_key(shared)
     }
 
@@ -159,8 +159,8 @@ impl Walker {
         self.note(node, element);
         let role = match role(element) {
             Role::Unseen => return false,
-            Role::Cell if context.kind != Kind::Row => Role::Block,
-            Role::Block if matches!(context.kind, Kind::Row | Kind::Code) => Role::Break,
+            Role::Cell if context.kind != BlockKind::Row => Role::Block,
+            Role::Block if matches!(context.kind, BlockKind::Row | BlockKind::Code) => Role::Break,
             role => role,
         };
         let mut number = None;
@@ -168,10 +168,10 @@ impl Walker {
             Role::Block => {
                 self.flush();
                 match tag.as_bytes() {
-                    [b'h', level @ b'1'..=b'6'] => context.kind = Kind::Heading(level - b'0'),
-                    b"pre" => context.kind = Kind::Code,
+                    [b'h', level @ b'1'..=b'6'] => context.kind = BlockKind::Heading(level - b'0'),
+                    b"pre" => context.kind = BlockKind::Code,
                     b"table" => self.grid = Grid::default(),
-                    b"tr" if self.grid.begin_row(node) => context.kind = Kind::Row,
+                    b"tr" if self.grid.begin_row(node) => context.kind = BlockKind::Row,
                     b"blockquote" => context.quotes += 1,
                     b"ul" => context.lists += 1,
                     b"ol" => {
@@ -241,7 +241,7 @@ impl Walker {
             }
             "img" => {
                 let alt = attribute(element, local_name!("alt")).unwrap_or_default();
-                let in_row = self.context().kind == Kind::Row;
+                let in_row = self.context().kind == BlockKind::Row;
                 match &mut self.link {
                     Some((_, label, _)) if label.is_empty() => *label = alt.to_owned(),
                     // A tick or a cross may be all that a cell says.
@@ -279,7 +279,7 @@ impl Walker {
                 {
                     self.layout.containers[context.container].cues.mark_label();
                     self.write(&label);
-                    if !matches!(context.kind, Kind::Row | Kind::Code) {
+                    if !matches!(context.kind, BlockKind::Row | BlockKind::Code) {
                         self.flush();
                     }
                 }
@@ -312,16 +312,16 @@ impl Walker {
 
     fn line_break(&mut self, explicit: bool) {
         match self.context().kind {
-            Kind::Code if explicit || !self.block.text.ends_with('\n') => self.write("\n"),
-            Kind::Code => {}
-            Kind::Row | Kind::Heading(_) => self.write(" "),
+            BlockKind::Code if explicit || !self.block.text.ends_with('\n') => self.write("\n"),
+            BlockKind::Code => {}
+            BlockKind::Row | BlockKind::Heading(_) => self.write(" "),
             _ if explicit && self.gap == "\n" => self.flush(),
             _ => self.gap = "\n".into(),
         }
     }
 
     fn write(&mut self, text: &str) {
-        if self.context().kind == Kind::Code {
+        if self.context().kind == BlockKind::Code {
             return self.append(text);
         }
         for (index, word) in text.split(char::is_whitespace).enumerate() {
@@ -340,8 +340,8 @@ impl Walker {
         if block.text.is_empty() {
             (block.kind, self.home) = (context.kind, context.container);
             block.prefix = "> ".repeat(context.quotes.min(MOST_INDENT));
-            if let Some(bullet) = self.bullet.take().filter(|_| context.kind == Kind::Text) {
-                block.kind = Kind::Item;
+            if let Some(bullet) = self.bullet.take().filter(|_| context.kind == BlockKind::Text) {
+                block.kind = BlockKind::Item;
                 block.prefix += &"  ".repeat(context.lists.clamp(1, MOST_INDENT) - 1);
                 block.prefix += &bullet;
             }

@@ -1,6 +1,6 @@
 //! The built-in reader: finds a page's main content and shows it a view at a time. It does no I/O.
 //!
-//! Markup goes through `dom`, `layout`, `features`, `scorer` and `select` to become a [`Page`].
+//! Markup goes through `dom`, `layout`, `features`, `scorer` and `select` to become a [`ParsedPage`].
 
 pub(crate) mod block;
 mod cues;
@@ -21,5 +21,5 @@ mod tests;
 mod view;
 
 pub(crate) use links::Links;
-pub(crate) use page::Page;
+pub(crate) use page::ParsedPage;
 pub(crate) use view::{Reading, Style, has_more};

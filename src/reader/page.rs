@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::block::{Block, Kind, words};
+use super::block::{Block, BlockKind, words};
 use super::dom::{self, TooComplex};
 use super::features::Features;
 use super::layout::Layout;
@@ -14,7 +14,7 @@ use crate::page::html::is_markup;
 const MOST_SCORED: usize = 20_000;
 
 #[derive(Default)]
-pub(crate) struct Page {
+pub(crate) struct ParsedPage {
     pub(super) blocks: Vec<Block>,
     pub(super) places: Vec<Place>,
     /// The block that is shown first.
@@ -23,7 +23,7 @@ pub(crate) struct Page {
     pub(super) base: Option<String>,
 }
 
-impl Page {
+impl ParsedPage {
     pub(crate) fn read(source: &str, is_html: bool) -> Result<Self, TooComplex> {
         if let Some(blocks) = is_markup(source).then(|| data::feed(source)).flatten() {
             return Ok(Self::whole(blocks));
@@ -51,7 +51,8 @@ impl Page {
     }
 
     fn whole(blocks: Vec<Block>) -> Self {
-        let title = blocks.first().is_some_and(|block| block.kind == Kind::Heading(1)).then_some(0);
+        let title =
+            blocks.first().is_some_and(|block| block.kind == BlockKind::Heading(1)).then_some(0);
         Self { places: vec![Place::Content; blocks.len()], blocks, title, ..Self::default() }
     }
 
@@ -62,7 +63,7 @@ impl Page {
         let mut title = heading;
         if !text.is_empty() && heading.is_none_or(|at| blocks[at].text != text) {
             title = title.or(Some(blocks.len()));
-            blocks.push(Block::new(Kind::Heading(1), text));
+            blocks.push(Block::new(BlockKind::Heading(1), text));
             places.push(Place::Rest);
         }
         title.into_iter().for_each(|at| places[at] = Place::Content);

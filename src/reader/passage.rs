@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
-use super::block::{Block, Kind, Link};
+use super::block::{Block, BlockKind, Link};
 use super::links::Links;
 
 /// A longer block is cut, so that a view can always be filled to within this of its budget.
@@ -57,8 +57,8 @@ impl Passage {
     pub(super) fn bytes(&self, blocks: &[Block]) -> usize {
         let block = &blocks[self.block];
         let marks = match block.kind {
-            Kind::Heading(level) => usize::from(level) + 2,
-            Kind::Code => 9,
+            BlockKind::Heading(level) => usize::from(level) + 2,
+            BlockKind::Code => 9,
             _ => block.prefix.len() + 1,
         };
         self.span.len() + marks + LINK_BYTES * links_in(block, &self.span).len()
@@ -88,14 +88,14 @@ pub(super) fn write(
     span: Range<usize>,
     mut numbering: Option<(&Addresses, &mut Links)>,
 ) -> String {
-    if block.kind == Kind::Code {
+    if block.kind == BlockKind::Code {
         let code = block.text[span].trim_start_matches('\n').trim_end();
         let longest = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
         let fence = "`".repeat(3.max(longest + 1));
         return format!("{fence}\n{code}\n{fence}\n");
     }
     let mut line = match block.kind {
-        Kind::Heading(level) => "#".repeat(level.into()) + " ",
+        BlockKind::Heading(level) => "#".repeat(level.into()) + " ",
         _ if span.start == 0 => block.prefix.clone(),
         _ => String::new(),
     };

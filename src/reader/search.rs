@@ -1,6 +1,6 @@
 //! Ranking a page's passages for a question, by BM25 with some credit for the words nearby.
 
-use super::block::{Block, Kind, words};
+use super::block::{Block, BlockKind, words};
 use super::cues::{TEXT, key};
 use super::passage::Passage;
 
@@ -55,7 +55,7 @@ pub(super) fn rank(
 
     let (mut heading, mut scored) = (0, Vec::new());
     for (at, own) in found.iter().enumerate() {
-        if matches!(blocks[passages[at].block].kind, Kind::Heading(_)) {
+        if matches!(blocks[passages[at].block].kind, BlockKind::Heading(_)) {
             heading = at;
         }
         if own.iter().all(|count| *count == 0.0) {

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::block::Kind;
+use super::block::BlockKind;
 use super::cues::{HIDDEN, LABEL};
 use super::layout::Layout;
 
@@ -72,7 +72,7 @@ fn threshold(scores: &[f32], words: &[f32]) -> f32 {
 /// A table with some rows missing would mislead, so one that is mostly kept is kept whole.
 fn complete_tables(layout: &Layout, places: &mut [Place]) {
     let mut start = 0;
-    for run in layout.blocks.chunk_by(|a, b| a.kind == Kind::Row && b.kind == Kind::Row) {
+    for run in layout.blocks.chunk_by(|a, b| a.kind == BlockKind::Row && b.kind == BlockKind::Row) {
         let places = &mut places[start..start + run.len()];
         if 2 * places.iter().filter(|place| **place == Place::Content).count() > run.len() {
             places.fill(Place::Content);
@@ -84,7 +84,8 @@ fn complete_tables(layout: &Layout, places: &mut [Place]) {
 fn drop_repeats(layout: &Layout, words: &[f32], places: &mut [Place]) {
     let mut seen = HashSet::default();
     for ((block, words), place) in layout.blocks.iter().zip(words).zip(places) {
-        let is_paragraph = *words >= REPEAT && !matches!(block.kind, Kind::Row | Kind::Code);
+        let is_paragraph =
+            *words >= REPEAT && !matches!(block.kind, BlockKind::Row | BlockKind::Code);
         if is_paragraph && *place == Place::Content && !seen.insert(&block.text) {
             *place = Place::Rest;
         }

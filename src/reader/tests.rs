@@ -15,7 +15,7 @@ use crate::page::Format;
 const SLACK: usize = 300;
 
 fn reading(source: &str, style: Style) -> Reading {
-    let page = Page::read(source, crate::page::html::is_markup(source)).unwrap();
+    let page = ParsedPage::read(source, crate::page::html::is_markup(source)).unwrap();
     Reading::new(page, "http://site.example/a/".parse().unwrap(), style)
 }
 

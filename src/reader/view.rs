@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 use url::Url;
 
-use super::block::{Block, Kind, words};
+use super::block::{Block, BlockKind, words};
 use super::links::Links;
-use super::page::Page;
+use super::page::ParsedPage;
 use super::passage::{self, Addresses, Passage, passages};
 use super::search;
 use super::select::Place;
@@ -59,8 +59,8 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    pub(crate) fn new(page: Page, url: Url, style: Style) -> Self {
-        let Page { mut blocks, places, title, anchors, base } = page;
+    pub(crate) fn new(page: ParsedPage, url: Url, style: Style) -> Self {
+        let ParsedPage { mut blocks, places, title, anchors, base } = page;
         let is_main = |at: &usize| {
             places[*at] == Place::Content || places[*at] == Place::Detail && style == Style::Paged
         };
@@ -160,12 +160,12 @@ impl Reading {
         self.passages[at].text(&self.blocks)
     }
 
-    fn kind(&self, at: usize) -> Kind {
+    fn kind(&self, at: usize) -> BlockKind {
         self.blocks[self.passages[at].block].kind
     }
 
     fn level(&self, at: usize) -> Option<u8> {
-        if let Kind::Heading(level) = self.kind(at) { Some(level) } else { None }
+        if let BlockKind::Heading(level) = self.kind(at) { Some(level) } else { None }
     }
 
     fn bytes(&self, passages: impl IntoIterator<Item = usize>) -> usize {
@@ -225,8 +225,8 @@ impl Reading {
             let before = (part.start..hit).rev();
             let own_heading = self.level(hit).is_some();
             let heading = before.clone().find(|at| self.level(*at).is_some());
-            let rows = before.clone().take_while(|at| self.kind(*at) == Kind::Row);
-            let header = rows.last().filter(|_| self.kind(hit) == Kind::Row);
+            let rows = before.clone().take_while(|at| self.kind(*at) == BlockKind::Row);
+            let header = rows.last().filter(|_| self.kind(hit) == BlockKind::Row);
             // Short lines just before a passage often say who wrote it, or what it is the value of.
             let mut used = 0;
             let lead = before.take_while(|at| {
@@ -311,5 +311,5 @@ fn listed_links(blocks: &[Block], among: &[usize], addresses: &Addresses) -> Vec
     });
     let mut seen = HashSet::default();
     let distinct = links.filter(|link| seen.insert(*link) && addresses.resolve(link.1).is_some());
-    distinct.map(|(text, href)| Block::link(Kind::Text, text, href)).collect()
+    distinct.map(|(text, href)| Block::link(BlockKind::Text, text, href)).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::document::inert;
-use crate::accounting::{Kind, Segment, Timeline};
+use crate::accounting::{Segment, SegmentKind, Timeline};
 use crate::bench::row::Trial;
 
 /// The names of what `Parts::summary` gives.
@@ -105,24 +105,24 @@ impl Bars {
 impl Growth {
     /// A picture for the main conversation, and one for each subagent.
     pub(super) fn of_timeline(title: &str, timeline: &Timeline) -> Vec<Self> {
-        let calls = timeline.steps.iter().flat_map(|step| &step.calls);
+        let calls = timeline.turns.iter().flat_map(|turn| &turn.calls);
         let arguments: BTreeMap<&str, &str> =
             calls.filter_map(|call| Some((call.id.as_str(), call.argument.as_deref()?))).collect();
         let mut threads: BTreeMap<Option<&str>, Growth> = BTreeMap::new();
-        for step in timeline.steps.iter().filter(|step| step.is_in_conversation()) {
+        for turn in timeline.turns.iter().filter(|turn| turn.is_in_conversation()) {
             let title = || {
-                step.thread
+                turn.thread
                     .as_ref()
                     .map_or(title.to_owned(), |thread| format!("{title}, subagent {thread}"))
             };
             let growth = threads
-                .entry(step.thread.as_deref())
+                .entry(turn.thread.as_deref())
                 .or_insert_with(|| Growth { title: title(), ..Growth::default() });
-            if step.reset.is_some() {
-                growth.cut(step.folded_tokens());
+            if turn.reset.is_some() {
+                growth.cut(turn.folded_tokens());
             }
             growth.requests += 1;
-            for segment in step.joined.iter().filter(|segment| !segment.folded) {
+            for segment in turn.joined.iter().filter(|segment| !segment.folded) {
                 let call = segment
                     .call
                     .as_deref()
@@ -176,12 +176,14 @@ impl Growth {
 
 fn name(segment: &Segment) -> &str {
     match segment.kind {
-        Kind::Result => segment.tool.as_deref().unwrap_or("a tool"),
-        Kind::Definitions => "definitions",
-        Kind::System | Kind::Client => "system prompt and reminders",
-        Kind::User => "user text",
-        Kind::Output | Kind::Reasoning => "model output",
-        Kind::Side => "side requests",
-        Kind::Summary | Kind::Unlisted | Kind::Remainder => "summary and remainder",
+        SegmentKind::Result => segment.tool.as_deref().unwrap_or("a tool"),
+        SegmentKind::Definitions => "definitions",
+        SegmentKind::System | SegmentKind::Client => "system prompt and reminders",
+        SegmentKind::User => "user text",
+        SegmentKind::Output | SegmentKind::Reasoning => "model output",
+        SegmentKind::Side => "side requests",
+        SegmentKind::Summary | SegmentKind::Unlisted | SegmentKind::Remainder => {
+            "summary and remainder"
+        }
     }
 }

@@ -6,10 +6,10 @@ use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
 use super::csv;
-use crate::accounting::{Step, Usage};
-use crate::bench::folder::{self, Folder, Kind, TRIALS};
+use crate::accounting::{Turn, Usage};
+use crate::bench::folder::{self, BenchmarkKind, Folder, TRIALS};
 use crate::bench::manifest::Manifest;
-use crate::bench::row::{Call, Grade, Trial};
+use crate::bench::row::{Grade, Trial, TrialCall};
 
 /// A line per row, superseded attempts included. Lists are given as their lengths.
 pub(crate) fn csv(folder: &Folder, out: impl Write) -> Result<()> {
@@ -66,7 +66,10 @@ fn flatten(fields: Map<String, Value>) -> Map<String, Value> {
 
 /// Writes a trajectory for each attempt that ran into `out/atif`, and gives their number.
 pub(crate) fn atif(folder: &Folder, out: &Folder) -> Result<usize> {
-    ensure!(folder.required_kind()? == Kind::Run, "only the trials of `run` have trajectories");
+    ensure!(
+        folder.required_kind()? == BenchmarkKind::Run,
+        "only the trials of `run` have trajectories"
+    );
     let manifest: Manifest = folder.required_manifest()?;
     std::fs::create_dir_all(out.path().join("atif"))?;
     let mut written = 0;
@@ -93,7 +96,7 @@ fn trajectory(name: &str, row: &Trial, manifest: &Manifest) -> Value {
         task.and_then(|task| task.task.get("goal")).and_then(Value::as_str).unwrap_or_default();
     let mut steps = vec![json!({ "source": "user", "timestamp": row.at, "message": goal })];
     match &row.timeline {
-        Some(timeline) => steps.extend(timeline.steps.iter().map(|step| request(step, row))),
+        Some(timeline) => steps.extend(timeline.turns.iter().map(|step| request(step, row))),
         None => {
             let calls = row
                 .calls
@@ -110,7 +113,7 @@ fn trajectory(name: &str, row: &Trial, manifest: &Manifest) -> Value {
         last["message"] = row.answer.as_deref().unwrap_or_default().into();
     }
     steps.iter_mut().zip(1..).for_each(|(step, number)| step["step_id"] = json!(number));
-    let sum = |figure: fn(&Call) -> Option<u64>| {
+    let sum = |figure: fn(&TrialCall) -> Option<u64>| {
         row.calls.iter().filter_map(figure).reduce(|sum, tokens| sum + tokens)
     };
     json!({
@@ -136,7 +139,7 @@ fn prompt(usage: Usage) -> u64 {
     usage.input + usage.cache_read + usage.cache_write
 }
 
-fn request(step: &Step, row: &Trial) -> Value {
+fn request(step: &Turn, row: &Trial) -> Value {
     let metered = |id: &str| row.calls.iter().find(|call| call.id == id);
     let mut value = agent_step(step.calls.iter().map(|call| {
         (call.id.as_str(), call.name.as_str(), call.argument.as_deref(), metered(&call.id))
@@ -156,7 +159,7 @@ fn request(step: &Step, row: &Trial) -> Value {
 
 /// A step that makes these calls, each an id, a name, its main argument and its figures.
 fn agent_step<'a>(
-    calls: impl IntoIterator<Item = (&'a str, &'a str, Option<&'a str>, Option<&'a Call>)>,
+    calls: impl IntoIterator<Item = (&'a str, &'a str, Option<&'a str>, Option<&'a TrialCall>)>,
 ) -> Value {
     let (made, results): (Vec<Value>, Vec<Value>) = calls
         .into_iter()

@@ -19,16 +19,16 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::bench::folder::{Folder, Kind, STEPS, VIEWS};
+use crate::bench::folder::{BenchmarkKind, Folder, STEPS, VIEWS};
 use crate::bench::manifest::MethodRecord;
 use document::Document;
 
 /// Draws a folder's report and saves it in `out`.
 pub(crate) fn publish(folder: &Folder, out: &Folder) -> Result<Document> {
     let document = match folder.required_kind()? {
-        Kind::Run => trials::document(folder)?,
-        Kind::Pages => pages::document(&folder.required_manifest()?, &folder.rows(VIEWS)?),
-        Kind::Steps => steps::document(&folder.required_manifest()?, &folder.rows(STEPS)?),
+        BenchmarkKind::Run => trials::document(folder)?,
+        BenchmarkKind::Pages => pages::document(&folder.required_manifest()?, &folder.rows(VIEWS)?),
+        BenchmarkKind::Steps => steps::document(&folder.required_manifest()?, &folder.rows(STEPS)?),
     };
     out.save("report.md", markdown::render(&document))?;
     out.save("report.html", html::render(&document)?)?;

@@ -7,13 +7,13 @@ use super::document::{Block, Document, Table};
 use super::figures::{NONE, percent, plural, shortened, size, tenths, times, tokens};
 use super::stats::{mean, median};
 use crate::bench::pages::Manifest;
-use crate::bench::pages::row::{Basis, Ending, View};
+use crate::bench::pages::row::{CoverageBasis, View, ViewOutcome};
 
 /// The repeats of one method on one page.
 struct Cell<'a>(Vec<&'a View>);
 
 /// One method over the pages that every method attempted.
-struct Summary<'a> {
+struct MethodViews<'a> {
     method: &'a str,
     cells: Vec<&'a Cell<'a>>,
 }
@@ -51,11 +51,11 @@ impl Cell<'_> {
     }
 
     fn has_gold(&self) -> bool {
-        matches!(self.first().coverage_of, Some(Basis::Content | Basis::Expect))
+        matches!(self.first().coverage_of, Some(CoverageBasis::Content | CoverageBasis::Expect))
     }
 }
 
-impl Summary<'_> {
+impl MethodViews<'_> {
     fn per_page(&self, figure: Figure) -> impl Iterator<Item = f64> {
         self.cells.iter().filter_map(move |cell| cell.median(figure))
     }
@@ -91,7 +91,7 @@ impl Summary<'_> {
 
 pub(super) fn document(manifest: &Manifest, rows: &[View]) -> Document {
     let (skipped, viewed): (Vec<&View>, Vec<&View>) =
-        rows.iter().partition(|view| view.outcome == Ending::Skipped);
+        rows.iter().partition(|view| view.outcome == ViewOutcome::Skipped);
     let mut methods: BTreeMap<&str, BTreeMap<&str, Cell>> = BTreeMap::new();
     for view in &viewed {
         methods
@@ -114,9 +114,10 @@ pub(super) fn document(manifest: &Manifest, rows: &[View]) -> Document {
         .collect();
     let has_gold = !common.is_disjoint(&gold);
     common.retain(|task| gold.contains(task) == has_gold);
-    let mut summaries: Vec<Summary> = Vec::new();
+    let mut summaries: Vec<MethodViews> = Vec::new();
     for (method, cells) in &methods {
-        summaries.push(Summary { method, cells: common.iter().map(|task| &cells[task]).collect() });
+        summaries
+            .push(MethodViews { method, cells: common.iter().map(|task| &cells[task]).collect() });
     }
     summaries.sort_by(|a, b| {
         a.mean(TOKENS).partial_cmp(&b.mean(TOKENS)).unwrap_or(std::cmp::Ordering::Equal)
@@ -157,7 +158,7 @@ pub(super) fn document(manifest: &Manifest, rows: &[View]) -> Document {
 }
 
 /// The methods that no other beats on both mean tokens and mean coverage.
-fn unbeaten<'a>(summaries: &[Summary<'a>]) -> Vec<&'a str> {
+fn unbeaten<'a>(summaries: &[MethodViews<'a>]) -> Vec<&'a str> {
     let points: Vec<_> = summaries
         .iter()
         .filter_map(|summary| {
@@ -188,14 +189,14 @@ fn conclusion(winners: &[&str], pages: usize, has_gold: bool) -> String {
     }
 }
 
-fn content(out: &mut Document, summaries: &[Summary], winners: &[&str], has_gold: bool) {
+fn content(out: &mut Document, summaries: &[MethodViews], winners: &[&str], has_gold: bool) {
     let pages = plural(summaries[0].cells.len(), "page");
     out.heading(format!(
         "Tokens and coverage over the {pages}{} that every method attempted",
         if has_gold { " with gold text" } else { "" }
     ));
     let table = Table::of(summaries)
-        .text("Method", Summary::label)
+        .text("Method", MethodViews::label)
         .number("Ok", |summary| {
             format!(
                 "{}/{}",
@@ -219,11 +220,11 @@ fn content(out: &mut Document, summaries: &[Summary], winners: &[&str], has_gold
         });
     out.table(table.build());
     let mut notes = "Failed views stay in, with the few tokens that they returned and a coverage of 0; the multiple is the median over the others. Definitions are the tool list's fixed cost, in every request.".to_owned();
-    if summaries.iter().flat_map(Summary::views).any(|view| view.image_formula.is_some()) {
+    if summaries.iter().flat_map(MethodViews::views).any(|view| view.image_formula.is_some()) {
         notes += " A floor is one screenshot, with the text inside its viewport: an agent would scroll and look again.";
     }
     out.paragraph(notes);
-    let point = |summary: &Summary| {
+    let point = |summary: &MethodViews| {
         Some(Point {
             label: summary.label(),
             cost: summary.mean(TOKENS)?,
@@ -242,7 +243,7 @@ fn content(out: &mut Document, summaries: &[Summary], winners: &[&str], has_gold
         points,
     }));
 
-    let partial: Vec<&Summary> = summaries
+    let partial: Vec<&MethodViews> = summaries
         .iter()
         .filter(|summary| summary.views().any(|view| view.to_end.is_some()))
         .collect();
@@ -263,7 +264,7 @@ fn content(out: &mut Document, summaries: &[Summary], winners: &[&str], has_gold
     }
 }
 
-fn resources(out: &mut Document, summaries: &[Summary], rows: &[View]) {
+fn resources(out: &mut Document, summaries: &[MethodViews], rows: &[View]) {
     let cold = |method: &str| {
         median(rows.iter().filter(|view| view.method == method).filter_map(|view| view.cold_ms))
     };
@@ -302,7 +303,7 @@ fn per_page(out: &mut Document, manifest: &Manifest, mut cells: Vec<&Cell>) {
             match (cell.0.iter().find_map(|view| view.reason.as_deref()), cell.first().coverage_of)
             {
                 (Some(reason), _) => shortened(reason, 100),
-                (None, Some(Basis::VisibleText)) => "of visible text".into(),
+                (None, Some(CoverageBasis::VisibleText)) => "of visible text".into(),
                 _ => String::new(),
             }
         });

@@ -5,12 +5,12 @@ use super::document::{Block, Document, Table, TableBuilder};
 use super::figures::{NONE, plural, seconds, shortened, spread, tokens};
 use super::stats::mean;
 use crate::bench::steps::Manifest;
-use crate::bench::steps::row::{Cost, Ending, Row};
+use crate::bench::steps::row::{Cost, StepsOutcome, StepsTrial};
 
 /// One method's trials, failed ones too.
-struct Summary<'a> {
+struct MethodTrials<'a> {
     method: &'a str,
-    rows: Vec<&'a Row>,
+    rows: Vec<&'a StepsTrial>,
 }
 
 type Figure = fn(&Cost) -> Option<f64>;
@@ -21,7 +21,7 @@ const LINKED_TOKENS: Figure = |cost| Some(cost.linked_tokens? as f64);
 const ALL_TOKENS: Figure = |cost| Some(TOKENS(cost)? + LINKED_TOKENS(cost)?);
 const MS: Figure = |cost| cost.ms;
 
-impl Summary<'_> {
+impl MethodTrials<'_> {
     fn values(&self, figure: Figure) -> Vec<f64> {
         self.rows.iter().filter_map(|row| figure(&row.cost)).collect()
     }
@@ -30,12 +30,12 @@ impl Summary<'_> {
         mean(self.values(figure))
     }
 
-    fn count(&self, outcome: Ending) -> usize {
+    fn count(&self, outcome: StepsOutcome) -> usize {
         self.rows.iter().filter(|row| row.outcome == outcome).count()
     }
 
     fn failed(&self) -> bool {
-        self.count(Ending::Wrong) > 0
+        self.count(StepsOutcome::Wrong) > 0
     }
 
     fn label(&self) -> String {
@@ -43,13 +43,14 @@ impl Summary<'_> {
     }
 }
 
-pub(super) fn document(manifest: &Manifest, rows: &[Row]) -> Document {
-    let (skipped, ran): (Vec<&Row>, Vec<&Row>) =
-        rows.iter().partition(|row| row.outcome == Ending::Skipped);
+pub(super) fn document(manifest: &Manifest, rows: &[StepsTrial]) -> Document {
+    let (skipped, ran): (Vec<&StepsTrial>, Vec<&StepsTrial>) =
+        rows.iter().partition(|row| row.outcome == StepsOutcome::Skipped);
     let of = |method: &str| ran.iter().copied().filter(|row| row.method == method).collect();
     let methods = manifest.methods.iter();
-    let mut summaries: Vec<Summary> =
-        methods.map(|method| Summary { method: &method.name, rows: of(&method.name) }).collect();
+    let mut summaries: Vec<MethodTrials> = methods
+        .map(|method| MethodTrials { method: &method.name, rows: of(&method.name) })
+        .collect();
     summaries.retain(|summary| !summary.rows.is_empty());
     // To stop early is cheap, so a method that failed comes last whatever it printed.
     summaries.sort_by_key(|summary| {
@@ -63,8 +64,8 @@ pub(super) fn document(manifest: &Manifest, rows: &[Row]) -> Document {
     conditions(&mut out, manifest, rows.len());
     if !summaries.is_empty() {
         averages(&mut out, &summaries, is_graded);
-        let point = |summary: &Summary| {
-            let share = summary.count(Ending::Correct) as f64 / summary.rows.len() as f64;
+        let point = |summary: &MethodTrials| {
+            let share = summary.count(StepsOutcome::Correct) as f64 / summary.rows.len() as f64;
             Some(Point {
                 label: summary.method.into(),
                 cost: summary.mean(ALL_TOKENS).filter(|_| is_graded)?,
@@ -90,11 +91,11 @@ pub(super) fn document(manifest: &Manifest, rows: &[Row]) -> Document {
     out
 }
 
-fn conclusion(summaries: &[Summary], is_graded: bool) -> String {
+fn conclusion(summaries: &[MethodTrials], is_graded: bool) -> String {
     if summaries.is_empty() {
         return "No trial was run, so nothing was measured.".into();
     }
-    let (failed, passed): (Vec<&Summary>, Vec<&Summary>) =
+    let (failed, passed): (Vec<&MethodTrials>, Vec<&MethodTrials>) =
         summaries.iter().partition(|summary| summary.failed());
     let mut text = match (passed.len(), is_graded) {
         (0, _) => "No method got through the scenario in every trial.".to_owned(),
@@ -114,14 +115,15 @@ fn conclusion(summaries: &[Summary], is_graded: bool) -> String {
         }
     }
     for summary in failed {
-        let (wrong, all) = (summary.count(Ending::Wrong), plural(summary.rows.len(), "trial"));
+        let (wrong, all) =
+            (summary.count(StepsOutcome::Wrong), plural(summary.rows.len(), "trial"));
         text += &format!(" {} failed {wrong} of {all}, and is not ranked.", summary.method);
     }
     text
 }
 
 /// The least and the most of the methods' means, in words.
-fn range(summaries: &[&Summary], figure: Figure) -> Option<String> {
+fn range(summaries: &[&MethodTrials], figure: Figure) -> Option<String> {
     let mut means: Vec<(f64, &str)> =
         summaries.iter().filter_map(|one| Some((one.mean(figure)?, one.method))).collect();
     means.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -155,21 +157,21 @@ fn conditions(out: &mut Document, manifest: &Manifest, finished: usize) {
     out.paragraph(text);
 }
 
-fn averages(out: &mut Document, summaries: &[Summary], is_graded: bool) {
+fn averages(out: &mut Document, summaries: &[MethodTrials], is_graded: bool) {
     out.heading("Per trial: mean ± sample standard deviation (min to max)");
-    let cell = |figure, show| move |summary: &Summary| spread(&summary.values(figure), show);
+    let cell = |figure, show| move |summary: &MethodTrials| spread(&summary.values(figure), show);
     let output = Table::of(summaries)
-        .text("Method", Summary::label)
+        .text("Method", MethodTrials::label)
         .number("n", |summary| summary.values(TOKENS).len().to_string())
         .number("Correct", |summary| match is_graded {
-            true => format!("{}/{}", summary.count(Ending::Correct), summary.rows.len()),
+            true => format!("{}/{}", summary.count(StepsOutcome::Correct), summary.rows.len()),
             false => NONE.into(),
         })
         .number("Bytes", cell(BYTES, tokens as Show))
         .number("Tokens", cell(TOKENS, tokens));
     out.table(output.build());
     let rest = Table::of(summaries)
-        .text("Method", Summary::label)
+        .text("Method", MethodTrials::label)
         .number("Linked bytes", cell(LINKED_BYTES, tokens))
         .number("Linked tokens", cell(LINKED_TOKENS, tokens))
         .number("Time", cell(MS, seconds));
@@ -179,7 +181,7 @@ fn averages(out: &mut Document, summaries: &[Summary], is_graded: bool) {
          snapshots and log lines that the output points to: they cost an agent only if it reads \
          them. A failed trial stays in, with what it printed before it stopped.",
     );
-    let bar = |summary: &Summary| {
+    let bar = |summary: &MethodTrials| {
         let (output, linked) = (summary.mean(TOKENS)?, summary.mean(LINKED_TOKENS)?);
         let caption = format!("{} + {}", tokens(Some(output)), tokens(Some(linked)));
         Some(Bar { label: summary.label(), segments: vec![output, linked], caption })
@@ -190,16 +192,17 @@ fn averages(out: &mut Document, summaries: &[Summary], is_graded: bool) {
     }
 }
 
-fn per_trial(out: &mut Document, summaries: &[Summary]) {
-    let rows: Vec<&Row> = summaries.iter().flat_map(|summary| summary.rows.clone()).collect();
+fn per_trial(out: &mut Document, summaries: &[MethodTrials]) {
+    let rows: Vec<&StepsTrial> =
+        summaries.iter().flat_map(|summary| summary.rows.clone()).collect();
     let table = Table::of(&rows)
         .text("Method", |row| row.method.clone())
         .number("Trial", |row| row.trial.to_string())
         .text("Outcome", |row| row.outcome.name().into());
     out.heading("Trials");
     out.table(with_costs(table, |row, figure| figure(&row.cost)).build());
-    let fault = |row: &&Row| {
-        let reason = row.reason.as_ref().filter(|_| row.outcome == Ending::Wrong)?;
+    let fault = |row: &&StepsTrial| {
+        let reason = row.reason.as_ref().filter(|_| row.outcome == StepsOutcome::Wrong)?;
         Some(format!("{}, trial {}: {reason}", row.method, row.trial))
     };
     let faults: Vec<String> = rows.iter().filter_map(fault).collect();
@@ -208,7 +211,7 @@ fn per_trial(out: &mut Document, summaries: &[Summary]) {
     }
 }
 
-fn per_step(out: &mut Document, summaries: &[Summary], steps: &[String]) {
+fn per_step(out: &mut Document, summaries: &[MethodTrials], steps: &[String]) {
     struct Line<'a> {
         step: String,
         method: &'a str,
@@ -217,7 +220,7 @@ fn per_step(out: &mut Document, summaries: &[Summary], steps: &[String]) {
     let mut lines = Vec::new();
     for (index, step) in steps.iter().enumerate() {
         let mut step = shortened(&format!("{}. {step}", index + 1), 40);
-        for Summary { method, rows } in summaries {
+        for MethodTrials { method, rows } in summaries {
             let costs = rows.iter().filter_map(|row| Some(row.steps.get(index)?.call.cost));
             let costs: Vec<Cost> = costs.filter(|cost| cost.ms.is_some()).collect();
             if !costs.is_empty() {

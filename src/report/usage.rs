@@ -6,7 +6,7 @@ use super::charts::{Bar, Bars, Growth, PARTS};
 use super::document::{Block, Document, Table, inert};
 use super::figures::{NONE, count, dollars, percent, plural, shortened};
 use crate::accounting::{Amount, Uncounted, Usage};
-use crate::usage::summary::{Call, Summary, Tool};
+use crate::usage::summary::{CallRow, Summary, ToolRow};
 
 /// Only `--full-arguments` gives longer ones, and JSON has them uncut.
 const LONGEST_ARGUMENT: usize = 200;
@@ -14,7 +14,7 @@ const LONGEST_ARGUMENT: usize = 200;
 /// A tool, or another part of the bill.
 struct Line<'a> {
     name: &'a str,
-    tool: Option<&'a Tool>,
+    tool: Option<&'a ToolRow>,
     amount: Amount,
 }
 
@@ -94,7 +94,7 @@ fn bill(summary: &Summary, out: &mut Document) {
     lines.push(Line { name: "total", tool: None, amount: summary.amount });
     let metered = summary.tools.iter().any(|tool| tool.returned.is_some());
     let of_tool =
-        |cell: fn(&Tool) -> String| move |line: &Line| line.tool.map(cell).unwrap_or_default();
+        |cell: fn(&ToolRow) -> String| move |line: &Line| line.tool.map(cell).unwrap_or_default();
     let table = Table::of(&lines)
         .text("Tool or part", |line| line.name.into())
         .number("Calls", of_tool(|tool| count(tool.calls)))
@@ -142,7 +142,7 @@ fn servers(summary: &Summary, out: &mut Document) {
     }
 }
 
-fn calls(heading: &str, calls: &[Call], out: &mut Document) {
+fn calls(heading: &str, calls: &[CallRow], out: &mut Document) {
     if calls.is_empty() {
         return;
     }
@@ -270,7 +270,7 @@ fn uncounted(uncounted: Uncounted) -> Vec<String> {
 
 /// The tools and the other parts, with plain numbers. What is not known is empty.
 pub(crate) fn table(summary: &Summary) -> Table {
-    let of_tool = |cell: fn(&Tool) -> Option<u64>| {
+    let of_tool = |cell: fn(&ToolRow) -> Option<u64>| {
         move |line: &Line| line.tool.and_then(cell).map(|n| n.to_string()).unwrap_or_default()
     };
     Table::of(&lines(summary))
@@ -352,7 +352,7 @@ fn at_least(amount: Amount) -> &'static str {
     if is_lower_bound(amount) { "≥" } else { "" }
 }
 
-fn outcomes(tool: &Tool) -> String {
+fn outcomes(tool: &ToolRow) -> String {
     let each = tool.outcomes.iter().map(|(outcome, calls)| format!("{calls} {outcome}"));
     each.collect::<Vec<_>>().join(", ")
 }

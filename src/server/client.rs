@@ -7,7 +7,7 @@ use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, Tool};
 use rmcp::service::RunningService;
 use rmcp::{RoleClient, ServiceExt};
 
-use crate::process::{Child, Command, last_words};
+use crate::process::{Child, Command, stderr_summary};
 
 /// How long a server may take to finish its ledger.
 const GRACE: Duration = Duration::from_secs(2);
@@ -22,7 +22,7 @@ impl Client {
     /// The server picks its tokenizer by the client's `name`, unless the command names one.
     pub(crate) async fn start(name: &str, server: &Command) -> Result<Self> {
         let (server, pipes) = server.spawn().await?;
-        let stderr = tokio::spawn(last_words(pipes.stderr));
+        let stderr = tokio::spawn(stderr_summary(pipes.stderr));
         let identity = Implementation::new(name, env!("CARGO_PKG_VERSION"));
         let config = ClientConfig::new(ClientCapabilities::default(), identity);
         let peer = match config.serve((pipes.stdout, pipes.stdin)).await {

@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 use super::session_usage::{CALLER, Caller};
 use super::{META_KEY, Toolbox, VIEWPORT_KEY};
 use crate::files::Appender;
-use crate::meter::ledger::{Call, Metrics, Purpose, millis};
+use crate::meter::ledger::{LedgerCall, Metrics, Purpose, millis};
 use crate::meter::{Meter, Outcome, Tokenizer};
 use crate::net::address::{for_ledger, redact};
 use crate::process::memory;
@@ -137,7 +137,7 @@ impl ServerHandler for Server {
             if self.options.memory { memory::watch(timed).await } else { (timed.await, None) };
 
         let (served, reply) = (answer.served, answer.rest);
-        let call = Call {
+        let call = LedgerCall {
             id: id.clone(),
             tool: request.name.to_string(),
             url: reply.url.or(asked).as_deref().and_then(for_ledger),

@@ -26,23 +26,23 @@ pub(super) struct Served {
 }
 
 /// The recent long outputs of one method.
-pub(super) struct Shelf {
+pub(super) struct PartCache {
     tool: String,
     part_bytes: usize,
-    outputs: VecDeque<Long>,
+    outputs: VecDeque<LongOutput>,
     last_id: usize,
     /// The output and part that a call without a cursor asks for.
     next: Option<(usize, usize)>,
 }
 
-struct Long {
+struct LongOutput {
     id: usize,
     text: String,
     parts: Vec<Range<usize>>,
     verdict: Verdict,
 }
 
-impl Shelf {
+impl PartCache {
     /// `tool` is the tool that the footers send the model to.
     pub(super) fn new(tool: String, part_bytes: usize) -> Self {
         Self { tool, part_bytes, outputs: VecDeque::new(), last_id: 0, next: None }
@@ -60,13 +60,14 @@ impl Shelf {
             self.next = None;
             return Served { text, part: None, verdict };
         }
-        let kept =
-            |outputs: &VecDeque<Long>| outputs.iter().map(|long| long.text.len()).sum::<usize>();
+        let kept = |outputs: &VecDeque<LongOutput>| {
+            outputs.iter().map(|long| long.text.len()).sum::<usize>()
+        };
         while self.outputs.len() >= MOST_KEPT.0 || kept(&self.outputs) > MOST_KEPT.1 {
             self.outputs.pop_front();
         }
         self.last_id += 1;
-        self.outputs.push_back(Long { id: self.last_id, text, parts, verdict });
+        self.outputs.push_back(LongOutput { id: self.last_id, text, parts, verdict });
         self.serve(self.last_id, 1).expect("it was just shelved")
     }
 
@@ -159,28 +160,28 @@ mod tests {
         #![proptest_config(crate::seeded())]
         #[test]
         fn parts_fit_and_add_up_to_the_output(output in "[a \n\"\\\\\u{1}é語🦀]{0,900}", limit in 200..600usize) {
-            let mut shelf = Shelf::new("playwright_mcp_next_part".into(), limit);
-            let mut served = shelf.first(output.clone(), Verdict::OK);
+            let mut cache = PartCache::new("playwright_mcp_next_part".into(), limit);
+            let mut served = cache.first(output.clone(), Verdict::OK);
             let mut joined = String::new();
             loop {
                 prop_assert!(serde_json::to_string(&served.text).unwrap().len() <= limit);
                 let (body, cursor) = split_footer(&served.text);
                 joined += body;
                 let Some(cursor) = cursor else { break };
-                served = shelf.further(Some(cursor)).unwrap();
+                served = cache.further(Some(cursor)).unwrap();
             }
             prop_assert_eq!(joined, output);
-            prop_assert!(shelf.further(None).is_err());
+            prop_assert!(cache.further(None).is_err());
         }
     }
 
     #[test]
     fn old_outputs_expire() {
-        let mut shelf = Shelf::new("t".into(), 200);
+        let mut cache = PartCache::new("t".into(), 200);
         for _ in 0..=MOST_KEPT.0 {
-            shelf.first("x".repeat(300), Verdict::OK);
+            cache.first("x".repeat(300), Verdict::OK);
         }
-        assert!(shelf.further(Some("1:2")).is_err());
-        assert!(shelf.further(Some("2:2")).is_ok());
+        assert!(cache.further(Some("1:2")).is_err());
+        assert!(cache.further(Some("2:2")).is_ok());
     }
 }

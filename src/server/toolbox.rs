@@ -9,7 +9,7 @@ use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::parts::{Served, Shelf};
+use super::parts::{PartCache, Served};
 use crate::meter::ledger::Purpose;
 use crate::meter::{Verdict, judge};
 use crate::methods::{Failure, Method, Open, Reply, Setup, Spec, arguments, define};
@@ -19,7 +19,7 @@ use crate::process::memory;
 pub(crate) struct Toolbox {
     pub setup: Setup,
     methods: Vec<Arc<Attached>>,
-    routes: Mutex<HashMap<String, Route>>,
+    routes: Mutex<HashMap<String, ToolRoute>>,
     last_listed: Mutex<Listing>,
 }
 
@@ -29,18 +29,18 @@ type Listing = Vec<(&'static str, Vec<Tool>)>;
 struct Attached {
     spec: &'static Spec,
     method: Box<dyn Method>,
-    shelf: Mutex<Shelf>,
+    cache: Mutex<PartCache>,
 }
 
 /// Where a tool's name leads.
 #[derive(Clone)]
-pub(super) struct Route {
+pub(super) struct ToolRoute {
     attached: Arc<Attached>,
-    target: Target,
+    target: ToolTarget,
 }
 
 #[derive(Clone)]
-enum Target {
+enum ToolTarget {
     /// The method's own name for the tool.
     Tool(String),
     Paging,
@@ -49,7 +49,7 @@ enum Target {
 }
 
 /// One reply, ready to be counted and sent.
-pub(super) struct Answer {
+pub(super) struct ToolAnswer {
     pub served: Served,
     pub purpose: Purpose,
     /// All of the method's reply but its text.
@@ -64,8 +64,8 @@ struct NextPart {
 impl Toolbox {
     pub(crate) fn new(specs: &[&'static Spec], setup: Setup, part_bytes: usize) -> Self {
         let attach = |spec: &&'static Spec| {
-            let shelf = Mutex::new(Shelf::new(spec.paging_tool(), part_bytes));
-            Arc::new(Attached { spec, method: (spec.start)(setup.clone()), shelf })
+            let cache = Mutex::new(PartCache::new(spec.paging_tool(), part_bytes));
+            Arc::new(Attached { spec, method: (spec.start)(setup.clone()), cache })
         };
         Self {
             methods: specs.iter().map(attach).collect(),
@@ -89,7 +89,7 @@ impl Toolbox {
                 }
                 routes.insert(
                     tool.name.to_string(),
-                    Route { attached: attached.clone(), target: target.clone() },
+                    ToolRoute { attached: attached.clone(), target: target.clone() },
                 );
             }
             listed.push((attached.spec.name, tools.into_iter().map(|(tool, _)| tool).collect()));
@@ -102,7 +102,7 @@ impl Toolbox {
     /// Why a method could not list its tools, if one could not.
     pub(super) fn broken(&self) -> Option<Failure> {
         lock(&self.routes).values().find_map(|route| match &route.target {
-            Target::Broken(failure) => Some(failure.clone()),
+            ToolTarget::Broken(failure) => Some(failure.clone()),
             _ => None,
         })
     }
@@ -113,7 +113,7 @@ impl Toolbox {
         self.list().await != before
     }
 
-    pub(super) async fn route(&self, tool: &str) -> Option<Route> {
+    pub(super) async fn route(&self, tool: &str) -> Option<ToolRoute> {
         // Claude Code restarts a crashed server without listing its tools again.
         if lock(&self.routes).is_empty() {
             self.list().await;
@@ -124,28 +124,32 @@ impl Toolbox {
     /// Runs a call until it ends, its time is up, or `cancelled` resolves.
     pub(super) async fn call(
         &self,
-        route: &Route,
+        route: &ToolRoute,
         given: JsonObject,
         cancelled: impl Future<Output = ()>,
-    ) -> Answer {
-        let Attached { spec, method, shelf } = &*route.attached;
+    ) -> ToolAnswer {
+        let Attached { spec, method, cache } = &*route.attached;
         let opens_page = given.contains_key("url");
         let reply = match &route.target {
-            Target::Tool(tool) => tokio::select! {
+            ToolTarget::Tool(tool) => tokio::select! {
                 reply = self.guarded(method.call(tool, given)) => reply,
                 () = memory::grows_by(self.setup.max_memory_mb) => {
                     Err(Failure::error(format!("the tool's memory grew past the limit of {} MB (--max-memory)", self.setup.max_memory_mb)))
                 }
                 () = cancelled => Err(Failure::error("cancelled by the client")),
             },
-            Target::Broken(failure) => Err(failure.clone()),
-            Target::Paging => {
+            ToolTarget::Broken(failure) => Err(failure.clone()),
+            ToolTarget::Paging => {
                 let further = |next: NextPart| {
-                    lock(shelf).further(next.cursor.as_deref()).map_err(Failure::error)
+                    lock(cache).further(next.cursor.as_deref()).map_err(Failure::error)
                 };
                 match arguments(given).and_then(further) {
                     Ok(served) => {
-                        return Answer { served, purpose: Purpose::Paging, rest: Reply::default() };
+                        return ToolAnswer {
+                            served,
+                            purpose: Purpose::Paging,
+                            rest: Reply::default(),
+                        };
                     }
                     Err(failure) => Err(failure),
                 }
@@ -159,11 +163,11 @@ impl Toolbox {
         };
         let text = explained(std::mem::take(&mut reply.text), &verdict);
         let purpose = match route.target {
-            Target::Paging => Purpose::Paging,
+            ToolTarget::Paging => Purpose::Paging,
             _ if reply.is_page || opens_page => Purpose::Page,
             _ => Purpose::Other,
         };
-        Answer { served: lock(shelf).first(text, verdict), purpose, rest: reply }
+        ToolAnswer { served: lock(cache).first(text, verdict), purpose, rest: reply }
     }
 
     /// A panic would leave the client waiting for ever, so it becomes a failure, as a hang does.
@@ -184,26 +188,26 @@ impl Toolbox {
 }
 
 impl Attached {
-    fn entries(&self, tools: Result<Vec<Tool>, Failure>) -> Vec<(Tool, Target)> {
+    fn entries(&self, tools: Result<Vec<Tool>, Failure>) -> Vec<(Tool, ToolTarget)> {
         let tools = match tools {
             Ok(tools) => tools,
             Err(failure) => {
                 let notice =
                     define::<Open>(self.spec.controls.open, &format!("Unavailable: {failure}"));
-                return vec![(notice, Target::Broken(failure))];
+                return vec![(notice, ToolTarget::Broken(failure))];
             }
         };
         let paging = define::<NextPart>(
             self.spec.paging_tool(),
             "Get a further part of a long reply, without fetching again.",
         );
-        let own = tools.into_iter().map(|tool| (tool.clone(), Target::Tool(tool.name.into())));
+        let own = tools.into_iter().map(|tool| (tool.clone(), ToolTarget::Tool(tool.name.into())));
         let can_be_long = self.spec.name != super::session_usage::SPEC.name;
-        own.chain(can_be_long.then_some((paging, Target::Paging))).collect()
+        own.chain(can_be_long.then_some((paging, ToolTarget::Paging))).collect()
     }
 }
 
-impl Route {
+impl ToolRoute {
     pub(super) fn spec(&self) -> &'static Spec {
         self.attached.spec
     }

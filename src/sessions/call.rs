@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Arguments;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Call {
+pub(crate) struct ToolCall {
     pub id: String,
     /// An MCP tool is `mcp__<server>__<tool>`, for every agent.
     pub name: String,
@@ -18,7 +18,7 @@ pub(crate) struct Call {
     pub script: Option<String>,
 }
 
-impl Call {
+impl ToolCall {
     /// `input` is the arguments: JSON, or a script.
     pub(super) fn new(id: String, name: String, input: Option<&str>, show: Arguments) -> Self {
         let argument = input.and_then(|input| show.shown(&name, input));

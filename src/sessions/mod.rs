@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::accounting::Charge;
 pub(crate) use argument::{Arguments, harmless_url};
-pub(crate) use call::{Call, server_of};
+pub(crate) use call::{ToolCall, server_of};
 pub(crate) use size::{Basis, Size, TOKENIZERS, TextSize};
 pub(crate) use totals::{Checkpoint, Reported, Totals, Unlisted};
 
@@ -90,7 +90,7 @@ pub(crate) struct Request {
     pub inherited: bool,
     /// What joined the prompt since the request before, apart from the model's own output.
     pub added: Vec<Addition>,
-    pub calls: Vec<Call>,
+    pub calls: Vec<ToolCall>,
 }
 
 /// One run of a model within a request.
@@ -204,7 +204,7 @@ impl Session {
 
     /// Whether the last response is complete and one of its calls has no result yet.
     pub(crate) fn awaits_tools(&self) -> bool {
-        let answered = |call: &Call| self.pending.iter().any(|a| a.call() == Some(&call.id));
+        let answered = |call: &ToolCall| self.pending.iter().any(|a| a.call() == Some(&call.id));
         self.requests.last().is_some_and(|last| last.complete && !last.calls.iter().all(answered))
     }
 

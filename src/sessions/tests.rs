@@ -16,13 +16,13 @@ fn expected(program: &str) -> Value {
 }
 
 fn claude(text: &str) -> Session {
-    let mut reader = claude::Reader::default();
+    let mut reader = claude::TranscriptReader::default();
     text.lines().for_each(|line| reader.read(line));
     reader.session
 }
 
 fn codex(text: &str) -> Session {
-    let mut reader = codex::Reader::default();
+    let mut reader = codex::RolloutReader::default();
     text.lines().for_each(|line| reader.read(line));
     reader.session
 }

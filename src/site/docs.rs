@@ -2,7 +2,7 @@
 
 use minijinja::{Value, context};
 
-use super::{Builder, Dice, INDEX, Page, Section};
+use super::{Builder, Dice, INDEX, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "docs", summary: "A search engine that leads to documentation", build };
@@ -22,7 +22,7 @@ fn build(site: &mut Builder, dice: &mut Dice) {
         .map(|(rank, project)| manual(site, dice, project, rank == WANTED))
         .collect();
     let search = context! { project => &projects[WANTED], results };
-    site.page(INDEX, Page::new(include_str!("templates/search.html"), search));
+    site.page(INDEX, SitePage::new(include_str!("templates/search.html"), search));
 }
 
 /// Adds one project's manual, and returns its search result.
@@ -46,7 +46,7 @@ fn manual(site: &mut Builder, dice: &mut Dice, project: &str, wanted: bool) -> V
             site.fact("reference_file", file);
         }
         let page = context! { chapter, is_reference, ..&manual };
-        site.page(file, Page::new(include_str!("templates/manual.html"), page));
+        site.page(file, SitePage::new(include_str!("templates/manual.html"), page));
     }
     context! { project, title, file => &files[0] }
 }

@@ -11,7 +11,7 @@ use axum::routing::get;
 use minijinja::context;
 use serde::Deserialize;
 
-use super::Page;
+use super::SitePage;
 
 /// It lets in any user, and the login page says so.
 const PASSWORD: &str = "practice-password";
@@ -67,7 +67,7 @@ impl Forms {
         let ticked: minijinja::Value = ticked.into_iter().collect();
         let context = context! { page, user, option, ticked, password => PASSWORD };
         // The template draws no filler, so the seed makes no difference.
-        match Page::new(include_str!("templates/forms.html"), context).render(0, "forms/") {
+        match SitePage::new(include_str!("templates/forms.html"), context).render(0, "forms/") {
             Ok(html) => Html(html).into_response(),
             Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")).into_response(),
         }

@@ -2,7 +2,7 @@
 
 use minijinja::context;
 
-use super::{Builder, Dice, INDEX, Page, Section};
+use super::{Builder, Dice, INDEX, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "forum", summary: "A long forum thread", build };
@@ -32,6 +32,6 @@ fn build(site: &mut Builder, dice: &mut Dice) {
         ticket,
     };
     for (file, number) in files.iter().zip(1..) {
-        site.page(file, Page::new(TEMPLATE, context! { number, ..&thread }));
+        site.page(file, SitePage::new(TEMPLATE, context! { number, ..&thread }));
     }
 }

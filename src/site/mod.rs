@@ -27,7 +27,7 @@ use axum::response::{Html, IntoResponse, Response};
 use minijinja::{Value, context};
 
 use dice::Dice;
-use page::Page;
+use page::SitePage;
 
 /// A part of the site, in a folder of its own that starts at `index.html`.
 struct Section {
@@ -55,7 +55,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn page(&mut self, file: &str, page: Page) {
+    fn page(&mut self, file: &str, page: SitePage) {
         self.content.pages.insert(format!("{}/{file}", self.folder), page);
     }
 
@@ -67,7 +67,7 @@ impl Builder<'_> {
 #[derive(Debug, Default)]
 struct Content {
     /// By path, without a leading slash.
-    pages: BTreeMap<String, Page>,
+    pages: BTreeMap<String, SitePage>,
     facts: BTreeMap<String, String>,
 }
 
@@ -105,7 +105,9 @@ impl Site {
         let (seed, router) = (self.seed, self.router());
         let home = axum::routing::get(move || async move { respond(&index(true), seed, INDEX) });
         let router = router.route("/", home.clone()).route(&format!("/{INDEX}"), home);
-        admin::Door::ALL.into_iter().fold(router, |router, door| router.merge(shop.router(door)))
+        admin::Interface::ALL
+            .into_iter()
+            .fold(router, |router, interface| router.merge(shop.router(interface)))
     }
 
     /// Writes every page below `dir`, for any static host.
@@ -132,15 +134,15 @@ impl Site {
     }
 }
 
-fn index(admin: bool) -> Page {
+fn index(admin: bool) -> SitePage {
     let sections: Value = SECTIONS
         .iter()
         .map(|section| context! { folder => section.folder, summary => section.summary })
         .collect();
-    Page::new(include_str!("templates/index.html"), context! { sections, admin })
+    SitePage::new(include_str!("templates/index.html"), context! { sections, admin })
 }
 
-fn respond(page: &Page, seed: u64, path: &str) -> Response {
+fn respond(page: &SitePage, seed: u64, path: &str) -> Response {
     match page.render(seed, path) {
         Ok(html) => (page.status, Html(html)).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")).into_response(),

@@ -2,7 +2,7 @@
 
 use minijinja::context;
 
-use super::{Builder, Dice, INDEX, Page, Section};
+use super::{Builder, Dice, INDEX, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "news", summary: "A news page with comment threads", build };
@@ -35,10 +35,10 @@ fn build(site: &mut Builder, dice: &mut Dice) {
             comments,
         };
         let thread = context! { stories => vec![story.clone()], top_commenter };
-        site.page(&file, Page::new(TEMPLATE, thread));
+        site.page(&file, SitePage::new(TEMPLATE, thread));
         stories.push(story);
     }
-    site.page(INDEX, Page::new(TEMPLATE, context! { stories }));
+    site.page(INDEX, SitePage::new(TEMPLATE, context! { stories }));
 }
 
 const TEMPLATE: &str = include_str!("templates/news.html");

@@ -15,13 +15,13 @@ const SHARED: [(&str, &str); 2] = [
 ];
 
 #[derive(Debug)]
-pub(super) struct Page {
+pub(super) struct SitePage {
     pub(super) status: StatusCode,
     template: &'static str,
     context: Value,
 }
 
-impl Page {
+impl SitePage {
     pub(super) fn new(template: &'static str, context: Value) -> Self {
         Self { status: StatusCode::OK, template, context }
     }

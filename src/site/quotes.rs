@@ -2,7 +2,7 @@
 
 use minijinja::{Value, context};
 
-use super::{Builder, Dice, INDEX, Page, Section};
+use super::{Builder, Dice, INDEX, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "quotes", summary: "A stock quote with a company profile", build };
@@ -16,7 +16,7 @@ fn build(site: &mut Builder, dice: &mut Dice) {
         for tab in ["summary", "profile"] {
             let file = company.get_attr(tab).expect("a company has a file for each tab");
             let page = context! { company, companies => companies.clone(), tab };
-            site.page(&file.to_string(), Page::new(TEMPLATE, page));
+            site.page(&file.to_string(), SitePage::new(TEMPLATE, page));
         }
     }
 }

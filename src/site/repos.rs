@@ -2,7 +2,7 @@
 
 use minijinja::context;
 
-use super::{Builder, Dice, INDEX, Page, Section};
+use super::{Builder, Dice, INDEX, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "repos", summary: "A repository search with repository pages", build };
@@ -38,8 +38,8 @@ fn build(site: &mut Builder, dice: &mut Dice) {
             stars,
         };
         let page = context! { query => &query, repo => &repo, licence, commit };
-        site.page(&file, Page::new(TEMPLATE, page));
+        site.page(&file, SitePage::new(TEMPLATE, page));
         results.push(repo);
     }
-    site.page(INDEX, Page::new(TEMPLATE, context! { query, results }));
+    site.page(INDEX, SitePage::new(TEMPLATE, context! { query, results }));
 }

@@ -2,7 +2,7 @@
 
 use minijinja::{Value, context};
 
-use super::{Builder, Dice, INDEX, Page, Section};
+use super::{Builder, Dice, INDEX, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "scripted", summary: "A page rendered by a script", build };
@@ -21,7 +21,7 @@ fn build(site: &mut Builder, dice: &mut Dice) {
         rows.push(dice.say(&format!("{order};~Coinage~ ~company~;~shipping~;{tracking}")));
     }
     let page = context! { shipments => seal(dice, &rows.join("\n")) };
-    site.page(INDEX, Page::new(include_str!("templates/scripted.html"), page));
+    site.page(INDEX, SitePage::new(include_str!("templates/scripted.html"), page));
 }
 
 /// Hides ASCII text from readers of the source, for `unseal` in `parts.html` to recover. It uses a

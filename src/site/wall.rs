@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use minijinja::context;
 
 use super::scripted::seal;
-use super::{Builder, Dice, INDEX, Page, Section};
+use super::{Builder, Dice, INDEX, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "wall", summary: "A shop behind a bot wall", build };
@@ -17,8 +17,8 @@ fn build(site: &mut Builder, dice: &mut Dice) {
 
     let file = dice.secret_file("product");
     let wall = context! { target => seal(dice, &file) };
-    let wall = Page::new(include_str!("templates/wall.html"), wall);
+    let wall = SitePage::new(include_str!("templates/wall.html"), wall);
     site.page(INDEX, wall.with_status(StatusCode::FORBIDDEN));
     let shop = context! { product, part_number };
-    site.page(&file, Page::new(include_str!("templates/shop.html"), shop));
+    site.page(&file, SitePage::new(include_str!("templates/shop.html"), shop));
 }

@@ -9,7 +9,7 @@ use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::lines::each_line;
-use crate::meter::ledger::{Entry, Line};
+use crate::meter::ledger::{LedgerEntry, LedgerLine};
 use crate::meter::{Outcome, Tokenizer};
 use crate::sessions::harmless_url;
 
@@ -37,7 +37,7 @@ pub(super) fn read(
         if text.trim().is_empty() || !wanted.contains(&*serde_json::from_str::<Id>(text)?.id) {
             return Ok(());
         }
-        if let Line { entry: Entry::Call(call), tokens, tokenizer, .. } =
+        if let LedgerLine { entry: LedgerEntry::Call(call), tokens, tokenizer, .. } =
             serde_json::from_str(text)?
         {
             let url = call.url.as_deref().and_then(harmless_url);

@@ -1,6 +1,6 @@
 //! What the sessions on this machine cost, tool by tool.
 
-mod family;
+mod deduplicator;
 mod ledgers;
 mod lines;
 mod running;
@@ -17,10 +17,10 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use crate::accounting::{Charge, Prices, Statement, Step, Timeline};
+use crate::accounting::{Charge, Prices, Statement, Timeline, Turn};
 use crate::agents::TRIAL_FOLDER;
 use crate::sessions::{Arguments, Session};
-use family::Family;
+use deduplicator::Deduplicator;
 pub(crate) use sources::{Program, default_folders};
 use sources::{Source, Sources};
 use summary::{SessionRow, Summary};
@@ -76,7 +76,8 @@ pub(crate) fn running(call: &str, thread: Option<&str>) -> Result<String> {
 
 impl Query {
     pub(crate) fn summary(mut self) -> Result<Summary> {
-        let (mut tally, mut family) = (Tally::new(self.ledgers.clone()), Family::default());
+        let (mut tally, mut deduplicator) =
+            (Tally::new(self.ledgers.clone()), Deduplicator::default());
         let prices = Prices::load()?;
         let mut sources = Sources::find(&self.paths)?;
         if self.latest {
@@ -101,7 +102,7 @@ impl Query {
                 found.extend(streams.drain(..).filter(|stream| !transcribed.contains(&stream.id)));
             }
             found.chunk_by_mut(|a, b| a.source.began == b.source.began).for_each(parents_first);
-            found.iter_mut().for_each(|found| family.admit(&mut found.session));
+            found.iter_mut().for_each(|found| deduplicator.admit(&mut found.session));
             found.retain_mut(|found| self.keeps(found, &mut tally));
             let traced = found.into_par_iter().map(|mut found| {
                 let timeline = Timeline::of(&found.session);
@@ -110,7 +111,7 @@ impl Query {
             });
             for (found, mut timeline) in traced.collect::<Vec<_>>() {
                 if found.agent == Program::Codex {
-                    family.share_sizes(&found.id, &mut timeline);
+                    deduplicator.share_sizes(&found.id, &mut timeline);
                 }
                 self.add(found, timeline, &mut tally, &prices);
                 tally.prune(self.top);
@@ -120,8 +121,8 @@ impl Query {
     }
 
     fn add(&self, found: Found, timeline: Timeline, tally: &mut Tally, prices: &Prices) {
-        let counts = |step: &Step| !step.inherited && self.covers(step.at);
-        let counted = || timeline.steps.iter().filter(|step| counts(step));
+        let counts = |turn: &Turn| !turn.inherited && self.covers(turn.at);
+        let counted = || timeline.turns.iter().filter(|turn| counts(turn));
         if counted().next().is_none() {
             return;
         }
@@ -131,13 +132,13 @@ impl Query {
             agent: found.agent,
             project: found.session.project,
             file: found.source.files[0].display().to_string(),
-            last: counted().filter_map(|step| step.at).max(),
-            usage: counted().map(|step| step.charge).sum::<Charge>().usage,
+            last: counted().filter_map(|turn| turn.at).max(),
+            usage: counted().map(|turn| turn.charge).sum::<Charge>().usage,
             amount: statement.models.values().copied().sum(),
             parts: statement.parts(),
             timeline: self.timelines.then(|| timeline.clone()),
         };
-        tally.add(row, timeline.steps.iter().map(|step| (step, counts(step))), &statement);
+        tally.add(row, timeline.turns.iter().map(|turn| (turn, counts(turn))), &statement);
     }
 
     /// Whether to count a session. Notes what is passed over in it.

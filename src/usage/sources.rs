@@ -125,12 +125,12 @@ impl Sources {
     ) -> (Program, Session, io::Result<()>) {
         let file = &source.files[0];
         if opening(file).is_some() {
-            let mut reader = codex::Reader::default();
+            let mut reader = codex::RolloutReader::default();
             reader.arguments = arguments;
             let read = self.read_rollout(&mut reader, file, u64::MAX, GENERATIONS);
             return (Program::Codex, reader.session, read);
         }
-        let mut reader = claude::Reader::default();
+        let mut reader = claude::TranscriptReader::default();
         reader.arguments = arguments;
         reader.filed_agents.extend(source.agents.iter().cloned());
         let reads = source.files.iter().enumerate().map(|(index, file)| {
@@ -145,7 +145,7 @@ impl Sources {
     /// Reads a rollout's first `bytes`, after the history that it was forked from.
     fn read_rollout(
         &self,
-        reader: &mut codex::Reader,
+        reader: &mut codex::RolloutReader,
         file: &Path,
         bytes: u64,
         generations: usize,

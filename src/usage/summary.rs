@@ -17,22 +17,22 @@ pub(crate) struct Summary {
     #[serde(flatten)]
     pub amount: Amount,
     pub requests: u64,
-    pub tools: Vec<Tool>,
+    pub tools: Vec<ToolRow>,
     /// With `tools`, this adds up to `total`.
-    pub other: Vec<Part>,
-    pub servers: Vec<Server>,
-    pub models: Vec<Part>,
+    pub other: Vec<PartRow>,
+    pub servers: Vec<ServerRow>,
+    pub models: Vec<PartRow>,
     /// The costliest.
-    pub calls: Vec<Call>,
+    pub calls: Vec<CallRow>,
     /// The costliest of those that the client cut.
-    pub cut: Vec<Call>,
+    pub cut: Vec<CallRow>,
     pub sessions: Vec<SessionRow>,
     pub uncounted: Uncounted,
     pub skipped: Skipped,
 }
 
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Tool {
+pub(crate) struct ToolRow {
     pub name: String,
     pub server: Option<String>,
     pub calls: u64,
@@ -51,14 +51,14 @@ pub(crate) struct Tool {
 }
 
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Part {
+pub(crate) struct PartRow {
     pub name: String,
     #[serde(flatten)]
     pub amount: Amount,
 }
 
 #[derive(Debug, Default, Serialize)]
-pub(crate) struct Server {
+pub(crate) struct ServerRow {
     pub name: String,
     pub calls: u64,
     pub delivered: u64,
@@ -70,7 +70,7 @@ pub(crate) struct Server {
 }
 
 #[derive(Debug, Clone, Serialize)]
-pub(crate) struct Call {
+pub(crate) struct CallRow {
     pub id: String,
     pub tool: String,
     pub argument: Option<String>,

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::ledgers::{self, Metered};
-use super::summary::{Call, Part, Server, SessionRow, Skipped, Summary, Tool};
-use crate::accounting::{Amount, Charge, Kind, Segment, Statement, Step, Uncounted};
+use super::summary::{CallRow, PartRow, ServerRow, SessionRow, Skipped, Summary, ToolRow};
+use crate::accounting::{Amount, Charge, Segment, SegmentKind, Statement, Turn, Uncounted};
 use crate::files::Version;
 use crate::sessions::{Arguments, server_of};
 
@@ -36,11 +36,11 @@ pub(super) struct Tally {
     call_ids: HashMap<String, Vec<String>>,
     charge: Charge,
     requests: u64,
-    tools: BTreeMap<String, Tool>,
+    tools: BTreeMap<String, ToolRow>,
     other: [Amount; OTHER.len()],
     definitions: BTreeMap<String, Amount>,
     models: BTreeMap<String, Amount>,
-    calls: Vec<Call>,
+    calls: Vec<CallRow>,
     uncounted: Uncounted,
     pub sessions: Vec<SessionRow>,
     pub skipped: Skipped,
@@ -54,24 +54,26 @@ impl Tally {
     pub(super) fn add<'a>(
         &mut self,
         session: SessionRow,
-        steps: impl Iterator<Item = (&'a Step, bool)>,
+        turns: impl Iterator<Item = (&'a Turn, bool)>,
         statement: &Statement,
     ) {
         let (mut made, mut scripts) = (HashMap::new(), HashMap::<_, u64>::new());
-        for (step, counted) in steps {
-            for call in &step.calls {
+        for (turn, counted) in turns {
+            for call in &turn.calls {
                 made.insert(call.id.as_str(), call);
                 call.script.iter().for_each(|script| *scripts.entry(script).or_default() += 1);
             }
             if counted {
-                self.charge = self.charge.plus(step.charge);
-                self.requests += u64::from(!step.unlisted && !step.continues);
-                step.calls.iter().for_each(|call| self.count(&call.name, &call.id));
+                self.charge = self.charge.plus(turn.charge);
+                self.requests += u64::from(!turn.unlisted && !turn.continues);
+                turn.calls.iter().for_each(|call| self.count(&call.name, &call.id));
             }
         }
         self.add_other(statement);
         for item in &statement.items {
-            if let Segment { kind: Kind::Result, tool: Some(tool), call: None, .. } = item.segment {
+            if let Segment { kind: SegmentKind::Result, tool: Some(tool), call: None, .. } =
+                item.segment
+            {
                 // The results of several calls, merged.
                 self.tool(tool).amount += item.amount();
             }
@@ -86,7 +88,7 @@ impl Tally {
             tool.estimated += u64::from(delivery.estimated);
             tool.scripted += u64::from(delivery.estimated && shares_script);
             tool.cut += u64::from(delivery.cut);
-            self.calls.push(Call {
+            self.calls.push(CallRow {
                 id: id.to_owned(),
                 tool: delivery.tool.to_owned(),
                 argument: call.and_then(|call| call.argument.clone()),
@@ -121,17 +123,17 @@ impl Tally {
         for item in &statement.items {
             let amount = item.amount();
             match item.segment.kind {
-                Kind::System | Kind::Definitions => *system += amount,
-                Kind::User => *user += amount,
-                Kind::Client => *client += amount,
-                Kind::Output | Kind::Reasoning => *output += amount,
-                Kind::Summary => *summary += amount,
-                Kind::Side => *side += amount,
-                Kind::Unlisted => *unlisted += amount,
-                Kind::Remainder => *remainder += amount,
-                Kind::Result => {}
+                SegmentKind::System | SegmentKind::Definitions => *system += amount,
+                SegmentKind::User => *user += amount,
+                SegmentKind::Client => *client += amount,
+                SegmentKind::Output | SegmentKind::Reasoning => *output += amount,
+                SegmentKind::Summary => *summary += amount,
+                SegmentKind::Side => *side += amount,
+                SegmentKind::Unlisted => *unlisted += amount,
+                SegmentKind::Remainder => *remainder += amount,
+                SegmentKind::Result => {}
             }
-            if let (Kind::Definitions, Some(server), 1..) =
+            if let (SegmentKind::Definitions, Some(server), 1..) =
                 (item.segment.kind, &item.segment.tool, amount.billed)
             {
                 *self.definitions.entry(server.clone()).or_default() += amount;
@@ -142,12 +144,12 @@ impl Tally {
         }
     }
 
-    fn tool(&mut self, name: &str) -> &mut Tool {
+    fn tool(&mut self, name: &str) -> &mut ToolRow {
         if !self.tools.contains_key(name) {
-            let tool = Tool {
+            let tool = ToolRow {
                 name: name.into(),
                 server: server_of(name).map(Into::into),
-                ..Tool::default()
+                ..ToolRow::default()
             };
             self.tools.insert(name.into(), tool);
         }
@@ -208,12 +210,12 @@ impl Tally {
         self.rank_calls();
         self.join_ledgers(show)?;
         let amount: Amount = self.models.values().copied().sum();
-        let mut tools: Vec<Tool> = self.tools.into_values().collect();
+        let mut tools: Vec<ToolRow> = self.tools.into_values().collect();
         tools.sort_by_key(|tool| rank(tool.amount));
         let mut servers = servers(&tools, &self.definitions);
         servers.sort_by_key(|server| rank(server.amount));
         self.sessions.sort_by_key(|session| rank(session.amount));
-        let part = |(name, amount)| Part { name, amount };
+        let part = |(name, amount)| PartRow { name, amount };
         let other = OTHER.map(String::from).into_iter().zip(self.other).map(part);
         Ok(Summary {
             v: Version,
@@ -233,7 +235,7 @@ impl Tally {
     }
 }
 
-impl Tool {
+impl ToolRow {
     fn add(&mut self, call: &Metered) {
         *self.returned.get_or_insert(0) += call.tokens;
         *self.outcomes.entry(call.outcome.name()).or_default() += 1;
@@ -243,8 +245,8 @@ impl Tool {
     }
 }
 
-fn servers(tools: &[Tool], definitions: &BTreeMap<String, Amount>) -> Vec<Server> {
-    let mut servers: BTreeMap<&String, Server> = BTreeMap::new();
+fn servers(tools: &[ToolRow], definitions: &BTreeMap<String, Amount>) -> Vec<ServerRow> {
+    let mut servers: BTreeMap<&String, ServerRow> = BTreeMap::new();
     for (name, tool) in tools.iter().filter_map(|tool| Some((tool.server.as_ref()?, tool))) {
         let server = servers.entry(name).or_default();
         server.calls += tool.calls;
@@ -254,7 +256,7 @@ fn servers(tools: &[Tool], definitions: &BTreeMap<String, Amount>) -> Vec<Server
     for (name, amount) in definitions {
         servers.entry(name).or_default().definitions = Some(*amount);
     }
-    servers.into_iter().map(|(name, server)| Server { name: name.clone(), ..server }).collect()
+    servers.into_iter().map(|(name, server)| ServerRow { name: name.clone(), ..server }).collect()
 }
 
 /// Costliest first, by the dollars that are known and then by tokens.

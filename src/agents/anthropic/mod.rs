@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::account::{Account, Model, in_time};
+use super::api_session::{ApiSession, Model, in_time};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt, Ending};
 use crate::net::anthropic::VERSION;
@@ -54,16 +54,16 @@ impl Anthropic {
         &self,
         assignment: &Assignment,
         tools: &Tools,
-        account: &mut Account<'_>,
+        api: &mut ApiSession<'_>,
     ) -> Result<String, Ending> {
         // The tools lie before the system prompt, so this mark caches both for later trials.
         let system = json!([marked(text(&assignment.instructions))]);
-        account.note_shape(&system, &tools.definitions)?;
+        api.note_shape(&system, &tools.definitions)?;
         let (mut messages, mut said) = (Vec::new(), String::new());
         let mut next = vec![text(&assignment.prompt)];
         loop {
             let message = json!({"role": "user", "content": std::mem::take(&mut next)});
-            account.note_message(&message)?;
+            api.note_message(&message)?;
             messages.push(message);
             let body = json!({
                 "model": self.0.name,
@@ -72,7 +72,7 @@ impl Anthropic {
                 "tools": tools.definitions,
                 "messages": with_breakpoints(messages.clone()),
             });
-            let raw = account.ask(&body).await?;
+            let raw = api.ask(&body).await?;
             let response = Response::deserialize(&raw)
                 .map_err(|error| Ending::Invalid(format!("a response cannot be read: {error}")))?;
             messages.extend(sent_back(&raw));
@@ -111,18 +111,18 @@ impl Agent for Anthropic {
 
     async fn attempt(&self, assignment: &Assignment) -> Result<Attempt> {
         let workspace = Workspace::create()?;
-        let mut account = Account::open(&self.0, assignment)?;
+        let mut api = ApiSession::open(&self.0, assignment)?;
         let (mut tools, mut answer) = (None, None);
         let work = async {
             let tools = tools.insert(Tools::attach(assignment, &workspace).await?);
-            answer = Some(self.converse(assignment, tools, &mut account).await?);
+            answer = Some(self.converse(assignment, tools, &mut api).await?);
             Ok(())
         };
         let ending = in_time(assignment, work).await;
         if let Some(tools) = tools {
             tools.leave().await;
         }
-        let (ending, bill) = account.close(ending)?;
+        let (ending, bill) = api.close(ending)?;
         let answer = answer.filter(|answer| !answer.trim().is_empty());
         Ok(Attempt { ending, answer, bill: Some(bill) })
     }

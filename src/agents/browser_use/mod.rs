@@ -8,12 +8,12 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::account::{Account, Model, in_time};
-use super::{Agent, Assignment, Attempt, Ending, Page};
-use crate::methods::browser::{Channel, Document, Habitat};
+use super::api_session::{ApiSession, Model, in_time};
+use super::{Agent, Assignment, Attempt, Ending, OpenedPage};
+use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
 use crate::methods::browser_use::{self as method, SIGHTED};
 use crate::methods::{Failure, Setup};
-use crate::net::Incident;
+use crate::net::FailedRequest;
 use crate::process::is_root;
 use crate::sessions::Session;
 
@@ -39,12 +39,12 @@ enum Message {
 
 /// What an attempt has come to so far.
 #[derive(Default)]
-struct Progress {
+struct AttemptState {
     answer: Option<String>,
-    pages: Vec<Page>,
+    pages: Vec<OpenedPage>,
     /// The birth of the document that the last of `pages` stands for.
     born: f64,
-    incidents: Vec<Incident>,
+    failures: Vec<FailedRequest>,
 }
 
 impl BrowserUse {
@@ -53,17 +53,17 @@ impl BrowserUse {
         Model::new(model).map(Self)
     }
 
-    fn job(&self, assignment: &Assignment, habitat: &Habitat) -> Value {
+    fn job(&self, assignment: &Assignment, env: &BrowserEnv) -> Value {
         json!({
             "task": assignment.prompt,
             "instructions": assignment.instructions,
             "model": self.0.name,
             "vision": assignment.method.name == SIGHTED.name,
             "turns": assignment.limits.turns,
-            "executable": habitat.executable.to_string_lossy(),
-            "flags": habitat.flags(),
+            "executable": env.executable.to_string_lossy(),
+            "flags": env.flags(),
             "sandbox": !is_root(),
-            "describe": Document::script(),
+            "describe": LoadedDocument::script(),
         })
     }
 }
@@ -80,25 +80,25 @@ impl Agent for BrowserUse {
 
     async fn attempt(&self, assignment: &Assignment) -> Result<Attempt> {
         let setup = Setup::new(Arc::new(assignment.policy.clone()));
-        let habitat = Habitat::new(&setup).await?;
-        let script = habitat.folder.path().join("agent.py");
+        let env = BrowserEnv::new(&setup).await?;
+        let script = env.folder.path().join("agent.py");
         std::fs::write(&script, include_str!("agent.py")).context("cannot write our script")?;
-        let mut account = Account::open(&self.0, assignment)?;
-        let (mut channel, mut progress) = (None, Progress::default());
+        let mut api = ApiSession::open(&self.0, assignment)?;
+        let (mut channel, mut progress) = (None, AttemptState::default());
         let work = async {
-            let command = method::python(&habitat).await.map_err(crashed)?.arg(script);
+            let command = method::python(&env).await.map_err(crashed)?.arg(script);
             let setup = Setup { max_bytes: LONGEST_MESSAGE, ..setup };
             let opened = Channel::open("browser-use", &command, b'\n', &setup).await;
             let channel = channel.insert(opened.map_err(crashed)?);
-            progress.follow(self.job(assignment, &habitat), channel, &habitat, &mut account).await
+            progress.follow(self.job(assignment, &env), channel, &env, &mut api).await
         };
         let ending = in_time(assignment, work).await;
         if let Some(channel) = channel {
             channel.close().await;
         }
 
-        set_apart(account.session());
-        let (ending, mut bill) = account.close(ending)?;
+        set_apart(api.session());
+        let (ending, mut bill) = api.close(ending)?;
         bill.pages = Some(progress.pages);
         let ending = match ending {
             Ending::Stopped | Ending::Fatal(_) => ending,
@@ -112,27 +112,27 @@ impl Agent for BrowserUse {
     }
 }
 
-impl Progress {
+impl AttemptState {
     async fn follow(
         &mut self,
         job: Value,
         channel: &mut Channel,
-        habitat: &Habitat,
-        account: &mut Account<'_>,
+        env: &BrowserEnv,
+        api: &mut ApiSession<'_>,
     ) -> Result<(), Ending> {
         let mut reply = job;
         loop {
             channel.send(&reply).await.map_err(crashed)?;
             reply = match channel.receive().await.map_err(crashed)? {
                 Message::Request { body, document } => {
-                    self.incidents.extend(habitat.proxy.take_traffic().incidents);
+                    self.failures.extend(env.proxy.take_traffic().failures);
                     if let Some(Ok(document)) = document.as_deref().map(serde_json::from_str) {
                         self.see(&document);
                     }
                     for message in body["messages"].as_array().into_iter().flatten() {
-                        account.note_message(message)?;
+                        api.note_message(message)?;
                     }
-                    account.ask(&body).await?
+                    api.ask(&body).await?
                 }
                 Message::Answer(answer) => {
                     self.answer = Some(answer);
@@ -150,9 +150,9 @@ impl Progress {
     }
 
     /// Lists a document once, unless what it shows has changed its outcome.
-    fn see(&mut self, document: &Document) {
-        let Some(verdict) = document.verdict(&self.incidents) else { return };
-        let page = Page {
+    fn see(&mut self, document: &LoadedDocument) {
+        let Some(verdict) = document.verdict(&self.failures) else { return };
+        let page = OpenedPage {
             url: crate::net::address::for_ledger(&document.url),
             status: document.status,
             outcome: verdict.outcome,
@@ -161,7 +161,7 @@ impl Progress {
         if self.born != document.born || self.pages.last() != Some(&page) {
             self.born = document.born;
             self.pages.push(page);
-            self.incidents.clear();
+            self.failures.clear();
         }
     }
 }

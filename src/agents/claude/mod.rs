@@ -15,7 +15,7 @@ use crate::accounting::Prices;
 use crate::files::user_folder;
 use crate::process::{Command, Program};
 use monitor::Stream;
-use settings::Settings;
+use settings::ClaudeSettings;
 
 static PROGRAM: Program = Program {
     names: &["claude"],
@@ -29,14 +29,14 @@ const HOW_TO_LOG_IN: &str = "run `claude auth login`, or set ANTHROPIC_API_KEY";
 pub(crate) struct Claude {
     program: Command,
     model: Option<String>,
-    settings: Settings,
+    settings: ClaudeSettings,
     prices: Prices,
 }
 
 impl Claude {
     pub(crate) fn new(model: Option<String>) -> Result<Self> {
         let program = PROGRAM.find()?;
-        Ok(Self { program, model, settings: Settings::of_user()?, prices: Prices::load()? })
+        Ok(Self { program, model, settings: ClaudeSettings::of_user()?, prices: Prices::load()? })
     }
 
     /// The program with the user's login and none of their other settings.

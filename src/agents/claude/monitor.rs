@@ -18,7 +18,7 @@ use crate::sessions::{Session, claude};
 const BETWEEN_QUESTIONS: Duration = Duration::from_millis(50);
 
 pub(super) struct Stream {
-    reader: claude::Reader,
+    reader: claude::TranscriptReader,
     status: Status,
     /// The task and the way in, until it is sent.
     unsent: Option<(String, Input)>,
@@ -29,7 +29,7 @@ pub(super) struct Stream {
 impl Stream {
     pub(super) fn new(prompt: &str, input: Input) -> Self {
         let unsent = Some((prompt.to_owned(), input));
-        let (reader, status) = (claude::Reader::default(), Status::starting());
+        let (reader, status) = (claude::TranscriptReader::default(), Status::starting());
         Self { reader, status, unsent, ask_at: Some(Instant::now()) }
     }
 
@@ -39,10 +39,10 @@ impl Stream {
             Some(Some(server)) if server.status == "pending" => {
                 self.ask_at = Some(Instant::now() + BETWEEN_QUESTIONS);
             }
-            Some(Some(Server { status, error, .. })) if status != "connected" => {
+            Some(Some(ServerStatus { status, error, .. })) if status != "connected" => {
                 self.end(unattached(&error.unwrap_or(status)));
             }
-            Some(Some(Server { tools: Some(tools), .. })) if tools.is_empty() => {
+            Some(Some(ServerStatus { tools: Some(tools), .. })) if tools.is_empty() => {
                 self.end(unattached("the server listed none"));
             }
             Some(None) => self.end(unattached("claude did not take our server")),
@@ -60,7 +60,7 @@ impl Stream {
         }
     }
 
-    fn init(&mut self, event: Event) {
+    fn init(&mut self, event: ClaudeEvent) {
         self.status.model = event.model;
         self.status.hindrance = None;
         if let Some(tool) = event.tools.iter().find(|tool| our_tool(tool).is_none()) {
@@ -70,7 +70,7 @@ impl Stream {
         }
     }
 
-    fn retry(&mut self, event: &Event) {
+    fn retry(&mut self, event: &ClaudeEvent) {
         let error = event.error.as_ref().and_then(Value::as_str).unwrap_or("no answer");
         let status = event.error_status.map(|status| format!("{status} ")).unwrap_or_default();
         let cause = format!("{status}{error}");
@@ -82,7 +82,7 @@ impl Stream {
         self.status.hindrance = Some(format!("the API failed: {cause}"));
     }
 
-    fn result(&mut self, event: Event) {
+    fn result(&mut self, event: ClaudeEvent) {
         let text = event.result.clone().unwrap_or_else(|| event.errors.join("; "));
         let ending = match (event.subtype.as_str(), event.is_error) {
             _ if !event.permission_denials.is_empty() => {
@@ -116,7 +116,7 @@ impl Monitor for Stream {
         if self.reader.session.completed().count() > completed {
             self.status.in_flight = false;
         }
-        let Ok(event) = serde_json::from_str::<Event>(line) else { return };
+        let Ok(event) = serde_json::from_str::<ClaudeEvent>(line) else { return };
         match (event.kind.as_str(), event.subtype.as_str()) {
             ("control_response", _) => self.server_status(event.response.and_then(|r| r.response)),
             ("system", "init") => self.init(event),
@@ -180,7 +180,7 @@ fn api_failure(status: Option<u16>, text: &str) -> Ending {
 /// The fields that steer a run, of all events together.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Event {
+struct ClaudeEvent {
     #[serde(rename = "type")]
     kind: String,
     subtype: String,
@@ -218,11 +218,11 @@ struct Control {
 #[derive(Deserialize)]
 struct Servers {
     #[serde(rename = "mcpServers")]
-    list: Vec<Server>,
+    list: Vec<ServerStatus>,
 }
 
 #[derive(Deserialize)]
-struct Server {
+struct ServerStatus {
     name: String,
     status: String,
     error: Option<String>,

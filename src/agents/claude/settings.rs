@@ -64,14 +64,14 @@ const TRIAL_VARIABLES: &[(&str, &str)] = &[
 ];
 
 #[derive(Default, Deserialize)]
-pub(super) struct Settings {
+pub(super) struct ClaudeSettings {
     #[serde(default)]
     env: Map<String, Value>,
     #[serde(flatten)]
     rest: Map<String, Value>,
 }
 
-impl Settings {
+impl ClaudeSettings {
     pub(super) fn of_user() -> Result<Self> {
         let path = user_folder(CONFIG_DIR, ".claude")?.join("settings.json");
         read_if_present(&path, |text| serde_json::from_str(text))

@@ -27,12 +27,12 @@ const KEPT_SETTINGS: &[&str] = &[
 /// A token refresh writes through a link, where a copy would leave the user with a spent token.
 const LINKED_FILES: &[&str] = &["auth.json", ".env"];
 
-pub(super) struct Config {
+pub(super) struct CodexConfig {
     user_home: PathBuf,
     kept: Table,
 }
 
-impl Config {
+impl CodexConfig {
     pub(super) fn of_user(profile: Option<&str>) -> Result<Self> {
         let user_home = user_folder(HOME, ".codex")?;
         let read = |name: &str| read_if_present(&user_home.join(name), str::parse::<Table>);

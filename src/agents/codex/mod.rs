@@ -14,7 +14,7 @@ use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt};
 use crate::accounting::Prices;
 use crate::process::{Command, Program};
-use config::Config;
+use config::CodexConfig;
 use monitor::{Events, Rollout};
 
 static PROGRAM: Program =
@@ -25,14 +25,14 @@ const HOW_TO_LOG_IN: &str = "run `codex login`, or set CODEX_API_KEY";
 pub(crate) struct Codex {
     program: Command,
     model: Option<String>,
-    config: Config,
+    config: CodexConfig,
     prices: Prices,
 }
 
 impl Codex {
     pub(crate) fn new(model: Option<String>) -> Result<Self> {
         let mut words = PROGRAM.find()?.argv().to_vec();
-        let config = Config::of_user(take_profile(&mut words).as_deref())?;
+        let config = CodexConfig::of_user(take_profile(&mut words).as_deref())?;
         Ok(Self { program: Command::new(words), model, config, prices: Prices::load()? })
     }
 

@@ -16,7 +16,7 @@ use crate::sessions::{Reported, Session, codex};
 
 pub(super) struct Events {
     rollout: Rollout,
-    reader: codex::Reader,
+    reader: codex::RolloutReader,
     status: Status,
     /// The turn has begun, and has neither ended nor been refused.
     running: bool,
@@ -30,11 +30,11 @@ impl Events {
     pub(super) fn new(prompt: &str, input: &Input, rollout: Rollout) -> Self {
         // The receiver lives for as long as there is a sender.
         let _ = input.send(prompt.to_owned());
-        let (reader, status) = (codex::Reader::default(), Status::starting());
+        let (reader, status) = (codex::RolloutReader::default(), Status::starting());
         Self { rollout, reader, status, running: false, completed: false, failed_at: 0 }
     }
 
-    fn item(&mut self, item: Item) {
+    fn item(&mut self, item: EventItem) {
         let error = item.error.map(|error| error.message).unwrap_or_default();
         let foreign = |tool: &str| Ending::Invalid(format!("the agent had another tool, {tool}"));
         match (item.kind.as_str(), item.server.as_str()) {
@@ -91,11 +91,11 @@ impl Monitor for Events {
     fn hear(&mut self, line: &str) {
         let Ok(event) = serde_json::from_str(line) else { return };
         match event {
-            Event::TurnStarted => (self.running, self.status.hindrance) = (true, None),
-            Event::Item { item } => self.item(item),
-            Event::Error(error) => self.error(&error.message, false),
-            Event::TurnFailed { error } => self.error(&error.message, true),
-            Event::TurnCompleted { usage } => {
+            CodexEvent::TurnStarted => (self.running, self.status.hindrance) = (true, None),
+            CodexEvent::Item { item } => self.item(item),
+            CodexEvent::Error(error) => self.error(&error.message, false),
+            CodexEvent::TurnFailed { error } => self.error(&error.message, true),
+            CodexEvent::TurnCompleted { usage } => {
                 let total = Reported { charge: usage.into(), cost_usd: None };
                 let model = self.reader.model.clone().unwrap_or_default();
                 self.reader.session.checkpoint([(model, total)].into(), Default::default());
@@ -157,7 +157,7 @@ impl Rollout {
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
-enum Event {
+enum CodexEvent {
     #[serde(rename = "turn.started")]
     TurnStarted,
     #[serde(rename = "turn.completed")]
@@ -165,13 +165,13 @@ enum Event {
     #[serde(rename = "turn.failed")]
     TurnFailed { error: Error },
     #[serde(rename = "item.started", alias = "item.completed")]
-    Item { item: Item },
+    Item { item: EventItem },
     #[serde(rename = "error")]
     Error(Error),
 }
 
 #[derive(Deserialize)]
-struct Item {
+struct EventItem {
     #[serde(rename = "type")]
     kind: String,
     #[serde(default)]

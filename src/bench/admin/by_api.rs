@@ -5,18 +5,18 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::bench::client::MeteredClient;
 use crate::bench::scripted::{DeadEnd, Walk, ensure_content};
-use crate::bench::visitor::Visitor;
-use crate::site::admin::cases::{Given, Kind, SMITH};
+use crate::site::admin::cases::{CaseKind, Given, SMITH};
 use crate::site::admin::data::{Id, Order, Review};
 
 pub(super) struct ByApi<'a> {
-    pub kind: Kind,
+    pub kind: CaseKind,
     pub given: &'a Given,
 }
 
 #[derive(Deserialize)]
-struct Page<T> {
+struct ApiPage<T> {
     pages: u32,
     items: Vec<T>,
 }
@@ -28,16 +28,18 @@ struct Customer {
     nb_orders: u32,
 }
 
-struct Tools<'a>(&'a Visitor);
+struct Tools<'a>(&'a MeteredClient);
 
 impl Walk for ByApi<'_> {
-    async fn walk(&self, visitor: &Visitor) -> Result<Option<String>> {
-        let tools = Tools(visitor);
+    async fn walk(&self, client: &MeteredClient) -> Result<Option<String>> {
+        let tools = Tools(client);
         match self.kind {
-            Kind::Smith => tools.smith().await,
-            Kind::CancelOrder => tools.cancel(&self.given["email"], &self.given["reference"]).await,
-            Kind::OldestOrder => tools.oldest_order().await,
-            Kind::OneStar => tools.one_star().await,
+            CaseKind::Smith => tools.smith().await,
+            CaseKind::CancelOrder => {
+                tools.cancel(&self.given["email"], &self.given["reference"]).await
+            }
+            CaseKind::OldestOrder => tools.oldest_order().await,
+            CaseKind::OneStar => tools.one_star().await,
         }?;
         Ok(None)
     }
@@ -53,7 +55,7 @@ impl Tools<'_> {
             self.set_review(&review, "accepted").await?;
         }
         let open = json!({ "customer_id": smith.id, "status": "ordered" });
-        let orders: Page<Order> = self.call("list_orders", open).await?;
+        let orders: ApiPage<Order> = self.call("list_orders", open).await?;
         self.set_order(orders.items.first(), "delivered").await
     }
 
@@ -69,7 +71,7 @@ impl Tools<'_> {
     }
 
     async fn oldest_order(&self) -> Result<()> {
-        let mut open: Page<Order> =
+        let mut open: ApiPage<Order> =
             self.call("list_orders", json!({ "status": "ordered" })).await?;
         if open.pages > 1 {
             let last = json!({ "status": "ordered", "page": open.pages });
@@ -98,10 +100,10 @@ impl Tools<'_> {
     }
 
     async fn all<T: DeserializeOwned>(&self, tool: &str, mut filter: Value) -> Result<Vec<T>> {
-        let Page { pages, mut items } = self.call(tool, filter.clone()).await?;
+        let ApiPage { pages, mut items } = self.call(tool, filter.clone()).await?;
         for page in 2..=pages {
             filter["page"] = page.into();
-            items.extend(self.call::<Page<T>>(tool, filter.clone()).await?.items);
+            items.extend(self.call::<ApiPage<T>>(tool, filter.clone()).await?.items);
         }
         Ok(items)
     }

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::screen::{self, Element, Screen};
+use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::bench::scripted::{DeadEnd, Walk, ensure_content};
-use crate::bench::visitor::{Visit, Visitor};
 use crate::methods::Spec;
-use crate::site::admin::cases::{Given, Kind, SMITH};
+use crate::site::admin::cases::{CaseKind, Given, SMITH};
 
 pub(super) struct ByBrowser<'a> {
-    pub kind: Kind,
+    pub kind: CaseKind,
     pub given: &'a Given,
     pub hands: Hands,
     pub url: &'a Url,
@@ -35,28 +35,28 @@ impl Hands {
     }
 }
 
-struct Clerk<'a> {
-    visitor: &'a Visitor,
+struct FormScript<'a> {
+    client: &'a MeteredClient,
     hands: Hands,
     /// The latest snapshot.
     elements: Vec<Element>,
 }
 
 impl Walk for ByBrowser<'_> {
-    async fn walk(&self, visitor: &Visitor) -> Result<Option<String>> {
-        let mut clerk = Clerk { visitor, hands: self.hands, elements: Vec::new() };
-        clerk.see(&visitor.open(self.url).await?)?;
+    async fn walk(&self, client: &MeteredClient) -> Result<Option<String>> {
+        let mut script = FormScript { client, hands: self.hands, elements: Vec::new() };
+        script.see(&client.open(self.url).await?)?;
         match self.kind {
-            Kind::Smith => clerk.smith().await,
-            Kind::CancelOrder => clerk.cancel(&self.given["reference"]).await,
-            Kind::OldestOrder => clerk.oldest_order().await,
-            Kind::OneStar => clerk.one_star().await,
+            CaseKind::Smith => script.smith().await,
+            CaseKind::CancelOrder => script.cancel(&self.given["reference"]).await,
+            CaseKind::OldestOrder => script.oldest_order().await,
+            CaseKind::OneStar => script.one_star().await,
         }?;
         Ok(None)
     }
 }
 
-impl Clerk<'_> {
+impl FormScript<'_> {
     async fn smith(&mut self) -> Result<()> {
         self.follow("Customers").await?;
         self.search(SMITH).await?;
@@ -168,11 +168,11 @@ impl Clerk<'_> {
     }
 
     async fn act(&mut self, tool: &str, arguments: Value) -> Result<()> {
-        self.see(&self.visitor.whole(tool, arguments).await?)
+        self.see(&self.client.whole(tool, arguments).await?)
     }
 
     /// A reply that only confirms leaves the last snapshot in force.
-    fn see(&mut self, reply: &Visit) -> Result<()> {
+    fn see(&mut self, reply: &MeteredReply) -> Result<()> {
         ensure_content(reply)?;
         let elements = screen::parse(&reply.text);
         if !elements.is_empty() {

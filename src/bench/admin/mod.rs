@@ -3,18 +3,18 @@
 mod by_api;
 mod by_browser;
 mod screen;
-mod stage;
+mod trial_shop;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::manifest::Settings;
+use super::manifest::RunSettings;
 use super::task::Task;
 use crate::methods::{Spec, Work};
 use crate::site::admin::{self, cases::Case};
 
-pub(super) use stage::Stage;
+pub(super) use trial_shop::TrialShop;
 
 pub(crate) const SUITE: &str = "admin";
 /// The default for one trial: a hundred turns do not fit into the time of a reading task.
@@ -23,7 +23,7 @@ pub(super) const INSTRUCTIONS: &str = include_str!("instructions.md");
 const METHODS: [&str; 4] = ["admin-api", "playwright-mcp", "playwright-vision", "agent-browser"];
 
 /// Poses each admin task on the run's data, and fills in its goal.
-pub(crate) fn pose(mut tasks: Vec<Task>, settings: &Settings) -> Result<Vec<Task>> {
+pub(crate) fn pose(mut tasks: Vec<Task>, settings: &RunSettings) -> Result<Vec<Task>> {
     let file = settings.source.admin_data.as_deref();
     if tasks.iter().all(|task| task.admin_case.is_none()) {
         ensure!(file.is_none(), "--admin-data is for admin tasks, and this run has none");

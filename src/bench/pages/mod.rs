@@ -20,12 +20,12 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::folder::{Folder, Kind, VIEWS};
+use super::client::MeteredClient;
+use super::folder::{BenchmarkKind, Folder, VIEWS};
 use super::manifest::MethodRecord;
 use super::practice::Practice;
 use super::secrets::Secrets;
 use super::trial;
-use super::visitor::Visitor;
 use crate::files::Version;
 use crate::meter::Tokenizer;
 use crate::meter::ledger::millis;
@@ -41,17 +41,17 @@ const FRESH: Duration = Duration::from_secs(60);
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub v: Version,
-    pub kind: Kind,
+    pub kind: BenchmarkKind,
     pub version: String,
     pub started: Timestamp,
     #[serde(flatten)]
-    pub settings: Settings,
+    pub settings: PagesSettings,
     pub methods: Vec<MethodRecord>,
     pub tasks: Vec<task::Record>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Settings {
+pub(crate) struct PagesSettings {
     pub seed: u64,
     pub repeats: u32,
     pub tokenizer: Tokenizer,
@@ -60,7 +60,7 @@ pub(crate) struct Settings {
 }
 
 pub(crate) struct Pages<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a PagesSettings,
     pub site: &'a Practice,
     pub folder: &'a Folder,
     pub allowed: Vec<AllowedHost>,
@@ -153,24 +153,24 @@ impl Pages<'_> {
         record: &mut impl FnMut(View) -> Result<()>,
     ) -> Result<()> {
         let missing = method.installed().err().map(|missing| missing.to_string());
-        let mut running: Option<(Visitor, u64)> = None;
+        let mut running: Option<(MeteredClient, u64)> = None;
         for target in targets {
             let mut view = View::new(target.task, method, repeat, self.settings.tokenizer);
             view.reason.clone_from(&missing);
             if missing.is_none() {
-                let (visitor, definitions) = match running.take() {
+                let (client, definitions) = match running.take() {
                     Some(running) => running,
                     None => self.start(method, policy, blank, &mut view).await?,
                 };
                 view.definitions = Some(definitions);
                 let reference = self.reference(target, policy).await;
                 self.be_polite(&target.url).await;
-                match view::measure(&visitor, &target.url, &reference, self.settings, &mut view)
+                match view::measure(&client, &target.url, &reference, self.settings, &mut view)
                     .await
                 {
                     Ok(output) => {
                         view.output = self.save(target, &view, output)?;
-                        running = Some((visitor, definitions));
+                        running = Some((client, definitions));
                     }
                     // Our own server has gone; the next page gets a new one.
                     Err(error) => view.fail(address::redact(&format!("{error:#}"))),
@@ -178,8 +178,8 @@ impl Pages<'_> {
             }
             record(view)?;
         }
-        if let Some((visitor, _)) = running {
-            visitor.leave().await;
+        if let Some((client, _)) = running {
+            client.leave().await;
         }
         Ok(())
     }
@@ -192,7 +192,7 @@ impl Pages<'_> {
         policy: &Policy,
         blank: &Url,
         view: &mut View,
-    ) -> Result<(Visitor, u64)> {
+    ) -> Result<(MeteredClient, u64)> {
         let ledger = std::path::absolute(self.folder.path().join("ledger.jsonl"))?;
         let server = trial::server(method, policy, &ledger)?.args([
             "--memory",
@@ -200,14 +200,14 @@ impl Pages<'_> {
             self.settings.tokenizer.name(),
         ]);
         let started = Instant::now();
-        let visitor = Visitor::start(method, &server).await?;
+        let client = MeteredClient::start(method, &server).await?;
         let mut cold_ms = millis(started.elapsed());
         if method.route == Route::Proxied && !method.runs_own_model() {
-            cold_ms += visitor.open(blank).await?.call.ms;
+            cold_ms += client.open(blank).await?.call.ms;
         }
         view.cold_ms = Some(cold_ms.round());
-        let definitions = visitor.definitions(self.settings.tokenizer);
-        Ok((visitor, definitions))
+        let definitions = client.definitions(self.settings.tokenizer);
+        Ok((client, definitions))
     }
 
     /// A public page changes, so a method is not scored against a copy from long before its turn.
@@ -237,7 +237,7 @@ impl Pages<'_> {
         &self,
         target: &Target,
         view: &View,
-        output: Option<view::Output>,
+        output: Option<view::SavedView>,
     ) -> Result<Option<String>> {
         let Some(output) = output.filter(|_| self.keep_outputs) else { return Ok(None) };
         let folder = format!("outputs/{}", view.method);

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::coverage;
-use super::row::Basis;
+use super::row::CoverageBasis;
 use super::task::PageTask;
 use crate::bench::expect::{Fact, Haystack};
 use crate::meter::{Outcome, Tokenizer, Verdict, judge};
@@ -19,7 +19,7 @@ pub(super) struct Reference {
 }
 
 enum Gold {
-    Text(Basis, String),
+    Text(CoverageBasis, String),
     Facts(Vec<Fact>),
 }
 
@@ -47,25 +47,26 @@ impl Reference {
             );
         let selected = || {
             let text = html::selected_text(source.as_ref()?, task.content_selector.as_ref()?)?;
-            Some(Gold::Text(Basis::Content, text))
+            Some(Gold::Text(CoverageBasis::Content, text))
         };
-        let given = task.content.clone().map(|content| Gold::Text(Basis::Content, content));
+        let given = task.content.clone().map(|content| Gold::Text(CoverageBasis::Content, content));
         let facts = || (!task.expect.is_empty()).then(|| Gold::Facts(task.expect.clone()));
-        let visible = || Some(Gold::Text(Basis::VisibleText, html::visible_text(source.as_ref()?)));
+        let visible =
+            || Some(Gold::Text(CoverageBasis::VisibleText, html::visible_text(source.as_ref()?)));
         reference.gold = given.or_else(selected).or_else(facts).or_else(visible);
         if task.content_selector.is_some()
             && source.is_some()
-            && reference.basis() != Some(Basis::Content)
+            && reference.basis() != Some(CoverageBasis::Content)
         {
             tracing::warn!("{:?}: content_selector matches nothing", task.id);
         }
         reference
     }
 
-    pub(super) fn basis(&self) -> Option<Basis> {
+    pub(super) fn basis(&self) -> Option<CoverageBasis> {
         self.gold.as_ref().map(|gold| match gold {
             Gold::Text(basis, _) => *basis,
-            Gold::Facts(_) => Basis::Expect,
+            Gold::Facts(_) => CoverageBasis::Expect,
         })
     }
 

@@ -15,7 +15,7 @@ pub(crate) struct View {
     pub method: String,
     /// From 1.
     pub repeat: u32,
-    pub outcome: Ending,
+    pub outcome: ViewOutcome,
     pub reason: Option<String>,
     pub status: Option<u16>,
     /// Of the whole output, however many parts it was served in.
@@ -30,7 +30,7 @@ pub(crate) struct View {
     pub raw_tokens: Option<u64>,
     /// From 0 to 1.
     pub coverage: Option<f64>,
-    pub coverage_of: Option<Basis>,
+    pub coverage_of: Option<CoverageBasis>,
     /// For a method that shows a first view.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to_end: Option<ToEnd>,
@@ -54,7 +54,7 @@ pub(crate) struct View {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Ending {
+pub(crate) enum ViewOutcome {
     #[default]
     Skipped,
     #[serde(untagged)]
@@ -66,7 +66,7 @@ pub(crate) enum Ending {
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Basis {
+pub(crate) enum CoverageBasis {
     Content,
     Expect,
     /// No gold text: menus and footers count as much as the content does.
@@ -93,20 +93,20 @@ impl View {
     }
 
     pub(super) fn fail(&mut self, reason: String) {
-        (self.outcome, self.reason) = (Ending::Viewed(Outcome::Error), Some(reason));
+        (self.outcome, self.reason) = (ViewOutcome::Viewed(Outcome::Error), Some(reason));
         self.coverage = Some(0.0);
     }
 
     pub(crate) fn is_ok(&self) -> bool {
-        self.outcome == Ending::Viewed(Outcome::Ok)
+        self.outcome == ViewOutcome::Viewed(Outcome::Ok)
     }
 }
 
-impl Ending {
+impl ViewOutcome {
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Ending::Skipped => "skipped",
-            Ending::Viewed(outcome) => outcome.name(),
+            ViewOutcome::Skipped => "skipped",
+            ViewOutcome::Viewed(outcome) => outcome.name(),
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::bench::expect::Fact;
-use crate::bench::task::{Source, pick_suite};
+use crate::bench::task::{TaskSource, pick_suite};
 use crate::input;
 use crate::net::address;
 
@@ -118,14 +118,14 @@ impl PageTask {
 }
 
 /// The pages named on the command line, then those of the task file; with neither, the built-in ones.
-pub(crate) fn load(urls: &[String], source: &Source) -> Result<Vec<PageTask>> {
+pub(crate) fn load(urls: &[String], source: &TaskSource) -> Result<Vec<PageTask>> {
     let given = urls.iter().map(|url| {
         // A saved page may stand in for a URL.
         let task = if Path::new(url).is_file() { json!({ "file": url }) } else { json!(url) };
         PageTask::parse(task, Path::new("")).with_context(|| address::redact(url))
     });
     let mut tasks = given.collect::<Result<Vec<_>>>()?;
-    if urls.is_empty() || *source != Source::default() {
+    if urls.is_empty() || *source != TaskSource::default() {
         let (name, text, suite) = source.read("tasks.json", BUILT_IN)?;
         let listed = parse_file(&text, name.parent().unwrap_or(Path::new("")))
             .with_context(|| name.display().to_string())?;

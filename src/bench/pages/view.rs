@@ -4,10 +4,10 @@ use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::Settings;
+use super::PagesSettings;
 use super::reference::Reference;
-use super::row::{Ending, ToEnd, View};
-use crate::bench::visitor::{Visit, Visitor};
+use super::row::{ToEnd, View, ViewOutcome};
+use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::meter::{ImageFormula, Outcome};
 use crate::methods::Route;
 use crate::net::is_private_host;
@@ -17,23 +17,23 @@ use crate::page::Format;
 const MOST_VIEWS: usize = 2000;
 
 /// What is saved of a view.
-pub(super) struct Output {
+pub(super) struct SavedView {
     pub text: String,
     pub image: Option<Vec<u8>>,
 }
 
 pub(super) async fn measure(
-    visitor: &Visitor,
+    client: &MeteredClient,
     url: &url::Url,
     reference: &Reference,
-    settings: &Settings,
+    settings: &PagesSettings,
     view: &mut View,
-) -> Result<Option<Output>> {
-    let method = visitor.spec;
+) -> Result<Option<SavedView>> {
+    let method = client.spec;
     view.coverage_of = reference.basis();
     view.raw_tokens = reference.raw_tokens;
-    let mut visit = visitor.open(url).await?;
-    while visitor.next_part(&mut visit).await? {}
+    let mut visit = client.open(url).await?;
+    while client.next_part(&mut visit).await? {}
 
     let call = &visit.call;
     view.reason.clone_from(&call.reason);
@@ -72,14 +72,16 @@ pub(super) async fn measure(
             .as_ref()
             .map(|reason| format!("the page that a plain fetch gets with {reason}"));
     }
-    view.outcome = Ending::Viewed(outcome);
+    view.outcome = ViewOutcome::Viewed(outcome);
     view.coverage = if outcome == Outcome::Ok { reference.coverage(&seen) } else { Some(0.0) };
-    let output =
-        Output { text: visit.viewport_text.clone().unwrap_or_else(|| visit.text.clone()), image };
+    let output = SavedView {
+        text: visit.viewport_text.clone().unwrap_or_else(|| visit.text.clone()),
+        image,
+    };
 
     if outcome == Outcome::Ok && method.controls.read_on.as_ref().is_some_and(|it| it.is_first_view)
     {
-        while visit.calls < MOST_VIEWS && visitor.read_on(&mut visit).await? {}
+        while visit.calls < MOST_VIEWS && client.read_on(&mut visit).await? {}
         let coverage = reference.coverage(&words(&visit, method.format));
         let to_end =
             ToEnd { calls: visit.calls, tokens: settings.tokenizer.count(&visit.text), coverage };
@@ -89,7 +91,7 @@ pub(super) async fn measure(
 }
 
 /// What a reader of the output would read.
-fn words(visit: &Visit, format: Format) -> String {
+fn words(visit: &MeteredReply, format: Format) -> String {
     visit.viewport_text.clone().unwrap_or_else(|| {
         let page = format.read(&visit.text);
         format!("{}\n{}", page.title.unwrap_or_default(), page.text)

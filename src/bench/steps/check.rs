@@ -58,7 +58,7 @@ pub(super) struct SiteState {
 
 /// What `page.js` reports.
 #[derive(Default, Deserialize)]
-pub(super) struct Page {
+pub(super) struct PageState {
     url: String,
     pub text: String,
     fields: BTreeMap<String, Field>,
@@ -77,8 +77,8 @@ struct Check {
     found: Option<Value>,
 }
 
-impl Page {
-    /// The JavaScript expression that gives a `Page` as JSON.
+impl PageState {
+    /// The JavaScript expression that gives a `PageState` as JSON.
     pub(super) fn script(selectors: &[&str]) -> String {
         // The first line is a comment, which cannot stand where a tool wants an expression.
         let function = include_str!("page.js").split_once('\n').map_or("", |(_, code)| code);
@@ -104,12 +104,12 @@ impl Expect {
     }
 
     pub(super) fn describe(&self) -> Vec<String> {
-        let checks = self.checks(&Page::default(), &Recorded::default());
+        let checks = self.checks(&PageState::default(), &Recorded::default());
         checks.into_iter().map(|check| check.claim).collect()
     }
 
     /// Fails with every expectation that does not hold.
-    pub(super) fn judge(&self, page: &Page, site: &Recorded) -> Result<()> {
+    pub(super) fn judge(&self, page: &PageState, site: &Recorded) -> Result<()> {
         let unmet = self.checks(page, site).into_iter().filter(|check| !check.holds);
         let unmet: Vec<String> = unmet
             .map(|Check { claim, found, .. }| match found {
@@ -122,7 +122,7 @@ impl Expect {
         Ok(())
     }
 
-    fn checks(&self, page: &Page, site: &Recorded) -> Vec<Check> {
+    fn checks(&self, page: &PageState, site: &Recorded) -> Vec<Check> {
         let mut checks = Vec::new();
         if let Some(part) = &self.url {
             let claim = format!("the address to hold {}", json!(part));

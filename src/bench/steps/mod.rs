@@ -15,12 +15,12 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::folder::{Folder, Kind, STEPS};
+use super::folder::{BenchmarkKind, Folder, STEPS};
 use super::manifest::MethodRecord;
 use crate::files::Version;
 use crate::meter::Tokenizer;
 use crate::net::Policy;
-use row::Row;
+use row::StepsTrial;
 use scenario::Scenario;
 use tools::Configuration;
 
@@ -28,24 +28,24 @@ use tools::Configuration;
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub v: Version,
-    pub kind: Kind,
+    pub kind: BenchmarkKind,
     pub version: String,
     pub started: Timestamp,
     #[serde(flatten)]
-    pub settings: Settings,
+    pub settings: StepsSettings,
     pub methods: Vec<MethodRecord>,
-    pub scenario: scenario::Record,
+    pub scenario: scenario::ScenarioRecord,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Settings {
+pub(crate) struct StepsSettings {
     pub seed: u64,
     pub trials: u32,
     pub tokenizer: Tokenizer,
 }
 
 pub(crate) struct Steps<'a> {
-    pub settings: Settings,
+    pub settings: StepsSettings,
     pub scenario: &'a Scenario,
     pub folder: &'a Folder,
     /// What may be reached beside the hosts that the scenario names.
@@ -59,7 +59,7 @@ impl Steps<'_> {
     pub(crate) async fn execute(
         &self,
         methods: &[&'static Configuration],
-        mut progress: impl FnMut(&Row),
+        mut progress: impl FnMut(&StepsTrial),
     ) -> Result<()> {
         let rows = self.folder.appender(STEPS)?;
         let mut dice = rand_chacha::ChaCha8Rng::seed_from_u64(self.settings.seed);

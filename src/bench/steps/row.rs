@@ -9,11 +9,11 @@ use crate::meter::Tokenizer;
 /// One method's trial of a scenario.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "StepsRow")]
-pub(crate) struct Row {
+pub(crate) struct StepsTrial {
     pub v: Version,
     pub method: String,
     pub trial: u32,
-    pub outcome: Ending,
+    pub outcome: StepsOutcome,
     pub reason: Option<String>,
     pub tokenizer: Tokenizer,
     /// The sums over the steps and the batch.
@@ -22,13 +22,13 @@ pub(crate) struct Row {
     /// Every step of the scenario. One that was not reached, or ran in the batch, has only nulls.
     pub steps: Vec<StepRow>,
     /// The one process that took many steps.
-    pub batch: Option<Call>,
+    pub batch: Option<StepCall>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "StepsOutcome")]
-pub(crate) enum Ending {
+pub(crate) enum StepsOutcome {
     Correct,
     Wrong,
     /// No step failed, but the scenario expects nothing.
@@ -42,13 +42,13 @@ pub(crate) struct StepRow {
     pub step: usize,
     pub action: String,
     #[serde(flatten)]
-    pub call: Call,
+    pub call: StepCall,
 }
 
 /// A process, or a call of an MCP tool. Its texts are saved without secrets, and counted with them.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "StepsCall")]
-pub(crate) struct Call {
+pub(crate) struct StepCall {
     /// The arguments, the commands of a batch, or the MCP tool with its arguments.
     pub command: Option<String>,
     /// For an MCP tool, the text of its reply.
@@ -75,13 +75,13 @@ pub(crate) struct Cost {
     pub ms: Option<f64>,
 }
 
-impl Ending {
+impl StepsOutcome {
     pub(crate) fn name(self) -> &'static str {
         match self {
-            Ending::Correct => "correct",
-            Ending::Wrong => "wrong",
-            Ending::Ungraded => "ungraded",
-            Ending::Skipped => "skipped",
+            StepsOutcome::Correct => "correct",
+            StepsOutcome::Wrong => "wrong",
+            StepsOutcome::Ungraded => "ungraded",
+            StepsOutcome::Skipped => "skipped",
         }
     }
 }

@@ -17,12 +17,12 @@ const ACTIONS: [&str; 7] = ["open", "fill", "click", "select", "press", "snapsho
 /// A scenario file.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(rename = "Scenario")]
-pub(crate) struct File {
+pub(crate) struct ScenarioFile {
     /// Its name in the report; by default the file's.
     #[serde(default, deserialize_with = "trimmed")]
     name: Option<String>,
     #[serde(deserialize_with = "input::list")]
-    #[schemars(with = "Vec<Entry>")]
+    #[schemars(with = "Vec<WrittenStep>")]
     steps: Vec<Value>,
     #[serde(default)]
     #[schemars(with = "Option<Expect>")]
@@ -32,7 +32,7 @@ pub(crate) struct File {
 /// A step, as it is written.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(rename = "ScenarioStep")]
-struct Entry {
+struct WrittenStep {
     #[serde(deserialize_with = "input::text")]
     #[schemars(extend("enum" = ACTIONS))]
     action: String,
@@ -90,7 +90,7 @@ pub(super) enum Action {
 
 /// A scenario as `run.json` keeps it: without its secrets.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Record {
+pub(crate) struct ScenarioRecord {
     pub name: String,
     pub hash: String,
     pub steps: Vec<String>,
@@ -111,7 +111,7 @@ impl Scenario {
             Value::Array(steps) => json!({ "steps": steps }),
             other => other,
         };
-        let file: File = input::record(value, &["name", "steps", "expect"])?;
+        let file: ScenarioFile = input::record(value, &["name", "steps", "expect"])?;
         let count = file.steps.len();
         ensure!(count > 0, "there are no steps");
         let mut steps = Vec::new();
@@ -134,12 +134,12 @@ impl Scenario {
         self.steps.iter().filter_map(|step| step.action.url()).any(|url| url.starts_with('/'))
     }
 
-    pub(crate) fn record(&self) -> Record {
+    pub(crate) fn record(&self) -> ScenarioRecord {
         let hide = |text: String| self.secrets.hide(&text);
         let steps: Vec<String> = self.steps.iter().map(Step::describe).map(hide).collect();
         let expect: Vec<String> = self.expect.describe().into_iter().map(hide).collect();
         let hash = crate::bench::fingerprint(json!([steps, expect]).to_string().as_bytes());
-        Record { name: hide(self.name.clone()), hash, steps, expect }
+        ScenarioRecord { name: hide(self.name.clone()), hash, steps, expect }
     }
 }
 
@@ -147,7 +147,7 @@ impl Step {
     fn parse(value: Value, is_first: bool, is_last: bool) -> Result<Self> {
         let value = if value.is_string() { json!({ "action": value }) } else { value };
         let keys = ["action", "url", "selector", "text", "env", "secret", "value", "key", "until"];
-        let entry: Entry = input::record(value, &keys)?;
+        let entry: WrittenStep = input::record(value, &keys)?;
         // Other keys are the user's own, but to pass over these would leak a text or skip a check.
         for key in entry.other.keys() {
             let is_like = |word| strsim::osa_distance(&key.to_lowercase(), word) <= 1;
@@ -181,7 +181,7 @@ impl Step {
     }
 }
 
-impl Entry {
+impl WrittenStep {
     fn action(&self) -> Result<Action> {
         let name = self.action.to_lowercase();
         let needed = |key: &str, given: &Option<String>| {

@@ -8,14 +8,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use tokio::time::{sleep, timeout};
 
 use super::Steps;
-use super::check::Page;
-use super::row::{Call, Cost, Ending, Row, StepRow};
+use super::check::PageState;
+use super::row::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
 use super::scenario::{Action, Step};
 use super::tools::{Configuration, Printed, Tool, linked};
 use crate::bench::practice::Practice;
 use crate::files::Version;
 use crate::meter::ledger::millis;
-use crate::methods::browser::{Habitat, trouble_with};
+use crate::methods::browser::{BrowserEnv, proxy_error_for};
 use crate::methods::{DEFAULT_MAX_BYTES, Failure, Setup};
 use crate::net::AllowedHost;
 use crate::page::squeeze;
@@ -34,15 +34,19 @@ struct Trial<'a> {
     /// With the addresses of this trial's site.
     steps: Vec<Step>,
     forms: Forms,
-    habitat: Habitat,
+    env: BrowserEnv,
     tool: Box<dyn Tool>,
-    row: Row,
+    row: StepsTrial,
     /// The linked files, by their names in the results folder.
     files: Vec<(String, String)>,
 }
 
 /// Fails only for trouble of our own; a tool's is in the row.
-pub(super) async fn run(run: &Steps<'_>, method: &Configuration, number: u32) -> Result<Row> {
+pub(super) async fn run(
+    run: &Steps<'_>,
+    method: &Configuration,
+    number: u32,
+) -> Result<StepsTrial> {
     let mut row = skipped_row(run, method, number);
     if let Err(missing) = method.spec.installed() {
         row.reason = Some(missing.to_string());
@@ -61,10 +65,10 @@ pub(super) async fn run(run: &Steps<'_>, method: &Configuration, number: u32) ->
         }
     }
     let setup = Setup::new(Arc::new(policy));
-    let habitat = Habitat::new(&setup).await?;
-    let tool = (method.prepare)(&habitat, &setup)?;
+    let env = BrowserEnv::new(&setup).await?;
+    let tool = (method.prepare)(&env, &setup)?;
 
-    let mut trial = Trial { run, method, steps, forms, habitat, tool, row, files: Vec::new() };
+    let mut trial = Trial { run, method, steps, forms, env, tool, row, files: Vec::new() };
     let verdict = trial.play().await;
     trial.tool.stop().await;
     let mut row = trial.row;
@@ -72,12 +76,12 @@ pub(super) async fn run(run: &Steps<'_>, method: &Configuration, number: u32) ->
         Err(fault) => {
             // Cut only after hiding: half a secret would not be recognised.
             let reason = run.scenario.secrets.hide(&format!("{fault:#}"));
-            (Ending::Wrong, Some(format!("{reason:.600}")))
+            (StepsOutcome::Wrong, Some(format!("{reason:.600}")))
         }
         Ok(()) if run.scenario.expect.describe().is_empty() => {
-            (Ending::Ungraded, Some("the scenario has no `expect`".to_owned()))
+            (StepsOutcome::Ungraded, Some("the scenario has no `expect`".to_owned()))
         }
-        Ok(()) => (Ending::Correct, None),
+        Ok(()) => (StepsOutcome::Correct, None),
     };
     for (name, content) in trial.files {
         std::fs::create_dir_all(run.folder.path().join(&name).with_file_name(""))?;
@@ -86,17 +90,17 @@ pub(super) async fn run(run: &Steps<'_>, method: &Configuration, number: u32) ->
     Ok(row)
 }
 
-fn skipped_row(run: &Steps, method: &Configuration, trial: u32) -> Row {
+fn skipped_row(run: &Steps, method: &Configuration, trial: u32) -> StepsTrial {
     let steps = run.scenario.steps.iter().zip(1..).map(|(step, number)| StepRow {
         step: number,
         action: step.action.name().to_owned(),
-        call: Call::default(),
+        call: StepCall::default(),
     });
-    Row {
+    StepsTrial {
         v: Version,
         method: method.name.to_owned(),
         trial,
-        outcome: Ending::Skipped,
+        outcome: StepsOutcome::Skipped,
         reason: None,
         tokenizer: run.settings.tokenizer,
         cost: Cost::default(),
@@ -140,7 +144,7 @@ impl Trial<'_> {
         let taken =
             if batched { self.tool.batch(&steps) } else { self.tool.take(&steps[0].action) };
         let printed = timeout(patience, taken).await;
-        let mut call = Call::default();
+        let mut call = StepCall::default();
         call.cost.ms = Some(millis(started.elapsed()));
         let done = match printed {
             Ok(printed) => printed.and_then(|printed| self.measure(&printed, index, &mut call)),
@@ -153,16 +157,16 @@ impl Trial<'_> {
             self.row.steps[index].call = call;
         }
         // A browser shows our proxy's refusal as it would any page, and the tool reports success.
-        let incidents = self.habitat.proxy.take_traffic().incidents;
+        let failures = self.env.proxy.take_traffic().failures;
         let mut opened = steps.iter().filter_map(|step| step.action.url());
-        match opened.find_map(|url| trouble_with(url, &incidents)) {
-            Some(trouble) => Err(Failure::from(trouble).into()),
+        match opened.find_map(|url| proxy_error_for(url, &failures)) {
+            Some(error) => Err(Failure::from(error).into()),
             None => done,
         }
     }
 
     /// Fills in the call, then fails if the tool said that it had.
-    fn measure(&mut self, printed: &Printed, index: usize, call: &mut Call) -> Result<()> {
+    fn measure(&mut self, printed: &Printed, index: usize, call: &mut StepCall) -> Result<()> {
         let (tokenizer, secrets) = (self.run.settings.tokenizer, &self.run.scenario.secrets);
         let size = |texts: &[&str]| {
             let bytes = texts.iter().map(|text| text.len() as u64).sum();
@@ -175,11 +179,11 @@ impl Trial<'_> {
         call.stderr = printed.stderr.as_deref().map(|text| secrets.hide(text));
         (call.exit_code, call.is_error) = (printed.exit_code, Some(printed.is_error));
 
-        let files = linked::read(&printed.stdout, self.habitat.folder.path(), DEFAULT_MAX_BYTES)?;
+        let files = linked::read(&printed.stdout, self.env.folder.path(), DEFAULT_MAX_BYTES)?;
         let texts: Vec<&str> = files.iter().map(|file| file.text.as_str()).collect();
         (call.cost.linked_bytes, call.cost.linked_tokens) = size(&texts);
         for (file, number) in files.iter().zip(1..) {
-            let Row { method, trial, .. } = &self.row;
+            let StepsTrial { method, trial, .. } = &self.row;
             let name = format!("linked/{method}.{trial}/{:02}.{number}.{}", index + 1, file.kind);
             call.linked.push(name.clone());
             self.files.push((name, secrets.hide(&file.text)));
@@ -205,8 +209,11 @@ impl Trial<'_> {
         let (expect, started) = (&self.run.scenario.expect, Instant::now());
         loop {
             let is_last = started.elapsed() > SETTLING;
-            let page =
-                if needs_page { self.look(&expect.selectors()).await } else { Ok(Page::default()) };
+            let page = if needs_page {
+                self.look(&expect.selectors()).await
+            } else {
+                Ok(PageState::default())
+            };
             let verdict = page.and_then(|page| expect.judge(&page, &self.forms.recorded()));
             if verdict.is_ok() || is_last {
                 return verdict;
@@ -215,8 +222,8 @@ impl Trial<'_> {
         }
     }
 
-    async fn look(&mut self, selectors: &[&str]) -> Result<Page> {
-        let script = Page::script(selectors);
+    async fn look(&mut self, selectors: &[&str]) -> Result<PageState> {
+        let script = PageState::script(selectors);
         let look = async {
             let json = timeout(self.run.step_timeout, self.tool.evaluate(&script)).await??;
             anyhow::Ok(serde_json::from_str(&serde_json::from_str::<String>(&json)?)?)

@@ -3,7 +3,7 @@
 
 use std::fmt;
 
-use super::pieces::{Kind, Piece, Seam, is_letter};
+use super::pieces::{Piece, PieceKind, Seam, is_letter};
 
 /// A group and two numbers, whose meaning the group gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -121,13 +121,15 @@ pub(super) fn of_seam(seam: Seam, mut add: impl FnMut(Feature)) {
 pub(super) fn of_piece(Piece { kind, text }: Piece, mut add: impl FnMut(Feature, i64)) {
     let length = text.chars().count();
     let style = match kind {
-        Kind::Number => return add(Feature(Digits, 0, 0), length.div_ceil(3) as i64),
-        Kind::Run => return of_run(text, length, add),
-        Kind::Punctuation => Style::Punctuation,
-        Kind::Sign => Style::Sign,
-        Kind::ForeignWord if text.chars().skip(1).any(char::is_uppercase) => Style::ForeignUpper,
-        Kind::ForeignWord => Style::Foreign,
-        Kind::Word => match text.bytes().filter(u8::is_ascii_uppercase).count() {
+        PieceKind::Number => return add(Feature(Digits, 0, 0), length.div_ceil(3) as i64),
+        PieceKind::Run => return of_run(text, length, add),
+        PieceKind::Punctuation => Style::Punctuation,
+        PieceKind::Sign => Style::Sign,
+        PieceKind::ForeignWord if text.chars().skip(1).any(char::is_uppercase) => {
+            Style::ForeignUpper
+        }
+        PieceKind::ForeignWord => Style::Foreign,
+        PieceKind::Word => match text.bytes().filter(u8::is_ascii_uppercase).count() {
             0 => Style::Lower,
             1 if text.as_bytes()[0].is_ascii_uppercase() => Style::Title,
             capitals if capitals == length => Style::Upper,

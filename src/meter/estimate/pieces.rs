@@ -1,7 +1,7 @@
 //! Cutting a text where Claude's tokens seldom cross: into words, numbers, punctuation and space.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum PieceKind {
     /// A word of ASCII letters.
     Word,
     /// A word with any other letter in it.
@@ -17,7 +17,7 @@ pub(super) enum Kind {
 /// Equal texts are always of one kind.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Piece<'a> {
-    pub kind: Kind,
+    pub kind: PieceKind,
     pub text: &'a str,
 }
 
@@ -67,18 +67,18 @@ pub(super) fn split(mut rest: &str) -> impl Iterator<Item = (Seam, Piece<'_>)> {
 fn first_piece(text: &str, first: char) -> Piece<'_> {
     let until = |end: Option<usize>| &text[..end.unwrap_or(text.len())];
     let (kind, text) = if first.is_ascii_digit() {
-        (Kind::Number, until(text.find(|c: char| !c.is_ascii_digit())))
+        (PieceKind::Number, until(text.find(|c: char| !c.is_ascii_digit())))
     } else if first.is_whitespace() || starts_with_run(text) {
-        (Kind::Run, until(text.find(|c| c != first)))
+        (PieceKind::Run, until(text.find(|c| c != first)))
     } else if is_letter(first) {
         let word = until(text.find(|c| !is_letter(c)));
-        (if word.is_ascii() { Kind::Word } else { Kind::ForeignWord }, word)
+        (if word.is_ascii() { PieceKind::Word } else { PieceKind::ForeignWord }, word)
     } else if first.is_ascii_punctuation() {
         let mut marks = text.char_indices();
         let end = marks.find(|(at, c)| !c.is_ascii_punctuation() || starts_with_run(&text[*at..]));
-        (Kind::Punctuation, until(end.map(|(at, _)| at)))
+        (PieceKind::Punctuation, until(end.map(|(at, _)| at)))
     } else {
-        (Kind::Sign, &text[..first.len_utf8()])
+        (PieceKind::Sign, &text[..first.len_utf8()])
     };
     Piece { kind, text }
 }

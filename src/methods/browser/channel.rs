@@ -7,7 +7,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
 
 use crate::methods::{Failure, Setup};
-use crate::process::{Child, Command, last_words};
+use crate::process::{Child, Command, stderr_summary};
 
 pub(crate) struct Channel {
     name: &'static str,
@@ -28,7 +28,7 @@ impl Channel {
         setup: &Setup,
     ) -> Result<Self, Failure> {
         let (child, pipes) = command.spawn().await?;
-        let running = Some((child, tokio::spawn(last_words(pipes.stderr))));
+        let running = Some((child, tokio::spawn(stderr_summary(pipes.stderr))));
         let stdout = BufReader::new(pipes.stdout);
         Ok(Self { name, stdin: pipes.stdin, stdout, end, cap: setup.max_bytes, running })
     }
@@ -64,9 +64,9 @@ impl Channel {
 
     async fn stopped(&mut self) -> Failure {
         let mut cause = None;
-        if let Some((child, last_words)) = self.running.take() {
+        if let Some((child, stderr_summary)) = self.running.take() {
             child.kill().await;
-            cause = last_words.await.ok().flatten();
+            cause = stderr_summary.await.ok().flatten();
         }
         Failure::error(format!(
             "{} stopped: {}",

@@ -7,22 +7,22 @@ use url::Url;
 
 use crate::meter::{Outcome, Verdict};
 use crate::methods::Failure;
-use crate::net::{Incident, Trouble, address};
+use crate::net::{FailedRequest, ProxyError, address};
 use crate::page::charset::Binary;
 
 /// The trouble that the proxy had with a page's own host. Trouble with its sub-resources, and
 /// with the browser's background requests, does not fail the page.
-pub(crate) fn trouble_with(page: &str, incidents: &[Incident]) -> Option<Trouble> {
+pub(crate) fn proxy_error_for(page: &str, failures: &[FailedRequest]) -> Option<ProxyError> {
     let target = address::authority(&Url::parse(page).ok()?);
-    let incident = incidents.iter().rfind(|incident| incident.target == target)?;
-    Some(incident.trouble.clone())
+    let failed = failures.iter().rfind(|failed| failed.target == target)?;
+    Some(failed.error.clone())
 }
 
 /// The verdict on an error reply. Its text may echo a typed password, so only a code is taken.
 pub(crate) fn failed(
     text: &str,
     asked: Option<&str>,
-    incidents: &[Incident],
+    failures: &[FailedRequest],
 ) -> Result<Verdict, Failure> {
     static CODE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"net::ERR_\w+|Timeout \d+ms exceeded|Download is starting").unwrap()
@@ -30,15 +30,15 @@ pub(crate) fn failed(
     let code = CODE.find(text).map(|code| code.as_str());
     // The browser does not say where a redirect led; the proxy knows.
     let redirected = || {
-        let private = |incident: &&Incident| matches!(&incident.trouble, Trouble::Refused(why) if why.contains("private"));
-        let incident = incidents
+        let private = |failed: &&FailedRequest| matches!(&failed.error, ProxyError::Refused(why) if why.contains("private"));
+        let failed = failures
             .iter()
             .rfind(private)
             .filter(|_| code == Some("net::ERR_TUNNEL_CONNECTION_FAILED"));
-        incident.map(|incident| incident.trouble.clone())
+        failed.map(|failed| failed.error.clone())
     };
-    if let Some(trouble) = asked.and_then(|url| trouble_with(url, incidents)).or_else(redirected) {
-        return Err(trouble.into());
+    if let Some(error) = asked.and_then(|url| proxy_error_for(url, failures)).or_else(redirected) {
+        return Err(error.into());
     }
     Ok(match code {
         Some("Download is starting") => not_shown(),

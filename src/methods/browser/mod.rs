@@ -2,15 +2,15 @@
 
 mod channel;
 mod daemon;
+mod env;
 mod failures;
-mod habitat;
 mod relay;
 mod session;
 
 pub(crate) use channel::Channel;
 pub(super) use daemon::Daemon;
-pub(crate) use failures::{binary, failed, trouble_with};
-pub(crate) use habitat::{CHROMIUM, Habitat};
+pub(crate) use env::{BrowserEnv, CHROMIUM};
+pub(crate) use failures::{binary, failed, proxy_error_for};
 pub(crate) use relay::{Unsafe, content};
-pub(crate) use session::Document;
+pub(crate) use session::LoadedDocument;
 pub(super) use session::{Browser, Driver, Navigation, Viewer};

@@ -12,11 +12,11 @@ use tokio::sync::{Mutex, MutexGuard};
 use url::Url;
 
 use super::failures::not_shown;
-use super::{Habitat, binary, failed, trouble_with};
+use super::{BrowserEnv, binary, failed, proxy_error_for};
 use crate::meter::ledger::{Metrics, millis};
 use crate::meter::{Outcome, Verdict, judge};
 use crate::methods::{Failure, Method, Open, Reply, Setup, arguments, define};
-use crate::net::{Incident, Trouble, address};
+use crate::net::{FailedRequest, ProxyError, address};
 use crate::page::Format;
 
 /// How long a tool gets to notice that its page was cut off, and so keep its browser.
@@ -31,7 +31,7 @@ pub(crate) trait Driver: Sized + Send + 'static {
     /// False where `navigate` also makes the output, whose time is then part of `fetch_ms`.
     const TIMED_APART: bool = true;
 
-    async fn start(habitat: &Habitat, setup: &Setup) -> Result<Self, Failure>;
+    async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure>;
 
     async fn navigate(&mut self, url: &Url) -> Result<Navigation, Failure>;
 
@@ -45,28 +45,28 @@ pub(crate) trait Driver: Sized + Send + 'static {
 /// A browser that starts when it is first needed.
 pub(crate) struct Browser<D> {
     pub setup: Setup,
-    session: Mutex<Option<Session<D>>>,
+    session: Mutex<Option<BrowserSession<D>>>,
 }
 
-pub(crate) struct Session<D> {
+pub(crate) struct BrowserSession<D> {
     pub driver: D,
-    pub habitat: Habitat,
+    pub env: BrowserEnv,
     /// `None` until a page has been asked for.
-    showing: Option<Document>,
+    showing: Option<LoadedDocument>,
 }
 
 /// One call's hold on the browser. Dropped before `end`, as when the call fails or times out, it
 /// takes the browser with it, and the next call starts a new one.
-pub(crate) struct Turn<'a, D> {
-    pub session: Session<D>,
-    slot: MutexGuard<'a, Option<Session<D>>>,
+pub(crate) struct BrowserGuard<'a, D> {
+    pub session: BrowserSession<D>,
+    slot: MutexGuard<'a, Option<BrowserSession<D>>>,
     /// A little before the call's deadline, while there is still time to say what went wrong.
     due: Instant,
 }
 
 /// What `document.js` reports.
 #[derive(Deserialize)]
-pub(crate) struct Document {
+pub(crate) struct LoadedDocument {
     /// Tells one document from the next.
     pub born: f64,
     pub url: String,
@@ -78,22 +78,22 @@ pub(crate) struct Document {
     sketch: String,
 }
 
-impl Document {
+impl LoadedDocument {
     pub(crate) fn script() -> &'static str {
         code(include_str!("document.js"))
     }
 
     /// Why the browser shows a page of the proxy's or of its own, if it does.
-    fn failure(&self, incidents: &[Incident]) -> Option<Failure> {
+    fn failure(&self, failures: &[FailedRequest]) -> Option<Failure> {
         let is_failure = self.status.is_none_or(|status| status >= 400);
-        let trouble = trouble_with(&self.url, incidents).filter(|_| is_failure);
+        let error = proxy_error_for(&self.url, failures).filter(|_| is_failure);
         let code = self.error.as_ref().filter(|_| self.status.is_none());
-        trouble.map(Failure::from).or(code.map(Failure::error))
+        error.map(Failure::from).or(code.map(Failure::error))
     }
 
     /// For a browser that we do not steer. `None` if it shows nothing from the web.
-    pub(crate) fn verdict(&self, incidents: &[Incident]) -> Option<Verdict> {
-        self.url.starts_with("http").then(|| match self.failure(incidents) {
+    pub(crate) fn verdict(&self, failures: &[FailedRequest]) -> Option<Verdict> {
+        self.url.starts_with("http").then(|| match self.failure(failures) {
             Some(failure) => Verdict::new(failure.outcome, failure.reason),
             None => judge(&self.sketch, Format::Source, self.status),
         })
@@ -105,17 +105,17 @@ impl<D: Driver> Browser<D> {
         Self { setup, session: Mutex::default() }
     }
 
-    pub(crate) async fn turn(&self) -> Result<Turn<'_, D>, Failure> {
+    pub(crate) async fn turn(&self) -> Result<BrowserGuard<'_, D>, Failure> {
         let due = Instant::now() + self.setup.deadline.mul_f32(0.95);
         let mut slot = self.session.lock().await;
         let session = match slot.take() {
             Some(session) => session,
             None => {
-                let habitat = Habitat::new(&self.setup).await?;
-                Session { driver: D::start(&habitat, &self.setup).await?, habitat, showing: None }
+                let env = BrowserEnv::new(&self.setup).await?;
+                BrowserSession { driver: D::start(&env, &self.setup).await?, env, showing: None }
             }
         };
-        Ok(Turn { session, slot, due })
+        Ok(BrowserGuard { session, slot, due })
     }
 
     pub(crate) async fn open(&self, url: &Url) -> Result<Reply, Failure> {
@@ -127,16 +127,16 @@ impl<D: Driver> Browser<D> {
     }
 }
 
-impl<D: Driver> Turn<'_, D> {
+impl<D: Driver> BrowserGuard<'_, D> {
     pub(crate) async fn open(&mut self, url: &Url) -> Result<Reply, Failure> {
         // Some tools wait for ever on a page that the proxy has cut off.
-        let cut_off = self.session.habitat.proxy.cuts_off(address::authority(url));
+        let cut_off = self.session.env.proxy.cuts_off(address::authority(url));
         let given_up = tokio::time::timeout_at(self.due.into(), async {
             cut_off.await;
             tokio::time::sleep(AFTER_CUT).await;
         });
         let failure = tokio::select! {
-            // Opening comes first, since it forgets the incidents of earlier pages.
+            // Opening comes first, since it forgets the failures of earlier pages.
             biased;
             opened = self.session.open(url) => match opened {
                 Ok(reply) => return Ok(reply),
@@ -144,8 +144,8 @@ impl<D: Driver> Turn<'_, D> {
             },
             _ = given_up => Failure::error("timed out while the page was loading (--call-timeout)"),
         };
-        let incidents = self.session.habitat.proxy.take_traffic().incidents;
-        Err(trouble_with(url.as_str(), &incidents).map_or(failure, Failure::from))
+        let failures = self.session.env.proxy.take_traffic().failures;
+        Err(proxy_error_for(url.as_str(), &failures).map_or(failure, Failure::from))
     }
 
     pub(crate) fn end(mut self) {
@@ -153,10 +153,10 @@ impl<D: Driver> Turn<'_, D> {
     }
 }
 
-impl<D: Driver> Session<D> {
+impl<D: Driver> BrowserSession<D> {
     async fn open(&mut self, url: &Url) -> Result<Reply, Failure> {
         let mut metrics = Metrics { cold: self.showing.is_none(), ..Metrics::default() };
-        self.habitat.proxy.take_traffic();
+        self.env.proxy.take_traffic();
         let started = Instant::now();
         let complaint = self.driver.navigate(url).await?.err();
         metrics.fetch_ms = Some(millis(started.elapsed()));
@@ -172,8 +172,8 @@ impl<D: Driver> Session<D> {
             Ok(document) => document,
             Err(_) => self.document().await?,
         };
-        let traffic = self.habitat.proxy.take_traffic();
-        let mut reply = match self.obstacle(url, &document, complaint, &traffic.incidents)? {
+        let traffic = self.env.proxy.take_traffic();
+        let mut reply = match self.obstacle(url, &document, complaint, &traffic.failures)? {
             Some(reply) => reply,
             None => {
                 let started = Instant::now();
@@ -182,7 +182,7 @@ impl<D: Driver> Session<D> {
                 reply
             }
         };
-        metrics.wire_bytes = Some(traffic.bytes + self.habitat.proxy.take_traffic().bytes);
+        metrics.wire_bytes = Some(traffic.bytes + self.env.proxy.take_traffic().bytes);
         reply.metrics = metrics;
         self.showing = Some(document);
         Ok(reply)
@@ -193,8 +193,8 @@ impl<D: Driver> Session<D> {
         // The script fails if the page is left while it waits, and the next look is at the new one.
         let _ = self.driver.evaluate(code(include_str!("loaded.js"))).await;
         let document = self.document().await?;
-        let traffic = self.habitat.proxy.take_traffic();
-        let mut reply = match document.failure(&traffic.incidents) {
+        let traffic = self.env.proxy.take_traffic();
+        let mut reply = match document.failure(&traffic.failures) {
             Some(failure) => failure.into(),
             None => self.view(&document).await?,
         };
@@ -203,7 +203,7 @@ impl<D: Driver> Session<D> {
         Ok(reply)
     }
 
-    async fn view(&mut self, document: &Document) -> Result<Reply, Failure> {
+    async fn view(&mut self, document: &LoadedDocument) -> Result<Reply, Failure> {
         let mut reply = self.driver.render().await?;
         let verdict = judge(&document.sketch, Format::Source, document.status);
         let decides = verdict.outcome == Outcome::Blocked || !reply.images.is_empty();
@@ -211,8 +211,8 @@ impl<D: Driver> Session<D> {
         Ok(Reply { status: document.status, url: Some(document.url.clone()), ..reply })
     }
 
-    async fn document(&mut self) -> Result<Document, Failure> {
-        serde_json::from_str(&self.driver.evaluate(Document::script()).await?)
+    async fn document(&mut self) -> Result<LoadedDocument, Failure> {
+        serde_json::from_str(&self.driver.evaluate(LoadedDocument::script()).await?)
             .map_err(|_| Failure::error("the page's state cannot be read"))
     }
 
@@ -220,9 +220,9 @@ impl<D: Driver> Session<D> {
     fn obstacle(
         &self,
         asked: &Url,
-        document: &Document,
+        document: &LoadedDocument,
         complaint: Option<String>,
-        incidents: &[Incident],
+        failures: &[FailedRequest],
     ) -> Result<Option<Reply>, Failure> {
         let only = |verdict: Verdict| Some(Reply { verdict: Some(verdict), ..Reply::default() });
         let jumped = asked.fragment().is_some() && document.url == asked.as_str();
@@ -234,10 +234,10 @@ impl<D: Driver> Session<D> {
         }
         let arrived = !stayed && !blank;
         let is_failure = document.status.is_some_and(|status| status >= 400);
-        let trouble = trouble_with(if arrived { &document.url } else { asked.as_str() }, incidents)
-            .filter(|trouble| is_failure || matches!(trouble, Trouble::TooLarge(_)));
-        if let Some(trouble) = trouble {
-            return Ok(Some(Failure::from(trouble).into()));
+        let error = proxy_error_for(if arrived { &document.url } else { asked.as_str() }, failures)
+            .filter(|error| is_failure || matches!(error, ProxyError::TooLarge(_)));
+        if let Some(error) = error {
+            return Ok(Some(Failure::from(error).into()));
         }
         if arrived && is_failure && document.error.is_some() {
             // Chromium puts a page of its own in place of a failure with no body.
@@ -246,7 +246,7 @@ impl<D: Driver> Session<D> {
         let code = document.error.as_ref().filter(|_| arrived).map(|code| format!("net::{code}"));
         Ok(match complaint.or(code) {
             Some(text) if !arrived && text.contains("ERR_ABORTED") => only(not_shown()),
-            Some(text) => match failed(&text, Some(asked.as_str()), incidents) {
+            Some(text) => match failed(&text, Some(asked.as_str()), failures) {
                 Ok(verdict) => only(verdict),
                 Err(failure) => Some(failure.into()),
             },

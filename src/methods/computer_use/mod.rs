@@ -1,9 +1,9 @@
 //! `claude-computer-use` and `openai-computer-use`: one screenshot, which is the least that a
 //! model that works by sight can pay for a page.
 
-mod camera;
+mod screenshots;
 
-use camera::Camera;
+use screenshots::Screenshots;
 
 use super::browser::{CHROMIUM, Viewer};
 use super::{Controls, Need, Route, Spec};
@@ -22,14 +22,14 @@ pub(super) const CLAUDE: Spec = Spec {
     images: Some(ImageFormula::Claude),
     controls: Controls::open("claude_computer_use_open"),
     skill: None,
-    start: &|setup| Viewer::<Camera>::boxed(CLAUDE.controls.open, DESCRIPTION, setup),
+    start: &|setup| Viewer::<Screenshots>::boxed(CLAUDE.controls.open, DESCRIPTION, setup),
 };
 
 pub(super) const OPENAI: Spec = Spec {
     name: "openai-computer-use",
     images: Some(ImageFormula::OpenAi),
     controls: Controls::open("openai_computer_use_open"),
-    start: &|setup| Viewer::<Camera>::boxed(OPENAI.controls.open, DESCRIPTION, setup),
+    start: &|setup| Viewer::<Screenshots>::boxed(OPENAI.controls.open, DESCRIPTION, setup),
     ..CLAUDE
 };
 

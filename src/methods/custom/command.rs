@@ -9,14 +9,14 @@ use crate::methods::convert::{self, Conversion};
 use crate::methods::{Failure, Method, Open, Reply, Setup, arguments, define, fetch};
 use crate::net::address;
 
-pub(super) struct Run {
+pub(super) struct CustomCommand {
     pub custom: &'static Custom,
     pub tool: &'static str,
     pub setup: Setup,
 }
 
 #[async_trait]
-impl Method for Run {
+impl Method for CustomCommand {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
         // We cannot vouch that the command only reads.
         let tool = define::<Open>(self.tool, &self.custom.description);
@@ -33,14 +33,14 @@ impl Method for Run {
             return self.fetch(url).await;
         }
         let command = self.custom.command("", None)?;
-        let conversion = |source: convert::Source| {
+        let conversion = |source: convert::FetchedPage| {
             Ok(Conversion { command, input: source.html.to_owned(), nothing_found: None })
         };
         convert::open(self.custom.name, &self.setup, url, conversion).await
     }
 }
 
-impl Run {
+impl CustomCommand {
     async fn fetch(&self, url: Url) -> Result<Reply, Failure> {
         // The program may ignore the proxy that it is told of, so check what we can ourselves.
         crate::net::admit(&url, &self.setup.policy).await?;
@@ -53,12 +53,12 @@ impl Run {
             fetch::decoded(&output.stdout, fetch::utf8_if_valid(&output.stdout), traffic.status);
         // Trouble with another host may have been only with a picture on the page.
         let got_page = output.status.success()
-            && !traffic.incidents.iter().any(|incident| incident.is_shown_in(&reply.text));
+            && !traffic.failures.iter().any(|failed| failed.is_shown_in(&reply.text));
         let target = address::authority(&url);
-        if let Some(incident) =
-            traffic.incidents.into_iter().rfind(|incident| !got_page || incident.target == target)
+        if let Some(failed) =
+            traffic.failures.into_iter().rfind(|failed| !got_page || failed.target == target)
         {
-            return Err(incident.trouble.into());
+            return Err(failed.error.into());
         }
         if !output.status.success() && traffic.status.is_none_or(|status| status < 400) {
             return Err(Failure::exited(self.custom.name, &output));

@@ -43,7 +43,7 @@ static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{(\w+)\}").u
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Entry {
+pub(crate) struct MethodTable {
     /// A program that is given `{url}`, or else the page's HTML on stdin.
     command: Option<Words>,
     /// The address of a service, in which `{url}` stands for the page's.
@@ -88,7 +88,7 @@ enum Words {
 /// An entry, ready to run.
 pub(crate) struct Custom {
     pub name: &'static str,
-    pub entry: Entry,
+    pub entry: MethodTable,
     pub description: String,
     /// The program and its arguments, unless the method is a service.
     launch: Option<(&'static Program, Vec<String>)>,
@@ -100,7 +100,7 @@ pub(crate) struct Custom {
 
 impl Custom {
     pub(super) fn parse(name: String, value: Value, folder: &Path) -> Result<&'static Self> {
-        let entry: Entry = input::record(value, KEYS)?;
+        let entry: MethodTable = input::record(value, KEYS)?;
         let (words, service) = match (&entry.command, &entry.http, &entry.mcp) {
             (None, None, Some(Words::Line(url)))
                 if url.starts_with("http://") || url.starts_with("https://") =>
@@ -179,9 +179,11 @@ impl Custom {
         };
         let start = move |setup: Setup| -> Box<dyn Method> {
             match (&entry.command, &entry.http) {
-                (Some(_), _) => Box::new(command::Run { custom: self, tool: open, setup }),
-                (_, Some(_)) => Box::new(http::Service { custom: self, tool: open, setup }),
-                _ => Box::new(mcp::Server::new(self, open, setup)),
+                (Some(_), _) => {
+                    Box::new(command::CustomCommand { custom: self, tool: open, setup })
+                }
+                (_, Some(_)) => Box::new(http::CustomService { custom: self, tool: open, setup }),
+                _ => Box::new(mcp::CustomServer::new(self, open, setup)),
             }
         };
         // An MCP server passes on all of its tools, which may well click and type.

@@ -9,14 +9,14 @@ use super::entry::{Custom, URL, expand};
 use crate::methods::{Failure, Method, Open, Reply, Setup, arguments, define, hosted};
 use crate::net::address;
 
-pub(super) struct Service {
+pub(super) struct CustomService {
     pub custom: &'static Custom,
     pub tool: &'static str,
     pub setup: Setup,
 }
 
 #[async_trait]
-impl Method for Service {
+impl Method for CustomService {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
         Ok(vec![define::<Open>(self.tool, &self.custom.description)])
     }

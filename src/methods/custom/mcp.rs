@@ -9,20 +9,20 @@ use tokio::sync::Mutex;
 
 use super::entry::{Custom, expand};
 use crate::meter::{Outcome, Verdict};
-use crate::methods::browser::{content, trouble_with};
+use crate::methods::browser::{content, proxy_error_for};
 use crate::methods::upstream::Upstream;
 use crate::methods::{Failure, Method, Reply, Setup, hosted};
 use crate::net::{Proxy, address};
 
-pub(super) struct Server {
+pub(super) struct CustomServer {
     custom: &'static Custom,
     /// Our name for the tool that opens a page, by which `pages` and the scripted agent call it.
     tool: &'static str,
     setup: Setup,
-    session: Mutex<Option<Session>>,
+    session: Mutex<Option<ServerSession>>,
 }
 
-struct Session {
+struct ServerSession {
     upstream: Upstream,
     /// The server's own name for the tool that opens a page.
     open: String,
@@ -30,7 +30,7 @@ struct Session {
 }
 
 #[async_trait]
-impl Method for Server {
+impl Method for CustomServer {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
         let mut session = self.session.lock().await;
         let session = self.running(&mut session).await?;
@@ -62,7 +62,7 @@ impl Method for Server {
             asked = Some(typed.clone());
         }
         let mut session = self.session.lock().await;
-        let Session { upstream, open, proxy } = self.running(&mut session).await?;
+        let ServerSession { upstream, open, proxy } = self.running(&mut session).await?;
         let opens = tool == self.tool;
         proxy.take_traffic();
         let mut result = upstream.call(if opens { open } else { tool }, arguments).await?;
@@ -74,8 +74,8 @@ impl Method for Server {
             result.is_error = more.is_error;
         }
         let traffic = proxy.take_traffic();
-        if let Some(trouble) = asked.and_then(|url| trouble_with(&url, &traffic.incidents)) {
-            return Err(trouble.into());
+        if let Some(error) = asked.and_then(|url| proxy_error_for(&url, &traffic.failures)) {
+            return Err(error.into());
         }
         let (failed, structured) =
             (result.is_error == Some(true), result.structured_content.take());
@@ -95,7 +95,8 @@ impl Method for Server {
 
 pub(crate) async fn server_version(custom: &'static Custom) -> Option<String> {
     let setup = Setup::new(Arc::default());
-    let (deadline, server, mut session) = (setup.deadline, Server::new(custom, "", setup), None);
+    let (deadline, server, mut session) =
+        (setup.deadline, CustomServer::new(custom, "", setup), None);
     tokio::time::timeout(deadline, server.running(&mut session))
         .await
         .ok()?
@@ -104,15 +105,15 @@ pub(crate) async fn server_version(custom: &'static Custom) -> Option<String> {
         .version()
 }
 
-impl Server {
+impl CustomServer {
     pub(super) fn new(custom: &'static Custom, tool: &'static str, setup: Setup) -> Self {
         Self { custom, tool, setup, session: Mutex::default() }
     }
 
     async fn running<'a>(
         &self,
-        session: &'a mut Option<Session>,
-    ) -> Result<&'a mut Session, Failure> {
+        session: &'a mut Option<ServerSession>,
+    ) -> Result<&'a mut ServerSession, Failure> {
         if let Some(alive) = session.take().filter(|session| session.upstream.is_alive()) {
             return Ok(session.insert(alive));
         }
@@ -156,6 +157,6 @@ impl Server {
             .or_else(|| Some(tools.iter().find(takes_url)?.name.to_string()));
         let open =
             open.ok_or_else(|| Failure::error(format!("no tool of {} takes `url`", custom.name)))?;
-        Ok(session.insert(Session { upstream, open, proxy }))
+        Ok(session.insert(ServerSession { upstream, open, proxy }))
     }
 }

@@ -35,9 +35,9 @@ static DEFINED: OnceLock<Defined> = OnceLock::new();
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct File {
+pub(crate) struct ConfigFile {
     #[serde(default)]
-    #[schemars(with = "BTreeMap<String, entry::Entry>")]
+    #[schemars(with = "BTreeMap<String, entry::MethodTable>")]
     methods: BTreeMap<String, Value>,
 }
 
@@ -71,7 +71,7 @@ fn parse(text: &str, path: &Path) -> Result<Defined> {
         let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count() + 1);
         anyhow::anyhow!("line {line}: {}", error.message())
     })?;
-    let file: File = input::record(serde_json::to_value(table)?, &["methods"])?;
+    let file: ConfigFile = input::record(serde_json::to_value(table)?, &["methods"])?;
     let mut defined = Defined::default();
     for (name, value) in file.methods {
         let name = name.to_lowercase();

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use super::Failure;
 use crate::process::{Command, Program};
 
-pub(super) use script::{Script, Scripted};
+pub(super) use script::{PythonBrowser, PythonScript};
 
 static PYTHON: Program =
     Program { names: &["python3"], variable: "PYTHON_BIN", install: "apt install python3" };

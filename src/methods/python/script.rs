@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Package;
-use crate::methods::browser::{Channel, Driver, Habitat, Navigation};
+use crate::methods::browser::{BrowserEnv, Channel, Driver, Navigation};
 use crate::methods::{Failure, Reply, Setup};
 use crate::process::{Command, is_root};
 
-pub(crate) trait Script: Send + Sync + 'static {
+pub(crate) trait PythonScript: Send + Sync + 'static {
     const SOURCE: &'static str;
 
     fn package() -> &'static Package;
@@ -23,25 +23,25 @@ pub(crate) trait Script: Send + Sync + 'static {
     }
 }
 
-pub(crate) struct Scripted<S>(Channel, PhantomData<S>);
+pub(crate) struct PythonBrowser<S>(Channel, PhantomData<S>);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Answer {
+enum ScriptAnswer {
     Value(String),
     Error(String),
 }
 
-impl<S: Script> Scripted<S> {
-    async fn ask(&mut self, request: Value) -> Result<Answer, Failure> {
+impl<S: PythonScript> PythonBrowser<S> {
+    async fn ask(&mut self, request: Value) -> Result<ScriptAnswer, Failure> {
         self.0.send(&request).await?;
         self.0.receive().await
     }
 
     async fn value(&mut self, request: Value) -> Result<String, Failure> {
         match self.ask(request).await? {
-            Answer::Value(value) => Ok(value),
-            Answer::Error(error) => {
+            ScriptAnswer::Value(value) => Ok(value),
+            ScriptAnswer::Error(error) => {
                 let first = error.lines().next().unwrap_or_default();
                 Err(Failure::error(format!("{} failed: {first:.300}", S::package().name)))
             }
@@ -50,24 +50,24 @@ impl<S: Script> Scripted<S> {
 }
 
 #[async_trait]
-impl<S: Script> Driver for Scripted<S> {
-    async fn start(habitat: &Habitat, setup: &Setup) -> Result<Self, Failure> {
-        std::fs::write(habitat.folder.path().join("protocol.py"), include_str!("protocol.py"))?;
-        std::fs::write(habitat.folder.path().join("drive.py"), S::SOURCE)?;
-        let command = habitat.confine(S::package().interpreter().await?).arg("drive.py");
+impl<S: PythonScript> Driver for PythonBrowser<S> {
+    async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
+        std::fs::write(env.folder.path().join("protocol.py"), include_str!("protocol.py"))?;
+        std::fs::write(env.folder.path().join("drive.py"), S::SOURCE)?;
+        let command = env.confine(S::package().interpreter().await?).arg("drive.py");
         let channel = Channel::open(S::package().name, &S::prepare(command)?, b'\n', setup).await?;
         let mut script = Self(channel, PhantomData);
-        let executable = habitat.executable.to_string_lossy();
+        let executable = env.executable.to_string_lossy();
         let launch =
-            json!({ "executable": executable, "flags": habitat.flags(), "sandbox": !is_root() });
+            json!({ "executable": executable, "flags": env.flags(), "sandbox": !is_root() });
         script.value(launch).await?;
         Ok(script)
     }
 
     async fn navigate(&mut self, url: &Url) -> Result<Navigation, Failure> {
         Ok(match self.ask(json!({ "navigate": url })).await? {
-            Answer::Value(_) => Ok(()),
-            Answer::Error(error) => Err(error),
+            ScriptAnswer::Value(_) => Ok(()),
+            ScriptAnswer::Error(error) => Err(error),
         })
     }
 

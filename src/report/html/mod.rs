@@ -12,7 +12,7 @@ use super::document::{Block, Column, Document, inert};
 const MOST_ROWS: usize = 3000;
 
 #[derive(Serialize)]
-struct Page<'a> {
+struct HtmlReport<'a> {
     title: String,
     blocks: Vec<Drawn<'a>>,
 }
@@ -30,7 +30,7 @@ enum Drawn<'a> {
 }
 
 pub(crate) fn render(document: &Document) -> Result<String> {
-    let page = Page {
+    let page = HtmlReport {
         title: inert(&document.title),
         blocks: document.blocks.iter().filter_map(draw).collect(),
     };

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::files::Appender;
-use crate::meter::ledger::{Call, Line, Metrics, Purpose, millis};
+use crate::meter::ledger::{LedgerCall, LedgerLine, Metrics, Purpose, millis};
 use crate::meter::{Meter, Outcome, Tokenizer, Verdict, call_id, judge};
 use crate::net::address;
 use crate::page::Format;
@@ -31,17 +31,17 @@ struct State {
     program: String,
     client: Option<String>,
     /// The client's open requests, by JSON-RPC id.
-    pending: HashMap<String, Request>,
+    pending: HashMap<String, PendingRequest>,
     warned: bool,
 }
 
-enum Request {
+enum PendingRequest {
     Handshake,
     List,
-    Call(Begun),
+    Call(PendingCall),
 }
 
-struct Begun {
+struct PendingCall {
     id: String,
     tool: String,
     url: Option<String>,
@@ -77,14 +77,14 @@ struct Arguments {
 struct FromServer {
     id: Option<Value>,
     method: Option<serde::de::IgnoredAny>,
-    result: Option<Answer>,
+    result: Option<RelayedResult>,
     error: Option<Value>,
 }
 
 /// Untyped, since a field of one kind of result may mean anything in another.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Answer {
+struct RelayedResult {
     content: Value,
     structured_content: Option<Value>,
     is_error: Value,
@@ -127,24 +127,24 @@ impl Tap {
                 self.state().client = Some(name.to_owned());
             }
             let (id, request) = match (id, method.as_deref().unwrap_or_default()) {
-                (Some(id), "initialize" | "server/discover") => (id, Request::Handshake),
-                (Some(id), "tools/list") => (id, Request::List),
+                (Some(id), "initialize" | "server/discover") => (id, PendingRequest::Handshake),
+                (Some(id), "tools/list") => (id, PendingRequest::List),
                 (Some(id), "tools/call") => {
                     let url = params
                         .arguments
                         .and_then(|arguments| address::for_ledger(arguments.url?.as_str()?));
                     let plain = || id.as_str().map_or_else(|| id.to_string(), str::to_owned);
                     let tool = params.name.as_str().unwrap_or_default().to_owned();
-                    let begun = Begun {
+                    let begun = PendingCall {
                         id: call_id(&meta).unwrap_or_else(plain),
                         tool,
                         url,
                         started: Instant::now(),
                     };
-                    (id, Request::Call(begun))
+                    (id, PendingRequest::Call(begun))
                 }
                 (None, "notifications/cancelled") => {
-                    if let Some(Request::Call(begun)) = self.take(params.request_id) {
+                    if let Some(PendingRequest::Call(begun)) = self.take(params.request_id) {
                         self.record(
                             begun,
                             Verdict::new(Outcome::Error, "cancelled by the client"),
@@ -175,7 +175,7 @@ impl Tap {
         for reply in replies.into_iter().filter(|message| message.method.is_none()) {
             let answer = reply.result.unwrap_or_default();
             match (self.take(reply.id), reply.error) {
-                (Some(Request::Handshake), None) => {
+                (Some(PendingRequest::Handshake), None) => {
                     let info = answer
                         .meta
                         .get("io.modelcontextprotocol/serverInfo")
@@ -183,15 +183,15 @@ impl Tap {
                     let mut state = self.state();
                     state.name = state.name.take().or(info["name"].as_str().map(str::to_owned));
                 }
-                (Some(Request::List), None) => {
+                (Some(PendingRequest::List), None) => {
                     let tools = Vec::<Definition>::deserialize(answer.tools).unwrap_or_default();
                     let tools = tools.iter().map(|tool| {
                         (tool.name.as_str(), tool.description.as_deref(), &tool.input_schema)
                     });
                     self.append(|meter, name| meter.definitions(name, tools));
                 }
-                (Some(Request::Call(begun)), None) => self.answered(begun, &answer),
-                (Some(Request::Call(begun)), Some(error)) => {
+                (Some(PendingRequest::Call(begun)), None) => self.answered(begun, &answer),
+                (Some(PendingRequest::Call(begun)), Some(error)) => {
                     let verdict = Verdict::new(
                         Outcome::Error,
                         format!("JSON-RPC error {}", error["code"].as_i64().unwrap_or(0)),
@@ -213,7 +213,7 @@ impl Tap {
     pub(super) fn finish(&self) {
         let pending = std::mem::take(&mut self.state().pending);
         for request in pending.into_values() {
-            if let Request::Call(begun) = request {
+            if let PendingRequest::Call(begun) = request {
                 self.record(
                     begun,
                     Verdict::new(Outcome::Error, "the server ended without an answer"),
@@ -225,7 +225,7 @@ impl Tap {
         }
     }
 
-    fn answered(&self, begun: Begun, answer: &Answer) {
+    fn answered(&self, begun: PendingCall, answer: &RelayedResult) {
         let failed = answer.is_error == true;
         let blocks = || answer.content.as_array().into_iter().flatten();
         // Both clients give the model the structured result, compacted, in place of the text.
@@ -258,13 +258,13 @@ impl Tap {
 
     fn record(
         &self,
-        begun: Begun,
+        begun: PendingCall,
         verdict: Verdict,
         status: Option<u16>,
         texts: &[&str],
         images: &[&str],
     ) {
-        let call = Call {
+        let call = LedgerCall {
             id: begun.id,
             tool: begun.tool,
             purpose: if begun.url.is_some() { Purpose::Page } else { Purpose::Other },
@@ -280,7 +280,7 @@ impl Tap {
         self.append(|meter, name| meter.call(name, call, texts, images));
     }
 
-    fn append(&self, line: impl FnOnce(&Meter, &str) -> Line) {
+    fn append(&self, line: impl FnOnce(&Meter, &str) -> LedgerLine) {
         let Some(ledger) = &self.ledger else { return };
         let (client, name) = {
             let state = self.state();
@@ -294,7 +294,7 @@ impl Tap {
         }
     }
 
-    fn take(&self, id: Option<Value>) -> Option<Request> {
+    fn take(&self, id: Option<Value>) -> Option<PendingRequest> {
         self.state().pending.remove(&id?.to_string())
     }
 

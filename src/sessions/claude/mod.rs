@@ -16,7 +16,7 @@ use super::{Addition, Arguments, Rows, Session, Size, Source, TextSize, server_o
 use crate::meter::ImageFormula;
 use chain::{Chain, Link};
 use responses::{Envelope, Responses};
-use rows::{Content, Progress, Row, Shape};
+use rows::{Content, Progress, Shape, TranscriptRow};
 
 const ROWS: Rows = Rows {
     read: &[
@@ -57,7 +57,7 @@ const ROWS: Rows = Rows {
 const COMPACTING_AGENT: &str = "acompact";
 
 #[derive(Debug, Default)]
-pub(crate) struct Reader {
+pub(crate) struct TranscriptReader {
     pub session: Session,
     pub arguments: Arguments,
     /// The subagent whose own file is being read.
@@ -84,9 +84,9 @@ pub(crate) struct Reader {
     has_events: bool,
 }
 
-impl Reader {
+impl TranscriptReader {
     pub(crate) fn read(&mut self, line: &str) {
-        let Some(mut row) = self.session.parse::<Row>(line, &ROWS) else { return };
+        let Some(mut row) = self.session.parse::<TranscriptRow>(line, &ROWS) else { return };
         let session = &mut self.session;
         if session.id.is_none() {
             session.is_stream = row.session_id.is_none() && row.stream_id.is_some();
@@ -108,7 +108,7 @@ impl Reader {
     }
 
     /// Finds a row's thread, and notes if the row does not follow the one before it there.
-    fn place(&mut self, row: &Row) {
+    fn place(&mut self, row: &TranscriptRow) {
         let parent = self.chain.find(row.parent_uuid).cloned();
         self.thread = self.subagent.as_deref().or(row.agent_id).map(str::to_owned);
         if self.thread.is_none() && row.is_sidechain {
@@ -134,7 +134,7 @@ impl Reader {
         }
     }
 
-    fn row(&mut self, mut row: Row) {
+    fn row(&mut self, mut row: TranscriptRow) {
         match (row.kind, row.message.take(), row.event.take()) {
             ("assistant", Some(message), _) => {
                 // In the stream, a block's row has only a placeholder for the output count.
@@ -176,13 +176,15 @@ impl Reader {
         let Some(copy) = progress.message.filter(|_| !self.filed_agents.contains(agent)) else {
             return;
         };
-        if let Ok(row @ Row { kind: "assistant" | "user", .. }) = serde_json::from_str(copy.get()) {
+        if let Ok(row @ TranscriptRow { kind: "assistant" | "user", .. }) =
+            serde_json::from_str(copy.get())
+        {
             self.thread = Some(agent.to_owned());
-            self.row(Row { timestamp: row.timestamp.or(at), ..row });
+            self.row(TranscriptRow { timestamp: row.timestamp.or(at), ..row });
         }
     }
 
-    fn totals(&mut self, row: Row) {
+    fn totals(&mut self, row: TranscriptRow) {
         let session = &mut self.session;
         let totals = row.model_usage.into_iter();
         let guessed = row.has_unknown_model_cost;
@@ -192,7 +194,7 @@ impl Reader {
         session.lineage = row.start_time;
     }
 
-    fn user(&mut self, content: Content, row: Row) {
+    fn user(&mut self, content: Content, row: TranscriptRow) {
         let mut rest = vec![content.text];
         for block in content.blocks {
             match (block.tool_use_id.map(|id| self.responses.latest_call(id)), block.source) {

@@ -5,9 +5,9 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use serde_json::value::RawValue;
 
-use super::Reader;
+use super::TranscriptReader;
 use super::rows::{Block, Event, Message};
-use crate::sessions::{Call, Request, Size, Source};
+use crate::sessions::{Request, Size, Source, ToolCall};
 
 /// The model of a message that Claude Code made up, such as an error.
 const SYNTHETIC: &str = "<synthetic>";
@@ -39,7 +39,7 @@ pub(super) struct Envelope<'a> {
     pub is_repeat: bool,
 }
 
-impl Reader {
+impl TranscriptReader {
     pub(super) fn response(&mut self, mut message: Message, envelope: Envelope) {
         let (Some(id), Some(model)) = (message.id, message.model.take()) else { return };
         if model == SYNTHETIC {
@@ -119,7 +119,7 @@ impl Reader {
                 request.written += json(block.input) + Size::text(AROUND_CALL);
                 request.unlisted_requests += u64::from(ASKING_TOOLS.contains(&name.as_str()));
                 let input = block.input.map(RawValue::get);
-                request.calls.push(Call::new(id, name, input, self.arguments));
+                request.calls.push(ToolCall::new(id, name, input, self.arguments));
             }
             _ if is_repeat => {}
             ("thinking" | "redacted_thinking", ..) => {

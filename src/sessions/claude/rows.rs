@@ -14,7 +14,7 @@ use crate::sessions::Size;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Row<'a> {
+pub(super) struct TranscriptRow<'a> {
     #[serde(rename = "type")]
     pub kind: &'a str,
     pub subtype: Option<&'a str>,

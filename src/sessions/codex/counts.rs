@@ -3,7 +3,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Reader;
+use super::RolloutReader;
 use super::rows::Counts;
 use crate::accounting::{Charge, Usage};
 use crate::sessions::Source;
@@ -11,7 +11,7 @@ use crate::sessions::Source;
 /// A fork has written its parent's history this soon after it began.
 const REPLAY: SignedDuration = SignedDuration::from_secs(1);
 
-impl Reader {
+impl RolloutReader {
     pub(super) fn count(&mut self, counts: Counts, at: Option<Timestamp>) {
         let Some(total) = counts.total_token_usage.map(Charge::from) else { return };
         let before = std::mem::replace(&mut self.counted, total);

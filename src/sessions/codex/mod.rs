@@ -12,11 +12,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::cut::is_cut;
-use super::{Arguments, Basis, Call, Request, Rows, Session, Size, Source, string};
+use super::{Arguments, Basis, Request, Rows, Session, Size, Source, ToolCall, string};
 use crate::accounting::{Charge, Service};
 use crate::meter::ImageFormula;
 pub(crate) use rows::{ApiUsage, HistoryBase};
-use rows::{Named, Payload, Row};
+use rows::{Named, Payload, RolloutRow};
 use scripts::Scripts;
 
 const ROWS: Rows = Rows {
@@ -30,7 +30,7 @@ const ASKING_FOR_SUMMARY: u64 = 90;
 const COUNTS_LAST_SINCE: u32 = 77;
 
 #[derive(Debug, Default)]
-pub(crate) struct Reader {
+pub(crate) struct RolloutReader {
     pub session: Session,
     pub arguments: Arguments,
     /// The model of the current turn.
@@ -63,12 +63,12 @@ pub(crate) struct Reader {
 
 /// Whether a line is a row of a rollout, and if it opens that of a fork, where its history lies.
 pub(crate) fn recognise(line: &str) -> Option<Option<HistoryBase>> {
-    serde_json::from_str::<Row>(line).ok().map(|row| row.payload.history_base)
+    serde_json::from_str::<RolloutRow>(line).ok().map(|row| row.payload.history_base)
 }
 
-impl Reader {
+impl RolloutReader {
     pub(crate) fn read(&mut self, line: &str) {
-        let Some(row) = self.session.parse::<Row>(line, &ROWS) else { return };
+        let Some(row) = self.session.parse::<RolloutRow>(line, &ROWS) else { return };
         self.session.writes_all = true;
         let at = || row.timestamp?.parse().ok();
         let is_own = row.ordinal.is_none_or(|ordinal| ordinal >= self.own_from);
@@ -166,7 +166,7 @@ impl Reader {
                 let input = input.as_deref().or(item.arguments.or(item.action).map(RawValue::get));
                 let call = match (name.as_str(), input) {
                     ("exec", Some(script)) => self.scripts.begin(id, script, self.arguments),
-                    _ => Call::new(id, name, input, self.arguments),
+                    _ => ToolCall::new(id, name, input, self.arguments),
                 };
                 self.open_request().calls.push(call);
             }
@@ -176,7 +176,7 @@ impl Reader {
                 let thread = self.thread.as_deref().unwrap_or_default();
                 let id = item.id.unwrap_or_else(|| format!("search-{thread}-{}", self.searches));
                 let action = item.action.map(RawValue::get);
-                let call = Call::new(id.clone(), "web_search".into(), action, self.arguments);
+                let call = ToolCall::new(id.clone(), "web_search".into(), action, self.arguments);
                 let request = self.open_request();
                 request.charge.searches += u64::from(has_fee(item.action));
                 let result = Source::Result { call: id, cut: false };
@@ -229,7 +229,8 @@ impl Reader {
         }
         // A response may have gone on after the call, so that it is in the last request but one.
         let mut recent = self.session.requests.iter_mut().rev().take(2);
-        let runs_script = |made: &Call| made.id == call && ["exec", "wait"].contains(&&*made.name);
+        let runs_script =
+            |made: &ToolCall| made.id == call && ["exec", "wait"].contains(&&*made.name);
         let results = match recent.find(|request| request.calls.iter().any(runs_script)) {
             Some(request) => self.scripts.end(call, size, request),
             None => vec![(call, size)],

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use crate::accounting::{Charge, Usage};
 
 #[derive(Deserialize)]
-pub(super) struct Row<'a> {
+pub(super) struct RolloutRow<'a> {
     #[serde(rename = "type")]
     pub kind: &'a str,
     pub timestamp: Option<&'a str>,
@@ -39,10 +39,10 @@ pub(super) struct Payload<'a> {
     pub response_id: Option<String>,
     pub model: Option<String>,
     pub service_tier: Option<&'a str>,
-    pub thread_settings: Option<Settings<'a>>,
+    pub thread_settings: Option<ThreadSettings<'a>>,
     pub usage: Option<ApiUsage>,
     pub info: Option<Counts>,
-    pub item: Option<Item<'a>>,
+    pub item: Option<RolloutItem<'a>>,
     pub role: Option<&'a str>,
     pub call_id: Option<String>,
     pub namespace: Option<&'a str>,
@@ -62,7 +62,7 @@ pub(super) struct Payload<'a> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Settings<'a> {
+pub(super) struct ThreadSettings<'a> {
     pub service_tier: Option<&'a str>,
 }
 
@@ -81,7 +81,7 @@ pub(super) struct Counts {
 
 /// Something that Codex did, such as a call from a script.
 #[derive(Deserialize)]
-pub(super) struct Item<'a> {
+pub(super) struct RolloutItem<'a> {
     #[serde(rename = "type")]
     pub kind: &'a str,
     #[serde(default)]

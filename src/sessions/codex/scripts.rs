@@ -8,10 +8,10 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::rows::{Invocation, Item, Payload};
+use super::rows::{Invocation, Payload, RolloutItem};
 use super::{has_fee, size};
 use crate::accounting::apportion;
-use crate::sessions::{Arguments, Basis, Call, Request, Size};
+use crate::sessions::{Arguments, Basis, Request, Size, ToolCall};
 
 /// A script that prints its calls' results as JSON makes them larger, but by no more than this.
 const MOST_GROWTH: u64 = 2;
@@ -24,7 +24,7 @@ pub(super) struct Scripts {
     /// The last one that did. It may still be running, and give more through a call of `wait`.
     latest: Script,
     /// The calls that scripts have made since one last gave output.
-    made: Vec<Made>,
+    made: Vec<ScriptCall>,
     /// Commands leave an event too, which they do not in version 0.144.
     records_commands: bool,
 }
@@ -39,8 +39,8 @@ struct Script {
 }
 
 #[derive(Debug)]
-struct Made {
-    call: Call,
+struct ScriptCall {
+    call: ToolCall,
     /// The size of what it gave the script.
     weight: u64,
     has_fee: bool,
@@ -48,7 +48,7 @@ struct Made {
 
 impl Scripts {
     /// Gives the call that runs a script.
-    pub(super) fn begin(&mut self, id: String, text: &str, show: Arguments) -> Call {
+    pub(super) fn begin(&mut self, id: String, text: &str, show: Arguments) -> ToolCall {
         static TOOL: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"tools\.([0-9A-Za-z_]+)\(").expect("a valid pattern"));
         static COMMAND: LazyLock<Regex> =
@@ -62,7 +62,7 @@ impl Scripts {
             show.shown("exec_command", &format!(r#"{{"cmd":{command}}}"#))
         });
         self.running.push(Script { id: id.clone(), tools, command });
-        Call::new(id, "exec".into(), Some(text), show)
+        ToolCall::new(id, "exec".into(), Some(text), show)
     }
 
     /// Notes an event, if it is the end of a call that a script made.
@@ -79,8 +79,8 @@ impl Scripts {
             None => describe_event(event),
         };
         if let Some((name, input, result)) = described {
-            let call = Call::new(id, name, input.as_deref(), show);
-            self.made.push(Made { call, weight: size(result).weight().max(1), has_fee });
+            let call = ToolCall::new(id, name, input.as_deref(), show);
+            self.made.push(ScriptCall { call, weight: size(result).weight().max(1), has_fee });
         }
     }
 
@@ -108,10 +108,10 @@ impl Scripts {
             Size { text, images, ..output }
         });
         let mut results = Vec::new();
-        for (Made { call, has_fee, .. }, share) in self.made.drain(..).zip(&mut shares) {
+        for (ScriptCall { call, has_fee, .. }, share) in self.made.drain(..).zip(&mut shares) {
             results.push((call.id.clone(), share));
             request.charge.searches += u64::from(has_fee);
-            request.calls.push(Call { script: Some(id.clone()), ..call });
+            request.calls.push(ToolCall { script: Some(id.clone()), ..call });
         }
         let nothing = Size { basis: Basis::Counted, ..Size::default() };
         results.push((id, shares.next().filter(|own| own.weight() > 0).unwrap_or(nothing)));
@@ -148,7 +148,7 @@ impl Scripts {
 type Description<'a> = (String, Option<String>, Option<&'a RawValue>);
 
 /// From the item that recent versions write.
-fn describe_item(item: Item<'_>) -> Option<Description<'_>> {
+fn describe_item(item: RolloutItem<'_>) -> Option<Description<'_>> {
     match item.kind {
         "McpToolCall" => {
             let (server, tool, arguments) = (item.server?, item.tool?, item.arguments);

@@ -8,14 +8,14 @@ use axum::{Json, Router};
 use serde_json::json;
 
 use super::data::Id;
-use super::resources::{CustomerRow, OrderRow, Page, Problem, Resource, ReviewRow, View};
-use super::{Door, Shop, openapi};
+use super::resources::{CustomerRow, OrderRow, Problem, RecordPage, Resource, ReviewRow, View};
+use super::{Interface, Shop, openapi};
 
 pub(super) const ROOT: &str = "/admin/api";
 
 pub(super) fn routes() -> Router<Shop> {
     Router::new()
-        .route(Door::Api.entrance(), get(async || Json(openapi::description())))
+        .route(Interface::Api.entrance(), get(async || Json(openapi::description())))
         .merge(resource::<CustomerRow>())
         .merge(resource::<OrderRow>())
         .merge(resource::<ReviewRow>())
@@ -37,7 +37,7 @@ async fn list<R: Resource>(
     State(shop): State<Shop>,
     filter: Result<Query<R::Filter>, QueryRejection>,
     view: Result<Query<View>, QueryRejection>,
-) -> Result<Json<Page<R>>, Problem> {
+) -> Result<Json<RecordPage<R>>, Problem> {
     R::list(&shop.data(), &filter?.0, &view?.0).map(Json)
 }
 

@@ -12,7 +12,7 @@ pub(crate) const SMITH: &str = "Smith";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Kind {
+pub(crate) enum CaseKind {
     Smith,
     CancelOrder,
     OldestOrder,
@@ -25,7 +25,7 @@ pub(crate) type Given = BTreeMap<&'static str, String>;
 /// A task, posed on one data set.
 #[derive(Debug, Serialize)]
 pub(crate) struct Case {
-    pub kind: Kind,
+    pub kind: CaseKind,
     pub given: Given,
     pub start: Data,
     pub end: Data,
@@ -33,13 +33,13 @@ pub(crate) struct Case {
 
 impl Case {
     /// Fails where the data leaves the task with no answer, or with two.
-    pub(crate) fn pose(kind: Kind, data: &Data) -> Result<Self> {
+    pub(crate) fn pose(kind: CaseKind, data: &Data) -> Result<Self> {
         let mut case = Self { kind, given: Given::new(), start: data.clone(), end: data.clone() };
         match kind {
-            Kind::Smith => case.smith(data),
-            Kind::CancelOrder => case.cancel_order(data),
-            Kind::OldestOrder => case.oldest_order(data),
-            Kind::OneStar => case.one_star(data),
+            CaseKind::Smith => case.smith(data),
+            CaseKind::CancelOrder => case.cancel_order(data),
+            CaseKind::OldestOrder => case.oldest_order(data),
+            CaseKind::OneStar => case.one_star(data),
         }?;
         Ok(case)
     }

@@ -21,16 +21,16 @@ type Age = (u64, u64);
 const OLD: Age = (90, 700);
 
 /// A customer's last name, and their orders and reviews with a count of each kind.
-struct Plant {
+struct PlantedCustomer {
     last_name: &'static str,
     orders: &'static [(usize, OrderStatus, Age)],
     reviews: &'static [(usize, ReviewStatus, Age)],
 }
 
-const PLANTS: &[Plant] = &[
+const PLANTS: &[PlantedCustomer] = &[
     // The one who complained. The newest orders are not open, and two pending reviews come after
     // a full page of newer ones.
-    Plant {
+    PlantedCustomer {
         last_name: "Smith",
         orders: &[
             (1, Cancelled, (1, 2)),
@@ -46,21 +46,25 @@ const PLANTS: &[Plant] = &[
         ],
     },
     // A namesake with one order fewer, but more open ones.
-    Plant {
+    PlantedCustomer {
         last_name: "Smith",
         orders: &[(4, Ordered, (0, 20)), (3, Delivered, OLD)],
         reviews: &[(3, Pending, (1, 60))],
     },
-    Plant { last_name: "Smith", orders: &[(3, Delivered, OLD)], reviews: &[(1, Pending, (1, 60))] },
-    Plant { last_name: "Smith", orders: &[(1, Ordered, (0, 20))], reviews: &[] },
-    Plant { last_name: "Smith", orders: &[], reviews: &[] },
+    PlantedCustomer {
+        last_name: "Smith",
+        orders: &[(3, Delivered, OLD)],
+        reviews: &[(1, Pending, (1, 60))],
+    },
+    PlantedCustomer { last_name: "Smith", orders: &[(1, Ordered, (0, 20))], reviews: &[] },
+    PlantedCustomer { last_name: "Smith", orders: &[], reviews: &[] },
     // A search finds these too, and the first has the most orders of all.
-    Plant {
+    PlantedCustomer {
         last_name: "Smithson",
         orders: &[(3, Ordered, (0, 20)), (7, Delivered, OLD)],
         reviews: &[(2, Pending, (1, 60))],
     },
-    Plant { last_name: "Goldsmith", orders: &[(2, Delivered, OLD)], reviews: &[] },
+    PlantedCustomer { last_name: "Goldsmith", orders: &[(2, Delivered, OLD)], reviews: &[] },
 ];
 
 /// Pending reviews of one star, which no other rule draws.

@@ -22,19 +22,19 @@ use data::Data;
 
 /// A way into the shop.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Door {
+pub(crate) enum Interface {
     Ui,
     Api,
 }
 
-impl Door {
-    pub(crate) const ALL: [Door; 2] = [Door::Ui, Door::Api];
+impl Interface {
+    pub(crate) const ALL: [Interface; 2] = [Interface::Ui, Interface::Api];
 
     /// A path that answers whenever the door is served.
     pub(crate) fn entrance(self) -> &'static str {
         match self {
-            Door::Ui => "/admin/",
-            Door::Api => "/admin/api/openapi.json",
+            Interface::Ui => "/admin/",
+            Interface::Api => "/admin/api/openapi.json",
         }
     }
 }
@@ -48,10 +48,10 @@ impl Shop {
         Self(Arc::new(Mutex::new(data)))
     }
 
-    pub(crate) fn router(&self, door: Door) -> Router {
-        let routes = match door {
-            Door::Ui => ui::routes(),
-            Door::Api => api::routes(),
+    pub(crate) fn router(&self, interface: Interface) -> Router {
+        let routes = match interface {
+            Interface::Ui => ui::routes(),
+            Interface::Api => api::routes(),
         };
         routes.with_state(self.clone())
     }

@@ -5,7 +5,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::api::ROOT;
-use super::resources::{CustomerRow, OrderRow, PAGE_SIZE, Page, Resource, ReviewRow, View};
+use super::resources::{CustomerRow, OrderRow, PAGE_SIZE, RecordPage, Resource, ReviewRow, View};
 
 pub(super) fn description() -> Value {
     let mut settings = SchemaSettings::draft2020_12();
@@ -34,7 +34,7 @@ fn paths<R: Resource>(schemas: &mut SchemaGenerator) -> [(String, Value); 2] {
             "{PAGE_SIZE} to a page. Sorts: {}; the default is {}.", sorts.join(", "), R::DEFAULT_SORT
         ),
         "parameters": ([parameters::<R::Filter>(), parameters::<View>()].concat()),
-        "responses": responses(schemas.subschema_for::<Page<R>>()),
+        "responses": responses(schemas.subschema_for::<RecordPage<R>>()),
     }});
     let record = json!({
         "parameters": [{ "name": "id", "in": "path", "required": true, "schema": { "type": "integer" } }],

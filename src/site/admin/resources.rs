@@ -32,7 +32,7 @@ pub(super) trait Resource: Serialize + JsonSchema + Sized + Send + 'static {
     /// `None` if there is no such record.
     fn apply(data: &mut Data, id: Id, edit: Self::Edit) -> Option<()>;
 
-    fn list(data: &Data, filter: &Self::Filter, view: &View) -> Result<Page<Self>, Problem> {
+    fn list(data: &Data, filter: &Self::Filter, view: &View) -> Result<RecordPage<Self>, Problem> {
         let sort = view.sort.as_deref().unwrap_or(Self::DEFAULT_SORT);
         let field = sort.strip_prefix('-').unwrap_or(sort);
         let Some((_, compare)) = Self::SORTS.iter().find(|(name, _)| *name == field) else {
@@ -44,7 +44,12 @@ pub(super) trait Resource: Serialize + JsonSchema + Sized + Send + 'static {
         rows.sort_by(|a, b| if field == sort { compare(a, b) } else { compare(b, a) });
         let (total, page) = (rows.len(), view.page.map_or(1, NonZeroUsize::get));
         let items = rows.into_iter().skip((page - 1).saturating_mul(PAGE_SIZE)).take(PAGE_SIZE);
-        Ok(Page { total, page, pages: total.div_ceil(PAGE_SIZE).max(1), items: items.collect() })
+        Ok(RecordPage {
+            total,
+            page,
+            pages: total.div_ceil(PAGE_SIZE).max(1),
+            items: items.collect(),
+        })
     }
 
     fn show(data: &Data, id: Id) -> Result<Self, Problem> {
@@ -66,7 +71,7 @@ pub(super) struct View {
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "{R}Page")]
-pub(super) struct Page<R> {
+pub(super) struct RecordPage<R> {
     /// The matches on all pages.
     pub total: usize,
     pub page: usize,

@@ -3,12 +3,13 @@
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::cases::{Case, Kind};
+use super::cases::{Case, CaseKind};
 use super::data::{OrderStatus, ReviewStatus};
 use super::resources::{PAGE_SIZE, Resource, ReviewFilter, ReviewRow, View};
 use super::{generate, load};
 
-const KINDS: [Kind; 4] = [Kind::Smith, Kind::CancelOrder, Kind::OldestOrder, Kind::OneStar];
+const KINDS: [CaseKind; 4] =
+    [CaseKind::Smith, CaseKind::CancelOrder, CaseKind::OldestOrder, CaseKind::OneStar];
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 12, ..crate::seeded() })]
@@ -47,7 +48,7 @@ proptest! {
 
 #[test]
 fn a_difference_is_missing_where_a_change_was_due_and_else_collateral() {
-    let case = Case::pose(Kind::OneStar, &generate::data(1)).unwrap();
+    let case = Case::pose(CaseKind::OneStar, &generate::data(1)).unwrap();
     assert_eq!(case.differences(&case.end), []);
 
     let due = case.differences(&case.start)[0].id;

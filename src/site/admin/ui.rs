@@ -17,7 +17,7 @@ use super::data::{Data, Id};
 use super::resources::{
     CustomerRow, OrderFilter, OrderRow, PAGE_SIZE, Problem, Resource, ReviewFilter, ReviewRow, View,
 };
-use super::{Door, Shop};
+use super::{Interface, Shop};
 
 macro_rules! templates {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("templates/", $name, ".html")))),*] };
@@ -52,8 +52,8 @@ type Parameters = BTreeMap<String, String>;
 pub(super) fn routes() -> Router<Shop> {
     let style = ([(header::CONTENT_TYPE, "text/css")], include_str!("templates/style.css"));
     Router::new()
-        .route("/admin", get(Redirect::permanent(Door::Ui.entrance())))
-        .route(Door::Ui.entrance(), get(dashboard))
+        .route("/admin", get(Redirect::permanent(Interface::Ui.entrance())))
+        .route(Interface::Ui.entrance(), get(dashboard))
         .route("/admin/style.css", get(style))
         .merge(resource::<CustomerRow>())
         .merge(resource::<OrderRow>())

@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::shell::Shell;
-use super::{Action, Configuration, Habitat, Printed, Setup, Step, Tool};
+use super::{Action, BrowserEnv, Configuration, Printed, Setup, Step, Tool};
 use crate::methods::agent_browser::{SPEC, program};
 
 pub(super) const PLAIN: Configuration = Configuration {
@@ -26,8 +26,8 @@ pub(super) const BATCH: Configuration = Configuration {
 
 struct AgentBrowser(Shell);
 
-fn prepare(habitat: &Habitat, setup: &Setup) -> Result<Box<dyn Tool>> {
-    Ok(Box::new(AgentBrowser(Shell::new(program(habitat)?, setup))))
+fn prepare(env: &BrowserEnv, setup: &Setup) -> Result<Box<dyn Tool>> {
+    Ok(Box::new(AgentBrowser(Shell::new(program(env)?, setup))))
 }
 
 fn command(action: &Action) -> Vec<&str> {

@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use regex::{Captures, Regex};
 
-pub(crate) struct File {
+pub(crate) struct LinkedFile {
     /// The extension of its name.
     pub kind: String,
     pub text: String,
 }
 
 /// Each linked snapshot, and the linked lines of the console's log.
-pub(crate) fn read(output: &str, folder: &Path, cap: usize) -> Result<Vec<File>> {
+pub(crate) fn read(output: &str, folder: &Path, cap: usize) -> Result<Vec<LinkedFile>> {
     // No dot in the name but the extension's, so a link cannot lead out of the folder.
     static LINK: LazyLock<Regex> = LazyLock::new(|| {
         let path = r"(?<path>\.playwright-(?:cli|mcp)/[\w-]+\.(?<kind>yml|log))";
@@ -32,7 +32,7 @@ pub(crate) fn read(output: &str, folder: &Path, cap: usize) -> Result<Vec<File>>
         let before = line("from").unwrap_or(1).saturating_sub(1);
         let content = String::from_utf8_lossy(&content);
         let text = content.split_inclusive('\n').take(last).skip(before).collect();
-        Ok(File { kind: link["kind"].to_owned(), text })
+        Ok(LinkedFile { kind: link["kind"].to_owned(), text })
     };
     LINK.captures_iter(output).map(read).collect()
 }

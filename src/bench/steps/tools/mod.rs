@@ -11,7 +11,7 @@ use async_trait::async_trait;
 
 use super::scenario::{Action, Step};
 use crate::bench::manifest::MethodRecord;
-use crate::methods::browser::Habitat;
+use crate::methods::browser::BrowserEnv;
 use crate::methods::{self, Setup, Spec};
 
 const ALL: [&Configuration; 5] = [
@@ -31,7 +31,7 @@ pub(crate) struct Configuration {
     /// Takes all the steps in one call.
     pub(super) batched: bool,
     /// Starts no process: that is part of the first step, and of its time.
-    pub(super) prepare: fn(&Habitat, &Setup) -> Result<Box<dyn Tool>>,
+    pub(super) prepare: fn(&BrowserEnv, &Setup) -> Result<Box<dyn Tool>>,
 }
 
 #[async_trait]

@@ -4,7 +4,7 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::shell::Shell;
-use super::{Action, Configuration, Habitat, Printed, Setup, Tool};
+use super::{Action, BrowserEnv, Configuration, Printed, Setup, Tool};
 use crate::methods::playwright::{CONFIG, configure};
 use crate::methods::playwright_cli::{PLAYWRIGHT_CLI, SPEC};
 
@@ -14,14 +14,14 @@ pub(super) const PLAIN: Configuration = Configuration {
     invocation: "playwright-cli COMMAND, a process for each step",
     departures: "none",
     batched: false,
-    prepare: |habitat, setup| prepare(habitat, setup, false),
+    prepare: |env, setup| prepare(env, setup, false),
 };
 
 pub(super) const LEAN: Configuration = Configuration {
     name: "playwright-cli-lean",
     invocation: "playwright-cli --raw COMMAND, a process for each step",
     departures: "--raw on every command, and snapshot --depth 6",
-    prepare: |habitat, setup| prepare(habitat, setup, true),
+    prepare: |env, setup| prepare(env, setup, true),
     ..PLAIN
 };
 
@@ -31,9 +31,9 @@ struct PlaywrightCli {
     is_open: bool,
 }
 
-fn prepare(habitat: &Habitat, setup: &Setup, lean: bool) -> Result<Box<dyn Tool>> {
-    configure(habitat)?;
-    let tool = habitat.confine(PLAYWRIGHT_CLI.find()?).env("NO_UPDATE_NOTIFIER", "1");
+fn prepare(env: &BrowserEnv, setup: &Setup, lean: bool) -> Result<Box<dyn Tool>> {
+    configure(env)?;
+    let tool = env.confine(PLAYWRIGHT_CLI.find()?).env("NO_UPDATE_NOTIFIER", "1");
     Ok(Box::new(PlaywrightCli { shell: Shell::new(tool, setup), lean, is_open: false }))
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::{Action, Configuration, Habitat, Printed, Setup, Tool};
+use super::{Action, BrowserEnv, Configuration, Printed, Setup, Tool};
 use crate::methods::browser::content;
 use crate::methods::playwright::{CONFIG, configure};
 use crate::methods::playwright_mcp::{PLAYWRIGHT_MCP, SPEC};
@@ -26,10 +26,10 @@ struct PlaywrightMcp {
     server: Option<Upstream>,
 }
 
-fn prepare(habitat: &Habitat, setup: &Setup) -> Result<Box<dyn Tool>> {
-    configure(habitat)?;
+fn prepare(env: &BrowserEnv, setup: &Setup) -> Result<Box<dyn Tool>> {
+    configure(env)?;
     let flags = ["--headless", "--isolated", "--no-webmcp", "--config", CONFIG];
-    let command = habitat.confine(PLAYWRIGHT_MCP.find()?).args(flags);
+    let command = env.confine(PLAYWRIGHT_MCP.find()?).args(flags);
     Ok(Box::new(PlaywrightMcp { command, setup: setup.clone(), server: None }))
 }
 

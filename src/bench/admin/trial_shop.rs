@@ -16,9 +16,9 @@ use crate::methods::{Spec, Work};
 use crate::net::{self, AllowedHost, Policy};
 use crate::process::Command;
 use crate::site::admin::cases::Case;
-use crate::site::admin::{Door, Shop};
+use crate::site::admin::{Interface, Shop};
 
-pub(in crate::bench) struct Stage {
+pub(in crate::bench) struct TrialShop {
     /// Where the agent is told to start.
     pub url: Url,
     case: Arc<Case>,
@@ -27,23 +27,28 @@ pub(in crate::bench) struct Stage {
     site: Practice,
 }
 
-impl Stage {
+impl TrialShop {
     pub(in crate::bench) async fn open(case: &Arc<Case>, method: &'static Spec) -> Result<Self> {
-        let door = if method.controls.work == Work::Api { Door::Api } else { Door::Ui };
+        let interface =
+            if method.controls.work == Work::Api { Interface::Api } else { Interface::Ui };
         let shop = Shop::new(case.start.clone());
-        let site = Practice::serve(shop.router(door), 0).await?;
-        let url = site.locate(Door::Ui.entrance())?;
-        let stage = Self { url, case: case.clone(), method, shop, site };
-        stage.check(door).await?;
-        Ok(stage)
+        let site = Practice::serve(shop.router(interface), 0).await?;
+        let url = site.locate(Interface::Ui.entrance())?;
+        let trial_shop = Self { url, case: case.clone(), method, shop, site };
+        trial_shop.check(interface).await?;
+        Ok(trial_shop)
     }
 
     /// The condition holds: only `open` answers, and the records are untouched.
-    async fn check(&self, open: Door) -> Result<()> {
+    async fn check(&self, open: Interface) -> Result<()> {
         let client = net::service_client(&self.url)?;
-        for door in Door::ALL {
-            let status = client.get(self.site.locate(door.entrance())?).send().await?.status();
-            ensure!(status.is_success() == (door == open), "{} gave {status}", door.entrance());
+        for interface in Interface::ALL {
+            let status = client.get(self.site.locate(interface.entrance())?).send().await?.status();
+            ensure!(
+                status.is_success() == (interface == open),
+                "{} gave {status}",
+                interface.entrance()
+            );
         }
         ensure!(*self.shop.data() == self.case.start, "its records were not clean");
         Ok(())
@@ -104,36 +109,37 @@ impl Stage {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::site::admin::cases::Kind;
+    use crate::site::admin::cases::CaseKind;
 
-    async fn stage(method: &str) -> Stage {
+    async fn trial_shop(method: &str) -> TrialShop {
         let data = crate::site::admin::stock(None, 1).unwrap();
-        let case = Arc::new(Case::pose(Kind::OldestOrder, &data).unwrap());
-        Stage::open(&case, crate::methods::select(&[method.into()]).unwrap()[0]).await.unwrap()
+        let case = Arc::new(Case::pose(CaseKind::OldestOrder, &data).unwrap());
+        TrialShop::open(&case, crate::methods::select(&[method.into()]).unwrap()[0]).await.unwrap()
     }
 
     #[tokio::test]
     async fn the_check_fails_for_the_other_door_and_for_a_used_shop() {
-        for (method, open, shut) in
-            [("admin-api", Door::Api, Door::Ui), ("playwright-mcp", Door::Ui, Door::Api)]
-        {
-            let stage = stage(method).await;
-            assert!(stage.check(open).await.is_ok() && stage.check(shut).await.is_err());
-            *stage.shop.data() = stage.case.end.clone();
-            assert!(stage.check(open).await.is_err());
+        for (method, open, shut) in [
+            ("admin-api", Interface::Api, Interface::Ui),
+            ("playwright-mcp", Interface::Ui, Interface::Api),
+        ] {
+            let trial_shop = trial_shop(method).await;
+            assert!(trial_shop.check(open).await.is_ok() && trial_shop.check(shut).await.is_err());
+            *trial_shop.shop.data() = trial_shop.case.end.clone();
+            assert!(trial_shop.check(open).await.is_err());
         }
     }
 
     #[tokio::test]
     async fn a_trial_that_ran_out_of_turns_is_correct_only_if_its_work_was_done() {
-        let stage = stage("admin-api").await;
+        let trial_shop = trial_shop("admin-api").await;
         let graded = || {
             let mut row = Trial { outcome: Grade::Limit, ..Trial::default() };
-            stage.grade(&mut row, &Ending::TurnLimit, None);
+            trial_shop.grade(&mut row, &Ending::TurnLimit, None);
             (row.outcome, row.difference.len())
         };
         assert_eq!(graded(), (Grade::Limit, 1));
-        *stage.shop.data() = stage.case.end.clone();
+        *trial_shop.shop.data() = trial_shop.case.end.clone();
         assert_eq!(graded(), (Grade::Correct, 0));
     }
 }

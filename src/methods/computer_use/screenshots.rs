@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::methods::browser::{Channel, Driver, Habitat, Navigation};
+use crate::methods::browser::{BrowserEnv, Channel, Driver, Navigation};
 use crate::methods::{Failure, Image, Reply, Setup};
 use crate::process::Command;
 
@@ -15,7 +15,7 @@ const HEIGHT: u32 = 768;
 /// Chromium takes the pipe on descriptors 3 and 4; a child of ours has only its standard streams.
 const REWIRE: &str = r#"exec "$@" 3<&0 4>&1 </dev/null >&2"#;
 
-pub(super) struct Camera {
+pub(super) struct Screenshots {
     channel: Channel,
     last_id: u64,
     /// The tab's session, once there is one.
@@ -36,7 +36,7 @@ struct Message {
     params: Value,
 }
 
-impl Camera {
+impl Screenshots {
     async fn send(&mut self, method: &str, params: Value) -> Result<u64, Failure> {
         self.last_id += 1;
         let mut message = json!({ "id": self.last_id, "method": method, "params": params });
@@ -80,28 +80,29 @@ impl Camera {
 }
 
 #[async_trait]
-impl Driver for Camera {
-    async fn start(habitat: &Habitat, setup: &Setup) -> Result<Self, Failure> {
-        let command = habitat
+impl Driver for Screenshots {
+    async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
+        let command = env
             .confine(Command::new(["/bin/sh", "-c", REWIRE, "sh"]))
-            .arg(&habitat.executable)
+            .arg(&env.executable)
             .args(["--headless", "--remote-debugging-pipe", "--user-data-dir=profile"])
             .args(["--password-store=basic", "--use-mock-keychain", "--no-startup-window"])
-            .args(habitat.flags());
+            .args(env.flags());
         let channel = Channel::open("Chromium", &command, 0, setup).await?;
-        let mut camera =
+        let mut screenshots =
             Self { channel, last_id: 0, session: None, frame: Value::Null, loading: false };
-        camera.command("Browser.setDownloadBehavior", json!({ "behavior": "deny" })).await?;
-        let tab = camera.command("Target.createTarget", json!({ "url": "about:blank" })).await?;
-        camera.frame = tab["targetId"].clone();
-        let attach = json!({ "targetId": camera.frame, "flatten": true });
-        let attached = camera.command("Target.attachToTarget", attach).await?;
-        camera.session = attached["sessionId"].as_str().map(str::to_owned);
-        camera.command("Page.enable", json!({})).await?;
+        screenshots.command("Browser.setDownloadBehavior", json!({ "behavior": "deny" })).await?;
+        let tab =
+            screenshots.command("Target.createTarget", json!({ "url": "about:blank" })).await?;
+        screenshots.frame = tab["targetId"].clone();
+        let attach = json!({ "targetId": screenshots.frame, "flatten": true });
+        let attached = screenshots.command("Target.attachToTarget", attach).await?;
+        screenshots.session = attached["sessionId"].as_str().map(str::to_owned);
+        screenshots.command("Page.enable", json!({})).await?;
         let screen =
             json!({ "width": WIDTH, "height": HEIGHT, "deviceScaleFactor": 1, "mobile": false });
-        camera.command("Emulation.setDeviceMetricsOverride", screen).await?;
-        Ok(camera)
+        screenshots.command("Emulation.setDeviceMetricsOverride", screen).await?;
+        Ok(screenshots)
     }
 
     async fn navigate(&mut self, url: &Url) -> Result<Navigation, Failure> {

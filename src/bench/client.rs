@@ -4,22 +4,22 @@ use anyhow::{Context, Result, anyhow};
 use rmcp::model::CallToolRequestParams;
 use serde_json::{Value, json};
 
-use crate::meter::ledger::{Call, Entry, Line};
+use crate::meter::ledger::{LedgerCall, LedgerEntry, LedgerLine};
 use crate::meter::{Meter, Outcome, Tokenizer};
 use crate::methods::Spec;
 use crate::process::Command;
 use crate::server::{Client, META_KEY, VIEWPORT_KEY, parts};
 
-pub(super) struct Visitor {
+pub(super) struct MeteredClient {
     pub spec: &'static Spec,
     client: Client,
 }
 
 /// A page, as far as it has been read.
-pub(super) struct Visit {
+pub(super) struct MeteredReply {
     pub text: String,
     /// The ledger's record of the call that opened it.
-    pub call: Box<Call>,
+    pub call: Box<LedgerCall>,
     /// How many calls the text came in.
     pub calls: usize,
     /// A screenshot in base64, and the text that it shows.
@@ -30,7 +30,7 @@ pub(super) struct Visit {
     view_start: usize,
 }
 
-impl Visitor {
+impl MeteredClient {
     pub(super) async fn start(spec: &'static Spec, server: &Command) -> Result<Self> {
         Ok(Self { spec, client: Client::start(env!("CARGO_PKG_NAME"), server).await? })
     }
@@ -45,25 +45,25 @@ impl Visitor {
         Meter::for_client(None).with(Some(tokenizer)).definitions(self.spec.name, tools).tokens
     }
 
-    pub(super) async fn open(&self, url: &url::Url) -> Result<Visit> {
+    pub(super) async fn open(&self, url: &url::Url) -> Result<MeteredReply> {
         self.call(self.spec.controls.open, json!({ "url": url })).await
     }
 
-    pub(super) async fn follow(&self, number: u32) -> Result<Visit> {
+    pub(super) async fn follow(&self, number: u32) -> Result<MeteredReply> {
         let tool =
             self.spec.controls.follow.context("the method cannot follow a link by number")?;
         self.call(tool, json!({ "n": number })).await
     }
 
     /// Adds the next part of the current output to a visit. False if there is none.
-    pub(super) async fn next_part(&self, visit: &mut Visit) -> Result<bool> {
+    pub(super) async fn next_part(&self, visit: &mut MeteredReply) -> Result<bool> {
         let Some(cursor) = visit.cursor.take() else { return Ok(false) };
         visit.extend(self.call(&self.spec.paging_tool(), json!({ "cursor": cursor })).await?);
         Ok(true)
     }
 
     /// Adds the next part, or else the method's next view. False at the end of the page.
-    pub(super) async fn read_on(&self, visit: &mut Visit) -> Result<bool> {
+    pub(super) async fn read_on(&self, visit: &mut MeteredReply) -> Result<bool> {
         if self.next_part(visit).await? {
             return Ok(true);
         }
@@ -82,7 +82,7 @@ impl Visitor {
     }
 
     /// Calls any tool, and reads its reply to the end.
-    pub(super) async fn whole(&self, tool: &str, arguments: Value) -> Result<Visit> {
+    pub(super) async fn whole(&self, tool: &str, arguments: Value) -> Result<MeteredReply> {
         let mut visit = self.call(tool, arguments).await?;
         while self.next_part(&mut visit).await? {}
         Ok(visit)
@@ -92,7 +92,7 @@ impl Visitor {
         self.client.leave().await;
     }
 
-    pub(super) async fn call(&self, tool: &str, arguments: Value) -> Result<Visit> {
+    pub(super) async fn call(&self, tool: &str, arguments: Value) -> Result<MeteredReply> {
         let request = CallToolRequestParams::new(tool.to_owned())
             .with_arguments(serde_json::from_value(arguments)?);
         let result =
@@ -101,12 +101,13 @@ impl Visitor {
             result.content.iter().find_map(|block| block.as_text()).map_or("", |block| &block.text);
         let meta = |key| result.meta.as_ref().and_then(|meta| meta.get(key));
         let line = meta(META_KEY).with_context(|| text.to_owned())?;
-        let Entry::Call(call) = serde_json::from_value::<Line>(line.clone())?.entry else {
+        let LedgerEntry::Call(call) = serde_json::from_value::<LedgerLine>(line.clone())?.entry
+        else {
             return Err(anyhow!("{tool} was not recorded as a call"));
         };
         let (text, cursor) =
             if call.part.is_some() { parts::split_footer(text) } else { (text, None) };
-        Ok(Visit {
+        Ok(MeteredReply {
             text: text.to_owned(),
             call,
             calls: 1,
@@ -122,8 +123,8 @@ impl Visitor {
     }
 }
 
-impl Visit {
-    fn extend(&mut self, more: Visit) {
+impl MeteredReply {
+    fn extend(&mut self, more: MeteredReply) {
         self.text += &more.text;
         self.calls += 1;
         self.cursor = more.cursor;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::apportion;
-use super::timeline::{Kind, Segment};
+use super::timeline::{Segment, SegmentKind};
 
 /// After a change, at most so many unchanged segments are listed again one by one.
 const MOST_REPEATED: usize = 32;
@@ -16,12 +16,12 @@ const NEVER_MERGED: usize = 48;
 
 /// The present prompt of a thread. Whatever changes it takes time for the changed end alone.
 #[derive(Default)]
-pub(super) struct Row {
+pub(super) struct Prompt {
     segments: Vec<Segment>,
     /// Where each segment ends.
     ends: Vec<u64>,
     /// The tokens of each kind and tool.
-    sums: BTreeMap<(Kind, Option<String>), u64>,
+    sums: BTreeMap<(SegmentKind, Option<String>), u64>,
     /// How many segments at the start the timeline has as they are now.
     listed: usize,
     /// A segment that the timeline has is changed or gone.
@@ -30,7 +30,7 @@ pub(super) struct Row {
     relisted: usize,
 }
 
-impl Row {
+impl Prompt {
     pub(super) fn segments(&self) -> &[Segment] {
         &self.segments
     }
@@ -44,7 +44,7 @@ impl Row {
     }
 
     /// The tokens of the kinds and tools that are `wanted`.
-    pub(super) fn sum(&self, wanted: impl Fn(Kind, Option<&str>) -> bool) -> u64 {
+    pub(super) fn sum(&self, wanted: impl Fn(SegmentKind, Option<&str>) -> bool) -> u64 {
         let sums = self.sums.iter().filter(|((kind, tool), _)| wanted(*kind, tool.as_deref()));
         sums.map(|(_, tokens)| tokens).sum()
     }
@@ -94,7 +94,7 @@ impl Row {
         tail
     }
 
-    /// What the next step lists: the new segments, or after a change the whole prompt. A long
+    /// What the next turn lists: the new segments, or after a change the whole prompt. A long
     /// unchanged start is then folded into its sums, or the timeline would grow quadratically.
     pub(super) fn list(&mut self) -> Vec<Segment> {
         let mut tail = self.split_off(self.listed);
@@ -118,7 +118,7 @@ impl Row {
 
     fn folded(&self) -> Vec<Segment> {
         let sums = self.sums.iter().filter(|(_, tokens)| **tokens > 0);
-        let fold = |((kind, tool), tokens): (&(Kind, Option<String>), &u64)| Segment {
+        let fold = |((kind, tool), tokens): (&(SegmentKind, Option<String>), &u64)| Segment {
             tool: tool.clone(),
             kept: true,
             folded: true,

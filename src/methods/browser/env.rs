@@ -25,7 +25,7 @@ pub(crate) static CHROMIUM: Program = Program {
 const SUBRESOURCE_ALLOWANCE: usize = 4;
 
 /// A browser's surroundings: its executable, its proxy and a folder for all that it writes.
-pub(crate) struct Habitat {
+pub(crate) struct BrowserEnv {
     pub executable: PathBuf,
     pub proxy: Proxy,
     pub folder: TempDir,
@@ -33,7 +33,7 @@ pub(crate) struct Habitat {
     user_flags: Vec<String>,
 }
 
-impl Habitat {
+impl BrowserEnv {
     pub(crate) async fn new(setup: &Setup) -> Result<Self, Failure> {
         let chromium = CHROMIUM.find()?;
         let (executable, flags) = chromium.argv().split_first().expect("a command has a program");

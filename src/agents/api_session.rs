@@ -27,14 +27,14 @@ pub(super) struct Model {
     prices: Prices,
 }
 
-pub(super) struct Account<'a> {
+pub(super) struct ApiSession<'a> {
     endpoint: Endpoint,
     model: &'a Model,
     assignment: &'a Assignment,
     started: Instant,
     /// The transcript has the rows of Claude Code's, so that one reader serves both.
     transcript: Appender,
-    reader: claude::Reader,
+    reader: claude::TranscriptReader,
     /// A request has left, and no answer to it has come.
     in_flight: bool,
     /// An earlier request got no answer that could be read.
@@ -44,7 +44,7 @@ pub(super) struct Account<'a> {
 }
 
 /// Why a request got no response.
-enum Setback {
+enum RequestFailure {
     /// Worth another try, after the wait that the API names, if it names one.
     Passing(String, Option<Duration>),
     Final(Ending),
@@ -77,7 +77,7 @@ pub(super) async fn in_time(
     }
 }
 
-impl<'a> Account<'a> {
+impl<'a> ApiSession<'a> {
     pub(super) fn open(model: &'a Model, assignment: &'a Assignment) -> Result<Self> {
         Ok(Self {
             endpoint: endpoint()?,
@@ -85,7 +85,7 @@ impl<'a> Account<'a> {
             assignment,
             started: Instant::now(),
             transcript: Appender::open(&assignment.evidence.join("transcript.jsonl"))?,
-            reader: claude::Reader::default(),
+            reader: claude::TranscriptReader::default(),
             in_flight: false,
             broke_off: false,
             hindrance: Some("the agent was not ready in time".into()),
@@ -123,8 +123,10 @@ impl<'a> Account<'a> {
         let response = loop {
             let (cause, named) = match self.send(body).await {
                 Ok(response) => break response,
-                Err(Setback::Final(ending)) => return Err(ending),
-                Err(Setback::Passing(cause, named)) => (format!("the API failed: {cause}"), named),
+                Err(RequestFailure::Final(ending)) => return Err(ending),
+                Err(RequestFailure::Passing(cause, named)) => {
+                    (format!("the API failed: {cause}"), named)
+                }
             };
             // Trials that run side by side should not all come back at once.
             let usual = (FIRST_WAIT * (1 << retries)).min(LONGEST_WAIT);
@@ -142,7 +144,7 @@ impl<'a> Account<'a> {
         Ok(response)
     }
 
-    async fn send(&mut self, body: &Value) -> Result<Map<String, Value>, Setback> {
+    async fn send(&mut self, body: &Value) -> Result<Map<String, Value>, RequestFailure> {
         let host = self.endpoint.host();
         self.in_flight = true;
         let answer = async {
@@ -154,7 +156,7 @@ impl<'a> Account<'a> {
         self.in_flight = false;
         let (status, wait, text) = answer.map_err(|error| {
             self.broke_off |= !error.is_connect();
-            Setback::Passing(format!("no answer from {host}: {}", root_cause(&error)), None)
+            RequestFailure::Passing(format!("no answer from {host}: {}", root_cause(&error)), None)
         })?;
         if !status.is_success() {
             return Err(setback(status, &self.endpoint.complaint(&text), wait));
@@ -163,7 +165,9 @@ impl<'a> Account<'a> {
         message.filter(|message| message.get("content").is_some_and(Value::is_array)).ok_or_else(
             || {
                 self.broke_off = true;
-                Setback::Final(Ending::Invalid(format!("what {host} answered is no message")))
+                RequestFailure::Final(Ending::Invalid(format!(
+                    "what {host} answered is no message"
+                )))
             },
         )
     }
@@ -194,11 +198,11 @@ impl<'a> Account<'a> {
     }
 }
 
-fn setback(status: StatusCode, complaint: &str, wait: Option<Duration>) -> Setback {
+fn setback(status: StatusCode, complaint: &str, wait: Option<Duration>) -> RequestFailure {
     let cause = format!("{} {complaint}", status.as_u16());
     let says = |words| complaint.to_lowercase().contains(words);
-    Setback::Final(match status.as_u16() {
-        408 | 429 | 500.. => return Setback::Passing(cause, wait),
+    RequestFailure::Final(match status.as_u16() {
+        408 | 429 | 500.. => return RequestFailure::Passing(cause, wait),
         401 | 403 => Ending::Fatal(format!("the login failed ({cause}): check {KEY}")),
         code if code == 402 || code == 404 || says("credit balance") || says("model:") => {
             Ending::Fatal(format!("the API refused: {cause}"))
@@ -225,8 +229,8 @@ mod tests {
             (302, "", "Invalid"),
         ] {
             let found = match setback(StatusCode::from_u16(status).unwrap(), complaint, None) {
-                Setback::Passing(..) => "retry".into(),
-                Setback::Final(ending) => format!("{ending:?}"),
+                RequestFailure::Passing(..) => "retry".into(),
+                RequestFailure::Final(ending) => format!("{ending:?}"),
             };
             assert!(found.starts_with(expected), "{status} {complaint}: {found}");
         }

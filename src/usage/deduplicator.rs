@@ -9,7 +9,7 @@ use crate::sessions::{Session, Totals};
 
 /// Holds hashes alone, so that it stays small over years of sessions.
 #[derive(Default)]
-pub(super) struct Family {
+pub(super) struct Deduplicator {
     hasher: RandomState,
     requests: HashSet<u64>,
     checkpoints: HashMap<u64, Vec<Totals>>,
@@ -17,7 +17,7 @@ pub(super) struct Family {
     results: HashMap<u64, u64>,
 }
 
-impl Family {
+impl Deduplicator {
     /// Marks what an earlier session has already been charged for.
     pub(super) fn admit(&mut self, session: &mut Session) {
         let mut descends = false;
@@ -47,7 +47,7 @@ impl Family {
     pub(super) fn share_sizes(&mut self, session: &str, timeline: &mut Timeline) {
         let key = |call: &str| self.hasher.hash_one((session, call));
         timeline.adopt_sizes(|call| self.results.get(&key(call)).copied());
-        let segments = timeline.steps.iter().flat_map(|step| &step.joined).filter(|s| !s.kept);
+        let segments = timeline.turns.iter().flat_map(|turn| &turn.joined).filter(|s| !s.kept);
         self.results.extend(segments.filter_map(|s| Some((key(s.call.as_ref()?), s.tokens))));
     }
 }
