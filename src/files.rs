@@ -1,12 +1,11 @@
-//! Our own files: where they live, and JSON Lines that several processes can append to.
+//! Where our files live, and reading them and the user's.
 
-use std::fs::{DirBuilder, File, Permissions};
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -27,36 +26,27 @@ pub(crate) fn user_folder(variable: &str, default: &str) -> Result<PathBuf> {
     }
 }
 
-pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
+/// A file's bytes as UTF-8, without a byte-order mark. UTF-16 that has its mark is converted.
+pub(crate) fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
-/// Replaces a file in one step, so that a crash leaves the old one or the new one.
-/// A link is followed, and the file keeps its permissions.
-pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
-    replace_with_mode(path, content, 0o666)
+/// Reads a file that a user wrote.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| decoded(file).read_to_end(&mut bytes));
+    read.with_context(|| format!("cannot read {}", path.display()))?;
+    let text = String::from_utf8_lossy(&bytes);
+    let is_text = |line: &[u8]| str::from_utf8(line).is_ok() && !line.contains(&0);
+    if let Some(index) = bytes.split(|byte| *byte == b'\n').position(|line| !is_text(line)) {
+        bail!("{}: line {} is not valid UTF-8; save the file as UTF-8", path.display(), index + 1);
+    }
+    Ok(text.into_owned())
 }
 
-/// As [`replace`], but a new file, and any new folder above it, is private to the user.
-pub(crate) fn replace_private(path: &Path, content: &[u8]) -> Result<()> {
-    path.parent().map_or(Ok(()), create_private_dir)?;
-    replace_with_mode(path, content, 0o600)
-}
-
-fn replace_with_mode(path: &Path, content: &[u8], new_mode: u32) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().unwrap_or(&path);
-        let mut draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(new_mode))
-            .tempfile_in(folder)?;
-        if let Ok(old) = path.metadata() {
-            draft.as_file().set_permissions(old.permissions())?;
-        }
-        draft.write_all(content)?;
-        draft.persist(&path).map(drop).map_err(Into::into)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+/// As [`read_text`], for a file that need not exist: it is then empty.
+pub(crate) fn read_if_present(path: &Path) -> Result<String> {
+    if path.try_exists().is_ok_and(|exists| !exists) { Ok(String::new()) } else { read_text(path) }
 }
 
 /// The `"v": 1` of every stored record. Reading any other version fails.
@@ -81,47 +71,6 @@ impl TryFrom<u32> for Version {
     }
 }
 
-/// A JSON Lines file, open for appending and private to the user.
-#[derive(Debug)]
-pub(crate) struct Appender {
-    path: PathBuf,
-    file: Mutex<File>,
-}
-
-impl Appender {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
-        let open = || {
-            path.parent().map_or(Ok(()), create_private_dir)?;
-            File::options().read(true).append(true).create(true).mode(0o600).open(path)
-        };
-        let file = open().with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Self { path: path.to_owned(), file: Mutex::new(file) })
-    }
-
-    /// Writes one whole line. When this returns, the line survives the death of the process.
-    pub(crate) fn append(&self, record: &impl Serialize) -> Result<()> {
-        let mut line = serde_json::to_vec(record)?;
-        line.push(b'\n');
-        let mut file = self.file.lock().expect("no panic while the file is held");
-        let written = file.lock().and_then(|()| {
-            // A full disk or a power cut may have torn the last line; do not join ours to it.
-            if ends_mid_line(&file)? {
-                line.insert(0, b'\n');
-            }
-            file.write_all(&line)
-        });
-        let _ = file.unlock();
-        written.with_context(|| format!("cannot write {}", self.path.display()))
-    }
-}
-
-fn ends_mid_line(file: &File) -> io::Result<bool> {
-    let Some(offset) = file.metadata()?.len().checked_sub(1) else { return Ok(false) };
-    let mut last = [0];
-    file.read_exact_at(&mut last, offset)?;
-    Ok(last != *b"\n")
-}
-
 /// Reads a JSON Lines file. A line that breaks off is skipped with a warning; a whole line that
 /// is not a `T` is an error, since leaving it out would change a figure.
 pub(crate) fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
@@ -139,7 +88,7 @@ pub(crate) fn each_line<T: DeserializeOwned>(
     mut each: impl FnMut(T) -> Result<()>,
 ) -> Result<()> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    for (line, number) in BufReader::new(file).split(b'\n').zip(1..) {
+    for (line, number) in BufReader::new(decoded(file)).split(b'\n').zip(1..) {
         let line = line.with_context(|| format!("cannot read {}", path.display()))?;
         match serde_json::from_slice(&line) {
             Ok(record) => each(record)?,

@@ -7,23 +7,29 @@ mod agents;
 mod attach;
 mod bench;
 mod cli;
+mod config;
+mod expect;
 mod files;
-mod input;
+mod html;
+mod mcp;
 mod meter;
 mod methods;
 mod net;
-mod page;
-mod process;
+mod notation;
 mod reader;
 mod report;
 mod server;
 mod sessions;
 mod site;
+mod sys;
+mod text;
+mod tokens;
 mod usage;
+mod wrap;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {
-    process::supervisor::intercept().unwrap_or_else(cli::main)
+    sys::supervisor::intercept().unwrap_or_else(cli::main)
 }
 
 /// Property tests try the same cases on every run.

@@ -68,10 +68,12 @@ fn a_text_counts_the_same_however_it_was_saved() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let marked = format!("\u{feff}{text}");
     let latin = text.chars().map(|c| c as u8).collect();
-    for bytes in [text.into(), utf16(text), utf16(&marked), marked.into(), latin] {
+    for bytes in [text.into(), utf16(&marked), marked.into(), latin] {
         home.write("text", &bytes);
         assert_eq!(count(&home, "text --tokenizer o200k"), o200k(text), "{bytes:?}");
     }
+    home.write("text", utf16(text));
+    assert!(home.fail("count text --tokenizer o200k").contains("UTF-16 needs its byte-order mark"));
 }
 
 #[test]

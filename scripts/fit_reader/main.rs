@@ -4,13 +4,16 @@
 //!     cargo run --release --example fit_reader -- TASKS.json src/reader/scorer.json
 
 mod boost;
-mod network;
 #[allow(dead_code, unused_imports, reason = "fitting uses a part of it")]
-#[path = "../../src/page/mod.rs"]
-mod page;
+#[path = "../../src/html/mod.rs"]
+mod html;
+mod network;
 #[allow(dead_code, unused_imports, reason = "fitting uses a part of it")]
 #[path = "../../src/reader/mod.rs"]
 mod reader;
+#[allow(dead_code, unused_imports, reason = "fitting uses a part of it")]
+#[path = "../../src/text/mod.rs"]
+mod text;
 mod wcxb;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -59,7 +62,7 @@ fn main() -> Result<()> {
 }
 
 fn layout(task: &Task) -> Result<Layout> {
-    Ok(Layout::of(&reader::dom::parse(&task.html).with_context(|| task.id.clone())?))
+    Ok(Layout::of(&html::dom::parse(&task.html).with_context(|| task.id.clone())?))
 }
 
 /// For each block, the share of its words that the gold text has in the same order.

@@ -6,15 +6,14 @@
 
 use std::collections::HashMap;
 
-use super::Charge;
 use super::calibration::Calibration;
 use super::growth::{divide, keep_sizes, sent_back};
 use super::losses::{Changes, Losses, Rewind};
 use super::prompt::{Prompt, fit, share, total};
 use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::unlisted::UnlistedCharges;
-use crate::meter::Tokenizer;
 use crate::sessions::{Addition, Basis, Request, Role, Session, Size, Source, ToolCall};
+use crate::tokens::{Charge, Tokenizer};
 
 /// The tool of a result whose call is not in the session.
 const UNKNOWN_TOOL: &str = "(unknown tool)";

@@ -9,8 +9,8 @@ use std::collections::HashMap;
 
 use super::growth::{Margin, sent_back};
 use super::prompt::total;
-use crate::meter::Tokenizer;
 use crate::sessions::{Basis, Request, Session, Size, TOKENIZERS};
+use crate::tokens::Tokenizer;
 
 /// The tokens around a result where the session does not show them, and the most that is believed.
 const USUAL_FRAMING: u64 = 12;

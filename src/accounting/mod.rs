@@ -14,11 +14,9 @@ mod tests;
 mod timeline;
 mod uncounted;
 mod unlisted;
-mod usage;
 
 pub(crate) use amount::Amount;
-pub(crate) use prices::{Prices, base_name};
+pub(crate) use prices::Prices;
 pub(crate) use statement::{Parts, Statement};
 pub(crate) use timeline::{Segment, SegmentKind, Timeline, Turn};
 pub(crate) use uncounted::Uncounted;
-pub(crate) use usage::{Charge, Service, Usage, apportion};

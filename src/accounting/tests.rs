@@ -8,6 +8,7 @@ use super::*;
 use crate::sessions::{
     Addition, Basis, Iteration, Reported, Request, Role, Session, Size, Source, ToolCall,
 };
+use crate::tokens::{Charge, Usage, apportion};
 
 const MODEL: &str = "claude-opus-5-6";
 /// What a result is expected to take beyond its text.

@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::prices::Quote;
-use super::usage::is_default;
-use super::{Charge, Prices, Uncounted};
+use super::{Prices, Uncounted};
 use crate::sessions::{Basis, ToolCall};
+use crate::tokens::{Charge, is_default};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]

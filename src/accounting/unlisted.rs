@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
-use super::Charge;
 use super::timeline::{Reset, Segment, SegmentKind, Turn};
 use crate::sessions::{Addition, Session, Source, Unlisted};
+use crate::tokens::Charge;
 
 /// A summary that does not satisfy Claude Code is asked for again.
 const MOST_ATTEMPTS: u64 = 2;

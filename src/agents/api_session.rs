@@ -10,26 +10,19 @@ use tokio::time::{Instant, sleep};
 
 use super::watch::{exhausted, save_requests};
 use super::{Assignment, Bill, Ending};
-use crate::accounting::Prices;
-use crate::files::Appender;
 use crate::net::anthropic::{Endpoint, KEY};
 use crate::net::{retry_after, root_cause};
 use crate::sessions::{Session, claude};
+use crate::sys::Appender;
 
-const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
+pub(super) const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 const MOST_RETRIES: u32 = 8;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// The model that a run is to use.
-pub(super) struct Model {
-    pub name: String,
-    prices: Prices,
-}
-
 pub(super) struct ApiSession<'a> {
     endpoint: Endpoint,
-    model: &'a Model,
+    model: &'a str,
     assignment: &'a Assignment,
     started: Instant,
     /// The transcript has the rows of Claude Code's, so that one reader serves both.
@@ -50,14 +43,8 @@ enum RequestFailure {
     Final(Ending),
 }
 
-impl Model {
-    pub(super) fn new(name: Option<String>) -> Result<Self> {
-        Ok(Self { name: name.unwrap_or_else(|| DEFAULT_MODEL.into()), prices: Prices::load()? })
-    }
-
-    pub(super) fn login(&self) -> Result<String> {
-        Ok(format!("{KEY} for {}, not tried; {} by default", endpoint()?.host(), self.name))
-    }
+pub(super) fn login(model: &str) -> Result<String> {
+    Ok(format!("{KEY} for {}, not tried; {model} by default", endpoint()?.host()))
 }
 
 fn endpoint() -> Result<Endpoint> {
@@ -78,7 +65,7 @@ pub(super) async fn in_time(
 }
 
 impl<'a> ApiSession<'a> {
-    pub(super) fn open(model: &'a Model, assignment: &'a Assignment) -> Result<Self> {
+    pub(super) fn open(model: &'a str, assignment: &'a Assignment) -> Result<Self> {
         Ok(Self {
             endpoint: endpoint()?,
             model,
@@ -114,9 +101,9 @@ impl<'a> ApiSession<'a> {
 
     /// Takes a turn: the response to `body`, or the ending that comes in its place.
     pub(super) async fn ask(&mut self, body: &Value) -> Result<Value, Ending> {
-        let (limits, Model { name, prices }) = (self.assignment.limits, self.model);
+        let Assignment { limits, prices, .. } = self.assignment;
         self.hindrance = None;
-        if let Some(limit) = exhausted(limits, &self.reader.session, Some(name), prices) {
+        if let Some(limit) = exhausted(*limits, &self.reader.session, Some(self.model), prices) {
             return Err(limit);
         }
         let mut retries = 0;
@@ -179,7 +166,7 @@ impl<'a> ApiSession<'a> {
         if id.is_none() || earlier.iter().any(|request| request.id.as_deref() == id) {
             response.insert("id".into(), format!("response-{}", earlier.len() + 1).into());
         }
-        for (field, default) in [("model", json!(self.model.name)), ("usage", json!({}))] {
+        for (field, default) in [("model", json!(self.model)), ("usage", json!({}))] {
             if response.get(field).is_none_or(Value::is_null) {
                 response.insert(field.into(), default);
             }
@@ -189,8 +176,8 @@ impl<'a> ApiSession<'a> {
 
     pub(super) fn close(self, ending: Ending) -> Result<(Ending, Bill)> {
         save_requests(&self.reader.session, &self.assignment.evidence)?;
-        let mut bill = Bill::of(&self.reader.session, &self.model.prices);
-        bill.model.get_or_insert_with(|| self.model.name.clone());
+        let mut bill = Bill::of(&self.reader.session, &self.assignment.prices);
+        bill.model.get_or_insert_with(|| self.model.to_owned());
         bill.incomplete |= self.in_flight || self.broke_off;
         // Time lost to a hindrance says nothing about the method.
         let hindrance = self.hindrance.filter(|_| ending == Ending::TimeLimit);

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Bill, ModelBill, ModelCall, SERVER_NAME};
-use crate::accounting::{Charge, Prices, Statement, Timeline, Uncounted};
+use crate::accounting::{Prices, Statement, Timeline, Uncounted};
 use crate::sessions::Session;
+use crate::tokens::Charge;
 
 impl Bill {
     pub(super) fn of(session: &Session, prices: &Prices) -> Self {

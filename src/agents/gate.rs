@@ -9,17 +9,17 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::{UnixListener, UnixStream};
 use tokio::time::Instant;
 
 use crate::sessions::Session;
+use crate::sys::{LocalListener, LocalStream};
 
 /// How long a reply waits for its response to be billed. A response that broke off never is, and
 /// the agent may wait for the reply before it tries again.
 const PATIENCE: Duration = Duration::from_secs(15);
 
 pub(super) struct Gate {
-    listener: UnixListener,
+    listener: LocalListener,
     arriving: FuturesUnordered<BoxFuture<'static, io::Result<HeldReply>>>,
     held: Vec<HeldReply>,
 }
@@ -28,12 +28,12 @@ pub(super) struct Gate {
 struct HeldReply {
     call: String,
     since: Instant,
-    _connection: BufReader<UnixStream>,
+    _connection: BufReader<LocalStream>,
 }
 
 impl Gate {
     pub(super) fn open(socket: &Path) -> io::Result<Self> {
-        let listener = UnixListener::bind(socket)?;
+        let listener = LocalListener::bind(socket)?;
         Ok(Self { listener, arriving: FuturesUnordered::new(), held: Vec::new() })
     }
 
@@ -66,7 +66,7 @@ impl Gate {
 }
 
 impl HeldReply {
-    async fn read(connection: UnixStream) -> io::Result<Self> {
+    async fn read(connection: LocalStream) -> io::Result<Self> {
         let (mut connection, mut line) = (BufReader::new(connection), String::new());
         connection.read_line(&mut line).await?;
         Ok(Self {

@@ -1,17 +1,19 @@
 //! Starting an agent on one task under one condition. A file per agent.
 
-pub(crate) mod anthropic;
+mod anthropic;
 mod api_session;
 mod bill;
-pub(crate) mod browser_use;
-pub(crate) mod claude;
-pub(crate) mod codex;
+mod browser_use;
+mod claude;
+mod codex;
 mod gate;
+mod kind;
 mod watch;
 mod workspace;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -19,12 +21,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use crate::accounting::{Timeline, Usage};
+use crate::accounting::{Prices, Timeline};
 use crate::meter::{Outcome, ledger};
 use crate::methods::Spec;
 use crate::net::Policy;
-use crate::process::Command;
-pub(crate) use workspace::TRIAL_FOLDER;
+use crate::sys::Command;
+use crate::tokens::Usage;
+
+pub(crate) use kind::AgentKind;
 
 /// The name under which an agent knows our server.
 pub(crate) const SERVER_NAME: &str = "bench";
@@ -54,6 +58,7 @@ pub(crate) struct Assignment {
     /// What the server may reach, for an agent that brings its own browser.
     pub policy: Policy,
     pub limits: Limits,
+    pub prices: Arc<Prices>,
     /// An existing folder for the agent's raw output.
     pub evidence: PathBuf,
     /// Fires when the user stops the run.

@@ -16,10 +16,10 @@ use super::bill::our_tool;
 use super::gate::Gate;
 use super::workspace::Workspace;
 use super::{Assignment, Attempt, Bill, Ending, Limits};
-use crate::accounting::{Charge, Prices};
-use crate::files::Appender;
-use crate::process::{Child, Command, Output, Signal, stderr_summary};
+use crate::accounting::Prices;
 use crate::sessions::Session;
+use crate::sys::{Appender, Child, Command, Output, Signal, stderr_summary};
+use crate::tokens::Charge;
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long a program gets to leave by itself, and its pipes to close.
@@ -74,7 +74,6 @@ pub(super) async fn watch<M: Monitor>(
     monitor: impl FnOnce(Input) -> M,
     assignment: &Assignment,
     workspace: &Workspace,
-    prices: &Prices,
 ) -> Result<Attempt> {
     let evidence = &assignment.evidence;
     let mut gate = Gate::open(&workspace.gate()).context("cannot open the gate's socket")?;
@@ -86,7 +85,7 @@ pub(super) async fn watch<M: Monitor>(
     let lines = BufReader::new(pipes.stdout).split(b'\n');
     let mut run = AgentProcess { monitor: monitor(input), lines, copy, open: true };
 
-    let end = run.follow(&mut child, &mut gate, assignment, prices).await?;
+    let end = run.follow(&mut child, &mut gate, assignment).await?;
     run.wind_down(child).await?;
     // Only now, or the program would get the replies that we held back.
     drop(gate);
@@ -100,7 +99,7 @@ pub(super) async fn watch<M: Monitor>(
         (End::Decided(ending), _) | (_, Some(ending)) => ending,
         (End::Exited(exit), None) => crash(exit, &stderr).await,
     };
-    let mut bill = Bill::of(session, prices);
+    let mut bill = Bill::of(session, &assignment.prices);
     bill.model = bill.model.or(status.model);
     bill.incomplete |= status.in_flight || status.broke_off;
     let answer = status.answer.filter(|_| ending == Ending::Finished);
@@ -131,7 +130,6 @@ impl<M: Monitor> AgentProcess<M> {
         child: &mut Child,
         gate: &mut Gate,
         assignment: &Assignment,
-        prices: &Prices,
     ) -> Result<End> {
         let started = Instant::now();
         loop {
@@ -148,7 +146,8 @@ impl<M: Monitor> AgentProcess<M> {
             if let Some(ending) = status.ending {
                 return Ok(End::Decided(ending));
             }
-            match exhausted(assignment.limits, session, status.model.as_deref(), prices) {
+            match exhausted(assignment.limits, session, status.model.as_deref(), &assignment.prices)
+            {
                 // While the agent waits for our tools it cannot go on, and their calls get into
                 // the ledger. Its last response may also be the answer.
                 Some(limit) if gate.is_holding() || is_going_on(session, &status) => {

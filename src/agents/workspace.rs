@@ -7,10 +7,8 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::Assignment;
-use crate::process::{Command, scratch};
-
-/// The name of the agent's working folder, by which a trial can be told from other sessions.
-pub(crate) const TRIAL_FOLDER: &str = "agent-bench-trial";
+use crate::sessions::TRIAL_FOLDER;
+use crate::sys::{Command, scratch};
 
 pub(super) struct Workspace(TempDir);
 
@@ -37,7 +35,7 @@ impl Workspace {
 
     pub(super) fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
         let path = self.root().join(name);
-        crate::files::replace(&path, content.as_bytes())?;
+        crate::sys::replace(&path, content.as_bytes())?;
         Ok(path)
     }
 
@@ -51,18 +49,4 @@ impl Workspace {
         let mut words = words.collect::<Result<Vec<_>>>()?;
         Ok((words.remove(0), words))
     }
-}
-
-/// Reads a file of the user's that need not exist.
-pub(super) fn read_if_present<T: Default, E: Into<anyhow::Error>>(
-    path: &Path,
-    parse: impl FnOnce(&str) -> Result<T, E>,
-) -> Result<T> {
-    let parsed = match std::fs::read_to_string(path) {
-        Ok(text) if text.trim().is_empty() => Ok(T::default()),
-        Ok(text) => parse(&text).map_err(Into::into),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(T::default()),
-        Err(error) => Err(error.into()),
-    };
-    parsed.with_context(|| format!("cannot read {}", path.display()))
 }

@@ -30,7 +30,7 @@ pub(super) fn edit<'a>(text: &str, edits: impl Iterator<Item = &'a Edit>) -> Res
 }
 
 fn parse(text: &str) -> Result<CstRootNode> {
-    Ok(CstRootNode::parse(text.trim_start_matches('\u{feff}'), &ParseOptions::default())?)
+    Ok(CstRootNode::parse(text, &ParseOptions::default())?)
 }
 
 fn convert(value: &Value) -> CstInputValue {

@@ -10,13 +10,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
+use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
 use crate::files;
 use crate::methods::Spec;
 
 const NAME: &str = "agent-bench";
 
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, IntoStaticStr, VariantArray, EnumMessage)]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum ClientKind {
     Claude,
     Codex,
@@ -57,10 +59,7 @@ impl ClientConfig {
             ClientKind::Claude => files::user_folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"),
             ClientKind::Codex => files::user_folder("CODEX_HOME", ".codex")?.join("config.toml"),
         };
-        let text = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => String::new(),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
-        };
+        let text = files::read_if_present(&path)?;
         let content = match client {
             ClientKind::Claude => json::read(&text),
             ClientKind::Codex => toml::read(&text),
@@ -130,7 +129,7 @@ impl ClientConfig {
             if servers.is_empty() {
                 bail!("there is no stdio server to wrap in {}", self.path.display());
             }
-            return Err(crate::input::unknown(
+            return Err(crate::config::unknown(
                 "stdio server",
                 name,
                 servers.iter().map(|server| server.name),
@@ -186,7 +185,7 @@ impl ClientConfig {
             let text = self
                 .edited(&self.text, changes.iter().copied())
                 .with_context(|| self.path.display().to_string())?;
-            files::replace_private(&self.path, text.as_bytes())?;
+            crate::sys::replace_private(&self.path, text.as_bytes())?;
         }
         Ok(!changes.is_empty())
     }

@@ -1,18 +1,20 @@
 //! A real MCP client of our own server, for reading pages with no model.
 
 use anyhow::{Context, Result, anyhow};
-use rmcp::model::CallToolRequestParams;
 use serde_json::{Value, json};
 
+use crate::mcp::{Client, Connector, paging};
 use crate::meter::ledger::{LedgerCall, LedgerEntry, LedgerLine};
-use crate::meter::{Meter, Outcome, Tokenizer};
+use crate::meter::{Meter, Outcome};
 use crate::methods::Spec;
-use crate::process::Command;
-use crate::server::{Client, META_KEY, VIEWPORT_KEY, parts};
+use crate::server::{META_KEY, VIEWPORT_KEY};
+use crate::sys::Command;
+use crate::tokens::Tokenizer;
 
 pub(super) struct MeteredClient {
     pub spec: &'static Spec,
     client: Client,
+    tools: Vec<rmcp::model::Tool>,
 }
 
 /// A page, as far as it has been read.
@@ -32,13 +34,13 @@ pub(super) struct MeteredReply {
 
 impl MeteredClient {
     pub(super) async fn start(spec: &'static Spec, server: &Command) -> Result<Self> {
-        Ok(Self { spec, client: Client::start(env!("CARGO_PKG_NAME"), server).await? })
+        let client = Connector::default().start("the server", server).await?;
+        Ok(Self { spec, tools: client.tools().await?, client })
     }
 
     /// The tokens of the tool definitions.
     pub(super) fn definitions(&self, tokenizer: Tokenizer) -> u64 {
         let tools = self
-            .client
             .tools
             .iter()
             .map(|tool| (tool.name.as_ref(), tool.description.as_deref(), &*tool.input_schema));
@@ -93,10 +95,8 @@ impl MeteredClient {
     }
 
     pub(super) async fn call(&self, tool: &str, arguments: Value) -> Result<MeteredReply> {
-        let request = CallToolRequestParams::new(tool.to_owned())
-            .with_arguments(serde_json::from_value(arguments)?);
         let result =
-            self.client.peer.call_tool(request).await.with_context(|| format!("calling {tool}"))?;
+            self.client.call(tool, arguments).await.with_context(|| format!("calling {tool}"))?;
         let text =
             result.content.iter().find_map(|block| block.as_text()).map_or("", |block| &block.text);
         let meta = |key| result.meta.as_ref().and_then(|meta| meta.get(key));
@@ -106,7 +106,7 @@ impl MeteredClient {
             return Err(anyhow!("{tool} was not recorded as a call"));
         };
         let (text, cursor) =
-            if call.part.is_some() { parts::split_footer(text) } else { (text, None) };
+            if call.part.is_some() { paging::split_footer(text) } else { (text, None) };
         Ok(MeteredReply {
             text: text.to_owned(),
             call,

@@ -7,10 +7,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::expect::Fact;
+use crate::expect::Fact;
+use crate::html;
 use crate::methods::{self, Setup};
 use crate::net::{AllowedHost, Policy, address};
-use crate::page::{html, squeeze};
+use crate::text::{redact, squeeze};
 
 /// One look-up. In a chain of them, `{}` in `url` stands for the value of the one before.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,12 +56,12 @@ impl Lookup {
             .await
             .context("timed out")??;
         if let Some(reason) =
-            crate::meter::judge(&reply.text, crate::page::Format::Source, reply.status).reason
+            crate::meter::judge(&reply.text, crate::notation::Format::Source, reply.status).reason
         {
             bail!(reason);
         }
         if let Some(selector) = &self.selector {
-            let document = crate::reader::dom::parse(&reply.text)?;
+            let document = crate::html::dom::parse(&reply.text)?;
             let found = document
                 .try_select(selector)
                 .with_context(|| format!("nothing matches `{selector}`"))?;
@@ -82,8 +83,8 @@ pub(super) async fn resolve(chain: &[Lookup]) -> Result<Option<Fact>> {
     let Some(last) = chain.last() else { return Ok(None) };
     let (mut found, mut value) = (Value::Null, String::new());
     for lookup in chain {
-        found = lookup.value(&value).await.with_context(|| address::redact(&lookup.url))?;
-        value = crate::input::text(&found)?;
+        found = lookup.value(&value).await.with_context(|| redact(&lookup.url))?;
+        value = crate::config::text(&found)?;
     }
     if let Some(tolerance) = last.tolerance {
         let digits = value.replace(|c: char| !c.is_ascii_digit() && !matches!(c, '.' | '-'), "");

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, Appender};
+use crate::files::{self, read_text};
+use crate::sys::Appender;
 
 const MANIFEST: &str = "run.json";
 pub(crate) const TRIALS: &str = "trials.jsonl";
@@ -113,7 +114,7 @@ impl Folder {
         if !path.exists() {
             return Ok(None);
         }
-        let text = crate::input::read_text(&path)?;
+        let text = read_text(&path)?;
         serde_json::from_str(&text).map(Some).with_context(|| path.display().to_string())
     }
 
@@ -128,7 +129,7 @@ impl Folder {
     }
 
     pub(crate) fn save(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
-        files::replace(&self.0.join(name), content.as_ref())
+        crate::sys::replace(&self.0.join(name), content.as_ref())
     }
 
     pub(crate) fn rows<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {

@@ -9,12 +9,12 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::folder::BenchmarkKind;
-use super::lineup::AgentKind;
 use super::row::Key;
 use super::task::{Task, TaskSource};
+use crate::agents::AgentKind;
 use crate::files::Version;
 use crate::methods::{Route, Spec};
-use crate::net::address::redact;
+use crate::text::{Named, fingerprint, redact};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Manifest {
@@ -124,7 +124,7 @@ impl MethodRecord {
             },
             own_model: spec.runs_own_model(),
             versions: futures::future::join_all(versions).await.into_iter().collect(),
-            skill_hash: spec.skill.map(|skill| super::fingerprint(skill.as_bytes())),
+            skill_hash: spec.skill.map(|skill| fingerprint(skill.as_bytes())),
         }
     }
 

@@ -5,14 +5,16 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use super::expect::Fact;
-use crate::accounting::{Parts, Timeline, Usage};
+use crate::accounting::{Parts, Timeline};
 use crate::agents::{ModelBill, OpenedPage};
+use crate::expect::Fact;
 use crate::files::Version;
+use crate::meter::Outcome;
 use crate::meter::ledger::Purpose;
-use crate::meter::{Outcome, Tokenizer};
 use crate::site::admin::difference::Difference;
+use crate::tokens::{Tokenizer, Usage};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Trial {
@@ -75,8 +77,20 @@ pub(crate) struct Trial {
 }
 
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
 )]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Grade {
     Correct,
@@ -151,20 +165,6 @@ impl Trial {
     /// short says nothing of the method.
     pub(crate) fn is_graded(&self) -> bool {
         self.outcome <= Grade::Limit && self.limit != Some(Limit::Spending)
-    }
-}
-
-impl Grade {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Grade::Correct => "correct",
-            Grade::Wrong => "wrong",
-            Grade::Blocked => "blocked",
-            Grade::Limit => "limit",
-            Grade::Ungraded => "ungraded",
-            Grade::Invalid => "invalid",
-            Grade::Skipped => "skipped",
-        }
     }
 }
 

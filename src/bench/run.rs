@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::path::Path;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -17,15 +19,15 @@ use super::folder::{Folder, TRIALS};
 use super::manifest::{Manifest, RunSettings};
 use super::practice::Practice;
 use super::row::{Grade, Key, Limit, Trial};
-use super::secrets::Secrets;
 use super::task::Task;
 use super::trial::{self, Conditions};
+use crate::accounting::Prices;
 use crate::agents::{Agent, Limits};
-use crate::files::Appender;
 use crate::meter::Outcome;
 use crate::methods::{Route, Spec};
 use crate::net::{AllowedHost, Policy, address, is_private_host};
-use crate::process::scratch;
+use crate::sys::{Appender, scratch};
+use crate::text::{Named, Secrets};
 
 /// The pause between trials on public hosts, unless the user sets one.
 const POLITE_PAUSE: Duration = Duration::from_secs(2);
@@ -45,6 +47,7 @@ pub(crate) struct Run<'a> {
     pub site: &'a Practice,
     pub folder: &'a Folder,
     pub allowed: Vec<AllowedHost>,
+    pub prices: Arc<Prices>,
     pub jobs: usize,
     /// What may still be spent.
     pub dollars: Option<f64>,
@@ -222,6 +225,7 @@ impl Run<'_> {
             agent: self.agent,
             policy,
             limits,
+            prices: self.prices.clone(),
         };
         let path = self.folder.path().join(&evidence);
         row.evidence = Some(evidence);
@@ -231,7 +235,7 @@ impl Run<'_> {
         };
         let unscrubbed = scratch::folder()?;
         let fatal = conditions.run(row, unscrubbed.path(), &self.stop).await?;
-        secrets.copy(unscrubbed.path(), &path)?;
+        copy_evidence(&secrets, unscrubbed.path(), &path)?;
         let Trial { task, task_hash, method, evidence, .. } = row.clone();
         *row = Trial { task, task_hash, method, evidence, ..secrets.hide_in(row)? };
         Ok(fatal)
@@ -285,4 +289,17 @@ impl Budget {
         self.left = self.left.zip(share).map(|(left, share)| left + share - spent);
         self.running = self.running.saturating_sub(1);
     }
+}
+
+/// Copies a folder without its secrets, and without the streamed fragments, which cut a secret in two.
+fn copy_evidence(secrets: &Secrets, from: &Path, to: &Path) -> Result<()> {
+    for file in std::fs::read_dir(from)?.flatten().filter(|file| file.path().is_file()) {
+        let text = String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned();
+        let whole: String = text
+            .split_inclusive('\n')
+            .filter(|line| !line.contains("\"content_block_delta\""))
+            .collect();
+        crate::sys::replace_private(&to.join(file.file_name()), secrets.hide(&whole).as_bytes())?;
+    }
+    Ok(())
 }

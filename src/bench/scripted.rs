@@ -8,12 +8,14 @@ use regex::Regex;
 use url::Url;
 
 use super::client::{MeteredClient, MeteredReply};
-use super::expect::{Fact, Haystack};
 use super::task::Hop;
 use crate::agents::{Assignment, Attempt, Ending};
+use crate::expect::{Fact, Haystack};
+use crate::html::{LinkTarget, PageLink};
 use crate::meter::Outcome;
 use crate::methods::Spec;
-use crate::page::{Format, LinkTarget, PageLink};
+use crate::notation::Format;
+use crate::text::squeeze;
 
 /// What the scripted agent is told in place of a prompt.
 pub(super) struct RouteScript<'a> {
@@ -147,7 +149,7 @@ pub(super) fn ensure_content(visit: &MeteredReply) -> Result<(), DeadEnd> {
 
 fn matcher(hop: &Hop, format: Format) -> Result<Regex> {
     let source = match hop {
-        Hop::Text(text) => format!("(?i)^{}$", regex::escape(&crate::page::squeeze(text))),
+        Hop::Text(text) => format!("(?i)^{}$", regex::escape(&squeeze(text))),
         Hop::Pattern { pattern } => pattern.clone(),
     };
     // Footnotes do not show where a link's text ends, so the end of a word has to do.

@@ -10,12 +10,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::expect::Fact;
 use super::expect_from::Lookup;
-use crate::input;
+use crate::config;
+use crate::expect::Fact;
+use crate::files::read_text;
 use crate::net::address;
 use crate::site::admin::Interface;
 use crate::site::admin::cases::{Case, CaseKind};
+use crate::text::fingerprint;
 
 const BUILT_IN: &str = include_str!("../../agent-tasks.json");
 const KEYS: &[&str] = &[
@@ -36,32 +38,32 @@ pub(crate) const CAPABILITY: &str = "capability";
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Task {
-    #[serde(deserialize_with = "input::text")]
+    #[serde(deserialize_with = "config::text")]
     pub id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suite: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tier: Option<String>,
     /// Absolute, or a path on the practice site.
-    #[serde(deserialize_with = "input::text")]
+    #[serde(deserialize_with = "config::text")]
     pub url: String,
-    #[serde(deserialize_with = "input::text")]
+    #[serde(deserialize_with = "config::text")]
     pub goal: String,
     #[serde(
         rename = "maxTurns",
         default,
-        deserialize_with = "input::count",
+        deserialize_with = "config::count",
         skip_serializing_if = "Option::is_none"
     )]
     pub max_turns: Option<u32>,
-    #[serde(default, deserialize_with = "input::list", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(with = "input::OneOrMore<Fact>")]
+    #[serde(default, deserialize_with = "config::list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "config::OneOrMore<Fact>")]
     pub expect: Vec<Fact>,
-    #[serde(default, deserialize_with = "input::list", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(with = "input::OneOrMore<Lookup>")]
+    #[serde(default, deserialize_with = "config::list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "config::OneOrMore<Lookup>")]
     pub expect_from: Vec<Lookup>,
-    #[serde(default, deserialize_with = "input::list", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(with = "input::OneOrMore<Hop>")]
+    #[serde(default, deserialize_with = "config::list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "config::OneOrMore<Hop>")]
     pub route: Vec<Hop>,
     /// Makes this an admin task, and names the change that it must leave.
     #[serde(rename = "adminCase", skip_serializing_if = "Option::is_none")]
@@ -77,7 +79,7 @@ pub(crate) struct Task {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a link's text, or {\"pattern\": REGEX}")]
 pub(crate) enum Hop {
-    Text(#[serde(deserialize_with = "input::text")] String),
+    Text(#[serde(deserialize_with = "config::text")] String),
     Pattern { pattern: String },
 }
 
@@ -105,11 +107,11 @@ impl Task {
             Some(case) => serde_json::to_vec(&(essence, &**case)),
             None => serde_json::to_vec(&essence),
         };
-        super::fingerprint(&bytes.expect("a task is plain data"))
+        fingerprint(&bytes.expect("a task is plain data"))
     }
 
     fn parse(value: Value, facts: &BTreeMap<String, String>) -> Result<Self> {
-        let mut task: Task = input::record(value, KEYS)?;
+        let mut task: Task = config::record(value, KEYS)?;
         if task.on_practice_site() || task.url.starts_with("{{") {
             let mut value = serde_json::to_value(&task)?;
             fill(&mut value, facts)?;
@@ -157,7 +159,7 @@ impl TaskSource {
     ) -> Result<(&Path, String, Option<&str>)> {
         let suite = self.suite.as_deref();
         Ok(match &self.file {
-            Some(path) => (path, input::read_text(path)?, suite),
+            Some(path) => (path, read_text(path)?, suite),
             None => (Path::new(name), built_in.to_owned(), suite.or(Some(DEFAULT_SUITE))),
         })
     }
@@ -172,14 +174,14 @@ pub(super) fn pick_suite<T>(
     let suites: std::collections::BTreeSet<&str> = tasks.iter().filter_map(suite_of).collect();
     ensure!(!suites.is_empty(), "no task in the file has a `suite`; leave out --suite");
     if !suites.contains(suite) {
-        return Err(input::unknown("suite", suite, suites.into_iter()));
+        return Err(config::unknown("suite", suite, suites.into_iter()));
     }
     tasks.retain(|task| suite_of(task) == Some(suite));
     Ok(tasks)
 }
 
 fn parse_file(text: &str, facts: &BTreeMap<String, String>) -> Result<Vec<Task>> {
-    let values = input::parse_list(text)?;
+    let values = config::parse_list(text)?;
     ensure!(!values.is_empty(), "there are no tasks");
     let mut ids = HashSet::new();
     let parse = |(value, number): (Value, usize)| {
@@ -198,7 +200,7 @@ fn fill(value: &mut Value, facts: &BTreeMap<String, String>) -> Result<()> {
         Value::String(text) => {
             while let Some(blank) = BLANK.captures(text) {
                 let unknown =
-                    || input::unknown("fact", &blank[1], facts.keys().map(String::as_str));
+                    || config::unknown("fact", &blank[1], facts.keys().map(String::as_str));
                 *text = text.replace(&blank[0], facts.get(&blank[1]).ok_or_else(unknown)?);
             }
             Ok(())

@@ -1,6 +1,7 @@
 //! One trial: put an agent on a task with one method, join its bill to the ledger, and grade it.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
@@ -9,18 +10,19 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::admin::{self, TrialShop};
-use super::expect::{Fact, Haystack};
 use super::expect_from;
 use super::row::{self, Grade, Limit, Trial};
 use super::scripted::{self, RouteScript};
 use super::task::Task;
-use crate::accounting::{Prices, Statement, Timeline, Usage};
+use crate::accounting::{Prices, Statement, Timeline};
 use crate::agents::{Agent, Assignment, Attempt, Bill, Ending, Limits, OpenedPage, SERVER_NAME};
+use crate::expect::{Fact, Haystack};
 use crate::meter::Outcome;
 use crate::meter::ledger::{LedgerLine, Purpose, millis};
 use crate::methods::{Spec, custom};
 use crate::net::Policy;
-use crate::process::Command;
+use crate::sys::Command;
+use crate::tokens::Usage;
 
 const INSTRUCTIONS: &str = include_str!("instructions.md");
 
@@ -32,6 +34,7 @@ pub(super) struct Conditions<'a> {
     pub agent: Option<&'a dyn Agent>,
     pub policy: Policy,
     pub limits: Limits,
+    pub prices: Arc<Prices>,
 }
 
 /// The command that serves one method.
@@ -89,11 +92,11 @@ impl Conditions<'_> {
             method: self.method,
             policy: trial_shop.as_ref().map_or_else(|| self.policy.clone(), TrialShop::policy),
             limits: self.limits,
+            prices: self.prices.clone(),
             evidence,
             stop: stop.clone(),
         };
 
-        let prices = self.agent.map(|_| Prices::load()).transpose()?;
         let mut expected = self.expected().await;
         let started = Instant::now();
         let (attempt, dead_end) = match self.agent {
@@ -129,8 +132,8 @@ impl Conditions<'_> {
         let lines: Vec<LedgerLine> =
             if ledger.exists() { crate::files::read_lines(&ledger)? } else { Vec::new() };
         merge(row, attempt.bill.as_ref(), &lines);
-        if let Some((bill, prices)) = attempt.bill.as_ref().zip(prices) {
-            attribute(row, bill.timeline.clone(), &prices);
+        if let Some(bill) = &attempt.bill {
+            attribute(row, bill.timeline.clone(), &self.prices);
         }
         if self.agent.is_none() {
             row.floor = Some(row::floor(&row.calls));

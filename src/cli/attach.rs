@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Exit, Methods, note, print};
+use super::{Exit, Methods, choice, note, print};
 use crate::attach::{ClientConfig, ClientKind, OwnCommand};
 use crate::meter::ledger;
 use crate::methods;
@@ -12,7 +12,7 @@ use crate::net::AllowedHost;
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/attach.txt"))]
 pub(super) struct Args {
-    #[arg(value_enum, ignore_case = true)]
+    #[arg(ignore_case = true, value_parser = choice::<ClientKind>())]
     client: ClientKind,
     #[command(flatten)]
     methods: Methods,

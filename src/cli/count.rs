@@ -4,13 +4,14 @@ use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
-use super::{Exit, note, print};
-use crate::meter::{FileContent, Tokenizer, anthropic, features};
-use crate::page::charset::Binary;
+use super::{Exit, choices, chosen, note, print};
+use crate::html::charset::Binary;
+use crate::meter::{FileContent, anthropic};
+use crate::text::Named;
+use crate::tokens::{Tokenizer, features};
 
 const API_MODEL: &str = "claude-opus-5";
 
@@ -39,12 +40,10 @@ enum Counter {
 }
 
 fn counters() -> impl TypedValueParser<Value = Counter> {
-    let offline = Tokenizer::value_variants().iter().filter_map(Tokenizer::to_possible_value);
     let api = PossibleValue::new("anthropic-api")
         .help("Sends the input to Anthropic, with ANTHROPIC_API_KEY; counts a whole message");
-    PossibleValuesParser::new(offline.chain([api])).map(|name| {
-        Tokenizer::from_str(&name, false).map_or(Counter::AnthropicApi, Counter::Offline)
-    })
+    PossibleValuesParser::new(choices::<Tokenizer>().chain([api]))
+        .map(|name| chosen(&name).map_or(Counter::AnthropicApi, Counter::Offline))
 }
 
 pub(super) async fn run(args: Args) -> Result<Exit> {
@@ -55,7 +54,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let counter = args.tokenizer.unwrap_or(Counter::Offline(Tokenizer::for_model(model)));
     let content = FileContent::of(bytes).map_err(|Binary(kind)| {
         let kind = if kind.is_empty() { "binary data" } else { &kind };
-        anyhow!("{name} is {kind}, not text or a PNG, JPEG, GIF or WebP image")
+        anyhow!("{name} is {kind}, not text or a PNG, JPEG, GIF or WebP image (text in UTF-16 needs its byte-order mark)")
     })?;
     let tokens = match (counter, &content) {
         (Counter::AnthropicApi, _) => anthropic::count(&content, model).await?,

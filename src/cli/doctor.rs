@@ -1,14 +1,15 @@
 //! `doctor`: what is installed and logged in.
 
 use anyhow::Result;
-use clap::ValueEnum;
 use futures::future::join_all;
+use strum::VariantArray;
 
 use super::{Exit, show};
-use crate::bench::lineup::AgentKind;
+use crate::agents::AgentKind;
 use crate::bench::manifest::MethodRecord;
 use crate::methods::{self, Route, Spec};
 use crate::report::document::{Document, Table};
+use crate::text::Named;
 
 /// A name, a state and the details.
 type Finding = (&'static str, &'static str, String);
@@ -16,7 +17,7 @@ type Finding = (&'static str, &'static str, String);
 pub(super) async fn run() -> Result<Exit> {
     let (methods, agents) = tokio::join!(
         join_all(methods::all().map(method)),
-        join_all(AgentKind::value_variants().iter().map(|kind| agent(*kind))),
+        join_all(AgentKind::VARIANTS.iter().map(|kind| agent(*kind))),
     );
     let mut document = Document::new(format!("agent-bench {}", env!("CARGO_PKG_VERSION")));
     for (subject, findings) in [("Method", methods), ("Agent", agents)] {

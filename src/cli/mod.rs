@@ -12,19 +12,24 @@ mod schema;
 mod serve;
 mod site;
 mod steps;
-mod usage;
+pub(crate) mod usage;
 mod wrap;
 
 use std::io::Write;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValue, PossibleValuesParser, Resettable, TypedValueParser};
 use clap::{CommandFactory, Parser, Subcommand};
+use strum::{EnumMessage, VariantArray};
 use tokio_util::sync::CancellationToken;
 
+use crate::accounting::Prices;
+use crate::files;
 use crate::methods::custom;
-use crate::report::document::{Document, inert};
+use crate::report::document::Document;
+use crate::text::{Named, inert};
 
 /// Measures what each way of reading the web costs an AI agent
 #[derive(Parser)]
@@ -164,6 +169,13 @@ fn log_to_stderr() {
     tracing_subscriber::registry().with(lines).with(ours).init();
 }
 
+/// The built-in prices, under the user's own.
+fn prices() -> Result<Prices> {
+    let path = files::home()?.join("prices.toml");
+    let own = files::read_if_present(&path)?;
+    Prices::built_in().with_own(&own).with_context(|| format!("cannot read {}", path.display()))
+}
+
 /// Writes data to stdout.
 fn print(text: &str) -> Result<()> {
     std::io::stdout().write_all(text.as_bytes()).map_err(Into::into).or_else(unless_broken_pipe)
@@ -192,7 +204,7 @@ fn note(text: &str) {
 }
 
 fn stop_on_signal() -> Result<CancellationToken> {
-    let (stop, signal) = (CancellationToken::new(), crate::process::termination()?);
+    let (stop, signal) = (CancellationToken::new(), crate::sys::termination()?);
     let trigger = stop.clone();
     tokio::spawn(async move {
         signal.await;
@@ -200,6 +212,26 @@ fn stop_on_signal() -> Result<CancellationToken> {
     });
     Ok(stop)
 }
+
+/// Parses one of an enum's variants by name. Their doc comments are their help.
+fn choice<T: Choice>() -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices::<T>())
+        .map(|name| chosen(&name).expect("clap has checked it"))
+}
+
+fn choices<T: Choice>() -> impl Iterator<Item = PossibleValue> {
+    T::VARIANTS.iter().map(|one| {
+        PossibleValue::new(one.name())
+            .help(Resettable::from(one.get_documentation().map(Into::into)))
+    })
+}
+
+fn chosen<T: Choice>(name: &str) -> Option<T> {
+    T::VARIANTS.iter().copied().find(|one| one.name().eq_ignore_ascii_case(name))
+}
+
+trait Choice: VariantArray + EnumMessage + Named + Copy + Send + Sync {}
+impl<T: VariantArray + EnumMessage + Named + Copy + Send + Sync> Choice for T {}
 
 fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.trim_end_matches('s').parse().ok().filter(|seconds| *seconds <= 1e8);

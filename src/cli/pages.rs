@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use rand::SeedableRng;
 
 use super::progress::Progress;
-use super::{Exit, Methods, note, one_or_more, seconds, show, stop_on_signal};
+use super::{Exit, Methods, choice, note, one_or_more, seconds, show, stop_on_signal};
 use crate::bench::folder::{BenchmarkKind, Folder};
 use crate::bench::manifest::MethodRecord;
 use crate::bench::pages::row::{View, ViewOutcome};
@@ -15,11 +15,11 @@ use crate::bench::pages::{Manifest, Pages, PagesSettings, task};
 use crate::bench::practice::{DEFAULT_SEED, Practice};
 use crate::bench::task::TaskSource;
 use crate::files::Version;
-use crate::meter::Tokenizer;
 use crate::methods;
 use crate::net::AllowedHost;
 use crate::report::figures;
 use crate::site::Site;
+use crate::tokens::Tokenizer;
 
 /// View pages with every method, and report tokens beside how much content arrived
 #[derive(clap::Args)]
@@ -46,7 +46,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_SEED)]
     seed: u64,
     /// How tokens are counted
-    #[arg(long, value_name = "NAME", default_value = "o200k")]
+    #[arg(long, value_name = "NAME", default_value = "o200k", value_parser = choice::<Tokenizer>())]
     tokenizer: Tokenizer,
     /// Price screenshots by the vendors' earlier formulas
     #[arg(long)]

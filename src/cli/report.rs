@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 use super::{Exit, note, show};
 use crate::bench::folder::{BenchmarkKind, Folder};
 use crate::bench::merge::merge;
-use crate::report::{export, figures, publish};
+use crate::report::{export, publish};
+use crate::text::plural;
 
 /// Draw a report again from saved rows, merge shards, or export rows
 #[derive(clap::Args)]
@@ -55,7 +56,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         let written = export::atif(source, out)?;
         note(&format!(
             "Wrote {} to {}",
-            figures::plural(written, "trial"),
+            plural(written, "trial"),
             out.path().join("atif").display()
         ));
     }

@@ -2,15 +2,19 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::progress::Progress;
-use super::{Exit, Methods, note, one_or_more, print, seconds, show, stop_on_signal, time_limit};
+use super::{
+    Exit, Methods, choice, note, one_or_more, print, seconds, show, stop_on_signal, time_limit,
+};
+use crate::accounting::Prices;
+use crate::agents::AgentKind;
 use crate::bench::admin;
 use crate::bench::folder::{BenchmarkKind, Folder, TRIALS};
-use crate::bench::lineup::AgentKind;
 use crate::bench::manifest::{Manifest, RunSettings, Shard};
 use crate::bench::practice::{DEFAULT_SEED, Practice};
 use crate::bench::row::{Grade, Trial, describe};
@@ -18,16 +22,16 @@ use crate::bench::run::{self, Halt, Run, Slot};
 use crate::bench::task::{Task, TaskSource};
 use crate::methods::{self, Spec};
 use crate::net::{AllowedHost, address};
-use crate::report::document::inert;
 use crate::report::figures;
 use crate::site::Site;
+use crate::text::{Named, inert, plural, with_commas};
 
 /// Put an agent on each task with each method, and report what it cost
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/run.txt"))]
 pub(super) struct Args {
     /// Who does the tasks [default: scripted]
-    #[arg(long, env = "AGENT_CLI", value_enum, ignore_case = true)]
+    #[arg(long, env = "AGENT_CLI", ignore_case = true, value_parser = choice::<AgentKind>())]
     agent: Option<AgentKind>,
     /// The agent's model [default: the agent's own]
     #[arg(long, env = "AGENT_MODEL", value_name = "ID")]
@@ -133,7 +137,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     if let Some(task) = ungraded.clone().next().filter(|_| agent.is_some()) {
         tracing::warn!(
             "{} cannot be graded, such as {:?}: give them `expect`",
-            figures::plural(ungraded.count(), "task"),
+            plural(ungraded.count(), "task"),
             task.id
         );
     }
@@ -170,6 +174,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
             .chain(named)
             .collect(),
         jobs: args.jobs,
+        prices: Arc::new(if agent.is_some() { super::prices()? } else { Prices::built_in() }),
         dollars: settings
             .max_cost_usd
             .map(|cap| cap - finished.iter().filter_map(|row| row.cost_usd).sum::<f64>()),
@@ -211,7 +216,7 @@ fn list(slots: &[Slot], settings: &RunSettings) -> Result<Exit> {
     }
     note(&format!(
         "{} would run, with the {} agent.",
-        figures::plural(runnable, "trial"),
+        plural(runnable, "trial"),
         settings.agent.name()
     ));
     Ok(Exit::Done)
@@ -265,7 +270,7 @@ impl Args {
     fn tasks(&self, mut tasks: Vec<Task>, earlier: Option<&Manifest>) -> Result<Vec<Task>> {
         let only: Vec<&str> = self.only.iter().map(|id| id.trim()).collect();
         if let Some(id) = only.iter().find(|id| tasks.iter().all(|task| task.id != **id)) {
-            return Err(crate::input::unknown(
+            return Err(crate::config::unknown(
                 "task",
                 id,
                 tasks.iter().map(|task| task.id.as_str()),
@@ -276,7 +281,7 @@ impl Args {
         } else if let Some(earlier) = earlier {
             tasks.retain(|task| earlier.tasks.iter().any(|record| record.id == task.id));
             if tasks.len() < earlier.tasks.len() {
-                let others = figures::plural(earlier.tasks.len() - tasks.len(), "task");
+                let others = plural(earlier.tasks.len() - tasks.len(), "task");
                 tracing::warn!(
                     "leaving out {others} from another file or suite; name that with --tasks or --suite"
                 );
@@ -317,9 +322,9 @@ impl Args {
 fn progress_line(row: &Trial) -> Option<String> {
     let spent = match row.usage {
         Some(usage) => {
-            format!("{} tokens, {}", figures::count(usage.total()), figures::dollars(row.cost_usd))
+            format!("{} tokens, {}", with_commas(usage.total()), figures::dollars(row.cost_usd))
         }
-        None => format!("{} tokens returned", figures::count(row.returned())),
+        None => format!("{} tokens returned", with_commas(row.returned())),
     };
     let line = format!(
         "{} with {}: {}, {spent}, {}",

@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Exit, Methods, print, time_limit};
-use crate::meter::{Tokenizer, ledger};
+use super::{Exit, Methods, choice, print, time_limit};
+use crate::mcp::paging;
+use crate::meter::ledger;
 use crate::methods::{self, DEFAULT_MAX_BYTES, Setup};
 use crate::net::{AllowedHost, Policy, address};
-use crate::server::{self, Options, Server, Toolbox, parts};
+use crate::server::{self, Options, Server, Toolbox};
+use crate::tokens::Tokenizer;
 
 /// Offer methods as metered MCP tools, on stdio or over HTTP
 #[derive(clap::Args)]
@@ -34,7 +36,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     ledger: Option<PathBuf>,
     /// How calls are counted [default: claude for Claude Code, else o200k]
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = choice::<Tokenizer>())]
     tokenizer: Option<Tokenizer>,
     /// The deadline of one call [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = time_limit)]
@@ -46,7 +48,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "MB", default_value_t = methods::DEFAULT_MAX_MEMORY_MB)]
     max_memory: u64,
     /// The size of the parts that long output is cut into
-    #[arg(long, value_name = "BYTES", default_value_t = parts::DEFAULT_PART_BYTES as u32, value_parser = clap::value_parser!(u32).range(1000..))]
+    #[arg(long, value_name = "BYTES", default_value_t = paging::DEFAULT_PART_BYTES as u32, value_parser = clap::value_parser!(u32).range(1000..))]
     part_bytes: u32,
     /// Also offer the browser tools that run arbitrary code or touch files
     #[arg(long)]

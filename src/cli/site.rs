@@ -41,7 +41,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let shop = Shop::new(admin::stock(args.admin_data.as_deref(), args.seed)?);
-    let signal = crate::process::termination()?;
+    let signal = crate::sys::termination()?;
     let served = Practice::serve(site.router_with(&shop), args.port).await?;
     print(&format!("{}\n", served.base()))?;
     note("Serving the practice site; Ctrl-C stops it.");

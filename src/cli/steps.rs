@@ -6,16 +6,17 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::progress::Progress;
-use super::{Exit, Methods, note, one_or_more, show, stop_on_signal, time_limit};
+use super::{Exit, Methods, choice, note, one_or_more, show, stop_on_signal, time_limit};
 use crate::bench::folder::{BenchmarkKind, Folder};
 use crate::bench::practice::DEFAULT_SEED;
 use crate::bench::steps::row::{StepsOutcome, StepsTrial};
 use crate::bench::steps::scenario::Scenario;
 use crate::bench::steps::{Manifest, Steps, StepsSettings, tools};
 use crate::files::Version;
-use crate::meter::Tokenizer;
 use crate::net::{AllowedHost, Policy};
 use crate::report::figures;
+use crate::text::Named;
+use crate::tokens::Tokenizer;
 
 /// Take a scenario of forms and clicks with each browser tool, and report what the tools printed
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_SEED)]
     seed: u64,
     /// How tokens are counted
-    #[arg(long, value_name = "NAME", default_value = "o200k")]
+    #[arg(long, value_name = "NAME", default_value = "o200k", value_parser = choice::<Tokenizer>())]
     tokenizer: Tokenizer,
     /// The results folder [default: a new one under results/]
     #[arg(long, value_name = "DIR")]

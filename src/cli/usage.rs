@@ -8,11 +8,11 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use super::{Exit, print, show};
+use super::{Exit, prices, print, show};
 use crate::meter::ledger;
 use crate::report;
-use crate::sessions::Arguments;
-use crate::usage::{Program, Query, default_folders};
+use crate::sessions::{Arguments, FORMATS, default_folders};
+use crate::usage::Query;
 
 /// Show what each tool cost in your Claude Code and Codex sessions
 #[derive(clap::Args)]
@@ -31,8 +31,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "DIR")]
     project: Option<String>,
     /// Only this program's sessions
-    #[arg(long)]
-    agent: Option<Program>,
+    #[arg(long, value_parser = FORMATS.map(|format| format.agent()))]
+    agent: Option<String>,
     /// Only requests on this day or later, in local time
     #[arg(long, value_name = "YYYY-MM-DD")]
     since: Option<Date>,
@@ -75,14 +75,14 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         let _ = print(&format!("{}\n", line.as_deref().unwrap_or("no figures yet")));
         return Ok(Exit::Done);
     }
-    let summary = args.query()?.summary()?;
+    let summary = args.query()?.summary(&prices()?)?;
     if let Some(id) = args.session.filter(|_| summary.sessions.is_empty()) {
         bail!("no session whose id begins with `{id}` has requests that pass the filters");
     }
     if let Some(file) = &args.html {
         let mut document = report::usage::document(&summary, args.top);
         report::usage::illustrate(&summary, args.top, &mut document);
-        crate::files::replace_private(
+        crate::sys::replace_private(
             &std::path::absolute(file)?,
             report::html::render(&document)?.as_bytes(),
         )?;
@@ -104,10 +104,7 @@ impl Args {
             self.since.zip(self.until).is_none_or(|(since, until)| since <= until),
             "--since is after --until"
         );
-        let mut paths = self.paths.clone();
-        if paths.is_empty() {
-            paths.extend(default_folders()?.into_iter().filter(|folder| folder.exists()));
-        }
+        let paths = if self.paths.is_empty() { default_folders()? } else { self.paths.clone() };
         let default_ledger = ledger::default_path().ok().filter(|path| path.exists());
         Ok(Query {
             paths,
@@ -115,7 +112,7 @@ impl Args {
             session: self.session.clone(),
             latest: self.latest,
             project: self.project.as_deref().map(project),
-            agent: self.agent,
+            agent: self.agent.clone(),
             since: self.since.map(midnight).transpose()?,
             before: self.until.map(|day| midnight(day.tomorrow()?)).transpose()?,
             trials: self.trials,
@@ -143,5 +140,12 @@ fn status_line() -> Result<String> {
     let status = Status::deserialize(&mut serde_json::Deserializer::from_reader(std::io::stdin()))?;
     ensure!(status.transcript_path.is_file(), "the session has no transcript yet");
     let query = Query { paths: vec![status.transcript_path], trials: true, ..Query::default() };
-    Ok(report::usage::status_line(&query.summary()?))
+    Ok(report::usage::status_line(&query.summary(&prices()?)?))
+}
+
+/// The figures so far of the running session that made `call`, in a few lines for its model.
+pub(crate) fn running_figures(call: &str, thread: Option<&str>) -> Result<String> {
+    let paths = crate::usage::running::files(call, thread)?;
+    let query = Query { paths, trials: true, top: 3, ..Query::default() };
+    Ok(report::usage::brief(&query.summary(&prices()?)?))
 }

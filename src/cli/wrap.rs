@@ -1,15 +1,15 @@
 //! `wrap`: metering any stdio MCP server.
 
 use std::ffi::OsString;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Exit;
-use crate::meter::{Tokenizer, ledger};
-use crate::process::Command;
-use crate::server::relay::{Tap, relay};
+use super::{Exit, choice};
+use crate::meter::ledger;
+use crate::sys::Command;
+use crate::tokens::Tokenizer;
+use crate::wrap::{Tap, relay};
 
 /// Run another stdio MCP server and meter its calls, changing nothing that passes
 #[derive(clap::Args)]
@@ -22,7 +22,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     ledger: Option<PathBuf>,
     /// How tokens are counted [default: the one that fits the client]
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = choice::<Tokenizer>())]
     tokenizer: Option<Tokenizer>,
     /// The server's command
     #[arg(required = true, trailing_var_arg = true)]
@@ -41,9 +41,5 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let status =
         relay(&Command::new(args.command), Tap::new(ledger, args.tokenizer, args.name, program))
             .await?;
-    Ok(
-        Exit::Passed(
-            status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
-        ),
-    )
+    Ok(Exit::Passed(crate::sys::exit_code(status)))
 }

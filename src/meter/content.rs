@@ -2,7 +2,7 @@
 
 use imagesize::ImageType;
 
-use crate::page::charset::{self, Binary};
+use crate::html::charset::{self, Binary};
 
 pub(crate) enum FileContent {
     Text(String),
@@ -25,16 +25,6 @@ impl FileContent {
     }
 
     fn text(bytes: &[u8]) -> Result<Self, Binary> {
-        charset::decode(bytes, evident_charset(bytes)).map(Self::Text)
-    }
-}
-
-/// A page that was saved as UTF-8 may still declare the charset that it was served in, and UTF-16
-/// may lack its byte-order mark.
-fn evident_charset(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0, 9..=126, 0, 9..=126, ..] => Some(";charset=utf-16be"),
-        [9..=126, 0, 9..=126, 0, ..] => Some(";charset=utf-16le"),
-        _ => str::from_utf8(bytes).is_ok().then_some(";charset=utf-8"),
+        charset::decode(bytes, charset::utf8_if_valid(bytes)).map(Self::Text)
     }
 }

@@ -8,8 +8,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ImageFormula, Outcome, Tokenizer};
-use crate::files::{self, Appender, Version};
+use super::Outcome;
+use crate::files::{self, Version};
+use crate::sys::Appender;
+use crate::tokens::{ImageFormula, Tokenizer};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct LedgerLine {

@@ -2,25 +2,19 @@
 
 pub(crate) mod anthropic;
 mod content;
-mod estimate;
-mod images;
 pub(crate) mod ledger;
-mod o200k;
 mod outcome;
-mod tokens;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
-pub(crate) use content::FileContent;
-pub(crate) use estimate::features;
-pub(crate) use images::ImageFormula;
-pub(crate) use outcome::{Outcome, SHELL, Verdict, judge};
-pub(crate) use tokens::Tokenizer;
-
 use crate::files::Version;
+use crate::tokens::{ImageFormula, Tokenizer};
 use ledger::{Images, LedgerCall, LedgerEntry, LedgerLine};
+
+pub(crate) use content::FileContent;
+pub(crate) use outcome::{Outcome, SHELL, Verdict, judge};
 
 /// Counts on behalf of one client, and makes ledger lines.
 #[derive(Debug, Clone)]

@@ -7,12 +7,25 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
-use crate::page::{Format, is_unspaced, squeeze};
+use crate::notation::Format;
+use crate::text::{is_unspaced, squeeze};
 
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    IntoStaticStr,
 )]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Outcome {
     Ok,
@@ -23,18 +36,6 @@ pub(crate) enum Outcome {
     /// We or the tool would not open the address.
     Refused,
     Error,
-}
-
-impl Outcome {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Outcome::Ok => "ok",
-            Outcome::Blocked => "blocked",
-            Outcome::Empty => "empty",
-            Outcome::Refused => "refused",
-            Outcome::Error => "error",
-        }
-    }
 }
 
 /// An outcome with its reason, in our own words: it goes into the ledger, which holds no page text.

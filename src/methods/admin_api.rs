@@ -9,10 +9,9 @@ use serde_json::json;
 use url::Url;
 
 use super::tools::define_action;
-use super::{Controls, Failure, Method, Reply, Route, Setup, Spec, Work};
-use super::{arguments, define, fetch};
+use super::{Controls, Failure, Method, Reply, Route, Setup, Spec, Work, arguments, define, fetch};
 use crate::meter::{Outcome, Verdict};
-use crate::page::Format;
+use crate::notation::Format;
 use crate::site::admin::data::{Id, OrderStatus, ReviewStatus};
 
 pub(super) const SPEC: Spec = Spec {

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::meter::{Outcome, Verdict};
 use crate::net::address;
-use crate::page::Format;
-use crate::process::Program;
+use crate::notation::Format;
+use crate::sys::Program;
 
 pub(crate) const SPEC: Spec = Spec {
     name: "agent-browser",
@@ -203,7 +203,7 @@ impl Driver for AgentBrowser {
 }
 
 /// The program, kept to its browser's folder.
-pub(crate) fn program(env: &BrowserEnv) -> Result<crate::process::Command, Failure> {
+pub(crate) fn program(env: &BrowserEnv) -> Result<crate::sys::Command, Failure> {
     // An empty file of settings keeps the user's own from being read.
     let settings = env.folder.path().join("settings.json");
     std::fs::write(&settings, "{}")?;

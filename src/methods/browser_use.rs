@@ -4,8 +4,8 @@
 use super::browser::{BrowserEnv, CHROMIUM, Viewer};
 use super::python::{Package, PythonBrowser, PythonScript};
 use super::{Controls, Failure, Need, Route, Spec, Work};
-use crate::page::Format;
-use crate::process::Command;
+use crate::notation::Format;
+use crate::sys::Command;
 
 pub(super) const SPEC: Spec = Spec {
     name: "browser-use",

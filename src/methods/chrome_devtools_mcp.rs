@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::browser::{Browser, BrowserEnv, CHROMIUM, Driver, Navigation, Unsafe, content};
-use super::upstream::Upstream;
 use super::{Controls, Failure, Method, Need, Reply, Route, Setup, Spec, Work};
+use crate::mcp::Client;
 use crate::meter::{Outcome, Verdict};
 use crate::net::address;
-use crate::page::Format;
-use crate::process::Program;
+use crate::notation::Format;
+use crate::sys::Program;
 
 pub(super) const SPEC: Spec = Spec {
     name: "chrome-devtools-mcp",
@@ -81,7 +81,7 @@ impl Method for Relay {
 }
 
 struct DevTools {
-    upstream: Upstream,
+    upstream: Client,
     /// The call that makes the next navigation, but for its `url`.
     request: (String, JsonObject),
     /// The reply to the last one.
@@ -123,7 +123,7 @@ impl Driver for DevTools {
             .args(["--no-usage-statistics", "--no-performance-crux", "--executablePath"])
             .arg(&env.executable)
             .args(env.flags().iter().map(|flag| format!("--chromeArg={flag}")));
-        let upstream = Upstream::start(SPEC.name, &command, setup).await?;
+        let upstream = setup.connector().start(SPEC.name, &command).await?;
         Ok(Self {
             upstream,
             request: (NAVIGATE.into(), JsonObject::new()),

@@ -8,8 +8,8 @@ use url::Url;
 use super::{Failure, Reply, Setup, fetch};
 use crate::meter::ledger::millis;
 use crate::meter::{Outcome, SHELL, Verdict, judge};
-use crate::page::Format;
-use crate::process::{Command, scratch};
+use crate::notation::Format;
+use crate::sys::{Command, scratch};
 
 /// A fetched page, decoded.
 pub(super) struct FetchedPage<'a> {

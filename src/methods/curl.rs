@@ -5,8 +5,8 @@ use url::Url;
 
 use super::tools::Opener;
 use super::{Controls, Failure, Need, Reply, Route, Setup, Spec, fetch};
-use crate::page::Format;
-use crate::process::Program;
+use crate::notation::Format;
+use crate::sys::Program;
 
 pub(super) const SPEC: Spec = Spec {
     name: "curl",

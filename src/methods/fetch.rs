@@ -6,9 +6,9 @@ use reqwest::header::CONTENT_TYPE;
 use url::Url;
 
 use super::{Failure, Reply, Setup};
+use crate::html::charset;
 use crate::meter::ledger::millis;
 use crate::net::{self, Proxy, address};
-use crate::page::charset;
 
 pub(super) const MOST_REDIRECTS: usize = 10;
 
@@ -66,12 +66,6 @@ pub(super) fn decoded(body: &[u8], content_type: Option<&str>, status: Option<u1
         Ok(text) => Reply::page(text, status),
         Err(binary) => Reply::binary(binary, status),
     }
-}
-
-/// The content type of a program's output. What it laid out is UTF-8 already, even if it shows a
-/// `<meta charset>`; what it passed through as it came may not be.
-pub(super) fn utf8_if_valid(output: &[u8]) -> Option<&'static str> {
-    std::str::from_utf8(output).is_ok().then_some("text/plain; charset=utf-8")
 }
 
 pub(super) fn header(response: &reqwest::Response, name: &str) -> Option<String> {

@@ -9,7 +9,7 @@ use url::Url;
 use super::hosted::HostedService;
 use super::tools::Opener;
 use super::{Controls, Failure, Need, Reply, Route, Setup, Spec};
-use crate::page::Format;
+use crate::notation::Format;
 
 pub(super) const SPEC: Spec = Spec {
     name: "firecrawl",

@@ -12,7 +12,7 @@ use super::tools::Opener;
 use super::{Controls, Failure, Reply, Route, Setup, Spec};
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
-use crate::page::Format;
+use crate::notation::Format;
 
 pub(super) const SPEC: Spec = Spec {
     name: "jina",

@@ -5,8 +5,9 @@ use url::Url;
 
 use super::tools::Opener;
 use super::{Controls, Failure, Need, Reply, Route, Setup, Spec, fetch};
-use crate::page::Format;
-use crate::process::{Program, memory, scratch};
+use crate::html::charset;
+use crate::notation::Format;
+use crate::sys::{Program, memory, scratch};
 
 pub(super) const SPEC: Spec = Spec {
     name: "lynx",
@@ -85,7 +86,7 @@ impl Opener for Lynx {
                 return Err(Failure::exited("lynx", &output));
             }
             let mut reply =
-                fetch::decoded(&output.stdout, fetch::utf8_if_valid(&output.stdout), status);
+                fetch::decoded(&output.stdout, charset::utf8_if_valid(&output.stdout), status);
             // The log has the proxy's address in front of the page's.
             reply.url =
                 last_field(&log, "URL=", 0).map(|url| url.trim_start_matches(&proxy).into());

@@ -29,7 +29,7 @@ mod rendered_html;
 mod reply;
 mod tools;
 mod trafilatura;
-pub(crate) mod upstream;
+
 mod w3m;
 
 use std::sync::Arc;
@@ -39,9 +39,10 @@ use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
 use tokio::sync::Notify;
 
-use crate::meter::ImageFormula;
+use crate::mcp::Connector;
 use crate::net::Policy;
-use crate::page::Format;
+use crate::notation::Format;
+use crate::tokens::ImageFormula;
 
 pub(crate) use fetch::get;
 pub(crate) use needs::Need;
@@ -195,6 +196,12 @@ impl Setup {
             tools_changed: Arc::default(),
         }
     }
+
+    /// For a tool that is an MCP server itself.
+    pub(crate) fn connector(&self) -> Connector {
+        let (max_bytes, tools_changed) = (self.max_bytes, self.tools_changed.clone());
+        Connector { max_bytes, tools_changed, ..Connector::default() }
+    }
 }
 
 impl Spec {
@@ -236,7 +243,7 @@ pub(crate) fn select(names: &[String]) -> anyhow::Result<Vec<&'static Spec>> {
     let mut selected: Vec<&Spec> = Vec::new();
     for name in names.iter().map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty())
     {
-        let unknown = || crate::input::unknown("method", &name, all().map(|spec| spec.name));
+        let unknown = || crate::config::unknown("method", &name, all().map(|spec| spec.name));
         let spec = all().find(|spec| spec.is_called(&name)).ok_or_else(unknown)?;
         if selected.iter().all(|other| other.name != spec.name) {
             selected.push(spec);

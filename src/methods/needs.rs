@@ -9,7 +9,7 @@ use super::Failure;
 use super::custom::{Custom, server_version};
 use super::hosted::setting;
 use super::python::Package;
-use crate::process::Program;
+use crate::sys::Program;
 
 pub(crate) enum Need {
     Program(&'static Program),

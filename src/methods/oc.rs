@@ -18,8 +18,8 @@ use super::{
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
 use crate::net::address;
-use crate::page::Format;
-use crate::process::{Output, Program, scratch};
+use crate::notation::Format;
+use crate::sys::{Output, Program, scratch};
 
 pub(super) const SPEC: Spec = Spec {
     name: "oc",

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Failure;
 use super::browser::BrowserEnv;
-use crate::process::is_root;
+use crate::sys::is_root;
 
 /// The file that [`configure`] writes, in the browser's folder.
 pub(crate) const CONFIG: &str = "config.json";

@@ -8,8 +8,8 @@ use url::Url;
 use super::browser::{BrowserEnv, CHROMIUM, Daemon, Driver, Navigation, Viewer};
 use super::playwright::{CONFIG, configure, inline_snapshot};
 use super::{Controls, Failure, Need, Reply, Route, Setup, Spec};
-use crate::page::Format;
-use crate::process::Program;
+use crate::notation::Format;
+use crate::sys::Program;
 
 pub(crate) const SPEC: Spec = Spec {
     name: "playwright-cli",

@@ -11,12 +11,12 @@ use super::browser::{
     BrowserEnv, CHROMIUM, LoadedDocument, Unsafe, binary, content, failed, proxy_error_for,
 };
 use super::playwright::{CONFIG, configure, inline_snapshot};
-use super::upstream::Upstream;
 use super::{Controls, Failure, Method, Need, Reply, Route, Setup, Spec, Work};
+use crate::html::charset::Binary;
+use crate::mcp::Client;
 use crate::net::ProxyError;
-use crate::page::Format;
-use crate::page::charset::Binary;
-use crate::process::Program;
+use crate::notation::Format;
+use crate::sys::Program;
 
 pub(crate) const SPEC: Spec = Spec {
     name: "playwright-mcp",
@@ -60,7 +60,7 @@ pub(super) struct Playwright {
 }
 
 struct Session {
-    upstream: Upstream,
+    upstream: Client,
     env: BrowserEnv,
     /// The page that is showing; `None` until the browser has started.
     page: Option<Showing>,
@@ -112,7 +112,7 @@ impl Playwright {
             .args(["--headless", "--isolated", "--no-webmcp", "--config", CONFIG])
             .args(["--timeout-navigation", &patience])
             .args(self.flags);
-        let upstream = Upstream::start(SPEC.name, &command, &self.setup).await?;
+        let upstream = self.setup.connector().start(SPEC.name, &command).await?;
         Ok(session.insert(Session { upstream, env, page: None }))
     }
 }

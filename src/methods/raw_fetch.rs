@@ -5,7 +5,7 @@ use url::Url;
 
 use super::tools::Opener;
 use super::{Controls, Failure, Reply, Route, Setup, Spec, fetch};
-use crate::page::Format;
+use crate::notation::Format;
 
 pub(super) const SPEC: Spec = Spec {
     name: "raw-fetch",

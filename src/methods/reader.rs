@@ -9,12 +9,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::{Controls, Failure, Method, Open, ReadOn, Reply, Route, Setup, Spec};
-use super::{arguments, define, fetch};
+use super::{
+    Controls, Failure, Method, Open, ReadOn, Reply, Route, Setup, Spec, arguments, define, fetch,
+};
 use crate::meter::ledger::millis;
 use crate::meter::{Outcome, Verdict, judge};
 use crate::net::address;
-use crate::page::Format;
+use crate::notation::Format;
 use crate::reader::{Links, ParsedPage, Reading, Style, has_more};
 
 pub(super) const SPEC: Spec = Spec {

@@ -3,8 +3,8 @@
 use super::browser::{CHROMIUM, Viewer};
 use super::python::{Package, PythonBrowser, PythonScript};
 use super::{Controls, Failure, Need, Route, Spec};
-use crate::page::Format;
-use crate::process::{Command, Program};
+use crate::notation::Format;
+use crate::sys::{Command, Program};
 
 pub(super) const PLAYWRIGHT: Spec = Spec {
     name: "playwright-html",

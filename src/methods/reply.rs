@@ -2,13 +2,15 @@
 
 use std::io;
 
+use rmcp::ServiceError;
+
+use crate::html;
+use crate::html::charset::Binary;
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
 use crate::net::ProxyError;
 use crate::net::address::BadUrl;
-use crate::page::charset::Binary;
-use crate::page::html;
-use crate::process::Missing;
+use crate::sys::Missing;
 
 /// A tool's whole output, before it is cut into parts.
 #[derive(Debug, Default)]
@@ -87,8 +89,8 @@ impl Failure {
     }
 
     /// A program's failure, in its own last words.
-    pub(super) fn exited(program: &str, output: &crate::process::Output) -> Self {
-        let cause = crate::process::complaint(&output.stderr).unwrap_or("no message".into());
+    pub(super) fn exited(program: &str, output: &crate::sys::Output) -> Self {
+        let cause = crate::sys::complaint(&output.stderr).unwrap_or("no message".into());
         Self::error(format!("{program} failed ({}): {cause}", output.status))
     }
 }
@@ -140,5 +142,22 @@ impl From<io::Error> for Failure {
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
         Self::error(crate::net::root_cause(&error))
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::error(format!("{error:#}"))
+    }
+}
+
+impl From<ServiceError> for Failure {
+    fn from(error: ServiceError) -> Self {
+        match error {
+            ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
+                Self::error("the tool's server stopped; the next call starts a new one")
+            }
+            other => Self::error(other),
+        }
     }
 }

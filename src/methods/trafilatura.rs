@@ -7,8 +7,8 @@ use super::convert::{self, Conversion};
 use super::python::Package;
 use super::tools::Opener;
 use super::{Controls, Failure, Need, Reply, Route, Setup, Spec};
-use crate::page::Format;
-use crate::process::Program;
+use crate::notation::Format;
+use crate::sys::Program;
 
 pub(super) const SPEC: Spec = Spec {
     name: "trafilatura",

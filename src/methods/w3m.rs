@@ -6,8 +6,8 @@ use url::Url;
 use super::convert::{self, Conversion};
 use super::tools::Opener;
 use super::{Controls, Failure, Need, Reply, Route, Setup, Spec};
-use crate::page::Format;
-use crate::process::Program;
+use crate::notation::Format;
+use crate::sys::Program;
 
 pub(super) const SPEC: Spec = Spec {
     name: "w3m",

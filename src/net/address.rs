@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
+use crate::text::redact;
+
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum BadUrl {
     #[error("only http and https URLs are opened, not {0}:")]
@@ -46,20 +48,6 @@ pub(crate) fn for_ledger(typed: &str) -> Option<String> {
     Some(format!("{}{:.2000}", url.origin().ascii_serialization(), redact(url.path())))
 }
 
-/// Takes the logins and the secret-looking parameters out of every URL in a text.
-pub(crate) fn redact(text: &str) -> String {
-    static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"://[^/\s?#"]+@"#).unwrap());
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        let names = "key|token|secret|pass|passwd|password|pwd|sig|signature|auth|authorization\
-                     |credentials?|session|sessionid|sid|jwt|code";
-        Regex::new(&format!(
-            r#"(?i)([?&#;](?:[\w.-]*[_.-]|api|access|auth)?(?:{names})=)[^&#\s"\\]+"#
-        ))
-        .unwrap()
-    });
-    SECRET.replace_all(&LOGIN.replace_all(text, "://"), "${1}REDACTED").into_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -77,14 +65,6 @@ mod tests {
         for typed in ["-Kfile.txt", "/etc/hosts", "file:///etc/hosts", "LYNXCFG:", "data:,x", ""] {
             assert!(parse(typed).is_err(), "{typed}");
         }
-    }
-
-    #[test]
-    fn secrets_are_taken_out_and_the_rest_is_kept() {
-        assert_eq!(
-            redact("see https://me:p@ss@a.example/x?q=cats&api_key=123#access_token=9 now"),
-            "see https://a.example/x?q=cats&api_key=REDACTED#access_token=REDACTED now"
-        );
     }
 
     proptest! {

@@ -20,6 +20,7 @@ use url::Url;
 
 use super::dial::{Chained, dial};
 use super::{Policy, address, root_cause};
+use crate::text::squeeze;
 
 /// Why a request did not get through.
 #[derive(Debug, Clone, PartialEq)]
@@ -52,7 +53,7 @@ impl FailedRequest {
     pub(crate) fn is_shown_in(&self, output: &str) -> bool {
         match &self.error {
             ProxyError::Refused(text) | ProxyError::Unreachable(text) => {
-                crate::page::squeeze(output).contains(text)
+                squeeze(output).contains(text)
             }
             ProxyError::TooLarge(_) => true,
         }

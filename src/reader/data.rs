@@ -6,7 +6,8 @@ use html5gum::{Token, Tokenizer};
 use regex::{Captures, Regex};
 
 use super::block::{Block, BlockKind};
-use crate::page::{html, squeeze};
+use crate::html;
+use crate::text::squeeze;
 
 /// A block of JSON ends after the first record past the one, or the first value past the other.
 const JSON_LINE: (usize, usize) = (60, 400);

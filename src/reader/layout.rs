@@ -9,7 +9,7 @@ use super::block::{Block, BlockKind, Link, words};
 use super::cues::{self, Cues};
 use super::marks::Marks;
 use super::table::Grid;
-use crate::page::squeeze;
+use crate::text::squeeze;
 
 /// Indentation stops at this depth of lists or quotations.
 const MOST_INDENT: usize = 6;

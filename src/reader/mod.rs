@@ -1,11 +1,10 @@
 //! The built-in reader: finds a page's main content and shows it a view at a time. It does no I/O.
 //!
-//! Markup goes through `dom`, `layout`, `features`, `scorer` and `select` to become a [`ParsedPage`].
+//! Markup goes through `layout`, `features`, `scorer` and `select` to become a [`ParsedPage`].
 
 pub(crate) mod block;
 mod cues;
 mod data;
-pub(crate) mod dom;
 pub(crate) mod features;
 pub(crate) mod layout;
 mod links;

@@ -3,12 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::block::{Block, BlockKind, words};
-use super::dom::{self, TooComplex};
 use super::features::Features;
 use super::layout::Layout;
 use super::select::{self, Place};
 use super::{data, scorer};
-use crate::page::html::is_markup;
+use crate::html::dom::{self, TooComplex};
+use crate::html::is_markup;
 
 /// Beyond this, menus are too small a share of a page to be worth the time to find them.
 const MOST_SCORED: usize = 20_000;

@@ -6,16 +6,16 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::block::words;
-use super::dom::{TooComplex, parse};
 use super::view::{FIRST_VIEW, LARGEST_VIEW, MATCHES, OVERRUN};
 use super::*;
-use crate::page::Format;
+use crate::html::dom::{TooComplex, parse};
+use crate::notation::Format;
 
 /// Room for a view's last line, and for the marks between its passages.
 const SLACK: usize = 300;
 
 fn reading(source: &str, style: Style) -> Reading {
-    let page = ParsedPage::read(source, crate::page::html::is_markup(source)).unwrap();
+    let page = ParsedPage::read(source, crate::html::is_markup(source)).unwrap();
     Reading::new(page, "http://site.example/a/".parse().unwrap(), style)
 }
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::document::inert;
 use crate::accounting::{Segment, SegmentKind, Timeline};
 use crate::bench::row::Trial;
+use crate::text::inert;
 
 /// The names of what `Parts::summary` gives.
 pub(super) const PARTS: [&str; 4] =

@@ -117,10 +117,3 @@ impl<T> TableBuilder<'_, T> {
         self
     }
 }
-
-/// One line with nothing that a terminal would obey, or that would reorder the text around it.
-pub(crate) fn inert(text: &str) -> String {
-    let active =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    crate::page::squeeze(text).replace(active, "\u{fffd}")
-}

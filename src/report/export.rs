@@ -6,10 +6,11 @@ use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
 use super::csv;
-use crate::accounting::{Turn, Usage};
+use crate::accounting::Turn;
 use crate::bench::folder::{self, BenchmarkKind, Folder, TRIALS};
 use crate::bench::manifest::Manifest;
 use crate::bench::row::{Grade, Trial, TrialCall};
+use crate::tokens::Usage;
 
 /// A line per row, superseded attempts included. Lists are given as their lengths.
 pub(crate) fn csv(folder: &Folder, out: impl Write) -> Result<()> {

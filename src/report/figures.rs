@@ -1,15 +1,11 @@
 //! Numbers as reports print them. What was not measured is a dash, never 0.
 
+use crate::text::{squeeze, with_commas};
+
 pub(crate) const NONE: &str = "–";
 
-pub(crate) fn count(number: u64) -> String {
-    let digits = number.to_string();
-    let groups = digits.as_bytes().rchunks(3).rev().map(|group| String::from_utf8_lossy(group));
-    groups.collect::<Vec<_>>().join(",")
-}
-
 pub(crate) fn tokens(number: Option<f64>) -> String {
-    number.map_or(NONE.into(), |number| count(number.round() as u64))
+    number.map_or(NONE.into(), |number| with_commas(number.round() as u64))
 }
 
 pub(crate) fn dollars(amount: Option<f64>) -> String {
@@ -53,28 +49,8 @@ pub(crate) fn spread(values: &[f64], show: fn(Option<f64>) -> String) -> String 
     format!("{mean} ± {} ({least} to {most})", show(Some(deviation)))
 }
 
-/// "1 task", "2 tasks".
-pub(crate) fn plural(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", count(number as u64), if number == 1 { "" } else { "s" })
-}
-
 /// At most `width` characters of a text, on one line.
 pub(crate) fn shortened(text: &str, width: usize) -> String {
-    let text = crate::page::squeeze(text);
+    let text = squeeze(text);
     if text.chars().count() <= width { text } else { format!("{text:.*}…", width - 1) }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-        #[test]
-        fn grouping_keeps_the_number(number: u64, shift in 0..64u32) {
-            let printed = super::count(number >> shift);
-            prop_assert_eq!(printed.replace(',', "").parse::<u64>().unwrap(), number >> shift);
-            prop_assert!(printed.split(',').skip(1).all(|group| group.len() == 3));
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! A document as Markdown.
 
-use super::document::{Block, Document, Table, inert};
+use super::document::{Block, Document, Table};
+use crate::text::inert;
 
 pub(super) fn render(document: &Document) -> String {
     let blocks = document.blocks.iter().filter_map(|block| {

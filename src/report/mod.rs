@@ -21,6 +21,7 @@ use anyhow::Result;
 
 use crate::bench::folder::{BenchmarkKind, Folder, STEPS, VIEWS};
 use crate::bench::manifest::MethodRecord;
+use crate::text::plural;
 use document::Document;
 
 /// Draws a folder's report and saves it in `out`.
@@ -69,9 +70,8 @@ fn skipped<'a>(
     }
     if !groups.is_empty() {
         out.heading("Skipped");
-        let line = |((method, reason), count)| {
-            format!("{method}, {}: {reason}", figures::plural(count, noun))
-        };
+        let line =
+            |((method, reason), count)| format!("{method}, {}: {reason}", plural(count, noun));
         out.list(groups.into_iter().map(line).collect());
     }
 }

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::charts::{Point, Scatter};
 use super::document::{Block, Document, Table};
-use super::figures::{NONE, percent, plural, shortened, size, tenths, times, tokens};
+use super::figures::{NONE, percent, shortened, size, tenths, times, tokens};
 use super::stats::{mean, median};
 use crate::bench::pages::Manifest;
 use crate::bench::pages::row::{CoverageBasis, View, ViewOutcome};
+use crate::text::{Named, plural};
 
 /// The repeats of one method on one page.
 struct Cell<'a>(Vec<&'a View>);

@@ -2,10 +2,11 @@
 
 use super::charts::{Bar, Bars, Point, Scatter};
 use super::document::{Block, Document, Table, TableBuilder};
-use super::figures::{NONE, plural, seconds, shortened, spread, tokens};
+use super::figures::{NONE, seconds, shortened, spread, tokens};
 use super::stats::mean;
 use crate::bench::steps::Manifest;
 use crate::bench::steps::row::{Cost, StepsOutcome, StepsTrial};
+use crate::text::{Named, plural};
 
 /// One method's trials, failed ones too.
 struct MethodTrials<'a> {

@@ -4,7 +4,8 @@ use std::io::IsTerminal;
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, presets};
 
-use super::document::{Block, Document, Table, inert};
+use super::document::{Block, Document, Table};
+use crate::text::inert;
 
 /// Paragraphs wrap here even on a wider screen.
 const READABLE: usize = 110;

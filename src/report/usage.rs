@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::charts::{Bar, Bars, Growth, PARTS};
-use super::document::{Block, Document, Table, inert};
-use super::figures::{NONE, count, dollars, percent, plural, shortened};
-use crate::accounting::{Amount, Uncounted, Usage};
+use super::document::{Block, Document, Table};
+use super::figures::{NONE, dollars, percent, shortened};
+use crate::accounting::{Amount, Uncounted};
+use crate::text::{Named, inert, plural, with_commas};
+use crate::tokens::Usage;
 use crate::usage::summary::{CallRow, Summary, ToolRow};
 
 /// Only `--full-arguments` gives longer ones, and JSON has them uncut.
@@ -36,7 +38,7 @@ pub(crate) fn document(summary: &Summary, top: usize) -> Document {
         calls("The costliest calls", &summary.calls, &mut out);
         let cut: u64 = summary.tools.iter().map(|tool| tool.cut).sum();
         calls(
-            &format!("Results that the client cut ({} in all)", count(cut)),
+            &format!("Results that the client cut ({} in all)", with_commas(cut)),
             &summary.cut,
             &mut out,
         );
@@ -58,7 +60,7 @@ pub(crate) fn illustrate(summary: &Summary, top: usize, out: &mut Document) {
     let bars = sessions.iter().map(|session| Bar {
         label: short_id(&session.id),
         segments: session.parts.summary().map(|tokens| tokens as f64).into(),
-        caption: format!("{} tokens, {}", count(session.amount.billed), cost(session.amount)),
+        caption: format!("{} tokens, {}", with_commas(session.amount.billed), cost(session.amount)),
     });
     out.heading("What the tokens of the largest sessions were for");
     out.bars(Bars { legend: PARTS.into(), bars: bars.collect() });
@@ -71,7 +73,7 @@ pub(crate) fn illustrate(summary: &Summary, top: usize, out: &mut Document) {
 fn opening(summary: &Summary) -> String {
     let ids: BTreeSet<_> = summary.sessions.iter().map(|session| &session.id).collect();
     let Usage { input, cache_read, cache_write, output } = summary.total;
-    let [input, read, write, output] = [input, cache_read, cache_write, output].map(count);
+    let [input, read, write, output] = [input, cache_read, cache_write, output].map(with_commas);
     let (sessions, requests) =
         (plural(ids.len(), "session"), plural(summary.requests as usize, "request"));
     let costliest =
@@ -97,10 +99,10 @@ fn bill(summary: &Summary, out: &mut Document) {
         |cell: fn(&ToolRow) -> String| move |line: &Line| line.tool.map(cell).unwrap_or_default();
     let table = Table::of(&lines)
         .text("Tool or part", |line| line.name.into())
-        .number("Calls", of_tool(|tool| count(tool.calls)))
+        .number("Calls", of_tool(|tool| with_commas(tool.calls)))
         .when(metered, |table| table.number("Returned", of_tool(|tool| optional(tool.returned))))
         .number("Delivered", of_tool(|tool| about(tool.estimated > 0, tool.delivered)))
-        .number("Billed", |line| count(line.amount.billed))
+        .number("Billed", |line| with_commas(line.amount.billed))
         .number("Cost", |line| cost(line.amount))
         .number("Share", |line| percent(share(line.amount, summary)))
         .when(metered, |table| table.text("Outcomes", of_tool(outcomes)));
@@ -124,9 +126,9 @@ fn servers(summary: &Summary, out: &mut Document) {
     }
     let table = Table::of(&summary.servers)
         .text("Server", |server| server.name.clone())
-        .number("Calls", |server| count(server.calls))
-        .number("Delivered", |server| count(server.delivered))
-        .number("Billed", |server| count(server.amount.billed))
+        .number("Calls", |server| with_commas(server.calls))
+        .number("Delivered", |server| with_commas(server.delivered))
+        .number("Billed", |server| with_commas(server.amount.billed))
         .number("Cost", |server| cost(server.amount))
         .number("Share", |server| percent(share(server.amount, summary)))
         .number("Definitions billed", |server| {
@@ -176,7 +178,7 @@ fn sessions(summary: &Summary, top: usize, out: &mut Document) {
     let table = Table::of(shown)
         .text("Session", |session| short_id(&session.id))
         .text("Last request", |session| session.last.map_or(NONE.into(), day))
-        .number("Billed", |session| count(session.amount.billed))
+        .number("Billed", |session| with_commas(session.amount.billed))
         .number("Cost", |session| cost(session.amount))
         .text("Project", |session| session.project.as_deref().unwrap_or(NONE).into());
     out.heading("The costliest sessions");
@@ -188,7 +190,7 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     let unpriced = summary.models.iter().filter(|model| model.amount.unpriced > 0);
     notes.extend(unpriced.map(|model| {
         let name = if model.name.is_empty() { "an unnamed model" } else { &model.name };
-        let tokens = count(model.amount.unpriced);
+        let tokens = with_commas(model.amount.unpriced);
         let part = percent(Some(model.amount.unpriced as f64 / summary.amount.billed as f64));
         let left_out = if summary.amount.usd > 0.0 { "costs and shares" } else { "costs" };
         format!(
@@ -358,11 +360,11 @@ fn outcomes(tool: &ToolRow) -> String {
 }
 
 fn about(estimated: bool, tokens: u64) -> String {
-    format!("{}{}", if estimated { "~" } else { "" }, count(tokens))
+    format!("{}{}", if estimated { "~" } else { "" }, with_commas(tokens))
 }
 
 fn optional(tokens: Option<u64>) -> String {
-    tokens.map_or(NONE.into(), count)
+    tokens.map_or(NONE.into(), with_commas)
 }
 
 fn rounded(tokens: u64) -> String {

@@ -17,11 +17,12 @@ use tokio_util::task::TaskTracker;
 
 use super::session_usage::{CALLER, Caller};
 use super::{META_KEY, Toolbox, VIEWPORT_KEY};
-use crate::files::Appender;
 use crate::meter::ledger::{LedgerCall, Metrics, Purpose, millis};
-use crate::meter::{Meter, Outcome, Tokenizer};
-use crate::net::address::{for_ledger, redact};
-use crate::process::memory;
+use crate::meter::{Meter, Outcome};
+use crate::net::address::for_ledger;
+use crate::sys::{Appender, memory};
+use crate::text::redact;
+use crate::tokens::Tokenizer;
 
 #[derive(Clone)]
 pub(crate) struct Server {
@@ -63,7 +64,7 @@ impl Server {
 
     async fn pass_gate(&self, id: &str) -> std::io::Result<()> {
         let Some(gate) = &self.options.gate else { return Ok(()) };
-        let mut socket = tokio::net::UnixStream::connect(gate).await?;
+        let mut socket = crate::sys::LocalStream::connect(gate).await?;
         socket.write_all(format!("{id}\n").as_bytes()).await?;
         socket.read_to_end(&mut Vec::new()).await.map(drop)
     }

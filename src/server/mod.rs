@@ -1,10 +1,8 @@
 //! The MCP server: methods, offered as metered tools over stdio or HTTP.
 
-mod client;
 mod handler;
 pub(crate) mod http;
-pub(crate) mod parts;
-pub(crate) mod relay;
+
 pub(crate) mod session_usage;
 mod toolbox;
 
@@ -16,7 +14,6 @@ use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use client::Client;
 pub(crate) use handler::{Options, Server};
 pub(crate) use toolbox::Toolbox;
 
@@ -28,7 +25,7 @@ pub(crate) const VIEWPORT_KEY: &str = "agent-bench/viewport-text";
 
 /// Serves until the client hangs up or a signal arrives.
 pub(crate) async fn serve(server: Server) -> Result<()> {
-    let signal = crate::process::termination()?;
+    let signal = crate::sys::termination()?;
     let pending = server.pending();
     let hung_up = CancellationToken::new();
     let at_end = hung_up.clone();

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
 
 use crate::methods::{Controls, Failure, Method, Nothing, Reply, Route, Spec, define};
-use crate::page::Format;
+use crate::notation::Format;
 
 const TOOL: &str = "session_usage";
 
@@ -46,8 +46,9 @@ impl Method for SessionUsage {
 
     async fn call(&self, _: &str, _: JsonObject) -> Result<Reply, Failure> {
         let Caller { call, thread } = CALLER.get();
-        let figures =
-            tokio::task::spawn_blocking(move || crate::usage::running(&call, thread.as_deref()));
+        let figures = tokio::task::spawn_blocking(move || {
+            crate::cli::usage::running_figures(&call, thread.as_deref())
+        });
         let text = figures
             .await
             .map_err(Failure::error)?

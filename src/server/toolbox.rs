@@ -9,11 +9,12 @@ use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::parts::{PartCache, Served};
+use crate::mcp::paging::{PartCache, Served};
 use crate::meter::ledger::Purpose;
 use crate::meter::{Verdict, judge};
 use crate::methods::{Failure, Method, Open, Reply, Setup, Spec, arguments, define};
-use crate::process::memory;
+use crate::sys::memory;
+use crate::text::{Named, squeeze};
 
 /// The attached methods, and which tool belongs to which.
 pub(crate) struct Toolbox {
@@ -216,7 +217,7 @@ impl ToolRoute {
 /// Puts the reason for a failure first, since Codex does not tell its model that a call failed.
 fn explained(text: String, verdict: &Verdict) -> String {
     let Some(reason) = &verdict.reason else { return text };
-    let line = format!("[{}: {}]", verdict.outcome.name(), crate::page::squeeze(reason));
+    let line = format!("[{}: {}]", verdict.outcome.name(), squeeze(reason));
     if text.trim().is_empty() { line } else { format!("{line}\n{text}") }
 }
 

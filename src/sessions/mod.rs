@@ -1,12 +1,17 @@
 //! What an agent's program recorded of a session, in one neutral model. A reader per program takes
 //! a line at a time, so it can follow a running session and keeps no page in memory.
+//!
+//! To read a further program's files, write a module with a [`store::SessionFormat`] and list it in
+//! [`FORMATS`].
 
 mod argument;
 mod call;
 pub(crate) mod claude;
 pub(crate) mod codex;
 mod cut;
+mod lines;
 mod size;
+mod store;
 #[cfg(test)]
 pub(crate) mod tests;
 mod totals;
@@ -16,10 +21,13 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::accounting::Charge;
+use crate::tokens::Charge;
+
 pub(crate) use argument::{Arguments, harmless_url};
 pub(crate) use call::{ToolCall, server_of};
+pub(crate) use lines::each_line;
 pub(crate) use size::{Basis, Size, TOKENIZERS, TextSize};
+pub(crate) use store::{FORMATS, SessionFiles, Store, default_folders};
 pub(crate) use totals::{Checkpoint, Reported, Totals, Unlisted};
 
 #[derive(Debug, Default)]
@@ -43,6 +51,8 @@ pub(crate) struct Session {
     pub lacks_history: bool,
     /// Its program writes down every message that it sends.
     pub writes_all: bool,
+    /// Its subagents begin with a copy of its results.
+    pub shares_results: bool,
     /// A gateway gave several of its responses the same id.
     pub reuses_ids: bool,
     /// Lines that could not be read.
@@ -252,3 +262,6 @@ fn token_count<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u64,
     let count = u64::deserialize(deserializer)?;
     if count < 1 << 40 { Ok(count) } else { Err(serde::de::Error::custom("too many tokens")) }
 }
+
+/// The name of the folder that a trial's agent works in, by which a trial can be told from other sessions.
+pub(crate) const TRIAL_FOLDER: &str = "agent-bench-trial";

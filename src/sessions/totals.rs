@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{Request, Session};
-use crate::accounting::{Charge, base_name};
+use crate::tokens::Charge;
+use crate::tokens::model_names::base_name;
 
 /// By model.
 pub(crate) type Totals = BTreeMap<String, Reported>;

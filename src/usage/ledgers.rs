@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 
-use super::lines::each_line;
+use crate::meter::Outcome;
 use crate::meter::ledger::{LedgerEntry, LedgerLine};
-use crate::meter::{Outcome, Tokenizer};
-use crate::sessions::harmless_url;
+use crate::sessions::{each_line, harmless_url};
+use crate::tokens::Tokenizer;
 
 /// What a ledger knows of a call.
 pub(super) struct Metered {

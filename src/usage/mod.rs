@@ -2,10 +2,9 @@
 
 mod deduplicator;
 mod ledgers;
-mod lines;
-mod running;
-mod sources;
-mod subagents;
+
+pub(crate) mod running;
+
 pub(crate) mod summary;
 mod tally;
 
@@ -17,19 +16,15 @@ use anyhow::Result;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use crate::accounting::{Charge, Prices, Statement, Timeline, Turn};
-use crate::agents::TRIAL_FOLDER;
-use crate::sessions::{Arguments, Session};
+use crate::accounting::{Prices, Statement, Timeline, Turn};
+use crate::sessions::{Arguments, Session, SessionFiles, Store, TRIAL_FOLDER};
+use crate::tokens::Charge;
 use deduplicator::Deduplicator;
-pub(crate) use sources::{Program, default_folders};
-use sources::{Source, Sources};
 use summary::{SessionRow, Summary};
 use tally::Tally;
 
 /// Files are read side by side, this many bytes at a time, which bounds the memory.
 const BATCH: u64 = 64 << 20;
-/// The calls that the running figures name.
-const RUNNING_TOP: usize = 3;
 
 /// Which sessions and requests to count, and how much to keep of them.
 #[derive(Debug, Clone, Default)]
@@ -42,7 +37,7 @@ pub(crate) struct Query {
     pub latest: bool,
     /// A folder, or a part of a folder's name.
     pub project: Option<String>,
-    pub agent: Option<Program>,
+    pub agent: Option<String>,
     pub since: Option<Timestamp>,
     /// The first moment that is not counted.
     pub before: Option<Timestamp>,
@@ -55,37 +50,25 @@ pub(crate) struct Query {
 
 /// A session that has been read.
 struct Found<'a> {
-    source: &'a Source,
+    source: &'a SessionFiles,
     id: String,
-    agent: Program,
+    agent: &'static str,
     session: Session,
     failure: Option<String>,
 }
 
-/// The figures so far of the running session that made `call`, in a few lines for its model.
-/// `thread` is Codex's id of that session. This reads files, so it blocks.
-pub(crate) fn running(call: &str, thread: Option<&str>) -> Result<String> {
-    let query = Query {
-        paths: running::files(call, thread)?,
-        trials: true,
-        top: RUNNING_TOP,
-        ..Query::default()
-    };
-    Ok(crate::report::usage::brief(&query.summary()?))
-}
-
 impl Query {
-    pub(crate) fn summary(mut self) -> Result<Summary> {
+    pub(crate) fn summary(mut self, prices: &Prices) -> Result<Summary> {
         let (mut tally, mut deduplicator) =
             (Tally::new(self.ledgers.clone()), Deduplicator::default());
-        let prices = Prices::load()?;
-        let mut sources = Sources::find(&self.paths)?;
+
+        let mut store = Store::find(&self.paths)?;
         if self.latest {
-            self.session = self.newest(&sources).or(self.session);
+            self.session = self.newest(&store).or(self.session);
         }
-        tally.skipped.failures = std::mem::take(&mut sources.failures);
+        tally.skipped.failures = std::mem::take(&mut store.failures);
         let mut bytes = 0;
-        let batches = sources.list.chunk_by(|_, next| {
+        let batches = store.sessions.chunk_by(|_, next| {
             bytes = if bytes < BATCH { bytes + next.bytes } else { 0 };
             bytes > 0
         });
@@ -94,7 +77,7 @@ impl Query {
             // Every session is read whatever the filters, since a wanted one may be its fork.
             let read = batch.unwrap_or_default().par_iter().with_max_len(1);
             let mut found: Vec<_> =
-                read.map(|source| Found::read(&sources, source, self.arguments)).collect();
+                read.map(|source| Found::read(&store, source, self.arguments)).collect();
             // A stream waits until the end, and counts only if its transcript has not turned up.
             streams.extend(found.extract_if(.., |found| found.session.is_stream));
             transcribed.extend(found.iter().map(|found| found.id.clone()));
@@ -110,10 +93,10 @@ impl Query {
                 (found, timeline)
             });
             for (found, mut timeline) in traced.collect::<Vec<_>>() {
-                if found.agent == Program::Codex {
+                if found.session.shares_results {
                     deduplicator.share_sizes(&found.id, &mut timeline);
                 }
-                self.add(found, timeline, &mut tally, &prices);
+                self.add(found, timeline, &mut tally, prices);
                 tally.prune(self.top);
             }
         }
@@ -167,7 +150,7 @@ impl Query {
             })
         };
         self.session.as_ref().is_none_or(|start| found.id.starts_with(start))
-            && self.agent.is_none_or(|agent| agent == found.agent)
+            && self.agent.as_ref().is_none_or(|agent| agent == found.agent)
             && self.project.as_ref().is_none_or(in_project)
     }
 
@@ -185,12 +168,12 @@ impl Query {
     }
 
     /// The id of the last session to be written that passes the filters.
-    fn newest(&self, sources: &Sources) -> Option<String> {
-        let mut list: Vec<_> = sources.list.iter().collect();
+    fn newest(&self, store: &Store) -> Option<String> {
+        let mut list: Vec<_> = store.sessions.iter().collect();
         list.sort_by_key(|source| Reverse(source.modified));
         let has_requests =
             |session: &Session| session.completed().any(|request| self.covers(request.at));
-        let mut found = list.into_iter().map(|source| Found::read(sources, source, self.arguments));
+        let mut found = list.into_iter().map(|source| Found::read(store, source, self.arguments));
         found
             .find(|f| self.matches(f) && !self.hides(&f.session) && has_requests(&f.session))
             .map(|f| f.id)
@@ -205,14 +188,14 @@ fn parents_first(alike: &mut [Found]) {
 }
 
 impl<'a> Found<'a> {
-    fn read(sources: &Sources, source: &'a Source, arguments: Arguments) -> Self {
-        let (agent, session, read) = sources.read(source, arguments);
+    fn read(store: &Store, source: &'a SessionFiles, arguments: Arguments) -> Self {
+        let (session, read) = source.format.read(source, store, arguments);
         let file = &source.files[0];
         let id = session
             .id
             .clone()
             .unwrap_or_else(|| file.file_stem().unwrap_or_default().display().to_string());
         let failure = read.err().map(|error| format!("{}: {error}", file.display()));
-        Self { source, id, agent, session, failure }
+        Self { source, id, agent: source.format.agent(), session, failure }
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::sources::{Sources, default_folders, thread_of};
+use crate::sessions::{Store, default_folders};
 
 /// The programs write a call to their files a moment after they make it.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -17,21 +17,22 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 const NEWEST: usize = 20;
 const TAIL: u64 = 2 << 20;
 
-/// The files of the session that made a call. The session id in a server's environment is of no
+/// The files of the session that made a call; `thread` is Codex's id of that session.
+/// The session id in a server's environment is of no
 /// use, since it stays the same after `/clear`.
-pub(super) fn files(call: &str, thread: Option<&str>) -> Result<Vec<PathBuf>> {
-    let folders: Vec<_> = default_folders()?.into_iter().filter(|folder| folder.exists()).collect();
+pub(crate) fn files(call: &str, thread: Option<&str>) -> Result<Vec<PathBuf>> {
+    let folders = default_folders()?;
     let quoted = serde_json::to_vec(call)?;
     let started = Instant::now();
     loop {
-        let mut sources = Sources::find(&folders)?.list;
-        sources.sort_by_key(|source| Reverse(source.modified));
-        let named = sources.iter().find(|s| thread.is_some() && thread_of(&s.files[0]) == thread);
+        let Store { mut sessions, by_id, .. } = Store::find(&folders)?;
+        if let Some(file) = thread.and_then(|thread| by_id.get(thread)) {
+            return Ok(vec![file.clone()]);
+        }
+        sessions.sort_by_key(|session| Reverse(session.modified));
         let holds_call = |file: &PathBuf| ends_with(file, &quoted).unwrap_or(false);
-        let found =
-            named.or_else(|| sources.iter().take(NEWEST).find(|s| s.files.iter().any(holds_call)));
-        match found {
-            Some(source) => return Ok(source.files.clone()),
+        match sessions.iter().take(NEWEST).find(|session| session.files.iter().any(holds_call)) {
+            Some(session) => return Ok(session.files.clone()),
             None if started.elapsed() < PATIENCE => std::thread::sleep(BETWEEN_LOOKS),
             None => bail!(
                 "no session file holds this call; if the sessions are not in the usual place, give \

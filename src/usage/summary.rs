@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Program;
-use crate::accounting::{Amount, Parts, Timeline, Uncounted, Usage};
+use crate::accounting::{Amount, Parts, Timeline, Uncounted};
 use crate::files::Version;
-use crate::meter::{Outcome, Tokenizer};
+use crate::meter::Outcome;
+use crate::tokens::{Tokenizer, Usage};
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Summary {
@@ -90,7 +90,7 @@ pub(crate) struct CallRow {
 #[derive(Debug, Serialize)]
 pub(crate) struct SessionRow {
     pub id: String,
-    pub agent: Program,
+    pub agent: &'static str,
     pub project: Option<String>,
     pub file: String,
     pub last: Option<Timestamp>,

@@ -8,9 +8,11 @@ use anyhow::Result;
 
 use super::ledgers::{self, Metered};
 use super::summary::{CallRow, PartRow, ServerRow, SessionRow, Skipped, Summary, ToolRow};
-use crate::accounting::{Amount, Charge, Segment, SegmentKind, Statement, Turn, Uncounted};
+use crate::accounting::{Amount, Segment, SegmentKind, Statement, Turn, Uncounted};
 use crate::files::Version;
 use crate::sessions::{Arguments, server_of};
+use crate::text::Named;
+use crate::tokens::Charge;
 
 /// How many calls are remembered beyond those to be shown. A fork may yet add to any of them.
 const CONTENDERS: usize = 2000;

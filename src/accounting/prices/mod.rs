@@ -1,16 +1,14 @@
 //! List prices per model: the built-in table, under the user's own `prices.toml`.
 
-mod names;
-
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Amount, Charge, Service};
-pub(crate) use names::base_name;
+use super::Amount;
+use crate::tokens::model_names::{base_name, canonical};
+use crate::tokens::{Charge, Service};
 
 #[derive(Debug, Deserialize)]
 #[serde(transparent)]
@@ -62,17 +60,10 @@ impl Prices {
         Self::parse(include_str!("table.toml")).expect("the built-in prices are valid")
     }
 
-    /// The built-in prices, with each model in the user's file replacing ours.
-    pub(crate) fn load() -> Result<Self> {
-        let mut prices = Self::built_in();
-        let path = crate::files::home()?.join("prices.toml");
-        let own = match std::fs::read_to_string(&path) {
-            Ok(text) => Self::parse(&text),
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(prices),
-            Err(error) => Err(error.into()),
-        };
-        prices.0.extend(own.with_context(|| format!("cannot read {}", path.display()))?.0);
-        Ok(prices)
+    /// With each model in the user's `prices.toml`, whose text this is, in place of ours.
+    pub(crate) fn with_own(mut self, text: &str) -> Result<Self> {
+        self.0.extend(Self::parse(text)?.0);
+        Ok(self)
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -129,9 +120,7 @@ impl Prices {
 
     fn of(&self, model: &str) -> Option<&Rates> {
         let listed = |name: &str| self.0.get(name);
-        listed(model)
-            .or_else(|| listed(base_name(model)))
-            .or_else(|| listed(&names::canonical(model)))
+        listed(model).or_else(|| listed(base_name(model))).or_else(|| listed(&canonical(model)))
     }
 }
 
@@ -194,7 +183,7 @@ impl Multipliers {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::accounting::Usage;
+    use crate::tokens::Usage;
 
     fn charge(input: u64, cache_write: u64, cache_write_1h: u64) -> Charge {
         Charge { cache_write_1h, ..Usage { input, cache_write, ..Usage::default() }.into() }

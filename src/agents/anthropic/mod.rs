@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::api_session::{ApiSession, Model, in_time};
+use super::api_session::{ApiSession, DEFAULT_MODEL, in_time, login};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt, Ending};
 use crate::net::anthropic::VERSION;
@@ -17,7 +17,9 @@ use tools::{Tools, failed};
 const MAX_TOKENS: u32 = 16_000;
 const CUT_OFF: &str = include_str!("cut-off.md");
 
-pub(crate) struct Anthropic(Model);
+pub(crate) struct Anthropic {
+    model: String,
+}
 
 #[derive(Deserialize)]
 struct Response {
@@ -46,7 +48,7 @@ struct ToolUse {
 
 impl Anthropic {
     pub(crate) fn new(model: Option<String>) -> Result<Self> {
-        Model::new(model).map(Self)
+        Ok(Self { model: model.unwrap_or_else(|| DEFAULT_MODEL.into()) })
     }
 
     /// Takes turns until the model answers.
@@ -66,7 +68,7 @@ impl Anthropic {
             api.note_message(&message)?;
             messages.push(message);
             let body = json!({
-                "model": self.0.name,
+                "model": self.model,
                 "max_tokens": MAX_TOKENS,
                 "system": system,
                 "tools": tools.definitions,
@@ -106,12 +108,12 @@ impl Agent for Anthropic {
     }
 
     async fn login(&self) -> Result<String> {
-        self.0.login()
+        login(&self.model)
     }
 
     async fn attempt(&self, assignment: &Assignment) -> Result<Attempt> {
         let workspace = Workspace::create()?;
-        let mut api = ApiSession::open(&self.0, assignment)?;
+        let mut api = ApiSession::open(&self.model, assignment)?;
         let (mut tools, mut answer) = (None, None);
         let work = async {
             let tools = tools.insert(Tools::attach(assignment, &workspace).await?);

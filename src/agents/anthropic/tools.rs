@@ -1,13 +1,14 @@
 //! Our server's tools, reached over MCP and spelt as the Messages API wants them.
 
+use anyhow::Context;
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, ContentBlock, JsonObject};
+use rmcp::model::ContentBlock;
 use serde_json::{Value, json};
 
 use super::{ToolUse, is_blank, text};
 use crate::agents::workspace::Workspace;
 use crate::agents::{Assignment, Ending};
-use crate::server::Client;
+use crate::mcp::{Client, Connector};
 
 /// The server counts with Claude's tokenizer for a client whose name begins so.
 const CLIENT: &str = "claude-messages-loop";
@@ -25,10 +26,14 @@ impl Tools {
         // Behind a gate, the server refuses to list a method that is broken. The gate itself is
         // never opened, since this loop keeps its own limits.
         let command = assignment.server.clone().arg("--gate").arg(workspace.gate());
-        let client = Client::start(CLIENT, &workspace.confine(command))
-            .await
-            .map_err(|error| Ending::Invalid(format!("the tools did not attach: {error:#}")))?;
-        let definitions = client.tools.iter().map(|tool| {
+        let attach = async {
+            let connector = Connector { name: CLIENT, ..Connector::default() };
+            let client = connector.start("the server", &workspace.confine(command)).await?;
+            anyhow::Ok((client.tools().await.context("the server did not list its tools")?, client))
+        };
+        let unattached = |error| Ending::Invalid(format!("the tools did not attach: {error:#}"));
+        let (tools, client) = attach.await.map_err(unattached)?;
+        let definitions = tools.iter().map(|tool| {
             let description = tool.description.as_deref().unwrap_or_default();
             json!({"name": tool.name, "description": description, "input_schema": tool.input_schema})
         });
@@ -37,9 +42,7 @@ impl Tools {
 
     /// The block that answers a call.
     pub(super) async fn call(&self, ToolUse { id, name, input }: ToolUse) -> Result<Value, Ending> {
-        let mut request = CallToolRequestParams::new(name).with_arguments(input);
-        request.meta = Some(JsonObject::from_iter([("callId".into(), json!(id))]).into());
-        match self.client.peer.call_tool(request).await {
+        match self.client.call_as(Some(&id), &name, input.into()).await {
             Ok(reply) => {
                 let content = reply.content.iter().map(block).filter(|block| !is_blank(block));
                 Ok(result(&id, content.collect(), reply.is_error == Some(true)))

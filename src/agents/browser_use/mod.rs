@@ -8,19 +8,21 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::api_session::{ApiSession, Model, in_time};
+use super::api_session::{ApiSession, DEFAULT_MODEL, in_time, login};
 use super::{Agent, Assignment, Attempt, Ending, OpenedPage};
 use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
 use crate::methods::browser_use::{self as method, SIGHTED};
 use crate::methods::{Failure, Setup};
 use crate::net::FailedRequest;
-use crate::process::is_root;
 use crate::sessions::Session;
+use crate::sys::is_root;
 
 /// Above the largest request that the API takes.
 const LONGEST_MESSAGE: usize = 64 << 20;
 
-pub(crate) struct BrowserUse(Model);
+pub(crate) struct BrowserUse {
+    model: String,
+}
 
 /// What `agent.py` says. It waits for a reply to each.
 #[derive(Deserialize)]
@@ -50,14 +52,14 @@ struct AttemptState {
 impl BrowserUse {
     pub(crate) fn new(model: Option<String>) -> Result<Self> {
         SIGHTED.installed()?;
-        Model::new(model).map(Self)
+        Ok(Self { model: model.unwrap_or_else(|| DEFAULT_MODEL.into()) })
     }
 
     fn job(&self, assignment: &Assignment, env: &BrowserEnv) -> Value {
         json!({
             "task": assignment.prompt,
             "instructions": assignment.instructions,
-            "model": self.0.name,
+            "model": self.model,
             "vision": assignment.method.name == SIGHTED.name,
             "turns": assignment.limits.turns,
             "executable": env.executable.to_string_lossy(),
@@ -75,7 +77,7 @@ impl Agent for BrowserUse {
     }
 
     async fn login(&self) -> Result<String> {
-        self.0.login()
+        login(&self.model)
     }
 
     async fn attempt(&self, assignment: &Assignment) -> Result<Attempt> {
@@ -83,7 +85,7 @@ impl Agent for BrowserUse {
         let env = BrowserEnv::new(&setup).await?;
         let script = env.folder.path().join("agent.py");
         std::fs::write(&script, include_str!("agent.py")).context("cannot write our script")?;
-        let mut api = ApiSession::open(&self.0, assignment)?;
+        let mut api = ApiSession::open(&self.model, assignment)?;
         let (mut channel, mut progress) = (None, AttemptState::default());
         let work = async {
             let command = method::python(&env).await.map_err(crashed)?.arg(script);

@@ -11,9 +11,8 @@ use serde_json::json;
 use super::watch::{ask, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt, SERVER_NAME};
-use crate::accounting::Prices;
 use crate::files::user_folder;
-use crate::process::{Command, Program};
+use crate::sys::{Command, Program};
 use monitor::Stream;
 use settings::ClaudeSettings;
 
@@ -30,13 +29,12 @@ pub(crate) struct Claude {
     program: Command,
     model: Option<String>,
     settings: ClaudeSettings,
-    prices: Prices,
 }
 
 impl Claude {
     pub(crate) fn new(model: Option<String>) -> Result<Self> {
         let program = PROGRAM.find()?;
-        Ok(Self { program, model, settings: ClaudeSettings::of_user()?, prices: Prices::load()? })
+        Ok(Self { program, model, settings: ClaudeSettings::of_user()? })
     }
 
     /// The program with the user's login and none of their other settings.
@@ -106,6 +104,6 @@ impl Agent for Claude {
         let workspace = Workspace::create()?;
         let command = self.command(assignment, &workspace)?;
         let monitor = |input| Stream::new(&assignment.prompt, input);
-        watch(command, monitor, assignment, &workspace, &self.prices).await
+        watch(command, monitor, assignment, &workspace).await
     }
 }

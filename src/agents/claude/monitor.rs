@@ -12,8 +12,8 @@ use super::HOW_TO_LOG_IN;
 use crate::agents::bill::our_tool;
 use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
-use crate::process::Signal;
 use crate::sessions::{Session, claude};
+use crate::sys::Signal;
 
 const BETWEEN_QUESTIONS: Duration = Duration::from_millis(50);
 

@@ -2,13 +2,12 @@
 
 use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::agents::workspace::read_if_present;
-use crate::files::user_folder;
-use crate::process::Command;
+use crate::files::{read_if_present, user_folder};
+use crate::sys::Command;
 
 const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 
@@ -74,7 +73,9 @@ pub(super) struct ClaudeSettings {
 impl ClaudeSettings {
     pub(super) fn of_user() -> Result<Self> {
         let path = user_folder(CONFIG_DIR, ".claude")?.join("settings.json");
-        read_if_present(&path, |text| serde_json::from_str(text))
+        let text = read_if_present(&path)?;
+        let json = if text.trim().is_empty() { "{}" } else { &text };
+        serde_json::from_str(json).with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// The settings file of a trial.

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use toml::{Table, Value};
 use walkdir::WalkDir;
 
-use crate::agents::workspace::{Workspace, read_if_present};
+use crate::agents::workspace::Workspace;
 use crate::agents::{Assignment, SERVER_NAME};
-use crate::files::user_folder;
+use crate::files::{read_if_present, user_folder};
 
 pub(super) const HOME: &str = "CODEX_HOME";
 
@@ -35,7 +35,12 @@ pub(super) struct CodexConfig {
 impl CodexConfig {
     pub(super) fn of_user(profile: Option<&str>) -> Result<Self> {
         let user_home = user_folder(HOME, ".codex")?;
-        let read = |name: &str| read_if_present(&user_home.join(name), str::parse::<Table>);
+        let read = |name: &str| {
+            let path = user_home.join(name);
+            read_if_present(&path)?
+                .parse::<Table>()
+                .with_context(|| format!("cannot read {}", path.display()))
+        };
         let mut kept = read("config.toml")?;
         if let Some(profile) = profile {
             let name = format!("{profile}.config.toml");
@@ -66,11 +71,11 @@ impl CodexConfig {
         let home = private_home(workspace);
         std::fs::create_dir(&home)?;
         for name in LINKED_FILES.iter().filter(|name| self.user_home.join(name).exists()) {
-            std::os::unix::fs::symlink(self.user_home.join(name), home.join(name))?;
+            crate::sys::symlink(self.user_home.join(name), home.join(name))?;
         }
         let mut config = self.kept.clone();
         merge(&mut config, extra);
-        crate::files::replace(&home.join("config.toml"), toml::to_string(&config)?.as_bytes())?;
+        crate::sys::replace(&home.join("config.toml"), toml::to_string(&config)?.as_bytes())?;
         Ok(home)
     }
 }

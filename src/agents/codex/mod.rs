@@ -12,8 +12,7 @@ use toml::{Table, Value};
 use super::watch::{ask, create, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt};
-use crate::accounting::Prices;
-use crate::process::{Command, Program};
+use crate::sys::{Command, Program};
 use config::CodexConfig;
 use monitor::{Events, Rollout};
 
@@ -26,14 +25,13 @@ pub(crate) struct Codex {
     program: Command,
     model: Option<String>,
     config: CodexConfig,
-    prices: Prices,
 }
 
 impl Codex {
     pub(crate) fn new(model: Option<String>) -> Result<Self> {
         let mut words = PROGRAM.find()?.argv().to_vec();
         let config = CodexConfig::of_user(take_profile(&mut words).as_deref())?;
-        Ok(Self { program: Command::new(words), model, config, prices: Prices::load()? })
+        Ok(Self { program: Command::new(words), model, config })
     }
 
     fn isolated(&self, workspace: &Workspace, settings: Table) -> Result<Command> {
@@ -95,6 +93,6 @@ impl Agent for Codex {
         let copy = create(&assignment.evidence.join("rollout.jsonl"))?;
         let rollout = Rollout::new(config::private_home(&workspace).join("sessions"), copy);
         let monitor = |input| Events::new(&assignment.prompt, &input, rollout);
-        watch(command, monitor, assignment, &workspace, &self.prices).await
+        watch(command, monitor, assignment, &workspace).await
     }
 }

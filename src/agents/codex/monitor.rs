@@ -11,8 +11,8 @@ use walkdir::WalkDir;
 use super::HOW_TO_LOG_IN;
 use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
-use crate::process::Signal;
 use crate::sessions::{Reported, Session, codex};
+use crate::sys::Signal;
 
 pub(super) struct Events {
     rollout: Rollout,

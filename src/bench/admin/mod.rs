@@ -12,7 +12,8 @@ use anyhow::{Context, Result, ensure};
 use super::manifest::RunSettings;
 use super::task::Task;
 use crate::methods::{Spec, Work};
-use crate::site::admin::{self, cases::Case};
+use crate::site::admin;
+use crate::site::admin::cases::Case;
 
 pub(super) use trial_shop::TrialShop;
 

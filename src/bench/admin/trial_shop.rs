@@ -14,9 +14,9 @@ use crate::bench::row::{Grade, Trial};
 use crate::bench::{scripted, trial};
 use crate::methods::{Spec, Work};
 use crate::net::{self, AllowedHost, Policy};
-use crate::process::Command;
 use crate::site::admin::cases::Case;
 use crate::site::admin::{Interface, Shop};
+use crate::sys::Command;
 
 pub(in crate::bench) struct TrialShop {
     /// Where the agent is told to start.

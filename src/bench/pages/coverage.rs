@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::page::is_unspaced;
+use crate::text::is_unspaced;
 
 /// A word has arrived if it did so within a run of this many. Single words would be found all over
 /// any long page; whole sentences would be lost to a tool's line breaks and labels.

@@ -24,13 +24,13 @@ use super::client::MeteredClient;
 use super::folder::{BenchmarkKind, Folder, VIEWS};
 use super::manifest::MethodRecord;
 use super::practice::Practice;
-use super::secrets::Secrets;
 use super::trial;
 use crate::files::Version;
-use crate::meter::Tokenizer;
 use crate::meter::ledger::millis;
 use crate::methods::{Route, Setup, Spec};
-use crate::net::{AllowedHost, Policy, address, is_private_host};
+use crate::net::{AllowedHost, Policy, is_private_host};
+use crate::text::{Named, Secrets, redact};
+use crate::tokens::Tokenizer;
 use reference::Reference;
 use row::View;
 use task::PageTask;
@@ -173,7 +173,7 @@ impl Pages<'_> {
                         running = Some((client, definitions));
                     }
                     // Our own server has gone; the next page gets a new one.
-                    Err(error) => view.fail(address::redact(&format!("{error:#}"))),
+                    Err(error) => view.fail(redact(&format!("{error:#}"))),
                 }
             }
             record(view)?;

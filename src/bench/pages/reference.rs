@@ -5,10 +5,12 @@ use url::Url;
 use super::coverage;
 use super::row::CoverageBasis;
 use super::task::PageTask;
-use crate::bench::expect::{Fact, Haystack};
-use crate::meter::{Outcome, Tokenizer, Verdict, judge};
+use crate::expect::{Fact, Haystack};
+use crate::html;
+use crate::meter::{Outcome, Verdict, judge};
 use crate::methods::{self, Setup};
-use crate::page::{Format, html};
+use crate::notation::Format;
+use crate::tokens::Tokenizer;
 
 #[derive(Default)]
 pub(super) struct Reference {

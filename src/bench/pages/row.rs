@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::task::PageTask;
 use crate::files::Version;
-use crate::meter::{ImageFormula, Outcome, Tokenizer};
+use crate::meter::Outcome;
 use crate::methods::Spec;
+use crate::text::Named;
+use crate::tokens::{ImageFormula, Tokenizer};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct View {

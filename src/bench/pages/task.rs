@@ -8,10 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::bench::expect::Fact;
 use crate::bench::task::{TaskSource, pick_suite};
-use crate::input;
+use crate::config;
+use crate::expect::Fact;
 use crate::net::address;
+use crate::text::{fingerprint, redact};
 
 const BUILT_IN: &str = include_str!("../../../tasks.json");
 const KEYS: &[&str] =
@@ -19,7 +20,7 @@ const KEYS: &[&str] =
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct PageTask {
-    #[serde(default, deserialize_with = "input::text")]
+    #[serde(default, deserialize_with = "config::text")]
     pub id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suite: Option<String>,
@@ -30,8 +31,8 @@ pub(crate) struct PageTask {
     pub file: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub goal: Option<String>,
-    #[serde(default, deserialize_with = "input::list", skip_serializing_if = "Vec::is_empty")]
-    #[schemars(with = "input::OneOrMore<Fact>")]
+    #[serde(default, deserialize_with = "config::list", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "config::OneOrMore<Fact>")]
     pub expect: Vec<Fact>,
     /// The gold text.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -58,21 +59,16 @@ pub(crate) struct Record {
 impl PageTask {
     pub(crate) fn record(&self) -> Result<Record> {
         let essence = (&self.url, &self.file, &self.expect, &self.content, &self.content_selector);
-        let mut task: Map<_, _> =
-            serde_json::from_str(&address::redact(&serde_json::to_string(self)?))?;
+        let mut task: Map<_, _> = serde_json::from_str(&redact(&serde_json::to_string(self)?))?;
         task.retain(|key, value| {
             !["id", "hash", "content", "expect"].contains(&key.as_str()) && !value.is_array()
         });
-        Ok(Record {
-            id: self.id.clone(),
-            hash: crate::bench::fingerprint(&serde_json::to_vec(&essence)?),
-            task,
-        })
+        Ok(Record { id: self.id.clone(), hash: fingerprint(&serde_json::to_vec(&essence)?), task })
     }
 
     fn parse(value: Value, folder: &Path) -> Result<Self> {
         let value = if value.is_string() { json!({ "url": value }) } else { value };
-        let mut task: PageTask = input::record(value, KEYS)?;
+        let mut task: PageTask = config::record(value, KEYS)?;
         task.content.take_if(|content| content.trim().is_empty());
         let name = match (&mut task.url, &task.file) {
             (Some(url), None) => {
@@ -81,13 +77,13 @@ impl PageTask {
                 } else {
                     address::parse(url).context("url")?.into()
                 };
-                let name = address::redact(url);
+                let name = redact(url);
                 let short = name
                     .split_once("://")
                     .map_or(name.as_str(), |(_, rest)| rest.trim_end_matches('/'));
                 // Two addresses may differ only in what was taken out.
                 if name.contains("REDACTED") {
-                    format!("{short} {:.4}", crate::bench::fingerprint(url.as_bytes()))
+                    format!("{short} {:.4}", fingerprint(url.as_bytes()))
                 } else {
                     short.to_owned()
                 }
@@ -122,7 +118,7 @@ pub(crate) fn load(urls: &[String], source: &TaskSource) -> Result<Vec<PageTask>
     let given = urls.iter().map(|url| {
         // A saved page may stand in for a URL.
         let task = if Path::new(url).is_file() { json!({ "file": url }) } else { json!(url) };
-        PageTask::parse(task, Path::new("")).with_context(|| address::redact(url))
+        PageTask::parse(task, Path::new("")).with_context(|| redact(url))
     });
     let mut tasks = given.collect::<Result<Vec<_>>>()?;
     if urls.is_empty() || *source != TaskSource::default() {
@@ -142,7 +138,7 @@ fn parse_file(text: &str, folder: &Path) -> Result<Vec<PageTask>> {
     let lines = || text.split(['\n', '\r']).map(str::trim);
     let is_json = lines().any(|line| line.starts_with(['[', '{']));
     let places: Vec<(String, Value)> = if is_json {
-        input::parse_list(text)?
+        config::parse_list(text)?
             .into_iter()
             .zip(1..)
             .map(|(value, number)| (format!("task {number}"), value))

@@ -8,10 +8,11 @@ use super::PagesSettings;
 use super::reference::Reference;
 use super::row::{ToEnd, View, ViewOutcome};
 use crate::bench::client::{MeteredClient, MeteredReply};
-use crate::meter::{ImageFormula, Outcome};
+use crate::meter::Outcome;
 use crate::methods::Route;
 use crate::net::is_private_host;
-use crate::page::Format;
+use crate::notation::Format;
+use crate::tokens::ImageFormula;
 
 /// A method that goes on for more views than this is not followed to the end.
 const MOST_VIEWS: usize = 2000;

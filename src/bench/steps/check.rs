@@ -9,8 +9,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::scenario::{exact, trimmed};
-use crate::bench::expect::{Fact, Haystack};
-use crate::input;
+use crate::config;
+use crate::expect::{Fact, Haystack};
 use crate::site::forms::Recorded;
 
 /// The state after the last step before `close`. A key that is not known is an error, since it
@@ -22,7 +22,7 @@ pub(super) struct Expect {
     #[serde(deserialize_with = "trimmed")]
     url: Option<String>,
     /// Facts in the page's visible text.
-    #[serde(deserialize_with = "input::list")]
+    #[serde(deserialize_with = "config::list")]
     #[schemars(with = "Value")]
     text: Vec<Fact>,
     /// Fields' values, by CSS selector.
@@ -40,7 +40,7 @@ pub(super) struct Expect {
 struct Exact(#[serde(deserialize_with = "exact")] Option<String>);
 
 #[derive(Deserialize)]
-struct Flag(#[serde(deserialize_with = "input::flag")] bool);
+struct Flag(#[serde(deserialize_with = "config::flag")] bool);
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -90,7 +90,7 @@ impl Expect {
     pub(super) fn parse(value: Value) -> Result<Self> {
         // As in a task file, a bare text or list stands for facts.
         let value = if value.is_object() { value } else { json!({ "text": value }) };
-        let expect: Self = input::record(value, &["url", "text", "values", "checked", "site"])?;
+        let expect: Self = config::record(value, &["url", "text", "values", "checked", "site"])?;
         ensure!(expect.url.as_deref() != Some(""), "`url` is empty, so any page would pass");
         Ok(expect)
     }
@@ -161,13 +161,13 @@ impl Expect {
 }
 
 fn site<'de, D: Deserializer<'de>>(given: D) -> Result<Option<SiteState>, D::Error> {
-    let state = input::record(Value::deserialize(given)?, &["user", "option", "ticked"]);
+    let state = config::record(Value::deserialize(given)?, &["user", "option", "ticked"]);
     state.map(Some).map_err(D::Error::custom)
 }
 
 fn boxes<'de, D: Deserializer<'de>>(given: D) -> Result<Option<Vec<u32>>, D::Error> {
-    let number = |value: Value| input::count(value)?.context("expected a box's number");
-    let numbers: Result<Vec<u32>> = input::list(given)?.into_iter().map(number).collect();
+    let number = |value: Value| config::count(value)?.context("expected a box's number");
+    let numbers: Result<Vec<u32>> = config::list(given)?.into_iter().map(number).collect();
     let mut numbers = numbers.map_err(D::Error::custom)?;
     numbers.sort_unstable();
     Ok(Some(numbers))

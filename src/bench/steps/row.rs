@@ -2,9 +2,10 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::files::Version;
-use crate::meter::Tokenizer;
+use crate::tokens::Tokenizer;
 
 /// One method's trial of a scenario.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -25,7 +26,8 @@ pub(crate) struct StepsTrial {
     pub batch: Option<StepCall>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "StepsOutcome")]
 pub(crate) enum StepsOutcome {
@@ -73,17 +75,6 @@ pub(crate) struct Cost {
     pub linked_bytes: Option<u64>,
     pub linked_tokens: Option<u64>,
     pub ms: Option<f64>,
-}
-
-impl StepsOutcome {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            StepsOutcome::Correct => "correct",
-            StepsOutcome::Wrong => "wrong",
-            StepsOutcome::Ungraded => "ungraded",
-            StepsOutcome::Skipped => "skipped",
-        }
-    }
 }
 
 impl Cost {

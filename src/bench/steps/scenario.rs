@@ -8,9 +8,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::check::Expect;
-use crate::bench::secrets::Secrets;
-use crate::input;
+use crate::config;
+use crate::files::read_text;
 use crate::net::address;
+use crate::text::{Secrets, fingerprint};
 
 const ACTIONS: [&str; 7] = ["open", "fill", "click", "select", "press", "snapshot", "close"];
 
@@ -21,7 +22,7 @@ pub(crate) struct ScenarioFile {
     /// Its name in the report; by default the file's.
     #[serde(default, deserialize_with = "trimmed")]
     name: Option<String>,
-    #[serde(deserialize_with = "input::list")]
+    #[serde(deserialize_with = "config::list")]
     #[schemars(with = "Vec<WrittenStep>")]
     steps: Vec<Value>,
     #[serde(default)]
@@ -33,7 +34,7 @@ pub(crate) struct ScenarioFile {
 #[derive(Deserialize, JsonSchema)]
 #[schemars(rename = "ScenarioStep")]
 struct WrittenStep {
-    #[serde(deserialize_with = "input::text")]
+    #[serde(deserialize_with = "config::text")]
     #[schemars(extend("enum" = ACTIONS))]
     action: String,
     /// For `open`. One that starts with `/` is on the practice site.
@@ -49,7 +50,7 @@ struct WrittenStep {
     #[serde(default, deserialize_with = "trimmed")]
     env: Option<String>,
     /// For `fill`: keeps the text out of everything that is saved.
-    #[serde(default, deserialize_with = "input::flag")]
+    #[serde(default, deserialize_with = "config::flag")]
     secret: bool,
     /// For `select`: the option's value.
     #[serde(default, deserialize_with = "exact")]
@@ -103,15 +104,15 @@ impl Scenario {
     pub(crate) fn load(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else { return Self::parse(include_str!("default.json"), "") };
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        Self::parse(&input::read_text(path)?, &stem).with_context(|| path.display().to_string())
+        Self::parse(&read_text(path)?, &stem).with_context(|| path.display().to_string())
     }
 
     fn parse(text: &str, default_name: &str) -> Result<Self> {
-        let value = match input::parse_json(text)? {
+        let value = match config::parse_json(text)? {
             Value::Array(steps) => json!({ "steps": steps }),
             other => other,
         };
-        let file: ScenarioFile = input::record(value, &["name", "steps", "expect"])?;
+        let file: ScenarioFile = config::record(value, &["name", "steps", "expect"])?;
         let count = file.steps.len();
         ensure!(count > 0, "there are no steps");
         let mut steps = Vec::new();
@@ -138,7 +139,7 @@ impl Scenario {
         let hide = |text: String| self.secrets.hide(&text);
         let steps: Vec<String> = self.steps.iter().map(Step::describe).map(hide).collect();
         let expect: Vec<String> = self.expect.describe().into_iter().map(hide).collect();
-        let hash = crate::bench::fingerprint(json!([steps, expect]).to_string().as_bytes());
+        let hash = fingerprint(json!([steps, expect]).to_string().as_bytes());
         ScenarioRecord { name: hide(self.name.clone()), hash, steps, expect }
     }
 }
@@ -147,7 +148,7 @@ impl Step {
     fn parse(value: Value, is_first: bool, is_last: bool) -> Result<Self> {
         let value = if value.is_string() { json!({ "action": value }) } else { value };
         let keys = ["action", "url", "selector", "text", "env", "secret", "value", "key", "until"];
-        let entry: WrittenStep = input::record(value, &keys)?;
+        let entry: WrittenStep = config::record(value, &keys)?;
         // Other keys are the user's own, but to pass over these would leak a text or skip a check.
         for key in entry.other.keys() {
             let is_like = |word| strsim::osa_distance(&key.to_lowercase(), word) <= 1;
@@ -209,7 +210,7 @@ impl WrittenStep {
             "press" => Action::Press { key: needed("key", &self.key)? },
             "snapshot" => Action::Snapshot,
             "close" => Action::Close,
-            _ => return Err(input::unknown("action", &name, ACTIONS.into_iter())),
+            _ => return Err(config::unknown("action", &name, ACTIONS.into_iter())),
         };
         let has_nul = action.operands().iter().any(|text| text.contains('\0'));
         ensure!(!has_nul, "no command line can carry a NUL character");
@@ -265,7 +266,7 @@ impl Action {
 }
 
 pub(super) fn trimmed<'de, D: Deserializer<'de>>(given: D) -> Result<Option<String>, D::Error> {
-    input::text(given).map(Some)
+    config::text(given).map(Some)
 }
 
 /// A string with its spaces, or a whole number. `1.50` would be typed as `1.5`, so it needs quotes.

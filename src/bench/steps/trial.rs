@@ -18,9 +18,9 @@ use crate::meter::ledger::millis;
 use crate::methods::browser::{BrowserEnv, proxy_error_for};
 use crate::methods::{DEFAULT_MAX_BYTES, Failure, Setup};
 use crate::net::AllowedHost;
-use crate::page::squeeze;
 use crate::site::Site;
 use crate::site::forms::Forms;
+use crate::text::squeeze;
 
 /// How long the page and the site may take to reach the expected state after the last step.
 const SETTLING: Duration = Duration::from_secs(2);

@@ -1,7 +1,7 @@
 //! A command-line tool whose first command leaves a daemon, with its browser, for the later ones.
 
 use crate::methods::{Failure, Setup};
-use crate::process::{Child, Command};
+use crate::sys::{Child, Command};
 
 pub(crate) struct Daemon {
     name: &'static str,

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::methods::{Failure, Setup};
 use crate::net::Proxy;
-use crate::process::{Command, Program, is_root, scratch};
+use crate::sys::{Command, Program, is_root, scratch};
 
 pub(crate) static CHROMIUM: Program = Program {
     names: &[

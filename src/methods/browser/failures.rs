@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
+use crate::html::charset::Binary;
 use crate::meter::{Outcome, Verdict};
 use crate::methods::Failure;
 use crate::net::{FailedRequest, ProxyError, address};
-use crate::page::charset::Binary;
 
 /// The trouble that the proxy had with a page's own host. Trouble with its sub-resources, and
 /// with the browser's background requests, does not fail the page.

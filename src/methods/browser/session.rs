@@ -17,7 +17,7 @@ use crate::meter::ledger::{Metrics, millis};
 use crate::meter::{Outcome, Verdict, judge};
 use crate::methods::{Failure, Method, Open, Reply, Setup, arguments, define};
 use crate::net::{FailedRequest, ProxyError, address};
-use crate::page::Format;
+use crate::notation::Format;
 
 /// How long a tool gets to notice that its page was cut off, and so keep its browser.
 const AFTER_CUT: Duration = Duration::from_secs(2);

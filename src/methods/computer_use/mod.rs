@@ -3,12 +3,11 @@
 
 mod screenshots;
 
-use screenshots::Screenshots;
-
 use super::browser::{CHROMIUM, Viewer};
 use super::{Controls, Need, Route, Spec};
-use crate::meter::ImageFormula;
-use crate::page::Format;
+use crate::notation::Format;
+use crate::tokens::ImageFormula;
+use screenshots::Screenshots;
 
 pub(super) const CLAUDE: Spec = Spec {
     name: "claude-computer-use",

@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::methods::browser::{BrowserEnv, Channel, Driver, Navigation};
 use crate::methods::{Failure, Image, Reply, Setup};
-use crate::process::Command;
+use crate::sys::Command;
 
 const WIDTH: u32 = 1024;
 const HEIGHT: u32 = 768;

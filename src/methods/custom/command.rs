@@ -5,6 +5,7 @@ use rmcp::model::{JsonObject, Tool};
 use url::Url;
 
 use super::entry::Custom;
+use crate::html::charset;
 use crate::methods::convert::{self, Conversion};
 use crate::methods::{Failure, Method, Open, Reply, Setup, arguments, define, fetch};
 use crate::net::address;
@@ -50,7 +51,7 @@ impl CustomCommand {
         let output = command.output(&[], self.setup.max_bytes).await?;
         let traffic = proxy.take_traffic();
         let mut reply =
-            fetch::decoded(&output.stdout, fetch::utf8_if_valid(&output.stdout), traffic.status);
+            fetch::decoded(&output.stdout, charset::utf8_if_valid(&output.stdout), traffic.status);
         // Trouble with another host may have been only with a picture on the page.
         let got_page = output.status.success()
             && !traffic.failures.iter().any(|failed| failed.is_shown_in(&reply.text));

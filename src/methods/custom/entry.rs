@@ -11,12 +11,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{command, http, keep, mcp};
-use crate::input;
+use crate::config;
+use crate::files::read_text;
 use crate::methods::hosted::setting;
 use crate::methods::{Controls, Failure, Method, Need, Route, Setup, Spec, Work};
 use crate::net::{address, is_private_host};
-use crate::page::Format;
-use crate::process::{Command, Program};
+use crate::notation::Format;
+use crate::sys::{Command, Program};
+use crate::text::redact;
 
 pub(super) const URL: &str = "{url}";
 const KEYS: &[&str] = &[
@@ -55,11 +57,11 @@ pub(crate) struct MethodTable {
     description: Option<String>,
     format: Option<Format>,
     /// The tool calls a model of its own.
-    #[serde(default, deserialize_with = "input::flag")]
+    #[serde(default, deserialize_with = "config::flag")]
     pub(super) own_model: bool,
     /// The environment variables that the program is given.
-    #[serde(default, deserialize_with = "input::list")]
-    #[schemars(with = "input::OneOrMore<String>")]
+    #[serde(default, deserialize_with = "config::list")]
+    #[schemars(with = "config::OneOrMore<String>")]
     env: Vec<String>,
     /// The command that installs the program.
     install: Option<String>,
@@ -100,7 +102,7 @@ pub(crate) struct Custom {
 
 impl Custom {
     pub(super) fn parse(name: String, value: Value, folder: &Path) -> Result<&'static Self> {
-        let entry: MethodTable = input::record(value, KEYS)?;
+        let entry: MethodTable = config::record(value, KEYS)?;
         let (words, service) = match (&entry.command, &entry.http, &entry.mcp) {
             (None, None, Some(Words::Line(url)))
                 if url.starts_with("http://") || url.starts_with("https://") =>
@@ -173,7 +175,7 @@ impl Custom {
         let skill = match entry.skill.as_deref().map(str::trim) {
             Some(text) if text.contains(' ') && !text.ends_with(".md") => text.to_owned(),
             Some(file) => {
-                input::read_text(&self.folder.join(file)).context("skill")?.replace("\r\n", "\n")
+                read_text(&self.folder.join(file)).context("skill")?.replace("\r\n", "\n")
             }
             None => String::new(),
         };
@@ -194,7 +196,7 @@ impl Custom {
             invocation: match &service {
                 Some(url) => url.origin().ascii_serialization().leak(),
                 None => {
-                    let line = address::redact(&words.collect::<Vec<_>>().join(" "));
+                    let line = redact(&words.collect::<Vec<_>>().join(" "));
                     SECRET_FLAG.replace_all(&line, "${1}REDACTED").into_owned().leak()
                 }
             },

@@ -47,7 +47,7 @@ impl Method for CustomService {
         let status = entry
             .status_pointer
             .as_ref()
-            .and_then(|pointer| crate::input::text(json.pointer(pointer)?).ok()?.parse().ok());
+            .and_then(|pointer| crate::config::text(json.pointer(pointer)?).ok()?.parse().ok());
         let text = match entry.pointer.as_ref().map(|pointer| (pointer, json.pointer(pointer))) {
             None => answer.body,
             Some((_, Some(Value::String(text)))) => text.clone(),

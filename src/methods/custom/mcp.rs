@@ -8,9 +8,9 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::entry::{Custom, expand};
+use crate::mcp::Client;
 use crate::meter::{Outcome, Verdict};
 use crate::methods::browser::{content, proxy_error_for};
-use crate::methods::upstream::Upstream;
 use crate::methods::{Failure, Method, Reply, Setup, hosted};
 use crate::net::{Proxy, address};
 
@@ -23,7 +23,7 @@ pub(super) struct CustomServer {
 }
 
 struct ServerSession {
-    upstream: Upstream,
+    upstream: Client,
     /// The server's own name for the tool that opens a page.
     open: String,
     proxy: Proxy,
@@ -102,7 +102,7 @@ pub(crate) async fn server_version(custom: &'static Custom) -> Option<String> {
         .ok()?
         .ok()?
         .upstream
-        .version()
+        .server_version()
 }
 
 impl CustomServer {
@@ -121,16 +121,15 @@ impl CustomServer {
         let proxy = Proxy::start(self.setup.policy.clone(), self.setup.max_bytes).await?;
         let upstream = match &custom.service {
             Some(url) => {
-                Upstream::connect(
-                    custom.name,
-                    &address::parse(&expand(url)?)?,
-                    custom.headers()?,
-                    &self.setup,
-                )
-                .await?
+                self.setup
+                    .connector()
+                    .connect(custom.name, &address::parse(&expand(url)?)?, custom.headers()?)
+                    .await?
             }
             None => {
-                Upstream::start(custom.name, &custom.command("", Some(&proxy.url()))?, &self.setup)
+                self.setup
+                    .connector()
+                    .start(custom.name, &custom.command("", Some(&proxy.url()))?)
                     .await?
             }
         };
@@ -143,7 +142,7 @@ impl CustomServer {
             .chain(&custom.entry.then)
             .find(|name| !names().any(|known| known == *name))
         {
-            return Err(Failure::error(crate::input::unknown("tool", name, names())));
+            return Err(Failure::error(crate::config::unknown("tool", name, names())));
         }
         let takes_url = |tool: &&Tool| {
             tool.input_schema

@@ -15,7 +15,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Spec;
-use crate::{files, input};
+use crate::config;
+use crate::files::{self, read_text};
+
 pub(super) use entry::Custom;
 pub(super) use mcp::server_version;
 
@@ -48,7 +50,7 @@ pub(crate) fn load(named: Option<&Path>) -> Result<()> {
     if let Some(path) = named.map(Path::to_owned).or_else(own) {
         let path = std::path::absolute(path)?;
         let defined =
-            parse(&input::read_text(&path)?, &path).with_context(|| path.display().to_string())?;
+            parse(&read_text(&path)?, &path).with_context(|| path.display().to_string())?;
         DEFINED.get_or_init(|| Defined { file: Some(path), ..defined });
     }
     Ok(())
@@ -71,7 +73,7 @@ fn parse(text: &str, path: &Path) -> Result<Defined> {
         let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count() + 1);
         anyhow::anyhow!("line {line}: {}", error.message())
     })?;
-    let file: ConfigFile = input::record(serde_json::to_value(table)?, &["methods"])?;
+    let file: ConfigFile = config::record(serde_json::to_value(table)?, &["methods"])?;
     let mut defined = Defined::default();
     for (name, value) in file.methods {
         let name = name.to_lowercase();

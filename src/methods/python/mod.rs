@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::OnceLock;
 
 use super::Failure;
-use crate::process::{Command, Program};
+use crate::sys::{Command, Program};
 
 pub(super) use script::{PythonBrowser, PythonScript};
 

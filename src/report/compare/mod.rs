@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 use super::document::{Document, Table};
-use super::figures::{NONE, percent, plural, tokens};
+use super::figures::{NONE, percent, tokens};
 use super::stats::mean;
 use crate::bench::folder::Folder;
+use crate::text::plural;
 use sides::{Change, Side, pair};
 
 /// How much worse B may be, as shares.

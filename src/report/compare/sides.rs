@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::accounting::Usage;
 use crate::bench::folder::Folder;
 use crate::bench::manifest::MethodRecord;
 use crate::report::stats::mean;
+use crate::tokens::Usage;
 
 /// What the rows of `run`, `pages` and `steps` have in common.
 #[derive(Deserialize)]

@@ -4,8 +4,8 @@
 use serde::Serialize;
 
 use crate::report::charts::{self, Layer};
-use crate::report::document::inert;
-use crate::report::figures::{count, percent, plural};
+use crate::report::figures::percent;
+use crate::text::{inert, plural, with_commas};
 
 /// The style sheet's `c0` and up, for tools, and `g0` and up, for the rest of a prompt.
 const COLOURS: usize = 8;
@@ -73,7 +73,7 @@ pub(super) fn bars(chart: &charts::Bars) -> Bars {
         let mut start = 0.0;
         let mark = |(key, size): (Mark, &f64)| {
             start += size;
-            let label = format!("{}: {}", key.label, count(size.round() as u64));
+            let label = format!("{}: {}", key.label, with_commas(size.round() as u64));
             Mark { x: share(start - size, longest), width: share(*size, longest), label, ..key }
         };
         Bar {
@@ -148,7 +148,7 @@ pub(super) fn growth(chart: &charts::Growth) -> Growth {
     calls.sort_by_key(|layer| std::cmp::Reverse(layer.tokens * layer.requests.len() as u64));
     Growth {
         title: inert(&chart.title),
-        peak: count(peak),
+        peak: with_commas(peak),
         requests: plural(chart.requests, "request"),
         legend,
         marks,
@@ -163,7 +163,7 @@ fn describe(layer: &Layer) -> String {
     format!(
         "{}{call}: {about}{} tokens, carried by {}",
         layer.name,
-        count(layer.tokens),
+        with_commas(layer.tokens),
         plural(layer.requests.len(), "request")
     )
 }

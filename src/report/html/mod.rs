@@ -6,7 +6,8 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use serde::Serialize;
 
-use super::document::{Block, Column, Document, inert};
+use super::document::{Block, Column, Document};
+use crate::text::inert;
 
 /// A browser would labour under a longer table; report.md has them all.
 const MOST_ROWS: usize = 3000;

@@ -11,11 +11,12 @@ use anyhow::Result;
 
 use super::charts::{Bar, Bars, Growth};
 use super::document::{Block, Document, Table};
-use super::figures::{NONE, count, dollars, plural, seconds, shortened, tokens};
+use super::figures::{NONE, dollars, seconds, shortened, tokens};
+use crate::agents::AgentKind;
 use crate::bench::folder::{Folder, TRIALS};
-use crate::bench::lineup::AgentKind;
 use crate::bench::manifest::{Manifest, MethodRecord};
 use crate::bench::row::{Grade, Trial};
+use crate::text::{Named, plural, with_commas};
 use standings::{Measure, is_capability};
 
 /// So many trials have their context drawn. The others' timelines are not kept in memory.
@@ -248,7 +249,7 @@ fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
             })
             .number("Returned", |row| tokens(row.metered(row.returned())))
             .when(scripted, |table| {
-                table.number("Floor", |row| row.floor.map_or(NONE.into(), count))
+                table.number("Floor", |row| row.floor.map_or(NONE.into(), with_commas))
             })
             .when(!scripted, |table| {
                 table

@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use super::parts;
 use super::standings::{self, Measure, Standing, is_capability};
 use super::verdict::Comparison;
-use crate::accounting::Usage;
 use crate::bench::row::Trial;
 use crate::meter::ledger::Purpose;
 use crate::report::charts::{Point, Scatter};
 use crate::report::document::{Block, Document, Table};
-use crate::report::figures::{NONE, dollars, percent, plural, seconds, spread, tenths, tokens};
+use crate::report::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};
 use crate::report::stats;
+use crate::text::plural;
+use crate::tokens::Usage;
 
 /// Writes the sections, and gives the conclusion.
 pub(super) fn write(out: &mut Document, rows: &[&Trial], with_model: &[&str]) -> String {

@@ -2,8 +2,9 @@
 
 use super::standings::{Measure, Standing};
 use crate::report::document::Table;
-use crate::report::figures::{NONE, percent, plural, times};
+use crate::report::figures::{NONE, percent, times};
 use crate::report::stats::{Estimate, holm};
+use crate::text::plural;
 
 /// With fewer tasks than this, no winner is named.
 const FEWEST_TASKS: usize = 6;

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{server_of, string};
+
 pub(crate) use link::harmless_url;
 
 const LONGEST: usize = 200;

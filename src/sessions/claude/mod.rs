@@ -2,6 +2,7 @@
 
 mod attachment;
 mod chain;
+mod files;
 mod responses;
 mod rows;
 mod usage;
@@ -13,10 +14,12 @@ use serde_json::value::RawValue;
 
 use super::cut::is_cut;
 use super::{Addition, Arguments, Rows, Session, Size, Source, TextSize, server_of, string};
-use crate::meter::ImageFormula;
+use crate::tokens::ImageFormula;
 use chain::{Chain, Link};
 use responses::{Envelope, Responses};
 use rows::{Content, Progress, Shape, TranscriptRow};
+
+pub(super) use files::Transcripts;
 
 const ROWS: Rows = Rows {
     read: &[
@@ -59,11 +62,11 @@ const COMPACTING_AGENT: &str = "acompact";
 #[derive(Debug, Default)]
 pub(crate) struct TranscriptReader {
     pub session: Session,
-    pub arguments: Arguments,
+    arguments: Arguments,
     /// The subagent whose own file is being read.
-    pub subagent: Option<String>,
+    subagent: Option<String>,
     /// The ids of the subagents that have a file. Others are known from `progress` rows alone.
-    pub filed_agents: HashSet<String>,
+    filed_agents: HashSet<String>,
     /// The subagent of the current row.
     thread: Option<String>,
     /// What awaits each subagent's next request.

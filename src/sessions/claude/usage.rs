@@ -2,8 +2,9 @@
 
 use serde::Deserialize;
 
-use crate::accounting::{Charge, Service, Usage, base_name};
 use crate::sessions::{Iteration, Reported, Request, Role};
+use crate::tokens::model_names::base_name;
+use crate::tokens::{Charge, Service, Usage};
 
 #[derive(Deserialize)]
 pub(super) struct ApiUsage<'a> {

@@ -5,8 +5,8 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::RolloutReader;
 use super::rows::Counts;
-use crate::accounting::{Charge, Usage};
 use crate::sessions::Source;
+use crate::tokens::{Charge, Usage};
 
 /// A fork has written its parent's history this soon after it began.
 const REPLAY: SignedDuration = SignedDuration::from_secs(1);

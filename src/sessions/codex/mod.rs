@@ -2,6 +2,7 @@
 //! rollout has those, else a `token_count` event.
 
 mod counts;
+mod files;
 mod rows;
 mod scripts;
 
@@ -13,11 +14,12 @@ use serde_json::value::RawValue;
 
 use super::cut::is_cut;
 use super::{Arguments, Basis, Request, Rows, Session, Size, Source, ToolCall, string};
-use crate::accounting::{Charge, Service};
-use crate::meter::ImageFormula;
-pub(crate) use rows::{ApiUsage, HistoryBase};
+use crate::tokens::{Charge, ImageFormula, Service};
 use rows::{Named, Payload, RolloutRow};
 use scripts::Scripts;
+
+pub(super) use files::Rollouts;
+pub(crate) use rows::ApiUsage;
 
 const ROWS: Rows = Rows {
     read: &["compacted", "response_item", "session_meta", "token_usage_record", "turn_context"],
@@ -32,7 +34,7 @@ const COUNTS_LAST_SINCE: u32 = 77;
 #[derive(Debug, Default)]
 pub(crate) struct RolloutReader {
     pub session: Session,
-    pub arguments: Arguments,
+    arguments: Arguments,
     /// The model of the current turn.
     pub model: Option<String>,
     /// Whether the last turn has been written to its end.
@@ -61,15 +63,10 @@ pub(crate) struct RolloutReader {
     scripts: Scripts,
 }
 
-/// Whether a line is a row of a rollout, and if it opens that of a fork, where its history lies.
-pub(crate) fn recognise(line: &str) -> Option<Option<HistoryBase>> {
-    serde_json::from_str::<RolloutRow>(line).ok().map(|row| row.payload.history_base)
-}
-
 impl RolloutReader {
     pub(crate) fn read(&mut self, line: &str) {
         let Some(row) = self.session.parse::<RolloutRow>(line, &ROWS) else { return };
-        self.session.writes_all = true;
+        (self.session.writes_all, self.session.shares_results) = (true, true);
         let at = || row.timestamp?.parse().ok();
         let is_own = row.ordinal.is_none_or(|ordinal| ordinal >= self.own_from);
         let payload = row.payload;
@@ -103,7 +100,7 @@ impl RolloutReader {
     }
 
     /// Takes all that was read so far as the history of a fork, whose own rollout comes next.
-    pub(crate) fn fork(&mut self) {
+    fn fork(&mut self) {
         self.session.requests.iter_mut().for_each(|request| request.inherited = true);
         (self.thread, self.session.unreadable, self.session.unknown) = (None, 0, 0);
     }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::accounting::{Charge, Usage};
+use crate::tokens::{Charge, Usage};
 
 #[derive(Deserialize)]
 pub(super) struct RolloutRow<'a> {

@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 
 use super::rows::{Invocation, Payload, RolloutItem};
 use super::{has_fee, size};
-use crate::accounting::apportion;
 use crate::sessions::{Arguments, Basis, Request, Size, ToolCall};
+use crate::tokens::apportion;
 
 /// A script that prints its calls' results as JSON makes them larger, but by no more than this.
 const MOST_GROWTH: u64 = 2;

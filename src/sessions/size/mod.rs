@@ -11,7 +11,8 @@ use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::meter::ImageFormula;
+use crate::tokens::ImageFormula;
+
 pub(crate) use text::{TOKENIZERS, TextSize};
 
 /// In a list of blocks longer than this, the JSON around the text is too little to matter.

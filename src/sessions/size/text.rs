@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use serde::Serialize;
 
-use crate::meter::Tokenizer;
+use crate::tokens::Tokenizer;
 
 /// In the order of the table's costs, which is also from the most tokens for a text to the fewest.
 pub(crate) const TOKENIZERS: [Tokenizer; 3] =

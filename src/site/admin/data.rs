@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::load::{amount, basket, date, flag, whole, word};
-use crate::input::text;
+use crate::config::text;
 
 pub(crate) type Id = u32;
 

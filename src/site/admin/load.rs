@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::data::{Customer, Data, Id, Item, Order, Product, Review};
-use crate::input;
+use crate::config;
 
 const TABLES: &[&str] = &["customers", "products", "orders", "reviews"];
 const CUSTOMER: &[&str] = &["id", "first_name", "last_name", "email", "city", "has_newsletter"];
@@ -28,7 +28,7 @@ struct Tables {
 }
 
 pub(super) fn parse(text: &str) -> Result<Data> {
-    let tables: Tables = input::record(input::parse_json(text)?, TABLES)?;
+    let tables: Tables = config::record(config::parse_json(text)?, TABLES)?;
     let customers = table("customers", tables.customers, CUSTOMER, |it: &Customer| Ok(it.id))?;
     let products = table("products", tables.products, PRODUCT, |it: &Product| Ok(it.id))?;
     let orders = table("orders", tables.orders, ORDER, |order: &Order| {
@@ -55,7 +55,7 @@ fn table<T: DeserializeOwned>(
     let mut records = BTreeMap::new();
     for (value, number) in values.into_iter().zip(1..) {
         let id = value.get("id").map(|id| format!(" (id {id})")).unwrap_or_default();
-        let added = input::record(value, keys).and_then(|record| {
+        let added = config::record(value, keys).and_then(|record| {
             ensure!(records.insert(admit(&record)?, record).is_none(), "the id is taken");
             Ok(())
         });
@@ -114,10 +114,10 @@ pub(super) fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timesta
 pub(super) fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
-    T::deserialize(input::text(deserializer)?.to_lowercase().into_deserializer())
+    T::deserialize(config::text(deserializer)?.to_lowercase().into_deserializer())
 }
 
 pub(super) fn basket<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Item>, D::Error> {
-    let item = |value| input::record(value, &["product_id", "quantity"]).map_err(D::Error::custom);
-    input::list(deserializer)?.into_iter().map(item).collect()
+    let item = |value| config::record(value, &["product_id", "quantity"]).map_err(D::Error::custom);
+    config::list(deserializer)?.into_iter().map(item).collect()
 }

@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use anyhow::{Context, Result};
 use axum::Router;
 
+use crate::files::read_text;
 use data::Data;
 
 /// A way into the shop.
@@ -65,5 +66,5 @@ impl Shop {
 /// The records of a file if one is named, or else those of the seed.
 pub(crate) fn stock(file: Option<&Path>, seed: u64) -> Result<Data> {
     let Some(file) = file else { return Ok(generate::data(seed)) };
-    load::parse(&crate::input::read_text(file)?).with_context(|| file.display().to_string())
+    load::parse(&read_text(file)?).with_context(|| file.display().to_string())
 }

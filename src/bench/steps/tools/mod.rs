@@ -98,7 +98,7 @@ pub(crate) fn select(names: &[String]) -> Result<Vec<&'static Configuration>> {
             "`{name}` cannot take a scenario's steps; `pages` and `run` measure how it reads. Choose from {}",
             known.join(", ")
         );
-        return Err(crate::input::unknown("method", name, known.into_iter()));
+        return Err(crate::config::unknown("method", name, known.into_iter()));
     }
     let is_named = |name: &str| names.is_empty() || names.iter().any(|named| named == name);
     Ok(ALL.into_iter().filter(|configuration| is_named(configuration.name)).collect())

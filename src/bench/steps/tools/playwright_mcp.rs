@@ -5,11 +5,11 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::{Action, BrowserEnv, Configuration, Printed, Setup, Tool};
+use crate::mcp::Client;
 use crate::methods::browser::content;
 use crate::methods::playwright::{CONFIG, configure};
 use crate::methods::playwright_mcp::{PLAYWRIGHT_MCP, SPEC};
-use crate::methods::upstream::Upstream;
-use crate::process::Command;
+use crate::sys::Command;
 
 pub(super) const PLAIN: Configuration = Configuration {
     name: "playwright-mcp",
@@ -23,7 +23,7 @@ pub(super) const PLAIN: Configuration = Configuration {
 struct PlaywrightMcp {
     command: Command,
     setup: Setup,
-    server: Option<Upstream>,
+    server: Option<Client>,
 }
 
 fn prepare(env: &BrowserEnv, setup: &Setup) -> Result<Box<dyn Tool>> {
@@ -37,11 +37,10 @@ impl PlaywrightMcp {
     async fn call(&mut self, tool: &str, arguments: Value) -> Result<Printed> {
         let server = match self.server.take() {
             Some(server) => server,
-            None => Upstream::start(SPEC.name, &self.command, &self.setup).await?,
+            None => self.setup.connector().start(SPEC.name, &self.command).await?,
         };
         let command = format!("{tool} {arguments}");
-        let result =
-            self.server.insert(server).call(tool, serde_json::from_value(arguments)?).await?;
+        let result = self.server.insert(server).call(tool, arguments).await?;
         let is_error = result.is_error == Some(true);
         Ok(Printed {
             command,
@@ -80,8 +79,6 @@ impl Tool for PlaywrightMcp {
     }
 
     async fn stop(&mut self) {
-        if let Some(child) = self.server.as_mut().and_then(|server| server.child.take()) {
-            child.kill().await;
-        }
+        self.server = None;
     }
 }

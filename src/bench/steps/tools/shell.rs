@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::Printed;
 use crate::methods::{Failure, Setup};
-use crate::process::{Child, Command};
+use crate::sys::{Child, Command};
 
 pub(super) struct Shell {
     tool: Command,

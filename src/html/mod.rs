@@ -1,0 +1,31 @@
+//! Web pages as they are served: their charset, their tree, and their words and links.
+
+pub(crate) mod charset;
+pub(crate) mod dom;
+mod text;
+
+pub(crate) use text::{is_markup, read, selected_text, visible_text};
+
+/// A page, or a tool's output for one, without its markup.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct PageText {
+    pub title: Option<String>,
+    /// The words that a reader would see, without the title.
+    pub text: String,
+    pub links: Vec<PageLink>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct PageLink {
+    pub text: String,
+    pub target: LinkTarget,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum LinkTarget {
+    /// Possibly relative to the page.
+    Url(String),
+    Number(u32),
+    /// A footnote whose address has not arrived yet.
+    Pending,
+}

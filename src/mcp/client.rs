@@ -1,0 +1,139 @@
+//! The MCP client: of a wrapped tool's server, of a user's, and of our own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use reqwest::header::HeaderMap;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
+    JsonObject, Tool,
+};
+use rmcp::service::{NotificationContext, RunningService};
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::streamable_http_client::{
+    StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
+};
+use rmcp::{ClientHandler, RoleClient, ServiceError, ServiceExt};
+use serde_json::Value;
+use tokio::sync::Notify;
+
+use crate::net::{root_cause, service_client};
+use crate::sys::{Child, Command, stderr_summary};
+use crate::text::redact;
+
+/// How long a server may take to leave by itself. Our own uses it to finish its ledger.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// A client before it is connected.
+#[derive(Clone)]
+pub(crate) struct Connector {
+    /// What the client calls itself. Our own server picks its tokenizer by it.
+    pub name: &'static str,
+    /// The longest message that is taken.
+    pub max_bytes: usize,
+    /// Notified when the server says that its tools have changed.
+    pub tools_changed: Arc<Notify>,
+}
+
+pub(crate) struct Client {
+    peer: RunningService<RoleClient, Connector>,
+    /// `None` for a server that we reach over HTTP.
+    child: Option<Child>,
+}
+
+impl Default for Connector {
+    fn default() -> Self {
+        Self { name: env!("CARGO_PKG_NAME"), max_bytes: usize::MAX, tools_changed: Arc::default() }
+    }
+}
+
+impl ClientHandler for Connector {
+    fn get_info(&self) -> ClientConfig {
+        let identity = Implementation::new(self.name, env!("CARGO_PKG_VERSION"));
+        ClientConfig::new(ClientCapabilities::default(), identity)
+    }
+
+    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
+        self.tools_changed.notify_one();
+    }
+}
+
+impl Connector {
+    /// Starts a stdio server, which errors call `server`.
+    pub(crate) async fn start(self, server: &str, command: &Command) -> Result<Client> {
+        let (child, pipes) = command.spawn().await?;
+        let stderr = tokio::spawn(stderr_summary(pipes.stderr));
+        let transport =
+            AsyncRwTransport::new(pipes.stdout, pipes.stdin).with_max_line_length(self.max_bytes);
+        match self.serve(transport).await {
+            Ok(peer) => Ok(Client { peer, child: Some(child) }),
+            Err(error) => {
+                child.kill().await;
+                bail!("{server} did not start: {}", stderr.await?.unwrap_or(error.to_string()))
+            }
+        }
+    }
+
+    /// Connects to a streamable HTTP server.
+    pub(crate) async fn connect(
+        self,
+        server: &str,
+        url: &url::Url,
+        headers: HeaderMap,
+    ) -> Result<Client> {
+        let headers = headers.iter().map(|(name, value)| (name.clone(), value.clone())).collect();
+        let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+            .custom_headers(headers)
+            .max_sse_event_size(self.max_bytes)
+            .max_json_response_size(self.max_bytes);
+        let transport = StreamableHttpClientTransport::with_client(service_client(url)?, config);
+        let unreachable = |error| anyhow!("cannot reach {server}: {}", redact(&root_cause(&error)));
+        Ok(Client { peer: self.serve(transport).await.map_err(unreachable)?, child: None })
+    }
+}
+
+impl Client {
+    pub(crate) fn server_version(&self) -> Option<String> {
+        Some(self.peer.peer_info()?.server_info.as_ref()?.version.clone())
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        !self.peer.is_transport_closed()
+    }
+
+    pub(crate) async fn tools(&self) -> Result<Vec<Tool>, ServiceError> {
+        self.peer.list_all_tools().await
+    }
+
+    /// `arguments` is an object. Dropping the future passes the cancellation on.
+    pub(crate) async fn call(
+        &self,
+        tool: &str,
+        arguments: impl Into<Value>,
+    ) -> Result<CallToolResult, ServiceError> {
+        self.call_as(None, tool, arguments.into()).await
+    }
+
+    /// With the model's id for the call, which our server writes to its ledger.
+    pub(crate) async fn call_as(
+        &self,
+        id: Option<&str>,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<CallToolResult, ServiceError> {
+        let mut request = CallToolRequestParams::new(tool.to_owned());
+        request.arguments = serde_json::from_value(arguments).ok();
+        request.meta = id.map(|id| JsonObject::from_iter([("callId".into(), id.into())]).into());
+        self.peer.call_tool(request).await
+    }
+
+    /// Hangs up, and returns when the server and all that it started are gone.
+    pub(crate) async fn leave(self) {
+        let _ = self.peer.cancel().await;
+        if let Some(mut child) = self.child {
+            let _ = tokio::time::timeout(GRACE, child.wait()).await;
+            child.kill().await;
+        }
+    }
+}

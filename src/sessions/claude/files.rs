@@ -1,0 +1,132 @@
+//! Which of Claude Code's files belong to one session. The subagents of `<id>.jsonl` are below
+//! `<id>/subagents`; older versions put them beside it, as `agent-*.jsonl`.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rayon::prelude::*;
+use serde::Deserialize;
+
+use super::TranscriptReader;
+use crate::files::user_folder;
+use crate::sessions::lines::{each_line, first_lines};
+use crate::sessions::store::{Identity, SessionFormat, stem};
+use crate::sessions::{Arguments, Session, SessionFiles, Store};
+
+/// How the name of a subagent's file begins.
+const AGENT_FILE: &str = "agent-";
+/// How many rows at the start of a file are searched for a time.
+const FIRST_ROWS: usize = 32;
+
+pub(crate) struct Transcripts;
+
+impl SessionFormat for Transcripts {
+    fn agent(&self) -> &'static str {
+        "claude"
+    }
+
+    fn folders(&self) -> Result<Vec<PathBuf>> {
+        let homes =
+            [".claude", ".config/claude"].map(|name| user_folder("CLAUDE_CONFIG_DIR", name));
+        homes.into_iter().map(|home| Ok(home?.join("projects"))).collect()
+    }
+
+    /// Its rows have had too many shapes to tell by one. Another file just gives no session.
+    fn recognises(&self, _: &Path) -> bool {
+        true
+    }
+
+    fn identify(&self, files: &[&PathBuf]) -> Vec<Identity> {
+        let heads: Vec<Head> = files.par_iter().map(|file| Head::of(file)).collect();
+        let mains = main_files(files.iter().copied().zip(&heads));
+        let identity = |((file, head), main): ((&&PathBuf, Head), _)| {
+            let named = stem(file).and_then(|name| name.strip_prefix(AGENT_FILE));
+            Identity { main, id: head.agent_id.or(named.map(Into::into)), began: head.timestamp }
+        };
+        files.iter().zip(heads).zip(mains).map(identity).collect()
+    }
+
+    fn companions(&self, file: &Path) -> Vec<PathBuf> {
+        subagents_of(file)
+    }
+
+    fn read(&self, files: &SessionFiles, _: &Store, show: Arguments) -> (Session, io::Result<()>) {
+        let filed_agents = files.subagent_ids.iter().cloned().collect();
+        let mut reader = TranscriptReader { arguments: show, filed_agents, ..Default::default() };
+        let reads = files.files.iter().enumerate().map(|(index, file)| {
+            let is_main = index == 0 && files.has_main;
+            reader.subagent = if is_main { None } else { stem(file).map(str::to_owned) };
+            each_line(file, u64::MAX, |line| reader.read(line))
+        });
+        let read = reads.fold(Ok(()), Result::and);
+        (reader.session, read)
+    }
+}
+
+/// What the first row with a time says of its file.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Head {
+    timestamp: Option<Timestamp>,
+    agent_id: Option<String>,
+    session_id: Option<String>,
+    #[serde(default)]
+    is_sidechain: bool,
+}
+
+impl Head {
+    fn of(file: &Path) -> Self {
+        let mut heads =
+            first_lines(file, FIRST_ROWS).filter_map(|row| serde_json::from_str::<Self>(&row).ok());
+        heads.find(|head| head.timestamp.is_some()).unwrap_or_default()
+    }
+
+    fn is_subagent(&self, file: &Path) -> bool {
+        is_named_agent(file) || (self.is_sidechain && self.agent_id.is_some())
+    }
+}
+
+/// For each file, that of its session: itself, or its parent's, which may be missing.
+fn main_files<'a>(files: impl Iterator<Item = (&'a PathBuf, &'a Head)> + Clone) -> Vec<PathBuf> {
+    // By folder and id. A resumed session may begin with another's rows, so a file's name comes
+    // before what it holds. A file that was renamed has only the latter.
+    let sessions = files.clone().filter(|(file, head)| !head.is_subagent(file));
+    let by_rows = sessions.clone().map(|(file, head)| (file, head.session_id.as_deref()));
+    let by_name = sessions.map(|(file, _)| (file, stem(file)));
+    let parents: HashMap<_, _> = by_rows
+        .chain(by_name)
+        .filter_map(|(file, id)| Some(((file.parent(), id?), file)))
+        .collect();
+
+    let main_file = |(file, head): (&PathBuf, &Head)| {
+        let folder = file.ancestors().find(|folder| folder.ends_with("subagents"));
+        let below = folder.and_then(Path::parent).map(|it| it.with_added_extension("jsonl"));
+        let beside =
+            || Some((*parents.get(&(file.parent(), head.session_id.as_deref()?))?).clone());
+        let parent = if head.is_subagent(file) { below.or_else(beside) } else { None };
+        parent.unwrap_or_else(|| file.clone())
+    };
+    files.map(main_file).collect()
+}
+
+/// The folder and the files that hold the subagents of one session's file.
+fn subagents_of(file: &Path) -> Vec<PathBuf> {
+    let folder = file.with_extension("").join("subagents");
+    let mut found = Vec::from_iter(folder.is_dir().then_some(folder));
+    if !is_named_agent(file) {
+        let own_id = Head::of(file).session_id;
+        let is_own = |id: String| Some(id.as_str()) == stem(file) || Some(id) == own_id;
+        let siblings = file.parent().and_then(|folder| folder.read_dir().ok());
+        let siblings = siblings.into_iter().flatten().flatten().map(|entry| entry.path());
+        let agents = siblings.filter(|sibling| is_named_agent(sibling));
+        found.extend(agents.filter(|agent| Head::of(agent).session_id.is_some_and(is_own)));
+    }
+    found
+}
+
+fn is_named_agent(file: &Path) -> bool {
+    stem(file).is_some_and(|name| name.starts_with(AGENT_FILE))
+}

@@ -1,0 +1,112 @@
+//! Codex's files: a rollout for each thread. A fork's may only point to the history in its parent's.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rayon::prelude::*;
+use walkdir::WalkDir;
+
+use super::RolloutReader;
+use super::rows::{HistoryBase, RolloutRow};
+use crate::files::user_folder;
+use crate::sessions::lines::{each_line, first_lines};
+use crate::sessions::store::{Identity, SessionFormat, stem};
+use crate::sessions::{Arguments, Session, SessionFiles, Store};
+
+/// The most forks of forks that are followed.
+const GENERATIONS: usize = 64;
+/// The length of a thread's id, which ends the name of its rollout.
+const THREAD_ID: usize = 36;
+
+pub(crate) struct Rollouts;
+
+impl SessionFormat for Rollouts {
+    fn agent(&self) -> &'static str {
+        "codex"
+    }
+
+    fn folders(&self) -> Result<Vec<PathBuf>> {
+        let home = user_folder("CODEX_HOME", ".codex")?;
+        Ok(vec![home.join("sessions"), home.join("archived_sessions")])
+    }
+
+    fn recognises(&self, file: &Path) -> bool {
+        FirstRow::of(file).is_some()
+    }
+
+    fn identify(&self, files: &[&PathBuf]) -> Vec<Identity> {
+        let identity = |file: &&PathBuf| Identity {
+            main: file.to_path_buf(),
+            id: thread_of(file).map(str::to_owned),
+            began: FirstRow::of(file).and_then(|row| row.at),
+        };
+        files.par_iter().map(identity).collect()
+    }
+
+    fn read(
+        &self,
+        files: &SessionFiles,
+        store: &Store,
+        show: Arguments,
+    ) -> (Session, io::Result<()>) {
+        let mut reader = RolloutReader { arguments: show, ..Default::default() };
+        let read = reader.read_with_history(store, &files.files[0], u64::MAX, GENERATIONS);
+        (reader.session, read)
+    }
+}
+
+impl RolloutReader {
+    /// Reads a rollout's first `bytes`, after the history that it was forked from.
+    fn read_with_history(
+        &mut self,
+        store: &Store,
+        file: &Path,
+        bytes: u64,
+        generations: usize,
+    ) -> io::Result<()> {
+        if let Some(base) = FirstRow::of(file).and_then(|row| row.history) {
+            let mut read = |parent: PathBuf| {
+                self.read_with_history(store, &parent, base.end_byte_offset, generations - 1)
+                    .is_ok()
+            };
+            let has_history =
+                generations > 0 && rollout(store, &base.thread_id, file).is_some_and(&mut read);
+            self.session.lacks_history |= !has_history;
+            self.fork();
+        }
+        each_line(file, bytes, |line| self.read(line))
+    }
+}
+
+struct FirstRow {
+    at: Option<Timestamp>,
+    /// For a fork: where its history lies.
+    history: Option<HistoryBase>,
+}
+
+impl FirstRow {
+    /// `None` if the file is no rollout. Its very first line may be torn.
+    fn of(file: &Path) -> Option<Self> {
+        first_lines(file, 2).find_map(|line| {
+            let row: RolloutRow = serde_json::from_str(&line).ok()?;
+            let at = row.timestamp.and_then(|at| at.parse().ok());
+            Some(Self { at, history: row.payload.history_base })
+        })
+    }
+}
+
+/// A thread's rollout: in the store, or in the folder of sessions that holds `near`.
+fn rollout(store: &Store, thread: &str, near: &Path) -> Option<PathBuf> {
+    store.by_id.get(thread).cloned().or_else(|| {
+        let folder = near.ancestors().find(|folder| folder.ends_with("sessions"))?;
+        let mut files = WalkDir::new(folder).into_iter().flatten().map(|entry| entry.into_path());
+        files.find(|file| thread_of(file) == Some(thread))
+    })
+}
+
+fn thread_of(file: &Path) -> Option<&str> {
+    let name = stem(file)?.strip_prefix("rollout-")?;
+    name.get(name.len().checked_sub(THREAD_ID)?..)
+}

@@ -1,0 +1,168 @@
+//! Finding the session files on a machine, and reading each in the format that it has.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use rayon::prelude::*;
+use walkdir::{Metadata, WalkDir};
+
+use super::{Arguments, Session, claude, codex};
+
+/// A file belongs to the first that recognises it.
+pub(crate) const FORMATS: [&dyn SessionFormat; 2] = [&codex::Rollouts, &claude::Transcripts];
+
+/// How one agent's program keeps its sessions.
+pub(crate) trait SessionFormat: Sync {
+    /// The program's name, as `--agent` takes it.
+    fn agent(&self) -> &'static str;
+
+    /// Where it keeps them.
+    fn folders(&self) -> Result<Vec<PathBuf>>;
+
+    fn recognises(&self, file: &Path) -> bool;
+
+    /// For each of its files, the session that the file belongs to.
+    fn identify(&self, files: &[&PathBuf]) -> Vec<Identity>;
+
+    /// The other files and folders of a session whose own file was named.
+    fn companions(&self, _file: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// Reads as far as it can; the error is what stopped it.
+    fn read(
+        &self,
+        files: &SessionFiles,
+        store: &Store,
+        show: Arguments,
+    ) -> (Session, io::Result<()>);
+}
+
+/// What a look at the start of a file tells.
+pub(crate) struct Identity {
+    /// The session's own file: this one, or for a subagent's its parent's, which may be missing.
+    pub main: PathBuf,
+    /// The id by which other files refer to this one.
+    pub id: Option<String>,
+    /// The time of its first row that has one. Copying a file changes its own dates.
+    pub began: Option<Timestamp>,
+}
+
+/// A session's file, with those of its subagents.
+pub(crate) struct SessionFiles {
+    pub format: &'static dyn SessionFormat,
+    /// The session's own comes first, unless it is missing.
+    pub files: Vec<PathBuf>,
+    pub(super) has_main: bool,
+    /// Of the subagents whose files these are.
+    pub(super) subagent_ids: Vec<String>,
+    pub bytes: u64,
+    pub began: Option<Timestamp>,
+    created: SystemTime,
+    pub modified: SystemTime,
+}
+
+#[derive(Default)]
+pub(crate) struct Store {
+    /// Oldest first, so that a session comes before its forks.
+    pub sessions: Vec<SessionFiles>,
+    /// What could not be looked at, and why.
+    pub failures: Vec<String>,
+    /// The sessions' own files, by [`Identity::id`].
+    pub by_id: HashMap<String, PathBuf>,
+}
+
+/// The folders of all programs, as far as they exist.
+pub(crate) fn default_folders() -> Result<Vec<PathBuf>> {
+    let folders = FORMATS.iter().map(|format| format.folders()).collect::<Result<Vec<_>>>()?;
+    Ok(folders.into_iter().flatten().filter(|folder| folder.exists()).collect())
+}
+
+impl Store {
+    /// `paths` are session files, and folders to search.
+    pub(crate) fn find(paths: &[PathBuf]) -> Result<Self> {
+        let mut store = Self::default();
+        let mut unclaimed = Vec::from_iter(store.search(paths)?);
+        for format in FORMATS {
+            let own: Vec<_>;
+            (own, unclaimed) =
+                unclaimed.into_par_iter().partition(|(file, _)| format.recognises(file));
+            store.add(format, own)?;
+        }
+        store.sessions.sort_by_key(|session| (session.began, session.created));
+        Ok(store)
+    }
+
+    fn search(&mut self, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Metadata>> {
+        let mut files = BTreeMap::new();
+        for path in paths {
+            let root =
+                path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+            let mut roots = vec![root.clone()];
+            if root.is_file() {
+                roots.extend(FORMATS.iter().flat_map(|format| format.companions(&root)));
+            }
+            for entry in roots.iter().flat_map(|root| WalkDir::new(root).follow_links(true)) {
+                match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
+                    Ok((facts, file))
+                        if facts.is_file() && (file == root || stem(&file).is_some()) =>
+                    {
+                        files.insert(file, facts);
+                    }
+                    Ok(_) => {}
+                    Err(error) => self.failures.push(error.to_string()),
+                }
+            }
+        }
+        Ok(files)
+    }
+
+    /// Groups the files of one format into sessions.
+    fn add(
+        &mut self,
+        format: &'static dyn SessionFormat,
+        files: Vec<(PathBuf, Metadata)>,
+    ) -> Result<()> {
+        let identities = format.identify(&Vec::from_iter(files.iter().map(|(file, _)| file)));
+        let mut sessions = BTreeMap::new();
+        for ((file, facts), Identity { main, id, began }) in files.into_iter().zip(identities) {
+            let modified = facts.modified()?;
+            let created = facts.created().unwrap_or(modified).min(modified);
+            let is_main = file == main;
+            let (files, subagent_ids, has_main, bytes) = Default::default();
+            let new = SessionFiles {
+                format,
+                files,
+                has_main,
+                subagent_ids,
+                bytes,
+                began,
+                created,
+                modified,
+            };
+            let session = sessions.entry(main).or_insert(new);
+            session.bytes += facts.len();
+            session.created = session.created.min(created);
+            session.modified = session.modified.max(modified);
+            if is_main {
+                self.by_id.extend(id.map(|id| (id, file.clone())));
+                (session.has_main, session.began) = (true, began);
+                session.files.insert(0, file);
+            } else {
+                session.subagent_ids.extend(id);
+                session.files.push(file);
+            }
+        }
+        self.sessions.extend(sessions.into_values());
+        Ok(())
+    }
+}
+
+/// The name of a session file, without its endings.
+pub(super) fn stem(file: &Path) -> Option<&str> {
+    file.file_name()?.to_str()?.trim_end_matches(".zst").strip_suffix(".jsonl")
+}

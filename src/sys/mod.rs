@@ -1,0 +1,17 @@
+//! All that depends on the operating system: processes, signals, sockets and file modes.
+
+pub(crate) mod memory;
+mod process;
+mod program;
+pub(crate) mod scratch;
+pub(crate) mod supervisor;
+mod unix;
+mod write;
+
+pub(crate) use std::os::unix::{fs::symlink, process::parent_id};
+
+pub(crate) use process::{Child, Command, Output, complaint, exit_code, stderr_summary};
+pub(crate) use program::{Missing, Program};
+pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
+pub(crate) use unix::{Signal, is_root, termination, unbuffered_stdout};
+pub(crate) use write::{Appender, create_private_dir, replace, replace_private};

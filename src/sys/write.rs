@@ -1,0 +1,83 @@
+//! Writing files: in one step, private to the user, or as lines that several processes append.
+
+use std::fs::{DirBuilder, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Replaces a file in one step, so that a crash leaves the old one or the new one.
+/// A link is followed, and the file keeps its permissions.
+pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
+    replace_with_mode(path, content, 0o666)
+}
+
+/// As [`replace`], but a new file, and any new folder above it, is private to the user.
+pub(crate) fn replace_private(path: &Path, content: &[u8]) -> Result<()> {
+    path.parent().map_or(Ok(()), create_private_dir)?;
+    replace_with_mode(path, content, 0o600)
+}
+
+fn replace_with_mode(path: &Path, content: &[u8], new_mode: u32) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        let mut draft = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(new_mode))
+            .tempfile_in(folder)?;
+        if let Ok(old) = path.metadata() {
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        draft.write_all(content)?;
+        draft.persist(&path).map(drop).map_err(Into::into)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A JSON Lines file, open for appending and private to the user.
+#[derive(Debug)]
+pub(crate) struct Appender {
+    path: PathBuf,
+    file: Mutex<File>,
+}
+
+impl Appender {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            path.parent().map_or(Ok(()), create_private_dir)?;
+            File::options().read(true).append(true).create(true).mode(0o600).open(path)
+        };
+        let file = open().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self { path: path.to_owned(), file: Mutex::new(file) })
+    }
+
+    /// Writes one whole line. When this returns, the line survives the death of the process.
+    pub(crate) fn append(&self, record: &impl Serialize) -> Result<()> {
+        let mut line = serde_json::to_vec(record)?;
+        line.push(b'\n');
+        let mut file = self.file.lock().expect("no panic while the file is held");
+        let written = file.lock().and_then(|()| {
+            // A full disk or a power cut may have torn the last line; do not join ours to it.
+            if ends_mid_line(&file)? {
+                line.insert(0, b'\n');
+            }
+            file.write_all(&line)
+        });
+        let _ = file.unlock();
+        written.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+fn ends_mid_line(file: &File) -> io::Result<bool> {
+    let Some(offset) = file.metadata()?.len().checked_sub(1) else { return Ok(false) };
+    let mut last = [0];
+    file.read_exact_at(&mut last, offset)?;
+    Ok(last != *b"\n")
+}

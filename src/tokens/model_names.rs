@@ -1,0 +1,62 @@
+//! The ways in which one model's name is spelt.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("a valid pattern")
+}
+
+/// A model's name without its snapshot date or Claude Code's `[1m]` mark.
+pub(crate) fn base_name(model: &str) -> &str {
+    static SUFFIX: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(-20[0-9]{2}-?[0-9]{2}-?[0-9]{2})?(\[1m\])?$"));
+    SUFFIX.find(model).map_or(model, |suffix| &model[..suffix.start()])
+}
+
+/// The name under which the table lists a model that Bedrock, Vertex or a gateway has renamed.
+pub(crate) fn canonical(model: &str) -> String {
+    // A route (`openrouter/anthropic/`, an ARN), then a region and a vendor (`us.anthropic.`).
+    static PREFIX: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(.*/)?(([a-z-]+\.)?(anthropic|openai|databricks)([.:]|-+))?"));
+    // Bedrock's revision (`-v1:0`), then Vertex's snapshot (`@20250929`).
+    static SUFFIX: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(-v[0-9]+)?(:[0-9]+)?(@[a-z0-9]+)?(\[1m\])?$"));
+
+    let model = model.to_ascii_lowercase();
+    let model = PREFIX.replace(&model, "");
+    let model = SUFFIX.replace(&model, "");
+    let Some(rest) = base_name(&model).strip_prefix("claude-") else {
+        return base_name(&model).to_owned();
+    };
+    // The family comes before the version: `claude-3.5-haiku-latest` is `claude-haiku-3-5`.
+    let words = rest.split(['-', '.']).filter(|word| !["0", "latest", "thinking"].contains(word));
+    let (version, family): (Vec<_>, Vec<_>) = words.partition(|word| word.parse::<u8>().is_ok());
+    [vec!["claude"], family, version].concat().join("-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clouds_and_gateways_name_the_same_model() {
+        for spelling in [
+            "claude-sonnet-4-5-20250929[1m]",
+            "us.anthropic.claude-sonnet-4-5-20250929-v1:0",
+            "global.anthropic.claude-sonnet-4-5-20250929-v1:0[1m]",
+            "arn:aws:bedrock:us-east-1:1:inference-profile/us-gov.anthropic.claude-sonnet-4-5-v1",
+            "claude-sonnet-4-5@20250929",
+            "vertex_ai/claude-sonnet-4-5-v2@default",
+            "openrouter/anthropic/claude-sonnet-4.5",
+            "Claude-4.5-Sonnet-latest",
+            "anthropic--claude-4.5-sonnet",
+            "databricks-claude-sonnet-4-5-thinking",
+        ] {
+            assert_eq!(canonical(spelling), "claude-sonnet-4-5", "{spelling}");
+        }
+        assert_eq!(canonical("claude-opus-4-0"), "claude-opus-4");
+        assert_eq!(canonical("azure/gpt-5.5-2026-04-23"), "gpt-5.5");
+    }
+}
