@@ -1,6 +1,7 @@
 //! Settings as people type them, and errors that say where and why.
 
 use anyhow::{Result, anyhow, bail};
+use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -23,9 +24,12 @@ pub(crate) fn parse_list(text: &str) -> Result<Vec<Value>> {
     }
 }
 
-/// Reads an object as a `T` whose keys are `known`, in any case and with any separators. Other
-/// keys stay as they are; one that looks like a misspelling gets a warning.
-pub(crate) fn record<T: DeserializeOwned>(value: Value, known: &[&str]) -> Result<T> {
+/// Reads an object as a `T`. The keys that `T`'s schema names may be in any case and have any
+/// separators. Other keys stay as they are; one that looks like a misspelling gets a warning.
+pub(crate) fn record<T: DeserializeOwned + JsonSchema>(value: Value) -> Result<T> {
+    let schema = T::json_schema(&mut SchemaGenerator::default());
+    let properties = schema.get("properties").and_then(Value::as_object);
+    let known: Vec<&str> = properties.into_iter().flatten().map(|(key, _)| key.as_str()).collect();
     let Value::Object(given) = value else {
         bail!("expected an object in braces, found {:.40}", value.to_string())
     };
@@ -88,7 +92,7 @@ pub(crate) fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D
 }
 
 /// The schema of what [`list`] reads.
-#[derive(schemars::JsonSchema)]
+#[derive(JsonSchema)]
 #[schemars(untagged, inline)]
 #[expect(dead_code, reason = "only its schema is used")]
 pub(crate) enum OneOrMore<T> {

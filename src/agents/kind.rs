@@ -1,6 +1,6 @@
 //! The agents that `run` can put to work.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use strum::{EnumMessage, IntoStaticStr, VariantArray};
 
@@ -9,8 +9,7 @@ use super::anthropic::Anthropic;
 use super::browser_use::BrowserUse;
 use super::claude::Claude;
 use super::codex::Codex;
-use crate::methods::Spec;
-use crate::methods::browser_use::{SIGHTED, UNSIGHTED};
+use crate::methods::Mode;
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Serialize, Deserialize, IntoStaticStr, VariantArray, EnumMessage,
@@ -42,27 +41,8 @@ impl AgentKind {
         }
     }
 
-    /// For an agent that brings its own browser: those of its conditions that are named, or else
-    /// all. `None` for an agent that takes its methods from our server.
-    pub(crate) fn own_methods(self, names: &[String]) -> Result<Option<Vec<&'static Spec>>> {
-        let own = [&UNSIGHTED, &SIGHTED];
-        let names = names.iter().map(|name| name.trim().to_lowercase());
-        let names: Vec<_> = names.filter(|name| !name.is_empty()).collect();
-        let is_own = |name: &&String| own.iter().any(|spec| spec.name == *name);
-        if self != AgentKind::BrowserUse {
-            return match names.iter().find(is_own) {
-                Some(name) => bail!("{name} runs only with --agent browser-use"),
-                None => Ok(None),
-            };
-        }
-        if let Some(name) = names.iter().find(|name| !is_own(name)) {
-            bail!(
-                "browser-use brings its own browser, so its methods are {} and {}, not `{name}`",
-                UNSIGHTED.name,
-                SIGHTED.name
-            );
-        }
-        let chosen = |spec: &&Spec| names.is_empty() || names.iter().any(|name| name == spec.name);
-        Ok(Some(own.into_iter().filter(chosen).collect()))
+    /// Which of the registry's methods the agent can be given.
+    pub(crate) fn mode(self) -> Mode {
+        if self == AgentKind::BrowserUse { Mode::OwnBrowser } else { Mode::Serve }
     }
 }

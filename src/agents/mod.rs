@@ -54,7 +54,7 @@ pub(crate) struct Assignment {
     pub server: Command,
     /// The variables that the server needs from our environment.
     pub server_variables: Vec<String>,
-    pub method: &'static Spec,
+    pub method: Spec,
     /// What the server may reach, for an agent that brings its own browser.
     pub policy: Policy,
     pub limits: Limits,

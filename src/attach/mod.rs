@@ -108,8 +108,7 @@ impl ClientConfig {
             set(&entry, &["env_vars"], json!(variables)),
         ]);
         // For a model that it does not know, Codex would cut our parts at 12,000 bytes.
-        let long =
-            methods.iter().flat_map(|spec| [spec.controls.open.to_owned(), spec.paging_tool()]);
+        let long = methods.iter().flat_map(|spec| [spec.open.to_owned(), spec.paging_tool()]);
         edits.extend(
             long.map(|tool| set(&entry, &["tools", &tool, "output_token_limit"], json!(10_000))),
         );

@@ -1,18 +1,23 @@
-//! A real MCP client of our own server, for reading pages with no model.
+//! A client of our own server. Through it every benchmark takes the path that an agent takes.
+
+use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::mcp::{Client, Connector, paging};
 use crate::meter::ledger::{LedgerCall, LedgerEntry, LedgerLine};
 use crate::meter::{Meter, Outcome};
-use crate::methods::Spec;
-use crate::server::{META_KEY, VIEWPORT_KEY};
+use crate::methods::browser::Printed;
+use crate::methods::{Mode, Registry, Spec};
+use crate::net::Policy;
+use crate::server::{META_KEY, PRINTED_KEY, VIEWPORT_KEY};
 use crate::sys::Command;
 use crate::tokens::Tokenizer;
 
 pub(super) struct MeteredClient {
-    pub spec: &'static Spec,
+    pub spec: Spec,
     client: Client,
     tools: Vec<rmcp::model::Tool>,
 }
@@ -27,15 +32,40 @@ pub(super) struct MeteredReply {
     /// A screenshot in base64, and the text that it shows.
     pub image: Option<String>,
     pub viewport_text: Option<String>,
+    /// The parts of the output, for a scenario's step.
+    pub printed: Option<Printed>,
     cursor: Option<String>,
     /// Where in `text` the method's latest view starts.
     view_start: usize,
 }
 
+/// The command that serves one method.
+pub(super) fn server_command(
+    registry: &Registry,
+    method: &Spec,
+    policy: &Policy,
+    ledger: &Path,
+) -> Result<Command> {
+    let mut command =
+        Command::new([std::env::current_exe()?]).args(["serve", "--method", &method.name]);
+    for host in &policy.allowed {
+        command = command.args(["--allow-host", &host.to_string()]);
+    }
+    if let Some(file) = &registry.config {
+        command = command.arg("--config").arg(file);
+    }
+    // A tool with a model of its own must be able to reach it.
+    let allowed_only = policy.allowed_only && !method.own_model;
+    let command = command.args(allowed_only.then_some("--allowed-only"));
+    Ok(command.args((method.mode == Mode::Steps).then_some("--steps")).arg("--ledger").arg(ledger))
+}
+
 impl MeteredClient {
-    pub(super) async fn start(spec: &'static Spec, server: &Command) -> Result<Self> {
+    pub(super) async fn start(spec: &Spec, server: &Command) -> Result<Self> {
         let client = Connector::default().start("the server", server).await?;
-        Ok(Self { spec, tools: client.tools().await?, client })
+        // Listing puts definitions in the ledger, and those of `steps` are none that an agent gets.
+        let tools = if spec.mode == Mode::Steps { Vec::new() } else { client.tools().await? };
+        Ok(Self { spec: spec.clone(), tools, client })
     }
 
     /// The tokens of the tool definitions.
@@ -44,16 +74,15 @@ impl MeteredClient {
             .tools
             .iter()
             .map(|tool| (tool.name.as_ref(), tool.description.as_deref(), &*tool.input_schema));
-        Meter::for_client(None).with(Some(tokenizer)).definitions(self.spec.name, tools).tokens
+        Meter::for_client(None).with(Some(tokenizer)).definitions(&self.spec.name, tools).tokens
     }
 
     pub(super) async fn open(&self, url: &url::Url) -> Result<MeteredReply> {
-        self.call(self.spec.controls.open, json!({ "url": url })).await
+        self.call(&self.spec.open, json!({ "url": url })).await
     }
 
     pub(super) async fn follow(&self, number: u32) -> Result<MeteredReply> {
-        let tool =
-            self.spec.controls.follow.context("the method cannot follow a link by number")?;
+        let tool = self.spec.follow.context("the method cannot follow a link by number")?;
         self.call(tool, json!({ "n": number })).await
     }
 
@@ -70,8 +99,7 @@ impl MeteredClient {
             return Ok(true);
         }
         let view = &visit.text[visit.view_start..];
-        let Some(read_on) =
-            self.spec.controls.read_on.as_ref().filter(|read_on| (read_on.has_more)(view))
+        let Some(read_on) = self.spec.read_on.as_ref().filter(|read_on| (read_on.has_more)(view))
         else {
             return Ok(false);
         };
@@ -117,6 +145,7 @@ impl MeteredClient {
                 .find_map(|block| block.as_image())
                 .map(|image| image.data.clone()),
             viewport_text: meta(VIEWPORT_KEY).and_then(Value::as_str).map(str::to_owned),
+            printed: meta(PRINTED_KEY).map(Printed::deserialize).transpose()?,
             cursor: cursor.map(str::to_owned),
             view_start: 0,
         })

@@ -71,6 +71,11 @@ impl Folder {
         Ok(Self(dated.max().context("there is no run under results/; name a results folder")?.1))
     }
 
+    /// The ledger of a benchmark whose servers all write to one.
+    pub(crate) fn ledger(&self) -> std::io::Result<PathBuf> {
+        std::path::absolute(self.0.join("ledger.jsonl"))
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.0
     }

@@ -117,14 +117,14 @@ impl MethodRecord {
             name: spec.name.to_owned(),
             invocation: spec.invocation.to_owned(),
             departures: spec.departures.to_owned(),
-            third_party: if let Route::Hosted(party) = spec.route {
+            third_party: if let Route::Hosted(party) = &spec.route {
                 Some(party.to_owned())
             } else {
                 None
             },
-            own_model: spec.runs_own_model(),
+            own_model: spec.own_model,
             versions: futures::future::join_all(versions).await.into_iter().collect(),
-            skill_hash: spec.skill.map(|skill| fingerprint(skill.as_bytes())),
+            skill_hash: spec.skill.as_ref().map(|skill| fingerprint(skill.as_bytes())),
         }
     }
 

@@ -14,17 +14,17 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::client::MeteredClient;
+use super::client::{MeteredClient, server_command};
 use super::folder::{Folder, TRIALS};
 use super::manifest::{Manifest, RunSettings};
 use super::practice::Practice;
 use super::row::{Grade, Key, Limit, Trial};
 use super::task::Task;
-use super::trial::{self, Conditions};
+use super::trial::Conditions;
 use crate::accounting::Prices;
 use crate::agents::{Agent, Limits};
 use crate::meter::Outcome;
-use crate::methods::{Route, Spec};
+use crate::methods::{Registry, Route, Spec};
 use crate::net::{AllowedHost, Policy, address, is_private_host};
 use crate::sys::{Appender, scratch};
 use crate::text::{Named, Secrets};
@@ -36,7 +36,7 @@ const POLITE_PAUSE: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy)]
 pub(crate) struct Slot<'a> {
     pub task: &'a Task,
-    pub method: &'static Spec,
+    pub method: &'a Spec,
     pub trial: u32,
 }
 
@@ -44,6 +44,7 @@ pub(crate) struct Run<'a> {
     pub settings: &'a RunSettings,
     /// `None` for the scripted agent.
     pub agent: Option<&'a dyn Agent>,
+    pub registry: &'a Registry,
     pub site: &'a Practice,
     pub folder: &'a Folder,
     pub allowed: Vec<AllowedHost>,
@@ -77,7 +78,7 @@ struct Shared<'a> {
     budget: RefCell<Budget>,
     halt: RefCell<Option<Halt>>,
     /// By method and host.
-    obstacles: Mutex<HashMap<(&'static str, String), Option<String>>>,
+    obstacles: Mutex<HashMap<(String, String), Option<String>>>,
     /// Each host's turn, and whether a trial has been there before.
     hosts: RefCell<HashMap<String, Rc<Mutex<bool>>>>,
 }
@@ -86,7 +87,7 @@ struct Shared<'a> {
 pub(crate) fn slots<'a>(
     manifest: &Manifest,
     tasks: &'a [Task],
-    methods: &[&'static Spec],
+    methods: &[&'a Spec],
     finished: &[Trial],
 ) -> Vec<Slot<'a>> {
     let last: HashMap<Key, &Trial> = finished.iter().map(|row| (row.key(), row)).collect();
@@ -143,7 +144,7 @@ impl Run<'_> {
         let url = self.site.locate(&slot.task.url)?;
         let mut row = self.blank_row(slot);
         row.attempt = shared.attempts.get(&row.key()).map_or(1, |last| last + 1);
-        let place = (slot.method.name, address::authority(&url));
+        let place = (slot.method.name.clone(), address::authority(&url));
         let obstacle = match shared.obstacles.lock().await.entry(place) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(unknown) => unknown.insert(self.obstacle(slot, &url).await?).clone(),
@@ -222,6 +223,7 @@ impl Run<'_> {
             task: slot.task,
             url,
             method: slot.method,
+            registry: self.registry,
             agent: self.agent,
             policy,
             limits,
@@ -258,7 +260,8 @@ impl Run<'_> {
         }
         // The tool has a guard of its own, and only the tool knows what that lets through.
         let scratch = scratch::folder()?;
-        let server = trial::server(
+        let server = server_command(
+            self.registry,
             slot.method,
             &self.policy(slot.task, url),
             &scratch.path().join("ledger"),

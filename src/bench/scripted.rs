@@ -19,7 +19,7 @@ use crate::text::squeeze;
 
 /// What the scripted agent is told in place of a prompt.
 pub(super) struct RouteScript<'a> {
-    pub method: &'static Spec,
+    pub method: &'a Spec,
     pub url: &'a Url,
     pub route: &'a [Hop],
     pub facts: &'a [Fact],
@@ -44,12 +44,11 @@ pub(super) trait Walk {
 
 /// The attempt, and why it has no answer if it has none.
 pub(super) async fn attempt(
-    method: &'static Spec,
     script: &impl Walk,
     assignment: &Assignment,
 ) -> (Attempt, Option<String>) {
     let ended = |ending| Attempt { ending, answer: None, bill: None };
-    let client = match MeteredClient::start(method, &assignment.server).await {
+    let client = match MeteredClient::start(&assignment.method, &assignment.server).await {
         Ok(client) => client,
         Err(error) => return (ended(Ending::Invalid(format!("{error:#}"))), None),
     };

@@ -20,18 +20,6 @@ use crate::site::admin::cases::{Case, CaseKind};
 use crate::text::fingerprint;
 
 const BUILT_IN: &str = include_str!("../../agent-tasks.json");
-const KEYS: &[&str] = &[
-    "id",
-    "suite",
-    "tier",
-    "url",
-    "goal",
-    "maxTurns",
-    "expect",
-    "expect_from",
-    "route",
-    "adminCase",
-];
 pub(crate) const DEFAULT_SUITE: &str = "site";
 /// The tier that is shown apart and not ranked.
 pub(crate) const CAPABILITY: &str = "capability";
@@ -111,7 +99,7 @@ impl Task {
     }
 
     fn parse(value: Value, facts: &BTreeMap<String, String>) -> Result<Self> {
-        let mut task: Task = config::record(value, KEYS)?;
+        let mut task: Task = config::record(value)?;
         if task.on_practice_site() || task.url.starts_with("{{") {
             let mut value = serde_json::to_value(&task)?;
             fill(&mut value, facts)?;

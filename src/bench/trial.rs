@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::admin::{self, TrialShop};
+use super::client::server_command;
 use super::expect_from;
 use super::row::{self, Grade, Limit, Trial};
 use super::scripted::{self, RouteScript};
@@ -19,9 +20,8 @@ use crate::agents::{Agent, Assignment, Attempt, Bill, Ending, Limits, OpenedPage
 use crate::expect::{Fact, Haystack};
 use crate::meter::Outcome;
 use crate::meter::ledger::{LedgerLine, Purpose, millis};
-use crate::methods::{Spec, custom};
+use crate::methods::{Registry, Spec};
 use crate::net::Policy;
-use crate::sys::Command;
 use crate::tokens::Usage;
 
 const INSTRUCTIONS: &str = include_str!("instructions.md");
@@ -29,27 +29,13 @@ const INSTRUCTIONS: &str = include_str!("instructions.md");
 pub(super) struct Conditions<'a> {
     pub task: &'a Task,
     pub url: Url,
-    pub method: &'static Spec,
+    pub method: &'a Spec,
+    pub registry: &'a Registry,
     /// `None` for the scripted agent.
     pub agent: Option<&'a dyn Agent>,
     pub policy: Policy,
     pub limits: Limits,
     pub prices: Arc<Prices>,
-}
-
-/// The command that serves one method.
-pub(super) fn server(method: &Spec, policy: &Policy, ledger: &Path) -> Result<Command> {
-    let mut command =
-        Command::new([std::env::current_exe()?]).args(["serve", "--method", method.name]);
-    for host in &policy.allowed {
-        command = command.args(["--allow-host", &host.to_string()]);
-    }
-    if let Some(file) = &custom::defined().file {
-        command = command.arg("--config").arg(file);
-    }
-    // A tool with a model of its own must be able to reach it.
-    let allowed_only = policy.allowed_only && !method.runs_own_model();
-    Ok(command.args(allowed_only.then_some("--allowed-only")).arg("--ledger").arg(ledger))
 }
 
 impl Conditions<'_> {
@@ -62,7 +48,7 @@ impl Conditions<'_> {
     ) -> Result<Option<String>> {
         let evidence = std::path::absolute(evidence)?;
         let ledger = evidence.join("ledger.jsonl");
-        let skill = self.method.skill.unwrap_or_default();
+        let skill = self.method.skill.as_deref().unwrap_or_default();
         let without_header =
             skill.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
         let skill = without_header.map_or(skill, |(_, body)| body);
@@ -75,10 +61,12 @@ impl Conditions<'_> {
                 return Ok(None);
             }
         };
-        let (url, instructions, server) = match &trial_shop {
-            Some(trial_shop) => (&trial_shop.url, admin::INSTRUCTIONS, trial_shop.server(&ledger)?),
-            None => (&self.url, INSTRUCTIONS, server(self.method, &self.policy, &ledger)?),
+        let (url, instructions, policy) = match &trial_shop {
+            Some(shop) => (&shop.url, admin::INSTRUCTIONS, shop.policy()),
+            None => (&self.url, INSTRUCTIONS, self.policy.clone()),
         };
+        let admin_url = trial_shop.iter().flat_map(|shop| ["--admin-url", shop.url.as_str()]);
+        let server = server_command(self.registry, self.method, &policy, &ledger)?.args(admin_url);
         let assignment = Assignment {
             prompt: format!("Start at {url}\n\n{}", self.task.goal),
             instructions: format!("{instructions}{skill}"),
@@ -89,8 +77,8 @@ impl Conditions<'_> {
                 .chain(crate::net::VARIABLES.iter().copied())
                 .map(str::to_owned)
                 .collect(),
-            method: self.method,
-            policy: trial_shop.as_ref().map_or_else(|| self.policy.clone(), TrialShop::policy),
+            method: self.method.clone(),
+            policy,
             limits: self.limits,
             prices: self.prices.clone(),
             evidence,
@@ -113,7 +101,7 @@ impl Conditions<'_> {
                 let facts = expected.as_deref().unwrap_or_default();
                 let script =
                     RouteScript { method: self.method, url, route: &self.task.route, facts };
-                scripted::attempt(self.method, &script, &assignment).await
+                scripted::attempt(&script, &assignment).await
             }
         };
         row.ms = Some(millis(started.elapsed()));

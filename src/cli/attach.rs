@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::{Exit, Methods, choice, note, print};
 use crate::attach::{ClientConfig, ClientKind, OwnCommand};
 use crate::meter::ledger;
-use crate::methods;
+use crate::methods::Registry;
 use crate::net::AllowedHost;
 
 /// Register the server with Claude Code or Codex, for all your projects
@@ -33,7 +33,7 @@ pub(super) struct Args {
     remove: bool,
 }
 
-pub(super) fn run(args: Args) -> Result<Exit> {
+pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let config = ClientConfig::open(args.client)?;
     let place = config.path.display();
     if args.remove {
@@ -49,17 +49,17 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
 
-    let chosen = args.methods.chosen()?;
-    let methods = chosen.clone().unwrap_or(vec![methods::DEFAULT]);
-    for missing in methods.iter().filter_map(|spec| spec.installed().err()) {
-        tracing::warn!("{missing}");
+    let methods = args.methods.to_serve(registry)?;
+    super::warn_if_missing(&methods);
+    let names: Vec<&str> = methods.iter().map(|spec| spec.name.as_str()).collect();
+    let mut flags = Vec::new();
+    if !args.methods.names.is_empty() {
+        flags.extend(["--method".to_owned(), names.join(",")]);
     }
-    let names: Vec<&str> = methods.iter().map(|spec| spec.name).collect();
-    let mut flags = chosen.map_or(vec![], |_| vec!["--method".to_owned(), names.join(",")]);
     flags.extend(
         args.allow_host.iter().flat_map(|host| ["--allow-host".to_owned(), host.to_string()]),
     );
-    let file = methods::custom::defined().file.iter();
+    let file = registry.config.iter();
     flags.extend(file.flat_map(|file| ["--config".to_owned(), file.display().to_string()]));
     flags.extend(args.usage_tool.then(|| "--usage-tool".to_owned()));
     let ours = ours()?;

@@ -7,16 +7,16 @@ use strum::VariantArray;
 use super::{Exit, show};
 use crate::agents::AgentKind;
 use crate::bench::manifest::MethodRecord;
-use crate::methods::{self, Route, Spec};
+use crate::methods::{Mode, Registry, Route, Spec};
 use crate::report::document::{Document, Table};
 use crate::text::Named;
 
 /// A name, a state and the details.
-type Finding = (&'static str, &'static str, String);
+type Finding<'a> = (&'a str, &'static str, String);
 
-pub(super) async fn run() -> Result<Exit> {
+pub(super) async fn run(registry: &Registry) -> Result<Exit> {
     let (methods, agents) = tokio::join!(
-        join_all(methods::all().map(method)),
+        join_all(registry.all(Mode::Serve).map(method)),
         join_all(AgentKind::VARIANTS.iter().map(|kind| agent(*kind))),
     );
     let mut document = Document::new(format!("agent-bench {}", env!("CARGO_PKG_VERSION")));
@@ -30,13 +30,13 @@ pub(super) async fn run() -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-async fn method(spec: &'static Spec) -> Finding {
+async fn method(spec: &Spec) -> Finding<'_> {
     let missing: Vec<String> =
         spec.needs.iter().filter_map(|program| Some(program.find().err()?.to_string())).collect();
     if !missing.is_empty() {
-        return (spec.name, "missing", missing.join("; "));
+        return (&spec.name, "missing", missing.join("; "));
     }
-    let details = match spec.route {
+    let details = match &spec.route {
         Route::Hosted(party) => {
             let key = spec.variables.iter().find(|name| name.ends_with("_KEY"));
             let key = key.map(|name| {
@@ -50,10 +50,10 @@ async fn method(spec: &'static Spec) -> Finding {
         _ if spec.needs.is_empty() => "built in".to_owned(),
         _ => MethodRecord::of(spec).await.programs(),
     };
-    (spec.name, "ready", details)
+    (&spec.name, "ready", details)
 }
 
-async fn agent(kind: AgentKind) -> Finding {
+async fn agent(kind: AgentKind) -> Finding<'static> {
     let found = async {
         let Some(driver) = kind.driver(None)? else { return Ok(None) };
         anyhow::Ok(Some((driver.version().await?, driver.login().await)))

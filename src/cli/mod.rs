@@ -12,10 +12,11 @@ mod schema;
 mod serve;
 mod site;
 mod steps;
-pub(crate) mod usage;
+mod usage;
 mod wrap;
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -27,7 +28,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::accounting::Prices;
 use crate::files;
-use crate::methods::custom;
+use crate::methods::{DEFAULT_METHOD, Mode, Registry, Spec, custom};
 use crate::report::document::Document;
 use crate::text::{Named, inert};
 
@@ -45,7 +46,7 @@ struct Cli {
         env = "AGENT_BENCH_CONFIG",
         display_order = 100
     )]
-    config: Option<std::path::PathBuf>,
+    config: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -116,31 +117,20 @@ pub(crate) fn main() -> ExitCode {
 }
 
 async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
-    if matches!(
-        command,
-        Command::Run(_)
-            | Command::Pages(_)
-            | Command::Steps(_)
-            | Command::Attach(_)
-            | Command::Serve(_)
-            | Command::Doctor
-    ) {
-        custom::load(config.as_deref())?;
-        custom::ignored_file().inspect(|hint| tracing::warn!("{hint}"));
-    }
+    let registry = || registry(config.as_deref());
     match command {
-        Command::Run(args) => run::run(args).await,
-        Command::Pages(args) => pages::run(args).await,
+        Command::Run(args) => run::run(args, &registry()?).await,
+        Command::Pages(args) => pages::run(args, &registry()?).await,
         Command::Compare(args) => compare::run(args),
-        Command::Steps(args) => steps::run(args).await,
+        Command::Steps(args) => steps::run(args, &registry()?).await,
         Command::Report(args) => report::run(args),
-        Command::Serve(args) => serve::run(args).await,
+        Command::Serve(args) => serve::run(args, &registry()?).await,
         Command::Count(args) => count::run(args).await,
         Command::Wrap(args) => wrap::run(args).await,
         Command::Usage(args) => usage::run(args),
-        Command::Attach(args) => attach::run(args),
+        Command::Attach(args) => attach::run(args, &registry()?),
         Command::Site(args) => site::run(args).await,
-        Command::Doctor => doctor::run().await,
+        Command::Doctor => doctor::run(&registry()?).await,
         Command::Schema(args) => schema::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -167,6 +157,21 @@ fn log_to_stderr() {
         .with_target(false)
         .with_writer(std::io::stderr);
     tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+/// The built-in methods, with those of the named file or else of the one in our own folder. A file
+/// that merely lies in the working folder is never read: it may have come with a repository, and
+/// it can run commands.
+fn registry(named: Option<&Path>) -> Result<Registry> {
+    let name = custom::FILE_NAME;
+    let own = || Some(files::home().ok()?.join(name)).filter(|path| path.exists());
+    let config = named.map(Path::to_owned).or_else(own);
+    if let Ok(here) = Path::new(name).canonicalize()
+        && config.as_ref().and_then(|path| path.canonicalize().ok()) != Some(here)
+    {
+        tracing::warn!("./{name} can run commands, so it is read only with --config {name}");
+    }
+    config.iter().try_fold(Registry::built_in(), |registry, path| registry.with_config(path))
 }
 
 /// The built-in prices, under the user's own.
@@ -257,8 +262,18 @@ struct Methods {
 }
 
 impl Methods {
-    /// `None` if the user named none.
-    fn chosen(&self) -> Result<Option<Vec<&'static crate::methods::Spec>>> {
-        Ok(Some(crate::methods::select(&self.names)?).filter(|specs| !specs.is_empty()))
+    /// The methods for a server to offer.
+    fn to_serve<'a>(&self, registry: &'a Registry) -> Result<Vec<&'a Spec>> {
+        let mut specs = registry.select(Mode::Serve, &self.names)?;
+        if specs.is_empty() {
+            specs = registry.select(Mode::Serve, &[DEFAULT_METHOD])?;
+        }
+        Ok(specs)
+    }
+}
+
+fn warn_if_missing(specs: &[&Spec]) {
+    for missing in specs.iter().filter_map(|spec| spec.installed().err()) {
+        tracing::warn!("{missing}");
     }
 }

@@ -15,7 +15,7 @@ use crate::bench::pages::{Manifest, Pages, PagesSettings, task};
 use crate::bench::practice::{DEFAULT_SEED, Practice};
 use crate::bench::task::TaskSource;
 use crate::files::Version;
-use crate::methods;
+use crate::methods::{Mode, Registry};
 use crate::net::AllowedHost;
 use crate::report::figures;
 use crate::site::Site;
@@ -68,11 +68,11 @@ pub(super) struct Args {
     pause: Duration,
 }
 
-pub(super) async fn run(args: Args) -> Result<Exit> {
-    let methods = args
-        .methods
-        .chosen()?
-        .unwrap_or_else(|| methods::all().filter(|spec| spec.reads()).collect());
+pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
+    let mut methods = registry.select(Mode::Serve, &args.methods.names)?;
+    if methods.is_empty() {
+        methods.extend(registry.all(Mode::Serve).filter(|spec| spec.reads()));
+    }
     let mut tasks = task::load(
         &args.urls,
         &TaskSource { file: args.tasks, suite: args.suite, admin_data: None },
@@ -113,6 +113,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     })?;
     let pages = Pages {
         settings: &settings,
+        registry,
         site: &site,
         folder: &folder,
         allowed: args.allow_host,

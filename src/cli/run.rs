@@ -20,7 +20,7 @@ use crate::bench::practice::{DEFAULT_SEED, Practice};
 use crate::bench::row::{Grade, Trial, describe};
 use crate::bench::run::{self, Halt, Run, Slot};
 use crate::bench::task::{Task, TaskSource};
-use crate::methods::{self, Spec};
+use crate::methods::{Mode, Registry, Spec};
 use crate::net::{AllowedHost, address};
 use crate::report::figures;
 use crate::site::Site;
@@ -100,7 +100,7 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected an amount above 0")
 }
 
-pub(super) async fn run(args: Args) -> Result<Exit> {
+pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let folder = match &args.out {
         Some(path) => Folder::at(path),
         None if args.resume => Folder::latest()?,
@@ -123,7 +123,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let site = Site::new(settings.seed);
     let tasks = args.tasks(settings.source.load(&site.facts())?, earlier.as_ref())?;
     let tasks = admin::pose(tasks, &settings)?;
-    let methods = args.methods(settings.agent, &tasks, earlier.as_ref())?;
+    let methods = args.methods(registry, settings.agent, &tasks, earlier.as_ref())?;
     let site = Practice::open(&site, settings.site_url.as_deref()).await?;
     let agent = if args.dry_run { None } else { settings.agent.driver(settings.model.clone())? };
     let agent_version = match &agent {
@@ -165,6 +165,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let run = Run {
         settings: &settings,
         agent: agent.as_deref(),
+        registry,
         site: &site,
         folder: &folder,
         allowed: settings
@@ -208,11 +209,13 @@ fn list(slots: &[Slot], settings: &RunSettings) -> Result<Exit> {
     let mut obstacles = HashMap::new();
     let mut runnable = 0;
     for Slot { task, method, trial } in slots {
-        let missing = obstacles.entry(method.name).or_insert_with(|| method.installed().err());
+        let missing = obstacles.entry(&method.name).or_insert_with(|| method.installed().err());
         runnable += usize::from(missing.is_none());
         let skipped =
             missing.as_ref().map(|missing| format!(" (skipped: {missing})")).unwrap_or_default();
-        print(&(inert(&format!("{}{skipped}", describe((&task.id, method.name, *trial)))) + "\n"))?;
+        print(
+            &(inert(&format!("{}{skipped}", describe((&task.id, &method.name, *trial)))) + "\n"),
+        )?;
     }
     note(&format!(
         "{} would run, with the {} agent.",
@@ -294,28 +297,26 @@ impl Args {
         Ok(tasks)
     }
 
-    fn methods(
+    fn methods<'a>(
         &self,
+        registry: &'a Registry,
         agent: AgentKind,
         tasks: &[Task],
         earlier: Option<&Manifest>,
-    ) -> Result<Vec<&'static Spec>> {
+    ) -> Result<Vec<&'a Spec>> {
         let before = earlier.iter().flat_map(|run| &run.methods).map(|method| method.name.clone());
         let before = Vec::from_iter(before);
         let names = if self.methods.names.is_empty() { &before } else { &self.methods.names };
-        if let Some(own) = agent.own_methods(names)? {
-            return Ok(own);
+        let chosen = registry.select(agent.mode(), names)?;
+        if agent.mode() == Mode::Serve
+            && let Some(spec) = chosen.iter().find(|spec| spec.skill.is_none())
+        {
+            bail!("{} has no skill, so no agent can be given it", spec.name);
         }
-        match (self.methods.chosen()?, earlier) {
-            (Some(chosen), _) => match chosen.iter().find(|spec| spec.skill.is_none()) {
-                Some(spec) => bail!("{} has no skill, so no agent can be given it", spec.name),
-                None => Ok(chosen),
-            },
-            (None, Some(_)) => methods::select(&before),
-            (None, None) => {
-                Ok(methods::all().filter(|spec| admin::is_default(spec, tasks)).collect())
-            }
-        }
+        let defaults = registry
+            .all(agent.mode())
+            .filter(|spec| spec.mode != Mode::Serve || admin::is_default(spec, tasks));
+        Ok(if chosen.is_empty() { defaults.collect() } else { chosen })
     }
 }
 

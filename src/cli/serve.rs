@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{Exit, Methods, choice, print, time_limit};
 use crate::mcp::paging;
 use crate::meter::ledger;
-use crate::methods::{self, DEFAULT_MAX_BYTES, Setup};
+use crate::methods::{self, DEFAULT_MAX_BYTES, Mode, Registry, Setup};
 use crate::net::{AllowedHost, Policy, address};
 use crate::server::{self, Options, Server, Toolbox};
 use crate::tokens::Tokenizer;
@@ -62,17 +62,24 @@ pub(super) struct Args {
     /// The back office that admin-api works on; its host is allowed
     #[arg(long, value_name = "URL", value_parser = address::parse)]
     admin_url: Option<url::Url>,
+    /// For `run`: the socket that holds a reply back when a trial is at its limit.
     #[arg(long, hide = true)]
     gate: Option<PathBuf>,
+    /// For `steps`: the methods are those that take a scenario's steps.
+    #[arg(long, hide = true)]
+    steps: bool,
 }
 
-pub(super) async fn run(mut args: Args) -> Result<Exit> {
+pub(super) async fn run(mut args: Args, registry: &Registry) -> Result<Exit> {
     args.allow_host.extend(args.admin_url.as_ref().and_then(AllowedHost::of));
-    let mut specs = args.methods.chosen()?.unwrap_or(vec![methods::DEFAULT]);
-    specs.extend(args.usage_tool.then_some(&server::session_usage::SPEC));
-    for missing in specs.iter().filter_map(|spec| spec.installed().err()) {
-        tracing::warn!("{missing}");
-    }
+    let mut specs = if args.steps {
+        registry.select(Mode::Steps, &args.methods.names)?
+    } else {
+        args.methods.to_serve(registry)?
+    };
+    let session_usage = server::session_usage::spec(super::usage::running_figures);
+    specs.extend(args.usage_tool.then_some(&session_usage));
+    super::warn_if_missing(&specs);
     let usual =
         Setup::new(Arc::new(Policy { allowed: args.allow_host, allowed_only: args.allowed_only }));
     let deadline = args.call_timeout.unwrap_or(usual.deadline);

@@ -8,11 +8,13 @@ use anyhow::{Result, ensure};
 use super::progress::Progress;
 use super::{Exit, Methods, choice, note, one_or_more, show, stop_on_signal, time_limit};
 use crate::bench::folder::{BenchmarkKind, Folder};
+use crate::bench::manifest::MethodRecord;
 use crate::bench::practice::DEFAULT_SEED;
 use crate::bench::steps::row::{StepsOutcome, StepsTrial};
 use crate::bench::steps::scenario::Scenario;
-use crate::bench::steps::{Manifest, Steps, StepsSettings, tools};
+use crate::bench::steps::{Manifest, Steps, StepsSettings};
 use crate::files::Version;
+use crate::methods::{Mode, Registry};
 use crate::net::{AllowedHost, Policy};
 use crate::report::figures;
 use crate::text::Named;
@@ -50,8 +52,11 @@ pub(super) struct Args {
     step_timeout: Duration,
 }
 
-pub(super) async fn run(args: Args) -> Result<Exit> {
-    let methods = tools::select(&args.methods.names)?;
+pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
+    let mut methods = registry.select(Mode::Steps, &args.methods.names)?;
+    if methods.is_empty() {
+        methods.extend(registry.all(Mode::Steps));
+    }
     let scenario = Scenario::load(args.scenario.as_deref())?;
     let folder = args.out.map_or_else(|| Folder::fresh("steps"), Folder::at);
     let _claim = folder.claim()?;
@@ -69,11 +74,12 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         version: env!("CARGO_PKG_VERSION").to_owned(),
         started: jiff::Timestamp::now(),
         settings,
-        methods: futures::future::join_all(methods.iter().map(|method| method.record())).await,
+        methods: MethodRecord::of_all(&methods).await,
         scenario: scenario.record(),
     })?;
     let steps = Steps {
         settings,
+        registry,
         scenario: &scenario,
         folder: &folder,
         policy: Policy { allowed: args.allow_host, allowed_only: args.allowed_only },

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::{Exit, prices, print, show};
 use crate::meter::ledger;
 use crate::report;
+use crate::server::session_usage::Caller;
 use crate::sessions::{Arguments, FORMATS, default_folders};
 use crate::usage::Query;
 
@@ -143,9 +144,9 @@ fn status_line() -> Result<String> {
     Ok(report::usage::status_line(&query.summary(&prices()?)?))
 }
 
-/// The figures so far of the running session that made `call`, in a few lines for its model.
-pub(crate) fn running_figures(call: &str, thread: Option<&str>) -> Result<String> {
-    let paths = crate::usage::running::files(call, thread)?;
+/// The figures so far of the running session that made a call, in a few lines for its model.
+pub(super) fn running_figures(caller: &Caller) -> Result<String> {
+    let paths = crate::usage::running::files(&caller.call, caller.thread.as_deref())?;
     let query = Query { paths, trials: true, top: 3, ..Query::default() };
     Ok(report::usage::brief(&query.summary(&prices()?)?))
 }

@@ -9,25 +9,20 @@ use serde_json::json;
 use url::Url;
 
 use super::tools::define_action;
-use super::{Controls, Failure, Method, Reply, Route, Setup, Spec, Work, arguments, define, fetch};
+use super::{Failure, Method, Reply, Setup, Spec, Work, arguments, define, fetch};
 use crate::meter::{Outcome, Verdict};
 use crate::notation::Format;
 use crate::site::admin::data::{Id, OrderStatus, ReviewStatus};
 
-pub(super) const SPEC: Spec = Spec {
-    name: "admin-api",
-    aliases: &[],
-    invocation: "one GET or PATCH of the admin's JSON API for each call",
-    departures: "none",
-    route: Route::Proxied,
-    needs: &[],
-    variables: &[],
-    format: Format::Source,
-    images: None,
-    controls: Controls::open("list_customers").doing(Work::Api),
-    skill: Some(include_str!("../../skills/browse-admin-api/SKILL.md")),
-    start: &|setup| Box::new(AdminApi(setup)),
-};
+pub(super) fn spec() -> Spec {
+    Spec {
+        invocation: "one GET or PATCH of the admin's JSON API for each call".into(),
+        work: Work::Api,
+        open: "list_customers".into(),
+        skill: Some(include_str!("../../skills/browse-admin-api/SKILL.md").into()),
+        ..Spec::new("admin-api", Format::Source, AdminApi)
+    }
+}
 
 struct AdminApi(Setup);
 

@@ -4,33 +4,50 @@ use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 use url::Url;
 
-use super::browser::{Browser, BrowserEnv, CHROMIUM, Daemon, Driver, Navigation};
-use super::tools::{Number, define_action};
-use super::{
-    Controls, Failure, Method, Need, Open, Reply, Route, Setup, Spec, Work, arguments, define,
+use super::browser::{
+    Action, Actor, Browser, BrowserEnv, CHROMIUM, Daemon, Driver, Navigation, Printed, Step,
+    Viewer, steps,
 };
+use super::tools::{Nothing, Number, Opener, define_action};
+use super::{Failure, Method, Need, Open, Reply, Setup, Spec, ToolUse, Work, arguments, define};
 use crate::meter::{Outcome, Verdict};
 use crate::net::address;
 use crate::notation::Format;
 use crate::sys::Program;
 
-pub(crate) const SPEC: Spec = Spec {
-    name: "agent-browser",
-    aliases: &[],
-    invocation: "agent-browser open URL; agent-browser snapshot",
-    departures: "the snapshot is added to the replies of `open`, `click` and `press`, once the page has loaded; actions go through `batch`, and a click follows `scrollintoview`; a link is followed by `get attr @REF href` and `open`; a further command reads the status",
-    route: Route::Proxied,
-    needs: &[Need::Program(&AGENT_BROWSER), Need::Program(&CHROMIUM)],
-    variables: &[],
-    format: Format::Refs,
-    images: None,
-    controls: Controls { work: Work::Forms, open: OPEN, follow: Some(FOLLOW), read_on: None },
-    skill: Some(include_str!("../../skills/browse-agent-browser/SKILL.md")),
-    start: &|setup| Box::new(AgentBrowserTools(Browser::new(setup))),
-};
+pub(super) fn spec() -> Spec {
+    Spec {
+        invocation: "agent-browser open URL; agent-browser snapshot".into(),
+        departures: "the snapshot is added to the replies of `open`, `click` and `press`, once the page has loaded; actions go through `batch`, and a click follows `scrollintoview`; a link is followed by `get attr @REF href` and `open`; a further command reads the status",
+        needs: vec![Need::Program(&AGENT_BROWSER), Need::Program(&CHROMIUM)],
+        work: Work::Forms,
+        follow: Some(FOLLOW),
+        calls_for: Some(calls_for),
+        skill: Some(include_str!("../../skills/browse-agent-browser/SKILL.md").into()),
+        ..Spec::new(NAME, Format::Refs, |setup| AgentBrowserTools(Browser::new(setup)))
+    }
+}
 
+pub(super) fn steps() -> Spec {
+    Spec {
+        invocation: "agent-browser COMMAND, a process for each step".into(),
+        departures: "a text that is secret or starts with a dash goes on the stdin of a batch of one",
+        ..steps::spec::<AgentBrowser>(NAME, Work::Forms, spec())
+    }
+}
+
+pub(super) fn batch() -> Spec {
+    Spec {
+        invocation: "agent-browser batch --bail, with all the steps on stdin".into(),
+        departures: "`wait --text` follows a step that has `until`; `close` is a second process if the page is to be checked",
+        ..steps::spec::<AgentBrowser>("agent-browser-batch", Work::Batch, spec())
+    }
+}
+
+const NAME: &str = "agent-browser";
 const OPEN: &str = "agent_browser_open";
 const FOLLOW: &str = "agent_browser_follow";
 const SNAPSHOT: &str = "agent_browser_snapshot";
@@ -47,9 +64,6 @@ static AGENT_BROWSER: Program = Program {
 };
 
 struct AgentBrowserTools(Browser<AgentBrowser>);
-
-#[derive(JsonSchema)]
-struct Nothing {}
 
 #[derive(Deserialize, JsonSchema)]
 struct TextInput {
@@ -96,73 +110,93 @@ impl Method for AgentBrowserTools {
         let url = match tool {
             OPEN => arguments::<Open>(given)?.url,
             FOLLOW => self.address_of(arguments::<Number>(given)?.n).await?,
-            _ => {
-                return self
-                    .act(command(tool, given)?, matches!(tool, SNAPSHOT | CLICK | PRESS))
-                    .await;
-            }
+            _ => return self.act(action(tool, given)?).await,
         };
-        self.0.open(&address::parse(&url)?).await
+        self.0.open(address::parse(&url)?).await
     }
 }
 
-/// The words of the action that a call asks for, if it asks for one.
-fn command(tool: &str, given: JsonObject) -> Result<Option<Vec<String>>, Failure> {
-    let on = |verb: &str, n: u32| vec![verb.to_owned(), format!("@e{n}")];
-    let entering = |verb, TextInput { n, text }| [on(verb, n), vec![text]].concat();
-    Ok(Some(match tool {
-        CLICK => on("click", arguments::<Number>(given)?.n),
-        FILL => entering("fill", arguments(given)?),
-        SELECT => entering("select", arguments(given)?),
+/// The action that a call of one of our tools asks for.
+fn action(tool: &str, given: JsonObject) -> Result<Action, Failure> {
+    let element = |n: u32| format!("@e{n}");
+    Ok(match tool {
+        CLICK => Action::Click { target: element(arguments::<Number>(given)?.n) },
+        FILL => {
+            let TextInput { n, text } = arguments(given)?;
+            Action::Fill { target: element(n), text, secret: false }
+        }
+        SELECT => {
+            let TextInput { n, text } = arguments(given)?;
+            Action::Select { target: element(n), value: text }
+        }
         CHECK => {
             let Tick { n, checked } = arguments(given)?;
-            on(if checked == Some(false) { "uncheck" } else { "check" }, n)
+            Action::Check { target: element(n), checked: checked != Some(false) }
         }
-        PRESS => vec!["press".to_owned(), arguments::<Key>(given)?.key],
-        _ => return Ok(None),
-    }))
+        PRESS => Action::Press { key: arguments::<Key>(given)?.key },
+        _ => Action::Snapshot,
+    })
+}
+
+/// The reverse of [`action`], for targets that are a snapshot's references.
+fn calls_for(actions: &[Action]) -> Vec<ToolUse> {
+    let n = |target: &str| target.trim_start_matches('e').parse::<u32>().ok();
+    let call = |action: &Action| {
+        Some(match action {
+            Action::Open { url } => (OPEN, json!({ "url": url })),
+            Action::Click { target } => (CLICK, json!({ "n": n(target) })),
+            Action::Fill { target, text, .. } => (FILL, json!({ "n": n(target), "text": text })),
+            Action::Select { target, value } => (SELECT, json!({ "n": n(target), "text": value })),
+            Action::Check { target, checked } => {
+                (CHECK, json!({ "n": n(target), "checked": checked }))
+            }
+            Action::Press { key } => (PRESS, json!({ "key": key })),
+            Action::Snapshot => (SNAPSHOT, json!({})),
+            Action::Close => return None,
+        })
+    };
+    actions.iter().filter_map(call).collect()
 }
 
 impl AgentBrowserTools {
-    async fn act(&self, command: Option<Vec<String>>, show: bool) -> Result<Reply, Failure> {
-        let mut turn = self.0.turn().await?;
-        let driver = &mut turn.session.driver;
-        driver.said.clear();
-        if let Some(command) = command {
+    /// A click or a key may load another page, so its reply has a snapshot.
+    async fn act(&self, action: Action) -> Result<Reply, Failure> {
+        let mut browser = self.0.lock().await?;
+        browser.driver.said.clear();
+        if action != Action::Snapshot {
+            let mut commands = vec![action.words()];
             // A click below the fold reports success and hits nothing.
-            let aims = matches!(command[0].as_str(), "click" | "check" | "uncheck");
-            let scroll = aims.then(|| vec!["scrollintoview".to_owned(), command[1].clone()]);
-            // On a command line, flags are parsed wherever they stand, typed text included.
-            let batch = Vec::from_iter(scroll.into_iter().chain([command]));
-            let batch = serde_json::json!(batch).to_string();
-            let printed = driver.daemon.run(&["batch", "--bail"], &batch).await?;
-            if !printed.succeeded {
-                turn.end();
-                let verdict = Verdict::new(Outcome::Error, "agent-browser reported an error");
-                return Ok(Reply {
-                    text: printed.all(),
-                    verdict: Some(verdict),
-                    ..Reply::default()
-                });
+            if let Action::Click { target } | Action::Check { target, .. } = &action {
+                commands.insert(0, vec!["scrollintoview", target]);
             }
-            let all = printed.all();
-            driver.said =
-                all.split_once("\n\n").map_or(&*all, |(_, after_scroll)| after_scroll).to_owned();
+            let printed = browser.driver.run_all(&commands).await?;
+            let text = printed.all();
+            if printed.is_error {
+                browser.keep();
+                let verdict = Verdict::new(Outcome::Error, "agent-browser reported an error");
+                return Ok(Reply { text, verdict: Some(verdict), ..Reply::default() });
+            }
+            let after_scroll = text.split_once("\n\n").map_or(&*text, |(_, rest)| rest);
+            browser.driver.said = after_scroll.to_owned();
         }
-        let confirmation = Reply { text: driver.said.clone(), ..Reply::default() };
-        let reply = if show { turn.session.look().await? } else { confirmation };
-        turn.end();
+        let reply = match action {
+            Action::Snapshot | Action::Click { .. } | Action::Press { .. } => {
+                browser.look().await?
+            }
+            _ => Reply { text: browser.driver.said.clone(), ..Reply::default() },
+        };
+        browser.keep();
         Ok(reply)
     }
 
-    /// `click` returns before the next page has loaded, so a link is said by its address.
+    /// `click` returns before the next page has loaded, so a link is opened by its address.
     async fn address_of(&self, number: u32) -> Result<String, Failure> {
-        let mut turn = self.0.turn().await?;
-        let daemon = &mut turn.session.driver.daemon;
+        let mut browser = self.0.lock().await?;
+        let daemon = &mut browser.driver.daemon;
         let href = daemon.run(&["get", "attr", &format!("@e{number}"), "href"], "").await?;
-        let base = turn.session.driver.evaluate("document.baseURI").await?;
-        turn.end();
-        let href = href.succeeded.then(|| href.stdout.trim());
+        let base = browser.driver.evaluate("document.baseURI").await?;
+        browser.keep();
+        let href = (!href.is_error).then(|| href.stdout.trim());
         // For an element with no such attribute it prints only a tick.
         let href = href.filter(|href| !href.is_empty() && !href.starts_with('✓'));
         let url = href.and_then(|href| Url::parse(&base).ok()?.join(href).ok());
@@ -171,8 +205,8 @@ impl AgentBrowserTools {
     }
 }
 
-pub(super) struct AgentBrowser {
-    pub daemon: Daemon,
+struct AgentBrowser {
+    daemon: Daemon,
     /// What the last `open` or action printed.
     said: String,
 }
@@ -180,20 +214,35 @@ pub(super) struct AgentBrowser {
 #[async_trait]
 impl Driver for AgentBrowser {
     async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
-        let mut daemon = Daemon::new(SPEC.name, program(env)?, setup);
-        daemon.stdout(&["open", "about:blank"], "").await?;
-        Ok(Self { daemon, said: String::new() })
-    }
-
-    async fn navigate(&mut self, url: &Url) -> Result<Navigation, Failure> {
-        let printed = self.daemon.run(&["open", url.as_str()], "").await?;
-        self.said = printed.all();
-        Ok(if printed.succeeded { Ok(()) } else { Err(printed.all()) })
+        // An empty file of settings keeps the user's own from being read.
+        let settings = env.folder.path().join("settings.json");
+        std::fs::write(&settings, "{}")?;
+        let tool = env
+            .confine(AGENT_BROWSER.find()?)
+            .env("AGENT_BROWSER_CONFIG", settings)
+            .env("AGENT_BROWSER_SOCKET_DIR", env.folder.path())
+            .env("AGENT_BROWSER_EXECUTABLE_PATH", &env.executable)
+            .env("AGENT_BROWSER_ARGS", env.flags().join("\n"))
+            .env("NO_COLOR", "1");
+        Ok(Self { daemon: Daemon::new(NAME, tool, setup), said: String::new() })
     }
 
     async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
         let json = self.daemon.stdout(&["eval", "--stdin"], expression).await?;
         serde_json::from_str(&json).map_err(|_| Failure::error("agent-browser gave no value"))
+    }
+}
+
+#[async_trait]
+impl Viewer for AgentBrowser {
+    async fn launch(&mut self) -> Result<(), Failure> {
+        self.daemon.stdout(&["open", "about:blank"], "").await.map(drop)
+    }
+
+    async fn navigate(&mut self, url: &Url) -> Result<Navigation, Failure> {
+        let printed = self.daemon.run(&["open", url.as_str()], "").await?;
+        self.said = printed.all();
+        Ok(if printed.is_error { Err(printed.all()) } else { Ok(()) })
     }
 
     async fn render(&mut self) -> Result<Reply, Failure> {
@@ -202,16 +251,32 @@ impl Driver for AgentBrowser {
     }
 }
 
-/// The program, kept to its browser's folder.
-pub(crate) fn program(env: &BrowserEnv) -> Result<crate::sys::Command, Failure> {
-    // An empty file of settings keeps the user's own from being read.
-    let settings = env.folder.path().join("settings.json");
-    std::fs::write(&settings, "{}")?;
-    Ok(env
-        .confine(AGENT_BROWSER.find()?)
-        .env("AGENT_BROWSER_CONFIG", settings)
-        .env("AGENT_BROWSER_SOCKET_DIR", env.folder.path())
-        .env("AGENT_BROWSER_EXECUTABLE_PATH", &env.executable)
-        .env("AGENT_BROWSER_ARGS", env.flags().join("\n"))
-        .env("NO_COLOR", "1"))
+#[async_trait]
+impl Actor for AgentBrowser {
+    async fn act(&mut self, action: &Action) -> Result<Printed, Failure> {
+        let words = action.words();
+        if action.secret().is_some() || words.iter().any(|word| word.starts_with('-')) {
+            self.run_all(&[words]).await
+        } else {
+            self.daemon.run(&words, "").await
+        }
+    }
+
+    async fn batch(&mut self, steps: &[Step]) -> Result<Printed, Failure> {
+        let mut commands = Vec::new();
+        for step in steps {
+            commands.push(step.action.words());
+            // `click` returns before the next page has loaded, and the next `open` would abort it.
+            commands.extend(step.until.as_deref().map(|text| vec!["wait", "--text", text]));
+        }
+        self.run_all(&commands).await
+    }
+}
+
+impl AgentBrowser {
+    /// Passes commands on stdin. On its command line it finds flags anywhere, typed text included,
+    /// and it types `--` as text.
+    async fn run_all(&mut self, commands: &[Vec<&str>]) -> Result<Printed, Failure> {
+        self.daemon.run(&["batch", "--bail"], &json!(commands).to_string()).await
+    }
 }

@@ -1,42 +1,46 @@
 //! `browser-use`: the description of a page that browser-use hands its model. Also the two
-//! conditions of its own agent, which are in no registry since no server can offer them.
+//! conditions of its own agent, which no server offers.
 
-use super::browser::{BrowserEnv, CHROMIUM, Viewer};
+use super::browser::{Browser, BrowserEnv, CHROMIUM};
 use super::python::{Package, PythonBrowser, PythonScript};
-use super::{Controls, Failure, Need, Route, Spec, Work};
+use super::{Failure, Mode, Need, Spec, Work};
 use crate::notation::Format;
 use crate::sys::Command;
 
-pub(super) const SPEC: Spec = Spec {
-    name: "browser-use",
-    aliases: &[],
-    invocation: "BrowserSession: navigate_to(URL); get_state_as_text()",
-    departures: "only the page's part of the message, without the system prompt, history and screenshot that its agent adds; no extensions; a script of ours reads the status",
-    route: Route::Proxied,
-    needs: &[Need::Package(&PACKAGE), Need::Program(&CHROMIUM)],
-    variables: &[],
-    format: Format::Indexed,
-    images: None,
-    controls: Controls::open("browser_use_open"),
-    // The state holds no addresses: only browser-use's own agent can act on it.
-    skill: None,
-    start: &|setup| {
-        Viewer::<PythonBrowser<BrowserUse>>::boxed(SPEC.controls.open, DESCRIPTION, setup)
-    },
-};
+/// It has no skill: the state holds no addresses, so only browser-use's own agent can act on it.
+pub(crate) fn spec() -> Spec {
+    Spec {
+        invocation: "BrowserSession: navigate_to(URL); get_state_as_text()".into(),
+        departures: "only the page's part of the message, without the system prompt, history and screenshot that its agent adds; no extensions; a script of ours reads the status",
+        needs: vec![Need::Package(&PACKAGE), Need::Program(&CHROMIUM)],
+        ..Spec::opener(
+            "browser-use",
+            Format::Indexed,
+            DESCRIPTION,
+            Browser::<PythonBrowser<BrowserUse>>::new,
+        )
+    }
+}
 
-pub(crate) const UNSIGHTED: Spec = Spec {
-    invocation: "Agent(task, llm=ChatAnthropic(MODEL), use_vision=False).run()",
-    departures: "our instructions extend its system prompt; we send its model requests, with our retries; only http and https pages; no extensions; a script of ours reads each page's status",
-    controls: SPEC.controls.doing(Work::Forms),
-    ..SPEC
-};
+pub(super) fn without_vision() -> Spec {
+    Spec {
+        invocation: "Agent(task, llm=ChatAnthropic(MODEL), use_vision=False).run()".into(),
+        departures: "our instructions extend its system prompt; we send its model requests, with our retries; only http and https pages; no extensions; a script of ours reads each page's status",
+        mode: Mode::OwnBrowser,
+        work: Work::Forms,
+        ..spec()
+    }
+}
 
-pub(crate) const SIGHTED: Spec = Spec {
-    name: "browser-use-vision",
-    invocation: "Agent(task, llm=ChatAnthropic(MODEL), use_vision=True).run()",
-    ..UNSIGHTED
-};
+pub(super) fn with_vision() -> Spec {
+    Spec {
+        name: WITH_VISION.into(),
+        invocation: "Agent(task, llm=ChatAnthropic(MODEL), use_vision=True).run()".into(),
+        ..without_vision()
+    }
+}
+
+pub(crate) const WITH_VISION: &str = "browser-use-vision";
 
 const DESCRIPTION: &str =
     "Open a web page in browser-use and return the text and controls in and near the viewport.";

@@ -5,28 +5,27 @@ use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::browser::{Browser, BrowserEnv, CHROMIUM, Driver, Navigation, Unsafe, content};
-use super::{Controls, Failure, Method, Need, Reply, Route, Setup, Spec, Work};
+use super::browser::{Browser, BrowserEnv, CHROMIUM, Driver, Navigation, Unsafe, Viewer, content};
+use super::{Failure, Method, Need, Reply, Setup, Spec, Work};
 use crate::mcp::Client;
 use crate::meter::{Outcome, Verdict};
 use crate::net::address;
 use crate::notation::Format;
 use crate::sys::Program;
 
-pub(super) const SPEC: Spec = Spec {
-    name: "chrome-devtools-mcp",
-    aliases: &[],
-    invocation: "chrome-devtools-mcp --headless --isolated --no-page-id-routing --no-file-navigations",
-    departures: "a snapshot is added to the reply of a navigation, and its dialogs are dismissed; a further call reads the status; tools and arguments that run code or touch files are off; no usage statistics",
-    route: Route::Proxied,
-    needs: &[Need::Program(&DEVTOOLS_MCP), Need::Program(&CHROMIUM)],
-    variables: &[],
-    format: Format::Uids,
-    images: None,
-    controls: Controls::open(NAVIGATE).doing(Work::Forms),
-    skill: Some(include_str!("../../skills/browse-chrome-devtools-mcp/SKILL.md")),
-    start: &|setup| Box::new(Relay(Browser::new(setup))),
-};
+pub(super) fn spec() -> Spec {
+    Spec {
+        invocation:
+            "chrome-devtools-mcp --headless --isolated --no-page-id-routing --no-file-navigations"
+                .into(),
+        departures: "a snapshot is added to the reply of a navigation, and its dialogs are dismissed; a further call reads the status; tools and arguments that run code or touch files are off; no usage statistics",
+        needs: vec![Need::Program(&DEVTOOLS_MCP), Need::Program(&CHROMIUM)],
+        work: Work::Forms,
+        open: NAVIGATE.into(),
+        skill: Some(include_str!("../../skills/browse-chrome-devtools-mcp/SKILL.md").into()),
+        ..Spec::new(NAME, Format::Uids, |setup| Relay(Browser::new(setup)))
+    }
+}
 
 static DEVTOOLS_MCP: Program = Program {
     names: &["chrome-devtools-mcp"],
@@ -34,6 +33,7 @@ static DEVTOOLS_MCP: Program = Program {
     install: "npm install -g chrome-devtools-mcp@1.13.0",
 };
 
+const NAME: &str = "chrome-devtools-mcp";
 const NAVIGATE: &str = "navigate_page";
 const NEW_PAGE: &str = "new_page";
 
@@ -47,9 +47,9 @@ struct Relay(Browser<DevTools>);
 #[async_trait]
 impl Method for Relay {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
-        let turn = self.0.turn().await?;
-        let mut tools = turn.session.driver.upstream.tools().await?;
-        turn.end();
+        let browser = self.0.lock().await?;
+        let mut tools = browser.driver.upstream.tools().await?;
+        browser.keep();
         UNSAFE.hide(&mut tools, &self.0.setup);
         Ok(tools)
     }
@@ -58,24 +58,18 @@ impl Method for Relay {
         UNSAFE.admit(&mut given, &self.0.setup)?;
         let opens = [NAVIGATE, NEW_PAGE].contains(&tool)
             && given.get("type").is_none_or(|kind| kind == "url");
-        let url = given
-            .get("url")
-            .and_then(Value::as_str)
-            .filter(|_| opens)
-            .map(address::parse)
-            .transpose()?;
-        let mut turn = self.0.turn().await?;
-        let session = &mut turn.session;
-        let reply = if let Some(url) = url {
-            session.driver.request = (tool.to_owned(), given);
-            turn.open(&url).await?
+        let mut browser = self.0.lock().await?;
+        let reply = if opens && let Some(url) = given.get("url").and_then(Value::as_str) {
+            let url = address::parse(url)?;
+            browser.driver.request = (tool.to_owned(), given);
+            browser.open_in_time(&url).await?
         } else {
-            session.env.proxy.take_traffic();
-            let mut reply = session.driver.call(tool, given.into()).await?;
-            reply.metrics.wire_bytes = Some(session.env.proxy.take_traffic().bytes);
+            browser.env.proxy.take_traffic();
+            let mut reply = browser.driver.call(tool, given.into()).await?;
+            reply.metrics.wire_bytes = Some(browser.env.proxy.take_traffic().bytes);
             reply
         };
-        turn.end();
+        browser.keep();
         Ok(reply)
     }
 }
@@ -90,7 +84,6 @@ struct DevTools {
 
 impl DevTools {
     async fn call(&self, tool: &str, arguments: Value) -> Result<Reply, Failure> {
-        let arguments = arguments.as_object().cloned().unwrap_or_default();
         let result = self.upstream.call(tool, arguments).await?;
         let is_error = result.is_error == Some(true);
         let mut reply = content(result);
@@ -107,7 +100,7 @@ impl DevTools {
         let reply = self.call(tool, arguments).await?;
         if reply.verdict.is_some() {
             let cause = reply.text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-            return Err(Failure::error(format!("{} failed: {cause:.300}", SPEC.name)));
+            return Err(Failure::error(format!("{} failed: {cause:.300}", NAME)));
         }
         Ok(reply.text)
     }
@@ -123,7 +116,7 @@ impl Driver for DevTools {
             .args(["--no-usage-statistics", "--no-performance-crux", "--executablePath"])
             .arg(&env.executable)
             .args(env.flags().iter().map(|flag| format!("--chromeArg={flag}")));
-        let upstream = setup.connector().start(SPEC.name, &command).await?;
+        let upstream = setup.connector().start(NAME, &command).await?;
         Ok(Self {
             upstream,
             request: (NAVIGATE.into(), JsonObject::new()),
@@ -131,6 +124,18 @@ impl Driver for DevTools {
         })
     }
 
+    async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
+        let call = json!({ "function": format!("() => {expression}"), "waitForStableDom": false });
+        let text = self.text("evaluate_script", call).await?;
+        let value = text.lines().skip_while(|line| *line != "```json").nth(1);
+        value
+            .and_then(|json| serde_json::from_str(json).ok())
+            .ok_or_else(|| Failure::error("chrome-devtools-mcp gave no value"))
+    }
+}
+
+#[async_trait]
+impl Viewer for DevTools {
     async fn navigate(&mut self, url: &Url) -> Result<Navigation, Failure> {
         let (tool, mut arguments) = self.request.clone();
         arguments.insert("url".into(), url.as_str().into());
@@ -142,15 +147,6 @@ impl Driver for DevTools {
             return Ok(Ok(()));
         }
         Ok(reply.verdict.map_or(Ok(()), |_| Err(self.navigated.clone())))
-    }
-
-    async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
-        let call = json!({ "function": format!("() => {expression}"), "waitForStableDom": false });
-        let text = self.text("evaluate_script", call).await?;
-        let value = text.lines().skip_while(|line| *line != "```json").nth(1);
-        value
-            .and_then(|json| serde_json::from_str(json).ok())
-            .ok_or_else(|| Failure::error("chrome-devtools-mcp gave no value"))
     }
 
     async fn render(&mut self) -> Result<Reply, Failure> {

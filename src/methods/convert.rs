@@ -36,6 +36,12 @@ pub(super) struct Conversion {
     pub nothing_found: Option<i32>,
 }
 
+impl Conversion {
+    pub(super) fn new(command: Command, input: &str) -> Self {
+        Self { command, input: input.to_owned(), nothing_found: None }
+    }
+}
+
 pub(super) async fn open(
     name: &str,
     setup: &Setup,

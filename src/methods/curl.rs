@@ -4,24 +4,20 @@ use async_trait::async_trait;
 use url::Url;
 
 use super::tools::Opener;
-use super::{Controls, Failure, Need, Reply, Route, Setup, Spec, fetch};
+use super::{Failure, Need, Reply, Setup, Spec, fetch};
 use crate::notation::Format;
 use crate::sys::Program;
 
-pub(super) const SPEC: Spec = Spec {
-    name: "curl",
-    aliases: &["raw-curl"],
-    invocation: "curl -q -sS -g -L --compressed --max-redirs 10 --url URL",
-    departures: "redirects are followed; the body is decompressed and decoded to UTF-8",
-    route: Route::Proxied,
-    needs: &[Need::Program(&CURL)],
-    variables: &[],
-    format: Format::Source,
-    images: None,
-    controls: Controls::open(Curl::TOOL),
-    skill: Some(include_str!("../../skills/browse-curl/SKILL.md")),
-    start: &|setup| Box::new(Curl(setup)),
-};
+pub(super) fn spec() -> Spec {
+    Spec {
+        aliases: &["raw-curl"],
+        invocation: "curl -q -sS -g -L --compressed --max-redirs 10 --url URL".into(),
+        departures: "redirects are followed; the body is decompressed and decoded to UTF-8",
+        needs: vec![Need::Program(&CURL)],
+        skill: Some(include_str!("../../skills/browse-curl/SKILL.md").into()),
+        ..Spec::opener("curl", Format::Source, DESCRIPTION, Curl)
+    }
+}
 
 static CURL: Program =
     Program { names: &["curl"], variable: "CURL_BIN", install: "apt install curl" };
@@ -29,14 +25,12 @@ static CURL: Program =
 const REPORT: &str = "%{stderr}\n%{http_code}\t%{time_total}\t%{content_type}\t%{url_effective}";
 const UNSUPPORTED_PROTOCOL: i32 = 1;
 
+const DESCRIPTION: &str = "Fetch a web page with curl and return its source. Scripts are not run.";
+
 struct Curl(Setup);
 
 #[async_trait]
 impl Opener for Curl {
-    const TOOL: &str = "curl_open";
-    const DESCRIPTION: &str =
-        "Fetch a web page with curl and return its source. Scripts are not run.";
-
     async fn open(&self, url: Url) -> Result<Reply, Failure> {
         // `-q` must come first to skip .curlrc. Without `-g`, `?[1-5]` would be five requests.
         let command = CURL

@@ -8,26 +8,24 @@ use url::Url;
 
 use super::hosted::HostedService;
 use super::tools::Opener;
-use super::{Controls, Failure, Need, Reply, Route, Setup, Spec};
+use super::{Failure, Need, Reply, Route, Setup, Spec};
 use crate::notation::Format;
 
-pub(super) const SPEC: Spec = Spec {
-    name: "firecrawl",
-    aliases: &[],
-    invocation: r#"POST https://api.firecrawl.dev/v2/scrape {"url": URL, "formats": ["markdown"]}"#,
-    departures: "only the Markdown is returned; a rate limit is waited out, twice at most",
-    route: Route::Hosted(SERVICE.name),
-    needs: &[KEYED],
-    variables: &[KEY, SERVICE.base_variable],
-    format: Format::Markdown,
-    images: None,
-    controls: Controls::open(Firecrawl::TOOL),
-    skill: Some(include_str!("../../skills/browse-firecrawl/SKILL.md")),
-    start: &|setup| Box::new(Firecrawl(setup)),
-};
+pub(super) fn spec() -> Spec {
+    Spec {
+        invocation:
+            r#"POST https://api.firecrawl.dev/v2/scrape {"url": URL, "formats": ["markdown"]}"#
+                .into(),
+        departures: "only the Markdown is returned; a rate limit is waited out, twice at most",
+        route: Route::Hosted(SERVICE.name.into()),
+        needs: vec![key()],
+        variables: vec![KEY.into(), SERVICE.base_variable.into()],
+        skill: Some(include_str!("../../skills/browse-firecrawl/SKILL.md").into()),
+        ..Spec::opener("firecrawl", Format::Markdown, DESCRIPTION, Firecrawl)
+    }
+}
 
 const KEY: &str = "FIRECRAWL_API_KEY";
-const KEYED: Need = Need::Key { api: "Firecrawl API", version: "v2", variable: KEY };
 const SERVICE: HostedService = HostedService {
     name: "Firecrawl",
     base: "https://api.firecrawl.dev",
@@ -54,16 +52,15 @@ struct Metadata {
     url: Option<String>,
 }
 
+const DESCRIPTION: &str =
+    "Read a public web page through Firecrawl and return its main content as Markdown.";
+
 struct Firecrawl(Setup);
 
 #[async_trait]
 impl Opener for Firecrawl {
-    const TOOL: &str = "firecrawl_open";
-    const DESCRIPTION: &str =
-        "Read a public web page through Firecrawl and return its main content as Markdown.";
-
     async fn open(&self, url: Url) -> Result<Reply, Failure> {
-        KEYED.find()?;
+        key().find()?;
         let answer = SERVICE.ask(&self.0, &url, request).await?;
         if !answer.status.is_success() {
             return Err(rejection(answer.status));
@@ -88,4 +85,8 @@ fn rejection(status: StatusCode) -> Failure {
         408 => Failure::error("Firecrawl timed out on the page"),
         _ => Failure::error(format!("Firecrawl answered {status}")),
     }
+}
+
+fn key() -> Need {
+    Need::Key { api: "Firecrawl API", version: "v2", variable: KEY.into() }
 }

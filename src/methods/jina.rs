@@ -9,25 +9,22 @@ use url::Url;
 
 use super::hosted::HostedService;
 use super::tools::Opener;
-use super::{Controls, Failure, Reply, Route, Setup, Spec};
+use super::{Failure, Reply, Route, Setup, Spec};
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
 use crate::notation::Format;
 
-pub(super) const SPEC: Spec = Spec {
-    name: "jina",
-    aliases: &["jina-reader"],
-    invocation: "GET https://r.jina.ai/URL",
-    departures: "a rate limit is waited out, twice at most",
-    route: Route::Hosted(SERVICE.name),
-    needs: &[],
-    variables: &[KEY, BASE_URL],
-    format: Format::Markdown,
-    images: None,
-    controls: Controls::open(Jina::TOOL),
-    skill: Some(include_str!("../../skills/browse-jina/SKILL.md")),
-    start: &|setup| Box::new(Jina(setup)),
-};
+pub(super) fn spec() -> Spec {
+    Spec {
+        aliases: &["jina-reader"],
+        invocation: "GET https://r.jina.ai/URL".into(),
+        departures: "a rate limit is waited out, twice at most",
+        route: Route::Hosted(SERVICE.name.into()),
+        variables: vec![KEY.into(), BASE_URL.into()],
+        skill: Some(include_str!("../../skills/browse-jina/SKILL.md").into()),
+        ..Spec::opener("jina", Format::Markdown, DESCRIPTION, Jina)
+    }
+}
 
 const KEY: &str = "JINA_API_KEY";
 const BASE_URL: &str = "JINA_BASE_URL";
@@ -38,14 +35,12 @@ const SERVICE: HostedService = HostedService {
     key_variable: KEY,
 };
 
+const DESCRIPTION: &str = "Read a public web page through Jina Reader and return it as Markdown.";
+
 struct Jina(Setup);
 
 #[async_trait]
 impl Opener for Jina {
-    const TOOL: &str = "jina_open";
-    const DESCRIPTION: &str =
-        "Read a public web page through Jina Reader and return it as Markdown.";
-
     async fn open(&self, url: Url) -> Result<Reply, Failure> {
         let answer = SERVICE.ask(&self.0, &url, request).await?;
         if !answer.status.is_success() {

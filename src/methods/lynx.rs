@@ -4,25 +4,21 @@ use async_trait::async_trait;
 use url::Url;
 
 use super::tools::Opener;
-use super::{Controls, Failure, Need, Reply, Route, Setup, Spec, fetch};
+use super::{Failure, Need, Reply, Setup, Spec, fetch};
 use crate::html::charset;
 use crate::notation::Format;
 use crate::sys::{Program, memory, scratch};
 
-pub(super) const SPEC: Spec = Spec {
-    name: "lynx",
-    aliases: &["lynx-dump"],
-    invocation: "lynx -dump -display_charset=utf-8 URL",
-    departures: "output is UTF-8; no .lynxrc",
-    route: Route::Proxied,
-    needs: &[Need::Program(&LYNX)],
-    variables: &[],
-    format: Format::Footnotes,
-    images: None,
-    controls: Controls::open(Lynx::TOOL),
-    skill: Some(include_str!("../../skills/browse-lynx/SKILL.md")),
-    start: &|setup| Box::new(Lynx(setup)),
-};
+pub(super) fn spec() -> Spec {
+    Spec {
+        aliases: &["lynx-dump"],
+        invocation: "lynx -dump -display_charset=utf-8 URL".into(),
+        departures: "output is UTF-8; no .lynxrc",
+        needs: vec![Need::Program(&LYNX)],
+        skill: Some(include_str!("../../skills/browse-lynx/SKILL.md").into()),
+        ..Spec::opener("lynx", Format::Footnotes, DESCRIPTION, Lynx)
+    }
+}
 
 static LYNX: Program =
     Program { names: &["lynx"], variable: "LYNX_BIN", install: "apt install lynx" };
@@ -49,13 +45,12 @@ const PROTOCOLS: &[&str] = &[
 /// Beyond a fixed allowance. Lynx takes 1 to 3 for articles and prose, and 13 for a list of links.
 const MEMORY_PER_BYTE: u64 = 10;
 
+const DESCRIPTION: &str = "Open a web page in lynx and return its text, with numbered links listed at the end. Scripts are not run.";
+
 struct Lynx(Setup);
 
 #[async_trait]
 impl Opener for Lynx {
-    const TOOL: &str = "lynx_open";
-    const DESCRIPTION: &str = "Open a web page in lynx and return its text, with numbered links listed at the end. Scripts are not run.";
-
     async fn open(&self, url: Url) -> Result<Reply, Failure> {
         let command = LYNX.find()?.scrubbed();
         let home = scratch::folder()?;

@@ -1,35 +1,37 @@
 //! What must be on the machine for a method to work.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use regex::Regex;
 
 use super::Failure;
-use super::custom::{Custom, server_version};
+use super::custom::{Custom, Launch, server_version};
 use super::hosted::setting;
 use super::python::Package;
 use crate::sys::Program;
 
+#[derive(Clone)]
 pub(crate) enum Need {
-    Program(&'static Program),
+    Program(&'static Program<'static>),
     /// A program that a user's method names, which we do not run to ask for its version.
-    OwnProgram(&'static Program),
+    OwnProgram(Launch),
     /// A user's MCP server, which tells its version in the handshake.
-    OwnServer(&'static Custom),
+    OwnServer(Arc<Custom>),
     Package(&'static Package),
     /// A hosted API that answers only to the key in this variable.
     Key {
         api: &'static str,
         version: &'static str,
-        variable: &'static str,
+        variable: String,
     },
 }
 
 impl Need {
-    pub(crate) fn name(&self) -> &'static str {
+    pub(crate) fn name(&self) -> &str {
         match self {
-            Need::Program(program) | Need::OwnProgram(program) => program.name(),
+            Need::Program(program) => program.name(),
+            Need::OwnProgram(launch) => &launch.program,
             Need::OwnServer(_) => "MCP server",
             Need::Package(package) => package.name,
             Need::Key { api, .. } => api,
@@ -39,7 +41,8 @@ impl Need {
     /// Fails with what to do about it. It installs nothing and imports nothing.
     pub(crate) fn find(&self) -> Result<(), Failure> {
         match self {
-            Need::Program(program) | Need::OwnProgram(program) => Ok(program.find().map(drop)?),
+            Need::Program(program) => Ok(program.find().map(drop)?),
+            Need::OwnProgram(launch) => launch.find().map(drop),
             Need::OwnServer(_) => Ok(()),
             Need::Package(package) => package.find(),
             Need::Key { api, variable, .. } => setting(variable)
@@ -61,9 +64,10 @@ impl Need {
         }
     }
 
-    pub(super) fn variables(&self) -> Vec<&'static str> {
+    pub(super) fn variables(&self) -> Vec<&str> {
         match self {
-            Need::Program(program) | Need::OwnProgram(program) => vec![program.variable],
+            Need::Program(program) => vec![program.variable],
+            Need::OwnProgram(launch) => vec![&launch.variable],
             Need::OwnServer(_) => Vec::new(),
             Need::Package(package) => package.variables(),
             Need::Key { variable, .. } => vec![variable],
@@ -72,7 +76,7 @@ impl Need {
 }
 
 /// w3m and Links know only `-version`.
-async fn single_dash_version(program: &'static Program) -> Option<String> {
+async fn single_dash_version(program: &'static Program<'static>) -> Option<String> {
     static NUMBER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^(?:w3m version w3m/|Links )([^\s,]+)").unwrap());
     if !["w3m", "links"].contains(&program.name()) {

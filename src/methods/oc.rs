@@ -12,55 +12,48 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use super::tools::{Nothing, Number, Open, Opener};
-use super::{
-    Controls, Failure, Method, Need, ReadOn, Reply, Route, Setup, Spec, arguments, define,
-};
+use super::{Failure, Method, Need, ReadOn, Reply, Route, Setup, Spec, arguments, define};
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
 use crate::net::address;
 use crate::notation::Format;
 use crate::sys::{Output, Program, scratch};
 
-pub(super) const SPEC: Spec = Spec {
-    name: "oc",
-    aliases: &["oc-open"],
-    invocation: "oc open|do|find|read|next|raw -v -- ARGUMENT",
-    departures: "private state; -v is on, and its line is kept from the model",
-    route: Route::Own,
-    needs: &[Need::Program(&OC)],
-    variables: &[],
-    format: Format::Numbered,
-    images: None,
-    controls: Controls {
-        work: super::Work::Reading,
-        open: "oc_open",
+pub(super) fn spec() -> Spec {
+    Spec {
+        aliases: &["oc-open"],
+        invocation: "oc open|do|find|read|next|raw -v -- ARGUMENT".into(),
+        departures: DEPARTURES,
+        route: Route::Own,
+        needs: vec![Need::Program(&OC)],
         follow: Some("oc_do"),
-        read_on: Some(ReadOn {
-            tool: "oc_next",
-            has_more: |view| MORE.is_match(view),
-            is_first_view: true,
-        }),
-    },
-    skill: Some(include_str!("../../skills/browse-oc/SKILL.md")),
-    start: &|setup| Box::new(Oc { setup, home: Mutex::default() }),
-};
+        read_on: Some(ReadOn { tool: "oc_next", has_more, is_first_view: true }),
+        skill: Some(include_str!("../../skills/browse-oc/SKILL.md").into()),
+        ..Spec::new("oc", Format::Numbered, Oc::new)
+    }
+}
 
-pub(super) const RAW: Spec = Spec {
-    name: "oc-raw",
-    aliases: &[],
-    invocation: "oc raw -v -- URL",
-    format: Format::Markdown,
-    controls: Controls::open(OcRaw::TOOL),
-    skill: Some(include_str!("../../skills/browse-oc-raw/SKILL.md")),
-    start: &|setup| Box::new(OcRaw(Oc { setup, home: Mutex::default() })),
-    ..SPEC
-};
+pub(super) fn raw() -> Spec {
+    Spec {
+        invocation: "oc raw -v -- URL".into(),
+        departures: DEPARTURES,
+        route: Route::Own,
+        needs: vec![Need::Program(&OC)],
+        skill: Some(include_str!("../../skills/browse-oc-raw/SKILL.md").into()),
+        ..Spec::opener("oc-raw", Format::Markdown, RAW_DESCRIPTION, |setup| OcRaw(Oc::new(setup)))
+    }
+}
+
+const DEPARTURES: &str = "private state; -v is on, and its line is kept from the model";
 
 static OC: Program =
     Program { names: &["oc"], variable: "OC_BIN", install: "npm install -g @only-cli/oc" };
 
-static MORE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^\.\.\. .*\bnext\b|^actions:.*\bnext\b").unwrap());
+fn has_more(view: &str) -> bool {
+    static MORE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^\.\.\. .*\bnext\b|^actions:.*\bnext\b").unwrap());
+    MORE.is_match(view)
+}
 
 /// Newer versions exit with this when a page has nothing to read.
 const NO_CONTENT: i32 = 2;
@@ -106,20 +99,23 @@ impl Method for Oc {
     }
 }
 
+const RAW_DESCRIPTION: &str =
+    "Fetch a public web page with oc and return all of it as Markdown. Scripts are not run.";
+
 struct OcRaw(Oc);
 
 #[async_trait]
 impl Opener for OcRaw {
-    const TOOL: &str = "oc_raw_open";
-    const DESCRIPTION: &str =
-        "Fetch a public web page with oc and return all of it as Markdown. Scripts are not run.";
-
     async fn open(&self, url: Url) -> Result<Reply, Failure> {
         self.0.fetch("raw", url).await
     }
 }
 
 impl Oc {
+    fn new(setup: Setup) -> Self {
+        Self { setup, home: Mutex::default() }
+    }
+
     async fn fetch(&self, verb: &str, url: Url) -> Result<Reply, Failure> {
         self.setup.policy.check(&url, &[]).map_err(Failure::refused)?;
         self.run(verb, Some(url.into())).await
@@ -163,7 +159,7 @@ fn interpret(verb: &str, output: &Output) -> Result<Reply, Failure> {
             ..Reply::default()
         };
         if !output.status.success()
-            && crate::meter::judge(&reply.text, SPEC.format, status) == Verdict::OK
+            && crate::meter::judge(&reply.text, Format::Numbered, status) == Verdict::OK
         {
             reply.verdict = Some(Verdict::new(Outcome::Empty, "oc found no readable content"));
         }

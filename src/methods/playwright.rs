@@ -11,9 +11,9 @@ use super::browser::BrowserEnv;
 use crate::sys::is_root;
 
 /// The file that [`configure`] writes, in the browser's folder.
-pub(crate) const CONFIG: &str = "config.json";
+pub(super) const CONFIG: &str = "config.json";
 
-pub(crate) fn configure(env: &BrowserEnv) -> std::io::Result<()> {
+pub(super) fn configure(env: &BrowserEnv) -> std::io::Result<()> {
     let launch = json!({
         "executablePath": env.executable.to_string_lossy(),
         "args": env.flags(),

@@ -4,36 +4,44 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
-use serde_json::Value;
-use tokio::sync::Mutex;
+use serde_json::{Value, json};
 
 use super::browser::{
-    BrowserEnv, CHROMIUM, LoadedDocument, Unsafe, binary, content, failed, proxy_error_for,
+    Action, Actor, Browser, BrowserEnv, BrowserSession, CHROMIUM, Driver, Printed, Unsafe, binary,
+    content, failed, proxy_error_for, steps,
 };
 use super::playwright::{CONFIG, configure, inline_snapshot};
-use super::{Controls, Failure, Method, Need, Reply, Route, Setup, Spec, Work};
-use crate::html::charset::Binary;
+use super::{Failure, Method, Need, Reply, Setup, Spec, ToolUse, Work};
 use crate::mcp::Client;
 use crate::net::ProxyError;
 use crate::notation::Format;
 use crate::sys::Program;
 
-pub(crate) const SPEC: Spec = Spec {
-    name: "playwright-mcp",
-    aliases: &[],
-    invocation: "playwright-mcp --headless --isolated --no-webmcp",
-    departures: "the snapshot that a reply links to is inlined; tools and arguments that run code or touch files are off",
-    route: Route::Proxied,
-    needs: &[Need::Program(&PLAYWRIGHT_MCP), Need::Program(&CHROMIUM)],
-    variables: &[],
-    format: Format::Snapshot,
-    images: None,
-    controls: Controls::open("browser_navigate").doing(Work::Forms),
-    skill: Some(include_str!("../../skills/browse-playwright-mcp/SKILL.md")),
-    start: &|setup| Box::new(Playwright::new(setup, &[])),
-};
+pub(super) fn spec() -> Spec {
+    Spec {
+        invocation: "playwright-mcp --headless --isolated --no-webmcp".into(),
+        departures: "the snapshot that a reply links to is inlined; tools and arguments that run code or touch files are off",
+        needs: vec![Need::Program(&PLAYWRIGHT_MCP), Need::Program(&CHROMIUM)],
+        work: Work::Forms,
+        open: "browser_navigate".into(),
+        calls_for: Some(calls_for),
+        skill: Some(include_str!("../../skills/browse-playwright-mcp/SKILL.md").into()),
+        ..Spec::new(NAME, Format::Snapshot, Playwright::<false>::new)
+    }
+}
 
-pub(crate) static PLAYWRIGHT_MCP: Program = Program {
+pub(super) fn steps() -> Spec {
+    Spec {
+        invocation: "playwright-mcp --headless --isolated --no-webmcp, a tool call for each step"
+            .into(),
+        departures: "a CSS selector stands where an agent would give a snapshot's reference",
+        ..steps::spec::<PlaywrightMcp<false>>(NAME, Work::Forms, spec())
+    }
+}
+
+const NAME: &str = "playwright-mcp";
+
+static PLAYWRIGHT_MCP: Program = Program {
     names: &["playwright-mcp"],
     variable: "PLAYWRIGHT_MCP_BIN",
     install: "npm install -g @playwright/mcp@0.0.86",
@@ -51,18 +59,14 @@ const UNSAFE: Unsafe = Unsafe {
     arguments: &["filename", "paths"],
 };
 
-pub(super) struct Playwright {
-    setup: Setup,
-    /// For the server, beside those that it always gets.
-    flags: &'static [&'static str],
-    /// There is one browser, so calls take turns.
-    session: Mutex<Option<Session>>,
-}
+/// With `VISION`, the server takes coordinates and adds no snapshots.
+pub(super) struct Playwright<const VISION: bool>(Browser<PlaywrightMcp<VISION>>);
 
-struct Session {
+/// It is no [`super::browser::Viewer`]: an agent may reach a page by any of its tools, and each
+/// reply names the page that is showing, so that is what we judge.
+struct PlaywrightMcp<const VISION: bool> {
     upstream: Client,
-    env: BrowserEnv,
-    /// The page that is showing; `None` until the browser has started.
+    /// `None` until the browser has started.
     page: Option<Showing>,
 }
 
@@ -75,50 +79,115 @@ struct Showing {
 }
 
 #[async_trait]
-impl Method for Playwright {
+impl<const VISION: bool> Method for Playwright<VISION> {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
-        let mut session = self.session.lock().await;
-        let mut tools = self.running(&mut session).await?.upstream.tools().await?;
-        UNSAFE.hide(&mut tools, &self.setup);
+        // If Chromium is missing too, this is still what the user has to hear first.
+        PLAYWRIGHT_MCP.find()?;
+        let mut tools = self.0.lock().await?.driver.upstream.tools().await?;
+        UNSAFE.hide(&mut tools, &self.0.setup);
         Ok(tools)
     }
 
     async fn call(&self, tool: &str, mut arguments: JsonObject) -> Result<Reply, Failure> {
-        UNSAFE.admit(&mut arguments, &self.setup)?;
-        let mut session = self.session.lock().await;
-        self.running(&mut session).await?.call(tool, arguments, self.setup.max_bytes).await
+        UNSAFE.admit(&mut arguments, &self.0.setup)?;
+        self.0.lock().await?.relay(tool, arguments, self.0.setup.max_bytes).await
     }
 }
 
-impl Playwright {
-    pub(super) fn new(setup: Setup, flags: &'static [&'static str]) -> Self {
-        Self { setup, flags, session: Mutex::default() }
+impl<const VISION: bool> Playwright<VISION> {
+    pub(super) fn new(setup: Setup) -> Self {
+        Self(Browser::new(setup))
     }
+}
 
-    async fn running<'a>(
-        &self,
-        session: &'a mut Option<Session>,
-    ) -> Result<&'a mut Session, Failure> {
-        if let Some(alive) = session.take().filter(|session| session.upstream.is_alive()) {
-            return Ok(session.insert(alive));
-        }
-        let command = PLAYWRIGHT_MCP.find()?;
-        let env = BrowserEnv::new(&self.setup).await?;
-        configure(&env)?;
-        // Playwright must give up on a page before we give up on the call, or it stays busy.
-        let patience = (self.setup.deadline.as_millis() * 9 / 10).to_string();
+#[async_trait]
+impl<const VISION: bool> Driver for PlaywrightMcp<VISION> {
+    const CAN_CANCEL: bool = true;
+
+    async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
+        configure(env)?;
+        // Playwright must give up on a page before we give up on the call, or it stays busy. Node
+        // takes a longer time than `i32::MAX` for none at all.
+        let patience = (setup.deadline.as_millis() * 9 / 10).min(i32::MAX as u128);
+        let vision =
+            if VISION { &["--caps", "vision", "--snapshot-mode", "none"][..] } else { &[] };
         let command = env
-            .confine(command)
+            .confine(PLAYWRIGHT_MCP.find()?)
             .args(["--headless", "--isolated", "--no-webmcp", "--config", CONFIG])
-            .args(["--timeout-navigation", &patience])
-            .args(self.flags);
-        let upstream = self.setup.connector().start(SPEC.name, &command).await?;
-        Ok(session.insert(Session { upstream, env, page: None }))
+            .args(["--timeout-navigation", &patience.to_string()])
+            .args(vision);
+        Ok(Self { upstream: setup.connector().start(NAME, &command).await?, page: None })
+    }
+
+    async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
+        let function = json!({ "function": format!("() => {}", expression.trim_end_matches(';')) });
+        let reply = self.call(("browser_evaluate", function)).await?.or_failure(NAME)?;
+        let value = reply.lines().skip_while(|line| *line != "### Result").nth(1);
+        value
+            .and_then(|json| serde_json::from_str(json).ok())
+            .ok_or_else(|| Failure::error("playwright-mcp gave no value"))
+    }
+
+    fn has_stopped(&self) -> bool {
+        !self.upstream.is_alive()
     }
 }
 
-impl Session {
-    async fn call(
+#[async_trait]
+impl Actor for PlaywrightMcp<false> {
+    async fn act(&mut self, action: &Action) -> Result<Printed, Failure> {
+        self.call(call_for(action)).await
+    }
+}
+
+impl<const VISION: bool> PlaywrightMcp<VISION> {
+    async fn call(&self, (tool, arguments): ToolUse) -> Result<Printed, Failure> {
+        let command = format!("{tool} {arguments}");
+        let result = self.upstream.call(tool, arguments).await?;
+        let is_error = result.is_error == Some(true);
+        Ok(Printed { command, stdout: content(result).text, is_error, ..Printed::default() })
+    }
+
+    /// A reply names the status only when it is a failure, and a challenge may come as a 202.
+    async fn status_of(&self, page: &str) -> Option<u16> {
+        let requests =
+            self.call(("browser_network_requests", json!({ "static": true }))).await.ok()?;
+        let request = format!("] {} => [", page.split('#').next()?);
+        requests.stdout.rsplit_once(&request)?.1.get(..3)?.parse().ok()
+    }
+}
+
+fn call_for(action: &Action) -> ToolUse {
+    match action {
+        Action::Open { url } => ("browser_navigate", json!({ "url": url })),
+        Action::Fill { target, text, .. } => {
+            ("browser_type", json!({ "target": target, "text": text }))
+        }
+        Action::Click { target } | Action::Check { target, .. } => {
+            ("browser_click", json!({ "target": target }))
+        }
+        Action::Select { target, value } => {
+            ("browser_select_option", json!({ "target": target, "values": [value] }))
+        }
+        Action::Press { key } => ("browser_press_key", json!({ "key": key })),
+        Action::Snapshot => ("browser_snapshot", json!({})),
+        Action::Close => ("browser_close", json!({})),
+    }
+}
+
+/// Typing and then pressing Enter is one call.
+fn calls_for(actions: &[Action]) -> Vec<ToolUse> {
+    match actions {
+        [Action::Fill { target, text, .. }, Action::Press { key }] if key == "Enter" => {
+            vec![("browser_type", json!({ "target": target, "text": text, "submit": true }))]
+        }
+        _ => actions.iter().map(call_for).collect(),
+    }
+}
+
+impl<const VISION: bool> BrowserSession<PlaywrightMcp<VISION>> {
+    /// Passes on a call, and learns from its reply which page is showing and how that went.
+    async fn relay(
         &mut self,
         tool: &str,
         arguments: JsonObject,
@@ -126,12 +195,12 @@ impl Session {
     ) -> Result<Reply, Failure> {
         let asked = arguments.get("url").and_then(Value::as_str).map(str::to_owned);
         self.env.proxy.take_traffic();
-        let result = self.upstream.call(tool, arguments).await?;
+        let result = self.driver.upstream.call(tool, arguments).await?;
         let traffic = self.env.proxy.take_traffic();
         let is_error = result.is_error == Some(true);
         let mut reply = content(result);
         reply.metrics.wire_bytes = Some(traffic.bytes);
-        reply.metrics.cold = self.page.is_none();
+        reply.metrics.cold = self.driver.page.is_none();
         reply.text = inline_snapshot(&reply.text, self.env.folder.path(), cap)?;
         if is_error {
             // Chromium shows a page of its own for a failure with no body.
@@ -148,66 +217,52 @@ impl Session {
         if let Some(url) = field(&reply.text, "Page URL").map(str::to_owned) {
             let named =
                 field(&reply.text, "HTTP status").and_then(|line| line.get(..3)?.parse().ok());
-            let page = match self.page.take().filter(|page| page.url == url && asked.is_none()) {
-                Some(page) => Showing { status: named.or(page.status), ..page },
-                None => {
-                    let status = if named.is_some() { named } else { self.status_of(&url).await };
-                    let too_large = |error: &ProxyError| matches!(error, ProxyError::TooLarge(_));
-                    let error = proxy_error_for(&url, &traffic.failures);
-                    Showing {
-                        url,
-                        status,
-                        error: error.filter(|error| named.is_some() || too_large(error)),
+            let page =
+                match self.driver.page.take().filter(|page| page.url == url && asked.is_none()) {
+                    Some(page) => Showing { status: named.or(page.status), ..page },
+                    None => {
+                        let status =
+                            if named.is_some() { named } else { self.driver.status_of(&url).await };
+                        let too_large =
+                            |error: &ProxyError| matches!(error, ProxyError::TooLarge(_));
+                        let error = proxy_error_for(&url, &traffic.failures);
+                        Showing {
+                            url,
+                            status,
+                            error: error.filter(|error| named.is_some() || too_large(error)),
+                        }
                     }
-                }
-            };
-            let page = self.page.insert(page).clone();
+                };
+            let page = self.driver.page.insert(page).clone();
             if let Some(error) = page.error {
                 return Err(error.into());
             }
             reply.is_page = reply.text.contains("### Snapshot\n```");
-            let blank = reply.is_page && SPEC.format.read(&reply.text).text.trim().is_empty();
-            if blank && let Some(binary) = self.binary_type().await {
+            let blank = reply.is_page && Format::Snapshot.read(&reply.text).text.trim().is_empty();
+            // A PDF or an image gives a blank snapshot and no error.
+            if blank
+                && let Ok(document) = self.document().await
+                && let Some(binary) = binary(&document.content_type)
+            {
                 reply = Reply { metrics: reply.metrics, ..Reply::binary(binary, page.status) };
             }
             (reply.url, reply.status) = (Some(page.url), page.status);
         }
         if tool == "browser_close" {
-            self.page = None;
+            self.driver.page = None;
         }
         Ok(reply)
     }
 
-    async fn document(&self) -> Option<LoadedDocument> {
-        let function = format!("() => {}", LoadedDocument::script().trim_end_matches(';'));
-        let arguments = JsonObject::from_iter([("function".into(), function.into())]);
-        let result = self.upstream.call("browser_evaluate", arguments).await.ok()?;
-        let value = result.content.first()?.as_text()?.text.lines().nth(1)?;
-        serde_json::from_str(&serde_json::from_str::<String>(value).ok()?).ok()
-    }
-
     /// The tool answers before Chromium's page has replaced the last one.
-    async fn failing_status(&self) -> Option<u16> {
+    async fn failing_status(&mut self) -> Option<u16> {
         for _ in 0..20 {
-            if let Some(document) = self.document().await.filter(|it| it.error.is_some()) {
+            if let Some(document) = self.document().await.ok().filter(|it| it.error.is_some()) {
                 return document.status;
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
         None
-    }
-
-    /// A PDF or an image gives a blank snapshot and no error.
-    async fn binary_type(&self) -> Option<Binary> {
-        binary(&self.document().await?.content_type)
-    }
-
-    /// A reply names the status only when it is a failure, and a challenge may come as a 202.
-    async fn status_of(&self, page: &str) -> Option<u16> {
-        let arguments = JsonObject::from_iter([("static".into(), true.into())]);
-        let result = self.upstream.call("browser_network_requests", arguments).await.ok()?;
-        let request = format!("] {} => [", page.split('#').next()?);
-        result.content.first()?.as_text()?.text.rsplit_once(&request)?.1.get(..3)?.parse().ok()
     }
 }
 

@@ -7,20 +7,23 @@ use rmcp::model::{JsonObject, Tool};
 use serde_json::Value;
 
 use super::playwright_mcp::{self, Playwright};
-use super::{Controls, Failure, Method, Reply, Spec, Work};
+use super::{Failure, Method, Reply, Spec, Work};
 use crate::meter::judge;
+use crate::notation::Format;
 
-pub(super) const SPEC: Spec = Spec {
-    name: "playwright-vision",
-    invocation: "playwright-mcp --headless --isolated --no-webmcp --caps vision --snapshot-mode none",
-    departures: "tools and arguments that read or address elements are off; `browser_type` types into the focused field; a screenshot is added to the reply of each action; a further call judges the page",
-    controls: Controls::open("browser_navigate").doing(Work::Sight),
-    skill: Some(include_str!("../../skills/browse-playwright-vision/SKILL.md")),
-    start: &|setup| {
-        Box::new(Vision(Playwright::new(setup, &["--caps", "vision", "--snapshot-mode", "none"])))
-    },
-    ..playwright_mcp::SPEC
-};
+pub(super) fn spec() -> Spec {
+    Spec {
+        invocation:
+            "playwright-mcp --headless --isolated --no-webmcp --caps vision --snapshot-mode none"
+                .into(),
+        departures: "tools and arguments that read or address elements are off; `browser_type` types into the focused field; a screenshot is added to the reply of each action; a further call judges the page",
+        needs: playwright_mcp::spec().needs,
+        work: Work::Sight,
+        open: "browser_navigate".into(),
+        skill: Some(include_str!("../../skills/browse-playwright-vision/SKILL.md").into()),
+        ..Spec::new("playwright-vision", Format::Snapshot, |setup| Vision(Playwright::new(setup)))
+    }
+}
 
 const SCREENSHOT: &str = "browser_take_screenshot";
 const TYPE: &str = "browser_type";
@@ -49,7 +52,7 @@ const DESCRIPTIONS: &[(&str, &str)] = &[
     (SCREENSHOT, "Take a screenshot of the current page"),
 ];
 
-struct Vision(Playwright);
+struct Vision(Playwright<true>);
 
 fn entry<T: Copy>(table: &[(&str, T)], tool: &str) -> Option<T> {
     table.iter().find(|(name, _)| *name == tool).map(|(_, value)| *value)
@@ -87,7 +90,7 @@ impl Vision {
         // of the snapshot leaves this function.
         let Reply { text, verdict, status, url, .. } =
             self.0.call("browser_snapshot", JsonObject::new()).await?;
-        let verdict = verdict.or_else(|| Some(judge(&text, SPEC.format, status)));
+        let verdict = verdict.or_else(|| Some(judge(&text, Format::Snapshot, status)));
         Ok(Reply { images: shot.images, is_page: true, verdict, status, url, ..acted })
     }
 }

@@ -9,47 +9,39 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::{
-    Controls, Failure, Method, Open, ReadOn, Reply, Route, Setup, Spec, arguments, define, fetch,
-};
+use super::{Failure, Method, Open, ReadOn, Reply, Setup, Spec, arguments, define, fetch};
 use crate::meter::ledger::millis;
 use crate::meter::{Outcome, Verdict, judge};
 use crate::net::address;
 use crate::notation::Format;
 use crate::reader::{Links, ParsedPage, Reading, Style, has_more};
 
-pub(super) const SPEC: Spec = Spec {
-    name: "reader",
-    aliases: &[],
-    invocation: "GET with reqwest, then agent-bench's own reader, in process",
-    departures: "none; this method is our own",
-    route: Route::Proxied,
-    needs: &[],
-    variables: &[],
-    format: Format::Reader,
-    images: None,
-    controls: Controls {
-        open: "reader_open",
+pub(super) fn paged() -> Spec {
+    Spec {
         follow: Some("reader_follow"),
         read_on: Some(ReadOn { tool: "reader_more", has_more, is_first_view: true }),
-        work: super::Work::Reading,
-    },
-    skill: Some(include_str!("../../skills/browse-reader/SKILL.md")),
-    start: &|setup| Box::new(ReaderTools { setup, style: Style::Paged, state: Arc::default() }),
-};
+        skill: Some(include_str!("../../skills/browse-reader/SKILL.md").into()),
+        ..spec("reader", Style::Paged)
+    }
+}
 
-pub(super) const FULL: Spec = Spec {
-    name: "reader-full",
-    controls: Controls {
-        open: "reader_full_open",
+pub(super) fn full() -> Spec {
+    Spec {
         follow: Some("reader_full_follow"),
         read_on: Some(ReadOn { tool: "reader_full_more", has_more, is_first_view: false }),
-        work: super::Work::Reading,
-    },
-    skill: Some(include_str!("../../skills/browse-reader-full/SKILL.md")),
-    start: &|setup| Box::new(ReaderTools { setup, style: Style::Whole, state: Arc::default() }),
-    ..SPEC
-};
+        skill: Some(include_str!("../../skills/browse-reader-full/SKILL.md").into()),
+        ..spec("reader-full", Style::Whole)
+    }
+}
+
+fn spec(name: &str, style: Style) -> Spec {
+    let start = move |setup| ReaderTools { setup, style, state: Arc::default() };
+    Spec {
+        invocation: "GET with reqwest, then agent-bench's own reader, in process".into(),
+        departures: "none; this method is our own",
+        ..Spec::new(name, Format::Reader, start)
+    }
+}
 
 /// No plea for scripts is this long, so a longer page has content, if only in `<noscript>`.
 const SHELL_WORDS: usize = 120;
@@ -173,9 +165,11 @@ impl ReaderTools {
         })
         .await??;
         let view = self.with_state(move |state| {
-            let view = match filled(question).filter(|_| style == Style::Paged) {
-                Some(question) => reading.answer(&question, &mut state.links),
-                None => reading.first(&mut state.links),
+            let view = match filled(question) {
+                Some(question) if style == Style::Paged => {
+                    reading.answer(&question, &mut state.links)
+                }
+                _ => reading.first(&mut state.links),
             };
             state.open = Some(reading);
             view

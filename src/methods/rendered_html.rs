@@ -1,43 +1,39 @@
 //! `playwright-html` and `selenium-html`: the page's HTML after its scripts have run.
 
-use super::browser::{CHROMIUM, Viewer};
+use super::browser::{Browser, CHROMIUM};
 use super::python::{Package, PythonBrowser, PythonScript};
-use super::{Controls, Failure, Need, Route, Spec};
+use super::{Failure, Need, Spec};
 use crate::notation::Format;
 use crate::sys::{Command, Program};
 
-pub(super) const PLAYWRIGHT: Spec = Spec {
-    name: "playwright-html",
-    aliases: &[],
-    invocation: "Playwright for Python: page.goto(URL); page.content()",
-    departures: "the browser stays open between calls; a script of ours reads the status",
-    route: Route::Proxied,
-    needs: &[Need::Package(&PLAYWRIGHT_PACKAGE), Need::Program(&CHROMIUM)],
-    variables: &[],
-    format: Format::Source,
-    images: None,
-    controls: Controls::open("playwright_html_open"),
-    skill: Some(include_str!("../../skills/browse-playwright-html/SKILL.md")),
-    start: &|setup| {
-        Viewer::<PythonBrowser<Playwright>>::boxed(PLAYWRIGHT.controls.open, DESCRIPTION, setup)
-    },
-};
+pub(super) fn playwright() -> Spec {
+    Spec {
+        invocation: "Playwright for Python: page.goto(URL); page.content()".into(),
+        needs: vec![Need::Package(&PLAYWRIGHT_PACKAGE), Need::Program(&CHROMIUM)],
+        skill: Some(include_str!("../../skills/browse-playwright-html/SKILL.md").into()),
+        ..spec::<Playwright>("playwright-html")
+    }
+}
 
-pub(super) const SELENIUM: Spec = Spec {
-    name: "selenium-html",
-    invocation: "Selenium for Python: driver.get(URL); driver.page_source",
-    needs: &[
-        Need::Package(&SELENIUM_PACKAGE),
-        Need::Program(&CHROMEDRIVER),
-        Need::Program(&CHROMIUM),
-    ],
-    controls: Controls::open("selenium_html_open"),
-    skill: Some(include_str!("../../skills/browse-selenium-html/SKILL.md")),
-    start: &|setup| {
-        Viewer::<PythonBrowser<Selenium>>::boxed(SELENIUM.controls.open, DESCRIPTION, setup)
-    },
-    ..PLAYWRIGHT
-};
+pub(super) fn selenium() -> Spec {
+    Spec {
+        invocation: "Selenium for Python: driver.get(URL); driver.page_source".into(),
+        needs: vec![
+            Need::Package(&SELENIUM_PACKAGE),
+            Need::Program(&CHROMEDRIVER),
+            Need::Program(&CHROMIUM),
+        ],
+        skill: Some(include_str!("../../skills/browse-selenium-html/SKILL.md").into()),
+        ..spec::<Selenium>("selenium-html")
+    }
+}
+
+fn spec<S: PythonScript>(name: &str) -> Spec {
+    Spec {
+        departures: "the browser stays open between calls; a script of ours reads the status",
+        ..Spec::opener(name, Format::Source, DESCRIPTION, Browser::<PythonBrowser<S>>::new)
+    }
+}
 
 const DESCRIPTION: &str =
     "Open a web page in a browser and return its HTML after scripts have run.";

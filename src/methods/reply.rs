@@ -4,6 +4,7 @@ use std::io;
 
 use rmcp::ServiceError;
 
+use super::browser::Printed;
 use crate::html;
 use crate::html::charset::Binary;
 use crate::meter::ledger::Metrics;
@@ -19,6 +20,8 @@ pub(crate) struct Reply {
     pub images: Vec<Image>,
     /// For a screenshot: the page's text that lies inside it. It is not sent to the model.
     pub viewport_text: Option<String>,
+    /// For a step of a scenario: the parts of the output. They are not sent to a model either.
+    pub printed: Option<Printed>,
     /// Whether this is a view of a page, as opposed to a search in one or a confirmation.
     pub is_page: bool,
     /// Set where the method knows the outcome. Otherwise a page is judged by its status and text.

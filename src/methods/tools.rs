@@ -60,19 +60,19 @@ pub(crate) struct Nothing {}
 /// A method that turns a URL into text, and does nothing else.
 #[async_trait]
 pub(super) trait Opener: Send + Sync {
-    const TOOL: &'static str;
-    const DESCRIPTION: &'static str;
-
     async fn open(&self, url: Url) -> Result<Reply, Failure>;
 }
 
+/// An [`Opener`] behind its tool.
+pub(super) struct OneTool<O>(pub Tool, pub O);
+
 #[async_trait]
-impl<T: Opener> Method for T {
+impl<O: Opener> Method for OneTool<O> {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
-        Ok(vec![define::<Open>(T::TOOL, T::DESCRIPTION)])
+        Ok(vec![self.0.clone()])
     }
 
     async fn call(&self, _: &str, given: JsonObject) -> Result<Reply, Failure> {
-        self.open(address::parse(&arguments::<Open>(given)?.url)?).await
+        self.1.open(address::parse(&arguments::<Open>(given)?.url)?).await
     }
 }

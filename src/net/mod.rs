@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 
 pub(crate) use dial::admit;
-pub(crate) use policy::{AllowedHost, Policy, is_private_host};
+pub(crate) use policy::{AllowedHost, Policy, Refusal, is_private_host};
 pub(crate) use proxy::{FailedRequest, Proxy, ProxyError};
 
 pub(crate) const USER_AGENT: &str = concat!("agent-bench/", env!("CARGO_PKG_VERSION"));

@@ -14,6 +14,17 @@ pub(crate) struct Policy {
     pub allowed_only: bool,
 }
 
+/// Why an address is not opened. The first two hold its `host:port`.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub(crate) enum Refusal {
+    #[error("{0} is a private address; the user can allow it with --allow-host {0}")]
+    Private(String),
+    #[error("{0} is not among the allowed hosts")]
+    NotAllowed(String),
+    #[error("{0}")]
+    BadUrl(String),
+}
+
 impl Policy {
     pub(crate) fn allows(&self, url: &Url) -> bool {
         self.allowed.iter().any(|allowed| {
@@ -23,16 +34,14 @@ impl Policy {
     }
 
     /// Judges a URL by its host as written, and by the addresses that it is known to resolve to.
-    pub(crate) fn check(&self, url: &Url, addresses: &[IpAddr]) -> Result<(), String> {
+    pub(crate) fn check(&self, url: &Url, addresses: &[IpAddr]) -> Result<(), Refusal> {
         let target = super::address::authority(url);
         if self.allows(url) {
             Ok(())
         } else if is_private_host(url) || addresses.iter().any(|address| !is_public(*address)) {
-            Err(format!(
-                "{target} is a private address; the user can allow it with --allow-host {target}"
-            ))
+            Err(Refusal::Private(target))
         } else if self.allowed_only {
-            Err(format!("{target} is not among the allowed hosts"))
+            Err(Refusal::NotAllowed(target))
         } else {
             Ok(())
         }

@@ -19,14 +19,17 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use super::dial::{Chained, dial};
-use super::{Policy, address, root_cause};
+use super::{Policy, Refusal, address, root_cause};
 use crate::text::squeeze;
 
 /// Why a request did not get through.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub(crate) enum ProxyError {
-    Refused(String),
+    #[error(transparent)]
+    Refused(Refusal),
+    #[error("{0}")]
     Unreachable(String),
+    #[error("too large")]
     TooLarge(usize),
 }
 
@@ -51,12 +54,8 @@ pub(crate) struct Traffic {
 impl FailedRequest {
     /// Whether a tool took our error page for the site's, and printed it.
     pub(crate) fn is_shown_in(&self, output: &str) -> bool {
-        match &self.error {
-            ProxyError::Refused(text) | ProxyError::Unreachable(text) => {
-                squeeze(output).contains(text)
-            }
-            ProxyError::TooLarge(_) => true,
-        }
+        matches!(self.error, ProxyError::TooLarge(_))
+            || squeeze(output).contains(&self.error.to_string())
     }
 }
 
@@ -185,16 +184,13 @@ async fn answer(
     };
     let (target, result) = match address::parse(&target) {
         Ok(url) => (address::authority(&url), forward(request, &url, &state).await),
-        Err(error) => (target, Err(ProxyError::Refused(error.to_string()))),
+        Err(error) => (target, Err(ProxyError::Refused(Refusal::BadUrl(error.to_string())))),
     };
     Ok(result.unwrap_or_else(|error| {
-        let (status, text) = match &error {
-            ProxyError::Refused(text) => (StatusCode::FORBIDDEN, text.clone()),
-            ProxyError::Unreachable(text) => (StatusCode::BAD_GATEWAY, text.clone()),
-            ProxyError::TooLarge(_) => (StatusCode::BAD_GATEWAY, "too large".to_owned()),
-        };
+        let is_refusal = matches!(error, ProxyError::Refused(_));
+        let status = if is_refusal { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY };
+        let mut response = Response::new(Body::from(error.to_string()));
         state.note(target, error);
-        let mut response = Response::new(Body::from(text));
         *response.status_mut() = status;
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain"));
         response

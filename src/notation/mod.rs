@@ -8,8 +8,11 @@ macro_rules! pattern {
     };
 }
 
+mod snapshot;
 mod text;
 mod trees;
+
+pub(crate) use snapshot::{SnapshotNode, snapshot_nodes};
 
 /// How a method writes a page down.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Deserialize, schemars::JsonSchema)]

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use super::{SnapshotNode, snapshot_nodes};
 use crate::html::{LinkTarget, PageLink, PageText};
 use crate::text::squeeze;
 
@@ -69,9 +70,11 @@ pub(super) fn reader(output: &str) -> PageText {
                 page.links.extend(link[2].parse().ok().map(found));
                 link[1].to_owned()
             });
-            match text.strip_prefix("# ").filter(|_| page.title.is_none() && page.text.is_empty()) {
-                Some(title) => page.title = Some(squeeze(title)),
-                None => page.text.extend([&text, "\n"]),
+            match text.strip_prefix("# ") {
+                Some(title) if page.title.is_none() && page.text.is_empty() => {
+                    page.title = Some(squeeze(title))
+                }
+                _ => page.text.extend([&text, "\n"]),
             }
         }
     }
@@ -90,7 +93,9 @@ pub(super) fn numbered(output: &str) -> PageText {
                 |number| PageLink { text: squeeze(text), target: LinkTarget::Number(number) };
             page.links.extend(number.parse().ok().map(link));
             text
-        } else if let Some(title) = line.strip_prefix("# ").filter(|_| index == 0) {
+        } else if index == 0
+            && let Some(title) = line.strip_prefix("# ")
+        {
             page.title = Some(squeeze(title));
             continue;
         } else if CHROME.is_match(line) {
@@ -103,33 +108,19 @@ pub(super) fn numbered(output: &str) -> PageText {
     page
 }
 
+/// Playwright's reply: lines of its own, such as `- Page Title: …`, and a snapshot.
 pub(super) fn snapshot(output: &str) -> PageText {
-    pattern!(
-        NODE,
-        r#"^( *)- '?(/?[a-z]+)(?: "((?:[^"\\]|\\.)*)")?(?: \[[^\]]*\])*'?(?:: ?(.*))?$"#
-    );
-    pattern!(ESCAPE, r#"\\(.)|'(')"#);
-
-    let unescape = |text: &str| ESCAPE.replace_all(&text.replace("\\n", " "), "$1$2").into_owned();
-    let mut page = PageText::default();
+    let title = output.lines().rev().find_map(|line| line.strip_prefix("- Page Title:"));
+    let mut page = PageText { title: title.map(squeeze), ..PageText::default() };
     // A link whose children spell its text has no name of its own: its depth, while they do.
     let mut unnamed_link: Option<usize> = None;
-    for line in output.lines() {
-        if let Some(title) = line.strip_prefix("- Page Title:") {
-            page.title = Some(squeeze(title));
-        }
-        let Some(node) = NODE.captures(line) else { continue };
-        let depth = node[1].len();
-        let name = node.get(3).map_or(String::new(), |name| unescape(name.as_str()));
-        let value = node.get(4).map_or("", |value| value.as_str());
-        let quoted = value.strip_prefix('"').and_then(|value| value.strip_suffix('"'));
-        let value = quoted.map_or(value.to_owned(), unescape);
+    for SnapshotNode { depth, role, name, value, .. } in snapshot_nodes(output) {
         unnamed_link.take_if(|link_depth| depth <= *link_depth);
-        match (&node[2], page.links.last_mut()) {
+        match (role.as_str(), page.links.last_mut()) {
             ("/url", Some(link)) => link.target = LinkTarget::Url(value),
-            (role, _) if role.starts_with('/') => {}
+            (role, _) if !role.bytes().all(|letter| letter.is_ascii_lowercase()) => {}
             (role, link) => {
-                if let Some(link) = link.filter(|_| unnamed_link.is_some()) {
+                if let (Some(link), Some(_)) = (link, unnamed_link) {
                     link.text = squeeze(&format!("{} {name} {value}", link.text));
                 }
                 if role == "link" {

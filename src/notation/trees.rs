@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::snapshot_nodes;
 use crate::html::{LinkTarget, PageLink, PageText};
 use crate::text::squeeze;
 
@@ -57,26 +58,14 @@ pub(super) fn uids(output: &str) -> PageText {
 }
 
 pub(super) fn refs(output: &str) -> PageText {
-    pattern!(NODE, r#"^( *)- ([\w-]+)(?: "((?:[^"\\]|\\.)*)")?(?: \[([^\]]*)\])?[^:]*(?:: (.*))?"#);
-    pattern!(REF, r"\bref=e(\d+)");
-    pattern!(ESCAPE, r#"\\(?:[nrt]|u\{\w+\}|(.))"#);
-
     let title = output.lines().next().and_then(|line| line.strip_prefix("✓ "));
     let (mut links, mut words) = (Vec::new(), Words::default());
-    for node in output.lines().filter_map(|line| NODE.captures(line)) {
-        let part = |index| node.get(index).map_or("", |part| part.as_str());
-        let name = ESCAPE.replace_all(part(3), |escape: &regex::Captures| {
-            escape.get(1).map_or(" ", |plain| plain.as_str()).to_owned()
-        });
-        let number = REF.captures(part(4)).and_then(|found| found[1].parse().ok());
-        match (part(2), number) {
-            ("ListMarker", _) => continue,
-            ("link", Some(number)) => {
-                links.push(PageLink { text: squeeze(&name), target: LinkTarget::Number(number) })
-            }
-            _ => {}
+    for node in snapshot_nodes(output).filter(|node| node.role != "ListMarker") {
+        let number = node.reference.and_then(|it| it.strip_prefix('e')?.parse().ok());
+        if let ("link", Some(number)) = (node.role.as_str(), number) {
+            links.push(PageLink { text: squeeze(&node.name), target: LinkTarget::Number(number) });
         }
-        words.add(part(1).len(), &name, part(5));
+        words.add(node.depth, &node.name, &node.value);
     }
     PageText { title: title.map(squeeze), text: words.text, links }
 }

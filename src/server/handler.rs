@@ -11,13 +11,14 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio_util::task::TaskTracker;
 
 use super::session_usage::{CALLER, Caller};
-use super::{META_KEY, Toolbox, VIEWPORT_KEY};
-use crate::meter::ledger::{LedgerCall, Metrics, Purpose, millis};
+use super::toolbox::ToolAnswer;
+use super::{META_KEY, PRINTED_KEY, Toolbox, VIEWPORT_KEY};
+use crate::meter::ledger::{LedgerCall, LedgerLine, Metrics, Purpose, millis};
 use crate::meter::{Meter, Outcome};
 use crate::net::address::for_ledger;
 use crate::sys::{Appender, memory};
@@ -60,6 +61,53 @@ impl Server {
     fn meter(&self, context: &RequestContext<RoleServer>) -> Meter {
         Meter::for_client(context.client_info().map(|client| client.name))
             .with(self.options.tokenizer)
+    }
+
+    /// Makes a call, and counts its reply.
+    async fn metered(
+        &self,
+        request: CallToolRequestParams,
+        id: &str,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<(ToolAnswer, LedgerLine), ErrorData> {
+        let started = Instant::now();
+        let unknown =
+            || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
+        let route = self.toolbox.route(&request.name).await.ok_or_else(unknown)?;
+        let arguments = request.arguments.unwrap_or_default();
+        let asked = arguments.get("url").and_then(Value::as_str).map(str::to_owned);
+        let thread = context.meta.get("threadId").and_then(Value::as_str).map(str::to_owned);
+        let timed = async {
+            let call = self.toolbox.call(&route, arguments, context.ct.cancelled());
+            let answer = CALLER.scope(Caller { call: id.to_owned(), thread }, call).await;
+            (answer, millis(started.elapsed()))
+        };
+        let ((answer, ms), memory_mb) =
+            if self.options.memory { memory::watch(timed).await } else { (timed.await, None) };
+
+        let (served, reply) = (&answer.served, &answer.rest);
+        let call = LedgerCall {
+            id: id.to_owned(),
+            tool: request.name.to_string(),
+            url: reply.url.as_deref().or(asked.as_deref()).and_then(for_ledger),
+            outcome: served.verdict.outcome,
+            reason: served.verdict.reason.as_deref().map(redact),
+            status: reply.status,
+            ms,
+            purpose: answer.purpose,
+            part: served.part,
+            images: None,
+            metrics: Metrics {
+                memory_mb: memory_mb.or(reply.metrics.memory_mb),
+                ..reply.metrics.clone()
+            },
+        };
+        let images: Vec<&str> = reply.images.iter().map(|image| image.base64.as_str()).collect();
+        // The reply to a cancelled call is thrown away, so nothing of it reaches the model.
+        let texts = if context.ct.is_cancelled() { vec![] } else { vec![served.text.as_str()] };
+        let meter = self.meter(context).pricing_images_by(route.spec().images);
+        let line = meter.call(&route.spec().name, call, &texts, &images);
+        Ok((answer, line))
     }
 
     async fn pass_gate(&self, id: &str) -> std::io::Result<()> {
@@ -107,7 +155,7 @@ impl ServerHandler for Server {
                 let definitions = tools.iter().map(|tool| {
                     (tool.name.as_ref(), tool.description.as_deref(), &*tool.input_schema)
                 });
-                if let Err(error) = ledger.append(&meter.definitions(method, definitions)) {
+                if let Err(error) = ledger.append(&meter.definitions(&method, definitions)) {
                     tracing::warn!("{error:#}");
                 }
             }
@@ -115,54 +163,15 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(tools))
     }
 
+    /// The metered path: the call is made, then recorded, and only then answered.
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let owed = self.pending.token();
-        let started = Instant::now();
-        let unknown =
-            || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
-        let route = self.toolbox.route(&request.name).await.ok_or_else(unknown)?;
-        let arguments = request.arguments.unwrap_or_default();
-        let asked = arguments.get("url").and_then(Value::as_str).map(str::to_owned);
         let id = crate::meter::call_id(&context.meta).unwrap_or_else(|| context.id.to_string());
-        let thread = context.meta.get("threadId").and_then(Value::as_str).map(str::to_owned);
-        let timed = async {
-            let call = self.toolbox.call(&route, arguments, context.ct.cancelled());
-            let answer = CALLER.scope(Caller { call: id.clone(), thread }, call).await;
-            (answer, millis(started.elapsed()))
-        };
-        let ((answer, ms), memory_mb) =
-            if self.options.memory { memory::watch(timed).await } else { (timed.await, None) };
-
-        let (served, reply) = (answer.served, answer.rest);
-        let call = LedgerCall {
-            id: id.clone(),
-            tool: request.name.to_string(),
-            url: reply.url.or(asked).as_deref().and_then(for_ledger),
-            outcome: served.verdict.outcome,
-            reason: served.verdict.reason.as_deref().map(redact),
-            status: reply.status,
-            ms,
-            purpose: answer.purpose,
-            part: served.part,
-            images: None,
-            metrics: Metrics { memory_mb: memory_mb.or(reply.metrics.memory_mb), ..reply.metrics },
-        };
-        // A further part of a blocked page is still blocked, but fetching it has not failed.
-        let failed =
-            call.outcome != Outcome::Ok && (call.purpose != Purpose::Paging || call.part.is_none());
-        let images: Vec<&str> = reply.images.iter().map(|image| image.base64.as_str()).collect();
-        // The reply to a cancelled call is thrown away, so nothing of it reaches the model.
-        let texts = if context.ct.is_cancelled() { vec![] } else { vec![served.text.as_str()] };
-        let line = self.meter(&context).pricing_images_by(route.spec().images).call(
-            route.spec().name,
-            call,
-            &texts,
-            &images,
-        );
+        let (answer, line) = self.metered(request, &id, &context).await?;
         if let Err(error) = self.ledger.append(&line) {
             let text = format!(
                 "[error: the call cannot be recorded, so its reply is withheld: {error:#}]"
@@ -173,22 +182,7 @@ impl ServerHandler for Server {
         if let Some(Err(error)) = context.ct.run_until_cancelled(self.pass_gate(&id)).await {
             tracing::debug!("the gate is gone: {error}");
         }
-
-        let images = reply
-            .images
-            .into_iter()
-            .map(|image| ContentBlock::image(image.base64, image.mime_type));
-        // The Messages API rejects an empty text block.
-        let text =
-            (images.len() == 0 || !served.text.is_empty()).then(|| ContentBlock::text(served.text));
-        let content = text.into_iter().chain(images).collect();
-        let mut result =
-            if failed { CallToolResult::error(content) } else { CallToolResult::success(content) };
-        let line = serde_json::to_value(line).unwrap_or_default();
-        let viewport = reply.viewport_text.map(|text| (VIEWPORT_KEY.to_owned(), text.into()));
-        result.meta =
-            Some(MetaObject([(META_KEY.to_owned(), line)].into_iter().chain(viewport).collect()));
-        Ok(result.into())
+        Ok(result(answer, &line).into())
     }
 
     /// After `initialize`, a client is told of changes unasked.
@@ -220,4 +214,27 @@ impl ServerHandler for Server {
             }
         }
     }
+}
+
+/// The reply as MCP has it. Its `_meta`, which clients keep from the model, is for our benchmarks.
+fn result(ToolAnswer { served, purpose, rest }: ToolAnswer, line: &LedgerLine) -> CallToolResult {
+    // A further part of a blocked page is still blocked, but fetching it has not failed.
+    let is_further_part = purpose == Purpose::Paging && served.part.is_some();
+    let failed = served.verdict.outcome != Outcome::Ok && !is_further_part;
+    // The Messages API rejects an empty text block.
+    let has_text = rest.images.is_empty() || !served.text.is_empty();
+    let images =
+        rest.images.into_iter().map(|image| ContentBlock::image(image.base64, image.mime_type));
+    let content =
+        has_text.then(|| ContentBlock::text(served.text)).into_iter().chain(images).collect();
+    let mut result =
+        if failed { CallToolResult::error(content) } else { CallToolResult::success(content) };
+    let meta = [
+        (META_KEY, json!(line)),
+        (VIEWPORT_KEY, json!(rest.viewport_text)),
+        (PRINTED_KEY, json!(rest.printed)),
+    ];
+    let meta = meta.into_iter().filter(|(_, value)| !value.is_null());
+    result.meta = Some(MetaObject(meta.map(|(key, value)| (key.to_owned(), value)).collect()));
+    result
 }

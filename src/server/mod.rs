@@ -23,6 +23,9 @@ pub(crate) const META_KEY: &str = "agent-bench/call";
 /// The key for the text that a screenshot shows, which `pages` scores.
 pub(crate) const VIEWPORT_KEY: &str = "agent-bench/viewport-text";
 
+/// The key for the parts of a step's output, which `steps` saves.
+pub(crate) const PRINTED_KEY: &str = "agent-bench/printed";
+
 /// Serves until the client hangs up or a signal arrives.
 pub(crate) async fn serve(server: Server) -> Result<()> {
     let signal = crate::sys::termination()?;

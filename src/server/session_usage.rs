@@ -3,30 +3,23 @@
 use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
 
-use crate::methods::{Controls, Failure, Method, Nothing, Reply, Route, Spec, define};
+use crate::methods::{Failure, Method, Nothing, Reply, Spec, define};
 use crate::notation::Format;
 
+pub(super) const NAME: &str = "session";
 const TOOL: &str = "session_usage";
 
+/// The figures so far of the session that made a call, in a few lines for its model.
+pub(crate) type Figures = fn(&Caller) -> anyhow::Result<String>;
+
 /// It reads no page, but is served and metered as a method is.
-pub(crate) const SPEC: Spec = Spec {
-    name: "session",
-    aliases: &[],
-    invocation: "",
-    departures: "",
-    route: Route::Own,
-    needs: &[],
-    variables: &[],
-    format: Format::Plain,
-    images: None,
-    controls: Controls::open(TOOL),
-    skill: None,
-    start: &|_| Box::new(SessionUsage),
-};
+pub(crate) fn spec(figures: Figures) -> Spec {
+    Spec { open: TOOL.into(), ..Spec::new(NAME, Format::Plain, move |_| SessionUsage(figures)) }
+}
 
 /// Who made the call that is being served.
 #[derive(Clone)]
-pub(super) struct Caller {
+pub(crate) struct Caller {
     pub call: String,
     /// Codex's id of the session.
     pub thread: Option<String>,
@@ -36,7 +29,7 @@ tokio::task_local! {
     pub(super) static CALLER: Caller;
 }
 
-struct SessionUsage;
+struct SessionUsage(Figures);
 
 #[async_trait]
 impl Method for SessionUsage {
@@ -45,14 +38,10 @@ impl Method for SessionUsage {
     }
 
     async fn call(&self, _: &str, _: JsonObject) -> Result<Reply, Failure> {
-        let Caller { call, thread } = CALLER.get();
-        let figures = tokio::task::spawn_blocking(move || {
-            crate::cli::usage::running_figures(&call, thread.as_deref())
-        });
-        let text = figures
+        let (figures, caller) = (self.0, CALLER.get());
+        let text = tokio::task::spawn_blocking(move || figures(&caller))
             .await
-            .map_err(Failure::error)?
-            .map_err(|error| Failure::error(format!("{error:#}")))?;
+            .map_err(Failure::error)??;
         Ok(Reply { text, ..Reply::default() })
     }
 }

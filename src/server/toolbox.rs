@@ -12,7 +12,7 @@ use serde::Deserialize;
 use crate::mcp::paging::{PartCache, Served};
 use crate::meter::ledger::Purpose;
 use crate::meter::{Verdict, judge};
-use crate::methods::{Failure, Method, Open, Reply, Setup, Spec, arguments, define};
+use crate::methods::{Failure, Method, Open, Reply, Setup, Spec, arguments, define, own_tool};
 use crate::sys::memory;
 use crate::text::{Named, squeeze};
 
@@ -25,10 +25,10 @@ pub(crate) struct Toolbox {
 }
 
 /// Each method's name and tools.
-type Listing = Vec<(&'static str, Vec<Tool>)>;
+type Listing = Vec<(String, Vec<Tool>)>;
 
 struct Attached {
-    spec: &'static Spec,
+    spec: Spec,
     method: Box<dyn Method>,
     cache: Mutex<PartCache>,
 }
@@ -63,10 +63,10 @@ struct NextPart {
 }
 
 impl Toolbox {
-    pub(crate) fn new(specs: &[&'static Spec], setup: Setup, part_bytes: usize) -> Self {
-        let attach = |spec: &&'static Spec| {
+    pub(crate) fn new(specs: &[&Spec], setup: Setup, part_bytes: usize) -> Self {
+        let attach = |&spec: &&Spec| {
             let cache = Mutex::new(PartCache::new(spec.paging_tool(), part_bytes));
-            Arc::new(Attached { spec, method: (spec.start)(setup.clone()), cache })
+            Arc::new(Attached { spec: spec.clone(), method: (spec.start)(setup.clone()), cache })
         };
         Self {
             methods: specs.iter().map(attach).collect(),
@@ -85,15 +85,17 @@ impl Toolbox {
             let mut tools = attached.entries(tools);
             for (tool, target) in &mut tools {
                 if routes.contains_key(tool.name.as_ref()) {
-                    tool.name =
-                        format!("{}_{}", attached.spec.name.replace('-', "_"), tool.name).into();
+                    tool.name = own_tool(&attached.spec.name, &tool.name).into();
                 }
                 routes.insert(
                     tool.name.to_string(),
                     ToolRoute { attached: attached.clone(), target: target.clone() },
                 );
             }
-            listed.push((attached.spec.name, tools.into_iter().map(|(tool, _)| tool).collect()));
+            listed.push((
+                attached.spec.name.clone(),
+                tools.into_iter().map(|(tool, _)| tool).collect(),
+            ));
         }
         *lock(&self.routes) = routes;
         lock(&self.last_listed).clone_from(&listed);
@@ -193,8 +195,7 @@ impl Attached {
         let tools = match tools {
             Ok(tools) => tools,
             Err(failure) => {
-                let notice =
-                    define::<Open>(self.spec.controls.open, &format!("Unavailable: {failure}"));
+                let notice = define::<Open>(&self.spec.open, &format!("Unavailable: {failure}"));
                 return vec![(notice, ToolTarget::Broken(failure))];
             }
         };
@@ -203,14 +204,14 @@ impl Attached {
             "Get a further part of a long reply, without fetching again.",
         );
         let own = tools.into_iter().map(|tool| (tool.clone(), ToolTarget::Tool(tool.name.into())));
-        let can_be_long = self.spec.name != super::session_usage::SPEC.name;
+        let can_be_long = self.spec.name != super::session_usage::NAME;
         own.chain(can_be_long.then_some((paging, ToolTarget::Paging))).collect()
     }
 }
 
 impl ToolRoute {
-    pub(super) fn spec(&self) -> &'static Spec {
-        self.attached.spec
+    pub(super) fn spec(&self) -> &Spec {
+        &self.attached.spec
     }
 }
 

@@ -10,40 +10,41 @@ use regex::Regex;
 use super::Command;
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct Program {
+pub(crate) struct Program<'a> {
     /// The names to look for on PATH, the usual one first.
-    pub names: &'static [&'static str],
+    pub names: &'a [&'a str],
     /// The variable that overrides the search. It may hold a command with arguments.
-    pub variable: &'static str,
-    pub install: &'static str,
+    pub variable: &'a str,
+    pub install: &'a str,
 }
 
 /// Why a program cannot be run, and what to do about it.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Missing {
-    #[error("{} is not installed: run `{}`, or set {}", .0.name(), .0.install, .0.variable)]
-    NotOnPath(&'static Program),
-    #[error("{} is not installed: {} is `{}`, which is no program; correct it, or unset it and run `{}`", .0.name(), .0.variable, .1, .0.install)]
-    BadOverride(&'static Program, String),
-}
+#[error("{0}")]
+pub(crate) struct Missing(String);
 
-impl Program {
-    pub(crate) fn name(&self) -> &'static str {
+impl<'a> Program<'a> {
+    pub(crate) fn name(&self) -> &'a str {
         self.names[0]
     }
 
-    pub(crate) fn find(&'static self) -> Result<Command, Missing> {
-        let Some(setting) = std::env::var(self.variable).ok().filter(|s| !s.trim().is_empty())
-        else {
-            let path = self.names.iter().find_map(|name| which::which(name).ok());
-            let path = path.and_then(|path| std::path::absolute(path).ok());
-            return path.map(|path| Command::new([path])).ok_or(Missing::NotOnPath(self));
-        };
-        parse(&setting).map(Command::new).ok_or(Missing::BadOverride(self, setting))
+    pub(crate) fn find(&self) -> Result<Command, Missing> {
+        let Self { names, variable, install } = self;
+        let missing = |advice| Missing(format!("{} is not installed: {advice}", self.name()));
+        match std::env::var(variable).ok().filter(|setting| !setting.trim().is_empty()) {
+            Some(setting) => parse(&setting).map(Command::new).ok_or_else(|| {
+                missing(format!("{variable} is `{setting}`, which is no program; correct it, or unset it and run `{install}`"))
+            }),
+            None => {
+                let path = names.iter().find_map(|name| which::which(name).ok());
+                let command = path.and_then(|path| Some(Command::new([std::path::absolute(path).ok()?])));
+                command.ok_or_else(|| missing(format!("run `{install}`, or set {variable}")))
+            }
+        }
     }
 
     /// The version number that `--version` prints, if it prints one.
-    pub(crate) async fn version(&'static self) -> Option<String> {
+    pub(crate) async fn version(&self) -> Option<String> {
         static NUMBER: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\d+\.\d+[\w.+-]*").expect("a valid pattern"));
         let command = self.find().ok()?.arg("--version").scrubbed();

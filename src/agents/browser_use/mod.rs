@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::api_session::{ApiSession, DEFAULT_MODEL, in_time, login};
 use super::{Agent, Assignment, Attempt, Ending, OpenedPage};
 use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
-use crate::methods::browser_use::{self as method, SIGHTED};
+use crate::methods::browser_use::{self as method, WITH_VISION};
 use crate::methods::{Failure, Setup};
 use crate::net::FailedRequest;
 use crate::sessions::Session;
@@ -51,7 +51,7 @@ struct AttemptState {
 
 impl BrowserUse {
     pub(crate) fn new(model: Option<String>) -> Result<Self> {
-        SIGHTED.installed()?;
+        method::spec().installed()?;
         Ok(Self { model: model.unwrap_or_else(|| DEFAULT_MODEL.into()) })
     }
 
@@ -60,7 +60,7 @@ impl BrowserUse {
             "task": assignment.prompt,
             "instructions": assignment.instructions,
             "model": self.model,
-            "vision": assignment.method.name == SIGHTED.name,
+            "vision": assignment.method.name == WITH_VISION,
             "turns": assignment.limits.turns,
             "executable": env.executable.to_string_lossy(),
             "flags": env.flags(),

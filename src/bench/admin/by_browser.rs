@@ -2,49 +2,33 @@
 //! there acts only on elements that a snapshot showed it.
 
 use anyhow::Result;
-use serde_json::{Value, json};
 use url::Url;
 
-use super::screen::{self, Element, Screen};
+use super::screen::Screen;
 use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::bench::scripted::{DeadEnd, Walk, ensure_content};
-use crate::methods::Spec;
+use crate::methods::ToolUse;
+use crate::methods::browser::Action;
+use crate::notation::{SnapshotNode, snapshot_nodes};
 use crate::site::admin::cases::{CaseKind, Given, SMITH};
 
 pub(super) struct ByBrowser<'a> {
     pub kind: CaseKind,
     pub given: &'a Given,
-    pub hands: Hands,
+    pub calls_for: fn(&[Action]) -> Vec<ToolUse>,
     pub url: &'a Url,
-}
-
-/// The methods whose tools for forms the script knows.
-#[derive(Clone, Copy)]
-pub(super) enum Hands {
-    Playwright,
-    AgentBrowser,
-}
-
-impl Hands {
-    pub(super) fn of(method: &Spec) -> Option<Self> {
-        match method.name {
-            "playwright-mcp" => Some(Self::Playwright),
-            "agent-browser" => Some(Self::AgentBrowser),
-            _ => None,
-        }
-    }
 }
 
 struct FormScript<'a> {
     client: &'a MeteredClient,
-    hands: Hands,
+    calls_for: fn(&[Action]) -> Vec<ToolUse>,
     /// The latest snapshot.
-    elements: Vec<Element>,
+    elements: Vec<SnapshotNode>,
 }
 
 impl Walk for ByBrowser<'_> {
     async fn walk(&self, client: &MeteredClient) -> Result<Option<String>> {
-        let mut script = FormScript { client, hands: self.hands, elements: Vec::new() };
+        let mut script = FormScript { client, calls_for: self.calls_for, elements: Vec::new() };
         script.see(&client.open(self.url).await?)?;
         match self.kind {
             CaseKind::Smith => script.smith().await,
@@ -64,7 +48,7 @@ impl FormScript<'_> {
             // With the most orders first, the first page that has a Smith has the right one.
             for _ in 0..2 {
                 let heading = self.elements.iter().rfind(|element| element.name == "Orders");
-                self.click(handle(heading, "Orders")?).await?;
+                self.click(target(heading, "Orders")?).await?;
             }
         }
         let smith = loop {
@@ -73,12 +57,12 @@ impl FormScript<'_> {
                 None => self.follow("Next").await?,
             }
         };
-        self.click(handle(Some(&smith), SMITH)?).await?;
+        self.click(target(Some(&smith), SMITH)?).await?;
 
         self.follow("All reviews").await?;
         self.follow("Pending").await?;
         while let Some(accept) = self.screen().find("button", |name| name == "Accept") {
-            self.click(handle(Some(accept), "Accept")?).await?;
+            self.click(target(Some(accept), "Accept")?).await?;
         }
         self.follow(&smith.name).await?;
         self.follow("All orders").await?;
@@ -87,7 +71,7 @@ impl FormScript<'_> {
     }
 
     /// The link to the Smith on this page who has the most orders.
-    fn best_smith(&self) -> Option<&Element> {
+    fn best_smith(&self) -> Option<&SnapshotNode> {
         let screen = self.screen();
         let is_smith = |name: &str| {
             name.rsplit(' ').next().is_some_and(|last| last.eq_ignore_ascii_case(SMITH))
@@ -102,7 +86,7 @@ impl FormScript<'_> {
         self.follow("Orders").await?;
         self.search(reference).await?;
         let link = self.screen().find("link", |name| name == reference);
-        self.set_order(handle(link, reference)?, "Cancelled").await
+        self.set_order(target(link, reference)?, "Cancelled").await
     }
 
     async fn oldest_order(&mut self) -> Result<()> {
@@ -118,63 +102,47 @@ impl FormScript<'_> {
             let screen = self.screen();
             let harsh = screen.rows().find(|row| screen.cell(*row, "Rating") == Some("1 star"));
             let Some(row) = harsh else { return Ok(()) };
-            self.click(handle(row.find("button", |name| name == "Reject"), "Reject")?).await?;
+            self.click(target(row.find("button", |name| name == "Reject"), "Reject")?).await?;
         }
     }
 
     async fn set_first_order(&mut self, status: &str) -> Result<()> {
         let link = self.screen().rows().next().and_then(|row| row.find("link", |_| true));
-        self.set_order(handle(link, "open order")?, status).await
+        self.set_order(target(link, "open order")?, status).await
     }
 
     async fn set_order(&mut self, link: String, status: &str) -> Result<()> {
         self.click(link).await?;
-        let radio = self.element("radio", status)?;
-        match self.hands {
-            Hands::Playwright => self.click(radio).await?,
-            Hands::AgentBrowser => {
-                self.act("agent_browser_check", json!({ "n": number(&radio) })).await?;
-            }
-        }
+        self.act(&[Action::Check { target: self.element("radio", status)?, checked: true }])
+            .await?;
         self.click(self.element("button", "Save")?).await
     }
 
     async fn search(&mut self, text: &str) -> Result<()> {
-        let field = self.element("searchbox", "Search")?;
-        match self.hands {
-            Hands::Playwright => {
-                let typing = json!({ "target": field, "text": text, "submit": true });
-                self.act("browser_type", typing).await
-            }
-            Hands::AgentBrowser => {
-                self.act("agent_browser_fill", json!({ "n": number(&field), "text": text }))
-                    .await?;
-                self.act("agent_browser_press", json!({ "key": "Enter" })).await
-            }
-        }
+        let target = self.element("searchbox", "Search")?;
+        let fill = Action::Fill { target, text: text.to_owned(), secret: false };
+        self.act(&[fill, Action::Press { key: "Enter".to_owned() }]).await
     }
 
     async fn follow(&mut self, words: &str) -> Result<()> {
         self.click(self.element("link", words)?).await
     }
 
-    async fn click(&mut self, handle: String) -> Result<()> {
-        match self.hands {
-            Hands::Playwright => self.act("browser_click", json!({ "target": handle })).await,
-            Hands::AgentBrowser => {
-                self.act("agent_browser_click", json!({ "n": number(&handle) })).await
-            }
-        }
+    async fn click(&mut self, target: String) -> Result<()> {
+        self.act(&[Action::Click { target }]).await
     }
 
-    async fn act(&mut self, tool: &str, arguments: Value) -> Result<()> {
-        self.see(&self.client.whole(tool, arguments).await?)
+    async fn act(&mut self, actions: &[Action]) -> Result<()> {
+        for (tool, arguments) in (self.calls_for)(actions) {
+            self.see(&self.client.whole(tool, arguments).await?)?;
+        }
+        Ok(())
     }
 
     /// A reply that only confirms leaves the last snapshot in force.
     fn see(&mut self, reply: &MeteredReply) -> Result<()> {
         ensure_content(reply)?;
-        let elements = screen::parse(&reply.text);
+        let elements = Vec::from_iter(snapshot_nodes(&reply.text));
         if !elements.is_empty() {
             self.elements = elements;
         }
@@ -186,15 +154,10 @@ impl FormScript<'_> {
     }
 
     fn element(&self, role: &str, words: &str) -> Result<String, DeadEnd> {
-        handle(self.screen().find(role, |name| name.contains(words)), words)
+        target(self.screen().find(role, |name| name.contains(words)), words)
     }
 }
 
-fn handle(element: Option<&Element>, sought: &str) -> Result<String, DeadEnd> {
-    element.and_then(|element| element.handle.clone()).ok_or_else(|| DeadEnd::lacking(sought))
-}
-
-/// 12 for `e12`.
-fn number(handle: &str) -> Option<u32> {
-    handle.strip_prefix('e')?.parse().ok()
+fn target(element: Option<&SnapshotNode>, sought: &str) -> Result<String, DeadEnd> {
+    element.and_then(|element| element.reference.clone()).ok_or_else(|| DeadEnd::lacking(sought))
 }

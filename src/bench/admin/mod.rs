@@ -47,18 +47,18 @@ pub(crate) fn pose(mut tasks: Vec<Task>, settings: &RunSettings) -> Result<Vec<T
 /// Whether a run that names no method tries this one.
 pub(crate) fn is_default(method: &Spec, tasks: &[Task]) -> bool {
     tasks.iter().any(|task| match task.case {
-        Some(_) => METHODS.contains(&method.name),
+        Some(_) => METHODS.contains(&method.name.as_str()),
         None => method.skill.is_some() && method.reads(),
     })
 }
 
 /// Why a method is of the wrong kind for a task.
 pub(super) fn mismatch(task: &Task, method: &Spec, scripted: bool) -> Option<String> {
-    let why = match (method.controls.work, task.case.is_some()) {
+    let why = match (method.work, task.case.is_some()) {
         (Work::Api, false) => "opens no pages; it takes only admin tasks",
         (Work::Reading, true) => "only reads pages; an admin task needs forms or the API",
         (Work::Sight, _) if scripted => "needs a model: a script cannot read a screenshot",
-        (Work::Forms, true) if scripted && by_browser::Hands::of(method).is_none() => {
+        (Work::Forms, true) if scripted && method.calls_for.is_none() => {
             "needs a model: the scripted agent does not know its tools for forms"
         }
         _ => return None,

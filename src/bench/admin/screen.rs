@@ -1,39 +1,14 @@
-//! The elements of an accessibility snapshot, in Playwright's notation or agent-browser's.
+//! Finding elements and table cells in an accessibility snapshot.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-#[derive(Debug, Clone)]
-pub(super) struct Element {
-    depth: usize,
-    role: String,
-    pub name: String,
-    /// What the tool calls it, such as `e12`.
-    pub handle: Option<String>,
-}
+use crate::notation::SnapshotNode;
 
 /// A page, or one element of it with all that is inside.
 #[derive(Clone, Copy)]
-pub(super) struct Screen<'a>(pub &'a [Element]);
-
-pub(super) fn parse(snapshot: &str) -> Vec<Element> {
-    static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^( *)- '?([a-z]+)(?: "((?:[^"\\\n]|\\.)*)")?(?:.*?\bref=(\w+))?"#)
-            .unwrap()
-    });
-    let element = |line: regex::Captures| Element {
-        depth: line[1].len(),
-        role: line[2].to_owned(),
-        name: line.get(3).map_or("", |name| name.as_str()).to_owned(),
-        handle: line.get(4).map(|handle| handle.as_str().to_owned()),
-    };
-    LINE.captures_iter(snapshot).map(element).collect()
-}
+pub(super) struct Screen<'a>(pub &'a [SnapshotNode]);
 
 impl<'a> Screen<'a> {
     /// The first element with this role whose name passes.
-    pub(super) fn find(self, role: &str, named: impl Fn(&str) -> bool) -> Option<&'a Element> {
+    pub(super) fn find(self, role: &str, named: impl Fn(&str) -> bool) -> Option<&'a SnapshotNode> {
         self.0.iter().find(|element| element.role == role && named(&element.name))
     }
 

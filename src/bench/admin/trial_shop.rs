@@ -1,40 +1,36 @@
-//! One trial's own shop: a fresh state on a port of its own, with one door open.
+//! One trial's own shop: a fresh state on a port of its own, offering its pages or its API.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use url::Url;
 
 use super::by_api::ByApi;
-use super::by_browser::{ByBrowser, Hands};
+use super::by_browser::ByBrowser;
 use crate::agents::{Assignment, Attempt, Ending};
 use crate::bench::practice::Practice;
 use crate::bench::row::{Grade, Trial};
-use crate::bench::{scripted, trial};
+use crate::bench::scripted;
 use crate::methods::{Spec, Work};
 use crate::net::{self, AllowedHost, Policy};
 use crate::site::admin::cases::Case;
 use crate::site::admin::{Interface, Shop};
-use crate::sys::Command;
 
 pub(in crate::bench) struct TrialShop {
     /// Where the agent is told to start.
     pub url: Url,
     case: Arc<Case>,
-    method: &'static Spec,
     shop: Shop,
     site: Practice,
 }
 
 impl TrialShop {
-    pub(in crate::bench) async fn open(case: &Arc<Case>, method: &'static Spec) -> Result<Self> {
-        let interface =
-            if method.controls.work == Work::Api { Interface::Api } else { Interface::Ui };
+    pub(in crate::bench) async fn open(case: &Arc<Case>, method: &Spec) -> Result<Self> {
+        let interface = if method.work == Work::Api { Interface::Api } else { Interface::Ui };
         let shop = Shop::new(case.start.clone());
         let site = Practice::serve(shop.router(interface), 0).await?;
         let url = site.locate(Interface::Ui.entrance())?;
-        let trial_shop = Self { url, case: case.clone(), method, shop, site };
+        let trial_shop = Self { url, case: case.clone(), shop, site };
         trial_shop.check(interface).await?;
         Ok(trial_shop)
     }
@@ -59,11 +55,6 @@ impl TrialShop {
         Policy { allowed: Vec::from_iter(AllowedHost::of(&self.url)), allowed_only: true }
     }
 
-    pub(in crate::bench) fn server(&self, ledger: &Path) -> Result<Command> {
-        Ok(trial::server(self.method, &self.policy(), ledger)?
-            .args(["--admin-url", self.url.as_str()]))
-    }
-
     /// The scripted agent's attempt. It is told what the goal tells, and sees no record but through
     /// its tools.
     pub(in crate::bench) async fn script(
@@ -71,12 +62,12 @@ impl TrialShop {
         assignment: &Assignment,
     ) -> (Attempt, Option<String>) {
         let (kind, given) = (self.case.kind, &self.case.given);
-        match Hands::of(self.method) {
-            Some(hands) => {
-                let walk = ByBrowser { kind, given, hands, url: &self.url };
-                scripted::attempt(self.method, &walk, assignment).await
+        match assignment.method.calls_for {
+            Some(calls_for) => {
+                scripted::attempt(&ByBrowser { kind, given, calls_for, url: &self.url }, assignment)
+                    .await
             }
-            None => scripted::attempt(self.method, &ByApi { kind, given }, assignment).await,
+            None => scripted::attempt(&ByApi { kind, given }, assignment).await,
         }
     }
 
@@ -109,16 +100,18 @@ impl TrialShop {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::methods::{Mode, Registry};
     use crate::site::admin::cases::CaseKind;
 
     async fn trial_shop(method: &str) -> TrialShop {
         let data = crate::site::admin::stock(None, 1).unwrap();
         let case = Arc::new(Case::pose(CaseKind::OldestOrder, &data).unwrap());
-        TrialShop::open(&case, crate::methods::select(&[method.into()]).unwrap()[0]).await.unwrap()
+        let registry = Registry::built_in();
+        TrialShop::open(&case, registry.select(Mode::Serve, &[method]).unwrap()[0]).await.unwrap()
     }
 
     #[tokio::test]
-    async fn the_check_fails_for_the_other_door_and_for_a_used_shop() {
+    async fn the_check_fails_for_the_other_interface_and_for_a_used_shop() {
         for (method, open, shut) in [
             ("admin-api", Interface::Api, Interface::Ui),
             ("playwright-mcp", Interface::Ui, Interface::Api),

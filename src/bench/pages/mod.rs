@@ -20,14 +20,14 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::client::MeteredClient;
+use super::client::{MeteredClient, server_command};
 use super::folder::{BenchmarkKind, Folder, VIEWS};
 use super::manifest::MethodRecord;
 use super::practice::Practice;
-use super::trial;
+
 use crate::files::Version;
 use crate::meter::ledger::millis;
-use crate::methods::{Route, Setup, Spec};
+use crate::methods::{Registry, Route, Setup, Spec};
 use crate::net::{AllowedHost, Policy, is_private_host};
 use crate::text::{Named, Secrets, redact};
 use crate::tokens::Tokenizer;
@@ -61,6 +61,7 @@ pub(crate) struct PagesSettings {
 
 pub(crate) struct Pages<'a> {
     pub settings: &'a PagesSettings,
+    pub registry: &'a Registry,
     pub site: &'a Practice,
     pub folder: &'a Folder,
     pub allowed: Vec<AllowedHost>,
@@ -86,7 +87,7 @@ impl Pages<'_> {
     pub(crate) async fn execute(
         &self,
         tasks: &[PageTask],
-        methods: &[&'static Spec],
+        methods: &[&Spec],
         mut progress: impl FnMut(&View),
     ) -> Result<()> {
         let saved = Practice::serve(saved::router(tasks), 0).await?;
@@ -145,7 +146,7 @@ impl Pages<'_> {
 
     async fn view_all(
         &self,
-        method: &'static Spec,
+        method: &Spec,
         repeat: u32,
         targets: &[&Target<'_>],
         policy: &Policy,
@@ -188,13 +189,13 @@ impl Pages<'_> {
     /// browser's start. Gives the tokens of its tool definitions too.
     async fn start(
         &self,
-        method: &'static Spec,
+        method: &Spec,
         policy: &Policy,
         blank: &Url,
         view: &mut View,
     ) -> Result<(MeteredClient, u64)> {
-        let ledger = std::path::absolute(self.folder.path().join("ledger.jsonl"))?;
-        let server = trial::server(method, policy, &ledger)?.args([
+        let ledger = self.folder.ledger()?;
+        let server = server_command(self.registry, method, policy, &ledger)?.args([
             "--memory",
             "--tokenizer",
             self.settings.tokenizer.name(),
@@ -202,7 +203,7 @@ impl Pages<'_> {
         let started = Instant::now();
         let client = MeteredClient::start(method, &server).await?;
         let mut cold_ms = millis(started.elapsed());
-        if method.route == Route::Proxied && !method.runs_own_model() {
+        if method.route == Route::Proxied && !method.own_model {
             cold_ms += client.open(blank).await?.call.ms;
         }
         view.cold_ms = Some(cold_ms.round());

@@ -87,7 +87,7 @@ impl View {
     pub(super) fn new(task: &PageTask, method: &Spec, repeat: u32, tokenizer: Tokenizer) -> Self {
         Self {
             task: task.id.clone(),
-            method: method.name.into(),
+            method: method.name.clone(),
             repeat,
             tokenizer: Some(tokenizer),
             ..Self::default()

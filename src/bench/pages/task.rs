@@ -15,8 +15,6 @@ use crate::net::address;
 use crate::text::{fingerprint, redact};
 
 const BUILT_IN: &str = include_str!("../../../tasks.json");
-const KEYS: &[&str] =
-    &["id", "suite", "url", "file", "goal", "expect", "content", "content_selector"];
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct PageTask {
@@ -68,7 +66,7 @@ impl PageTask {
 
     fn parse(value: Value, folder: &Path) -> Result<Self> {
         let value = if value.is_string() { json!({ "url": value }) } else { value };
-        let mut task: PageTask = config::record(value, KEYS)?;
+        let mut task: PageTask = config::record(value)?;
         task.content.take_if(|content| content.trim().is_empty());
         let name = match (&mut task.url, &task.file) {
             (Some(url), None) => {

@@ -30,7 +30,7 @@ pub(super) async fn measure(
     settings: &PagesSettings,
     view: &mut View,
 ) -> Result<Option<SavedView>> {
-    let method = client.spec;
+    let method = &client.spec;
     view.coverage_of = reference.basis();
     view.raw_tokens = reference.raw_tokens;
     let mut visit = client.open(url).await?;
@@ -80,8 +80,7 @@ pub(super) async fn measure(
         image,
     };
 
-    if outcome == Outcome::Ok && method.controls.read_on.as_ref().is_some_and(|it| it.is_first_view)
-    {
+    if outcome == Outcome::Ok && method.read_on.as_ref().is_some_and(|it| it.is_first_view) {
         while visit.calls < MOST_VIEWS && client.read_on(&mut visit).await? {}
         let coverage = reference.coverage(&words(&visit, method.format));
         let to_end =

@@ -90,7 +90,7 @@ impl Expect {
     pub(super) fn parse(value: Value) -> Result<Self> {
         // As in a task file, a bare text or list stands for facts.
         let value = if value.is_object() { value } else { json!({ "text": value }) };
-        let expect: Self = config::record(value, &["url", "text", "values", "checked", "site"])?;
+        let expect: Self = config::record(value)?;
         ensure!(expect.url.as_deref() != Some(""), "`url` is empty, so any page would pass");
         Ok(expect)
     }
@@ -161,7 +161,7 @@ impl Expect {
 }
 
 fn site<'de, D: Deserializer<'de>>(given: D) -> Result<Option<SiteState>, D::Error> {
-    let state = config::record(Value::deserialize(given)?, &["user", "option", "ticked"]);
+    let state = config::record(Value::deserialize(given)?);
     state.map(Some).map_err(D::Error::custom)
 }
 

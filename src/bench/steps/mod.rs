@@ -3,7 +3,7 @@
 mod check;
 pub(crate) mod row;
 pub(crate) mod scenario;
-pub(crate) mod tools;
+
 mod trial;
 
 use std::time::Duration;
@@ -18,11 +18,11 @@ use tokio_util::sync::CancellationToken;
 use super::folder::{BenchmarkKind, Folder, STEPS};
 use super::manifest::MethodRecord;
 use crate::files::Version;
+use crate::methods::{Registry, Spec};
 use crate::net::Policy;
 use crate::tokens::Tokenizer;
 use row::StepsTrial;
 use scenario::Scenario;
-use tools::Configuration;
 
 /// The `run.json` of `steps`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -47,6 +47,7 @@ pub(crate) struct StepsSettings {
 pub(crate) struct Steps<'a> {
     pub settings: StepsSettings,
     pub scenario: &'a Scenario,
+    pub registry: &'a Registry,
     pub folder: &'a Folder,
     /// What may be reached beside the hosts that the scenario names.
     pub policy: Policy,
@@ -58,7 +59,7 @@ impl Steps<'_> {
     /// Runs one trial at a time, in rounds whose order the seed shuffles.
     pub(crate) async fn execute(
         &self,
-        methods: &[&'static Configuration],
+        methods: &[&Spec],
         mut progress: impl FnMut(&StepsTrial),
     ) -> Result<()> {
         let rows = self.folder.appender(STEPS)?;

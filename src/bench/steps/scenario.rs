@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use super::check::Expect;
 use crate::config;
 use crate::files::read_text;
+use crate::methods::browser::{Action, Step};
 use crate::net::address;
 use crate::text::{Secrets, fingerprint};
 
@@ -72,23 +73,6 @@ pub(crate) struct Scenario {
     pub(super) secrets: Secrets,
 }
 
-#[derive(Clone)]
-pub(super) struct Step {
-    pub action: Action,
-    pub until: Option<String>,
-}
-
-#[derive(Clone, PartialEq)]
-pub(super) enum Action {
-    Open { url: String },
-    Fill { selector: String, text: String, secret: bool },
-    Click { selector: String },
-    Select { selector: String, value: String },
-    Press { key: String },
-    Snapshot,
-    Close,
-}
-
 /// A scenario as `run.json` keeps it: without its secrets.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ScenarioRecord {
@@ -112,12 +96,12 @@ impl Scenario {
             Value::Array(steps) => json!({ "steps": steps }),
             other => other,
         };
-        let file: ScenarioFile = config::record(value, &["name", "steps", "expect"])?;
+        let file: ScenarioFile = config::record(value)?;
         let count = file.steps.len();
         ensure!(count > 0, "there are no steps");
         let mut steps = Vec::new();
         for (value, number) in file.steps.into_iter().zip(1..) {
-            let step = Step::parse(value, number == 1, number == count);
+            let step = parse_step(value, number == 1, number == count);
             steps.push(step.with_context(|| format!("step {number}"))?);
         }
         let secrets = Secrets::new(steps.iter().filter_map(|step| step.action.secret()))?;
@@ -137,49 +121,46 @@ impl Scenario {
 
     pub(crate) fn record(&self) -> ScenarioRecord {
         let hide = |text: String| self.secrets.hide(&text);
-        let steps: Vec<String> = self.steps.iter().map(Step::describe).map(hide).collect();
+        let steps: Vec<String> = self.steps.iter().map(describe).map(hide).collect();
         let expect: Vec<String> = self.expect.describe().into_iter().map(hide).collect();
         let hash = fingerprint(json!([steps, expect]).to_string().as_bytes());
         ScenarioRecord { name: hide(self.name.clone()), hash, steps, expect }
     }
 }
 
-impl Step {
-    fn parse(value: Value, is_first: bool, is_last: bool) -> Result<Self> {
-        let value = if value.is_string() { json!({ "action": value }) } else { value };
-        let keys = ["action", "url", "selector", "text", "env", "secret", "value", "key", "until"];
-        let entry: WrittenStep = config::record(value, &keys)?;
-        // Other keys are the user's own, but to pass over these would leak a text or skip a check.
-        for key in entry.other.keys() {
-            let is_like = |word| strsim::osa_distance(&key.to_lowercase(), word) <= 1;
-            ensure!(!is_like("secret"), "the key `{key}` is not used; did you mean `secret`?");
-            ensure!(!is_like("expect"), "`expect` goes beside `steps`; a step takes `until`");
-        }
-        let action = entry.action()?;
-        ensure!(!is_first || action.url().is_some(), "the first step must `open` a page");
-        ensure!(is_last || action != Action::Close, "only the last step can be `close`");
-        ensure!(
-            action.secret().is_some() || !entry.secret && entry.env.is_none(),
-            "only `fill` takes `secret` or `env`"
-        );
-        let until = entry.until.filter(|text| !text.is_empty());
-        if let Some(text) = &until {
-            ensure!(action != Action::Close, "after `close` there is no page to show `until`");
-            ensure!(!text.starts_with('-'), "`until` cannot start with a dash; leave the dash out");
-        }
-        Ok(Self { action, until })
-    }
+fn parse_step(value: Value, is_first: bool, is_last: bool) -> Result<Step> {
+    let value = if value.is_string() { json!({ "action": value }) } else { value };
 
-    fn describe(&self) -> String {
-        let name = self.action.name();
-        let action = match &self.action {
-            Action::Fill { selector, secret: true, .. } => format!("fill {selector} with a secret"),
-            Action::Fill { selector, text, .. } => format!("fill {selector} with `{text}`"),
-            Action::Select { selector, value } => format!("select `{value}` in {selector}"),
-            other => [vec![name], other.operands()].concat().join(" "),
-        };
-        self.until.as_ref().map(|text| format!("{action} until `{text}`")).unwrap_or(action)
+    let entry: WrittenStep = config::record(value)?;
+    // Other keys are the user's own, but to pass over these would leak a text or skip a check.
+    for key in entry.other.keys() {
+        let is_like = |word| strsim::osa_distance(&key.to_lowercase(), word) <= 1;
+        ensure!(!is_like("secret"), "the key `{key}` is not used; did you mean `secret`?");
+        ensure!(!is_like("expect"), "`expect` goes beside `steps`; a step takes `until`");
     }
+    let action = entry.action()?;
+    ensure!(!is_first || action.url().is_some(), "the first step must `open` a page");
+    ensure!(is_last || action != Action::Close, "only the last step can be `close`");
+    ensure!(
+        action.secret().is_some() || !entry.secret && entry.env.is_none(),
+        "only `fill` takes `secret` or `env`"
+    );
+    let until = entry.until.filter(|text| !text.is_empty());
+    if let Some(text) = &until {
+        ensure!(action != Action::Close, "after `close` there is no page to show `until`");
+        ensure!(!text.starts_with('-'), "`until` cannot start with a dash; leave the dash out");
+    }
+    Ok(Step { action, until })
+}
+
+fn describe(step: &Step) -> String {
+    let action = match &step.action {
+        Action::Fill { target, secret: true, .. } => format!("fill {target} with a secret"),
+        Action::Fill { target, text, .. } => format!("fill {target} with `{text}`"),
+        Action::Select { target, value } => format!("select `{value}` in {target}"),
+        other => other.words().join(" "),
+    };
+    step.until.as_ref().map(|text| format!("{action} until `{text}`")).unwrap_or(action)
 }
 
 impl WrittenStep {
@@ -199,20 +180,20 @@ impl WrittenStep {
                 Action::Open { url }
             }
             "fill" | "type" => Action::Fill {
-                selector: selector()?,
+                target: selector()?,
                 text: self.typed()?,
                 secret: self.secret || self.env.is_some(),
             },
-            "click" => Action::Click { selector: selector()? },
+            "click" => Action::Click { target: selector()? },
             "select" => {
-                Action::Select { selector: selector()?, value: needed("value", &self.value)? }
+                Action::Select { target: selector()?, value: needed("value", &self.value)? }
             }
             "press" => Action::Press { key: needed("key", &self.key)? },
             "snapshot" => Action::Snapshot,
             "close" => Action::Close,
             _ => return Err(config::unknown("action", &name, ACTIONS.into_iter())),
         };
-        let has_nul = action.operands().iter().any(|text| text.contains('\0'));
+        let has_nul = action.words().iter().any(|text| text.contains('\0'));
         ensure!(!has_nul, "no command line can carry a NUL character");
         Ok(action)
     }
@@ -228,40 +209,6 @@ impl WrittenStep {
             (Some(_), Some(_)) => bail!("give `text` or `env`, not both"),
             (None, None) => bail!("`fill` needs `text` or `env`"),
         }
-    }
-}
-
-impl Action {
-    pub(super) fn name(&self) -> &'static str {
-        match self {
-            Action::Open { .. } => "open",
-            Action::Fill { .. } => "fill",
-            Action::Click { .. } => "click",
-            Action::Select { .. } => "select",
-            Action::Press { .. } => "press",
-            Action::Snapshot => "snapshot",
-            Action::Close => "close",
-        }
-    }
-
-    /// What follows the name on a command line.
-    pub(super) fn operands(&self) -> Vec<&str> {
-        match self {
-            Action::Open { url } => vec![url],
-            Action::Fill { selector, text, .. } => vec![selector, text],
-            Action::Click { selector } => vec![selector],
-            Action::Select { selector, value } => vec![selector, value],
-            Action::Press { key } => vec![key],
-            Action::Snapshot | Action::Close => Vec::new(),
-        }
-    }
-
-    pub(super) fn url(&self) -> Option<&str> {
-        if let Action::Open { url } = self { Some(url) } else { None }
-    }
-
-    pub(super) fn secret(&self) -> Option<&str> {
-        if let Action::Fill { text, secret: true, .. } = self { Some(text) } else { None }
     }
 }
 

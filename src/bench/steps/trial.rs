@@ -1,54 +1,51 @@
-//! One trial: a new site, proxy, folder and browser, the steps, and the verdict.
+//! One trial: a new site, server and browser, the steps, and the verdict.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use super::Steps;
 use super::check::PageState;
 use super::row::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
-use super::scenario::{Action, Step};
-use super::tools::{Configuration, Printed, Tool, linked};
+use crate::bench::client::{MeteredClient, server_command};
 use crate::bench::practice::Practice;
 use crate::files::Version;
 use crate::meter::ledger::millis;
-use crate::methods::browser::{BrowserEnv, proxy_error_for};
-use crate::methods::{DEFAULT_MAX_BYTES, Failure, Setup};
+use crate::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERROR};
+use crate::methods::browser::{Action, Printed, Step};
+use crate::methods::{Spec, Work};
 use crate::net::AllowedHost;
 use crate::site::Site;
 use crate::site::forms::Forms;
-use crate::text::squeeze;
+use crate::text::{Named, squeeze};
 
 /// How long the page and the site may take to reach the expected state after the last step.
 const SETTLING: Duration = Duration::from_secs(2);
 /// How long `until` waits: as long as agent-browser's `wait` does in a batch.
 const UNTIL: Duration = Duration::from_secs(25);
+/// The most that `serve --call-timeout` takes.
+const LONGEST_CALL_S: f64 = 1e8;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
-struct Trial<'a> {
+struct ScenarioTrial<'a> {
     run: &'a Steps<'a>,
-    method: &'a Configuration,
+
     /// With the addresses of this trial's site.
     steps: Vec<Step>,
     forms: Forms,
-    env: BrowserEnv,
-    tool: Box<dyn Tool>,
+    client: MeteredClient,
     row: StepsTrial,
     /// The linked files, by their names in the results folder.
     files: Vec<(String, String)>,
 }
 
 /// Fails only for trouble of our own; a tool's is in the row.
-pub(super) async fn run(
-    run: &Steps<'_>,
-    method: &Configuration,
-    number: u32,
-) -> Result<StepsTrial> {
+pub(super) async fn run(run: &Steps<'_>, method: &Spec, number: u32) -> Result<StepsTrial> {
     let mut row = skipped_row(run, method, number);
-    if let Err(missing) = method.spec.installed() {
+    if let Err(missing) = method.installed() {
         row.reason = Some(missing.to_string());
         return Ok(row);
     }
@@ -64,13 +61,15 @@ pub(super) async fn run(
             *url = located.into();
         }
     }
-    let setup = Setup::new(Arc::new(policy));
-    let env = BrowserEnv::new(&setup).await?;
-    let tool = (method.prepare)(&env, &setup)?;
-
-    let mut trial = Trial { run, method, steps, forms, env, tool, row, files: Vec::new() };
+    // We keep the time ourselves, since a batch gets that of all its steps.
+    let deadline = run.step_timeout.as_secs_f64() * (steps.len() + 1) as f64;
+    let server = server_command(run.registry, method, &policy, &run.folder.ledger()?)?
+        .args(["--tokenizer", run.settings.tokenizer.name()])
+        .args(["--call-timeout", &deadline.min(LONGEST_CALL_S).to_string()]);
+    let client = MeteredClient::start(method, &server).await?;
+    let mut trial = ScenarioTrial { run, steps, forms, client, row, files: Vec::new() };
     let verdict = trial.play().await;
-    trial.tool.stop().await;
+    trial.client.leave().await;
     let mut row = trial.row;
     (row.outcome, row.reason) = match verdict {
         Err(fault) => {
@@ -90,10 +89,10 @@ pub(super) async fn run(
     Ok(row)
 }
 
-fn skipped_row(run: &Steps, method: &Configuration, trial: u32) -> StepsTrial {
+fn skipped_row(run: &Steps, method: &Spec, trial: u32) -> StepsTrial {
     let steps = run.scenario.steps.iter().zip(1..).map(|(step, number)| StepRow {
         step: number,
-        action: step.action.name().to_owned(),
+        action: step.action.verb().to_owned(),
         call: StepCall::default(),
     });
     StepsTrial {
@@ -109,7 +108,7 @@ fn skipped_row(run: &Steps, method: &Configuration, trial: u32) -> StepsTrial {
     }
 }
 
-impl Trial<'_> {
+impl ScenarioTrial<'_> {
     /// Stops at the first fault, which is the reason why the trial is wrong.
     async fn play(&mut self) -> Result<()> {
         let all = self.steps.len();
@@ -117,7 +116,7 @@ impl Trial<'_> {
         // The page can only be looked at before it is closed.
         let closes_later = needs_page && self.steps[all - 1].action == Action::Close;
         let before = all - usize::from(closes_later);
-        if self.method.batched {
+        if self.client.spec.work == Work::Batch {
             self.take(0..before, true).await.context("the batch")?;
         } else {
             for index in 0..before {
@@ -130,7 +129,7 @@ impl Trial<'_> {
 
     async fn take_one(&mut self, index: usize) -> Result<()> {
         let Step { action, until } = self.steps[index].clone();
-        let place = || format!("step {} ({})", index + 1, action.name());
+        let place = || format!("step {} ({})", index + 1, action.verb());
         self.take(index..index + 1, false).await.with_context(place)?;
         let Some(text) = until else { return Ok(()) };
         self.wait_for(&text).await.with_context(place)
@@ -141,32 +140,32 @@ impl Trial<'_> {
         let (index, steps) = (range.start, self.steps[range].to_vec());
         let patience = self.run.step_timeout.saturating_mul(steps.len() as u32);
         let started = Instant::now();
-        let taken =
-            if batched { self.tool.batch(&steps) } else { self.tool.take(&steps[0].action) };
-        let printed = timeout(patience, taken).await;
-        let mut call = StepCall::default();
-        call.cost.ms = Some(millis(started.elapsed()));
-        let done = match printed {
-            Ok(printed) => printed.and_then(|printed| self.measure(&printed, index, &mut call)),
-            Err(_) => Err(anyhow!("no answer in {patience:?} (--step-timeout)")),
-        };
+        let reply = timeout(patience, self.client.whole(TAKE, json!(steps::Steps { steps }))).await;
+        let reply =
+            reply.unwrap_or_else(|_| Err(anyhow!("no answer in {patience:?} (--step-timeout)")));
+        let printed = reply.as_ref().ok().and_then(|reply| reply.printed.as_ref());
+        let mut call = printed.map(|printed| self.measure(printed, index)).unwrap_or_default();
+        call.cost.ms =
+            Some(reply.as_ref().map_or(millis(started.elapsed()), |reply| reply.call.ms));
         self.row.cost.add(call.cost);
         if batched {
             self.row.batch = Some(call);
         } else {
             self.row.steps[index].call = call;
         }
-        // A browser shows our proxy's refusal as it would any page, and the tool reports success.
-        let failures = self.env.proxy.take_traffic().failures;
-        let mut opened = steps.iter().filter_map(|step| step.action.url());
-        match opened.find_map(|url| proxy_error_for(url, &failures)) {
-            Some(error) => Err(Failure::from(error).into()),
-            None => done,
+        let reply = reply?;
+        match (reply.call.reason, reply.printed) {
+            (Some(reason), Some(printed)) if reason == TOOL_ERROR => {
+                bail!("{}", printed.complaint())
+            }
+            (Some(reason), _) => bail!(reason),
+            (None, _) => Ok(()),
         }
     }
 
-    /// Fills in the call, then fails if the tool said that it had.
-    fn measure(&mut self, printed: &Printed, index: usize, call: &mut StepCall) -> Result<()> {
+    /// Counts the output with its secrets, and keeps it without them.
+    fn measure(&mut self, printed: &Printed, index: usize) -> StepCall {
+        let mut call = StepCall::default();
         let (tokenizer, secrets) = (self.run.settings.tokenizer, &self.run.scenario.secrets);
         let size = |texts: &[&str]| {
             let bytes = texts.iter().map(|text| text.len() as u64).sum();
@@ -179,7 +178,7 @@ impl Trial<'_> {
         call.stderr = printed.stderr.as_deref().map(|text| secrets.hide(text));
         (call.exit_code, call.is_error) = (printed.exit_code, Some(printed.is_error));
 
-        let files = linked::read(&printed.stdout, self.env.folder.path(), DEFAULT_MAX_BYTES)?;
+        let files = &printed.linked;
         let texts: Vec<&str> = files.iter().map(|file| file.text.as_str()).collect();
         (call.cost.linked_bytes, call.cost.linked_tokens) = size(&texts);
         for (file, number) in files.iter().zip(1..) {
@@ -188,8 +187,7 @@ impl Trial<'_> {
             call.linked.push(name.clone());
             self.files.push((name, secrets.hide(&file.text)));
         }
-        ensure!(!printed.is_error, "{}", printed.complaint());
-        Ok(())
+        call
     }
 
     /// Not measured: between two calls an agent needs no wait, since it takes longer to think.
@@ -223,10 +221,13 @@ impl Trial<'_> {
     }
 
     async fn look(&mut self, selectors: &[&str]) -> Result<PageState> {
-        let script = PageState::script(selectors);
+        let expression = json!(Expression { expression: PageState::script(selectors) });
         let look = async {
-            let json = timeout(self.run.step_timeout, self.tool.evaluate(&script)).await??;
-            anyhow::Ok(serde_json::from_str(&serde_json::from_str::<String>(&json)?)?)
+            let reply =
+                timeout(self.run.step_timeout, self.client.call(EVALUATE, expression)).await??;
+            let value = reply.printed.context(reply.text)?;
+            ensure!(!value.is_error, value.stdout);
+            Ok(serde_json::from_str(&value.stdout)?)
         };
         look.await.context("the page's state cannot be read")
     }

@@ -1,5 +1,6 @@
 //! A command-line tool whose first command leaves a daemon, with its browser, for the later ones.
 
+use super::Printed;
 use crate::methods::{Failure, Setup};
 use crate::sys::{Child, Command};
 
@@ -12,16 +13,13 @@ pub(crate) struct Daemon {
     first: Option<Child>,
 }
 
-/// What one command printed.
-pub(crate) struct Printed {
-    pub succeeded: bool,
-    pub stdout: String,
-    pub stderr: String,
-}
-
 impl Daemon {
     pub(crate) fn new(name: &'static str, tool: Command, setup: &Setup) -> Self {
         Self { name, tool, cap: setup.max_bytes, first: None }
+    }
+
+    pub(crate) fn is_started(&self) -> bool {
+        self.first.is_some()
     }
 
     pub(crate) async fn run(
@@ -31,10 +29,14 @@ impl Daemon {
     ) -> Result<Printed, Failure> {
         let output = self.tool.clone().args(arguments).output(input.as_bytes(), self.cap).await?;
         self.first.get_or_insert(output.child);
+        let stdin = if input.is_empty() { String::new() } else { format!(" < {input}") };
         Ok(Printed {
-            succeeded: output.status.success(),
+            command: arguments.join(" ") + &stdin,
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+            stderr: Some(String::from_utf8_lossy(&output.stderr).into_owned()),
+            exit_code: output.status.code(),
+            is_error: !output.status.success(),
+            linked: Vec::new(),
         })
     }
 
@@ -44,21 +46,6 @@ impl Daemon {
         arguments: &[&str],
         input: &str,
     ) -> Result<String, Failure> {
-        let printed = self.run(arguments, input).await?;
-        if printed.succeeded {
-            return Ok(printed.stdout);
-        }
-        let all = printed.all();
-        let mut lines =
-            all.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
-        let first = lines.clone().next().unwrap_or("no message");
-        let cause = lines.find(|line| line.contains("Error:")).unwrap_or(first);
-        Err(Failure::error(format!("{} failed: {:.300}", self.name, cause.trim())))
-    }
-}
-
-impl Printed {
-    pub(crate) fn all(&self) -> String {
-        format!("{}{}", self.stdout, self.stderr)
+        self.run(arguments, input).await?.or_failure(self.name)
     }
 }

@@ -8,7 +8,7 @@ use url::Url;
 use crate::html::charset::Binary;
 use crate::meter::{Outcome, Verdict};
 use crate::methods::Failure;
-use crate::net::{FailedRequest, ProxyError, address};
+use crate::net::{FailedRequest, ProxyError, Refusal, address};
 
 /// The trouble that the proxy had with a page's own host. Trouble with its sub-resources, and
 /// with the browser's background requests, does not fail the page.
@@ -30,12 +30,10 @@ pub(crate) fn failed(
     let code = CODE.find(text).map(|code| code.as_str());
     // The browser does not say where a redirect led; the proxy knows.
     let redirected = || {
-        let private = |failed: &&FailedRequest| matches!(&failed.error, ProxyError::Refused(why) if why.contains("private"));
-        let failed = failures
-            .iter()
-            .rfind(private)
-            .filter(|_| code == Some("net::ERR_TUNNEL_CONNECTION_FAILED"));
-        failed.map(|failed| failed.error.clone())
+        let mut errors = failures.iter().rev().map(|failed| &failed.error);
+        let private =
+            errors.find(|error| matches!(error, ProxyError::Refused(Refusal::Private(_))));
+        if code == Some("net::ERR_TUNNEL_CONNECTION_FAILED") { private.cloned() } else { None }
     };
     if let Some(error) = asked.and_then(|url| proxy_error_for(url, failures)).or_else(redirected) {
         return Err(error.into());

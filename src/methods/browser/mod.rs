@@ -1,16 +1,30 @@
-//! What the methods that drive Chromium have in common.
+//! The one way to drive Chromium, whichever tool stands in between.
+//!
+//! A [`Browser`] starts a tool when it is first needed, and gives it to one call at a time. The
+//! tool is a [`Driver`]. If it is also a [`Viewer`] it can show pages, and if it is an [`Actor`] it
+//! can take the steps of a scenario.
 
+mod action;
 mod channel;
 mod daemon;
+mod document;
 mod env;
 mod failures;
+mod linked;
+mod printed;
 mod relay;
 mod session;
+pub(crate) mod steps;
+mod viewing;
 
+pub(crate) use action::{Action, Step};
 pub(crate) use channel::Channel;
 pub(super) use daemon::Daemon;
+pub(crate) use document::LoadedDocument;
 pub(crate) use env::{BrowserEnv, CHROMIUM};
-pub(crate) use failures::{binary, failed, proxy_error_for};
-pub(crate) use relay::{Unsafe, content};
-pub(crate) use session::LoadedDocument;
-pub(super) use session::{Browser, Driver, Navigation, Viewer};
+pub(super) use failures::{binary, failed, proxy_error_for};
+pub(crate) use printed::Printed;
+pub(super) use relay::{Unsafe, content};
+pub(super) use session::{Browser, BrowserSession, Driver};
+pub(super) use steps::Actor;
+pub(super) use viewing::{Navigation, Viewer};

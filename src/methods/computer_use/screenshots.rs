@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::methods::browser::{BrowserEnv, Channel, Driver, Navigation};
+use crate::methods::browser::{BrowserEnv, Channel, Driver, Navigation, Viewer};
 use crate::methods::{Failure, Image, Reply, Setup};
 use crate::sys::Command;
 
@@ -105,19 +105,23 @@ impl Driver for Screenshots {
         Ok(screenshots)
     }
 
+    async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
+        let result = self.command("Runtime.evaluate", json!({ "expression": expression })).await?;
+        match result["result"]["value"].as_str() {
+            Some(value) if result["exceptionDetails"].is_null() => Ok(value.to_owned()),
+            _ => Err(Failure::error("the page's text cannot be read")),
+        }
+    }
+}
+
+#[async_trait]
+impl Viewer for Screenshots {
     async fn navigate(&mut self, url: &Url) -> Result<Navigation, Failure> {
         let result = self.command("Page.navigate", json!({ "url": url })).await?;
         while self.loading {
             self.receive().await?;
         }
         Ok(result["errorText"].as_str().map_or(Ok(()), |error| Err(error.to_owned())))
-    }
-
-    async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
-        let result = self.command("Runtime.evaluate", json!({ "expression": expression })).await?;
-        let value =
-            result["result"]["value"].as_str().filter(|_| result["exceptionDetails"].is_null());
-        value.map(str::to_owned).ok_or_else(|| Failure::error("the page's text cannot be read"))
     }
 
     async fn render(&mut self) -> Result<Reply, Failure> {

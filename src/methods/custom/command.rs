@@ -1,5 +1,7 @@
 //! A user's command: one that fetches the URL it is given, or one that converts the HTML it is fed.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
 use url::Url;
@@ -11,8 +13,7 @@ use crate::methods::{Failure, Method, Open, Reply, Setup, arguments, define, fet
 use crate::net::address;
 
 pub(super) struct CustomCommand {
-    pub custom: &'static Custom,
-    pub tool: &'static str,
+    pub custom: Arc<Custom>,
     pub setup: Setup,
 }
 
@@ -20,7 +21,7 @@ pub(super) struct CustomCommand {
 impl Method for CustomCommand {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
         // We cannot vouch that the command only reads.
-        let tool = define::<Open>(self.tool, &self.custom.description);
+        let tool = define::<Open>(self.custom.open_tool(), &self.custom.description);
         Ok(vec![if self.custom.takes_url() {
             tool.with_annotations(Default::default())
         } else {
@@ -34,10 +35,8 @@ impl Method for CustomCommand {
             return self.fetch(url).await;
         }
         let command = self.custom.command("", None)?;
-        let conversion = |source: convert::FetchedPage| {
-            Ok(Conversion { command, input: source.html.to_owned(), nothing_found: None })
-        };
-        convert::open(self.custom.name, &self.setup, url, conversion).await
+        let conversion = |page: convert::FetchedPage| Ok(Conversion::new(command, page.html));
+        convert::open(&self.custom.name, &self.setup, url, conversion).await
     }
 }
 
@@ -62,7 +61,7 @@ impl CustomCommand {
             return Err(failed.error.into());
         }
         if !output.status.success() && traffic.status.is_none_or(|status| status < 400) {
-            return Err(Failure::exited(self.custom.name, &output));
+            return Err(Failure::exited(&self.custom.name, &output));
         }
         reply.metrics.wire_bytes = Some(traffic.bytes).filter(|bytes| *bytes > 0);
         Ok(reply)

@@ -2,45 +2,28 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use regex::{Captures, Regex};
 use reqwest::header::{HeaderMap, HeaderName};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{command, http, keep, mcp};
+use super::command::CustomCommand;
+use super::http::CustomService;
+use super::launch::{Launch, Words};
+use super::mcp::CustomServer;
 use crate::config;
 use crate::files::read_text;
 use crate::methods::hosted::setting;
-use crate::methods::{Controls, Failure, Method, Need, Route, Setup, Spec, Work};
+use crate::methods::{Failure, Need, Route, Spec, Work, own_tool};
 use crate::net::{address, is_private_host};
 use crate::notation::Format;
-use crate::sys::{Command, Program};
-use crate::text::redact;
+use crate::sys::Command;
 
 pub(super) const URL: &str = "{url}";
-const KEYS: &[&str] = &[
-    "command",
-    "http",
-    "mcp",
-    "skill",
-    "description",
-    "format",
-    "own_model",
-    "env",
-    "install",
-    "headers",
-    "body",
-    "pointer",
-    "status_pointer",
-    "open",
-    "then",
-];
 
-static SECRET_FLAG: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)((?:key|token|secret|password|bearer)[ =])\S+").unwrap());
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{(\w+)\}").unwrap());
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -58,7 +41,7 @@ pub(crate) struct MethodTable {
     format: Option<Format>,
     /// The tool calls a model of its own.
     #[serde(default, deserialize_with = "config::flag")]
-    pub(super) own_model: bool,
+    own_model: bool,
     /// The environment variables that the program is given.
     #[serde(default, deserialize_with = "config::list")]
     #[schemars(with = "config::OneOrMore<String>")]
@@ -80,20 +63,13 @@ pub(crate) struct MethodTable {
     pub(super) then: Option<String>,
 }
 
-#[derive(Deserialize, schemars::JsonSchema)]
-#[serde(untagged, expecting = "expected a command, as a text or a list of texts")]
-enum Words {
-    Line(String),
-    List(Vec<String>),
-}
-
 /// An entry, ready to run.
 pub(crate) struct Custom {
-    pub name: &'static str,
+    pub name: String,
     pub entry: MethodTable,
     pub description: String,
     /// The program and its arguments, unless the method is a service.
-    launch: Option<(&'static Program, Vec<String>)>,
+    launch: Option<Launch>,
     /// The address of the service, if it is one.
     pub service: Option<String>,
     /// The configuration's folder, where programs run.
@@ -101,8 +77,8 @@ pub(crate) struct Custom {
 }
 
 impl Custom {
-    pub(super) fn parse(name: String, value: Value, folder: &Path) -> Result<&'static Self> {
-        let entry: MethodTable = config::record(value, KEYS)?;
+    pub(super) fn parse(name: String, value: Value, folder: &Path) -> Result<Self> {
+        let entry: MethodTable = config::record(value)?;
         let (words, service) = match (&entry.command, &entry.http, &entry.mcp) {
             (None, None, Some(Words::Line(url)))
                 if url.starts_with("http://") || url.starts_with("https://") =>
@@ -113,9 +89,7 @@ impl Custom {
             (None, Some(url), None) => (None, Some(url)),
             _ => bail!("give one of `command`, `http` and `mcp`"),
         };
-        if let Some(url) = service {
-            address::parse(&VARIABLE.replace_all(url, "x"))?;
-        }
+
         let told = |url: &String| {
             url.contains(URL)
                 || entry.body.as_ref().is_some_and(|body| body.to_string().contains(URL))
@@ -131,110 +105,92 @@ impl Custom {
             );
         }
         let launch = words
-            .map(|words| launch(&name, words, entry.install.as_deref(), folder))
+            .map(|words| Launch::parse(&name, words, entry.install.as_deref(), folder))
             .transpose()?;
         let description =
             entry.description.clone().unwrap_or_else(|| format!("Open a web page with {name}."));
-        Ok(keep(Self {
-            name: name.leak(),
+        Ok(Self {
+            name,
             description,
             launch,
             service: service.cloned(),
             folder: folder.to_owned(),
             entry,
-        }))
-    }
-
-    pub(super) fn spec(&'static self) -> Result<Spec> {
-        let entry = &self.entry;
-        let templates = self
-            .service
-            .iter()
-            .chain(entry.headers.values())
-            .cloned()
-            .chain(entry.body.as_ref().map(Value::to_string));
-        let templates = templates.collect::<Vec<_>>().join(" ").leak();
-        let keys = VARIABLE.captures_iter(templates).filter_map(|found| found.get(1));
-        let keys = keys.map(|variable| Need::Key {
-            api: "service",
-            version: "as configured",
-            variable: variable.as_str(),
-        });
-        let needs = self.launch.iter().map(|(program, _)| Need::OwnProgram(program)).chain(keys);
-        let service = self
-            .service
-            .as_deref()
-            .map(|url| address::parse(&VARIABLE.replace_all(url, "x")))
-            .transpose()?;
-        let words = self.launch.iter().flat_map(|(program, args)| {
-            [program.name().rsplit('/').next().unwrap_or_default()]
-                .into_iter()
-                .chain(args.iter().map(String::as_str))
-        });
-        let open: &str = format!("{}_open", self.name.replace('-', "_")).leak();
-        let skill = match entry.skill.as_deref().map(str::trim) {
-            Some(text) if text.contains(' ') && !text.ends_with(".md") => text.to_owned(),
-            Some(file) => {
-                read_text(&self.folder.join(file)).context("skill")?.replace("\r\n", "\n")
-            }
-            None => String::new(),
-        };
-        let start = move |setup: Setup| -> Box<dyn Method> {
-            match (&entry.command, &entry.http) {
-                (Some(_), _) => {
-                    Box::new(command::CustomCommand { custom: self, tool: open, setup })
-                }
-                (_, Some(_)) => Box::new(http::CustomService { custom: self, tool: open, setup }),
-                _ => Box::new(mcp::CustomServer::new(self, open, setup)),
-            }
-        };
-        // An MCP server passes on all of its tools, which may well click and type.
-        let is_server = entry.mcp.is_some();
-        Ok(Spec {
-            name: self.name,
-            aliases: &[],
-            invocation: match &service {
-                Some(url) => url.origin().ascii_serialization().leak(),
-                None => {
-                    let line = redact(&words.collect::<Vec<_>>().join(" "));
-                    SECRET_FLAG.replace_all(&line, "${1}REDACTED").into_owned().leak()
-                }
-            },
-            departures: "those of the user's own configuration",
-            route: match service {
-                Some(url) if is_private_host(&url) => Route::Own,
-                Some(url) => Route::Hosted(url.host_str().unwrap_or_default().to_owned().leak()),
-                None => Route::Proxied,
-            },
-            needs: needs
-                .chain(is_server.then_some(Need::OwnServer(self)))
-                .collect::<Vec<_>>()
-                .leak(),
-            variables: entry.env.iter().map(String::as_str).collect::<Vec<_>>().leak(),
-            format: entry.format.unwrap_or(Format::Any),
-            images: None,
-            controls: Controls::open(open).doing(if is_server {
-                Work::Forms
-            } else {
-                Work::Reading
-            }),
-            skill: Some(&*skill.leak()).filter(|skill| !skill.is_empty()),
-            start: keep(start),
         })
     }
 
+    pub(super) fn spec(self: Arc<Self>) -> Result<Spec> {
+        let (entry, custom) = (&self.entry, self.clone());
+        let (name, format) = (&self.name, entry.format.unwrap_or(Format::Any));
+        let spec = if entry.command.is_some() {
+            Spec::new(name, format, move |setup| CustomCommand { custom: custom.clone(), setup })
+        } else if entry.http.is_some() {
+            let start = move |setup| CustomService { custom: custom.clone(), setup };
+            Spec::opener(name, format, &self.description, start)
+        } else {
+            // An MCP server passes on all of its tools, which may well click and type.
+            let start = move |setup| CustomServer::new(custom.clone(), setup);
+            Spec { work: Work::Forms, ..Spec::new(name, format, start) }
+        };
+        let (invocation, route) = match &self.service {
+            None => (self.launch.iter().map(Launch::invocation).collect(), Route::Proxied),
+            Some(url) => {
+                let url = address::parse(&VARIABLE.replace_all(url, "x"))?;
+                let hosted = Route::Hosted(url.host_str().unwrap_or_default().to_owned());
+                (
+                    url.origin().ascii_serialization(),
+                    if is_private_host(&url) { Route::Own } else { hosted },
+                )
+            }
+        };
+        Ok(Spec {
+            invocation,
+            departures: "those of the user's own configuration",
+            route,
+            needs: self.needs(),
+            variables: entry.env.clone(),
+            own_model: entry.own_model,
+            skill: Some(self.skill().context("skill")?).filter(|skill| !skill.is_empty()),
+            ..spec
+        })
+    }
+
+    /// The program, each variable that a request names, and the MCP server.
+    fn needs(self: &Arc<Self>) -> Vec<Need> {
+        let body = self.entry.body.as_ref().map(Value::to_string);
+        let templates = self.service.iter().chain(self.entry.headers.values()).chain(&body);
+        let keys = templates.flat_map(|template| VARIABLE.captures_iter(template)).map(|found| {
+            Need::Key { api: "service", version: "as configured", variable: found[1].to_owned() }
+        });
+        let server = self.entry.mcp.as_ref().map(|_| Need::OwnServer(self.clone()));
+        self.launch.clone().map(Need::OwnProgram).into_iter().chain(keys).chain(server).collect()
+    }
+
+    fn skill(&self) -> Result<String> {
+        Ok(match self.entry.skill.as_deref().map(str::trim) {
+            Some(text) if text.contains(' ') && !text.ends_with(".md") => text.to_owned(),
+            Some(file) => read_text(&self.folder.join(file))?.replace("\r\n", "\n"),
+            None => String::new(),
+        })
+    }
+
+    /// Our name for the tool that opens a page, by which `pages` and the scripted agent call it.
+    pub(super) fn open_tool(&self) -> String {
+        own_tool(&self.name, "open")
+    }
+
     pub(super) fn takes_url(&self) -> bool {
-        self.launch.iter().flat_map(|(_, args)| args).any(|arg| arg.contains(URL))
+        self.launch.iter().flat_map(|launch| &launch.args).any(|arg| arg.contains(URL))
     }
 
     /// The program with its arguments, its own variables, and the proxy that it should use.
     pub(super) fn command(&self, url: &str, proxy: Option<&str>) -> Result<Command, Failure> {
-        let (program, args) = self.launch.as_ref().expect("only a method with a program runs one");
-        let command = program
+        let launch = self.launch.as_ref().expect("only a method with a program runs one");
+        let command = launch
             .find()?
             .scrubbed()
             .dir(&self.folder)
-            .args(args.iter().map(|arg| arg.replace(URL, url)));
+            .args(launch.args.iter().map(|arg| arg.replace(URL, url)));
         let own = self.entry.env.iter().filter_map(|name| Some((name.as_str(), setting(name)?)));
         let names =
             ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
@@ -264,38 +220,4 @@ pub(super) fn expand(template: &str) -> Result<String, Failure> {
     Ok(VARIABLE
         .replace_all(template, |found: &Captures| setting(&found[1]).unwrap_or_default())
         .into_owned())
-}
-
-fn launch(
-    name: &str,
-    words: &Words,
-    install: Option<&str>,
-    folder: &Path,
-) -> Result<(&'static Program, Vec<String>)> {
-    let mut words = match words {
-        Words::Line(line) => {
-            shlex::split(line).ok_or_else(|| anyhow!("a quote in the command is not closed"))?
-        }
-        Words::List(list) => list.clone(),
-    };
-    ensure!(
-        words.first().is_some_and(|program| !program.contains(URL)),
-        "the command does not start with a program"
-    );
-    // A page can send a model to any URL, so a URL must never become part of a script.
-    ensure!(
-        !words.iter().any(|word| word.contains(URL) && word.contains(char::is_whitespace)),
-        "{URL} must not be inside a script; make it an argument, as in: sh -c 'tool \"$1\"' sh {URL}"
-    );
-    let program = words.remove(0);
-    let program =
-        if program.contains('/') { folder.join(program).display().to_string() } else { program };
-    let program = Program {
-        install: install
-            .map_or_else(|| format!("the installer of {program}"), str::to_owned)
-            .leak(),
-        names: vec![&*program.leak()].leak(),
-        variable: format!("{}_BIN", name.to_uppercase().replace('-', "_")).leak(),
-    };
-    Ok((keep(program), words))
 }

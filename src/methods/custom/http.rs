@@ -1,29 +1,26 @@
 //! A user's HTTP service, which is told a URL and answers with the page.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
-use rmcp::model::{JsonObject, Tool};
 use serde_json::Value;
 use url::Url;
 
 use super::entry::{Custom, URL, expand};
-use crate::methods::{Failure, Method, Open, Reply, Setup, arguments, define, hosted};
+use crate::methods::tools::Opener;
+use crate::methods::{Failure, Reply, Setup, hosted};
 use crate::net::address;
 
 pub(super) struct CustomService {
-    pub custom: &'static Custom,
-    pub tool: &'static str,
+    pub custom: Arc<Custom>,
     pub setup: Setup,
 }
 
 #[async_trait]
-impl Method for CustomService {
-    async fn tools(&self) -> Result<Vec<Tool>, Failure> {
-        Ok(vec![define::<Open>(self.tool, &self.custom.description)])
-    }
+impl Opener for CustomService {
+    async fn open(&self, page: Url) -> Result<Reply, Failure> {
+        let (name, entry) = (&self.custom.name, &self.custom.entry);
 
-    async fn call(&self, _: &str, given: JsonObject) -> Result<Reply, Failure> {
-        let (name, entry) = (self.custom.name, &self.custom.entry);
-        let page = address::parse(&arguments::<Open>(given)?.url)?;
         let service = address::parse(&fill_address(
             &expand(entry.http.as_deref().unwrap_or_default())?,
             &page,

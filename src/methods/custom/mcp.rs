@@ -15,9 +15,7 @@ use crate::methods::{Failure, Method, Reply, Setup, hosted};
 use crate::net::{Proxy, address};
 
 pub(super) struct CustomServer {
-    custom: &'static Custom,
-    /// Our name for the tool that opens a page, by which `pages` and the scripted agent call it.
-    tool: &'static str,
+    custom: Arc<Custom>,
     setup: Setup,
     session: Mutex<Option<ServerSession>>,
 }
@@ -39,7 +37,7 @@ impl Method for CustomServer {
             // We pass on content alone, so there is no structured result to describe.
             tool.output_schema = None;
             if tool.name == session.open {
-                tool.name = self.tool.into();
+                tool.name = self.custom.open_tool().into();
             }
         }
         Ok(tools)
@@ -51,7 +49,7 @@ impl Method for CustomServer {
             let url = address::parse(typed)?;
             match &self.custom.service {
                 Some(service) => hosted::may_tell(
-                    self.custom.name,
+                    &self.custom.name,
                     &address::parse(&expand(service)?)?,
                     &self.setup,
                     &url,
@@ -63,11 +61,12 @@ impl Method for CustomServer {
         }
         let mut session = self.session.lock().await;
         let ServerSession { upstream, open, proxy } = self.running(&mut session).await?;
-        let opens = tool == self.tool;
+        let opens = tool == self.custom.open_tool();
         proxy.take_traffic();
         let mut result = upstream.call(if opens { open } else { tool }, arguments).await?;
-        if let Some(then) =
-            self.custom.entry.then.as_ref().filter(|_| opens && result.is_error != Some(true))
+        if opens
+            && result.is_error != Some(true)
+            && let Some(then) = &self.custom.entry.then
         {
             let more = upstream.call(then, JsonObject::new()).await?;
             result.content.extend(more.content);
@@ -80,11 +79,13 @@ impl Method for CustomServer {
         let (failed, structured) =
             (result.is_error == Some(true), result.structured_content.take());
         let mut reply = content(result);
-        if let Some(structured) = structured.filter(|_| reply.text.is_empty()) {
+        if reply.text.is_empty()
+            && let Some(structured) = structured
+        {
             reply.text = structured.to_string();
         }
         reply.is_page = opens && (reply.images.is_empty() || !reply.text.is_empty());
-        reply.status = traffic.status.filter(|_| opens);
+        reply.status = if opens { traffic.status } else { None };
         reply.metrics.wire_bytes = Some(traffic.bytes).filter(|bytes| *bytes > 0);
         if failed && reply.status.is_none_or(|status| status < 400) {
             reply.verdict = Some(Verdict::new(Outcome::Error, "the tool reported an error"));
@@ -93,10 +94,10 @@ impl Method for CustomServer {
     }
 }
 
-pub(crate) async fn server_version(custom: &'static Custom) -> Option<String> {
+pub(crate) async fn server_version(custom: &Arc<Custom>) -> Option<String> {
     let setup = Setup::new(Arc::default());
     let (deadline, server, mut session) =
-        (setup.deadline, CustomServer::new(custom, "", setup), None);
+        (setup.deadline, CustomServer::new(custom.clone(), setup), None);
     tokio::time::timeout(deadline, server.running(&mut session))
         .await
         .ok()?
@@ -106,8 +107,8 @@ pub(crate) async fn server_version(custom: &'static Custom) -> Option<String> {
 }
 
 impl CustomServer {
-    pub(super) fn new(custom: &'static Custom, tool: &'static str, setup: Setup) -> Self {
-        Self { custom, tool, setup, session: Mutex::default() }
+    pub(super) fn new(custom: Arc<Custom>, setup: Setup) -> Self {
+        Self { custom, setup, session: Mutex::default() }
     }
 
     async fn running<'a>(
@@ -117,19 +118,19 @@ impl CustomServer {
         if let Some(alive) = session.take().filter(|session| session.upstream.is_alive()) {
             return Ok(session.insert(alive));
         }
-        let custom = self.custom;
+        let custom = &self.custom;
         let proxy = Proxy::start(self.setup.policy.clone(), self.setup.max_bytes).await?;
         let upstream = match &custom.service {
             Some(url) => {
                 self.setup
                     .connector()
-                    .connect(custom.name, &address::parse(&expand(url)?)?, custom.headers()?)
+                    .connect(&custom.name, &address::parse(&expand(url)?)?, custom.headers()?)
                     .await?
             }
             None => {
                 self.setup
                     .connector()
-                    .start(custom.name, &custom.command("", Some(&proxy.url()))?)
+                    .start(&custom.name, &custom.command("", Some(&proxy.url()))?)
                     .await?
             }
         };

@@ -19,7 +19,7 @@ pub(crate) struct Package {
     /// The version that `uv` is asked for.
     pin: &'static str,
     /// The package's own command, which will do as well where it is found.
-    command: Option<&'static Program>,
+    command: Option<&'static Program<'static>>,
     /// The version that `python3` has.
     local: OnceLock<Option<String>>,
 }
@@ -28,7 +28,7 @@ impl Package {
     pub(super) const fn new(
         name: &'static str,
         pin: &'static str,
-        command: Option<&'static Program>,
+        command: Option<&'static Program<'static>>,
     ) -> Self {
         Self { name, pin, command, local: OnceLock::new() }
     }
@@ -75,7 +75,7 @@ impl Package {
         Ok(Command::new([String::from_utf8_lossy(&output.stdout).trim()]))
     }
 
-    fn found_command(&self) -> Option<&'static Program> {
+    fn found_command(&self) -> Option<&'static Program<'static>> {
         self.command.filter(|program| program.find().is_ok())
     }
 

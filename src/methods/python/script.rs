@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Package;
-use crate::methods::browser::{BrowserEnv, Channel, Driver, Navigation};
+use crate::methods::browser::{BrowserEnv, Channel, Driver, Navigation, Viewer};
 use crate::methods::{Failure, Reply, Setup};
 use crate::sys::{Command, is_root};
 
@@ -64,15 +64,18 @@ impl<S: PythonScript> Driver for PythonBrowser<S> {
         Ok(script)
     }
 
+    async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
+        self.value(json!({ "evaluate": expression })).await
+    }
+}
+
+#[async_trait]
+impl<S: PythonScript> Viewer for PythonBrowser<S> {
     async fn navigate(&mut self, url: &Url) -> Result<Navigation, Failure> {
         Ok(match self.ask(json!({ "navigate": url })).await? {
             ScriptAnswer::Value(_) => Ok(()),
             ScriptAnswer::Error(error) => Err(error),
         })
-    }
-
-    async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
-        self.value(json!({ "evaluate": expression })).await
     }
 
     async fn render(&mut self) -> Result<Reply, Failure> {

@@ -36,7 +36,7 @@ pub(crate) struct Customer {
     pub has_newsletter: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Product {
     #[serde(deserialize_with = "whole")]
     pub id: Id,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -12,14 +13,7 @@ use serde_json::Value;
 use super::data::{Customer, Data, Id, Item, Order, Product, Review};
 use crate::config;
 
-const TABLES: &[&str] = &["customers", "products", "orders", "reviews"];
-const CUSTOMER: &[&str] = &["id", "first_name", "last_name", "email", "city", "has_newsletter"];
-const PRODUCT: &[&str] = &["id", "reference", "price"];
-const ORDER: &[&str] =
-    &["id", "reference", "date", "customer_id", "basket", "total", "status", "returned"];
-const REVIEW: &[&str] = &["id", "date", "customer_id", "product_id", "rating", "comment", "status"];
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Tables {
     customers: Vec<Value>,
     products: Vec<Value>,
@@ -28,15 +22,15 @@ struct Tables {
 }
 
 pub(super) fn parse(text: &str) -> Result<Data> {
-    let tables: Tables = config::record(config::parse_json(text)?, TABLES)?;
-    let customers = table("customers", tables.customers, CUSTOMER, |it: &Customer| Ok(it.id))?;
-    let products = table("products", tables.products, PRODUCT, |it: &Product| Ok(it.id))?;
-    let orders = table("orders", tables.orders, ORDER, |order: &Order| {
+    let tables: Tables = config::record(config::parse_json(text)?)?;
+    let customers = table("customers", tables.customers, |it: &Customer| Ok(it.id))?;
+    let products = table("products", tables.products, |it: &Product| Ok(it.id))?;
+    let orders = table("orders", tables.orders, |order: &Order| {
         exists("customer", order.customer_id, &customers)?;
         order.basket.iter().try_for_each(|item| exists("product", item.product_id, &products))?;
         Ok(order.id)
     })?;
-    let reviews = table("reviews", tables.reviews, REVIEW, |review: &Review| {
+    let reviews = table("reviews", tables.reviews, |review: &Review| {
         exists("customer", review.customer_id, &customers)?;
         exists("product", review.product_id, &products)?;
         ensure!((1..=5).contains(&review.rating), "rating: {} is not from 1 to 5", review.rating);
@@ -46,16 +40,16 @@ pub(super) fn parse(text: &str) -> Result<Data> {
 }
 
 /// `admit` checks a record and gives its id.
-fn table<T: DeserializeOwned>(
+fn table<T: DeserializeOwned + JsonSchema>(
     name: &str,
     values: Vec<Value>,
-    keys: &[&str],
+
     admit: impl Fn(&T) -> Result<Id>,
 ) -> Result<BTreeMap<Id, T>> {
     let mut records = BTreeMap::new();
     for (value, number) in values.into_iter().zip(1..) {
         let id = value.get("id").map(|id| format!(" (id {id})")).unwrap_or_default();
-        let added = config::record(value, keys).and_then(|record| {
+        let added = config::record(value).and_then(|record| {
             ensure!(records.insert(admit(&record)?, record).is_none(), "the id is taken");
             Ok(())
         });
@@ -118,6 +112,6 @@ pub(super) fn word<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 }
 
 pub(super) fn basket<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Item>, D::Error> {
-    let item = |value| config::record(value, &["product_id", "quantity"]).map_err(D::Error::custom);
+    let item = |value| config::record(value).map_err(D::Error::custom);
     config::list(deserializer)?.into_iter().map(item).collect()
 }

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use regex::{Captures, Regex};
+use serde::{Deserialize, Serialize};
 
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct LinkedFile {
     /// The extension of its name.
     pub kind: String,
@@ -13,7 +15,7 @@ pub(crate) struct LinkedFile {
 }
 
 /// Each linked snapshot, and the linked lines of the console's log.
-pub(crate) fn read(output: &str, folder: &Path, cap: usize) -> Result<Vec<LinkedFile>> {
+pub(super) fn read(output: &str, folder: &Path, cap: usize) -> Result<Vec<LinkedFile>> {
     // No dot in the name but the extension's, so a link cannot lead out of the folder.
     static LINK: LazyLock<Regex> = LazyLock::new(|| {
         let path = r"(?<path>\.playwright-(?:cli|mcp)/[\w-]+\.(?<kind>yml|log))";

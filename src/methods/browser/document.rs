@@ -1,0 +1,52 @@
+//! What a browser is showing, by the document's own account.
+
+use serde::Deserialize;
+
+use super::proxy_error_for;
+use crate::meter::{Verdict, judge};
+use crate::methods::Failure;
+use crate::net::FailedRequest;
+use crate::notation::Format;
+
+/// What `document.js` reports.
+#[derive(Deserialize)]
+pub(crate) struct LoadedDocument {
+    /// Tells one document from the next.
+    pub born: f64,
+    pub url: String,
+    pub status: Option<u16>,
+    pub content_type: String,
+    /// The code on Chromium's own error page.
+    pub error: Option<String>,
+    /// Enough of the page, as HTML, to recognise a block page.
+    pub(super) sketch: String,
+}
+
+impl LoadedDocument {
+    pub(crate) fn script() -> &'static str {
+        code(include_str!("document.js"))
+    }
+
+    /// Why the browser shows a page of the proxy's or of its own, if it does.
+    pub(super) fn failure(&self, failures: &[FailedRequest]) -> Option<Failure> {
+        let from_proxy = proxy_error_for(&self.url, failures).map(Failure::from);
+        match self.status {
+            None => from_proxy.or(self.error.as_ref().map(Failure::error)),
+            Some(400..) => from_proxy,
+            Some(_) => None,
+        }
+    }
+
+    /// For a browser that we do not steer. `None` if it shows nothing from the web.
+    pub(crate) fn verdict(&self, failures: &[FailedRequest]) -> Option<Verdict> {
+        self.url.starts_with("http").then(|| match self.failure(failures) {
+            Some(failure) => Verdict::new(failure.outcome, failure.reason),
+            None => judge(&self.sketch, Format::Source, self.status),
+        })
+    }
+}
+
+/// A script without its opening comment.
+pub(super) fn code(script: &str) -> &str {
+    script.split_once('\n').map_or("", |(_, code)| code.trim())
+}

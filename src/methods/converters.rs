@@ -1,0 +1,134 @@
+//! `w3m`, `links`, `trafilatura` and `readability`: tools that only convert HTML to text.
+
+use async_trait::async_trait;
+use url::Url;
+
+use super::convert::{self, Conversion, FetchedPage};
+use super::python::Package;
+use super::tools::Opener;
+use super::{Failure, Need, Reply, Setup, Spec};
+use crate::notation::Format;
+use crate::sys::{Command, Program};
+
+pub(super) struct Converter {
+    name: &'static str,
+    description: &'static str,
+    invocation: &'static str,
+    departures: &'static str,
+    program: Program<'static>,
+    /// Where the program may also be run as a module of a Python package.
+    module: Option<(&'static Package, &'static str)>,
+    format: Format,
+    /// An extractor has none: it drops the menus and lists by which an agent gets from page to page.
+    skill: Option<&'static str>,
+    /// Adds the arguments, and hands over the page.
+    convert: fn(Command, FetchedPage) -> std::io::Result<Conversion>,
+}
+
+const NUMBERED_LINKS: &str = "we fetch and decode the page, and pass on as it is what is not HTML; links are numbered and listed";
+
+/// w3m must never fetch: it follows redirects to local files.
+pub(super) static W3M: Converter = Converter {
+    name: "w3m",
+    description: "Open a web page in w3m and return its text, with numbered links listed at the end. Scripts are not run.",
+    invocation: "w3m -dump -T text/html -I UTF-8 -O UTF-8 -o display_link_number=1 < PAGE",
+    departures: NUMBERED_LINKS,
+    program: Program { names: &["w3m"], variable: "W3M_BIN", install: "apt install w3m" },
+    module: None,
+    format: Format::Footnotes,
+    skill: Some(include_str!("../../skills/browse-w3m/SKILL.md")),
+    convert: |w3m, page| {
+        let w3m = w3m.args(["-dump", "-T", "text/html", "-I", "UTF-8", "-O", "UTF-8"]);
+        let w3m = w3m.args(["-o", "display_link_number=1"]).env("HOME", page.folder);
+        Ok(Conversion::new(w3m, &page.with_base()))
+    },
+};
+
+pub(super) static LINKS: Converter = Converter {
+    name: "links",
+    description: "Open a web page in Links and return its text, with numbered links listed at the end. Scripts are not run.",
+    invocation: "links -dump -codepage utf-8 -html-assume-codepage utf-8 -html-hard-assume 1 -html-numbered-links 1 PAGE",
+    departures: NUMBERED_LINKS,
+    program: Program { names: &["links"], variable: "LINKS_BIN", install: "apt install links" },
+    module: None,
+    format: Format::Footnotes,
+    skill: Some(include_str!("../../skills/browse-links/SKILL.md")),
+    convert: |links, page| {
+        // Links cannot read a pipe.
+        std::fs::write(page.folder.join("page.html"), page.with_base())?;
+        let links = links.args(["-dump", "-codepage", "utf-8", "-html-assume-codepage", "utf-8"]);
+        let links = links.args(["-html-hard-assume", "1", "-html-numbered-links", "1"]);
+        Ok(Conversion::new(links.env("HOME", page.folder).arg("./page.html"), ""))
+    },
+};
+
+static TRAFILATURA_PACKAGE: Package =
+    Package::new("trafilatura", "2.4.0", Some(&TRAFILATURA.program));
+
+pub(super) static TRAFILATURA: Converter = Converter {
+    name: "trafilatura",
+    description: "Fetch a web page and return its main content as Markdown, as trafilatura extracts it. Scripts are not run.",
+    invocation: "trafilatura --markdown < PAGE",
+    departures: "we fetch and decode the page, and pass on as it is what is not HTML",
+    program: Program {
+        names: &["trafilatura"],
+        variable: "TRAFILATURA_BIN",
+        install: "pip install trafilatura",
+    },
+    module: Some((&TRAFILATURA_PACKAGE, "trafilatura.cli")),
+    format: Format::Markdown,
+    skill: None,
+    convert: |tool, page| {
+        Ok(Conversion::new(tool.arg("--markdown").env("PYTHONUTF8", "1"), page.html))
+    },
+};
+
+pub(super) static READABILITY: Converter = Converter {
+    name: "readability",
+    description: "Fetch a web page and return the text of its article, as Readability extracts it. Scripts are not run.",
+    invocation: "readable --base URL --low-confidence force --properties title,text-content < PAGE",
+    departures: "we fetch and decode the page, and pass on as it is what is not HTML; the output is text, and is extracted even from a page that does not look like an article",
+    program: Program {
+        names: &["readable"],
+        variable: "READABILITY_BIN",
+        install: "npm install -g readability-cli@2.4.5",
+    },
+    module: None,
+    format: Format::Plain,
+    skill: None,
+    convert: |readable, page| {
+        const NO_ARTICLE: i32 = 65;
+        let readable = readable.args(["--quiet", "--low-confidence", "force"]);
+        let readable = readable.args(["--properties", "title,text-content", "--base", page.url]);
+        Ok(Conversion { nothing_found: Some(NO_ARTICLE), ..Conversion::new(readable, page.html) })
+    },
+};
+
+impl Converter {
+    pub(super) fn spec(&'static self) -> Spec {
+        let package = self.module.map(|(package, _)| Need::Package(package));
+        Spec {
+            invocation: self.invocation.into(),
+            departures: self.departures,
+            needs: vec![package.unwrap_or(Need::Program(&self.program))],
+            skill: self.skill.map(Into::into),
+            ..Spec::opener(self.name, self.format, self.description, move |setup| {
+                Started(self, setup)
+            })
+        }
+    }
+}
+
+struct Started(&'static Converter, Setup);
+
+#[async_trait]
+impl Opener for Started {
+    async fn open(&self, url: Url) -> Result<Reply, Failure> {
+        let Self(converter, setup) = self;
+        let command = match converter.module {
+            Some((package, module)) => package.command(module).await?,
+            None => converter.program.find()?,
+        };
+        convert::open(converter.name, setup, url, |page| (converter.convert)(command, page)).await
+    }
+}

@@ -1,0 +1,131 @@
+//! Every method there is: the built-in ones, and those that the user defines.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::*;
+use crate::config;
+use crate::files::read_text;
+
+/// What `serve` offers when no method is named.
+pub(crate) const DEFAULT_METHOD: &str = "reader";
+
+pub(crate) struct Registry {
+    specs: Vec<Spec>,
+    /// The file of the user's methods. A server that we start must be given it too.
+    pub config: Option<PathBuf>,
+}
+
+impl Registry {
+    /// In the order in which they are listed and tried.
+    pub(crate) fn built_in() -> Self {
+        let specs = vec![
+            reader::paged(),
+            reader::full(),
+            raw_fetch::spec(),
+            curl::spec(),
+            lynx::spec(),
+            converters::W3M.spec(),
+            converters::LINKS.spec(),
+            oc::spec(),
+            oc::raw(),
+            jina::spec(),
+            firecrawl::spec(),
+            converters::TRAFILATURA.spec(),
+            converters::READABILITY.spec(),
+            playwright_mcp::spec(),
+            playwright_vision::spec(),
+            chrome_devtools_mcp::spec(),
+            playwright_cli::spec(),
+            agent_browser::spec(),
+            browser_use::spec(),
+            rendered_html::playwright(),
+            rendered_html::selenium(),
+            computer_use::claude(),
+            computer_use::openai(),
+            admin_api::spec(),
+            playwright_cli::steps(),
+            playwright_cli::lean_steps(),
+            agent_browser::steps(),
+            agent_browser::batch(),
+            playwright_mcp::steps(),
+            browser_use::without_vision(),
+            browser_use::with_vision(),
+        ];
+        Self { specs, config: None }
+    }
+
+    /// Adds the methods that a configuration file defines.
+    pub(crate) fn with_config(mut self, path: &Path) -> Result<Self> {
+        let path = std::path::absolute(path)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let own = custom::parse(&read_text(&path)?, folder);
+        for spec in own.with_context(|| path.display().to_string())? {
+            let is_free = self.all(Mode::Serve).all(|other| !other.is_called(&spec.name));
+            ensure!(
+                is_free,
+                "{}: `{}` is the name of a built-in method, or is given twice",
+                path.display(),
+                spec.name
+            );
+            self.specs.push(spec);
+        }
+        Ok(Self { config: Some(path), ..self })
+    }
+
+    pub(crate) fn all(&self, mode: Mode) -> impl Iterator<Item = &Spec> {
+        self.specs.iter().filter(move |spec| spec.mode == mode)
+    }
+
+    /// Looks methods up by name or alias, each once, in the order given.
+    pub(crate) fn select(&self, mode: Mode, names: &[impl AsRef<str>]) -> Result<Vec<&Spec>> {
+        let mut selected: Vec<&Spec> = Vec::new();
+        for name in names.iter().map(|name| name.as_ref().trim().to_lowercase()) {
+            match self.all(mode).find(|spec| spec.is_called(&name)) {
+                Some(spec) if selected.iter().all(|other| other.name != spec.name) => {
+                    selected.push(spec)
+                }
+                None if !name.is_empty() => return Err(self.not_found(mode, &name)),
+                _ => {}
+            }
+        }
+        Ok(selected)
+    }
+
+    /// The error for a name that is misspelt, or belongs to another mode.
+    fn not_found(&self, mode: Mode, name: &str) -> anyhow::Error {
+        let known = || self.all(mode).map(|spec| spec.name.as_str());
+        let choices = Vec::from_iter(known()).join(", ");
+        let elsewhere = self.specs.iter().find(|spec| spec.is_called(name));
+        anyhow::Error::msg(match (mode, elsewhere.map(|spec| spec.mode)) {
+            (_, None) => return config::unknown("method", name, known()),
+            (Mode::Steps, _) => format!(
+                "`{name}` cannot take a scenario's steps; `pages` and `run` measure how it reads. Choose from {choices}"
+            ),
+            (Mode::OwnBrowser, _) => format!(
+                "browser-use brings its own browser, so its methods are {choices}, not `{name}`"
+            ),
+            (_, Some(Mode::Steps)) => format!("{name} runs only in `agent-bench steps`"),
+            _ => format!("{name} runs only with --agent browser-use"),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn skills_are_of_like_length_and_name_their_tools() {
+        let registry = Registry::built_in();
+        let served = registry.all(Mode::Serve);
+        for (spec, skill) in served.filter_map(|spec| Some((spec, spec.skill.as_ref()?))) {
+            let words = skill.split_whitespace().count();
+            assert!((130..=170).contains(&words), "{} has {words} words", spec.name);
+            assert!(skill.contains(&format!("name: browse-{}\n", spec.name)));
+            assert!(skill.contains(&spec.open), "{}", spec.name);
+            assert!(skill.contains(&spec.paging_tool()), "{}", spec.name);
+        }
+    }
+}

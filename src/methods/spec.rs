@@ -1,0 +1,161 @@
+//! All that is known of a method without starting it.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::browser::Action;
+use super::tools::{OneTool, Opener};
+use super::{Failure, Method, Need, Setup};
+use crate::notation::Format;
+use crate::tokens::ImageFormula;
+
+#[derive(Clone)]
+pub(crate) struct Spec {
+    pub name: String,
+    pub aliases: &'static [&'static str],
+    pub mode: Mode,
+    /// How the tool is run, for reports.
+    pub invocation: String,
+    /// Where we depart from the tool's defaults, for reports.
+    pub departures: &'static str,
+    pub route: Route,
+    pub needs: Vec<Need>,
+    /// The environment variables that it reads, beside those of `needs`.
+    pub variables: Vec<String>,
+    pub format: Format,
+    /// For a method that stands for one vendor's model: the formula that prices its images.
+    pub images: Option<ImageFormula>,
+    /// The tool calls a model of its own, whose spend we cannot see.
+    pub own_model: bool,
+    pub work: Work,
+    /// The tool that opens a page. It takes `url`, unless the work is [`Work::Api`].
+    pub open: String,
+    /// The tool that follows a link. It takes `n`, the link's number.
+    pub follow: Option<&'static str>,
+    /// For a method that shows a page a view at a time.
+    pub read_on: Option<ReadOn>,
+    /// For a method whose forms the scripted agent can fill in: the calls that take these actions.
+    pub calls_for: Option<fn(&[Action]) -> Vec<ToolUse>>,
+    /// `None` for a method that only shows pages, and that `run` gives to no agent.
+    pub skill: Option<String>,
+    pub start: Arc<Start>,
+}
+
+type Start = dyn Fn(Setup) -> Box<dyn Method> + Send + Sync;
+
+/// A tool's name and its arguments.
+pub(crate) type ToolUse = (&'static str, Value);
+
+/// What a spec is for. One name can stand for the same program in several modes.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    /// Its tools are served to an agent, and to `pages`.
+    Serve,
+    /// It takes the steps of a scenario, and its output is left as the tool printed it.
+    Steps,
+    /// It is a setting of an agent that brings its own browser, so nothing is served.
+    OwnBrowser,
+}
+
+/// How a method's requests reach a site.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Route {
+    /// Through our proxy, under our address rules.
+    Proxied,
+    /// By itself, under its own guard against private addresses.
+    Own,
+    /// Through the named third party, which learns every URL.
+    Hosted(String),
+}
+
+/// What a method's tools can do.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Work {
+    Reading,
+    /// Reading, clicking and filling in forms.
+    Forms,
+    /// Clicking and typing by screenshots, with no text of the page.
+    Sight,
+    /// All the steps of a scenario in one call.
+    Batch,
+    /// The admin's API, and no pages.
+    Api,
+}
+
+#[derive(Clone)]
+pub(crate) struct ReadOn {
+    pub tool: &'static str,
+    /// Whether a view says that the page goes on.
+    pub has_more: fn(&str) -> bool,
+    /// The content comes in views. Otherwise it comes at once, and only the rest is read on.
+    pub is_first_view: bool,
+}
+
+impl Spec {
+    /// A method that reads pages through our proxy, needs nothing, and opens with `NAME_open`.
+    pub(crate) fn new<M: Method + 'static>(
+        name: &str,
+        format: Format,
+        start: impl Fn(Setup) -> M + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            aliases: &[],
+            mode: Mode::Serve,
+            invocation: String::new(),
+            departures: "none",
+            route: Route::Proxied,
+            needs: Vec::new(),
+            variables: Vec::new(),
+            format,
+            images: None,
+            own_model: false,
+            work: Work::Reading,
+            open: own_tool(name, "open"),
+            follow: None,
+            read_on: None,
+            calls_for: None,
+            skill: None,
+            start: Arc::new(move |setup| Box::new(start(setup))),
+        }
+    }
+
+    /// As [`Self::new`], for a method whose only tool is `NAME_open`, with this description.
+    pub(super) fn opener<O: Opener + 'static>(
+        name: &str,
+        format: Format,
+        description: &str,
+        start: impl Fn(Setup) -> O + Send + Sync + 'static,
+    ) -> Self {
+        let tool = super::define::<super::Open>(own_tool(name, "open"), description);
+        Self::new(name, format, move |setup| OneTool(tool.clone(), start(setup)))
+    }
+
+    pub(crate) fn installed(&self) -> Result<(), Failure> {
+        self.needs.iter().try_for_each(Need::find)
+    }
+
+    pub(super) fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.aliases.contains(&name)
+    }
+
+    /// Whether it is a way of reading pages, and so among the defaults for that.
+    pub(crate) fn reads(&self) -> bool {
+        matches!(self.work, Work::Reading | Work::Forms)
+    }
+
+    /// The name of our own tool for further parts of this method's long outputs.
+    pub(crate) fn paging_tool(&self) -> String {
+        own_tool(&self.name, "next_part")
+    }
+
+    pub(crate) fn all_variables(&self) -> impl Iterator<Item = &str> {
+        self.needs.iter().flat_map(Need::variables).chain(self.variables.iter().map(String::as_str))
+    }
+}
+
+/// `raw_fetch_open`, for the method `raw-fetch` and the verb `open`.
+pub(crate) fn own_tool(method: &str, verb: &str) -> String {
+    format!("{}_{verb}", method.replace('-', "_"))
+}
