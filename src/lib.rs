@@ -18,6 +18,7 @@ mod net;
 mod notation;
 mod reader;
 mod report;
+mod results;
 mod server;
 mod sessions;
 mod site;

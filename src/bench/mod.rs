@@ -1,16 +1,17 @@
-//! Benchmarks: tasks, trials, grading and the results folder.
+//! The benchmarks, and the one runner that they plug into.
+//!
+//! A command opens a [`Destination`], which says what an earlier run left there. Given the run's
+//! manifest, that makes a [`Plan`]: the trials that are still to do. The [`Runner`] hands each of
+//! them to a [`Benchmark`], and appends the row that it gets back.
 
-pub(crate) mod admin;
 mod client;
-mod expect_from;
-pub(crate) mod folder;
-pub(crate) mod manifest;
-pub(crate) mod merge;
 pub(crate) mod pages;
+mod plan;
 pub(crate) mod practice;
-pub(crate) mod row;
-pub(crate) mod run;
-mod scripted;
+mod runner;
 pub(crate) mod steps;
-pub(crate) mod task;
-mod trial;
+mod task_source;
+pub(crate) mod trials;
+
+pub(crate) use plan::{Destination, Plan, Request};
+pub(crate) use runner::{Benchmark, Halt, Runner};

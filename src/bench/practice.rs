@@ -8,6 +8,7 @@ use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use crate::net::address;
+use crate::results::TypedUrl;
 use crate::site::Site;
 
 pub(crate) const DEFAULT_SEED: u64 = 1;
@@ -28,8 +29,8 @@ impl Practice {
     }
 
     /// Serves the site, unless it is published at `exported`.
-    pub(crate) async fn open(site: &Site, exported: Option<&str>) -> Result<Self> {
-        let Some(base) = exported else { return Self::serve(site.router(), 0).await };
+    pub(crate) async fn open(site: &Site, exported: Option<&TypedUrl>) -> Result<Self> {
+        let Some(TypedUrl(base)) = exported else { return Self::serve(site.router(), 0).await };
         let base = address::parse(&format!(
             "{}/",
             base.trim_end_matches("index.html").trim_end_matches('/')

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Exit, show};
-use crate::bench::folder::Folder;
 use crate::report::compare::{self, Thresholds};
+use crate::results::Folder;
 
 /// Show what changed between two results folders, and exit 4 on a regression
 #[derive(clap::Args)]

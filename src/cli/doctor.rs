@@ -6,9 +6,9 @@ use strum::VariantArray;
 
 use super::{Exit, show};
 use crate::agents::AgentKind;
-use crate::bench::manifest::MethodRecord;
 use crate::methods::{Mode, Registry, Route, Spec};
 use crate::report::document::{Document, Table};
+use crate::results::MethodRecord;
 use crate::text::Named;
 
 /// A name, a state and the details.

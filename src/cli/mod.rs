@@ -1,6 +1,7 @@
 //! The command line. A file per subcommand: parse, call the library, print.
 
 mod attach;
+mod benchmark;
 mod compare;
 mod count;
 mod doctor;

@@ -3,22 +3,17 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use rand::SeedableRng;
+use anyhow::Result;
 
-use super::progress::Progress;
-use super::{Exit, Methods, choice, note, one_or_more, seconds, show, stop_on_signal};
-use crate::bench::folder::{BenchmarkKind, Folder};
-use crate::bench::manifest::MethodRecord;
-use crate::bench::pages::row::{View, ViewOutcome};
-use crate::bench::pages::{Manifest, Pages, PagesSettings, task};
-use crate::bench::practice::{DEFAULT_SEED, Practice};
-use crate::bench::task::TaskSource;
-use crate::files::Version;
+use super::benchmark::{self, Common};
+use super::{Exit, choice, one_or_more, seconds};
+use crate::bench::Destination;
+use crate::bench::pages::Pages;
+use crate::bench::pages::task::{self, PageTask};
 use crate::methods::{Mode, Registry};
-use crate::net::AllowedHost;
 use crate::report::figures;
-use crate::site::Site;
+use crate::results::pages::{PagesSettings, View, ViewOutcome};
+use crate::results::{TaskSource, TypedUrl};
 use crate::tokens::Tokenizer;
 
 /// View pages with every method, and report tokens beside how much content arrived
@@ -35,100 +30,72 @@ pub(super) struct Args {
     #[arg(long)]
     suite: Option<String>,
     #[command(flatten)]
-    methods: Methods,
-    /// Views of each page with each method
-    #[arg(long, alias = "trials", value_name = "N", default_value_t = 1, value_parser = one_or_more::<u32>)]
-    repeats: u32,
+    common: Common,
+    /// Views of each page with each method [default: 1]
+    #[arg(long, alias = "trials", value_name = "N",  value_parser = one_or_more::<u32>)]
+    repeats: Option<u32>,
     /// Only this many pages, drawn by the seed
     #[arg(long, value_name = "N", value_parser = one_or_more::<usize>)]
     sample: Option<usize>,
-    /// The seed of the sample and of the practice site
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_SEED)]
-    seed: u64,
-    /// How tokens are counted
-    #[arg(long, value_name = "NAME", default_value = "o200k", value_parser = choice::<Tokenizer>())]
-    tokenizer: Tokenizer,
+    /// How tokens are counted [default: o200k]
+    #[arg(long, value_name = "NAME",  value_parser = choice::<Tokenizer>())]
+    tokenizer: Option<Tokenizer>,
     /// Price screenshots by the vendors' earlier formulas
     #[arg(long)]
     older_image_formula: bool,
-    /// The results folder [default: a new one under results/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
     /// Do not save what the methods returned
     #[arg(long)]
     no_outputs: bool,
     /// Where an export of the practice site, made with the same seed, is published
     #[arg(long, value_name = "URL")]
     site_url: Option<String>,
-    /// A private host that tools may reach, beside those in the pages' URLs
-    #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',')]
-    allow_host: Vec<AllowedHost>,
-    /// The wait before each view of a public page
-    #[arg(long, value_name = "SECONDS", value_parser = seconds, default_value = "1")]
-    pause: Duration,
+    /// The wait before each view of a public page [default: 1]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pause: Option<Duration>,
 }
 
 pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
-    let mut methods = registry.select(Mode::Serve, &args.methods.names)?;
+    let destination = Destination::open(args.common.request(), "pages")?;
+    destination.refuse_redo("")?;
+    let mut methods = registry.select(Mode::Serve, &destination.method_names())?;
     if methods.is_empty() {
         methods.extend(registry.all(Mode::Serve).filter(|spec| spec.reads()));
     }
-    let mut tasks = task::load(
-        &args.urls,
-        &TaskSource { file: args.tasks, suite: args.suite, admin_data: None },
-    )?;
-    if let Some(size) = args.sample.filter(|size| *size < tasks.len()) {
-        let mut drawn = rand::seq::index::sample(
-            &mut rand_chacha::ChaCha8Rng::seed_from_u64(args.seed),
-            tasks.len(),
-            size,
-        )
-        .into_vec();
-        drawn.sort_unstable();
-        tasks = drawn.into_iter().map(|index| tasks[index].clone()).collect();
+    let settings = args.settings(destination.earlier_settings().unwrap_or_default());
+    let mut tasks = task::load(&settings.urls, &settings.source)?;
+    if let Some(size) = args.sample {
+        tasks = task::sample(tasks, size, destination.seed());
     }
-    let site = Practice::open(&Site::new(args.seed), args.site_url.as_deref()).await?;
-    let folder = args.out.map_or_else(|| Folder::fresh("pages"), Folder::at);
-    let _claim = folder.claim()?;
-    ensure!(
-        folder.kind()?.is_none(),
-        "{} already holds a run; choose another --out",
-        folder.path().display()
-    );
+    destination.keep_earlier_tasks(&mut tasks, |task| &task.id)?;
 
-    let settings = PagesSettings {
-        seed: args.seed,
-        repeats: args.repeats,
-        tokenizer: args.tokenizer,
-        older_image_formula: args.older_image_formula,
-    };
-    folder.save_manifest(&Manifest {
-        v: Version,
-        kind: BenchmarkKind::Pages,
-        version: env!("CARGO_PKG_VERSION").to_owned(),
-        started: jiff::Timestamp::now(),
-        settings: settings.clone(),
-        methods: MethodRecord::of_all(&methods).await,
-        tasks: tasks.iter().map(task::PageTask::record).collect::<Result<_>>()?,
-    })?;
-    let pages = Pages {
-        settings: &settings,
-        registry,
-        site: &site,
-        folder: &folder,
-        allowed: args.allow_host,
-        pause: args.pause,
-        keep_outputs: !args.no_outputs,
-        stop: stop_on_signal()?,
-    };
-    let progress = Progress::new(tasks.len() * methods.len() * args.repeats as usize);
-    let done = pages.execute(&tasks, &methods, |view| progress.advance(progress_line(view))).await;
-    drop(progress);
-    let report = crate::report::publish(&folder, &folder);
-    done?;
-    show(&report?)?;
-    note(&format!("Saved in {}", folder.path().display()));
-    Ok(if pages.stop.is_cancelled() { Exit::Interrupted } else { Exit::Done })
+    let pages = Pages::new(&settings, &tasks, destination.seed()).await?;
+    let records = tasks.iter().map(PageTask::record).collect::<Result<_>>()?;
+    let manifest = destination.manifest(settings.clone(), &methods, records).await;
+    benchmark::execute(&pages, &destination.claim(manifest)?, &methods, registry, progress_line)
+        .await
+}
+
+impl Args {
+    /// The flags, over the earlier run's settings or else the defaults.
+    fn settings(&self, base: PagesSettings) -> PagesSettings {
+        let source =
+            TaskSource { file: self.tasks.clone(), suite: self.suite.clone(), admin_data: None };
+        let (urls, source) = if self.urls.is_empty() && source == TaskSource::default() {
+            (base.urls, base.source)
+        } else {
+            (self.urls.iter().cloned().map(TypedUrl).collect(), source)
+        };
+        PagesSettings {
+            repeats: self.repeats.unwrap_or(base.repeats),
+            tokenizer: self.tokenizer.unwrap_or(base.tokenizer),
+            older_image_formula: self.older_image_formula || base.older_image_formula,
+            urls,
+            source,
+            site_url: self.site_url.clone().map(TypedUrl).or(base.site_url),
+            pause_s: self.pause.map_or(base.pause_s, |time| time.as_secs_f64()),
+            no_outputs: self.no_outputs || base.no_outputs,
+        }
+    }
 }
 
 fn progress_line(view: &View) -> Option<String> {

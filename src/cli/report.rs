@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::{Exit, note, show};
-use crate::bench::folder::{BenchmarkKind, Folder};
-use crate::bench::merge::merge;
+use crate::results::{BenchmarkKind, Folder, merge};
+
 use crate::report::{export, publish};
 use crate::text::plural;
 
@@ -31,7 +31,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<Exit> {
     let mut folders: Vec<Folder> = args.dirs.into_iter().map(Folder::at).collect();
     if folders.is_empty() {
-        folders.push(Folder::latest()?);
+        folders.push(Folder::latest(None)?);
     }
     let kinds = folders.iter().map(Folder::required_kind).collect::<Result<Vec<_>>>()?;
     let out = args.out.map(Folder::at).filter(|out| folders.len() > 1 || !out.is(&folders[0]));
@@ -39,12 +39,12 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let (source, out) = match (&folders[..], &out) {
         ([folder], None) => (folder, folder),
         (_, None) => bail!("merging several folders needs --out DIR"),
-        (_, Some(out)) if kinds.iter().all(|kind| *kind == BenchmarkKind::Run) => {
+        // One folder of `pages` or `steps` can hold a great many saved pages, which stay where they are.
+        ([folder], Some(out)) if kinds[0] != BenchmarkKind::Run => (folder, out),
+        (_, Some(out)) => {
             merge(&folders, out)?;
             (out, out)
         }
-        ([folder], Some(out)) => (folder, out),
-        _ => bail!("only the results of `run` can be merged"),
     };
     let document = publish(source, out)?;
     if args.csv {

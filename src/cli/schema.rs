@@ -4,13 +4,14 @@ use anyhow::Result;
 use schemars::schema_for;
 
 use super::{Exit, print};
-use crate::bench::pages::row::View;
 use crate::bench::pages::task::PageTask;
-use crate::bench::row::Trial;
 use crate::bench::steps;
-use crate::bench::task::Task;
+use crate::bench::trials::task::Task;
 use crate::meter::ledger::LedgerLine;
 use crate::methods::custom;
+use crate::results::pages::View;
+use crate::results::steps::StepsTrial;
+use crate::results::trials::Trial;
 
 /// Print the JSON Schema of a file that you write, or of a row that we do
 #[derive(clap::Args)]
@@ -36,7 +37,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         Format::AgentTasks => schema_for!(Vec<Task>),
         Format::PageTasks => schema_for!(Vec<PageTask>),
         Format::Scenario => schema_for!(steps::scenario::ScenarioFile),
-        Format::Steps => schema_for!(steps::row::StepsTrial),
+        Format::Steps => schema_for!(StepsTrial),
         Format::Config => schema_for!(custom::ConfigFile),
         Format::Ledger => schema_for!(LedgerLine),
         Format::Trials => schema_for!(Trial),

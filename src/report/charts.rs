@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::accounting::{Segment, SegmentKind, Timeline};
-use crate::bench::row::Trial;
+use crate::results::trials::Trial;
 use crate::text::inert;
 
 /// The names of what `Parts::summary` gives.

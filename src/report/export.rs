@@ -7,16 +7,16 @@ use serde_json::{Map, Value, json};
 
 use super::csv;
 use crate::accounting::Turn;
-use crate::bench::folder::{self, BenchmarkKind, Folder, TRIALS};
-use crate::bench::manifest::Manifest;
-use crate::bench::row::{Grade, Trial, TrialCall};
+use crate::results::trials::{Grade, RunSettings, Trial, TrialCall};
+use crate::results::{BenchmarkKind, Folder, Manifest, file_name};
 use crate::tokens::Usage;
 
-/// A line per row, superseded attempts included. Lists are given as their lengths.
+/// A line per row, superseded attempts included. Lists are given as their lengths. The rows are not
+/// read as types, so that every stored field gets a column.
 pub(crate) fn csv(folder: &Folder, out: impl Write) -> Result<()> {
-    let rows = folder.required_kind()?.rows();
+    let kind = folder.required_kind()?;
     let mut columns = Map::new();
-    folder.each_row(rows, |row: Map<String, Value>| {
+    folder.each_row(kind, |row: Map<String, Value>| {
         columns.extend(flatten(row).into_iter().map(|(column, _)| (column, Value::Null)));
         Ok(())
     })?;
@@ -27,7 +27,7 @@ pub(crate) fn csv(folder: &Folder, out: impl Write) -> Result<()> {
         .collect();
     let mut writer = ::csv::Writer::from_writer(out);
     writer.write_record(columns.iter().map(|name| csv::cell(name)))?;
-    folder.each_row(rows, |row: Map<String, Value>| {
+    folder.each_row(kind, |row: Map<String, Value>| {
         let row = flatten(row);
         Ok(writer.write_record(columns.iter().map(|name| match row.get(*name) {
             None | Some(Value::Null) => String::new(),
@@ -71,15 +71,15 @@ pub(crate) fn atif(folder: &Folder, out: &Folder) -> Result<usize> {
         folder.required_kind()? == BenchmarkKind::Run,
         "only the trials of `run` have trajectories"
     );
-    let manifest: Manifest = folder.required_manifest()?;
+    let manifest: Manifest<RunSettings> = folder.required_manifest()?;
     std::fs::create_dir_all(out.path().join("atif"))?;
     let mut written = 0;
-    folder.each_row(TRIALS, |row: Trial| {
+    folder.each_row(BenchmarkKind::Run, |row: Trial| {
         if row.outcome != Grade::Skipped {
             written += 1;
             let name = format!(
                 "{written:04}-{}",
-                folder::file_name(&format!("{}--{}--{}", row.method, row.trial, row.task))
+                file_name(&format!("{}--{}--{}", row.method, row.trial, row.task))
             );
             out.save(
                 &format!("atif/{name}.json"),
@@ -91,7 +91,7 @@ pub(crate) fn atif(folder: &Folder, out: &Folder) -> Result<usize> {
     Ok(written)
 }
 
-fn trajectory(name: &str, row: &Trial, manifest: &Manifest) -> Value {
+fn trajectory(name: &str, row: &Trial, manifest: &Manifest<RunSettings>) -> Value {
     let task = manifest.tasks.iter().find(|task| task.id == row.task);
     let goal =
         task.and_then(|task| task.task.get("goal")).and_then(Value::as_str).unwrap_or_default();
@@ -104,10 +104,9 @@ fn trajectory(name: &str, row: &Trial, manifest: &Manifest) -> Value {
                 .iter()
                 .map(|call| (call.id.as_str(), call.tool.as_str(), None, Some(call)));
             steps.extend(calls.map(|call| agent_step([call])).chain([agent_step([])]));
-            steps[1..]
-                .iter_mut()
-                .filter(|_| row.usage.is_none())
-                .for_each(|step| step["llm_call_count"] = 0.into());
+            if row.usage.is_none() {
+                steps[1..].iter_mut().for_each(|step| step["llm_call_count"] = 0.into());
+            }
         }
     }
     if let Some(last) = steps[1..].iter_mut().rfind(|step| step["extra"]["unlisted"] != true) {
@@ -120,7 +119,7 @@ fn trajectory(name: &str, row: &Trial, manifest: &Manifest) -> Value {
     json!({
         "schema_version": "ATIF-v1.8",
         "session_id": name,
-        "agent": { "name": row.agent, "version": manifest.agent_version.as_ref().unwrap_or(&manifest.version), "model_name": row.model },
+        "agent": { "name": row.agent, "version": manifest.settings.agent_version.as_ref().unwrap_or(&manifest.version), "model_name": row.model },
         "notes": "Made from a trial's row, which holds no page text: results have their sizes, and the agent only its final answer.",
         "final_metrics": {
             "total_prompt_tokens": row.usage.map(prompt),

@@ -15,28 +15,64 @@ pub(crate) mod terminal;
 mod trials;
 pub(crate) mod usage;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 
-use crate::bench::folder::{BenchmarkKind, Folder, STEPS, VIEWS};
-use crate::bench::manifest::MethodRecord;
-use crate::text::plural;
+use crate::results::{BenchmarkKind, Folder, MethodRecord, Results, Row, Settings};
+
+use crate::text::{Named, plural};
 use document::Document;
 
 /// Draws a folder's report and saves it in `out`.
 pub(crate) fn publish(folder: &Folder, out: &Folder) -> Result<Document> {
     let document = match folder.required_kind()? {
         BenchmarkKind::Run => trials::document(folder)?,
-        BenchmarkKind::Pages => pages::document(&folder.required_manifest()?, &folder.rows(VIEWS)?),
-        BenchmarkKind::Steps => steps::document(&folder.required_manifest()?, &folder.rows(STEPS)?),
+        BenchmarkKind::Pages => pages::document(&Results::read(folder)?),
+        BenchmarkKind::Steps => steps::document(&Results::read(folder)?),
     };
     out.save("report.md", markdown::render(&document))?;
     out.save("report.html", html::render(&document)?)?;
     Ok(document)
 }
 
-fn methods_used<'a>(out: &mut Document, methods: impl Iterator<Item = &'a MethodRecord>) {
+/// Names the trials that have no row, and those that more than one merged folder had.
+fn completeness<S: Settings>(out: &mut Document, results: &Results<S>) {
+    const MOST_NAMED: usize = 20;
+    let listed = |trials: &[String]| {
+        let end = if trials.len() > MOST_NAMED { "; …" } else { "." };
+        format!(
+            "({}): {}{end}",
+            plural(trials.len(), "trial"),
+            trials[..trials.len().min(MOST_NAMED)].join("; ")
+        )
+    };
+    let gaps: Vec<String> = results.gaps().iter().map(ToString::to_string).collect();
+    if let Some(shard) = results.manifest.shard {
+        out.paragraph(format!("This is shard {shard}; `report` merges it with the others."));
+    }
+    if !gaps.is_empty() {
+        let planned = results.manifest.plan().len();
+        out.paragraph(format!(
+            "The run ended after {} of its {}. Gaps, which `{} --resume` would fill {}",
+            planned - gaps.len(),
+            plural(planned, "trial"),
+            S::KIND.name(),
+            listed(&gaps)
+        ));
+    }
+    if !results.manifest.duplicates.is_empty() {
+        out.paragraph(format!(
+            "Duplicates, of which the last counts {}",
+            listed(&results.manifest.duplicates)
+        ));
+    }
+}
+
+/// How each method that has a row among `ran` was run.
+fn methods_used<R: Row>(out: &mut Document, methods: &[MethodRecord], ran: &[&R]) {
+    let used: HashSet<&str> = ran.iter().map(|row| row.slot().method).collect();
+    let methods = methods.iter().filter(|method| used.contains(method.name.as_str()));
     let describe = |method: &MethodRecord| {
         let mut line = method.name.clone();
         if !method.versions.is_empty() {

@@ -6,8 +6,8 @@ use super::charts::{Point, Scatter};
 use super::document::{Block, Document, Table};
 use super::figures::{NONE, percent, shortened, size, tenths, times, tokens};
 use super::stats::{mean, median};
-use crate::bench::pages::Manifest;
-use crate::bench::pages::row::{CoverageBasis, View, ViewOutcome};
+use crate::results::pages::{CoverageBasis, PagesSettings, View};
+use crate::results::{Grid, Manifest, Results, Row};
 use crate::text::{Named, plural};
 
 /// The repeats of one method on one page.
@@ -16,7 +16,7 @@ struct Cell<'a>(Vec<&'a View>);
 /// One method over the pages that every method attempted.
 struct MethodViews<'a> {
     method: &'a str,
-    cells: Vec<&'a Cell<'a>>,
+    cells: Vec<Cell<'a>>,
 }
 
 type Figure = fn(&View) -> Option<f64>;
@@ -24,7 +24,7 @@ const TOKENS: Figure = |view| Some(view.tokens? as f64);
 const COVERAGE: Figure = |view| view.coverage;
 const MULTIPLE: Figure =
     |view| view.is_ok().then_some(view.tokens? as f64 / view.raw_tokens? as f64);
-const WARM_MS: Figure = |view| view.ms.filter(|_| !view.restarted);
+const WARM_MS: Figure = |view| if view.restarted { None } else { view.ms };
 
 impl Cell<'_> {
     fn first(&self) -> &View {
@@ -49,10 +49,6 @@ impl Cell<'_> {
     fn outcome(&self) -> String {
         let names: BTreeSet<&str> = self.0.iter().map(|view| view.outcome.name()).collect();
         Vec::from_iter(names).join(", ")
-    }
-
-    fn has_gold(&self) -> bool {
-        matches!(self.first().coverage_of, Some(CoverageBasis::Content | CoverageBasis::Expect))
     }
 }
 
@@ -90,72 +86,71 @@ impl MethodViews<'_> {
     }
 }
 
-pub(super) fn document(manifest: &Manifest, rows: &[View]) -> Document {
-    let (skipped, viewed): (Vec<&View>, Vec<&View>) =
-        rows.iter().partition(|view| view.outcome == ViewOutcome::Skipped);
-    let mut methods: BTreeMap<&str, BTreeMap<&str, Cell>> = BTreeMap::new();
-    for view in &viewed {
-        methods
-            .entry(&view.method)
-            .or_default()
-            .entry(&view.task)
-            .or_insert(Cell(Vec::new()))
-            .0
-            .push(view);
-    }
-    let common = |task: &&str| methods.values().all(|cells| cells.contains_key(task));
-    let mut common: BTreeSet<&str> =
-        viewed.iter().map(|view| view.task.as_str()).filter(common).collect();
-    // Coverage of gold text and of all visible text are different measures, and are not averaged.
-    let gold: BTreeSet<&str> = methods
-        .values()
-        .flatten()
-        .filter(|(_, cell)| cell.has_gold())
-        .map(|(task, _)| *task)
-        .collect();
-    let has_gold = !common.is_disjoint(&gold);
-    common.retain(|task| gold.contains(task) == has_gold);
-    let mut summaries: Vec<MethodViews> = Vec::new();
-    for (method, cells) in &methods {
-        summaries
-            .push(MethodViews { method, cells: common.iter().map(|task| &cells[task]).collect() });
-    }
-    summaries.sort_by(|a, b| {
-        a.mean(TOKENS).partial_cmp(&b.mean(TOKENS)).unwrap_or(std::cmp::Ordering::Equal)
-    });
+pub(super) fn document(results: &Results<PagesSettings>) -> Document {
+    let manifest = &results.manifest;
+    let (viewed, skipped): (Vec<&View>, Vec<&View>) =
+        results.counted().into_iter().partition(|view| view.is_telling());
+    let (summaries, has_gold) = comparable(&viewed);
+    let pages = summaries.first().map_or(0, |summary| summary.cells.len());
+    let winners = if has_gold { unbeaten(&summaries) } else { Vec::new() };
 
     let mut out = Document::new("agent-bench pages");
-    let winners = if has_gold { unbeaten(&summaries) } else { Vec::new() };
-    out.paragraph(conclusion(&winners, common.len(), has_gold));
-    let settings = &manifest.settings;
-    let with_model = manifest.methods.iter().filter(|method| method.own_model);
-    let models = match Vec::from_iter(with_model.map(|method| method.name.as_str())).join(", ") {
-        none if none.is_empty() => "No model took part.".to_owned(),
-        names => format!("What {names} spent on a model of its own is not included."),
-    };
-    out.paragraph(format!(
-        "{}, {} of each. {models} Tokens are {} with {}.",
-        plural(manifest.tasks.len(), "page"),
-        plural(settings.repeats as usize, "view"),
-        if settings.tokenizer.is_estimate() { "estimated" } else { "counted" },
-        settings.tokenizer.name()
-    ));
-    if !common.is_empty() {
+    out.paragraph(conclusion(&winners, pages, has_gold));
+    out.paragraph(scope(manifest));
+    super::completeness(&mut out, results);
+    if pages > 0 {
         content(&mut out, &summaries, &winners, has_gold);
-        resources(&mut out, &summaries, rows);
+        reading_to_the_end(&mut out, &summaries);
+        resources(&mut out, &summaries, &results.rows);
     }
     out.begin_details();
-    per_page(&mut out, manifest, methods.values().flat_map(BTreeMap::values).collect());
-    super::methods_used(
-        &mut out,
-        manifest.methods.iter().filter(|method| methods.contains_key(method.name.as_str())),
-    );
+    let cells =
+        Grid::of(viewed.iter().copied()).methods.into_values().flat_map(BTreeMap::into_values);
+    per_page(&mut out, manifest, cells.map(Cell).collect());
+    super::methods_used(&mut out, &manifest.methods, &viewed);
     super::skipped(
         &mut out,
         skipped.iter().map(|view| (view.method.as_str(), view.reason.as_deref())),
         "view",
     );
     out
+}
+
+/// The methods, cheapest first, over the pages that all of them attempted, and whether those have
+/// gold text. Coverage of gold text and of all visible text are different measures and are not
+/// averaged, so if some of the pages have it, the others are left out.
+fn comparable<'a>(viewed: &[&'a View]) -> (Vec<MethodViews<'a>>, bool) {
+    let is_gold = |view: &&&View| {
+        matches!(view.coverage_of, Some(CoverageBasis::Content | CoverageBasis::Expect))
+    };
+    let gold: BTreeSet<&str> =
+        viewed.iter().filter(is_gold).map(|view| view.task.as_str()).collect();
+    let methods = Grid::of(viewed.iter().copied()).on_common_tasks().methods;
+    let has_gold = methods.values().flat_map(BTreeMap::keys).any(|(task, _)| gold.contains(task));
+    let mut summaries = Vec::new();
+    for (method, mut cells) in methods {
+        cells.retain(|(task, _), _| gold.contains(task) == has_gold);
+        summaries.push(MethodViews { method, cells: cells.into_values().map(Cell).collect() });
+    }
+    summaries.sort_by(|a, b| {
+        a.mean(TOKENS).partial_cmp(&b.mean(TOKENS)).unwrap_or(std::cmp::Ordering::Equal)
+    });
+    (summaries, has_gold)
+}
+
+fn scope(Manifest { settings, methods, tasks, .. }: &Manifest<PagesSettings>) -> String {
+    let with_model = methods.iter().filter(|method| method.own_model);
+    let models = match Vec::from_iter(with_model.map(|method| method.name.as_str())).join(", ") {
+        none if none.is_empty() => "No model took part.".to_owned(),
+        names => format!("What {names} spent on a model of its own is not included."),
+    };
+    format!(
+        "{}, {} of each. {models} Tokens are {} with {}.",
+        plural(tasks.len(), "page"),
+        plural(settings.repeats as usize, "view"),
+        if settings.tokenizer.is_estimate() { "estimated" } else { "counted" },
+        settings.tokenizer.name()
+    )
 }
 
 /// The methods that no other beats on both mean tokens and mean coverage.
@@ -243,7 +238,9 @@ fn content(out: &mut Document, summaries: &[MethodViews], winners: &[&str], has_
         show: tokens,
         points,
     }));
+}
 
+fn reading_to_the_end(out: &mut Document, summaries: &[MethodViews]) {
     let partial: Vec<&MethodViews> = summaries
         .iter()
         .filter(|summary| summary.views().any(|view| view.to_end.is_some()))
@@ -283,7 +280,7 @@ fn resources(out: &mut Document, summaries: &[MethodViews], rows: &[View]) {
     out.table(table.build());
 }
 
-fn per_page(out: &mut Document, manifest: &Manifest, mut cells: Vec<&Cell>) {
+fn per_page(out: &mut Document, manifest: &Manifest<PagesSettings>, mut cells: Vec<Cell>) {
     let places: BTreeMap<&str, usize> =
         manifest.tasks.iter().map(|task| task.id.as_str()).zip(0..).collect();
     cells.sort_by_key(|cell| {

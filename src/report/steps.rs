@@ -4,8 +4,8 @@ use super::charts::{Bar, Bars, Point, Scatter};
 use super::document::{Block, Document, Table, TableBuilder};
 use super::figures::{NONE, seconds, shortened, spread, tokens};
 use super::stats::mean;
-use crate::bench::steps::Manifest;
-use crate::bench::steps::row::{Cost, StepsOutcome, StepsTrial};
+use crate::results::steps::{Cost, StepsOutcome, StepsSettings, StepsTrial};
+use crate::results::{Grid, Results, Row};
 use crate::text::{Named, plural};
 
 /// One method's trials, failed ones too.
@@ -44,52 +44,58 @@ impl MethodTrials<'_> {
     }
 }
 
-pub(super) fn document(manifest: &Manifest, rows: &[StepsTrial]) -> Document {
-    let (skipped, ran): (Vec<&StepsTrial>, Vec<&StepsTrial>) =
-        rows.iter().partition(|row| row.outcome == StepsOutcome::Skipped);
-    let of = |method: &str| ran.iter().copied().filter(|row| row.method == method).collect();
-    let methods = manifest.methods.iter();
+pub(super) fn document(results: &Results<StepsSettings>) -> Document {
+    let (manifest, scenario) = (&results.manifest, &results.manifest.settings.scenario);
+    let (ran, skipped): (Vec<&StepsTrial>, Vec<&StepsTrial>) =
+        results.counted().into_iter().partition(|row| row.is_telling());
+    let methods = Grid::of(ran.iter().copied()).methods.into_iter();
     let mut summaries: Vec<MethodTrials> = methods
-        .map(|method| MethodTrials { method: &method.name, rows: of(&method.name) })
+        .map(|(method, cells)| MethodTrials {
+            method,
+            rows: cells.into_values().flatten().collect(),
+        })
         .collect();
-    summaries.retain(|summary| !summary.rows.is_empty());
     // To stop early is cheap, so a method that failed comes last whatever it printed.
     summaries.sort_by_key(|summary| {
-        let cost = summary.mean(ALL_TOKENS).filter(|_| !summary.failed());
-        cost.map_or(u64::MAX, |cost| cost as u64)
+        (summary.failed(), summary.mean(ALL_TOKENS).map_or(u64::MAX, |cost| cost as u64))
     });
 
     let mut out = Document::new("agent-bench steps");
-    let is_graded = !manifest.scenario.expect.is_empty();
+    let is_graded = !scenario.expect.is_empty();
     out.paragraph(conclusion(&summaries, is_graded));
-    conditions(&mut out, manifest, rows.len());
+    out.paragraph(scope(&manifest.settings));
+    super::completeness(&mut out, results);
     if !summaries.is_empty() {
         averages(&mut out, &summaries, is_graded);
-        let point = |summary: &MethodTrials| {
-            let share = summary.count(StepsOutcome::Correct) as f64 / summary.rows.len() as f64;
-            Some(Point {
-                label: summary.method.into(),
-                cost: summary.mean(ALL_TOKENS).filter(|_| is_graded)?,
-                share,
-                range: None,
-            })
-        };
-        let points = summaries.iter().filter_map(point).collect();
-        out.blocks.push(Block::Scatter(Scatter {
-            cost: "Tokens per trial, linked files included".into(),
-            share: "Success",
-            show: tokens,
-            points,
-        }));
+        if is_graded {
+            scatter(&mut out, &summaries);
+        }
         out.begin_details();
         per_trial(&mut out, &summaries);
-        per_step(&mut out, &summaries, &manifest.scenario.steps);
+        per_step(&mut out, &summaries, &scenario.steps);
     }
-    let has_run = |name: &str| ran.iter().any(|row| row.method == name);
-    super::methods_used(&mut out, manifest.methods.iter().filter(|method| has_run(&method.name)));
+    super::methods_used(&mut out, &manifest.methods, &ran);
     let skipped = skipped.iter().map(|row| (row.method.as_str(), row.reason.as_deref()));
     super::skipped(&mut out, skipped, "trial");
     out
+}
+
+fn scatter(out: &mut Document, summaries: &[MethodTrials]) {
+    let point = |summary: &MethodTrials| {
+        let share = summary.count(StepsOutcome::Correct) as f64 / summary.rows.len() as f64;
+        Some(Point {
+            label: summary.method.into(),
+            cost: summary.mean(ALL_TOKENS)?,
+            share,
+            range: None,
+        })
+    };
+    out.blocks.push(Block::Scatter(Scatter {
+        cost: "Tokens per trial, linked files included".into(),
+        share: "Success",
+        show: tokens,
+        points: summaries.iter().filter_map(point).collect(),
+    }));
 }
 
 fn conclusion(summaries: &[MethodTrials], is_graded: bool) -> String {
@@ -137,8 +143,8 @@ fn range(summaries: &[&MethodTrials], figure: Figure) -> Option<String> {
     }
 }
 
-fn conditions(out: &mut Document, manifest: &Manifest, finished: usize) {
-    let Manifest { scenario, settings, methods, .. } = manifest;
+fn scope(settings: &StepsSettings) -> String {
+    let scenario = &settings.scenario;
     let mut text = format!(
         "Scenario: {}, in {}. {} of each method, each from cold. No model took part. Tokens are {} \
          with {}.",
@@ -151,11 +157,7 @@ fn conditions(out: &mut Document, manifest: &Manifest, finished: usize) {
     if !scenario.expect.is_empty() {
         text += &format!(" It expects {}.", scenario.expect.join("; "));
     }
-    let planned = methods.len() * settings.trials as usize;
-    if finished < planned {
-        text += &format!(" The run ended after {finished} of its {planned} trials.");
-    }
-    out.paragraph(text);
+    text
 }
 
 fn averages(out: &mut Document, summaries: &[MethodTrials], is_graded: bool) {
@@ -203,8 +205,11 @@ fn per_trial(out: &mut Document, summaries: &[MethodTrials]) {
     out.heading("Trials");
     out.table(with_costs(table, |row, figure| figure(&row.cost)).build());
     let fault = |row: &&StepsTrial| {
-        let reason = row.reason.as_ref().filter(|_| row.outcome == StepsOutcome::Wrong)?;
-        Some(format!("{}, trial {}: {reason}", row.method, row.trial))
+        (row.outcome == StepsOutcome::Wrong).then_some(format!(
+            "{}: {}",
+            row.slot(),
+            row.reason.as_ref()?
+        ))
     };
     let faults: Vec<String> = rows.iter().filter_map(fault).collect();
     if !faults.is_empty() {

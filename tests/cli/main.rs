@@ -11,6 +11,7 @@ mod pages;
 mod reader;
 mod release;
 mod released;
+mod resume;
 mod run;
 mod scale;
 mod serve;

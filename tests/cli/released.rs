@@ -76,6 +76,30 @@ fn an_unfinished_run_resumes_and_keeps_its_rows() {
 }
 
 #[test]
+fn unfinished_pages_and_steps_resume_and_merge() {
+    let home = home();
+    // That release did not record where its scenario was.
+    for (command, rows, flags) in
+        [("pages", "views.jsonl", ""), ("steps", "steps.jsonl", "--scenario written/scenario.json")]
+    {
+        let before = home.read(&format!("{command}/report.md"));
+        home.succeed(&format!("report {command} {command} --out merged-{command}"));
+        assert_eq!(summary(&home.read(&format!("merged-{command}/report.md"))), summary(&before));
+
+        let rows = format!("{command}/{rows}");
+        let stored = home.read(&rows);
+        let first = stored.split_inclusive('\n').next().unwrap();
+        home.write(&rows, first);
+        home.succeed(&format!("{command} --resume --out {command} {flags}"));
+        assert!(home.read(&rows).starts_with(first));
+        assert_eq!(home.lines(&rows).len(), stored.lines().count());
+        assert!(
+            home.succeed(&format!("compare merged-{command} {command}")).contains("No regression")
+        );
+    }
+}
+
+#[test]
 fn an_old_shard_merges_with_an_old_one_and_with_a_new_one() {
     let home = home();
     let manifest: Value = serde_json::from_str(&home.read("run/run.json")).unwrap();

@@ -119,6 +119,12 @@ fn both_streams_are_counted_and_linked_files_apart_and_nothing_unchecked_is_veri
         report.contains("Nothing was verified") && report.contains(&format!("{bytes} ± 0")),
         "{report}"
     );
+    let ledger = home.lines("out/ledger.jsonl");
+    assert_eq!(ledger.len(), 9);
+    for (line, step) in ledger.iter().zip(steps) {
+        assert_eq!((&line["method"], &line["outcome"]), (&row["method"], &json!("ok")));
+        assert_eq!((&line["bytes"], &line["ms"]), (&step["bytes"], &step["ms"]));
+    }
     home.succeed("report out --out again");
     assert_eq!(home.read("again/report.md"), report);
     #[cfg(target_os = "linux")]
@@ -157,7 +163,12 @@ fn a_secret_is_counted_but_not_saved() {
     let cli = rows.iter().find(|row| row["method"] == "playwright-cli").unwrap();
     assert_eq!(cli["steps"][2]["stdout"], "fill -- #b [secret]\n");
     assert_eq!(cli["steps"][2]["bytes"], "fill -- #b Zq7-in-file\na warning\n".len());
-    for saved in [report, home.read("out/steps.jsonl"), home.read("out/run.json")] {
+    for saved in [
+        report,
+        home.read("out/steps.jsonl"),
+        home.read("out/run.json"),
+        home.read("out/ledger.jsonl"),
+    ] {
         assert!(!saved.contains("Zq7"), "{saved}");
     }
 }

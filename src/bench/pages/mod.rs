@@ -2,72 +2,45 @@
 
 mod coverage;
 mod reference;
-pub(crate) mod row;
 mod saved;
 pub(crate) mod task;
 mod view;
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use jiff::Timestamp;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use serde::{Deserialize, Serialize};
-use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use super::client::{MeteredClient, server_command};
-use super::folder::{BenchmarkKind, Folder, VIEWS};
-use super::manifest::MethodRecord;
+use super::client::MeteredClient;
 use super::practice::Practice;
-
-use crate::files::Version;
+use super::{Benchmark, Runner};
 use crate::meter::ledger::millis;
-use crate::methods::{Registry, Route, Setup, Spec};
+use crate::methods::{Route, Setup, Spec};
 use crate::net::{AllowedHost, Policy, is_private_host};
-use crate::text::{Named, Secrets, redact};
-use crate::tokens::Tokenizer;
+use crate::results::pages::{PagesSettings, View};
+use crate::results::{Folder, Slot, file_name};
+use crate::site::Site;
+use crate::text::{Secrets, redact};
 use reference::Reference;
-use row::View;
 use task::PageTask;
+use view::SavedView;
 
+/// How long the plain fetch of a public page stands for that page.
 const FRESH: Duration = Duration::from_secs(60);
 
-/// The `run.json` of `pages`.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Manifest {
-    pub v: Version,
-    pub kind: BenchmarkKind,
-    pub version: String,
-    pub started: Timestamp,
-    #[serde(flatten)]
-    pub settings: PagesSettings,
-    pub methods: Vec<MethodRecord>,
-    pub tasks: Vec<task::Record>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct PagesSettings {
-    pub seed: u64,
-    pub repeats: u32,
-    pub tokenizer: Tokenizer,
-    /// Screenshots are priced by the vendors' earlier formulas.
-    pub older_image_formula: bool,
-}
-
 pub(crate) struct Pages<'a> {
-    pub settings: &'a PagesSettings,
-    pub registry: &'a Registry,
-    pub site: &'a Practice,
-    pub folder: &'a Folder,
-    pub allowed: Vec<AllowedHost>,
-    pub pause: Duration,
-    pub keep_outputs: bool,
-    pub stop: CancellationToken,
+    settings: &'a PagesSettings,
+    targets: HashMap<&'a str, Target<'a>>,
+    /// The hosts of all the pages.
+    hosts: Vec<AllowedHost>,
+    _site: Practice,
+    saved: Practice,
+    /// The server of the last view, which the next one may use too.
+    server: RefCell<Option<PageServer>>,
 }
 
 /// A task, with its address and what its views are measured against.
@@ -82,137 +55,149 @@ struct Target<'a> {
     reference: RefCell<Option<(Instant, Rc<Reference>)>>,
 }
 
-impl Pages<'_> {
-    /// Views every page with one method after another, so that only one browser runs at a time.
-    pub(crate) async fn execute(
-        &self,
-        tasks: &[PageTask],
-        methods: &[&Spec],
-        mut progress: impl FnMut(&View),
-    ) -> Result<()> {
+/// A server serves one method, for one repeat, or a browser would take the page from its cache. It
+/// is kept to local pages or to the others, since their address rules differ.
+struct PageServer {
+    client: MeteredClient,
+    repeat: u32,
+    local: bool,
+    /// The tokens of its tool definitions.
+    definitions: u64,
+}
+
+impl<'a> Pages<'a> {
+    pub(crate) async fn new(
+        settings: &'a PagesSettings,
+        tasks: &'a [PageTask],
+        seed: u64,
+    ) -> Result<Self> {
+        let site = Practice::open(&Site::new(seed), settings.site_url.as_ref()).await?;
         let saved = Practice::serve(saved::router(tasks), 0).await?;
-        let mut located = Vec::new();
+        let (mut targets, mut hosts) =
+            (HashMap::new(), Vec::from_iter(AllowedHost::of(saved.base())));
         for (task, number) in tasks.iter().zip(1..) {
-            located.push(match &task.url {
-                Some(url) => (
-                    task,
-                    number,
-                    self.site.locate(url)?,
-                    url.starts_with('/') && self.site.is_local(),
-                ),
-                None => (task, number, saved.locate(&saved::path(number))?, true),
-            });
+            let (url, local) = match &task.url {
+                Some(url) => (site.locate(url)?, url.starts_with('/') && site.is_local()),
+                None => (saved.locate(&saved::path(number))?, true),
+            };
+            hosts.extend(AllowedHost::of(&url).filter(|host| !hosts.contains(host)));
+            targets.insert(
+                task.id.as_str(),
+                Target { task, number, url, local, reference: RefCell::default() },
+            );
         }
-        let mut allowed = self.allowed.clone();
-        for host in located
-            .iter()
-            .map(|(_, _, url, _)| url)
-            .chain([saved.base()])
-            .filter_map(AllowedHost::of)
-        {
-            if !allowed.contains(&host) {
-                allowed.push(host);
-            }
+        Ok(Self { settings, targets, hosts, _site: site, saved, server: RefCell::default() })
+    }
+}
+
+impl Benchmark for Pages<'_> {
+    type Settings = PagesSettings;
+    type Row = View;
+
+    /// One method views all the pages before the next starts, so that only one browser runs at a
+    /// time. The methods stay in the order in which the shuffle first named them.
+    fn arrange(&self, slots: &mut [Slot]) {
+        let mut first_named = HashMap::new();
+        for (place, slot) in slots.iter().enumerate() {
+            first_named.entry((slot.trial, slot.method)).or_insert(place);
         }
-        let policy = |local| Policy { allowed: allowed.clone(), allowed_only: local };
-
-        let target = |(task, number, url, local)| Target {
-            task,
-            number,
-            url,
-            local,
-            reference: RefCell::default(),
-        };
-        let targets: Vec<Target> = located.into_iter().map(target).collect();
-
-        let rows = self.folder.appender(VIEWS)?;
-        let mut record = |view: View| rows.append(&view).map(|()| progress(&view));
-        // Each repeat has a server of its own, or a browser would take the page from its cache.
-        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(self.settings.seed);
-        let rounds = (1..=self.settings.repeats).flat_map(|repeat| {
-            let mut round: Vec<_> = methods.iter().map(|method| (repeat, *method)).collect();
-            round.shuffle(&mut random);
-            round
+        slots.sort_by_key(|slot| {
+            let target = &self.targets[slot.task];
+            (first_named[&(slot.trial, slot.method)], !target.local, target.number)
         });
-        for ((repeat, method), local) in rounds.flat_map(|round| [(round, true), (round, false)]) {
-            let targets: Vec<&Target> =
-                targets.iter().filter(|target| target.local == local).collect();
-            let (policy, blank) = (policy(local), saved.locate(saved::BLANK)?);
-            let views = self.view_all(method, repeat, &targets, &policy, &blank, &mut record);
-            self.stop.run_until_cancelled(views).await.transpose()?;
-        }
-        Ok(())
     }
 
-    async fn view_all(
+    async fn measure(
         &self,
+        slot: Slot<'_>,
         method: &Spec,
-        repeat: u32,
-        targets: &[&Target<'_>],
-        policy: &Policy,
-        blank: &Url,
-        record: &mut impl FnMut(View) -> Result<()>,
-    ) -> Result<()> {
-        let missing = method.installed().err().map(|missing| missing.to_string());
-        let mut running: Option<(MeteredClient, u64)> = None;
-        for target in targets {
-            let mut view = View::new(target.task, method, repeat, self.settings.tokenizer);
-            view.reason.clone_from(&missing);
-            if missing.is_none() {
-                let (client, definitions) = match running.take() {
-                    Some(running) => running,
-                    None => self.start(method, policy, blank, &mut view).await?,
-                };
-                view.definitions = Some(definitions);
-                let reference = self.reference(target, policy).await;
-                self.be_polite(&target.url).await;
-                match view::measure(&client, &target.url, &reference, self.settings, &mut view)
-                    .await
-                {
-                    Ok(output) => {
-                        view.output = self.save(target, &view, output)?;
-                        running = Some((client, definitions));
-                    }
-                    // Our own server has gone; the next page gets a new one.
-                    Err(error) => view.fail(redact(&format!("{error:#}"))),
-                }
-            }
-            record(view)?;
+        runner: &Runner<'_>,
+    ) -> Result<Option<View>> {
+        let mut view = View {
+            task: slot.task.to_owned(),
+            method: slot.method.to_owned(),
+            repeat: slot.trial,
+            tokenizer: Some(self.settings.tokenizer),
+            reason: method.installed().err().map(|missing| missing.to_string()),
+            ..View::default()
+        };
+        if view.reason.is_some() {
+            return Ok(Some(view));
         }
-        if let Some((client, _)) = running {
-            client.leave().await;
+        let viewing = self.view(&self.targets[slot.task], method, runner, &mut view);
+        let viewed = runner.stop.run_until_cancelled(viewing).await.transpose()?;
+        Ok(viewed.map(|()| view))
+    }
+
+    async fn finish(&self) {
+        if let Some(server) = self.server.take() {
+            server.client.leave().await;
+        }
+    }
+}
+
+impl Pages<'_> {
+    async fn view(
+        &self,
+        target: &Target<'_>,
+        method: &Spec,
+        runner: &Runner<'_>,
+        view: &mut View,
+    ) -> Result<()> {
+        let policy = runner.policy(self.hosts.iter().cloned(), target.local);
+        let fits = |server: &mut PageServer| {
+            (&server.client.spec.name, server.repeat, server.local)
+                == (&method.name, view.repeat, target.local)
+        };
+        let kept = self.server.borrow_mut().take_if(fits);
+        let server = match kept {
+            Some(server) => server,
+            None => {
+                self.finish().await;
+                self.start(method, &policy, runner, view).await?
+            }
+        };
+        view.definitions = Some(server.definitions);
+        let reference = self.reference(target, policy).await;
+        self.be_polite(&target.url).await;
+        match view::measure(&server.client, &target.url, &reference, self.settings, view).await {
+            Ok(output) => {
+                if !self.settings.no_outputs
+                    && let Some(output) = output
+                {
+                    view.output = Some(save(runner.folder, target, view, output)?);
+                }
+                self.server.replace(Some(server));
+            }
+            // Our own server has gone; the next page gets a new one.
+            Err(error) => view.fail(redact(&format!("{error:#}"))),
         }
         Ok(())
     }
 
     /// Starts a server and has it open a blank page, so that no real page's time includes a
-    /// browser's start. Gives the tokens of its tool definitions too.
+    /// browser's start.
     async fn start(
         &self,
         method: &Spec,
         policy: &Policy,
-        blank: &Url,
+        runner: &Runner<'_>,
         view: &mut View,
-    ) -> Result<(MeteredClient, u64)> {
-        let ledger = self.folder.ledger()?;
-        let server = server_command(self.registry, method, policy, &ledger)?.args([
-            "--memory",
-            "--tokenizer",
-            self.settings.tokenizer.name(),
-        ]);
+    ) -> Result<PageServer> {
+        let command = runner.server(method, policy, self.settings.tokenizer)?.arg("--memory");
         let started = Instant::now();
-        let client = MeteredClient::start(method, &server).await?;
+        let client = MeteredClient::start(method, &command).await?;
         let mut cold_ms = millis(started.elapsed());
         if method.route == Route::Proxied && !method.own_model {
-            cold_ms += client.open(blank).await?.call.ms;
+            cold_ms += client.open(&self.saved.locate(saved::BLANK)?).await?.call.ms;
         }
         view.cold_ms = Some(cold_ms.round());
         let definitions = client.definitions(self.settings.tokenizer);
-        Ok((client, definitions))
+        Ok(PageServer { client, repeat: view.repeat, local: policy.allowed_only, definitions })
     }
 
     /// A public page changes, so a method is not scored against a copy from long before its turn.
-    async fn reference(&self, target: &Target<'_>, policy: &Policy) -> Rc<Reference> {
+    async fn reference(&self, target: &Target<'_>, policy: Policy) -> Rc<Reference> {
         let is_fresh =
             |(fetched, _): &(Instant, _)| is_private_host(&target.url) || fetched.elapsed() < FRESH;
         let known = target.reference.borrow().clone().filter(is_fresh);
@@ -220,7 +205,7 @@ impl Pages<'_> {
             return reference;
         }
         self.be_polite(&target.url).await;
-        let setup = Setup::new(Arc::new(policy.clone()));
+        let setup = Setup::new(Arc::new(policy));
         let reference = Rc::new(
             Reference::fetch(target.task, &target.url, &setup, self.settings.tokenizer).await,
         );
@@ -230,30 +215,21 @@ impl Pages<'_> {
 
     async fn be_polite(&self, url: &Url) {
         if !is_private_host(url) {
-            tokio::time::sleep(self.pause).await;
+            tokio::time::sleep(Duration::from_secs_f64(self.settings.pause_s)).await;
         }
     }
+}
 
-    fn save(
-        &self,
-        target: &Target,
-        view: &View,
-        output: Option<view::SavedView>,
-    ) -> Result<Option<String>> {
-        let Some(output) = output.filter(|_| self.keep_outputs) else { return Ok(None) };
-        let folder = format!("outputs/{}", view.method);
-        let stem = format!(
-            "{folder}/{:03}-{:.60}.{}",
-            target.number,
-            super::folder::file_name(&view.task),
-            view.repeat
-        );
-        std::fs::create_dir_all(self.folder.path().join(folder))?;
-        if let Some(image) = output.image {
-            self.folder.save(&format!("{stem}.png"), image)?;
-        }
-        let scrubbed = Secrets::in_url(&target.url)?.map(|secrets| secrets.hide(&output.text));
-        self.folder.save(&format!("{stem}.txt"), scrubbed.unwrap_or(output.text))?;
-        Ok(Some(format!("{stem}.txt")))
+/// Saves what a method returned, and gives the name of its text.
+fn save(folder: &Folder, target: &Target, view: &View, output: SavedView) -> Result<String> {
+    let place = format!("outputs/{}", view.method);
+    let stem =
+        format!("{place}/{:03}-{:.60}.{}", target.number, file_name(&view.task), view.repeat);
+    std::fs::create_dir_all(folder.path().join(place))?;
+    if let Some(image) = output.image {
+        folder.save(&format!("{stem}.png"), image)?;
     }
+    let masked = Secrets::in_url(&target.url)?.map(|secrets| secrets.hide(&output.text));
+    folder.save(&format!("{stem}.txt"), masked.unwrap_or(output.text))?;
+    Ok(format!("{stem}.txt"))
 }

@@ -3,7 +3,8 @@
 use url::Url;
 
 use super::coverage;
-use super::row::CoverageBasis;
+use crate::results::pages::CoverageBasis;
+
 use super::task::PageTask;
 use crate::expect::{Fact, Haystack};
 use crate::html;

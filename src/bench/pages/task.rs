@@ -4,14 +4,16 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use rand::SeedableRng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::bench::task::{TaskSource, pick_suite};
+use crate::bench::task_source::pick_suite;
 use crate::config;
 use crate::expect::Fact;
 use crate::net::address;
+use crate::results::{TaskRecord, TaskSource, TypedUrl};
 use crate::text::{fingerprint, redact};
 
 const BUILT_IN: &str = include_str!("../../../tasks.json");
@@ -45,23 +47,14 @@ pub(crate) struct PageTask {
     pub path: Option<PathBuf>,
 }
 
-/// A task in `run.json`: without the page's text, so that a results folder can be published.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Record {
-    pub id: String,
-    pub hash: String,
-    #[serde(flatten)]
-    task: Map<String, Value>,
-}
-
 impl PageTask {
-    pub(crate) fn record(&self) -> Result<Record> {
+    /// Without the page's text, so that a results folder can be published.
+    pub(crate) fn record(&self) -> Result<TaskRecord> {
         let essence = (&self.url, &self.file, &self.expect, &self.content, &self.content_selector);
-        let mut task: Map<_, _> = serde_json::from_str(&redact(&serde_json::to_string(self)?))?;
-        task.retain(|key, value| {
-            !["id", "hash", "content", "expect"].contains(&key.as_str()) && !value.is_array()
-        });
-        Ok(Record { id: self.id.clone(), hash: fingerprint(&serde_json::to_vec(&essence)?), task })
+        let mut record =
+            TaskRecord::new(&self.id, fingerprint(&serde_json::to_vec(&essence)?), self)?;
+        record.task.retain(|key, value| key != "content" && key != "expect" && !value.is_array());
+        Ok(record)
     }
 
     fn parse(value: Value, folder: &Path) -> Result<Self> {
@@ -112,8 +105,8 @@ impl PageTask {
 }
 
 /// The pages named on the command line, then those of the task file; with neither, the built-in ones.
-pub(crate) fn load(urls: &[String], source: &TaskSource) -> Result<Vec<PageTask>> {
-    let given = urls.iter().map(|url| {
+pub(crate) fn load(urls: &[TypedUrl], source: &TaskSource) -> Result<Vec<PageTask>> {
+    let given = urls.iter().map(|TypedUrl(url)| {
         // A saved page may stand in for a URL.
         let task = if Path::new(url).is_file() { json!({ "file": url }) } else { json!(url) };
         PageTask::parse(task, Path::new("")).with_context(|| redact(url))
@@ -130,6 +123,19 @@ pub(crate) fn load(urls: &[String], source: &TaskSource) -> Result<Vec<PageTask>
         bail!("`{}` is listed twice; to view a page several times, use --repeats", task.id);
     }
     Ok(tasks)
+}
+
+/// At most `size` of the tasks, drawn by the seed, in their own order.
+pub(crate) fn sample(tasks: Vec<PageTask>, size: usize, seed: u64) -> Vec<PageTask> {
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
+    let drawn = rand::seq::index::sample(&mut random, tasks.len(), size.min(tasks.len()));
+    let drawn: HashSet<usize> = drawn.into_iter().collect();
+    tasks
+        .into_iter()
+        .enumerate()
+        .filter(|(index, _)| drawn.contains(index))
+        .map(|(_, task)| task)
+        .collect()
 }
 
 fn parse_file(text: &str, folder: &Path) -> Result<Vec<PageTask>> {

@@ -4,12 +4,12 @@ use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::PagesSettings;
 use super::reference::Reference;
-use super::row::{ToEnd, View, ViewOutcome};
+use crate::results::pages::{PagesSettings, ToEnd, View, ViewOutcome};
+
 use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::meter::Outcome;
-use crate::methods::Route;
+use crate::methods::{Route, Spec};
 use crate::net::is_private_host;
 use crate::notation::Format;
 use crate::tokens::ImageFormula;
@@ -41,32 +41,14 @@ pub(super) async fn measure(
     if call.outcome == Outcome::Refused && method.route != Route::Proxied && is_private_host(url) {
         return Ok(None);
     }
-    view.status = call.status;
-    view.ms = Some(call.ms);
-    view.fetch_ms = call.metrics.fetch_ms;
-    view.process_ms = call.metrics.process_ms;
-    view.restarted = call.metrics.cold && method.route == Route::Proxied;
-    view.wire_bytes = call.metrics.wire_bytes;
-    view.memory_mb = call.metrics.memory_mb;
-    view.parts = Some(visit.calls);
 
     let image = visit.image.as_ref().and_then(|image| BASE64_STANDARD.decode(image).ok());
-    let formula =
-        method.images.or(settings.tokenizer.image_formula()).unwrap_or(ImageFormula::Claude);
-    view.image_formula = image
-        .as_ref()
-        .map(|_| if settings.older_image_formula { formula.older() } else { formula });
-    let image_tokens = image
-        .as_ref()
-        .zip(view.image_formula)
-        .map_or(Some(0), |(image, formula)| formula.count(image));
-    view.tokens = image_tokens.map(|tokens| tokens + settings.tokenizer.count(&visit.text));
-    view.bytes = Some((visit.text.len() + image.as_ref().map_or(0, Vec::len)) as u64);
+    count(&visit, image.as_deref(), method, settings, view);
 
     let seen = words(&visit, method.format);
     let mut outcome = call.outcome;
     let is_blind = call.status.is_none() && !call.metrics.account_fault;
-    if let Some(verdict) = reference.same_failure(outcome, &seen).filter(|_| is_blind) {
+    if is_blind && let Some(verdict) = reference.same_failure(outcome, &seen) {
         outcome = verdict.outcome;
         view.reason = verdict
             .reason
@@ -88,6 +70,34 @@ pub(super) async fn measure(
         view.to_end = (visit.calls < MOST_VIEWS).then_some(to_end);
     }
     Ok(Some(output))
+}
+
+/// Fills in the size of the output, and what the server measured.
+fn count(
+    visit: &MeteredReply,
+    image: Option<&[u8]>,
+    method: &Spec,
+    settings: &PagesSettings,
+    view: &mut View,
+) {
+    let call = &visit.call;
+    view.status = call.status;
+    view.ms = Some(call.ms);
+    view.fetch_ms = call.metrics.fetch_ms;
+    view.process_ms = call.metrics.process_ms;
+    view.restarted = call.metrics.cold && method.route == Route::Proxied;
+    view.wire_bytes = call.metrics.wire_bytes;
+    view.memory_mb = call.metrics.memory_mb;
+    view.parts = Some(visit.calls);
+
+    let formula =
+        method.images.or(settings.tokenizer.image_formula()).unwrap_or(ImageFormula::Claude);
+    view.image_formula =
+        image.map(|_| if settings.older_image_formula { formula.older() } else { formula });
+    let image_tokens =
+        image.zip(view.image_formula).map_or(Some(0), |(image, formula)| formula.count(image));
+    view.tokens = image_tokens.map(|tokens| tokens + settings.tokenizer.count(&visit.text));
+    view.bytes = Some((visit.text.len() + image.map_or(0, <[u8]>::len)) as u64);
 }
 
 /// What a reader of the output would read.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use super::check::Expect;
@@ -12,6 +12,7 @@ use crate::config;
 use crate::files::read_text;
 use crate::methods::browser::{Action, Step};
 use crate::net::address;
+use crate::results::steps::ScenarioRecord;
 use crate::text::{Secrets, fingerprint};
 
 const ACTIONS: [&str; 7] = ["open", "fill", "click", "select", "press", "snapshot", "close"];
@@ -71,16 +72,6 @@ pub(crate) struct Scenario {
     pub(super) steps: Vec<Step>,
     pub(super) expect: Expect,
     pub(super) secrets: Secrets,
-}
-
-/// A scenario as `run.json` keeps it: without its secrets.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct ScenarioRecord {
-    pub name: String,
-    pub hash: String,
-    pub steps: Vec<String>,
-    /// What is checked, in words.
-    pub expect: Vec<String>,
 }
 
 impl Scenario {

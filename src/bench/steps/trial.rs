@@ -9,8 +9,10 @@ use tokio::time::{sleep, timeout};
 
 use super::Steps;
 use super::check::PageState;
-use super::row::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
-use crate::bench::client::{MeteredClient, server_command};
+use crate::bench::Runner;
+use crate::results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
+
+use crate::bench::client::MeteredClient;
 use crate::bench::practice::Practice;
 use crate::files::Version;
 use crate::meter::ledger::millis;
@@ -35,6 +37,7 @@ struct ScenarioTrial<'a> {
 
     /// With the addresses of this trial's site.
     steps: Vec<Step>,
+    step_timeout: Duration,
     forms: Forms,
     client: MeteredClient,
     row: StepsTrial,
@@ -43,31 +46,39 @@ struct ScenarioTrial<'a> {
 }
 
 /// Fails only for trouble of our own; a tool's is in the row.
-pub(super) async fn run(run: &Steps<'_>, method: &Spec, number: u32) -> Result<StepsTrial> {
+pub(super) async fn run(
+    run: &Steps<'_>,
+    method: &Spec,
+    number: u32,
+    runner: &Runner<'_>,
+) -> Result<StepsTrial> {
     let mut row = skipped_row(run, method, number);
     if let Err(missing) = method.installed() {
         row.reason = Some(missing.to_string());
         return Ok(row);
     }
     let forms = Forms::default();
-    let router = forms.router().fallback_service(Site::new(run.settings.seed).router());
+    let router = forms.router().fallback_service(Site::new(run.seed).router());
     let site = Practice::serve(router, 0).await?;
-    let (mut steps, mut policy) = (run.scenario.steps.clone(), run.policy.clone());
-    policy.allowed_only |= run.scenario.is_on_practice_site();
+    let (mut steps, mut hosts) = (run.scenario.steps.clone(), Vec::new());
     for step in &mut steps {
         if let Action::Open { url } = &mut step.action {
             let located = site.locate(url)?;
-            policy.allowed.extend(AllowedHost::of(&located));
+            hosts.extend(AllowedHost::of(&located));
             *url = located.into();
         }
     }
+    let policy =
+        runner.policy(hosts, run.settings.allowed_only || run.scenario.is_on_practice_site());
     // We keep the time ourselves, since a batch gets that of all its steps.
-    let deadline = run.step_timeout.as_secs_f64() * (steps.len() + 1) as f64;
-    let server = server_command(run.registry, method, &policy, &run.folder.ledger()?)?
-        .args(["--tokenizer", run.settings.tokenizer.name()])
+    let deadline = run.settings.step_timeout_s * (steps.len() + 1) as f64;
+    let server = runner
+        .server(method, &policy, run.settings.tokenizer)?
         .args(["--call-timeout", &deadline.min(LONGEST_CALL_S).to_string()]);
     let client = MeteredClient::start(method, &server).await?;
-    let mut trial = ScenarioTrial { run, steps, forms, client, row, files: Vec::new() };
+    let step_timeout = Duration::from_secs_f64(run.settings.step_timeout_s);
+    let mut trial =
+        ScenarioTrial { run, step_timeout, steps, forms, client, row, files: Vec::new() };
     let verdict = trial.play().await;
     trial.client.leave().await;
     let mut row = trial.row;
@@ -83,8 +94,8 @@ pub(super) async fn run(run: &Steps<'_>, method: &Spec, number: u32) -> Result<S
         Ok(()) => (StepsOutcome::Correct, None),
     };
     for (name, content) in trial.files {
-        std::fs::create_dir_all(run.folder.path().join(&name).with_file_name(""))?;
-        run.folder.save(&name, content)?;
+        std::fs::create_dir_all(runner.folder.path().join(&name).with_file_name(""))?;
+        runner.folder.save(&name, content)?;
     }
     Ok(row)
 }
@@ -138,7 +149,7 @@ impl ScenarioTrial<'_> {
     /// Takes these steps in one measured call.
     async fn take(&mut self, range: Range<usize>, batched: bool) -> Result<()> {
         let (index, steps) = (range.start, self.steps[range].to_vec());
-        let patience = self.run.step_timeout.saturating_mul(steps.len() as u32);
+        let patience = self.step_timeout.saturating_mul(steps.len() as u32);
         let started = Instant::now();
         let reply = timeout(patience, self.client.whole(TAKE, json!(steps::Steps { steps }))).await;
         let reply =
@@ -192,7 +203,7 @@ impl ScenarioTrial<'_> {
 
     /// Not measured: between two calls an agent needs no wait, since it takes longer to think.
     async fn wait_for(&mut self, text: &str) -> Result<()> {
-        let (started, patience) = (Instant::now(), UNTIL.min(self.run.step_timeout));
+        let (started, patience) = (Instant::now(), UNTIL.min(self.step_timeout));
         // A look fails while one page gives way to the next.
         while !self.look(&[]).await.is_ok_and(|page| squeeze(&page.text).contains(&squeeze(text))) {
             if started.elapsed() > patience {
@@ -224,7 +235,7 @@ impl ScenarioTrial<'_> {
         let expression = json!(Expression { expression: PageState::script(selectors) });
         let look = async {
             let reply =
-                timeout(self.run.step_timeout, self.client.call(EVALUATE, expression)).await??;
+                timeout(self.step_timeout, self.client.call(EVALUATE, expression)).await??;
             let value = reply.printed.context(reply.text)?;
             ensure!(!value.is_error, value.stdout);
             Ok(serde_json::from_str(&value.stdout)?)

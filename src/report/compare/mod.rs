@@ -1,5 +1,6 @@
 //! What changed between two results folders, and whether any of it is a regression.
 
+mod sample;
 mod sides;
 
 use std::collections::BTreeMap;
@@ -9,8 +10,8 @@ use anyhow::{Result, ensure};
 use super::document::{Document, Table};
 use super::figures::{NONE, percent, tokens};
 use super::stats::mean;
-use crate::bench::folder::Folder;
-use crate::text::plural;
+use crate::results::Folder;
+use crate::text::{Named, plural};
 use sides::{Change, Side, pair};
 
 /// How much worse B may be, as shares.
@@ -27,86 +28,37 @@ fn signed(share: Option<f64>) -> String {
     share.map_or(NONE.into(), |share| format!("{:+.1}%", share * 100.0))
 }
 
+/// One method's means in A and in B.
+struct MethodChange<'a> {
+    method: &'a str,
+    /// The tasks that the means are over.
+    tasks: Vec<&'a Change<'a>>,
+    tokens: [Option<f64>; 2],
+    definitions: [Option<f64>; 2],
+}
+
 /// The report, and whether it found a regression.
 pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result<(Document, bool)> {
-    let [a, b] = [Side::read(folders[0])?, Side::read(folders[1])?];
     ensure!(
         folders[0].required_kind()? == folders[1].required_kind()?,
         "the folders were made by different commands"
     );
-    if a.rows().next().is_some() && b.rows().next().is_some() {
-        ensure!(
-            a.has_model() == b.has_model(),
-            "only one of the runs had a model, so their tokens cannot be compared"
-        );
-        let [ours, theirs] = [&a, &b].map(|side| side.names(|row| row.tokenizer.as_deref()));
-        ensure!(
-            a.has_model() || ours == theirs,
-            "the tokens were counted with {ours} and with {theirs}, so they cannot be compared"
-        );
-    }
+    let [a, b] = [Side::read(folders[0])?, Side::read(folders[1])?];
+    ensure_comparable(&a, &b)?;
     let (changes, left_out) = pair(&a, &b);
     ensure!(
         !changes.is_empty(),
         "the folders have no method on the same version of a task in common"
     );
-
-    let mut regressions = Vec::new();
-    let mut rise = |name: String, what: &str, figures: [Option<f64>; 2]| {
-        if growth(figures).is_some_and(|growth| growth > thresholds.tokens + 1e-9) {
-            regressions.push(format!(
-                "{name}: {what} rose from {} to {} ({})",
-                tokens(figures[0]),
-                tokens(figures[1]),
-                signed(growth(figures))
-            ));
-        }
-    };
-    let mut methods = Vec::new();
-    for group in changes.chunk_by(|one, other| one.method == other.method) {
-        // A failure is cheap, so mending one must not count as a rise.
-        let both: Vec<&Change> = group
-            .iter()
-            .filter(|change| change.tokens().iter().all(Option::is_some) && !change.is_mended())
-            .collect();
-        let over = |figure: &dyn Fn(&Change) -> [Option<f64>; 2]| {
-            [0, 1].map(|side| mean(both.iter().filter_map(|change| figure(change)[side])))
-        };
-        let (total, definitions) =
-            (over(&|change| change.tokens()), over(&|change| change.mean(|row| row.definitions)));
-        rise(group[0].method.into(), "tokens", total);
-        rise(group[0].method.into(), "tool definitions", definitions);
-        // An agent's single task varies twofold by chance; without a model there is no chance.
-        for change in both.iter().filter(|_| !a.has_model() && both.len() > 1) {
-            rise(change.name(), "tokens", change.tokens());
-        }
-        methods.push((group[0].method, both.len(), total, definitions));
-    }
-    for change in &changes {
-        if change.is_lost() {
-            regressions.push(format!(
-                "{}: no longer solved ({})",
-                change.name(),
-                change.outcomes(1)
-            ));
-        } else if let [Some(before), Some(now)] = change.mean(|row| row.coverage)
-            && before - now > thresholds.coverage
-        {
-            regressions.push(format!(
-                "{}: coverage fell from {} to {}",
-                change.name(),
-                percent(Some(before)),
-                percent(Some(now))
-            ));
-        }
-    }
+    let methods: Vec<MethodChange> =
+        changes.chunk_by(|one, other| one.method == other.method).map(MethodChange::of).collect();
+    let rises = methods.iter().flat_map(|method| method.rises(thresholds, a.has_model()));
+    let regressions: Vec<String> =
+        rises.chain(changes.iter().filter_map(|change| loss(change, thresholds))).collect();
 
     let regressed = !regressions.is_empty();
-    let mut out = Document::new(format!(
-        "agent-bench compare: {} (A) and {} (B)",
-        folders[0].path().display(),
-        folders[1].path().display()
-    ));
+    let [path_a, path_b] = folders.map(|folder| folder.path().display());
+    let mut out = Document::new(format!("agent-bench compare: {path_a} (A) and {path_b} (B)"));
     if regressed {
         out.paragraph(format!("B has {}.", plural(regressions.len(), "regression")));
         out.list(regressions);
@@ -117,23 +69,89 @@ pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result
         ));
     }
     let table = Table::of(&methods)
-        .text("Method", |method| method.0.into())
-        .number("Tasks", |method| method.1.to_string())
-        .number("Tokens in A", |method| tokens(method.2[0]))
-        .number("in B", |method| tokens(method.2[1]))
-        .number("Change", |method| signed(growth(method.2)))
-        .number("Definitions in A", |method| tokens(method.3[0]))
-        .number("in B", |method| tokens(method.3[1]));
+        .text("Method", |change| change.method.into())
+        .number("Tasks", |change| change.tasks.len().to_string())
+        .number("Tokens in A", |change| tokens(change.tokens[0]))
+        .number("in B", |change| tokens(change.tokens[1]))
+        .number("Change", |change| signed(growth(change.tokens)))
+        .number("Definitions in A", |change| tokens(change.definitions[0]))
+        .number("in B", |change| tokens(change.definitions[1]));
     out.heading("Methods, mean per task");
     out.table(table.build());
-    details(&mut out, &changes, [a.versions(), b.versions()], left_out);
+    details(&mut out, &changes, [&a.versions, &b.versions], left_out);
     Ok((out, regressed))
+}
+
+fn ensure_comparable(a: &Side, b: &Side) -> Result<()> {
+    if a.rows().next().is_some() && b.rows().next().is_some() {
+        ensure!(
+            a.has_model() == b.has_model(),
+            "only one of the runs had a model, so their tokens cannot be compared"
+        );
+        let [ours, theirs] = [a, b].map(|side| side.names(|row| Some(row.tokenizer?.name())));
+        ensure!(
+            a.has_model() || ours == theirs,
+            "the tokens were counted with {ours} and with {theirs}, so they cannot be compared"
+        );
+    }
+    Ok(())
+}
+
+impl<'a> MethodChange<'a> {
+    fn of(changes: &'a [Change]) -> Self {
+        // A failure is cheap, so mending one must not count as a rise.
+        let is_like_for_like =
+            |change: &&Change| change.tokens().iter().all(Option::is_some) && !change.is_mended();
+        let tasks: Vec<&Change> = changes.iter().filter(is_like_for_like).collect();
+        let over = |figure: fn(&Change) -> [Option<f64>; 2]| {
+            [0, 1].map(|side| mean(tasks.iter().filter_map(|change| figure(change)[side])))
+        };
+        let (tokens, definitions) =
+            (over(|change| change.tokens()), over(|change| change.mean(|row| row.definitions)));
+        Self { method: changes[0].method, tasks, tokens, definitions }
+    }
+
+    /// A line for each figure that rose past the threshold.
+    fn rises(&self, thresholds: &Thresholds, has_model: bool) -> Vec<String> {
+        let mut figures = vec![
+            (self.method.to_owned(), "tokens", self.tokens),
+            (self.method.to_owned(), "tool definitions", self.definitions),
+        ];
+        // An agent's single task varies twofold by chance; without a model there is no chance.
+        if !has_model && self.tasks.len() > 1 {
+            figures
+                .extend(self.tasks.iter().map(|change| (change.name(), "tokens", change.tokens())));
+        }
+        figures.retain(|(.., both)| {
+            growth(*both).is_some_and(|growth| growth > thresholds.tokens + 1e-9)
+        });
+        let line = |(name, what, both): (String, &str, [Option<f64>; 2])| {
+            format!(
+                "{name}: {what} rose from {} to {} ({})",
+                tokens(both[0]),
+                tokens(both[1]),
+                signed(growth(both))
+            )
+        };
+        figures.into_iter().map(line).collect()
+    }
+}
+
+/// A line for a task that is no longer solved, or whose coverage fell past the threshold.
+fn loss(change: &Change, thresholds: &Thresholds) -> Option<String> {
+    if change.is_lost() {
+        return Some(format!("{}: no longer solved ({})", change.name(), change.outcomes(1)));
+    }
+    let [before, now] = change.mean(|row| row.coverage);
+    (before? - now? > thresholds.coverage).then(|| {
+        format!("{}: coverage fell from {} to {}", change.name(), percent(before), percent(now))
+    })
 }
 
 fn details(
     out: &mut Document,
     changes: &[Change],
-    [before, after]: [BTreeMap<String, String>; 2],
+    [before, after]: [&BTreeMap<String, String>; 2],
     left_out: Vec<String>,
 ) {
     let moved = |change: &&Change| {

@@ -3,166 +3,109 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use serde::Deserialize;
 
-use crate::bench::folder::Folder;
-use crate::bench::manifest::MethodRecord;
+use super::sample::{Comparable, Sample};
 use crate::report::stats::mean;
-use crate::tokens::Usage;
-
-/// What the rows of `run`, `pages` and `steps` have in common.
-#[derive(Deserialize)]
-pub(super) struct Row {
-    /// A scenario's rows have none.
-    #[serde(default)]
-    task: String,
-    method: String,
-    #[serde(alias = "repeat")]
-    trial: u32,
-    outcome: String,
-    limit: Option<String>,
-    model: Option<String>,
-    usage: Option<Usage>,
-    tokens: Option<f64>,
-    pub tokenizer: Option<String>,
-    pub coverage: Option<f64>,
-    pub definitions: Option<f64>,
-    #[serde(default)]
-    calls: Vec<Returned>,
-}
-
-#[derive(Deserialize)]
-struct Returned {
-    returned: Option<f64>,
-}
-
-/// What their `run.json` files have in common.
-#[derive(Deserialize)]
-struct Head {
-    version: String,
-    agent: Option<String>,
-    agent_version: Option<String>,
-    shard: Option<serde::de::IgnoredAny>,
-    #[serde(default)]
-    methods: Vec<MethodRecord>,
-    #[serde(default)]
-    tasks: Vec<TaskHead>,
-}
-
-#[derive(Deserialize)]
-struct TaskHead {
-    id: String,
-    hash: String,
-}
+use crate::results::pages::PagesSettings;
+use crate::results::steps::StepsSettings;
+use crate::results::trials::RunSettings;
+use crate::results::{BenchmarkKind, Folder, Manifest, Results, Row, Slot};
 
 pub(super) struct Side {
-    head: Head,
-    /// The last attempt at each trial, by method and task.
-    cells: BTreeMap<(String, String), BTreeMap<u32, Row>>,
+    /// The attempts that count, by method and task.
+    cells: BTreeMap<(String, String), Vec<Sample>>,
+    /// The methods and tasks that the folder should have rows for. A shard promises none.
+    planned: BTreeSet<(String, String)>,
+    task_hashes: BTreeMap<String, String>,
+    /// All that makes up the conditions, by name.
+    pub versions: BTreeMap<String, String>,
 }
 
 /// One method on one task, in A and in B.
 pub(super) struct Change<'a> {
     pub method: &'a str,
     task: &'a str,
-    sides: [Vec<&'a Row>; 2],
+    sides: [&'a [Sample]; 2],
     has_model: bool,
-}
-
-impl Row {
-    fn is_solved(&self) -> bool {
-        matches!(self.outcome.as_str(), "correct" | "ok")
-    }
-
-    /// Whether the row says anything of its method.
-    fn counts(&self) -> bool {
-        !matches!(self.outcome.as_str(), "skipped" | "invalid")
-            && self.limit.as_deref() != Some("spending")
-    }
-
-    /// Billed where a model took part, and else returned. One mean never mixes the two.
-    fn tokens(&self, has_model: bool) -> Option<f64> {
-        let returned = || self.calls.iter().filter_map(|call| call.returned).sum();
-        if has_model {
-            self.usage.map(|usage| usage.total() as f64)
-        } else {
-            Some(self.tokens.unwrap_or_else(returned))
-        }
-    }
 }
 
 impl Side {
     pub(super) fn read(folder: &Folder) -> Result<Self> {
-        let mut cells: BTreeMap<_, BTreeMap<u32, Row>> = BTreeMap::new();
-        folder.each_row(folder.required_kind()?.rows(), |row: Row| {
-            let trials = cells.entry((row.method.clone(), row.task.clone())).or_default();
-            if row.counts() || !trials.get(&row.trial).is_some_and(Row::counts) {
-                trials.insert(row.trial, row);
-            }
-            Ok(())
-        })?;
-        Ok(Self { head: folder.required_manifest()?, cells })
+        match folder.required_kind()? {
+            BenchmarkKind::Run => Self::read_as::<RunSettings>(folder),
+            BenchmarkKind::Pages => Self::read_as::<PagesSettings>(folder),
+            BenchmarkKind::Steps => Self::read_as::<StepsSettings>(folder),
+        }
     }
 
-    pub(super) fn rows(&self) -> impl Iterator<Item = &Row> {
-        self.cells.values().flat_map(BTreeMap::values).filter(|row| row.counts())
+    fn read_as<S: Comparable>(folder: &Folder) -> Result<Self> {
+        let results = Results::<S>::read_trimmed(folder, S::trim)?;
+        let manifest = &results.manifest;
+        let cell = |slot: Slot| (slot.method.to_owned(), slot.task.to_owned());
+        let mut side = Self {
+            cells: BTreeMap::new(),
+            planned: if manifest.shard.is_some() {
+                BTreeSet::new()
+            } else {
+                manifest.plan().into_iter().map(cell).collect()
+            },
+            task_hashes: manifest
+                .tasks
+                .iter()
+                .map(|task| (task.id.clone(), task.hash.clone()))
+                .collect(),
+            versions: versions(manifest),
+        };
+        for row in results.counted() {
+            side.cells.entry(cell(row.slot())).or_default().push(S::sample(row));
+        }
+        side.versions.insert("model".into(), side.names(|row| row.model.as_deref()));
+        Ok(side)
     }
 
-    fn planned(&self, method: &str, task: &str) -> bool {
-        let Head { methods, tasks, shard, .. } = &self.head;
-        shard.is_none()
-            && methods.iter().any(|known| known.name == method)
-            && (task.is_empty() || tasks.iter().any(|known| known.id == task))
+    pub(super) fn rows(&self) -> impl Iterator<Item = &Sample> {
+        self.cells.values().flatten().filter(|row| row.is_telling)
     }
 
     pub(super) fn has_model(&self) -> bool {
-        self.rows().any(|row| row.usage.is_some())
+        self.rows().any(|row| row.billed.is_some())
     }
 
-    pub(super) fn names(&self, name: fn(&Row) -> Option<&str>) -> String {
+    pub(super) fn names(&self, name: fn(&Sample) -> Option<&str>) -> String {
         Vec::from_iter(BTreeSet::from_iter(self.rows().filter_map(name))).join(", ")
-    }
-
-    /// All that makes up the conditions, by name.
-    pub(super) fn versions(&self) -> BTreeMap<String, String> {
-        let Head { version, agent, agent_version, methods, .. } = &self.head;
-        let mut versions = BTreeMap::from([
-            ("agent-bench".into(), version.clone()),
-            ("model".into(), self.names(|row| row.model.as_deref())),
-        ]);
-        versions.extend(agent.as_ref().map(|agent| {
-            ("agent".into(), format!("{agent} {}", agent_version.as_deref().unwrap_or_default()))
-        }));
-        for method in methods {
-            let skill = method.skill_hash.as_ref().map(|hash| format!("skill {hash}"));
-            let parts = [Some(method.programs()), Some(method.invocation.clone()), skill];
-            versions.extend(
-                ["version", "invocation", "skill"]
-                    .iter()
-                    .zip(parts)
-                    .filter_map(|(what, value)| Some((format!("{}: {what}", method.name), value?))),
-            );
-        }
-        versions
     }
 }
 
+fn versions<S: Comparable>(manifest: &Manifest<S>) -> BTreeMap<String, String> {
+    let mut versions = BTreeMap::from([("agent-bench".into(), manifest.version.clone())]);
+    versions.extend(manifest.settings.subject().map(|(what, version)| (what.into(), version)));
+    for method in &manifest.methods {
+        let named = |what| format!("{}: {what}", method.name);
+        versions.insert(named("version"), method.programs());
+        versions.insert(named("invocation"), method.invocation.clone());
+        versions.extend(
+            method.skill_hash.as_ref().map(|hash| (named("skill"), format!("skill {hash}"))),
+        );
+    }
+    versions
+}
+
 impl Change<'_> {
-    pub(super) fn mean(&self, figure: impl Fn(&Row) -> Option<f64>) -> [Option<f64>; 2] {
+    pub(super) fn mean(&self, figure: impl Fn(&Sample) -> Option<f64>) -> [Option<f64>; 2] {
         self.sides
             .each_ref()
-            .map(|rows| mean(rows.iter().filter(|row| row.counts()).filter_map(|row| figure(row))))
+            .map(|rows| mean(rows.iter().filter(|row| row.is_telling).filter_map(&figure)))
     }
 
+    /// Billed where a model took part, and else returned. One mean never mixes the two.
     pub(super) fn tokens(&self) -> [Option<f64>; 2] {
-        self.mean(|row| row.tokens(self.has_model))
+        self.mean(|row| if self.has_model { row.billed } else { Some(row.returned) })
     }
 
     /// Always solved before and not always now, or solved at all before and never now.
     pub(super) fn is_lost(&self) -> bool {
-        let is_graded = |row: &Row| row.outcome != "ungraded";
-        match self.mean(|row| is_graded(row).then(|| f64::from(row.is_solved()))) {
-            [_, None] if !self.sides[1].iter().all(|row| is_graded(row)) => false,
+        match self.mean(|row| row.is_solved.map(f64::from)) {
+            [_, None] if self.sides[1].iter().any(|row| row.is_solved.is_none()) => false,
             [Some(1.0), Some(now)] => now < 1.0,
             [Some(before), now] => before > 0.0 && now.unwrap_or(0.0) == 0.0,
             _ => false,
@@ -171,14 +114,14 @@ impl Change<'_> {
 
     /// Never solved before, and solved now.
     pub(super) fn is_mended(&self) -> bool {
-        matches!(self.mean(|row| Some(f64::from(row.is_solved()))), [Some(0.0), Some(now)] if now > 0.0)
+        matches!(self.mean(|row| Some(f64::from(row.is_solved == Some(true)))), [Some(0.0), Some(now)] if now > 0.0)
     }
 
     pub(super) fn outcomes(&self, side: usize) -> String {
         if self.sides[side].is_empty() {
             return "did not run".into();
         }
-        Vec::from_iter(BTreeSet::from_iter(self.sides[side].iter().map(|row| row.outcome.as_str())))
+        Vec::from_iter(BTreeSet::from_iter(self.sides[side].iter().map(|row| row.outcome)))
             .join(", ")
     }
 
@@ -193,24 +136,22 @@ impl Change<'_> {
 
 /// The cells that both sides have for the same version of a task, and a line for each other one.
 pub(super) fn pair<'a>(a: &'a Side, b: &'a Side) -> (Vec<Change<'a>>, Vec<String>) {
-    let hashes = [a, b]
-        .map(|side| BTreeMap::from_iter(side.head.tasks.iter().map(|task| (&task.id, &task.hash))));
     let has_model = a.has_model() || b.has_model();
     let (mut changes, mut left_out) = (Vec::new(), Vec::new());
     for key @ (method, task) in BTreeSet::from_iter(a.cells.keys().chain(b.cells.keys())) {
-        let sides = [a, b].map(|side| {
-            side.cells.get(key).into_iter().flat_map(BTreeMap::values).collect::<Vec<_>>()
-        });
+        let sides = [a, b].map(|side| side.cells.get(key).map_or(&[][..], Vec::as_slice));
         let change = Change { method, task, sides, has_model };
         match change.sides.each_ref().map(|rows| rows.is_empty()) {
             [true, _] => left_out.push(format!("{}: only in B", change.name())),
-            [_, true] if !b.planned(method, task) => {
+            [_, true] if !b.planned.contains(key) => {
                 left_out.push(format!("{}: only in A", change.name()))
             }
-            _ if hashes[0].get(task) != hashes[1].get(task) => {
+            _ if a.task_hashes.get(task) != b.task_hashes.get(task) => {
                 left_out.push(format!("{}: the task has changed", change.name()))
             }
-            _ if change.sides.iter().flatten().any(|row| row.counts()) => changes.push(change),
+            _ if change.sides.into_iter().flatten().any(|row| row.is_telling) => {
+                changes.push(change)
+            }
             _ => {}
         }
     }

@@ -13,88 +13,83 @@ use super::charts::{Bar, Bars, Growth};
 use super::document::{Block, Document, Table};
 use super::figures::{NONE, dollars, seconds, shortened, tokens};
 use crate::agents::AgentKind;
-use crate::bench::folder::{Folder, TRIALS};
-use crate::bench::manifest::{Manifest, MethodRecord};
-use crate::bench::row::{Grade, Trial};
+use crate::results::trials::{Grade, RunSettings, Trial};
+use crate::results::{Folder, Manifest, Results, Row};
 use crate::text::{Named, plural, with_commas};
 use standings::{Measure, is_capability};
 
 /// So many trials have their context drawn. The others' timelines are not kept in memory.
 const MOST_DRAWN: usize = 300;
-/// So many missing or doubled trials are named.
-const MOST_NAMED: usize = 20;
 
 pub(super) fn document(folder: &Folder) -> Result<Document> {
-    let manifest: Manifest = folder.required_manifest()?;
-    let mut rows = Vec::new();
-    folder.each_row(TRIALS, |mut row: Trial| {
-        row.timeline.take_if(|_| rows.len() >= MOST_DRAWN);
+    let mut read = 0;
+    let results = Results::<RunSettings>::read_trimmed(folder, |row| {
+        read += 1;
+        if read > MOST_DRAWN {
+            row.timeline = None;
+        }
         row.models.clear();
         row.calls.shrink_to_fit();
-        rows.push(row);
-        Ok(())
     })?;
-    let latest = standings::latest(&rows);
+    let (manifest, counted) = (&results.manifest, results.counted());
     let (skipped, ran): (Vec<&Trial>, Vec<&Trial>) =
-        latest.iter().partition(|row| row.outcome == Grade::Skipped);
-
+        counted.iter().partition(|row| row.outcome == Grade::Skipped);
     let groups = by_subject(&ran);
-    let with_model = manifest.methods.iter().filter(|method| method.own_model);
-    let with_model: Vec<&str> = with_model.map(|method| method.name.as_str()).collect();
-    let mut body = Document::default();
-    let mut conclusions = Vec::new();
-    for (subject, rows) in &groups {
-        if groups.len() > 1 {
-            body.heading(format!("With {subject}"));
-        }
-        let conclusion = summary::write(&mut body, rows, &with_model);
-        conclusions.push(if groups.len() > 1 {
-            format!("With {subject}: {conclusion}")
-        } else {
-            conclusion
-        });
-    }
-    let subjects = Some(Vec::from_iter(groups.keys().cloned()).join("; "))
-        .filter(|subjects| !subjects.is_empty());
-    let mut out = Document::new(format!(
-        "agent-bench run: {}",
-        subjects.as_deref().unwrap_or(manifest.settings.agent.name())
-    ));
-    out.paragraph(if conclusions.is_empty() {
-        "Nothing can be concluded: no trial was graded.".into()
-    } else {
-        conclusions.join(" ")
-    });
-    out.paragraph(scope(&manifest, rows.len(), &latest));
-    completeness(&mut out, &manifest, &latest);
-    out.blocks.append(&mut body.blocks);
-    spent(&mut out, &rows);
-    let recorded: HashSet<_> = rows.iter().filter_map(|row| row.evidence.as_deref()).collect();
-    let cut_off = folder.all_evidence().filter(|name| !recorded.contains(name.as_str())).count();
-    if cut_off > 0 && manifest.settings.agent != AgentKind::Scripted {
-        out.paragraph(format!(
-            "What was spent on {} is missing: there is evidence but no row, as when a run is killed.",
-            plural(cut_off, "more attempt")
-        ));
-    }
+    let (conclusion, mut summaries) = summaries(&groups, manifest);
 
+    let subjects = Vec::from_iter(groups.keys().cloned()).join("; ");
+    let subjects = if subjects.is_empty() { manifest.settings.agent.name() } else { &subjects };
+    let mut out = Document::new(format!("agent-bench run: {subjects}"));
+    out.paragraph(conclusion);
+    out.paragraph(scope(manifest, results.rows.len(), &counted));
+    super::completeness(&mut out, &results);
+    out.blocks.append(&mut summaries.blocks);
+    spent(&mut out, &results.rows);
+    if manifest.settings.agent != AgentKind::Scripted {
+        unrecorded(&mut out, folder, &results.rows);
+    }
     out.begin_details();
     trials(&mut out, &ran, manifest.settings.trials > 1);
     contexts(&mut out, &ran);
-    let used: HashSet<&str> = ran.iter().map(|row| row.method.as_str()).collect();
-    super::methods_used(
-        &mut out,
-        manifest
-            .methods
-            .iter()
-            .filter(|method: &&MethodRecord| used.contains(method.name.as_str())),
-    );
+    super::methods_used(&mut out, &manifest.methods, &ran);
     super::skipped(
         &mut out,
         skipped.iter().map(|row| (row.method.as_str(), row.reason.as_deref())),
         "trial",
     );
     Ok(out)
+}
+
+/// The conclusion, and the sections behind it, for each agent and model.
+fn summaries(
+    groups: &BTreeMap<String, Vec<&Trial>>,
+    manifest: &Manifest<RunSettings>,
+) -> (String, Document) {
+    let with_model = manifest.methods.iter().filter(|method| method.own_model);
+    let with_model: Vec<&str> = with_model.map(|method| method.name.as_str()).collect();
+    let (mut sections, mut conclusions) = (Document::default(), Vec::new());
+    for (subject, rows) in groups {
+        if groups.len() > 1 {
+            sections.heading(format!("With {subject}"));
+            conclusions.push(format!("With {subject}:"));
+        }
+        conclusions.push(summary::write(&mut sections, rows, &with_model));
+    }
+    if groups.is_empty() {
+        conclusions.push("Nothing can be concluded: no trial was graded.".into());
+    }
+    (conclusions.join(" "), sections)
+}
+
+fn unrecorded(out: &mut Document, folder: &Folder, rows: &[Trial]) {
+    let recorded: HashSet<_> = rows.iter().filter_map(|row| row.evidence.as_deref()).collect();
+    let cut_off = folder.all_evidence().filter(|name| !recorded.contains(name.as_str())).count();
+    if cut_off > 0 {
+        out.paragraph(format!(
+            "What was spent on {} is missing: there is evidence but no row, as when a run is killed.",
+            plural(cut_off, "more attempt")
+        ));
+    }
 }
 
 /// Trials of different agents or models are never pooled. A trial that failed before any response
@@ -117,42 +112,42 @@ fn by_subject<'a>(ran: &[&'a Trial]) -> BTreeMap<String, Vec<&'a Trial>> {
     groups
 }
 
-fn scope(manifest: &Manifest, attempts: usize, latest: &[&Trial]) -> String {
+fn scope(manifest: &Manifest<RunSettings>, attempts: usize, counted: &[&Trial]) -> String {
     let Manifest { settings, tasks, methods, .. } = manifest;
     let (tasks, methods) = (plural(tasks.len(), "task"), plural(methods.len(), "method"));
     let mut notes = vec![format!(
         "{tasks}, {methods}, {} each, seed {}.",
         plural(settings.trials as usize, "trial"),
-        settings.seed
+        manifest.seed
     )];
-    notes.extend(settings.shard.map(|shard| format!("This is shard {shard}.")));
+
     notes.extend(
-        manifest.agent_version.as_ref().map(|version| format!("The agent's version is {version}.")),
+        settings.agent_version.as_ref().map(|version| format!("The agent's version is {version}.")),
     );
-    if attempts > latest.len() {
+    if attempts > counted.len() {
         notes.push(format!(
             "Redone: {} superseded.",
-            plural(attempts - latest.len(), "earlier attempt")
+            plural(attempts - counted.len(), "earlier attempt")
         ));
     }
-    let invalid = latest.iter().filter(|row| row.outcome == Grade::Invalid).count();
+    let invalid = counted.iter().filter(|row| row.outcome == Grade::Invalid).count();
     if invalid > 0 {
         notes.push(format!(
             "Counted neither for nor against: {}.",
             plural(invalid, "invalid trial")
         ));
     }
-    let incomplete = latest.iter().filter(|row| row.incomplete).count();
+    let incomplete = counted.iter().filter(|row| row.incomplete).count();
     if incomplete > 0 {
         notes.push(format!(
             "Costs may be too low: the provider's usage is incomplete in {}.",
             plural(incomplete, "trial")
         ));
     }
-    if latest.iter().any(|row| row.floor.is_some()) {
+    if counted.iter().any(|row| row.floor.is_some()) {
         notes.push("A script followed each task's route through the real tools.".into());
     }
-    let tokenizers = latest
+    let tokenizers = counted
         .iter()
         .filter_map(|row| row.tokenizer)
         .map(|tokenizer| (tokenizer.is_estimate(), tokenizer.name()));
@@ -163,30 +158,6 @@ fn scope(manifest: &Manifest, attempts: usize, latest: &[&Trial]) -> String {
         ));
     }
     notes.join(" ")
-}
-
-/// Names the trials that have no row, and those that more than one merged folder had.
-fn completeness(out: &mut Document, manifest: &Manifest, latest: &[&Trial]) {
-    let done: HashSet<_> = latest.iter().map(|row| row.key()).collect();
-    let gaps: Vec<String> = manifest
-        .plan()
-        .into_iter()
-        .filter(|key| !done.contains(key))
-        .map(crate::bench::row::describe)
-        .collect();
-    for (trials, what) in [
-        (&gaps, "Gaps, which `run --resume` would fill"),
-        (&manifest.duplicates, "Duplicates, of which the last counts"),
-    ] {
-        if !trials.is_empty() {
-            let more = if trials.len() > MOST_NAMED { "; …" } else { "." };
-            out.paragraph(format!(
-                "{what} ({}): {}{more}",
-                plural(trials.len(), "trial"),
-                trials[..trials.len().min(MOST_NAMED)].join("; ")
-            ));
-        }
-    }
 }
 
 fn spent(out: &mut Document, attempts: &[Trial]) {
@@ -280,7 +251,7 @@ fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
 
 fn contexts(out: &mut Document, ran: &[&Trial]) {
     let growth = |row: &&Trial| {
-        let title = format!("{}: {}", crate::bench::row::describe(row.key()), row.outcome.name());
+        let title = format!("{}: {}", row.slot(), row.outcome.name());
         match &row.timeline {
             Some(timeline) => Growth::of_timeline(&title, timeline),
             None => Vec::from_iter(row.floor.map(|_| Growth::of_script(title, row))),

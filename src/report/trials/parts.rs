@@ -2,10 +2,10 @@
 
 use super::standings::Standing;
 use crate::accounting::{Amount, Parts};
-use crate::bench::row::Trial;
 use crate::report::charts::{Bar, Bars, PARTS};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{dollars, tokens};
+use crate::results::trials::Trial;
 
 const EXPLANATION: &str = "The tool's part is its results in the request that first \
     carried them, their re-reads in later requests, and its definitions (an estimate). Overhead is \

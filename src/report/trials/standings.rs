@@ -1,26 +1,10 @@
 //! Which trials are compared, and how the methods stand over them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 
-use crate::bench::row::{Grade, Trial};
-use crate::bench::task::CAPABILITY;
 use crate::report::stats::mean;
-
-/// A task's id and hash: two versions of a task are two tasks.
-type TaskKey<'a> = (&'a str, Option<&'a str>);
-
-/// The last attempt at each trial, in order of task, method and trial. A redo that came to nothing
-/// does not erase a result.
-pub(super) fn latest(rows: &[Trial]) -> Vec<&Trial> {
-    let mut last: BTreeMap<_, &Trial> = BTreeMap::new();
-    for row in rows {
-        let kept = last.entry((row.key(), &row.task_hash)).or_insert(row);
-        if row.is_telling() || !kept.is_telling() {
-            *kept = row;
-        }
-    }
-    last.into_values().collect()
-}
+use crate::results::trials::{CAPABILITY, Grade, Trial};
+use crate::results::{Cells, Grid, Row};
 
 pub(super) fn is_capability(row: &Trial) -> bool {
     row.tier.as_deref() == Some(CAPABILITY)
@@ -81,7 +65,7 @@ impl Measure {
 /// One method's trials on a set of tasks.
 pub(super) struct Standing<'a> {
     pub method: &'a str,
-    pub tasks: BTreeMap<TaskKey<'a>, Vec<&'a Trial>>,
+    pub tasks: Cells<'a, Trial>,
 }
 
 impl<'a> Standing<'a> {
@@ -153,26 +137,6 @@ pub(super) fn ranked<'a>(
 }
 
 fn on_common_tasks<'a>(rows: impl Iterator<Item = &'a Trial>) -> Vec<Standing<'a>> {
-    let mut methods: BTreeMap<&str, BTreeMap<TaskKey, Vec<&Trial>>> = BTreeMap::new();
-    for row in rows {
-        methods
-            .entry(&row.method)
-            .or_default()
-            .entry((&row.task, row.task_hash.as_deref()))
-            .or_default()
-            .push(row);
-    }
-    let mut takers: HashMap<TaskKey, usize> = HashMap::new();
-    methods
-        .values()
-        .flat_map(BTreeMap::keys)
-        .for_each(|task| *takers.entry(*task).or_default() += 1);
-    let everyone = methods.len();
-    let mut standings: Vec<Standing> =
-        methods.into_iter().map(|(method, tasks)| Standing { method, tasks }).collect();
-    standings.retain_mut(|standing| {
-        standing.tasks.retain(|task, _| takers[task] == everyone);
-        !standing.tasks.is_empty()
-    });
-    standings
+    let methods = Grid::of(rows).on_common_tasks().methods;
+    methods.into_iter().map(|(method, tasks)| Standing { method, tasks }).collect()
 }

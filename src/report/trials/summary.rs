@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use super::parts;
 use super::standings::{self, Measure, Standing, is_capability};
 use super::verdict::Comparison;
-use crate::bench::row::Trial;
 use crate::meter::ledger::Purpose;
 use crate::report::charts::{Point, Scatter};
 use crate::report::document::{Block, Document, Table};
 use crate::report::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};
 use crate::report::stats;
+use crate::results::trials::Trial;
 use crate::text::plural;
 use crate::tokens::Usage;
 

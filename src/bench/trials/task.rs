@@ -1,7 +1,6 @@
 //! Agent tasks, and reading them from a task file.
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, ensure};
@@ -11,18 +10,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::expect_from::Lookup;
+use crate::bench::task_source::pick_suite;
 use crate::config;
 use crate::expect::Fact;
-use crate::files::read_text;
 use crate::net::address;
+use crate::results::{TaskRecord, TaskSource};
 use crate::site::admin::Interface;
 use crate::site::admin::cases::{Case, CaseKind};
 use crate::text::fingerprint;
 
-const BUILT_IN: &str = include_str!("../../agent-tasks.json");
-pub(crate) const DEFAULT_SUITE: &str = "site";
-/// The tier that is shown apart and not ranked.
-pub(crate) const CAPABILITY: &str = "capability";
+const BUILT_IN: &str = include_str!("../../../agent-tasks.json");
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Task {
@@ -71,20 +68,17 @@ pub(crate) enum Hop {
     Pattern { pattern: String },
 }
 
-/// Where a run's tasks come from.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct TaskSource {
-    /// `None` for the built-in file.
-    pub file: Option<PathBuf>,
-    pub suite: Option<String>,
-    /// The admin's records, where they are not generated.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub admin_data: Option<PathBuf>,
-}
-
 impl Task {
     pub(crate) fn on_practice_site(&self) -> bool {
         self.url.starts_with('/')
+    }
+
+    pub(crate) fn can_be_graded(&self) -> bool {
+        !self.expect.is_empty() || !self.expect_from.is_empty() || self.case.is_some()
+    }
+
+    pub(crate) fn record(&self) -> Result<TaskRecord> {
+        TaskRecord::new(&self.id, self.fingerprint(), self)
     }
 
     /// Changes with anything that could change a trial, but not with the order of keys.
@@ -131,41 +125,11 @@ impl Task {
     }
 }
 
-impl TaskSource {
-    /// Reads and checks every task, with `{{name}}` filled in from the practice site's facts.
-    pub(crate) fn load(&self, facts: &BTreeMap<String, String>) -> Result<Vec<Task>> {
-        let (name, text, suite) = self.read("agent-tasks.json", BUILT_IN)?;
-        let tasks = parse_file(&text, facts).with_context(|| name.display().to_string())?;
-        pick_suite(tasks, suite, |task| task.suite.as_deref())
-    }
-
-    /// The file's name and text, or those of the built-in one, and the suite to take from it.
-    pub(super) fn read(
-        &self,
-        name: &'static str,
-        built_in: &str,
-    ) -> Result<(&Path, String, Option<&str>)> {
-        let suite = self.suite.as_deref();
-        Ok(match &self.file {
-            Some(path) => (path, read_text(path)?, suite),
-            None => (Path::new(name), built_in.to_owned(), suite.or(Some(DEFAULT_SUITE))),
-        })
-    }
-}
-
-pub(super) fn pick_suite<T>(
-    mut tasks: Vec<T>,
-    suite: Option<&str>,
-    suite_of: fn(&T) -> Option<&str>,
-) -> Result<Vec<T>> {
-    let Some(suite) = suite else { return Ok(tasks) };
-    let suites: std::collections::BTreeSet<&str> = tasks.iter().filter_map(suite_of).collect();
-    ensure!(!suites.is_empty(), "no task in the file has a `suite`; leave out --suite");
-    if !suites.contains(suite) {
-        return Err(config::unknown("suite", suite, suites.into_iter()));
-    }
-    tasks.retain(|task| suite_of(task) == Some(suite));
-    Ok(tasks)
+/// Reads and checks every task, with `{{name}}` filled in from the practice site's facts.
+pub(super) fn load(source: &TaskSource, facts: &BTreeMap<String, String>) -> Result<Vec<Task>> {
+    let (name, text, suite) = source.read("agent-tasks.json", BUILT_IN)?;
+    let tasks = parse_file(&text, facts).with_context(|| name.display().to_string())?;
+    pick_suite(tasks, suite, |task| task.suite.as_deref())
 }
 
 fn parse_file(text: &str, facts: &BTreeMap<String, String>) -> Result<Vec<Task>> {

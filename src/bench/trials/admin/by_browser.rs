@@ -6,7 +6,7 @@ use url::Url;
 
 use super::screen::Screen;
 use crate::bench::client::{MeteredClient, MeteredReply};
-use crate::bench::scripted::{DeadEnd, Walk, ensure_content};
+use crate::bench::trials::scripted::{DeadEnd, Walk, ensure_content};
 use crate::methods::ToolUse;
 use crate::methods::browser::Action;
 use crate::notation::{SnapshotNode, snapshot_nodes};

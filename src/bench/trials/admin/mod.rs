@@ -5,11 +5,11 @@ mod by_browser;
 mod screen;
 mod trial_shop;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::manifest::RunSettings;
 use super::task::Task;
 use crate::methods::{Spec, Work};
 use crate::site::admin;
@@ -24,13 +24,12 @@ pub(super) const INSTRUCTIONS: &str = include_str!("instructions.md");
 const METHODS: [&str; 4] = ["admin-api", "playwright-mcp", "playwright-vision", "agent-browser"];
 
 /// Poses each admin task on the run's data, and fills in its goal.
-pub(crate) fn pose(mut tasks: Vec<Task>, settings: &RunSettings) -> Result<Vec<Task>> {
-    let file = settings.source.admin_data.as_deref();
+pub(crate) fn pose(mut tasks: Vec<Task>, file: Option<&Path>, seed: u64) -> Result<Vec<Task>> {
     if tasks.iter().all(|task| task.admin_case.is_none()) {
         ensure!(file.is_none(), "--admin-data is for admin tasks, and this run has none");
         return Ok(tasks);
     }
-    let data = admin::stock(file, settings.seed)?;
+    let data = admin::stock(file, seed)?;
     for task in &mut tasks {
         let Some(kind) = task.admin_case else { continue };
         let case = Case::pose(kind, &data).with_context(|| {

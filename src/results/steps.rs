@@ -1,11 +1,86 @@
-//! A line of `steps.jsonl`.
+//! What `steps` stores: its settings, and a row of `steps.jsonl` for each trial.
+
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use super::{BenchmarkKind, Row, Settings, Slot};
 use crate::files::Version;
+use crate::text::Named;
 use crate::tokens::Tokenizer;
+
+/// A folder from the first release has only the first three.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct StepsSettings {
+    pub trials: u32,
+    pub tokenizer: Tokenizer,
+    pub scenario: ScenarioRecord,
+    /// `None` for the built-in scenario.
+    pub scenario_file: Option<PathBuf>,
+    pub allowed_only: bool,
+    pub step_timeout_s: f64,
+}
+
+/// A scenario as `run.json` keeps it: without its secrets.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct ScenarioRecord {
+    pub name: String,
+    pub hash: String,
+    pub steps: Vec<String>,
+    /// What is checked, in words.
+    pub expect: Vec<String>,
+}
+
+impl Default for StepsSettings {
+    fn default() -> Self {
+        Self {
+            trials: 3,
+            tokenizer: Tokenizer::O200k,
+            scenario: ScenarioRecord::default(),
+            scenario_file: None,
+            allowed_only: false,
+            step_timeout_s: 60.0,
+        }
+    }
+}
+
+impl Settings for StepsSettings {
+    const KIND: BenchmarkKind = BenchmarkKind::Steps;
+    type Row = StepsTrial;
+
+    fn trials(&self) -> u32 {
+        self.trials
+    }
+
+    fn conditions(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("--tokenizer", self.tokenizer.name().into()),
+            ("a --scenario whose hash is", self.scenario.hash.clone()),
+        ]
+    }
+
+    fn carry_over(&mut self, earlier: &Self) {
+        self.trials = self.trials.max(earlier.trials);
+    }
+}
+
+impl Row for StepsTrial {
+    fn slot(&self) -> Slot<'_> {
+        Slot { task: "", method: &self.method, trial: self.trial }
+    }
+
+    fn is_telling(&self) -> bool {
+        self.outcome != StepsOutcome::Skipped
+    }
+
+    fn files(&mut self) -> Vec<&mut String> {
+        let calls = self.steps.iter_mut().map(|step| &mut step.call).chain(&mut self.batch);
+        calls.flat_map(|call| &mut call.linked).collect()
+    }
+}
 
 /// One method's trial of a scenario.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -79,7 +154,7 @@ pub(crate) struct Cost {
 
 impl Cost {
     /// Adds what was measured. A figure stays null until one of its parts is known.
-    pub(super) fn add(&mut self, part: Cost) {
+    pub(crate) fn add(&mut self, part: Cost) {
         fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
             a.into_iter().chain(b).reduce(T::add)
         }

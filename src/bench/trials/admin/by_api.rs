@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::bench::client::MeteredClient;
-use crate::bench::scripted::{DeadEnd, Walk, ensure_content};
+use crate::bench::trials::scripted::{DeadEnd, Walk, ensure_content};
 use crate::site::admin::cases::{CaseKind, Given, SMITH};
 use crate::site::admin::data::{Id, Order, Review};
 

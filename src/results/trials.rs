@@ -1,4 +1,4 @@
-//! A row of `trials.jsonl`.
+//! What `run` stores: its settings, and a row of `trials.jsonl` for each attempt.
 
 use std::collections::BTreeMap;
 
@@ -7,14 +7,78 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
+use super::{BenchmarkKind, Row, Settings, Slot, TaskSource, TypedUrl};
 use crate::accounting::{Parts, Timeline};
-use crate::agents::{ModelBill, OpenedPage};
+use crate::agents::{AgentKind, ModelBill, OpenedPage};
 use crate::expect::Fact;
 use crate::files::Version;
 use crate::meter::Outcome;
 use crate::meter::ledger::Purpose;
 use crate::site::admin::difference::Difference;
+use crate::text::Named;
 use crate::tokens::{Tokenizer, Usage};
+
+/// The tier that is shown apart and not ranked.
+pub(crate) const CAPABILITY: &str = "capability";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct RunSettings {
+    pub agent: AgentKind,
+    pub agent_version: Option<String>,
+    /// As asked for; rows have the model that ran.
+    pub model: Option<String>,
+    pub trials: u32,
+    pub max_turns: u32,
+    pub timeout_s: f64,
+    pub source: TaskSource,
+    pub site_url: Option<TypedUrl>,
+    pub pause_s: Option<f64>,
+    pub max_cost_usd: Option<f64>,
+}
+
+impl Default for RunSettings {
+    fn default() -> Self {
+        Self {
+            agent: AgentKind::Scripted,
+            agent_version: None,
+            model: None,
+            trials: 1,
+            max_turns: 12,
+            timeout_s: 600.0,
+            source: TaskSource::default(),
+            site_url: None,
+            pause_s: None,
+            max_cost_usd: None,
+        }
+    }
+}
+
+impl Settings for RunSettings {
+    const KIND: BenchmarkKind = BenchmarkKind::Run;
+    type Row = Trial;
+
+    fn trials(&self) -> u32 {
+        self.trials
+    }
+
+    fn conditions(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("--agent", self.agent.name().into()),
+            ("--model", self.model.as_deref().unwrap_or("at its default").into()),
+            ("--timeout", self.timeout_s.to_string()),
+            ("--max-turns", self.max_turns.to_string()),
+        ]
+    }
+
+    fn carry_over(&mut self, earlier: &Self) {
+        self.trials = self.trials.max(earlier.trials);
+        // An agent updates itself overnight; that should not strand a run, but it is recorded.
+        self.agent_version = match (&earlier.agent_version, &self.agent_version) {
+            (Some(old), Some(new)) if !old.contains(new) => Some(format!("{old} and {new}")),
+            (old, _) => old.clone(),
+        };
+    }
+}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Trial {
@@ -130,28 +194,33 @@ pub(crate) struct TrialCall {
     pub estimated: Option<bool>,
 }
 
-/// What the attempts at one trial have in common.
-pub(crate) type Key<'a> = (&'a str, &'a str, u32);
+impl Row for Trial {
+    fn slot(&self) -> Slot<'_> {
+        Slot { task: &self.task, method: &self.method, trial: self.trial }
+    }
 
-pub(crate) fn describe((task, method, trial): Key) -> String {
-    format!("{task} with {method}, trial {trial}")
-}
+    fn task_hash(&self) -> Option<&str> {
+        self.task_hash.as_deref()
+    }
 
-impl Trial {
-    /// Whether the trial says anything of its method, if only what it cost.
-    pub(crate) fn is_telling(&self) -> bool {
+    fn is_telling(&self) -> bool {
         self.is_graded() || self.outcome == Grade::Ungraded
     }
 
-    /// False for a trial that `--resume` runs again, since it says nothing of its method.
-    pub(crate) fn is_finished(&self) -> bool {
+    fn is_finished(&self) -> bool {
         self.outcome != Grade::Invalid && self.limit != Some(Limit::Spending)
     }
 
-    pub(crate) fn key(&self) -> Key<'_> {
-        (&self.task, &self.method, self.trial)
+    fn set_attempt(&mut self, attempt: u32) {
+        self.attempt = attempt;
     }
 
+    fn files(&mut self) -> Vec<&mut String> {
+        Vec::from_iter(&mut self.evidence)
+    }
+}
+
+impl Trial {
     pub(crate) fn returned(&self) -> u64 {
         self.calls.iter().filter_map(|call| call.returned).sum()
     }
@@ -169,7 +238,7 @@ impl Trial {
 }
 
 /// Each result is carried by the request after it and by every later one, up to the answer.
-pub(super) fn floor(calls: &[TrialCall]) -> u64 {
+pub(crate) fn floor(calls: &[TrialCall]) -> u64 {
     calls.iter().rev().zip(1..).map(|(call, requests)| call.returned.unwrap_or(0) * requests).sum()
 }
 

@@ -6,19 +6,19 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::files::{self, read_text};
 use crate::sys::Appender;
 
 const MANIFEST: &str = "run.json";
-pub(crate) const TRIALS: &str = "trials.jsonl";
-pub(crate) const VIEWS: &str = "views.jsonl";
-pub(crate) const STEPS: &str = "steps.jsonl";
+
 /// Where folders go when `--out` names none.
 const RESULTS: &str = "results";
 
 /// The command that made a folder.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum BenchmarkKind {
     #[default]
@@ -31,9 +31,9 @@ impl BenchmarkKind {
     /// The file of its rows.
     pub(crate) fn rows(self) -> &'static str {
         match self {
-            BenchmarkKind::Run => TRIALS,
-            BenchmarkKind::Pages => VIEWS,
-            BenchmarkKind::Steps => STEPS,
+            BenchmarkKind::Run => "trials.jsonl",
+            BenchmarkKind::Pages => "views.jsonl",
+            BenchmarkKind::Steps => "steps.jsonl",
         }
     }
 }
@@ -62,11 +62,15 @@ impl Folder {
         )
     }
 
-    /// The folder under `results/` that was run last.
-    pub(crate) fn latest() -> Result<Self> {
+    /// The folder under `results/` that was run last, by one command or by any.
+    pub(crate) fn latest(kind: Option<BenchmarkKind>) -> Result<Self> {
         let folders =
             std::fs::read_dir(RESULTS).into_iter().flatten().flatten().map(|entry| entry.path());
+        let is_wanted = |path: &PathBuf| {
+            kind.is_none() || Self::at(path).kind().is_ok_and(|found| found == kind)
+        };
         let dated = folders
+            .filter(is_wanted)
             .filter_map(|path| Some((path.join(MANIFEST).metadata().ok()?.modified().ok()?, path)));
         Ok(Self(dated.max().context("there is no run under results/; name a results folder")?.1))
     }
@@ -137,23 +141,17 @@ impl Folder {
         crate::sys::replace(&self.0.join(name), content.as_ref())
     }
 
-    pub(crate) fn rows<T: DeserializeOwned>(&self, name: &str) -> Result<Vec<T>> {
-        let path = self.0.join(name);
-        if path.exists() { files::read_lines(&path) } else { Ok(Vec::new()) }
-    }
-
-    /// As [`Self::rows`], one at a time.
     pub(crate) fn each_row<T: DeserializeOwned>(
         &self,
-        name: &str,
+        kind: BenchmarkKind,
         each: impl FnMut(T) -> Result<()>,
     ) -> Result<()> {
-        let path = self.0.join(name);
+        let path = self.0.join(kind.rows());
         if path.exists() { files::each_line(&path, each) } else { Ok(()) }
     }
 
-    pub(crate) fn appender(&self, name: &str) -> Result<Appender> {
-        Appender::open(&self.0.join(name))
+    pub(crate) fn appender(&self, kind: BenchmarkKind) -> Result<Appender> {
+        Appender::open(&self.0.join(kind.rows()))
     }
 
     /// Makes a new folder for one trial's evidence, and gives its path relative to this one.

@@ -7,9 +7,9 @@ use anyhow::{Result, bail};
 use regex::Regex;
 use url::Url;
 
-use super::client::{MeteredClient, MeteredReply};
 use super::task::Hop;
 use crate::agents::{Assignment, Attempt, Ending};
+use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::expect::{Fact, Haystack};
 use crate::html::{LinkTarget, PageLink};
 use crate::meter::Outcome;

@@ -9,14 +9,14 @@ use super::by_api::ByApi;
 use super::by_browser::ByBrowser;
 use crate::agents::{Assignment, Attempt, Ending};
 use crate::bench::practice::Practice;
-use crate::bench::row::{Grade, Trial};
-use crate::bench::scripted;
+use crate::bench::trials::scripted;
 use crate::methods::{Spec, Work};
 use crate::net::{self, AllowedHost, Policy};
+use crate::results::trials::{Grade, Trial};
 use crate::site::admin::cases::Case;
 use crate::site::admin::{Interface, Shop};
 
-pub(in crate::bench) struct TrialShop {
+pub(crate) struct TrialShop {
     /// Where the agent is told to start.
     pub url: Url,
     case: Arc<Case>,
@@ -25,7 +25,7 @@ pub(in crate::bench) struct TrialShop {
 }
 
 impl TrialShop {
-    pub(in crate::bench) async fn open(case: &Arc<Case>, method: &Spec) -> Result<Self> {
+    pub(crate) async fn open(case: &Arc<Case>, method: &Spec) -> Result<Self> {
         let interface = if method.work == Work::Api { Interface::Api } else { Interface::Ui };
         let shop = Shop::new(case.start.clone());
         let site = Practice::serve(shop.router(interface), 0).await?;
@@ -51,16 +51,13 @@ impl TrialShop {
     }
 
     /// This shop can be reached, and no other trial's.
-    pub(in crate::bench) fn policy(&self) -> Policy {
+    pub(crate) fn policy(&self) -> Policy {
         Policy { allowed: Vec::from_iter(AllowedHost::of(&self.url)), allowed_only: true }
     }
 
     /// The scripted agent's attempt. It is told what the goal tells, and sees no record but through
     /// its tools.
-    pub(in crate::bench) async fn script(
-        &self,
-        assignment: &Assignment,
-    ) -> (Attempt, Option<String>) {
+    pub(crate) async fn script(&self, assignment: &Assignment) -> (Attempt, Option<String>) {
         let (kind, given) = (self.case.kind, &self.case.given);
         match assignment.method.calls_for {
             Some(calls_for) => {
@@ -73,12 +70,7 @@ impl TrialShop {
 
     /// Grades by the records alone. An agent that was cut off keeps that outcome unless its work
     /// was done.
-    pub(in crate::bench) fn grade(
-        &self,
-        row: &mut Trial,
-        ending: &Ending,
-        dead_end: Option<String>,
-    ) {
+    pub(crate) fn grade(&self, row: &mut Trial, ending: &Ending, dead_end: Option<String>) {
         let earlier = match ending {
             Ending::Finished => {
                 row.outcome = Grade::Wrong;

@@ -1,14 +1,64 @@
-//! A row of `views.jsonl`.
+//! What `pages` stores: its settings, and a row of `views.jsonl` for each view.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::task::PageTask;
+use super::{BenchmarkKind, Row, Settings, Slot, TaskSource, TypedUrl};
 use crate::files::Version;
 use crate::meter::Outcome;
-use crate::methods::Spec;
 use crate::text::Named;
 use crate::tokens::{ImageFormula, Tokenizer};
+
+/// A folder from the first release has only the first three.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct PagesSettings {
+    pub repeats: u32,
+    pub tokenizer: Tokenizer,
+    /// Screenshots are priced by the vendors' earlier formulas.
+    pub older_image_formula: bool,
+    /// The pages that the command line named.
+    pub urls: Vec<TypedUrl>,
+    pub source: TaskSource,
+    pub site_url: Option<TypedUrl>,
+    pub pause_s: f64,
+    pub no_outputs: bool,
+}
+
+impl Default for PagesSettings {
+    fn default() -> Self {
+        Self {
+            repeats: 1,
+            tokenizer: Tokenizer::O200k,
+            older_image_formula: false,
+            urls: Vec::new(),
+            source: TaskSource::default(),
+            site_url: None,
+            pause_s: 1.0,
+            no_outputs: false,
+        }
+    }
+}
+
+impl Settings for PagesSettings {
+    const KIND: BenchmarkKind = BenchmarkKind::Pages;
+    type Row = View;
+
+    fn trials(&self) -> u32 {
+        self.repeats
+    }
+
+    fn conditions(&self) -> Vec<(&'static str, String)> {
+        vec![
+            ("--tokenizer", self.tokenizer.name().into()),
+            ("--older-image-formula", if self.older_image_formula { "on" } else { "off" }.into()),
+        ]
+    }
+
+    fn carry_over(&mut self, earlier: &Self) {
+        self.repeats = self.repeats.max(earlier.repeats);
+    }
+}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct View {
@@ -83,18 +133,22 @@ pub(crate) struct ToEnd {
     pub coverage: Option<f64>,
 }
 
-impl View {
-    pub(super) fn new(task: &PageTask, method: &Spec, repeat: u32, tokenizer: Tokenizer) -> Self {
-        Self {
-            task: task.id.clone(),
-            method: method.name.clone(),
-            repeat,
-            tokenizer: Some(tokenizer),
-            ..Self::default()
-        }
+impl Row for View {
+    fn slot(&self) -> Slot<'_> {
+        Slot { task: &self.task, method: &self.method, trial: self.repeat }
     }
 
-    pub(super) fn fail(&mut self, reason: String) {
+    fn is_telling(&self) -> bool {
+        self.outcome != ViewOutcome::Skipped
+    }
+
+    fn files(&mut self) -> Vec<&mut String> {
+        Vec::from_iter(&mut self.output)
+    }
+}
+
+impl View {
+    pub(crate) fn fail(&mut self, reason: String) {
         (self.outcome, self.reason) = (ViewOutcome::Viewed(Outcome::Error), Some(reason));
         self.coverage = Some(0.0);
     }

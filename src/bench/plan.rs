@@ -1,0 +1,187 @@
+//! Where a run goes, and which of its trials are still to do there.
+//!
+//! A run that adds to an earlier one takes from it whatever the command line leaves open.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use futures::future::join_all;
+
+use super::practice::DEFAULT_SEED;
+use crate::files::Version;
+use crate::methods::Spec;
+use crate::results::{
+    Claim, Folder, Manifest, MethodRecord, Results, Row, Settings, Shard, Slot, TaskRecord,
+};
+use crate::text::plural;
+
+/// What the command line of any benchmark may say.
+pub(crate) struct Request {
+    pub out: Option<PathBuf>,
+    pub resume: bool,
+    pub methods: Vec<String>,
+    pub seed: Option<u64>,
+    pub shard: Option<Shard>,
+    pub allow_hosts: Vec<String>,
+}
+
+pub(crate) struct Destination<S> {
+    folder: Folder,
+    earlier: Option<Manifest<S>>,
+    request: Request,
+}
+
+/// A run that is ready to start.
+pub(crate) struct Plan<S: Settings> {
+    pub folder: Folder,
+    /// The folder's manifest with this run taken in, and the rows that it has already.
+    pub results: Results<S>,
+    /// This run alone, which may be a part of that.
+    asked: Manifest<S>,
+    resume: bool,
+    _claim: Option<Claim>,
+}
+
+impl<S: Settings> Destination<S> {
+    /// The folder that `--out` names, or the latest to resume, or a new one with `label` in its name.
+    pub(crate) fn open(request: Request, label: &str) -> Result<Self> {
+        let folder = match &request.out {
+            Some(path) => Folder::at(path),
+            None if request.resume => Folder::latest(Some(S::KIND))?,
+            None => Folder::fresh(label),
+        };
+        let place = folder.path().display();
+        ensure!(
+            folder.kind()?.is_none_or(|kind| kind == S::KIND),
+            "{place} holds another command's results; choose another --out"
+        );
+        let earlier = folder.manifest()?;
+        if request.resume && earlier.is_none() {
+            tracing::warn!("{place} holds no run to resume, so a new one starts there");
+        }
+        Ok(Self { folder, earlier, request })
+    }
+
+    /// Fails if this run would repeat trials that the folder has. `or_else` is further advice.
+    pub(crate) fn refuse_redo(&self, or_else: &str) -> Result<()> {
+        ensure!(
+            self.earlier.is_none() || self.request.resume,
+            "{} already holds a run; finish it with --resume, {or_else}or choose another --out",
+            self.folder.path().display()
+        );
+        Ok(())
+    }
+
+    pub(crate) fn earlier_settings(&self) -> Option<S> {
+        self.earlier.as_ref().map(|run| run.settings.clone())
+    }
+
+    pub(crate) fn seed(&self) -> u64 {
+        self.request.seed.or(self.earlier.as_ref().map(|run| run.seed)).unwrap_or(DEFAULT_SEED)
+    }
+
+    /// Empty if neither the command line nor an earlier run names any.
+    pub(crate) fn method_names(&self) -> Vec<&str> {
+        match &self.earlier {
+            Some(run) if self.request.methods.is_empty() => {
+                run.methods.iter().map(|method| method.name.as_str()).collect()
+            }
+            _ => self.request.methods.iter().map(String::as_str).collect(),
+        }
+    }
+
+    /// Leaves only the tasks that the earlier run had, if there is one.
+    pub(crate) fn keep_earlier_tasks<T>(
+        &self,
+        tasks: &mut Vec<T>,
+        id: fn(&T) -> &str,
+    ) -> Result<()> {
+        let Some(earlier) = &self.earlier else { return Ok(()) };
+        let ids: HashSet<&str> = earlier.task_ids().collect();
+        tasks.retain(|task| ids.contains(id(task)));
+        ensure!(
+            !tasks.is_empty(),
+            "none of these tasks was in the earlier run; name its tasks again, or choose another --out"
+        );
+        if tasks.len() < ids.len() {
+            let others = plural(ids.len() - tasks.len(), "task");
+            tracing::warn!(
+                "leaving out {others} from another file or suite; name that with --tasks or --suite"
+            );
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn manifest(
+        &self,
+        settings: S,
+        methods: &[&Spec],
+        tasks: Vec<TaskRecord>,
+    ) -> Manifest<S> {
+        let earlier = self.earlier.as_ref();
+        let hosts =
+            earlier.iter().flat_map(|run| &run.allow_hosts).chain(&self.request.allow_hosts);
+        Manifest {
+            v: Version,
+            kind: S::KIND,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            started: jiff::Timestamp::now(),
+            seed: self.seed(),
+            shard: self.request.shard.or(earlier.and_then(|run| run.shard)),
+            allow_hosts: Vec::from_iter(BTreeSet::from_iter(hosts.cloned())),
+            settings,
+            methods: join_all(methods.iter().map(|spec| MethodRecord::of(spec))).await,
+            tasks,
+            duplicates: Vec::new(),
+        }
+    }
+
+    /// Creates the folder, and keeps other runs out of it for as long as the plan lives.
+    pub(crate) fn claim(self, asked: Manifest<S>) -> Result<Plan<S>> {
+        let claim = self.folder.claim()?;
+        Ok(Plan { _claim: Some(claim), ..self.preview(asked)? })
+    }
+
+    /// The plan, with nothing written.
+    pub(crate) fn preview(self, asked: Manifest<S>) -> Result<Plan<S>> {
+        let mut results = Results { manifest: asked.clone(), rows: Vec::new() };
+        // The folder is read again, since another run may have had it until it was claimed.
+        if self.folder.kind()?.is_some() {
+            let place = self.folder.path().display();
+            results = Results::read(&self.folder)?;
+            ensure!(
+                results.manifest.shard == asked.shard,
+                "{place} holds another shard; give each its own --out"
+            );
+            results
+                .manifest
+                .absorb(asked.clone())
+                .with_context(|| format!("cannot add to {place}"))?;
+        }
+        Ok(Plan { folder: self.folder, results, asked, resume: self.request.resume, _claim: None })
+    }
+}
+
+impl<S: Settings> Plan<S> {
+    /// The trials to run, in the folder's seeded order.
+    pub(crate) fn slots(&self) -> Vec<Slot<'_>> {
+        let counted = if self.resume { self.results.counted() } else { Vec::new() };
+        let finished: HashSet<Slot> =
+            counted.into_iter().filter(|row| row.is_finished()).map(Row::slot).collect();
+        let tasks: HashSet<&str> = self.asked.task_ids().collect();
+        let is_asked = |slot: &Slot| {
+            tasks.contains(slot.task)
+                && self.asked.methods.iter().any(|method| method.name == slot.method)
+                && slot.trial <= self.asked.settings.trials()
+        };
+        let mut slots = self.results.manifest.plan();
+        slots.retain(|slot| is_asked(slot) && !finished.contains(slot));
+        slots
+    }
+
+    /// The attempts that this run goes on from. A redo starts afresh.
+    pub(crate) fn resumed_rows(&self) -> &[S::Row] {
+        if self.resume { &self.results.rows } else { &[] }
+    }
+}

@@ -1,0 +1,152 @@
+//! Running a plan: each trial in its turn, and each row on the disk as soon as it is known.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use futures::StreamExt;
+use tokio_util::sync::CancellationToken;
+
+use super::Plan;
+use super::client::server_command;
+use crate::methods::{Registry, Spec};
+use crate::net::{AllowedHost, Policy};
+use crate::results::{Folder, Row, Settings, Slot};
+use crate::sys::Command;
+use crate::text::Named;
+use crate::tokens::Tokenizer;
+
+/// What is particular to `run`, to `pages` or to `steps`.
+pub(crate) trait Benchmark {
+    type Settings: Settings<Row = Self::Row>;
+    type Row: Row;
+
+    /// Makes one attempt. `None` if the run ended first. A failure of the method belongs in the
+    /// row: an error is one of our own, and ends the run.
+    async fn measure(
+        &self,
+        slot: Slot<'_>,
+        method: &Spec,
+        runner: &Runner,
+    ) -> Result<Option<Self::Row>>;
+
+    /// How many trials may run side by side. They take turns on one thread.
+    fn jobs(&self) -> usize {
+        1
+    }
+
+    /// May change the order of the trials.
+    fn arrange(&self, _: &mut [Slot]) {}
+
+    /// Ends whatever was kept running between trials.
+    async fn finish(&self) {}
+}
+
+/// What the trials of a run share.
+pub(crate) struct Runner<'a> {
+    pub(super) folder: &'a Folder,
+    pub(super) registry: &'a Registry,
+    /// Fires when the user stops the run.
+    pub(super) stop: CancellationToken,
+    allowed: Vec<AllowedHost>,
+    halt: RefCell<Option<Halt>>,
+}
+
+/// Why a run ended before its last trial.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Halt {
+    Stopped,
+    CapReached,
+    Fatal(String),
+}
+
+impl<'a> Runner<'a> {
+    pub(crate) fn new<S: Settings>(
+        plan: &'a Plan<S>,
+        registry: &'a Registry,
+        stop: CancellationToken,
+    ) -> Self {
+        let allowed = plan.results.manifest.allow_hosts.iter().filter_map(|host| host.parse().ok());
+        Self {
+            folder: &plan.folder,
+            registry,
+            stop,
+            allowed: allowed.collect(),
+            halt: RefCell::default(),
+        }
+    }
+
+    /// Runs the plan's trials with these methods, and shows each row to `progress`.
+    pub(crate) async fn execute<B: Benchmark>(
+        self,
+        benchmark: &B,
+        plan: &Plan<B::Settings>,
+        methods: &[&Spec],
+        progress: impl Fn(&B::Row),
+    ) -> Result<Option<Halt>> {
+        self.folder.save_manifest(&plan.results.manifest)?;
+        let rows = self.folder.appender(B::Settings::KIND)?;
+        let mut attempts: HashMap<Slot, u32> = HashMap::new();
+        for row in &plan.results.rows {
+            *attempts.entry(row.slot()).or_default() += 1;
+        }
+        let attempt = async |slot: Slot| {
+            let method = methods.iter().find(|spec| spec.name == slot.method);
+            let method = method.context("the plan has a method that was not chosen")?;
+            if let Some(mut row) = benchmark.measure(slot, method, &self).await? {
+                row.set_attempt(attempts.get(&slot).unwrap_or(&0) + 1);
+                rows.append(&row)?;
+                progress(&row);
+            }
+            anyhow::Ok(())
+        };
+        // After a halt no trial starts, but those that run have been paid for, and may finish.
+        let unless_halted = async |slot| {
+            if !self.is_halted()
+                && let Err(error) = attempt(slot).await
+            {
+                self.halt.replace(Some(Halt::Fatal(format!("{error:#}"))));
+            }
+        };
+        let mut slots = plan.slots();
+        benchmark.arrange(&mut slots);
+        futures::stream::iter(slots).for_each_concurrent(benchmark.jobs(), unless_halted).await;
+        benchmark.finish().await;
+        Ok(self.halt.take().or(self.stop.is_cancelled().then_some(Halt::Stopped)))
+    }
+
+    /// Lets no further trial start. The first reason is the one that is reported.
+    pub(super) fn halt(&self, why: Halt) {
+        self.halt.borrow_mut().get_or_insert(why);
+    }
+
+    pub(super) fn is_halted(&self) -> bool {
+        self.stop.is_cancelled() || self.halt.borrow().is_some()
+    }
+
+    /// Allows the hosts of `--allow-host`, and those that a benchmark's own tasks name.
+    pub(super) fn policy(
+        &self,
+        named: impl IntoIterator<Item = AllowedHost>,
+        allowed_only: bool,
+    ) -> Policy {
+        let mut allowed = self.allowed.clone();
+        for host in named {
+            if !allowed.contains(&host) {
+                allowed.push(host);
+            }
+        }
+        Policy { allowed, allowed_only }
+    }
+
+    /// The command of a server that writes to the folder's own ledger.
+    pub(super) fn server(
+        &self,
+        method: &Spec,
+        policy: &Policy,
+        tokenizer: Tokenizer,
+    ) -> Result<Command> {
+        let command = server_command(self.registry, method, policy, &self.folder.ledger()?)?;
+        Ok(command.args(["--tokenizer", tokenizer.name()]))
+    }
+}

@@ -1,0 +1,41 @@
+//! Reading a task file, or the built-in one, and taking a suite from it.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::config;
+use crate::files::read_text;
+use crate::results::TaskSource;
+
+const DEFAULT_SUITE: &str = "site";
+
+impl TaskSource {
+    /// The file's name and text, or those of the built-in one, and the suite to take from it.
+    pub(super) fn read(
+        &self,
+        name: &'static str,
+        built_in: &str,
+    ) -> Result<(&Path, String, Option<&str>)> {
+        let suite = self.suite.as_deref();
+        Ok(match &self.file {
+            Some(path) => (path, read_text(path)?, suite),
+            None => (Path::new(name), built_in.to_owned(), suite.or(Some(DEFAULT_SUITE))),
+        })
+    }
+}
+
+pub(super) fn pick_suite<T>(
+    mut tasks: Vec<T>,
+    suite: Option<&str>,
+    suite_of: fn(&T) -> Option<&str>,
+) -> Result<Vec<T>> {
+    let Some(suite) = suite else { return Ok(tasks) };
+    let suites: std::collections::BTreeSet<&str> = tasks.iter().filter_map(suite_of).collect();
+    ensure!(!suites.is_empty(), "no task in the file has a `suite`; leave out --suite");
+    if !suites.contains(suite) {
+        return Err(config::unknown("suite", suite, suites.into_iter()));
+    }
+    tasks.retain(|task| suite_of(task) == Some(suite));
+    Ok(tasks)
+}

@@ -1,0 +1,179 @@
+//! One attempt: put an agent on a task with one method, and fill in the row from what happened.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::Result;
+use futures::future::OptionFuture;
+use url::Url;
+
+use super::admin::{self, TrialShop};
+use super::scripted::{self, RouteScript};
+use super::task::Task;
+use super::{billing, expect_from, grading};
+use crate::accounting::Prices;
+use crate::agents::{Agent, Assignment, Attempt, Ending, Limits};
+use crate::bench::Runner;
+use crate::bench::client::server_command;
+use crate::expect::{Fact, Haystack};
+use crate::meter::ledger::{LedgerLine, millis};
+use crate::methods::Spec;
+use crate::net::Policy;
+use crate::results::trials::{Grade, Trial, floor};
+use crate::sys::scratch;
+use crate::text::Secrets;
+
+const LEDGER: &str = "ledger.jsonl";
+const INSTRUCTIONS: &str = include_str!("instructions.md");
+
+pub(super) struct Conditions<'a> {
+    pub task: &'a Task,
+    pub url: Url,
+    pub method: &'a Spec,
+
+    /// `None` for the scripted agent.
+    pub agent: Option<&'a dyn Agent>,
+    pub policy: Policy,
+    pub limits: Limits,
+    pub prices: Arc<Prices>,
+    pub runner: &'a Runner<'a>,
+}
+
+impl Conditions<'_> {
+    /// Makes the attempt, with a new folder for its evidence, and tells how it ended.
+    pub(super) async fn attempt(&self, row: &mut Trial) -> Result<Ending> {
+        let folder = self.runner.folder;
+        let evidence = folder.evidence(&format!("{}--{}--{}", row.method, row.trial, row.task))?;
+        let path = std::path::absolute(folder.path().join(&evidence))?;
+        (row.evidence, row.at) = (Some(evidence), Some(jiff::Timestamp::now()));
+        let Some(secrets) = Secrets::in_url(&self.url)? else { return self.run(row, &path).await };
+
+        // The agent repeats the task's URL, so it writes elsewhere and only a masked copy is kept.
+        let unmasked = scratch::folder()?;
+        let ending = self.run(row, unmasked.path()).await?;
+        copy_evidence(&secrets, unmasked.path(), &path)?;
+        let Trial { task, task_hash, method, evidence, .. } = row.clone();
+        *row = Trial { task, task_hash, method, evidence, ..secrets.hide_in(row)? };
+        Ok(ending)
+    }
+
+    async fn run(&self, row: &mut Trial, evidence: &Path) -> Result<Ending> {
+        let shop = self.task.case.as_ref().map(|case| TrialShop::open(case, self.method));
+        let shop = match OptionFuture::from(shop).await.transpose() {
+            Ok(shop) => shop,
+            Err(error) => {
+                let reason = format!("the trial's admin was not ready: {error:#}");
+                (row.outcome, row.reason) = (Grade::Invalid, Some(reason.clone()));
+                return Ok(Ending::Invalid(reason));
+            }
+        };
+        let assignment = self.assignment(shop.as_ref(), evidence)?;
+        let expected = self.expected().await;
+        let started = Instant::now();
+        let facts = expected.as_deref().unwrap_or_default();
+        let (attempt, dead_end) = self.work(&assignment, shop.as_ref(), facts).await;
+        row.ms = Some(millis(started.elapsed()));
+        let expected = self.expected_afterwards(expected, attempt.answer.as_deref()).await;
+
+        let ledger = evidence.join(LEDGER);
+        let lines: Vec<LedgerLine> =
+            if ledger.exists() { crate::files::read_lines(&ledger)? } else { Vec::new() };
+        billing::fill_in(row, &lines, attempt.bill.as_ref(), &self.prices);
+        row.floor = self.agent.is_none().then(|| floor(&row.calls));
+        row.limit = grading::limit(&attempt.ending);
+        (row.outcome, row.reason) = grading::grade(&attempt, &expected, &lines, self);
+        if let Some(shop) = &shop {
+            shop.grade(row, &attempt.ending, dead_end);
+        } else if row.outcome == Grade::Wrong && dead_end.is_some() {
+            row.reason = dead_end;
+        }
+        (row.answer, row.expected) = (attempt.answer, expected.unwrap_or_default());
+        Ok(attempt.ending)
+    }
+
+    fn assignment(&self, shop: Option<&TrialShop>, evidence: &Path) -> Result<Assignment> {
+        let skill = self.method.skill.as_deref().unwrap_or_default();
+        let without_header =
+            skill.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
+        let skill = without_header.map_or(skill, |(_, body)| body);
+        let (url, instructions, policy) = match shop {
+            Some(shop) => (&shop.url, admin::INSTRUCTIONS, shop.policy()),
+            None => (&self.url, INSTRUCTIONS, self.policy.clone()),
+        };
+        let server =
+            server_command(self.runner.registry, self.method, &policy, &evidence.join(LEDGER))?;
+        let variables = self.method.all_variables().chain(crate::net::VARIABLES.iter().copied());
+        Ok(Assignment {
+            prompt: format!("Start at {url}\n\n{}", self.task.goal),
+            instructions: format!("{instructions}{skill}"),
+            server: server.args(shop.iter().flat_map(|shop| ["--admin-url", shop.url.as_str()])),
+            server_variables: variables.map(str::to_owned).collect(),
+            method: self.method.clone(),
+            policy,
+            limits: self.limits,
+            prices: self.prices.clone(),
+            evidence: evidence.to_owned(),
+            stop: self.runner.stop.clone(),
+        })
+    }
+
+    /// What the agent did. The scripted one also says why it has no answer, if it has none.
+    async fn work(
+        &self,
+        assignment: &Assignment,
+        shop: Option<&TrialShop>,
+        facts: &[Fact],
+    ) -> (Attempt, Option<String>) {
+        match (self.agent, shop) {
+            (Some(agent), _) => {
+                let failed = |error| Attempt {
+                    ending: Ending::Fatal(format!("{error:#}")),
+                    answer: None,
+                    bill: None,
+                };
+                (agent.attempt(assignment).await.unwrap_or_else(failed), None)
+            }
+            (None, Some(shop)) => shop.script(assignment).await,
+            (None, None) => {
+                let (method, url, route) = (self.method, &self.url, &self.task.route);
+                scripted::attempt(&RouteScript { method, url, route, facts }, assignment).await
+            }
+        }
+    }
+
+    async fn expected(&self) -> Result<Vec<Fact>> {
+        let looked_up = expect_from::resolve(&self.task.expect_from).await?;
+        Ok(self.task.expect.iter().cloned().chain(looked_up).collect())
+    }
+
+    /// A live answer may have changed during the trial. The one before and the one after are right.
+    async fn expected_afterwards(
+        &self,
+        before: Result<Vec<Fact>>,
+        answer: Option<&str>,
+    ) -> Result<Vec<Fact>> {
+        let Some(answer) = answer.map(Haystack::new) else { return before };
+        let is_met = |expected: &Result<Vec<Fact>>| {
+            expected.as_ref().is_ok_and(|facts| answer.holds_all(facts))
+        };
+        if is_met(&before) || self.runner.stop.is_cancelled() {
+            return before;
+        }
+        let after = self.expected().await;
+        if is_met(&after) || before.is_err() { after } else { before }
+    }
+}
+
+/// Copies a folder without its secrets, and without the streamed fragments, which cut a secret in two.
+fn copy_evidence(secrets: &Secrets, from: &Path, to: &Path) -> Result<()> {
+    for file in std::fs::read_dir(from)?.flatten().filter(|file| file.path().is_file()) {
+        let text = String::from_utf8_lossy(&std::fs::read(file.path())?).into_owned();
+        let whole: String = text
+            .split_inclusive('\n')
+            .filter(|line| !line.contains("\"content_block_delta\""))
+            .collect();
+        crate::sys::replace_private(&to.join(file.file_name()), secrets.hide(&whole).as_bytes())?;
+    }
+    Ok(())
+}

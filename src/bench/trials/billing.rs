@@ -1,0 +1,87 @@
+//! A trial's figures: what the server's ledger and the provider's bill say, joined call by call.
+
+use crate::accounting::{Prices, Statement, Timeline};
+use crate::agents::{Bill, SERVER_NAME};
+use crate::meter::ledger::LedgerLine;
+use crate::results::trials::{Trial, TrialCall};
+use crate::tokens::Usage;
+
+/// `bill` is `None` where no model took part.
+pub(super) fn fill_in(row: &mut Trial, lines: &[LedgerLine], bill: Option<&Bill>, prices: &Prices) {
+    join_calls(row, bill, lines);
+    if let Some(bill) = bill {
+        add_up(row, bill);
+        attribute(row, bill.timeline.clone(), prices);
+    }
+}
+
+/// Joins the model's calls to the ledger's by id, in the model's order.
+fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
+    let metered = |line: &LedgerLine| {
+        let call = line.call()?;
+        Some(TrialCall {
+            id: call.id.clone(),
+            tool: call.tool.clone(),
+            outcome: Some(call.outcome),
+            status: call.status,
+            purpose: Some(call.purpose),
+            ms: Some(call.ms),
+            returned: Some(line.tokens),
+            ..TrialCall::default()
+        })
+    };
+    let mut unjoined: Vec<TrialCall> = lines.iter().filter_map(metered).collect();
+    for made in bill.iter().flat_map(|bill| &bill.calls) {
+        row.calls.push(match unjoined.iter().position(|call| call.id == made.id) {
+            Some(index) => unjoined.remove(index),
+            None => {
+                TrialCall { id: made.id.clone(), tool: made.tool.clone(), ..TrialCall::default() }
+            }
+        });
+    }
+    row.calls.extend(unjoined);
+    let sent = lines.iter().filter_map(|line| line.call()?.metrics.http_requests);
+    row.http_requests = sent.reduce(|sum, requests| sum + requests);
+    row.tokenizer = lines.last().map(|line| line.tokenizer);
+    row.definitions = lines.iter().rfind(|line| line.call().is_none()).map(|line| line.tokens);
+}
+
+fn add_up(row: &mut Trial, bill: &Bill) {
+    let mut usage = Usage::default();
+    for model in bill.models.values() {
+        usage.input += model.usage.input;
+        usage.cache_read += model.usage.cache_read;
+        usage.cache_write += model.usage.cache_write;
+        usage.output += model.usage.output;
+    }
+    row.usage = Some(usage);
+    row.model = bill.model.clone().or(row.model.take());
+    row.models = bill.models.clone();
+    row.requests = Some(bill.requests);
+    row.cost_usd = bill.models.values().try_fold(0.0, |sum, model| Some(sum + model.cost_usd?));
+    row.reported_cost_usd = bill.reported_cost_usd;
+    row.incomplete = bill.incomplete;
+    // No request is free: the provider sent no usage.
+    if bill.requests > 0 && usage.total() == 0 {
+        (row.usage, row.cost_usd) = (None, None);
+    }
+    row.pages = bill.pages.clone();
+}
+
+/// Says what the tokens were for, down to each call.
+fn attribute(row: &mut Trial, mut timeline: Timeline, prices: &Prices) {
+    if let Some(tokens) = row.definitions {
+        timeline.name_definitions(SERVER_NAME, tokens);
+    }
+    let statement = Statement::of(&timeline, prices, |_| true);
+    let deliveries = statement.deliveries();
+    for call in &mut row.calls {
+        let Some(delivery) = deliveries.get(call.id.as_str()) else { continue };
+        (call.delivered, call.billed) = (delivery.delivered, Some(delivery.amount.billed));
+        call.cost_usd = delivery.amount.cost_usd();
+        (call.cut, call.estimated) = (Some(delivery.cut), Some(delivery.estimated));
+    }
+    row.parts = row.pages.is_none().then(|| statement.parts());
+    row.cold_cost_usd = row.cost_usd.and(timeline.cold_cost(prices));
+    row.timeline = Some(timeline);
+}

@@ -1,0 +1,99 @@
+//! A trial's grade. A right answer counts only if a page was read for it.
+
+use anyhow::Result;
+use url::Url;
+
+use super::attempt::Conditions;
+use crate::agents::{Attempt, Ending, Limits, OpenedPage};
+use crate::expect::{Fact, Haystack};
+use crate::meter::Outcome;
+use crate::meter::ledger::{LedgerLine, Purpose};
+use crate::results::trials::{Grade, Limit};
+
+/// A grade with its reason.
+type Graded = (Grade, Option<String>);
+
+fn because(grade: Grade, reason: &str) -> Graded {
+    (grade, Some(reason.to_owned()))
+}
+
+pub(super) fn limit(ending: &Ending) -> Option<Limit> {
+    match ending {
+        Ending::TurnLimit => Some(Limit::Turns),
+        Ending::TimeLimit => Some(Limit::Time),
+        Ending::SpendingLimit => Some(Limit::Spending),
+        _ => None,
+    }
+}
+
+/// The grade of an agent that gave no answer. `None` for one that finished.
+fn unfinished(ending: &Ending, limits: &Limits) -> Option<Graded> {
+    Some(match ending {
+        Ending::Finished => return None,
+        Ending::Unanswered(reason) => because(Grade::Wrong, reason),
+        Ending::TurnLimit => {
+            because(Grade::Limit, &format!("no answer within {} turns", limits.turns))
+        }
+        Ending::TimeLimit => {
+            because(Grade::Limit, &format!("no answer within {} s", limits.time.as_secs_f64()))
+        }
+        Ending::SpendingLimit => because(Grade::Limit, "the run's spending cap was reached"),
+        Ending::Stopped => because(Grade::Invalid, "the run was stopped"),
+        Ending::Invalid(reason) | Ending::Fatal(reason) => because(Grade::Invalid, reason),
+    })
+}
+
+pub(super) fn grade(
+    attempt: &Attempt,
+    expected: &Result<Vec<Fact>>,
+    lines: &[LedgerLine],
+    conditions: &Conditions,
+) -> Graded {
+    if let Some(graded) = unfinished(&attempt.ending, &conditions.limits) {
+        return graded;
+    }
+    let pages =
+        lines.iter().filter_map(LedgerLine::call).filter(|call| call.purpose == Purpose::Page);
+    let own = attempt.bill.iter().flat_map(|bill| bill.pages.clone()).flatten();
+    let opened: Vec<OpenedPage> = pages.clone().map(OpenedPage::from).chain(own).collect();
+    let first = |outcome| opened.iter().find(|page| page.outcome == outcome);
+    let read = first(Outcome::Ok).is_some();
+    // The way to the answer ended at a block page, so a right answer is one from memory.
+    let loaded = opened.iter().filter(|page| page.outcome == Outcome::Ok).count();
+    let cut_off = opened.last().is_some_and(|page| page.outcome == Outcome::Blocked)
+        && loaded <= conditions.task.route.len();
+    let facts = expected.as_deref().unwrap_or_default();
+    let answer = Haystack::new(attempt.answer.as_deref().unwrap_or_default());
+    let right = !facts.is_empty() && answer.holds_all(facts);
+    if right && read && !cut_off {
+        return (Grade::Correct, None);
+    }
+    if let Some(call) = pages.clone().next_back().filter(|call| call.metrics.account_fault) {
+        return (Grade::Invalid, call.reason.clone());
+    }
+    if !read {
+        if let Some(page) = first(Outcome::Blocked) {
+            return (Grade::Blocked, page.reason.clone());
+        }
+        let at_task_host =
+            |url: &str| Url::parse(url).is_ok_and(|url| url.origin() == conditions.url.origin());
+        if let Some(call) =
+            first(Outcome::Refused).filter(|call| call.url.as_deref().is_some_and(at_task_host))
+        {
+            return (Grade::Skipped, call.reason.clone());
+        }
+    }
+    match expected {
+        Err(error) => because(Grade::Ungraded, &format!("expect_from failed: {error:#}")),
+        Ok(facts) if facts.is_empty() => because(Grade::Ungraded, "the task has no `expect`"),
+        Ok(_) if read && cut_off => because(Grade::Wrong, "the site blocked the way to the answer"),
+        Ok(_) if read => because(Grade::Wrong, "the answer lacks an expected fact"),
+        Ok(_) => {
+            let why = opened
+                .iter()
+                .find_map(|page| page.reason.as_deref())
+                .unwrap_or("no page was opened");
+            because(Grade::Wrong, &format!("no content was read: {why}"))
+        }
+    }
+}

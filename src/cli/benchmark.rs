@@ -1,0 +1,80 @@
+//! What `run`, `pages` and `steps` have in common: some flags, and all that follows the plan.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::progress::Progress;
+use super::{Exit, Methods, note, show, stop_on_signal};
+use crate::bench::{Benchmark, Halt, Plan, Request, Runner};
+use crate::methods::{Registry, Spec};
+use crate::net::AllowedHost;
+use crate::results::Shard;
+
+#[derive(clap::Args)]
+pub(super) struct Common {
+    #[command(flatten)]
+    pub methods: Methods,
+    /// The results folder [default: a new one under results/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The seed of all that is drawn at random, and of the practice site's facts [default: 1]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// A private host that tools may reach, beside those that they are sent to
+    #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',')]
+    allow_host: Vec<AllowedHost>,
+    /// Run only this share of the trials, from 1; `report` merges the shares
+    #[arg(long, value_name = "I/N", help_heading = "Scale")]
+    shard: Option<Shard>,
+    /// Finish the run in --out, or the latest, and repeat no finished trial
+    #[arg(long, help_heading = "Scale")]
+    pub resume: bool,
+}
+
+impl Common {
+    pub(super) fn request(&self) -> Request {
+        Request {
+            out: self.out.clone(),
+            resume: self.resume,
+            methods: self.methods.names.clone(),
+            seed: self.seed,
+            shard: self.shard,
+            allow_hosts: self.allow_host.iter().map(ToString::to_string).collect(),
+        }
+    }
+}
+
+/// Runs a plan with a line of progress for each row, then saves and prints the report.
+pub(super) async fn execute<B: Benchmark>(
+    benchmark: &B,
+    plan: &Plan<B::Settings>,
+    methods: &[&Spec],
+    registry: &Registry,
+    progress_line: fn(&B::Row) -> Option<String>,
+) -> Result<Exit> {
+    let runner = Runner::new(plan, registry, stop_on_signal()?);
+    let progress = Progress::new(plan.slots().len());
+    let halt = runner
+        .execute(benchmark, plan, methods, |row| progress.advance(progress_line(row)))
+        .await?;
+    drop(progress);
+
+    match crate::report::publish(&plan.folder, &plan.folder) {
+        // The reason why the run stopped may be why the report cannot be written either.
+        Err(error) if matches!(halt, Some(Halt::Fatal(_))) => tracing::warn!("{error:#}"),
+        report => show(&report?)?,
+    }
+    note(&format!("Saved in {}", plan.folder.path().display()));
+    match halt {
+        None => Ok(Exit::Done),
+        Some(Halt::Stopped) => Ok(Exit::Interrupted),
+        Some(Halt::CapReached) => {
+            note(
+                "The spending cap ended the run early; --resume with a higher --max-cost goes on.",
+            );
+            Ok(Exit::CapReached)
+        }
+        Some(Halt::Fatal(reason)) => bail!("the run was stopped: {reason}"),
+    }
+}

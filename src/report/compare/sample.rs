@@ -1,0 +1,94 @@
+//! What `compare` takes from a row of any benchmark.
+
+use crate::results::pages::{PagesSettings, View};
+use crate::results::steps::{StepsOutcome, StepsSettings, StepsTrial};
+use crate::results::trials::{Grade, RunSettings, Trial};
+use crate::results::{Row, Settings};
+use crate::text::Named;
+use crate::tokens::Tokenizer;
+
+#[derive(Default)]
+pub(super) struct Sample {
+    pub outcome: &'static str,
+    /// Whether it says anything of its method.
+    pub is_telling: bool,
+    /// `None` if there was nothing to grade it by.
+    pub is_solved: Option<bool>,
+    pub model: Option<String>,
+    /// `None` where no model took part.
+    pub billed: Option<f64>,
+    pub returned: f64,
+    pub tokenizer: Option<Tokenizer>,
+    pub coverage: Option<f64>,
+    pub definitions: Option<f64>,
+}
+
+pub(super) trait Comparable: Settings {
+    fn sample(row: &Self::Row) -> Sample;
+
+    /// Drops what [`Self::sample`] does not need, and what would fill the memory.
+    fn trim(_: &mut Self::Row) {}
+
+    /// The name and the version of what was put to the test beside the methods.
+    fn subject(&self) -> Option<(&'static str, String)> {
+        None
+    }
+}
+
+impl Comparable for RunSettings {
+    fn sample(row: &Trial) -> Sample {
+        Sample {
+            outcome: row.outcome.name(),
+            is_telling: row.is_telling(),
+            is_solved: (row.outcome != Grade::Ungraded).then_some(row.outcome == Grade::Correct),
+            model: row.model.clone(),
+            billed: row.usage.map(|usage| usage.total() as f64),
+            returned: row.returned() as f64,
+            tokenizer: row.tokenizer,
+            coverage: None,
+            definitions: row.definitions.map(|tokens| tokens as f64),
+        }
+    }
+
+    fn trim(row: &mut Trial) {
+        row.timeline = None;
+    }
+
+    fn subject(&self) -> Option<(&'static str, String)> {
+        let version = self.agent_version.as_deref().unwrap_or_default();
+        Some(("agent", format!("{} {version}", self.agent.name())))
+    }
+}
+
+impl Comparable for PagesSettings {
+    fn sample(row: &View) -> Sample {
+        Sample {
+            outcome: row.outcome.name(),
+            is_telling: row.is_telling(),
+            is_solved: Some(row.is_ok()),
+            returned: row.tokens.unwrap_or(0) as f64,
+            tokenizer: row.tokenizer,
+            coverage: row.coverage,
+            definitions: row.definitions.map(|tokens| tokens as f64),
+            ..Sample::default()
+        }
+    }
+}
+
+impl Comparable for StepsSettings {
+    fn sample(row: &StepsTrial) -> Sample {
+        Sample {
+            outcome: row.outcome.name(),
+            is_telling: row.is_telling(),
+            is_solved: (row.outcome != StepsOutcome::Ungraded)
+                .then_some(row.outcome == StepsOutcome::Correct),
+            returned: row.cost.tokens.unwrap_or(0) as f64,
+            tokenizer: Some(row.tokenizer),
+            ..Sample::default()
+        }
+    }
+
+    fn subject(&self) -> Option<(&'static str, String)> {
+        Some(("scenario", self.scenario.hash.clone()))
+    }
+}

@@ -1,0 +1,174 @@
+//! `run.json`: what ran, in enough detail to tell two runs apart and to redo a part of one.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::{BenchmarkKind, MethodRecord, Settings, Slot};
+use crate::files::Version;
+use crate::text::redact;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Manifest<S> {
+    pub v: Version,
+    #[serde(default)]
+    pub kind: BenchmarkKind,
+    /// Our own version.
+    pub version: String,
+    pub started: Timestamp,
+    /// Of the trials' order and of the practice site.
+    pub seed: u64,
+    pub shard: Option<Shard>,
+    #[serde(default)]
+    pub allow_hosts: Vec<String>,
+    #[serde(flatten)]
+    pub settings: S,
+    pub methods: Vec<MethodRecord>,
+    /// `steps` has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tasks: Vec<TaskRecord>,
+    /// The trials that more than one of the folders merged into this one had.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub duplicates: Vec<String>,
+}
+
+/// The `index`th of `of` equal shares of a run, from 1.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shard {
+    index: usize,
+    of: usize,
+}
+
+impl std::str::FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers =
+            text.split_once('/').and_then(|(index, of)| index.parse().ok().zip(of.parse().ok()));
+        let (index, of) = numbers
+            .filter(|(index, of)| (1..=*of).contains(index))
+            .ok_or("expected I/N with I from 1 to N, such as 2/4")?;
+        Ok(Self { index, of })
+    }
+}
+
+impl std::fmt::Display for Shard {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}/{}", self.index, self.of)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TaskRecord {
+    pub id: String,
+    pub hash: String,
+    /// The rest of the task as it was run, with secrets taken out of its URLs.
+    #[serde(flatten)]
+    pub task: serde_json::Map<String, serde_json::Value>,
+}
+
+/// Where a run's tasks come from.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TaskSource {
+    /// `None` for the built-in file.
+    pub file: Option<PathBuf>,
+    pub suite: Option<String>,
+    /// The admin's records, where they are not generated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub admin_data: Option<PathBuf>,
+}
+
+/// An address as the user typed it. It is stored without its login and its keys.
+#[derive(Debug, Clone, Deserialize)]
+pub(crate) struct TypedUrl(pub String);
+
+impl Serialize for TypedUrl {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        redact(&self.0).serialize(serializer)
+    }
+}
+
+impl TaskRecord {
+    pub(crate) fn new(id: &str, hash: String, task: &impl Serialize) -> Result<Self> {
+        let mut task: serde_json::Map<_, _> =
+            serde_json::from_str(&redact(&serde_json::to_string(task)?))?;
+        task.retain(|key, _| key != "id" && key != "hash");
+        Ok(Self { id: id.to_owned(), hash, task })
+    }
+}
+
+impl<S: Settings> Manifest<S> {
+    pub(crate) fn task_ids(&self) -> impl Iterator<Item = &str> {
+        self.tasks.iter().map(|task| task.id.as_str()).chain(self.tasks.is_empty().then_some(""))
+    }
+
+    /// Every trial of the run, or of its shard. They are shuffled within each round, so that a run
+    /// that ends early has tried everything equally often, and no method keeps to one machine.
+    pub(crate) fn plan(&self) -> Vec<Slot<'_>> {
+        let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(self.seed);
+        let round = |trial| {
+            let methods = |task| {
+                self.methods.iter().map(move |method| Slot { task, method: &method.name, trial })
+            };
+            let mut slots: Vec<Slot> = self.task_ids().flat_map(methods).collect();
+            // Shards must agree, in whatever order each was given the methods.
+            slots.sort_unstable();
+            slots.shuffle(&mut random);
+            slots
+        };
+        let Shard { index, of } = self.shard.unwrap_or(Shard { index: 1, of: 1 });
+        (1..=self.settings.trials()).flat_map(round).skip(index - 1).step_by(of).collect()
+    }
+
+    /// Takes in a redo or another shard. Rows under different conditions must not end up in one table.
+    pub(crate) fn absorb(&mut self, mut other: Self) -> Result<()> {
+        let conditions = |run: &Self| {
+            run.settings.conditions().into_iter().chain([("--seed", run.seed.to_string())])
+        };
+        for ((flag, old), (_, new)) in conditions(self).zip(conditions(&other)) {
+            ensure!(
+                old == new,
+                "it was run with {flag} {old}, not {new}; match that, or choose another --out"
+            );
+        }
+        other.settings.carry_over(&self.settings);
+        (self.settings, self.allow_hosts) = (other.settings, other.allow_hosts);
+        for task in other.tasks {
+            match self.tasks.iter().find(|old| old.id == task.id) {
+                Some(old) => ensure!(
+                    old.hash == task.hash,
+                    "the task `{}` has changed since; choose another --out",
+                    task.id
+                ),
+                None => self.tasks.push(task),
+            }
+        }
+        other.methods.into_iter().try_for_each(|method| self.absorb_method(method))
+    }
+
+    fn absorb_method(&mut self, new: MethodRecord) -> Result<()> {
+        let Some(old) = self.methods.iter_mut().find(|old| old.name == new.name) else {
+            self.methods.push(new);
+            return Ok(());
+        };
+        // Only an agent reads a skill.
+        let same_skill = old.skill_hash == new.skill_hash || S::KIND != BenchmarkKind::Run;
+        ensure!(
+            old.invocation == new.invocation && same_skill,
+            "{} had another command or skill; choose another --out",
+            new.name
+        );
+        ensure!(
+            !old.differs_from(&new),
+            "{} has changed version since; choose another --out",
+            new.name
+        );
+        // A program may have been missing on one side.
+        old.versions.extend(new.versions.into_iter().filter(|(_, version)| version.is_some()));
+        Ok(())
+    }
+}

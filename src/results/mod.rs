@@ -1,0 +1,126 @@
+//! What a benchmark leaves behind: a folder with a manifest and a row for each attempt.
+//!
+//! `run`, `pages` and `steps` differ only in their [`Settings`] and their [`Row`]. Which trials a
+//! run has, which attempt counts and how shards are merged is the same for all three.
+
+mod folder;
+mod grid;
+mod manifest;
+mod merge;
+mod method;
+pub(crate) mod pages;
+pub(crate) mod steps;
+pub(crate) mod trials;
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use folder::{BenchmarkKind, Claim, Folder, file_name};
+pub(crate) use grid::{Cells, Grid};
+pub(crate) use manifest::{Manifest, Shard, TaskRecord, TaskSource, TypedUrl};
+pub(crate) use merge::merge;
+pub(crate) use method::MethodRecord;
+
+/// The part of `run.json` that is one benchmark's own. The defaults are those of its flags.
+pub(crate) trait Settings: Clone + Default + Serialize + DeserializeOwned {
+    const KIND: BenchmarkKind;
+    type Row: Row;
+
+    /// How often each method takes each task.
+    fn trials(&self) -> u32;
+
+    /// The flags that must have the same value for two runs' rows to share a table.
+    fn conditions(&self) -> Vec<(&'static str, String)>;
+
+    /// Keeps what still holds of the run that this one adds to.
+    fn carry_over(&mut self, earlier: &Self);
+}
+
+/// One attempt at a trial.
+pub(crate) trait Row: Serialize + DeserializeOwned {
+    fn slot(&self) -> Slot<'_>;
+
+    /// Two versions of a task are two tasks.
+    fn task_hash(&self) -> Option<&str> {
+        None
+    }
+
+    /// Whether the attempt says anything of its method, if only what it cost.
+    fn is_telling(&self) -> bool;
+
+    /// False for an attempt that `--resume` makes again.
+    fn is_finished(&self) -> bool {
+        true
+    }
+
+    /// Tells the row which attempt at its trial it is, from 1, if it records that.
+    fn set_attempt(&mut self, _: u32) {}
+
+    /// The files and folders that it names, relative to the results folder.
+    fn files(&mut self) -> Vec<&mut String>;
+}
+
+/// One trial of a run: what all the attempts at it have in common.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Slot<'a> {
+    /// Empty in `steps`, whose one task is its scenario.
+    pub task: &'a str,
+    pub method: &'a str,
+    /// From 1.
+    pub trial: u32,
+}
+
+impl std::fmt::Display for Slot<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if !self.task.is_empty() {
+            write!(f, "{} with ", self.task)?;
+        }
+        write!(f, "{}, trial {}", self.method, self.trial)
+    }
+}
+
+/// A folder, read.
+pub(crate) struct Results<S: Settings> {
+    pub manifest: Manifest<S>,
+    /// Every attempt, in the order in which they ended.
+    pub rows: Vec<S::Row>,
+}
+
+impl<S: Settings> Results<S> {
+    pub(crate) fn read(folder: &Folder) -> Result<Self> {
+        Self::read_trimmed(folder, |_| {})
+    }
+
+    /// As [`Self::read`], but `trim` may drop from each row what would only fill the memory.
+    pub(crate) fn read_trimmed(folder: &Folder, mut trim: impl FnMut(&mut S::Row)) -> Result<Self> {
+        let (manifest, mut rows) = (folder.required_manifest()?, Vec::new());
+        folder.each_row(S::KIND, |mut row| {
+            trim(&mut row);
+            rows.push(row);
+            Ok(())
+        })?;
+        Ok(Self { manifest, rows })
+    }
+
+    /// The attempt that counts for each trial, in order of task, method and trial. It is the last
+    /// one, except that a redo which came to nothing does not erase a result.
+    pub(crate) fn counted(&self) -> Vec<&S::Row> {
+        let mut counted = BTreeMap::new();
+        for row in &self.rows {
+            let kept = counted.entry((row.slot(), row.task_hash())).or_insert(row);
+            if row.is_telling() || !kept.is_telling() {
+                *kept = row;
+            }
+        }
+        counted.into_values().collect()
+    }
+
+    /// The planned trials that have no row.
+    pub(crate) fn gaps(&self) -> Vec<Slot<'_>> {
+        let attempted: HashSet<Slot> = self.rows.iter().map(Row::slot).collect();
+        self.manifest.plan().into_iter().filter(|slot| !attempted.contains(slot)).collect()
+    }
+}
