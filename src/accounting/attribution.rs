@@ -1,26 +1,25 @@
-//! Divides each prompt of a session among what went into it, request by request.
+//! Walks through a session's requests, and keeps the present prompt of each of its threads.
 //!
-//! A prompt is the one before it, less what it has lost (`losses.rs`), and with what has joined it
-//! (`growth.rs`). The first prompt and the one after a compaction have nothing to be compared with,
-//! so all that can be seen in them is an estimate, and the rest is the system prompt or the summary.
+//! Between two requests, [`TimelineBuilder::add`] collects what is about to join the prompt, at the
+//! sizes that its text suggests. When the next request gives the provider's count,
+//! [`TimelineBuilder::run`] has `next_prompt.rs` correct those sizes, so that they add up to it.
 
 use std::collections::HashMap;
 
 use super::calibration::Calibration;
-use super::growth::{divide, keep_sizes, sent_back};
-use super::losses::{Changes, Losses, Rewind};
-use super::prompt::{Prompt, fit, share, total};
+use super::growth::sent_back;
+use super::losses::{Changes, Rewind};
+use super::next_prompt;
+use super::prompt::{Prompt, share, total};
 use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::unlisted::UnlistedCharges;
 use crate::sessions::{Addition, Basis, Request, Role, Session, Size, Source, ToolCall};
-use crate::tokens::{Charge, Tokenizer};
+use crate::tokens::Tokenizer;
 
 /// The tool of a result whose call is not in the session.
 const UNKNOWN_TOOL: &str = "(unknown tool)";
 /// About the size of Claude Code's request for a summary, which is in no transcript.
 const ASKING_FOR_SUMMARY: u64 = 1400;
-/// More than one part in this many of a prompt is too much for the client's own notes.
-const UNKNOWN_HISTORY: u64 = 4;
 
 impl Timeline {
     pub(crate) fn of(session: &Session) -> Self {
@@ -64,12 +63,12 @@ struct TimelineBuilder<'a> {
 /// One conversation: the main one, or a subagent's.
 #[derive(Default)]
 struct Thread<'a> {
-    /// The last prompt.
-    row: Prompt,
+    /// The prompt of its last request.
+    prompt: Prompt,
     last: Option<LastRequest>,
     /// What will join the next prompt, at expected sizes, the last response first.
     joining: Vec<Segment>,
-    marks: Changes<'a>,
+    changes: Changes<'a>,
     /// The calls of responses that broke off.
     calls: Vec<ToolCall>,
     compacted: bool,
@@ -87,12 +86,16 @@ struct LastRequest {
 }
 
 impl<'a> TimelineBuilder<'a> {
+    /// Adds a request's turns. It has several if the provider ran an advisor or a compaction in it.
     fn request(&mut self, thread: &mut Thread<'a>, index: usize) {
         let request = &self.session.requests[index];
         self.add(thread, &request.added, request, request.inherited);
         thread.begun |= request.charge.prompt() > 0;
         if !request.complete {
-            thread.calls.extend(request.calls.iter().filter(|_| thread.begun).cloned());
+            // A response that broke off has no count, but its calls may still get results.
+            if thread.begun {
+                thread.calls.extend(request.calls.iter().cloned());
+            }
             return;
         }
         let first = self.turns.len();
@@ -132,33 +135,40 @@ impl<'a> TimelineBuilder<'a> {
     /// Adds a turn whose prompt is the thread's conversation.
     fn run(&mut self, thread: &mut Thread<'a>, mut turn: Turn, index: usize) {
         // A provider that sends no usage leaves zeros, which say nothing of the prompt.
-        let (request, prompt) = (&self.session.requests[index], turn.charge.prompt());
-        if prompt == 0 {
+        let (request, counted) = (&self.session.requests[index], turn.charge.prompt());
+        if counted == 0 {
             return self.turns.push(turn);
         }
-        let (mut joining, mut marks) =
-            (std::mem::take(&mut thread.joining), std::mem::take(&mut thread.marks));
+        let (mut joining, mut changes) =
+            (std::mem::take(&mut thread.joining), std::mem::take(&mut thread.changes));
         let sizes = self.calibration(&request.model);
         let is_compacted = std::mem::take(&mut thread.compacted);
         match thread.last.map(|last| &self.turns[last.turn]) {
-            None => open(&mut joining, prompt, self.rest_of_first_prompt(thread)),
+            None => next_prompt::first(&mut joining, counted, self.rest_of_first_prompt(thread)),
             Some(_) if is_compacted => {
                 turn.reset = Some(Reset::Compaction);
-                reopen(&mut thread.row, &mut joining, prompt);
+                next_prompt::compacted(&mut thread.prompt, &mut joining, counted);
             }
             Some(last) => {
-                marks.cached = last.charge.prompt() - last.charge.usage.input;
-                marks.new_model = last.model != turn.model;
-                marks.new_tokenizer = marks.new_model
+                changes.cached = last.charge.prompt() - last.charge.usage.input;
+                changes.new_model = last.model != turn.model;
+                changes.new_tokenizer = changes.new_model
                     && Tokenizer::for_model(&last.model) != Tokenizer::for_model(&turn.model);
-                grow(&mut thread.row, &mut joining, turn.charge, &marks, sizes);
-                turn.reset = thread.row.is_changed().then_some(Reset::Shrink);
+                next_prompt::continued(
+                    &mut thread.prompt,
+                    &mut joining,
+                    turn.charge,
+                    &changes,
+                    sizes,
+                );
+                turn.reset = thread.prompt.is_changed().then_some(Reset::Shrink);
             }
         }
         let follows = thread.last.map(|last| last.request);
-        thread.row.extend(joining.into_iter().map(|it| Segment { follows, ..it }).collect());
-        turn.joined = thread.row.list();
+        thread.prompt.extend(joining.into_iter().map(|it| Segment { follows, ..it }).collect());
+        turn.joined = thread.prompt.list();
 
+        // The response is the first thing to join the next prompt.
         let output = turn.charge.usage.output;
         let response = sent_back(request, output, sizes);
         if request.has_placeholder() {
@@ -225,10 +235,11 @@ impl<'a> TimelineBuilder<'a> {
                     thread.compact(*keeps_last);
                 }
                 Source::Cleared { calls } => {
-                    thread.marks.cleared.extend(calls.iter().map(String::as_str))
+                    thread.changes.cleared.extend(calls.iter().map(String::as_str))
                 }
                 Source::Rewind { to } => {
-                    thread.marks.rewind = Some(Rewind { to: *to, abandoned: thread.joining.len() });
+                    thread.changes.rewind =
+                        Some(Rewind { to: *to, abandoned: thread.joining.len() });
                 }
                 Source::Branch { .. } => thread.is_branch = true,
             }
@@ -246,14 +257,14 @@ impl<'a> TimelineBuilder<'a> {
         joining
             .push(Segment::new(SegmentKind::Client, sizes.tokens(Size::text(ASKING_FOR_SUMMARY))));
         let Request { at, model, thread: name, .. } = &self.session.requests[last.request];
-        let charges = self.unlisted.compaction(model, thread.row.total(), total(&joining));
+        let charges = self.unlisted.compaction(model, thread.prompt.total(), total(&joining));
         if charges.is_empty() && !self.session.is_totalled(last.request) {
             self.turns[last.turn].uncounted.compactions += 1;
         }
         for charge in charges {
-            share(&mut joining, charge.prompt() - thread.row.total(), |_| true);
-            thread.row.extend(std::mem::take(&mut joining));
-            let (model, joined) = (model.clone(), thread.row.list());
+            share(&mut joining, charge.prompt() - thread.prompt.total(), |_| true);
+            thread.prompt.extend(std::mem::take(&mut joining));
+            let (model, joined) = (model.clone(), thread.prompt.list());
             let turn = Turn { model, charge, joined, unlisted: true, ..Turn::default() };
             self.turns.push(Turn { at: *at, thread: name.clone(), ..turn });
         }
@@ -274,7 +285,7 @@ impl Thread<'_> {
     fn join(&mut self, segment: Segment, framing: u64) {
         let is_framed = segment.kind == SegmentKind::Result && segment.basis != Basis::Counted;
         let framing = if is_framed { framing } else { 0 };
-        let is_rewound = self.marks.rewind.is_some_and(|it| it.abandoned == self.joining.len());
+        let is_rewound = self.changes.rewind.is_some_and(|it| it.abandoned == self.joining.len());
         let is_same = |last: &&mut Segment| {
             (last.kind, &last.tool, &last.call) == (segment.kind, &segment.tool, &segment.call)
         };
@@ -286,63 +297,4 @@ impl Thread<'_> {
             _ => self.joining.push(Segment { tokens: segment.tokens + framing, ..segment }),
         }
     }
-}
-
-/// The first prompt: all that can be seen at its expected size, after a segment for the `rest`.
-fn open(joining: &mut Vec<Segment>, prompt: u64, rest: SegmentKind) {
-    fit(joining, prompt);
-    joining.retain(|segment| segment.kind != SegmentKind::System);
-    joining.sort_by_key(|segment| !segment.is_fixed());
-    joining.insert(0, Segment { estimated: true, ..Segment::new(rest, prompt - total(&*joining)) });
-}
-
-/// A prompt that goes on from the last one.
-fn grow(
-    row: &mut Prompt,
-    joining: &mut Vec<Segment>,
-    charge: Charge,
-    marks: &Changes,
-    sizes: Calibration,
-) {
-    Losses { row, joining, charge }.apply(marks);
-    let (growth, expected) = (charge.prompt() - row.total(), total(&*joining));
-    // Far too much, and the cache holds less or more than the last request left there: this is not
-    // the last prompt with something added.
-    let is_other = marks.broke_cache(charge) || charge.usage.cache_read > row.total() + expected;
-    let is_sized = joining.iter().all(|it| it.basis < Basis::Opaque);
-    if is_sized && is_other && growth > 2 * expected + charge.prompt() / UNKNOWN_HISTORY {
-        return keep_sizes(joining, growth, SegmentKind::Remainder);
-    }
-    if row.is_changed() && growth >= expected && joining.iter().all(|it| it.basis <= Basis::Text) {
-        // What the row lost is only known roughly, so the growth is no measure of anything.
-        return keep_sizes(joining, growth, SegmentKind::Client);
-    }
-    divide(joining, growth, sizes);
-    // Another model may have another system prompt.
-    if row.is_changed() || marks.new_model {
-        joining.iter_mut().for_each(|it| it.estimated |= it.basis != Basis::Counted);
-    }
-}
-
-/// The first prompt after a compaction: the system prompt, the summary, and what came with it.
-fn reopen(row: &mut Prompt, joining: &mut Vec<Segment>, prompt: u64) {
-    row.edit(0, |all| {
-        let mut room = prompt;
-        for segment in all {
-            segment.tokens = if segment.is_fixed() { segment.tokens.min(room) } else { 0 };
-            room -= segment.tokens;
-        }
-    });
-    let room = prompt - row.total();
-    // The reminders that come again were estimated in the first prompt too. That error is in the
-    // size of the system prompt and cancels here, so what is left is the best figure for the results
-    // that were kept.
-    let is_result = |segment: &Segment| segment.kind == SegmentKind::Result;
-    let expected = total(joining.iter().filter(|segment| is_result(segment)));
-    let left = room.saturating_sub(total(&*joining) - expected);
-    if (expected * 2 / 3..expected * 3 / 2).contains(&left) {
-        share(joining, left, is_result);
-    }
-    fit(joining, room);
-    joining.insert(0, Segment::new(SegmentKind::Summary, room - total(&*joining)));
 }

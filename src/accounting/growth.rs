@@ -66,25 +66,29 @@ pub(super) fn divide(joining: &mut Vec<Segment>, growth: u64, sizes: Calibration
         share(joining, tokens, |segment| segment.basis == basis && segment.tokens > 0);
     };
     // There is clearly too little room for the response and the text together. If the text alone
-    // fits, the response was not sent back whole. If it does not, the text was cut, and takes below
-    // what the response leaves.
+    // fits, the response was not sent back whole. If it does not, the text was cut, and gets what
+    // the response leaves.
     let is_short = growth < counted + text.saturating_sub(MOST_BELOW.of(text));
     if is_short && (growth >= text || growth < counted) {
         return shorten(joining, growth);
     }
     let left = growth - counted;
     if opaque > 0 && left > text + rough {
+        // Something of unknown size joined, such as a PDF. It takes what the others leave.
         give(joining, Basis::Text, text);
         give(joining, Basis::Rough, rough);
         give(joining, Basis::Opaque, left - text - rough);
     } else if rough + opaque > 0 {
+        // The rough sizes take most of the difference, and nothing is left for an unknown one.
         let for_text = if rough > 0 { text_share(left, text, rough) } else { left };
         give(joining, Basis::Text, for_text);
         give(joining, Basis::Rough, left - for_text);
         give(joining, Basis::Opaque, 0);
     } else if text == 0 || left > text + sizes.most_above.of(text) {
+        // More than the text can account for: the client sent something that is in no row.
         keep_sizes(joining, growth, SegmentKind::Client);
     } else {
+        // Only text joined. If it is one piece of about the expected size, its count is exact.
         give(joining, Basis::Text, left);
         let mut texts = joining.iter_mut().filter(|it| it.basis == Basis::Text && it.tokens > 0);
         if let (Some(alone), None) = (texts.next(), texts.next()) {

@@ -3,6 +3,11 @@
 //! The provider tells only how much is gone. The causes are tried from the best known to the least:
 //! what the session marks, a change of tokenizer, what models are known to drop, and last a loss
 //! that nothing explains. A known cause is taken only if it brings the prompt nearer to its count.
+//!
+//! Say that the last prompt held 50,000 tokens, 6,000 of them reasoning, and that a response of 100
+//! and a user's message of 20 join it. The new count is 44,150, so 5,970 are gone. Without the
+//! reasoning we are 30 off rather than 5,970, so it is the reasoning that went. Had the count been
+//! 49,500, the reasoning would stay, and the 620 would be spread over the newest segments.
 
 use std::collections::HashSet;
 
@@ -52,57 +57,58 @@ pub(super) struct Rewind {
 
 /// A thread's last prompt, and what is to join it in the request with this `charge`.
 pub(super) struct Losses<'a> {
-    pub row: &'a mut Prompt,
+    pub prompt: &'a mut Prompt,
     pub joining: &'a mut Vec<Segment>,
     pub charge: Charge,
 }
 
 impl Losses<'_> {
-    /// Leaves the row no longer than the new prompt.
-    pub(super) fn apply(mut self, marks: &Changes) {
-        let (prompt, before) = (self.charge.prompt(), self.row.total());
+    /// Leaves the last prompt no longer than the new one.
+    pub(super) fn apply(mut self, changes: &Changes) {
+        let (counted, before) = (self.charge.prompt(), self.prompt.total());
         let cached = self.charge.usage.cache_read;
         // The cache holds all of the last prompt, which proves that none of it is gone.
-        let is_proven_whole = prompt >= before && cached + CACHE_BLOCK >= before && cached > 0;
-        if let Some(rewind) = marks.rewind {
+        let is_proven_whole = counted >= before && cached + CACHE_BLOCK >= before && cached > 0;
+        if let Some(rewind) = changes.rewind {
             self.rewind(rewind);
         }
-        if !marks.cleared.is_empty() {
-            self.clear(&marks.cleared);
+        if !changes.cleared.is_empty() {
+            self.clear(&changes.cleared);
         }
-        if marks.new_tokenizer {
+        if changes.new_tokenizer {
             self.rescale();
         }
         if !is_proven_whole {
             self.drop_reasoning();
         }
-        // Without a sign of a change, a shortfall is rather that of what joins the row: a client
+        // Without a sign of a change, a shortfall is rather that of what joins the prompt: a client
         // may store more of a result than it sends.
         let text = expected(self.joining, Basis::Text);
-        let shows_change = marks.broke_cache(self.charge) || self.row.is_changed();
+        let shows_change = changes.broke_cache(self.charge) || self.prompt.is_changed();
         let least = if shows_change { text.saturating_sub(MOST_BELOW.of(text)) } else { 0 };
         if !is_proven_whole && self.excess() > MOST_BELOW.of(text) {
             self.drop_searches();
         }
-        if prompt < self.row.total() + least {
+        if counted < self.prompt.total() + least {
             self.shrink();
         }
     }
 
-    /// By how much the row and all that surely joins it exceed the prompt.
+    /// By how much the prompt and all that surely joins it exceed the new count.
     fn excess(&self) -> u64 {
         let sure = total(self.joining.iter().filter(|segment| segment.basis <= Basis::Text));
-        (self.row.total() + sure).saturating_sub(self.charge.prompt())
+        (self.prompt.total() + sure).saturating_sub(self.charge.prompt())
     }
 
-    /// Removes the segments that are `gone`, in the row from an index on and among those joining.
+    /// Removes the segments that are `gone`, in the prompt from an index on and among those joining.
     fn remove(&mut self, from: usize, gone: impl Fn(&Segment) -> bool) {
-        let in_row = total(self.row.segments()[from..].iter().filter(|segment| gone(segment)));
+        let in_prompt =
+            total(self.prompt.segments()[from..].iter().filter(|segment| gone(segment)));
         let joining = self.joining.iter().filter(|it| gone(it) && it.basis <= Basis::Text);
-        if self.excess() > (in_row + total(joining)) / 2 {
+        if self.excess() > (in_prompt + total(joining)) / 2 {
             self.joining.retain(|segment| !gone(segment));
-            if in_row > 0 {
-                self.row.edit(from, |tail| _ = reduce(tail, in_row, &gone));
+            if in_prompt > 0 {
+                self.prompt.edit(from, |tail| _ = reduce(tail, in_prompt, &gone));
             }
         }
     }
@@ -115,64 +121,64 @@ impl Losses<'_> {
                     || (segment.follows == to && segment.kind == SegmentKind::User))
         };
         let fresh = self.joining.split_off(abandoned.min(self.joining.len()));
-        let from = self.row.segments().partition_point(|segment| segment.follows < to);
+        let from = self.prompt.segments().partition_point(|segment| segment.follows < to);
         self.remove(from, gone);
         self.joining.extend(fresh);
     }
 
     fn clear(&mut self, calls: &HashSet<&str>) {
         let gone = |segment: &Segment| segment.call.as_deref().is_some_and(|id| calls.contains(id));
-        let segments = self.row.segments();
+        let segments = self.prompt.segments();
         let found = segments.iter().enumerate().rev().filter(|(_, segment)| gone(segment));
         let first = found.take(calls.len()).last().map_or(segments.len(), |(index, _)| index);
         self.remove(first, gone);
     }
 
-    /// Gives the whole row the size that it has in the new model's tokenizer.
+    /// Gives the whole prompt the size that it has in the new model's tokenizer.
     fn rescale(&mut self) {
         let is_counted = |segment: &Segment| segment.basis == Basis::Counted;
-        let (row, counted) = (self.row.total(), expected(self.joining, Basis::Counted));
+        let (before, counted) = (self.prompt.total(), expected(self.joining, Basis::Counted));
         let room = self.charge.prompt().saturating_sub(total(&*self.joining) - counted);
-        let factor = room as f64 / (row + counted).max(1) as f64;
+        let factor = room as f64 / (before + counted).max(1) as f64;
         let factor = factor.clamp(1.0 / TOKENIZERS_APART, TOKENIZERS_APART);
-        self.row.edit(0, |all| share(all, (row as f64 * factor) as u64, |_| true));
+        self.prompt.edit(0, |all| share(all, (before as f64 * factor) as u64, |_| true));
         share(self.joining, (counted as f64 * factor) as u64, is_counted);
     }
 
     /// Older models drop all their reasoning when the user speaks again.
     fn drop_reasoning(&mut self) {
         let is_reasoning = |segment: &Segment| segment.kind == SegmentKind::Reasoning;
-        let held = self.row.sum(|kind, _| kind == SegmentKind::Reasoning);
+        let held = self.prompt.sum(|kind, _| kind == SegmentKind::Reasoning);
         let user_speaks = self.joining.iter().any(|segment| segment.kind == SegmentKind::User);
         if user_speaks && held > 0 && self.excess() > held / 2 {
-            self.remove(self.row.start_of_last(held, is_reasoning), is_reasoning);
+            self.remove(self.prompt.start_of_last(held, is_reasoning), is_reasoning);
         }
     }
 
     fn drop_searches(&mut self) {
         let is_search = |segment: &Segment| segment.tool.as_deref() == Some(PROVIDER_SEARCH);
-        let held = self.row.sum(|_, tool| tool == Some(PROVIDER_SEARCH));
+        let held = self.prompt.sum(|_, tool| tool == Some(PROVIDER_SEARCH));
         let loss = self.excess().min(held);
         if loss > held / SMALL_LOSS {
-            let from = self.row.start_of_last(loss, is_search);
-            self.row.edit(from, |tail| _ = reduce(tail, loss, is_search));
+            let from = self.prompt.start_of_last(loss, is_search);
+            self.prompt.edit(from, |tail| _ = reduce(tail, loss, is_search));
         }
     }
 
-    /// Spreads a loss that nothing explains over the end of the row. What the request read from the
+    /// Spreads a loss that nothing explains over the end of the prompt. What the request read from the
     /// cache is still there, and so is the system prompt, for as long as the rest can bear the loss.
     fn shrink(&mut self) {
-        let fixed = self.row.sum(|kind, _| kind.is_fixed());
-        let movable = self.row.total() - fixed;
+        let fixed = self.prompt.sum(|kind, _| kind.is_fixed());
+        let movable = self.prompt.total() - fixed;
         let loss = self.excess().min(movable) + fixed.saturating_sub(self.charge.prompt());
         if loss == 0 {
             return;
         }
         let is_small = loss < movable / SMALL_LOSS;
-        let newest = if is_small { self.row.segments().len().saturating_sub(NEWEST) } else { 0 };
-        let uncached = self.row.index_at(self.charge.usage.cache_read);
-        let from = self.row.start_of_last(loss, |it| !it.is_fixed()).min(uncached.max(newest));
-        self.row.edit(from, |tail| {
+        let newest = if is_small { self.prompt.segments().len().saturating_sub(NEWEST) } else { 0 };
+        let uncached = self.prompt.index_at(self.charge.usage.cache_read);
+        let from = self.prompt.start_of_last(loss, |it| !it.is_fixed()).min(uncached.max(newest));
+        self.prompt.edit(from, |tail| {
             // Clients rewrite their own notes and the model's reasoning more often than results.
             let is_loose = |segment: &Segment| {
                 matches!(

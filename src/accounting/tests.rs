@@ -243,3 +243,17 @@ proptest! {
         prop_assert!(shares.iter().zip(&weights).all(|(share, weight)| share.abs_diff(due(*weight)) <= 1));
     }
 }
+
+#[test]
+fn a_captured_session_costs_what_claude_code_printed() {
+    use crate::sessions::tests::{claude, expected, fixture, total};
+    for name in ["success", "max-turns", "auth-error", "mcp-start-failure", "oversized", "budget"] {
+        let session = claude(&fixture(&format!("claude-code/{name}.stream.jsonl")));
+        let cost = PRICES.cost(MODEL, &total(&session)).unwrap();
+        let printed = &expected("claude-code")[name]["cli_reported"]["total_cost_usd"];
+        assert!(
+            (cost - printed.as_f64().unwrap()).abs() < 1e-9,
+            "{name}: {cost} against {printed}"
+        );
+    }
+}

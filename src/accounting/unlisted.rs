@@ -80,7 +80,12 @@ fn compacted(session: &Session) -> u64 {
     let (mut prompts, mut sum) = (HashMap::new(), 0);
     for request in session.requests.iter().filter(|request| request.complete) {
         let before = prompts.insert(request.thread.as_deref(), request.charge.prompt());
-        sum += before.filter(|_| !request.inherited && compacts(&request.added)).unwrap_or(0);
+        if !request.inherited && compacts(&request.added) {
+            sum += before.unwrap_or(0);
+        }
     }
-    sum + prompts.get(&None).filter(|_| compacts(&session.pending)).unwrap_or(&0)
+    if compacts(&session.pending) {
+        sum += prompts.get(&None).unwrap_or(&0);
+    }
+    sum
 }
