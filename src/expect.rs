@@ -37,7 +37,9 @@ impl TryFrom<Value> for Fact {
             Some(Fact::Near { number: number("number")?, tolerance: number("tolerance")?.abs() })
         };
         // As a JSON number, 189.50 has lost its zero.
-        if let Some(number) = value.as_f64().filter(|_| value.is_f64()) {
+        if value.is_f64()
+            && let Some(number) = value.as_f64()
+        {
             return Ok(Fact::Near { number, tolerance: 0.0 });
         }
         words(&value).map(Fact::Words).or_else(any).or_else(near).ok_or_else(|| {

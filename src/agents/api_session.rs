@@ -180,8 +180,10 @@ impl<'a> ApiSession<'a> {
         bill.model.get_or_insert_with(|| self.model.to_owned());
         bill.incomplete |= self.in_flight || self.broke_off;
         // Time lost to a hindrance says nothing about the method.
-        let hindrance = self.hindrance.filter(|_| ending == Ending::TimeLimit);
-        Ok((hindrance.map_or(ending, Ending::Invalid), bill))
+        match (ending, self.hindrance) {
+            (Ending::TimeLimit, Some(hindrance)) => Ok((Ending::Invalid(hindrance), bill)),
+            (ending, _) => Ok((ending, bill)),
+        }
     }
 }
 

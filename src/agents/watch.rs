@@ -102,7 +102,7 @@ pub(super) async fn watch<M: Monitor>(
     let mut bill = Bill::of(session, &assignment.prices);
     bill.model = bill.model.or(status.model);
     bill.incomplete |= status.in_flight || status.broke_off;
-    let answer = status.answer.filter(|_| ending == Ending::Finished);
+    let answer = if ending == Ending::Finished { status.answer } else { None };
     Ok(Attempt { ending, answer, bill: Some(bill) })
 }
 
@@ -211,7 +211,7 @@ pub(super) fn exhausted(
 ) -> Option<Ending> {
     if let Some(cap) = limits.dollars {
         let mut spent = 0.0;
-        let intended = model.filter(|_| session.requests.is_empty());
+        let intended = if session.requests.is_empty() { model } else { None };
         let intended = intended.map(|model| (model, Charge::default()));
         for (model, charge) in session.charges().into_iter().chain(intended) {
             let Some(cost) = prices.cost(model, &charge) else {

@@ -246,7 +246,10 @@ impl StdioServer<'_> {
     /// The command inside, if this is `wrap` around one as we write it.
     fn wrapped(&self) -> Option<&[&str]> {
         let is_ours = self.runs_our("wrap") && self.argv[2..].starts_with(&["--name", self.name]);
-        let dashes = self.argv.iter().position(|word| *word == "--").filter(|_| is_ours)?;
+        if !is_ours {
+            return None;
+        }
+        let dashes = self.argv.iter().position(|word| *word == "--")?;
         Some(&self.argv[dashes + 1..]).filter(|inner| !inner.is_empty())
     }
 }

@@ -77,7 +77,9 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let summary = args.query()?.summary(&prices()?)?;
-    if let Some(id) = args.session.filter(|_| summary.sessions.is_empty()) {
+    if summary.sessions.is_empty()
+        && let Some(id) = args.session
+    {
         bail!("no session whose id begins with `{id}` has requests that pass the filters");
     }
     if let Some(file) = &args.html {

@@ -47,7 +47,8 @@ pub(crate) fn parse(source: &str) -> Result<Document, TooComplex> {
         (chunk, rest) = rest.split_at(rest.floor_char_boundary(CHUNK_BYTES));
         parser.process(chunk.into());
         let builder = &parser.tokenizer.sink;
-        let open = Open { tree: &builder.sink.tree, elements: 0.into(), attributes: 0.into() };
+        let open =
+            OpenElements { tree: &builder.sink.tree, elements: 0.into(), attributes: 0.into() };
         builder.trace_handles(&open);
         builder.sink.errors.borrow_mut().clear();
         let (elements, attributes) = (open.elements.get(), open.attributes.get());
@@ -66,13 +67,13 @@ pub(crate) fn parse(source: &str) -> Result<Document, TooComplex> {
 }
 
 /// Counts what the parser holds open.
-struct Open<'a> {
+struct OpenElements<'a> {
     tree: &'a Tree,
     elements: Cell<usize>,
     attributes: Cell<usize>,
 }
 
-impl Tracer for Open<'_> {
+impl Tracer for OpenElements<'_> {
     type Handle = NodeId;
 
     fn trace_handle(&self, id: &NodeId) {

@@ -1,6 +1,7 @@
 //! Telling content from a block page, a challenge or an empty shell.
 //!
-//! A wall is short and speaks to its visitor. An article about walls is long, or only quotes them.
+//! A block page is short and speaks to its visitor. An article about block pages is long, or only
+//! quotes them.
 
 use std::sync::LazyLock;
 
@@ -53,10 +54,10 @@ impl Verdict {
     }
 }
 
-/// The most words on a page that is a wall by its title, by its text, or by its markup.
-const TITLED_WALL: usize = 250;
-const WORDED_WALL: usize = 120;
-const SCRIPTED_WALL: usize = 60;
+/// The most words on a block page that is known by its title, by its text, or by its markup.
+const BLOCKED_BY_TITLE: usize = 250;
+const BLOCKED_BY_TEXT: usize = 120;
+const BLOCKED_BY_MARKUP: usize = 60;
 /// The most words on a page that only asks for scripts.
 pub(crate) const SHELL: usize = 40;
 const FIRST_BYTES: usize = 8192;
@@ -85,27 +86,33 @@ pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdic
     if let Some(status @ (401 | 403 | 429 | 451 | 999)) = status {
         return Verdict::new(Outcome::Blocked, format!("HTTP {status}"));
     }
-    // The first lines of a long output are usually enough to show that it is no wall.
-    let start = output[..output.floor_char_boundary(FIRST_BYTES)].rsplit_once('\n');
-    let start = start.filter(|_| output.len() > FIRST_BYTES).map(|(lines, _)| format.read(lines));
-    let page =
-        start.filter(|page| words(&page.text) > TITLED_WALL).unwrap_or_else(|| format.read(output));
+    // The first lines of a long output are usually enough to show that it is no block page.
+    if output.len() > FIRST_BYTES
+        && status.is_none_or(|status| status < 400)
+        && let Some((lines, _)) =
+            output[..output.floor_char_boundary(FIRST_BYTES)].rsplit_once('\n')
+        && words(&format.read(lines).text) > BLOCKED_BY_TITLE
+    {
+        return Verdict::OK;
+    }
+    let page = format.read(output);
     let words = words(&page.text);
     let failed = status.filter(|status| *status >= 400);
     let mut shell = false;
-    if words <= TITLED_WALL {
+    if words <= BLOCKED_BY_TITLE {
         let text = squeeze(&page.text);
         let spoken = QUOTED.replace_all(&text, " ");
-        // Text browsers print no title, but a wall repeats it as its heading.
+        // Text browsers print no title, but a block page repeats it as its heading.
         let heading = page.text.lines().find(|line| !line.trim().is_empty()).map(squeeze);
         let titled =
             |title: &Option<String>| title.as_ref().is_some_and(|title| TITLES.is_match(title));
         // A real page is never a 202, whatever the language of the challenge that is.
         let accepted = status == Some(202) && !output.trim_start().starts_with(['{', '[']);
-        let wall = titled(&page.title)
-            || words <= WORDED_WALL && (accepted || titled(&heading) || PHRASES.is_match(&spoken))
-            || words <= SCRIPTED_WALL && MARKUP.is_match(output);
-        if wall {
+        let is_blocked = titled(&page.title)
+            || words <= BLOCKED_BY_TEXT
+                && (accepted || titled(&heading) || PHRASES.is_match(&spoken))
+            || words <= BLOCKED_BY_MARKUP && MARKUP.is_match(output);
+        if is_blocked {
             let under = status.map(|status| format!(" under HTTP {status}")).unwrap_or_default();
             return Verdict::new(Outcome::Blocked, format!("a challenge or block page{under}"));
         }
@@ -127,7 +134,7 @@ fn words(text: &str) -> usize {
     let weight = |word: &str| {
         (word.chars().filter(|c| is_unspaced(*c)).count() / 2).max(word.len() / 40).max(1)
     };
-    words.take(TITLED_WALL + 1).map(weight).sum()
+    words.take(BLOCKED_BY_TITLE + 1).map(weight).sum()
 }
 
 #[cfg(test)]
@@ -140,7 +147,7 @@ mod tests {
 
     #[test]
     fn walls_are_blocked_under_any_status() {
-        for wall in [
+        for page in [
             "<title>Just a moment...</title><p>shop.example needs to review your connection.",
             "<h1>Access Denied</h1>You don't have permission to access \"/\" on this server.",
             "<p>Unfortunately, bots use this site too. Please complete the following challenge.",
@@ -150,7 +157,7 @@ mod tests {
             "<script src='https://geo.captcha-delivery.com/c.js'></script>",
         ] {
             for status in [200, 202, 503] {
-                assert_eq!(outcome(wall, status), Outcome::Blocked, "{status} {wall}");
+                assert_eq!(outcome(page, status), Outcome::Blocked, "{status} {page}");
             }
         }
         assert_eq!(outcome("", 202), Outcome::Blocked);
@@ -158,7 +165,7 @@ mod tests {
     }
 
     #[test]
-    fn writing_about_walls_is_content() {
+    fn writing_about_block_pages_is_content() {
         let short = "<title>Access denied: a history of the CAPTCHA</title><p>A CAPTCHA asks you to \
                      \"verify you are human\" while a page says “Checking your browser”.";
         let long =

@@ -52,7 +52,7 @@ pub(super) async fn open(
     if reply.verdict.is_some() || !reply.is_html() {
         return Ok(reply);
     }
-    // A converter may drop the very words that show a page to be a wall.
+    // A converter may drop the very words that give a block page away.
     let fetched = judge(&reply.text, Format::Source, reply.status);
     let folder = scratch::folder()?;
     let url = reply.url.as_deref().unwrap_or_default();
@@ -72,7 +72,7 @@ pub(super) async fn open(
         Outcome::Ok if reply.text.trim().is_empty() => {
             Some(Verdict::new(Outcome::Empty, format!("{name} kept nothing of the page")))
         }
-        // A few words taken from a whole page are no wall, whatever they say.
+        // A few words taken from a whole page are no block page, whatever they say.
         Outcome::Ok => Some(fetched),
         // A shell's menu is no content, but the tool may find text where we saw none.
         Outcome::Empty if reply.text.split_whitespace().nth(SHELL).is_none() => Some(fetched),

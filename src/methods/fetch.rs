@@ -44,8 +44,8 @@ pub(crate) async fn get(setup: &Setup, url: Url) -> Result<Reply, Failure> {
             net::client().proxy(reqwest::Proxy::all(proxy)?).redirect(redirects).build()?;
         let started = Instant::now();
         let response = client.get(url).send().await?;
-        if let Some(location) =
-            header(&response, "location").filter(|_| response.status().is_redirection())
+        if response.status().is_redirection()
+            && let Some(location) = header(&response, "location")
         {
             address::parse(&location)?;
         }

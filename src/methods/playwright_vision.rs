@@ -86,7 +86,7 @@ impl Vision {
             // An open dialog allows none, which the action's own reply says.
             return Ok(if acted.text.is_empty() { shot } else { acted });
         }
-        // A picture cannot be told from a wall, so the verdict is that on a snapshot. Nothing else
+        // A picture does not tell us of a block page, so a snapshot is judged instead. Nothing else
         // of the snapshot leaves this function.
         let Reply { text, verdict, status, url, .. } =
             self.0.call("browser_snapshot", JsonObject::new()).await?;

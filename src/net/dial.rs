@@ -26,8 +26,11 @@ pub(super) async fn dial(url: &Url, policy: &Policy) -> Result<Connection, Proxy
     let resolved = checked(url, policy).await?;
 
     let origin = format!("{}://{}", url.scheme(), address::authority(url)).parse().ok();
-    let user_proxy = origin.and_then(|origin| USER_PROXY.intercept(&origin));
-    let Some(proxy) = user_proxy.filter(|_| !is_private_host(url)) else {
+    let user_proxy = match origin {
+        Some(origin) if !is_private_host(url) => USER_PROXY.intercept(&origin),
+        _ => None,
+    };
+    let Some(proxy) = user_proxy else {
         // The checked addresses themselves: a second look-up could give others.
         return Ok(Connection { stream: connect(url, &resolved?).await?, chained: None });
     };

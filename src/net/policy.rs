@@ -72,9 +72,11 @@ impl FromStr for AllowedHost {
         if let Ok(address) = text.parse() {
             return Ok(Self { host: Host::Ipv6(address), port: None });
         }
-        let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
-            Some((host, port)) => (host, Some(port.parse().map_err(|_| bad())?)),
-            None => (text, None),
+        let (host, port) = match text.rsplit_once(':') {
+            Some((host, port)) if !text.ends_with(']') => {
+                (host, Some(port.parse().map_err(|_| bad())?))
+            }
+            _ => (text, None),
         };
         Ok(Self { host: Host::parse(host).map_err(|_| bad())?, port })
     }

@@ -68,6 +68,9 @@ struct FeedEntry {
 }
 
 /// An RSS or Atom feed: each entry as a linked heading, a byline and its text.
+///
+/// The `feed-rs` crate is too strict for feeds as sites write them: it refuses a whole feed for one
+/// bare `&`, drops a date that has no time, and moves others to UTC, and so to another day.
 pub(super) fn feed(source: &str) -> Option<Vec<Block>> {
     static ROOT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?s)\A\s*(?:<[?!][^>]*>\s*)*<(?:rss|feed|rdf:RDF)[\s>]").unwrap()

@@ -63,7 +63,7 @@ struct Context {
     in_code: bool,
 }
 
-struct Open {
+struct OpenElement {
     role: Role,
     context: Context,
     /// In an ordered list, the next item's number and the step to the one after.
@@ -74,7 +74,7 @@ struct Open {
 #[derive(Default)]
 struct Walker {
     layout: Layout,
-    open: Vec<Open>,
+    open: Vec<OpenElement>,
     block: Block,
     /// The innermost container that holds all of `block` so far.
     home: usize,
@@ -165,28 +165,7 @@ impl Walker {
         };
         let mut number = None;
         match role {
-            Role::Block => {
-                self.flush();
-                match tag.as_bytes() {
-                    [b'h', level @ b'1'..=b'6'] => context.kind = BlockKind::Heading(level - b'0'),
-                    b"pre" => context.kind = BlockKind::Code,
-                    b"table" => self.grid = Grid::default(),
-                    b"tr" if self.grid.begin_row(node) => context.kind = BlockKind::Row,
-                    b"blockquote" => context.quotes += 1,
-                    b"ul" => context.lists += 1,
-                    b"ol" => {
-                        context.lists += 1;
-                        let (first, step) = match attribute(element, local_name!("reversed")) {
-                            Some(_) => (node.element_children().len() as i64, -1),
-                            None => (1, 1),
-                        };
-                        number =
-                            Some((numeric(element, local_name!("start")).unwrap_or(first), step));
-                    }
-                    b"li" => self.bullet = Some(self.next_bullet(element)),
-                    _ => {}
-                }
-            }
+            Role::Block => number = self.enter_block(node, element, &mut context),
             Role::Break => self.line_break(tag == "br"),
             Role::Cell => {
                 self.gap.truncate(self.gap.trim_end().len());
@@ -206,9 +185,8 @@ impl Walker {
             self.link = Some((href.to_owned(), label.to_owned(), false));
         }
         let next = self.layout.blocks.len();
-        if let Some(id) = attribute(element, local_name!("id"))
-            .or_else(|| attribute(element, local_name!("name")).filter(|_| tag == "a"))
-        {
+        let name = if tag == "a" { attribute(element, local_name!("name")) } else { None };
+        if let Some(id) = attribute(element, local_name!("id")).or(name) {
             self.layout.anchors.entry(id.to_owned()).or_insert(next);
         }
         let (cues, shape) = cues::of_element(element);
@@ -219,8 +197,37 @@ impl Walker {
         self.layout.containers.push(container);
         let Marks { operator, around: [opening, closing] } = Marks::of(node, tag);
         self.opening.extend([operator, opening]);
-        self.open.push(Open { role, context, number, closing });
+        self.open.push(OpenElement { role, context, number, closing });
         true
+    }
+
+    /// Begins a new block. For a numbered list, gives its first number and its step.
+    fn enter_block(
+        &mut self,
+        node: &NodeRef,
+        element: &Element,
+        context: &mut Context,
+    ) -> Option<(i64, i64)> {
+        self.flush();
+        match element.name.local.as_bytes() {
+            [b'h', level @ b'1'..=b'6'] => context.kind = BlockKind::Heading(level - b'0'),
+            b"pre" => context.kind = BlockKind::Code,
+            b"table" => self.grid = Grid::default(),
+            b"tr" if self.grid.begin_row(node) => context.kind = BlockKind::Row,
+            b"blockquote" => context.quotes += 1,
+            b"ul" => context.lists += 1,
+            b"ol" => {
+                context.lists += 1;
+                let (first, step) = match attribute(element, local_name!("reversed")) {
+                    Some(_) => (node.element_children().len() as i64, -1),
+                    None => (1, 1),
+                };
+                return Some((numeric(element, local_name!("start")).unwrap_or(first), step));
+            }
+            b"li" => self.bullet = Some(self.next_bullet(element)),
+            _ => {}
+        }
+        None
     }
 
     /// Takes what an element says of the page, or of the link around it.
@@ -263,14 +270,16 @@ impl Walker {
     }
 
     fn close(&mut self) {
-        let Some(&Open { role, context, closing, .. }) = self.open.last() else { return };
+        let Some(&OpenElement { role, context, closing, .. }) = self.open.last() else { return };
         if !closing.is_empty() && std::mem::take(&mut self.opening).is_empty() {
             self.block.text += if self.block.text.is_empty() { "" } else { closing };
         }
         match role {
             Role::Block => {
                 self.flush();
-                self.bullet.take_if(|_| self.layout.containers[context.container].cues.is_item());
+                if self.layout.containers[context.container].cues.is_item() {
+                    self.bullet = None;
+                }
             }
             Role::Link => {
                 // An icon or a picture that stands alone is known by its label.
@@ -340,7 +349,7 @@ impl Walker {
         if block.text.is_empty() {
             (block.kind, self.home) = (context.kind, context.container);
             block.prefix = "> ".repeat(context.quotes.min(MOST_INDENT));
-            if let Some(bullet) = self.bullet.take().filter(|_| context.kind == BlockKind::Text) {
+            if let (Some(bullet), BlockKind::Text) = (self.bullet.take(), context.kind) {
                 block.kind = BlockKind::Item;
                 block.prefix += &"  ".repeat(context.lists.clamp(1, MOST_INDENT) - 1);
                 block.prefix += &bullet;

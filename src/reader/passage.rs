@@ -35,8 +35,8 @@ pub(super) fn passages(at: usize, block: &Block) -> impl Iterator<Item = Passage
         let rest = &block.text[start..];
         let room = &rest[..rest.floor_char_boundary(PASSAGE_BYTES)];
         let after = |mark: &&str| Some(room.rfind(mark)? + mark.len()).filter(|end| *end > 60);
-        let cut =
-            ["\n", ". ", "。", " ", ","].iter().filter(|_| room.len() < rest.len()).find_map(after);
+        let is_last = room.len() == rest.len();
+        let cut = if is_last { None } else { ["\n", ". ", "。", " ", ","].iter().find_map(after) };
         let mut end = start + cut.unwrap_or(room.len());
         let links = links_in(block, &(start..end));
         let cut_link = links.get(PASSAGE_LINKS).or(links.last().filter(|link| link.span.end > end));
@@ -74,8 +74,10 @@ pub(super) struct Addresses {
 impl Addresses {
     /// Where a link leads, if that is another page.
     pub(super) fn resolve(&self, href: &str) -> Option<Url> {
-        let url =
-            self.base.join(href).ok().filter(|_| !href.is_empty() && !href.starts_with('#'))?;
+        if href.is_empty() || href.starts_with('#') {
+            return None;
+        }
+        let url = self.base.join(href).ok()?;
         let page = ..url::Position::AfterQuery;
         let is_here = url.fragment().is_some() && url[page] == self.page[page];
         (matches!(url.scheme(), "http" | "https") && !is_here).then_some(url)

@@ -81,7 +81,7 @@ impl Reading {
 
         let target = addresses.page.fragment().and_then(|fragment| anchors.get(fragment));
         let at_target = |passage: &Passage| Some(&passage.block) == target;
-        let cursor = passages.iter().position(at_target).filter(|_| style == Style::Paged);
+        let cursor = if style == Style::Paged { passages.iter().position(at_target) } else { None };
         Self {
             read: vec![false; passages.len()],
             titled: title.is_some(),
@@ -226,7 +226,7 @@ impl Reading {
             let own_heading = self.level(hit).is_some();
             let heading = before.clone().find(|at| self.level(*at).is_some());
             let rows = before.clone().take_while(|at| self.kind(*at) == BlockKind::Row);
-            let header = rows.last().filter(|_| self.kind(hit) == BlockKind::Row);
+            let header = if self.kind(hit) == BlockKind::Row { rows.last() } else { None };
             // Short lines just before a passage often say who wrote it, or what it is the value of.
             let mut used = 0;
             let lead = before.take_while(|at| {
@@ -236,7 +236,10 @@ impl Reading {
             let same_section = |at: &usize| *at == hit || self.level(*at).is_none();
             let budget = self.bytes([hit]) + if own_heading { 2 * CONTEXT } else { CONTEXT };
             let mut group = self.within((hit..part.end).take_while(same_section), budget);
-            group.extend(lead.chain(header).chain(heading.filter(|_| !own_heading)));
+            group.extend(lead.chain(header));
+            if !own_heading {
+                group.extend(heading);
+            }
             let with_group: BTreeSet<usize> = shown.iter().copied().chain(group).collect();
             if !shown.is_empty() && self.bytes(with_group.iter().copied()) > MATCHES {
                 break;

@@ -18,12 +18,7 @@ pub(super) fn median(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 
 /// The sample standard deviation.
 pub(super) fn deviation(values: &[f64]) -> Option<f64> {
-    let centre = mean(values.iter().copied()).filter(|_| values.len() > 1)?;
-    Some(
-        (values.iter().map(|value| (value - centre).powi(2)).sum::<f64>()
-            / (values.len() - 1) as f64)
-            .sqrt(),
-    )
+    (values.len() > 1).then(|| statrs::statistics::Statistics::std_dev(values))
 }
 
 /// A mean with its standard error, for Student's t. A percentile bootstrap would be simpler, but
@@ -87,11 +82,13 @@ pub(super) fn success(tasks: &[(usize, usize)]) -> Option<(f64, [f64; 2])> {
     let rates: Vec<f64> = tasks.iter().map(|(won, trials)| *won as f64 / *trials as f64).collect();
     let rate = mean(rates.iter().copied())?;
     let (fewest, most) = (tasks.len() as f64, tasks.iter().map(|(_, trials)| *trials as f64).sum());
-    let effective = Estimate::of(&rates).filter(|_| rate > 0.0 && rate < 1.0).map(|estimate| {
-        let [low, high] = estimate.interval(ALPHA);
-        rate * (1.0 - rate) * (2.0 * Z / (high - low)).powi(2)
-    });
-    let count = effective.map_or(fewest, |count| count.clamp(fewest, most));
+    let count = match Estimate::of(&rates) {
+        Some(estimate) if rate > 0.0 && rate < 1.0 => {
+            let [low, high] = estimate.interval(ALPHA);
+            (rate * (1.0 - rate) * (2.0 * Z / (high - low)).powi(2)).clamp(fewest, most)
+        }
+        _ => fewest,
+    };
     let pull = Z * Z / count;
     let reach = Z * (rate * (1.0 - rate) / count + pull / (4.0 * count)).sqrt();
     Some((

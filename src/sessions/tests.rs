@@ -4,7 +4,6 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::accounting::Prices;
 use crate::tokens::Usage;
 
 pub(crate) fn fixture(name: &str) -> String {
@@ -12,11 +11,11 @@ pub(crate) fn fixture(name: &str) -> String {
         .unwrap()
 }
 
-fn expected(program: &str) -> Value {
+pub(crate) fn expected(program: &str) -> Value {
     serde_json::from_str(&fixture(&format!("{program}/expected.json"))).unwrap()
 }
 
-fn claude(text: &str) -> Session {
+pub(crate) fn claude(text: &str) -> Session {
     let mut reader = claude::TranscriptReader::default();
     text.lines().for_each(|line| reader.read(line));
     reader.session
@@ -32,7 +31,7 @@ fn lines(rows: &[Value]) -> String {
     rows.iter().map(|row| format!("{row}\n")).collect()
 }
 
-fn total(session: &Session) -> Charge {
+pub(crate) fn total(session: &Session) -> Charge {
     session.charges().into_iter().map(|(_, charge)| charge).sum()
 }
 
@@ -66,7 +65,7 @@ fn record(thread: &str, id: &str, input: u64, cached: u64) -> Value {
 }
 
 #[test]
-fn every_claude_stream_has_the_totals_and_cost_that_were_issued() {
+fn every_claude_stream_has_the_totals_that_were_issued() {
     let expected = expected("claude-code");
     for name in ["success", "max-turns", "auth-error", "mcp-start-failure", "oversized", "budget"] {
         let session = claude(&fixture(&format!("claude-code/{name}.stream.jsonl")));
@@ -74,9 +73,6 @@ fn every_claude_stream_has_the_totals_and_cost_that_were_issued() {
         assert_eq!(total.usage, anthropic_usage(&truth["totals"]), "{name}");
         assert_eq!(total.cache_write_1h, truth["totals"]["ephemeral_1h_input_tokens"], "{name}");
         assert_eq!(session.unreadable, 0, "{name}");
-        let cost = Prices::built_in().cost("claude-opus-5-6", &total).unwrap();
-        let printed = truth["cli_reported"]["total_cost_usd"].as_f64().unwrap();
-        assert!((cost - printed).abs() < 1e-9, "{name}: {cost} against {printed}");
     }
 }
 

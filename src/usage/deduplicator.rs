@@ -23,7 +23,7 @@ impl Deduplicator {
         let mut descends = false;
         for request in session.requests.iter_mut().filter(|r| r.complete && !r.inherited) {
             // Some gateways number their responses afresh, so an id alone is not enough.
-            let at = request.at.filter(|_| session.reuses_ids);
+            let at = if session.reuses_ids { request.at } else { None };
             let key = (request.id.as_ref())
                 .map(|id| self.hasher.hash_one((id, request.charge.prompt(), at)));
             request.inherited = key.is_some_and(|key| {

@@ -16,7 +16,7 @@ use crate::sys::Appender;
 use crate::tokens::Tokenizer;
 
 /// A longer result is no block page, and is not searched for the signs of one.
-const LONGEST_WALL: usize = 32_000;
+const LONGEST_BLOCK_PAGE: usize = 32_000;
 
 pub(crate) struct Tap {
     /// `None` if it could not be opened: the relay matters more.
@@ -230,8 +230,10 @@ impl Tap {
         let failed = answer.is_error == true;
         let blocks = || answer.content.as_array().into_iter().flatten();
         // Both clients give the model the structured result, compacted, in place of the text.
-        let structured =
-            answer.structured_content.as_ref().filter(|_| !failed).map(Value::to_string);
+        let structured = match &answer.structured_content {
+            Some(json) if !failed => Some(json.to_string()),
+            _ => None,
+        };
         let texts: Vec<&str> = match &structured {
             Some(json) => vec![json],
             None => blocks().map(words).collect(),
@@ -240,9 +242,9 @@ impl Tap {
             .filter(|block| block["type"] == "image")
             .filter_map(|block| block["data"].as_str())
             .collect();
-        let page = texts
-            .first()
-            .filter(|text| begun.url.is_some() && images.is_empty() && text.len() <= LONGEST_WALL);
+        let page = texts.first().filter(|text| {
+            begun.url.is_some() && images.is_empty() && text.len() <= LONGEST_BLOCK_PAGE
+        });
         // Playwright MCP, the commonest wrapped server, names a failing status in this way.
         let status =
             page.and_then(|text| text.split_once("\n- HTTP status: ")?.1.get(..3)?.parse().ok());

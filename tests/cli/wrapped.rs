@@ -81,7 +81,7 @@ fn a_missing_tool_package_or_key_is_skipped_with_its_remedy() {
 }
 
 #[test]
-fn a_wall_is_blocked_though_the_converter_drops_it() {
+fn a_block_page_is_blocked_though_the_converter_drops_it() {
     let web = crate::support::Web::new();
     let home = Home::bare().with("READABILITY_BIN", "/bin/sh -c :");
     let mut mcp = home.serve(&format!("--method readability {}", web.allowed()));

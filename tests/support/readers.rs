@@ -52,7 +52,7 @@ impl Reader {
 macro_rules! reader_tests {
     ($module:ident, $method:literal) => {
         mod $module {
-            $crate::reader_tests!(@each $method: tells_content_from_walls, decodes_what_it_is_sent, reaches_only_what_is_allowed, survives_bad_pages);
+            $crate::reader_tests!(@each $method: tells_content_from_block_pages, decodes_what_it_is_sent, reaches_only_what_is_allowed, survives_bad_pages);
         }
     };
     ($module:ident, $method:literal, browser) => {
@@ -80,7 +80,7 @@ pub fn browser(method: &str) {
     let seconds = if matches!(method, "browser-use" | "playwright-cli") { 25 } else { 15 };
     let reader = &mut Reader::new(method, &format!("--max-bytes 200000 --call-timeout {seconds}"));
     runs_scripts_and_reports_its_work(reader);
-    tells_content_from_walls(reader);
+    tells_content_from_block_pages(reader);
     decodes_what_it_is_sent(reader);
     reaches_only_what_is_allowed(reader);
     survives_bad_pages(reader);
@@ -103,7 +103,7 @@ fn runs_scripts_and_reports_its_work(reader: &mut Reader) {
     assert!(!reader.open("/download").assert("empty", "binary content").text.contains("stone"));
 }
 
-pub fn tells_content_from_walls(reader: &mut Reader) {
+pub fn tells_content_from_block_pages(reader: &mut Reader) {
     for (path, outcome, status, words) in [
         ("/", "ok", 200, "favourite stone"),
         ("/forbidden", "blocked", 403, "[blocked: HTTP 403]"),

@@ -23,13 +23,13 @@ pub(crate) struct Anthropic {
 
 #[derive(Deserialize)]
 struct Response {
-    content: Vec<Block>,
+    content: Vec<ResponseBlock>,
     stop_reason: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Block {
+enum ResponseBlock {
     Text {
         text: String,
     },
@@ -82,12 +82,12 @@ impl Anthropic {
             let is_cut = response.stop_reason.as_deref() == Some("max_tokens");
             for block in response.content {
                 match block {
-                    Block::Text { text } => said += &text,
+                    ResponseBlock::Text { text } => said += &text,
                     // Its arguments may lack their end.
-                    Block::ToolUse(call) if is_cut => next.push(failed(&call.id, CUT_OFF)),
+                    ResponseBlock::ToolUse(call) if is_cut => next.push(failed(&call.id, CUT_OFF)),
                     // One after another, since a click may need the typing before it.
-                    Block::ToolUse(call) => next.push(tools.call(call).await?),
-                    Block::Other => {}
+                    ResponseBlock::ToolUse(call) => next.push(tools.call(call).await?),
+                    ResponseBlock::Other => {}
                 }
             }
             if !next.is_empty() {

@@ -27,7 +27,7 @@ pub(crate) struct BrowserUse {
 /// What `agent.py` says. It waits for a reply to each.
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Message {
+enum HelperEvent {
     /// With what the browser was showing, if that could be learnt.
     Request {
         body: Value,
@@ -109,7 +109,7 @@ impl Agent for BrowserUse {
             Ending::Unanswered(why) if bill.requests == 0 => Ending::Invalid(why),
             _ => ending,
         };
-        let answer = progress.answer.filter(|_| ending == Ending::Finished);
+        let answer = if ending == Ending::Finished { progress.answer } else { None };
         Ok(Attempt { ending, answer, bill: Some(bill) })
     }
 }
@@ -126,7 +126,7 @@ impl AttemptState {
         loop {
             channel.send(&reply).await.map_err(crashed)?;
             reply = match channel.receive().await.map_err(crashed)? {
-                Message::Request { body, document } => {
+                HelperEvent::Request { body, document } => {
                     self.failures.extend(env.proxy.take_traffic().failures);
                     if let Some(Ok(document)) = document.as_deref().map(serde_json::from_str) {
                         self.see(&document);
@@ -136,12 +136,12 @@ impl AttemptState {
                     }
                     api.ask(&body).await?
                 }
-                Message::Answer(answer) => {
+                HelperEvent::Answer(answer) => {
                     self.answer = Some(answer);
                     Value::Null
                 }
-                Message::End { .. } if self.answer.is_some() => return Ok(()),
-                Message::End { last_error } => {
+                HelperEvent::End { .. } if self.answer.is_some() => return Ok(()),
+                HelperEvent::End { last_error } => {
                     let error = last_error.as_deref().and_then(|error| error.lines().next());
                     let cause = error.map(|error| format!(": {error:.300}")).unwrap_or_default();
                     let why = format!("browser-use ended with no final result{cause}");

@@ -28,7 +28,7 @@ pub(super) struct Screenshots {
 /// A command's result, or an event.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Message {
+struct HelperReply {
     id: Option<u64>,
     result: Value,
     error: Option<Value>,
@@ -48,8 +48,8 @@ impl Screenshots {
     }
 
     /// The next message, after doing what an event calls for.
-    async fn receive(&mut self) -> Result<Message, Failure> {
-        let message: Message = self.channel.receive().await?;
+    async fn receive(&mut self) -> Result<HelperReply, Failure> {
+        let message: HelperReply = self.channel.receive().await?;
         let on_top = message.params["frameId"] == self.frame;
         match message.method.as_str() {
             "Page.frameStartedLoading" if on_top => self.loading = true,

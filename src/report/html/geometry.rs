@@ -12,6 +12,8 @@ const COLOURS: usize = 8;
 const GREYS: usize = 4;
 /// So many results are listed under a picture; each has a tooltip in it.
 const MOST_LISTED: usize = 25;
+/// With more requests than this, lines between them would hide the picture.
+const MOST_DIVIDED: usize = 60;
 
 #[derive(Default, Serialize)]
 pub(super) struct Mark {
@@ -152,7 +154,11 @@ pub(super) fn growth(chart: &charts::Growth) -> Growth {
         requests: plural(chart.requests, "request"),
         legend,
         marks,
-        dividers: (1..chart.requests).filter(|_| chart.requests <= 60).map(across).collect(),
+        dividers: if chart.requests <= MOST_DIVIDED {
+            (1..chart.requests).map(across).collect()
+        } else {
+            Vec::new()
+        },
         calls: calls.into_iter().take(MOST_LISTED).map(|layer| inert(&describe(layer))).collect(),
     }
 }

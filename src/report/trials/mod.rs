@@ -176,10 +176,10 @@ fn spent(out: &mut Document, attempts: &[Trial]) {
             .iter()
             .filter(|row| row.usage.is_some())
             .try_fold(0.0, |sum, row| Some(sum + row.cost_usd?));
-        let cost = cost
-            .filter(|_| measure != Measure::Returned)
-            .map(|cost| format!(", {}", dollars(Some(cost))))
-            .unwrap_or_default();
+        let cost = match cost {
+            Some(_) if measure != Measure::Returned => format!(", {}", dollars(cost)),
+            _ => String::new(),
+        };
         let caption = format!(
             "{} tokens{cost} in {}",
             tokens(Some(sum(true) + sum(false))),

@@ -40,9 +40,9 @@ impl SessionFormat for Transcripts {
     }
 
     fn identify(&self, files: &[&PathBuf]) -> Vec<Identity> {
-        let heads: Vec<Head> = files.par_iter().map(|file| Head::of(file)).collect();
+        let heads: Vec<FirstRow> = files.par_iter().map(|file| FirstRow::of(file)).collect();
         let mains = main_files(files.iter().copied().zip(&heads));
-        let identity = |((file, head), main): ((&&PathBuf, Head), _)| {
+        let identity = |((file, head), main): ((&&PathBuf, FirstRow), _)| {
             let named = stem(file).and_then(|name| name.strip_prefix(AGENT_FILE));
             Identity { main, id: head.agent_id.or(named.map(Into::into)), began: head.timestamp }
         };
@@ -69,7 +69,7 @@ impl SessionFormat for Transcripts {
 /// What the first row with a time says of its file.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Head {
+struct FirstRow {
     timestamp: Option<Timestamp>,
     agent_id: Option<String>,
     session_id: Option<String>,
@@ -77,7 +77,7 @@ struct Head {
     is_sidechain: bool,
 }
 
-impl Head {
+impl FirstRow {
     fn of(file: &Path) -> Self {
         let mut heads =
             first_lines(file, FIRST_ROWS).filter_map(|row| serde_json::from_str::<Self>(&row).ok());
@@ -90,7 +90,9 @@ impl Head {
 }
 
 /// For each file, that of its session: itself, or its parent's, which may be missing.
-fn main_files<'a>(files: impl Iterator<Item = (&'a PathBuf, &'a Head)> + Clone) -> Vec<PathBuf> {
+fn main_files<'a>(
+    files: impl Iterator<Item = (&'a PathBuf, &'a FirstRow)> + Clone,
+) -> Vec<PathBuf> {
     // By folder and id. A resumed session may begin with another's rows, so a file's name comes
     // before what it holds. A file that was renamed has only the latter.
     let sessions = files.clone().filter(|(file, head)| !head.is_subagent(file));
@@ -101,7 +103,7 @@ fn main_files<'a>(files: impl Iterator<Item = (&'a PathBuf, &'a Head)> + Clone) 
         .filter_map(|(file, id)| Some(((file.parent(), id?), file)))
         .collect();
 
-    let main_file = |(file, head): (&PathBuf, &Head)| {
+    let main_file = |(file, head): (&PathBuf, &FirstRow)| {
         let folder = file.ancestors().find(|folder| folder.ends_with("subagents"));
         let below = folder.and_then(Path::parent).map(|it| it.with_added_extension("jsonl"));
         let beside =
@@ -117,12 +119,12 @@ fn subagents_of(file: &Path) -> Vec<PathBuf> {
     let folder = file.with_extension("").join("subagents");
     let mut found = Vec::from_iter(folder.is_dir().then_some(folder));
     if !is_named_agent(file) {
-        let own_id = Head::of(file).session_id;
+        let own_id = FirstRow::of(file).session_id;
         let is_own = |id: String| Some(id.as_str()) == stem(file) || Some(id) == own_id;
         let siblings = file.parent().and_then(|folder| folder.read_dir().ok());
         let siblings = siblings.into_iter().flatten().flatten().map(|entry| entry.path());
         let agents = siblings.filter(|sibling| is_named_agent(sibling));
-        found.extend(agents.filter(|agent| Head::of(agent).session_id.is_some_and(is_own)));
+        found.extend(agents.filter(|agent| FirstRow::of(agent).session_id.is_some_and(is_own)));
     }
     found
 }

@@ -97,8 +97,8 @@ impl TranscriptReader {
         session.id = session.id.take().or_else(|| row.session_id.or(row.stream_id).map(Into::into));
         session.project = session.project.take().or_else(|| string(row.cwd));
 
-        let (uuid, progress) = (row.uuid, row.data.take().filter(|_| row.kind == "progress"));
-        let at = row.timestamp;
+        let progress = if row.kind == "progress" { row.data.take() } else { None };
+        let (uuid, at) = (row.uuid, row.timestamp);
         self.place(&row);
         self.row(row);
         if let Some(uuid) = uuid {
@@ -176,11 +176,10 @@ impl TranscriptReader {
     /// Reads the copy of a subagent's row, unless the subagent's own file will be read.
     fn progress(&mut self, progress: Progress, at: Option<&str>) {
         let agent = progress.agent.unwrap_or("subagent");
-        let Some(copy) = progress.message.filter(|_| !self.filed_agents.contains(agent)) else {
-            return;
-        };
-        if let Ok(row @ TranscriptRow { kind: "assistant" | "user", .. }) =
-            serde_json::from_str(copy.get())
+        if !self.filed_agents.contains(agent)
+            && let Some(copy) = progress.message
+            && let Ok(row @ TranscriptRow { kind: "assistant" | "user", .. }) =
+                serde_json::from_str(copy.get())
         {
             self.thread = Some(agent.to_owned());
             self.row(TranscriptRow { timestamp: row.timestamp.or(at), ..row });
@@ -238,10 +237,11 @@ impl TranscriptReader {
             let grown = Size { text: text.zip(before, u64::saturating_sub), ..Size::default() };
             if grown.weight() > 0 {
                 let source = server.map_or(Source::System, |server| Source::Definitions { server });
-                let mut requests = self.session.requests.iter_mut().filter(|_| is_first);
-                match requests.find(|request| request.thread == self.thread) {
-                    Some(request) => request.added.push(source.sized(grown)),
-                    None => self.add(source, grown),
+                let mut requests = self.session.requests.iter_mut();
+                if is_first && let Some(first) = requests.find(|it| it.thread == self.thread) {
+                    first.added.push(source.sized(grown));
+                } else {
+                    self.add(source, grown);
                 }
             }
         }

@@ -68,7 +68,9 @@ impl TranscriptReader {
         let request = &mut self.session.requests[index];
         request.at = request.at.or_else(|| envelope.at?.parse().ok());
         request.unfinished &= message.stop_reason.flatten().is_none();
-        if let Some(usage) = message.usage.filter(|_| envelope.is_final || !request.complete) {
+        if (envelope.is_final || !request.complete)
+            && let Some(usage) = message.usage
+        {
             usage.update(request);
             request.complete = envelope.is_final;
         }

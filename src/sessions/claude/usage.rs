@@ -100,7 +100,7 @@ impl ApiUsage<'_> {
                 _ => Role::Side,
             };
             // Fast mode is the main model's alone.
-            let service = service.filter(|_| role != Role::Side);
+            let service = if role == Role::Side { None } else { service };
             let mut charge = Charge { service, us_only, ..Charge::default() };
             usage.update_charge(&mut charge);
             Iteration { model, charge: Charge { searches: 0, ..charge }, role }
@@ -156,7 +156,7 @@ impl ModelUsage {
         let (cache_write_1h, searches) = (self.cache_write_1h, self.web_search_requests);
         Reported {
             charge: Charge { cache_write_1h, searches, ..usage.into() },
-            cost_usd: self.cost_usd.filter(|_| !guessed),
+            cost_usd: if guessed { None } else { self.cost_usd },
         }
     }
 }

@@ -240,7 +240,7 @@ impl RolloutReader {
     fn compacted(&mut self, row: &Payload) {
         let wrote_summary = row.message.is_some_and(|summary| summary.get() != r#""""#);
         let asking = self.session.requests.last_mut().filter(|last| last.id == row.response_id);
-        if let Some(request) = asking.filter(|_| wrote_summary) {
+        if wrote_summary && let Some(request) = asking {
             request.added.push(Source::Client.sized(Size::text(ASKING_FOR_SUMMARY)));
         }
         self.add(Source::Compaction { listed: true, keeps_last: false }, Size::default());
