@@ -7,17 +7,22 @@ use crate::support::{Home, Web};
 const OPEN: &str = "raw_fetch_open";
 
 #[test]
-fn a_slow_drip_ends_at_the_deadline_and_deep_markup_is_read() {
+fn a_slow_drip_ends_at_the_deadline() {
     let (web, home) = (Web::new(), Home::bare());
     home.serve(&format!("--method raw-fetch --call-timeout 1 {}", web.allowed()))
         .open(OPEN, &web.url("/drip"))
         .assert("error", "timed out after 1 s");
+}
+
+#[test]
+fn deep_markup_is_passed_on_raw_and_refused_by_the_reader() {
+    let (web, home) = (Web::new(), Home::bare());
     home.succeed(&format!("pages {} --method raw-fetch,reader --out out", web.url("/nested")));
     let views = home.lines("out/views.jsonl");
-    assert!(
-        views.len() == 2
-            && views.iter().any(|view| view["method"] == "raw-fetch" && view["outcome"] == "ok")
-    );
+    let view = |method: &str| views.iter().find(|view| view["method"] == method).unwrap();
+    assert_eq!(view("raw-fetch")["outcome"], "ok");
+    assert_eq!(view("reader")["outcome"], "error");
+    assert_eq!(view("reader")["reason"], "the page's markup is nested more than 1024 deep");
 }
 
 #[cfg(target_os = "linux")]

@@ -7,6 +7,7 @@ mod decisions;
 mod faults;
 mod fuzz;
 mod hosted;
+mod layers;
 mod pages;
 mod reader;
 mod release;
