@@ -1,8 +1,6 @@
 //! What a right answer must hold, and finding it in a text.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -58,8 +56,7 @@ impl Haystack {
 
     /// The wording in which the text holds the fact, if it does.
     pub(crate) fn find(&self, fact: &Fact) -> Option<String> {
-        static NUMBER: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?:\B-)?\b\d+(?:\.\d+)?").unwrap());
+        let numbers = regex!(r"(?:\B-)?\b\d+(?:\.\d+)?");
         match fact {
             Fact::Words(words) => self.holds(words).then(|| words.clone()),
             Fact::Any { any } => any.iter().find(|words| self.holds(words)).cloned(),
@@ -67,7 +64,7 @@ impl Haystack {
                 let near = |found: &&str| {
                     found.parse().is_ok_and(|found: f64| (found - number).abs() <= tolerance + 1e-9)
                 };
-                NUMBER.find_iter(&self.0).map(|found| found.as_str()).find(near).map(str::to_owned)
+                numbers.find_iter(&self.0).map(|found| found.as_str()).find(near).map(str::to_owned)
             }
         }
     }
@@ -108,8 +105,6 @@ fn joined(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
 
 /// Evens out case, accents, spacing, typographic marks, Markdown emphasis and thousands separators.
 fn normal(text: &str) -> String {
-    static GROUPED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\b\d{1,3}(,\d{3})+\b").unwrap());
     let plain = text.nfc().flat_map(char::to_lowercase).filter_map(|c| match c {
         '*' | '`' | '\u{ad}' | '\u{200b}' => None,
         '‘' | '’' => Some('\''),
@@ -118,7 +113,9 @@ fn normal(text: &str) -> String {
         other => Some(other),
     });
     let plain = squeeze(&plain.collect::<String>());
-    GROUPED.replace_all(&plain, |number: &regex::Captures| number[0].replace(',', "")).into_owned()
+    regex!(r"\b\d{1,3}(,\d{3})+\b")
+        .replace_all(&plain, |number: &regex::Captures| number[0].replace(',', ""))
+        .into_owned()
 }
 
 #[cfg(test)]

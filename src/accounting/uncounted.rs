@@ -1,11 +1,10 @@
 //! What was paid for and cannot be counted. Any of it makes a cost a lower bound.
 
-use std::ops::AddAssign;
-
+use derive_more::AddAssign;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema, AddAssign)]
 #[serde(default)]
 pub(crate) struct Uncounted {
     /// Responses whose output count is a placeholder.
@@ -20,15 +19,4 @@ pub(crate) struct Uncounted {
     pub surcharges: u64,
     /// Requests with searches of unknown price.
     pub fees: u64,
-}
-
-impl AddAssign for Uncounted {
-    fn add_assign(&mut self, other: Self) {
-        self.responses += other.responses;
-        self.output += other.output;
-        self.compactions += other.compactions;
-        self.tool_requests += other.tool_requests;
-        self.surcharges += other.surcharges;
-        self.fees += other.fees;
-    }
 }

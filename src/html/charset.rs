@@ -1,10 +1,8 @@
 //! From the bytes of a body to its text.
 
-use std::sync::LazyLock;
-
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
-use regex::bytes::Regex;
+use regex::bytes::regex;
 
 /// A body that is not text, with a name for what it is.
 #[derive(Debug, PartialEq)]
@@ -56,11 +54,9 @@ fn in_header(content_type: &str) -> Option<&'static Encoding> {
 }
 
 fn in_markup(body: &[u8]) -> Option<&'static Encoding> {
-    static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?i-u)<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?\s*([\w:.-]+)"#)
-            .unwrap()
-    });
-    let label = DECLARATION.captures(&body[..body.len().min(16 * 1024)])?.get(1)?;
+    let declaration =
+        regex!(r#"(?i-u)<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?\s*([\w:.-]+)"#);
+    let label = declaration.captures(&body[..body.len().min(16 * 1024)])?.get(1)?;
     // Markup that we could read as ASCII is not UTF-16, whatever it claims.
     Encoding::for_label_no_replacement(label.as_bytes()).map(Encoding::output_encoding)
 }

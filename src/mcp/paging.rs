@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use crate::meter::Verdict;
 use crate::meter::ledger::Part;
@@ -104,10 +103,8 @@ impl PartCache {
 
 /// Takes a served text apart again: its share of the output, and the cursor of the next part.
 pub(crate) fn split_footer(text: &str) -> (&str, Option<&str>) {
-    static FOOTER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"\n\[Part \d+ of \d+\.(?: Next: \S+ with cursor "([\d:]+)")?\]\z"#).unwrap()
-    });
-    match FOOTER.captures(text) {
+    let footer = regex!(r#"\n\[Part \d+ of \d+\.(?: Next: \S+ with cursor "([\d:]+)")?\]\z"#);
+    match footer.captures(text) {
         Some(footer) => {
             (&text[..text.len() - footer[0].len()], footer.get(1).map(|cursor| cursor.as_str()))
         }

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
+use regex::{Regex, RegexBuilder, regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
@@ -73,13 +73,6 @@ static TITLES: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pag
 static PHRASES: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/phrases.txt")));
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/markup.txt")));
 static SHELLS: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/shells.txt")));
-/// The element that a script is to fill, still empty.
-static MOUNT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"<(div|main)\b[^>]* id=["']?(root|app|__next|__nuxt)["']?( [^>]*)?>\s*</"#)
-        .unwrap()
-});
-static QUOTED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"["“][^"“”]{1,200}["”]|\B['‘][^'‘]{1,200}['’]\B"#).unwrap());
 
 /// Judges a tool's output for a page, given the target's status where it is known.
 pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdict {
@@ -101,7 +94,8 @@ pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdic
     let mut shell = false;
     if words <= BLOCKED_BY_TITLE {
         let text = squeeze(&page.text);
-        let spoken = QUOTED.replace_all(&text, " ");
+        let quoted = regex!(r#"["“][^"“”]{1,200}["”]|\B['‘][^'‘]{1,200}['’]\B"#);
+        let spoken = quoted.replace_all(&text, " ");
         // Text browsers print no title, but a block page repeats it as its heading.
         let heading = page.text.lines().find(|line| !line.trim().is_empty()).map(squeeze);
         let titled =
@@ -116,7 +110,10 @@ pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdic
             let under = status.map(|status| format!(" under HTTP {status}")).unwrap_or_default();
             return Verdict::new(Outcome::Blocked, format!("a challenge or block page{under}"));
         }
-        shell = words <= SHELL && (SHELLS.is_match(&spoken) || MOUNT.is_match(output));
+        // The element that a script is to fill, still empty.
+        let mount =
+            regex!(r#"<(div|main)\b[^>]* id=["']?(root|app|__next|__nuxt)["']?( [^>]*)?>\s*</"#);
+        shell = words <= SHELL && (SHELLS.is_match(&spoken) || mount.is_match(output));
     }
     match failed {
         Some(status) => Verdict::new(Outcome::Error, format!("HTTP {status}")),

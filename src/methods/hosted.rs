@@ -1,9 +1,8 @@
 //! Asking a hosted service for a page: what it may be told, and waiting out its rate limit.
 
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use regex::Regex;
+use regex::regex;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use url::Url;
@@ -110,6 +109,5 @@ pub(super) fn setting(name: &str) -> Option<String> {
 
 /// Firecrawl names the wait in its message.
 fn named_wait(body: &str) -> Option<Duration> {
-    static WAIT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"retry after (\d+) ?s").unwrap());
-    WAIT.captures(body)?[1].parse().ok().map(Duration::from_secs)
+    regex!(r"retry after (\d+) ?s").captures(body)?[1].parse().ok().map(Duration::from_secs)
 }

@@ -1,9 +1,7 @@
 //! `jina`: the page as Markdown, from the hosted Jina Reader.
 
-use std::sync::LazyLock;
-
 use async_trait::async_trait;
-use regex::Regex;
+use regex::regex;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use url::Url;
 
@@ -80,15 +78,13 @@ fn rejection(status: StatusCode, body: &str) -> Failure {
 
 /// Jina answers 200 whatever the target did, and names only a failing status, in a warning.
 fn interpret(text: String) -> Reply {
-    static STATUS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^Warning: Target URL returned error (\d{3})").unwrap());
-    static CAPTCHA: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?mi)^Warning: .*captcha").unwrap());
+    let status_line = regex!(r"(?m)^Warning: Target URL returned error (\d{3})");
+    let captcha = regex!(r"(?mi)^Warning: .*captcha");
 
     let (header, content) = text.split_once("Markdown Content:").unwrap_or(("", &text));
-    let status = STATUS.captures(header).and_then(|warning| warning[1].parse().ok());
-    // Jina also warns of a whole page that merely has a CAPTCHA on its contact form.
-    let challenged = CAPTCHA.is_match(header) && content.len() < 2000;
-    let verdict = challenged.then(|| Verdict::new(Outcome::Blocked, "Jina met a CAPTCHA"));
+    let status = status_line.captures(header).and_then(|warning| warning[1].parse().ok());
+    // Jina also warns of a whole page that merely has a captcha on its contact form.
+    let challenged = captcha.is_match(header) && content.len() < 2000;
+    let verdict = challenged.then(|| Verdict::new(Outcome::Blocked, "Jina met a captcha"));
     Reply { verdict, ..Reply::page(text, status) }
 }

@@ -1,9 +1,9 @@
 //! What must be on the machine for a method to work.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use regex::Regex;
+use regex::regex;
 
 use super::Failure;
 use super::custom::{Custom, Launch, server_version};
@@ -77,13 +77,12 @@ impl Need {
 
 /// w3m and Links know only `-version`.
 async fn single_dash_version(program: &'static Program<'static>) -> Option<String> {
-    static NUMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^(?:w3m version w3m/|Links )([^\s,]+)").unwrap());
+    let number = regex!(r"^(?:w3m version w3m/|Links )([^\s,]+)");
     if !["w3m", "links"].contains(&program.name()) {
         return None;
     }
     let command = program.find().ok()?.scrubbed().arg("-version");
     let output = tokio::time::timeout(Duration::from_secs(20), command.output(&[], 1 << 16));
     let output = output.await.ok()?.ok()?;
-    Some(NUMBER.captures(&String::from_utf8_lossy(&output.stdout))?[1].to_owned())
+    Some(number.captures(&String::from_utf8_lossy(&output.stdout))?[1].to_owned())
 }

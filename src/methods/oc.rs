@@ -1,9 +1,7 @@
 //! `oc`: a page a few hundred tokens at a time, with numbered actions.
 
-use std::sync::LazyLock;
-
 use async_trait::async_trait;
-use regex::Regex;
+use regex::regex;
 use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -50,9 +48,8 @@ static OC: Program =
     Program { names: &["oc"], variable: "OC_BIN", install: "npm install -g @only-cli/oc" };
 
 fn has_more(view: &str) -> bool {
-    static MORE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^\.\.\. .*\bnext\b|^actions:.*\bnext\b").unwrap());
-    MORE.is_match(view)
+    let more = regex!(r"(?m)^\.\.\. .*\bnext\b|^actions:.*\bnext\b");
+    more.is_match(view)
 }
 
 /// Newer versions exit with this when a page has nothing to read.
@@ -140,8 +137,7 @@ impl Oc {
 }
 
 fn interpret(verb: &str, output: &Output) -> Result<Reply, Failure> {
-    static FAILED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"fetch failed: (\d{3})\b").unwrap());
+    let failed = regex!(r"fetch failed: (\d{3})\b");
 
     let stderr = String::from_utf8_lossy(&output.stderr);
     let text = String::from_utf8_lossy(&output.stdout).into_owned();
@@ -165,7 +161,7 @@ fn interpret(verb: &str, output: &Output) -> Result<Reply, Failure> {
         }
         return Ok(reply);
     }
-    if let Some(failed) = FAILED.captures(&stderr) {
+    if let Some(failed) = failed.captures(&stderr) {
         return Ok(Reply::page(String::new(), failed[1].parse().ok()));
     }
     if stderr.contains("blocked: private") {
@@ -175,10 +171,10 @@ fn interpret(verb: &str, output: &Output) -> Result<Reply, Failure> {
 }
 
 fn verbose_line(stderr: &str) -> Option<(u16, Metrics)> {
-    static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"HTTP (\d+) via (.+?), fetch (\d+)ms, process (\d+)ms, ([\d.]+)KB transferred, ([\d.]+)MB memory").unwrap()
-    });
-    let (_, [status, via, fetch, process, size, memory]) = LINE.captures(stderr)?.extract();
+    let line = regex!(
+        r"HTTP (\d+) via (.+?), fetch (\d+)ms, process (\d+)ms, ([\d.]+)KB transferred, ([\d.]+)MB memory"
+    );
+    let (_, [status, via, fetch, process, size, memory]) = line.captures(stderr)?.extract();
     let metrics = Metrics {
         via: Some(via.to_owned()),
         fetch_ms: fetch.parse().ok(),

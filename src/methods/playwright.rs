@@ -1,9 +1,8 @@
 //! What Playwright's MCP server and its command line share: their settings and their replies.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde_json::json;
 
 use super::Failure;
@@ -27,9 +26,10 @@ pub(super) fn configure(env: &BrowserEnv) -> std::io::Result<()> {
 /// Replaces the link to a snapshot file by the snapshot: an agent without a file tool could not
 /// read it, and one with a file tool would pay for it unmetered.
 pub(super) fn inline_snapshot(reply: &str, folder: &Path, cap: usize) -> Result<String, Failure> {
-    static LINK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^- \[Snapshot\]\((.+\.yml)\)$").unwrap());
-    let Some(link): Option<Captures> = LINK.captures(reply) else { return Ok(reply.to_owned()) };
+    let link_pattern = regex!(r"(?m)^- \[Snapshot\]\((.+\.yml)\)$");
+    let Some(link): Option<Captures> = link_pattern.captures(reply) else {
+        return Ok(reply.to_owned());
+    };
     let path = folder.join(&link[1]).canonicalize()?;
     if !path.starts_with(folder.canonicalize()?) {
         return Err(Failure::error("the snapshot lies outside the browser's folder"));

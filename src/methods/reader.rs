@@ -1,9 +1,10 @@
 //! `reader` and `reader-full`: our own reader, in process. It keeps one page open.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -195,7 +196,7 @@ impl ReaderTools {
         work: impl FnOnce(&mut ReaderState) -> T + Send + 'static,
     ) -> Result<T, Failure> {
         let state = self.state.clone();
-        blocking(move || work(&mut state.lock().unwrap_or_else(PoisonError::into_inner))).await
+        blocking(move || work(&mut state.lock())).await
     }
 }
 

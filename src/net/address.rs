@@ -1,8 +1,6 @@
 //! URLs as people and models type them, and as we record them.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use url::Url;
 
 use crate::text::redact;
@@ -18,12 +16,10 @@ pub(crate) enum BadUrl {
 /// Parses a web address, supplying a missing scheme. The result starts with `http`, so no program
 /// can take it for a flag or a path.
 pub(crate) fn parse(typed: &str) -> Result<Url, BadUrl> {
-    static SCHEMELESS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(localhost|\[[\da-fA-F:.]+\]|\w[\w-]*(\.[\w-]+)+)(:\d+)?([/?#]|$)").unwrap()
-    });
+    let schemeless = regex!(r"^(localhost|\[[\da-fA-F:.]+\]|\w[\w-]*(\.[\w-]+)+)(:\d+)?([/?#]|$)");
     let typed = typed.trim();
     let malformed = |error: url::ParseError| BadUrl::Malformed(error.to_string());
-    if SCHEMELESS.is_match(typed) {
+    if schemeless.is_match(typed) {
         let plain = Url::parse(&format!("http://{typed}")).map_err(malformed)?;
         let secure = Url::parse(&format!("https://{typed}")).map_err(malformed)?;
         return Ok(if super::is_private_host(&plain) { plain } else { secure });

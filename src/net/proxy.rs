@@ -4,13 +4,14 @@
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use axum::body::Body;
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
@@ -112,7 +113,7 @@ impl Proxy {
         async move {
             loop {
                 let noted = state.noted.notified();
-                if state.traffic().failures.iter().any(&is_cut) {
+                if state.traffic.lock().failures.iter().any(&is_cut) {
                     return;
                 }
                 noted.await;
@@ -122,17 +123,13 @@ impl Proxy {
 
     /// What has happened since the last look.
     pub(crate) fn take_traffic(&self) -> Traffic {
-        std::mem::take(&mut self.state.traffic())
+        std::mem::take(&mut self.state.traffic.lock())
     }
 }
 
 impl State {
-    fn traffic(&self) -> MutexGuard<'_, Traffic> {
-        self.traffic.lock().expect("no panic while counting")
-    }
-
     fn note(&self, target: String, error: ProxyError) {
-        let failures = &mut self.traffic().failures;
+        let failures = &mut self.traffic.lock().failures;
         if failures.len() < MOST_FAILURES {
             failures.push(FailedRequest { target, error });
             self.noted.notify_waiters();
@@ -147,7 +144,7 @@ impl State {
         cut: CancellationToken,
     ) -> impl AsyncRead + AsyncWrite + Unpin + Send {
         InspectReader::new(stream, move |chunk: &[u8]| {
-            let mut traffic = self.traffic();
+            let mut traffic = self.traffic.lock();
             traffic.bytes += chunk.len() as u64;
             if traffic.bytes > self.cap as u64 && !cut.is_cancelled() {
                 drop(traffic);
@@ -210,7 +207,7 @@ async fn forward(
         |error: hyper::Error| ProxyError::Unreachable(format!("{target}: {}", root_cause(&error)));
 
     let near = (request.method() == Method::CONNECT).then(|| hyper::upgrade::on(&mut request));
-    state.traffic().tunnelled |= near.is_some();
+    state.traffic.lock().tunnelled |= near.is_some();
     let (near, chained) = match (near, connection.chained) {
         (Some(near), None) => return Ok(tunnel(near, far, &cut)),
         other => other,
@@ -229,7 +226,7 @@ async fn forward(
     match near {
         None => {
             if !response.status().is_redirection() && url.path() != "/robots.txt" {
-                let mut traffic = state.traffic();
+                let mut traffic = state.traffic.lock();
                 traffic.status =
                     traffic.status.or((!traffic.tunnelled).then_some(response.status().as_u16()));
             }

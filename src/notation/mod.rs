@@ -2,12 +2,6 @@
 
 use crate::html::{self, PageText};
 
-macro_rules! pattern {
-    ($name:ident, $source:expr) => {
-        static $name: LazyLock<Regex> = LazyLock::new(|| Regex::new($source).unwrap());
-    };
-}
-
 mod snapshot;
 mod text;
 mod trees;

@@ -1,9 +1,7 @@
 //! Accessibility snapshots, as Playwright and agent-browser write them: a node on each line, such
 //! as `- link "Next" [ref=e12]` or `- textbox "Name": typed text`, indented under its parent.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
 #[derive(Debug, Clone)]
 pub(crate) struct SnapshotNode {
@@ -17,12 +15,11 @@ pub(crate) struct SnapshotNode {
 }
 
 pub(crate) fn snapshot_nodes(snapshot: &str) -> impl Iterator<Item = SnapshotNode> {
-    pattern!(
-        NODE,
+    let node_pattern = regex!(
         r#"^( *)- ('?)(/?[\w-]+)(?: "((?:[^"\\]|\\.)*)")?((?: \[[^\]]*\])*[^:]*)(?:: ?(.*))?$"#
     );
-    pattern!(REFERENCE, r"\bref=(\w+)");
-    snapshot.lines().filter_map(|line| NODE.captures(line)).map(|node| {
+    let reference = regex!(r"\bref=(\w+)");
+    snapshot.lines().filter_map(|line| node_pattern.captures(line)).map(|node| {
         let [indent, quote, role, name, attributes, value] =
             [1, 2, 3, 4, 5, 6].map(|index| node.get(index).map_or("", |part| part.as_str()));
         let quoted = value.strip_prefix('"').and_then(|value| value.strip_suffix('"'));
@@ -35,7 +32,7 @@ pub(crate) fn snapshot_nodes(snapshot: &str) -> impl Iterator<Item = SnapshotNod
             } else {
                 unescape(&name.replace("''", "'"))
             },
-            reference: REFERENCE.captures(attributes).map(|found| found[1].to_owned()),
+            reference: reference.captures(attributes).map(|found| found[1].to_owned()),
             value: quoted.map_or(value.to_owned(), unescape),
         }
     })
@@ -43,7 +40,7 @@ pub(crate) fn snapshot_nodes(snapshot: &str) -> impl Iterator<Item = SnapshotNod
 
 /// An escaped line break or control character becomes a space.
 fn unescape(text: &str) -> String {
-    pattern!(ESCAPE, r"\\(?:[nrt]|u\{\w+\}|(.))");
+    let escapes = regex!(r"\\(?:[nrt]|u\{\w+\}|(.))");
     let plain = |escape: &Captures| escape.get(1).map_or(" ", |plain| plain.as_str()).to_owned();
-    ESCAPE.replace_all(text, plain).into_owned()
+    escapes.replace_all(text, plain).into_owned()
 }

@@ -1,26 +1,26 @@
 //! Readers for the notations that text tools and browsers write pages in.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
 use super::{SnapshotNode, snapshot_nodes};
 use crate::html::{LinkTarget, PageLink, PageText};
 use crate::text::squeeze;
 
 pub(super) fn markdown(output: &str) -> PageText {
-    pattern!(HEADER, r"(?s)\ATitle: ?([^\n]*)\n.*?Markdown Content:\n?");
-    pattern!(IMAGE, r"!\[(?:[^\[\]\\]|\\.)*\]\((?:[^()\s]|\([^()\s]*\))*[^()]*\)");
-    pattern!(LINK, r#"\[((?:[^\[\]\\]|\\.)*)\]\(<?((?:[^()\s<>]|\([^()\s]*\))*)>?(?: "[^"]*")?\)"#);
-    pattern!(MARK, r"\\([[:punct:]])|[*`]");
+    let header = regex!(r"(?s)\ATitle: ?([^\n]*)\n.*?Markdown Content:\n?");
+    let image = regex!(r"!\[(?:[^\[\]\\]|\\.)*\]\((?:[^()\s]|\([^()\s]*\))*[^()]*\)");
+    let link_pattern =
+        regex!(r#"\[((?:[^\[\]\\]|\\.)*)\]\(<?((?:[^()\s<>]|\([^()\s]*\))*)>?(?: "[^"]*")?\)"#);
+    let marks = regex!(r"\\([[:punct:]])|[*`]");
 
-    let header = HEADER.captures(output);
+    let header = header.captures(output);
     let body = &output[header.as_ref().map_or(0, |header| header[0].len())..];
-    let plain = |text: &str| MARK.replace_all(text, "$1").into_owned();
+    let plain = |text: &str| marks.replace_all(text, "$1").into_owned();
     let mut links = Vec::new();
-    let body = IMAGE.replace_all(body, " ");
-    let text = LINK.replace_all(&body, |link: &Captures| {
+    let body = image.replace_all(body, " ");
+    let text = link_pattern.replace_all(&body, |link: &Captures| {
         let text = squeeze(plain(&link[1]).trim_start_matches(['#', ' ']));
         links.push(PageLink { text, target: LinkTarget::Url(link[2].to_owned()) });
         link[1].to_owned()
@@ -30,30 +30,31 @@ pub(super) fn markdown(output: &str) -> PageText {
 
 /// Nothing marks where a link's text ends, so a link is given everything up to the next one.
 pub(super) fn footnotes(output: &str) -> PageText {
-    pattern!(LIST, r"(?m)^(References:?|Links:)$");
-    pattern!(NOTE, r"(?m)^\s*\[?(\d+)[.\]] (\S+)$");
-    pattern!(MARK, r"\[(\d+)\]");
+    let list_heading = regex!(r"(?m)^(References:?|Links:)$");
+    let notes = regex!(r"(?m)^\s*\[?(\d+)[.\]] (\S+)$");
+    let marks = regex!(r"\[(\d+)\]");
 
     // An article may have a heading of the same name; the list's is followed by addresses, though
     // Links may name a form's fields first.
-    let is_list = |rest: &str| rest.lines().take(20).any(|line| NOTE.is_match(line));
-    let list = LIST.find_iter(output).last().filter(|heading| is_list(&output[heading.end()..]));
+    let is_list = |rest: &str| rest.lines().take(20).any(|line| notes.is_match(line));
+    let list =
+        list_heading.find_iter(output).last().filter(|heading| is_list(&output[heading.end()..]));
     let (body, list) = output.split_at(list.map_or(output.len(), |heading| heading.start()));
     let addresses: HashMap<&str, &str> =
-        NOTE.captures_iter(list).map(|note| note.extract().1.into()).collect();
+        notes.captures_iter(list).map(|note| note.extract().1.into()).collect();
     let links =
-        MARK.captures_iter(body).zip(MARK.split(body).skip(1)).map(|(mark, text)| PageLink {
+        marks.captures_iter(body).zip(marks.split(body).skip(1)).map(|(mark, text)| PageLink {
             text: squeeze(text),
             target: addresses
                 .get(&mark[1])
                 .map_or(LinkTarget::Pending, |url| LinkTarget::Url((*url).to_owned())),
         });
-    PageText { title: None, links: links.collect(), text: MARK.replace_all(body, "").into_owned() }
+    PageText { title: None, links: links.collect(), text: marks.replace_all(body, "").into_owned() }
 }
 
 pub(super) fn reader(output: &str) -> PageText {
-    pattern!(CHROME, r"^(\[(more|at): .*\]|\[end of page\])$");
-    pattern!(LINK, r"\[([^\[\]]*)\]\((\d+)\)");
+    let own_line = regex!(r"^(\[(more|at): .*\]|\[end of page\])$");
+    let link_pattern = regex!(r"\[([^\[\]]*)\]\((\d+)\)");
 
     let mut page = PageText::default();
     let mut fence: Option<&str> = None;
@@ -64,8 +65,8 @@ pub(super) fn reader(output: &str) -> PageText {
             page.text.extend([line, "\n"]);
         } else if line.len() >= 3 && line.bytes().all(|byte| byte == b'`') {
             fence = Some(line);
-        } else if !CHROME.is_match(line) {
-            let text = LINK.replace_all(line, |link: &Captures| {
+        } else if !own_line.is_match(line) {
+            let text = link_pattern.replace_all(line, |link: &Captures| {
                 let found = |n| PageLink { text: squeeze(&link[1]), target: LinkTarget::Number(n) };
                 page.links.extend(link[2].parse().ok().map(found));
                 link[1].to_owned()
@@ -82,12 +83,12 @@ pub(super) fn reader(output: &str) -> PageText {
 }
 
 pub(super) fn numbered(output: &str) -> PageText {
-    pattern!(BLOCK, r"^(?:#+ )?\[(\d+)\] (.*)");
-    pattern!(CHROME, r"^(actions: |\.\.\. [\d,]+ more blocks)");
+    let numbered_block = regex!(r"^(?:#+ )?\[(\d+)\] (.*)");
+    let own_line = regex!(r"^(actions: |\.\.\. [\d,]+ more blocks)");
 
     let mut page = PageText::default();
     for (index, line) in output.lines().enumerate() {
-        let text = if let Some(block) = BLOCK.captures(line) {
+        let text = if let Some(block) = numbered_block.captures(line) {
             let (_, [number, text]) = block.extract();
             let link =
                 |number| PageLink { text: squeeze(text), target: LinkTarget::Number(number) };
@@ -98,7 +99,7 @@ pub(super) fn numbered(output: &str) -> PageText {
         {
             page.title = Some(squeeze(title));
             continue;
-        } else if CHROME.is_match(line) {
+        } else if own_line.is_match(line) {
             continue;
         } else {
             line

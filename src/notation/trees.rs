@@ -1,8 +1,6 @@
 //! Readers for the page trees of Chrome DevTools, agent-browser and browser-use.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::snapshot_nodes;
 use crate::html::{LinkTarget, PageLink, PageText};
@@ -30,14 +28,15 @@ impl Words {
 
 /// Names are not escaped, so one may hold quotes and run over several lines.
 pub(super) fn uids(output: &str) -> PageText {
-    pattern!(START, r"(?m)^( *)uid=\d+_\d+ ?");
-    pattern!(NODE, r#"(?s)\A([\w-]*) ?(?:"(.*?)"((?: [a-z]\w*(?:=".*?")?)*)|(.*?))\s*\z"#);
-    pattern!(URL, r#"\burl="(\S*)""#);
-    pattern!(VALUE, r#"\bvalue="([^"]*)""#);
+    let starts = regex!(r"(?m)^( *)uid=\d+_\d+ ?");
+    let node_pattern =
+        regex!(r#"(?s)\A([\w-]*) ?(?:"(.*?)"((?: [a-z]\w*(?:=".*?")?)*)|(.*?))\s*\z"#);
+    let url = regex!(r#"\burl="(\S*)""#);
+    let value = regex!(r#"\bvalue="([^"]*)""#);
 
     let (mut page, mut words) = (PageText::default(), Words::default());
-    for (start, node) in START.captures_iter(output).zip(START.split(output).skip(1)) {
-        let Some(node) = NODE.captures(node) else { continue };
+    for (start, node) in starts.captures_iter(output).zip(starts.split(output).skip(1)) {
+        let Some(node) = node_pattern.captures(node) else { continue };
         let name = node.get(2).map_or("", |name| name.as_str());
         let attributes = node.get(3).or(node.get(4)).map_or("", |rest| rest.as_str());
         let attribute = |pattern: &Regex| Some(pattern.captures(attributes)?[1].to_owned());
@@ -47,12 +46,12 @@ pub(super) fn uids(output: &str) -> PageText {
                 continue;
             }
             "link" => {
-                let target = attribute(&URL).map_or(LinkTarget::Pending, LinkTarget::Url);
+                let target = attribute(url).map_or(LinkTarget::Pending, LinkTarget::Url);
                 page.links.push(PageLink { text: squeeze(name), target });
             }
             _ => {}
         }
-        words.add(start[1].len(), name, &attribute(&VALUE).unwrap_or_default());
+        words.add(start[1].len(), name, &attribute(value).unwrap_or_default());
     }
     PageText { text: words.text, ..page }
 }
@@ -72,8 +71,8 @@ pub(super) fn refs(output: &str) -> PageText {
 
 /// It gives no addresses, so it has no links that could be followed.
 pub(super) fn indexed(output: &str) -> PageText {
-    pattern!(ELEMENT, r"(?m)^\t*(?:\*|\|[\w ()]+\|?|\[\d+\])*<\w[^\n]*(?:/>|-->)[^\n]*$");
-    PageText { text: ELEMENT.replace_all(output, "").into_owned(), ..PageText::default() }
+    let element = regex!(r"(?m)^\t*(?:\*|\|[\w ()]+\|?|\[\d+\])*<\w[^\n]*(?:/>|-->)[^\n]*$");
+    PageText { text: element.replace_all(output, "").into_owned(), ..PageText::default() }
 }
 
 #[cfg(test)]

@@ -1,9 +1,7 @@
 //! Bodies that are not web pages: JSON, feeds and plain text.
 
-use std::sync::LazyLock;
-
 use html5gum::{Token, Tokenizer};
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
 use super::block::{Block, BlockKind};
 use crate::html;
@@ -72,15 +70,12 @@ struct FeedEntry {
 /// The `feed-rs` crate is too strict for feeds as sites write them: it refuses a whole feed for one
 /// bare `&`, drops a date that has no time, and moves others to UTC, and so to another day.
 pub(super) fn feed(source: &str) -> Option<Vec<Block>> {
-    static ROOT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?s)\A\s*(?:<[?!][^>]*>\s*)*<(?:rss|feed|rdf:RDF)[\s>]").unwrap()
-    });
-    static CDATA: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?s)<!\[CDATA\[(.*?)\]\]>").unwrap());
+    let root = regex!(r"(?s)\A\s*(?:<[?!][^>]*>\s*)*<(?:rss|feed|rdf:RDF)[\s>]");
+    let cdata = regex!(r"(?s)<!\[CDATA\[(.*?)\]\]>");
 
-    ROOT.find(source)?;
+    root.find(source)?;
     let escaped = |data: &Captures| html_escape::encode_text(&data[1]).into_owned();
-    let source = CDATA.replace_all(source, escaped);
+    let source = cdata.replace_all(source, escaped);
     let string = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     let (mut blocks, mut entry, mut level) = (Vec::new(), FeedEntry::default(), 1);
     // The field that is being read, and its text so far.

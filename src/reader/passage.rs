@@ -1,9 +1,8 @@
 //! Passages, the units that views are made of, and how they are written down.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use url::Url;
 
 use super::block::{Block, BlockKind, Link};
@@ -116,8 +115,6 @@ pub(super) fn write(
 
 /// Keeps a page's own text from passing for a numbered link or for a view's last line.
 fn inert(text: &str) -> std::borrow::Cow<'_, str> {
-    static OURS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(\])(\(\d+\))|(\[more|\[at)(:)|(\[end of page)(\])").unwrap()
-    });
-    OURS.replace_all(text, r"$1$3$5\$2$4$6")
+    let ours = regex!(r"(\])(\(\d+\))|(\[more|\[at)(:)|(\[end of page)(\])");
+    ours.replace_all(text, r"$1$3$5\$2$4$6")
 }

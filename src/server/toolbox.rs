@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -97,14 +98,14 @@ impl Toolbox {
                 tools.into_iter().map(|(tool, _)| tool).collect(),
             ));
         }
-        *lock(&self.routes) = routes;
-        lock(&self.last_listed).clone_from(&listed);
+        *self.routes.lock() = routes;
+        self.last_listed.lock().clone_from(&listed);
         listed
     }
 
     /// Why a method could not list its tools, if one could not.
     pub(super) fn broken(&self) -> Option<Failure> {
-        lock(&self.routes).values().find_map(|route| match &route.target {
+        self.routes.lock().values().find_map(|route| match &route.target {
             ToolTarget::Broken(failure) => Some(failure.clone()),
             _ => None,
         })
@@ -112,16 +113,16 @@ impl Toolbox {
 
     /// Lists the tools again, and tells whether they differ from the last listing.
     pub(super) async fn refresh(&self) -> bool {
-        let before = lock(&self.last_listed).clone();
+        let before = self.last_listed.lock().clone();
         self.list().await != before
     }
 
     pub(super) async fn route(&self, tool: &str) -> Option<ToolRoute> {
         // Claude Code restarts a crashed server without listing its tools again.
-        if lock(&self.routes).is_empty() {
+        if self.routes.lock().is_empty() {
             self.list().await;
         }
-        lock(&self.routes).get(tool).cloned()
+        self.routes.lock().get(tool).cloned()
     }
 
     /// Runs a call until it ends, its time is up, or `cancelled` resolves.
@@ -144,7 +145,7 @@ impl Toolbox {
             ToolTarget::Broken(failure) => Err(failure.clone()),
             ToolTarget::Paging => {
                 let further = |next: NextPart| {
-                    lock(cache).further(next.cursor.as_deref()).map_err(Failure::error)
+                    cache.lock().further(next.cursor.as_deref()).map_err(Failure::error)
                 };
                 match arguments(given).and_then(further) {
                     Ok(served) => {
@@ -170,7 +171,7 @@ impl Toolbox {
             _ if reply.is_page || opens_page => Purpose::Page,
             _ => Purpose::Other,
         };
-        ToolAnswer { served: lock(cache).first(text, verdict), purpose, rest: reply }
+        ToolAnswer { served: cache.lock().first(text, verdict), purpose, rest: reply }
     }
 
     /// A panic would leave the client waiting for ever, so it becomes a failure, as a hang does.
@@ -220,8 +221,4 @@ fn explained(text: String, verdict: &Verdict) -> String {
     let Some(reason) = &verdict.reason else { return text };
     let line = format!("[{}: {}]", verdict.outcome.name(), squeeze(reason));
     if text.trim().is_empty() { line } else { format!("{line}\n{text}") }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

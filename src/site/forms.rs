@@ -1,7 +1,7 @@
 //! A login, a dropdown and checkboxes, which record what was done to them. They need a server, so
 //! an export leaves them out.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Form, State};
@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
 use minijinja::context;
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use super::SitePage;
@@ -54,11 +55,7 @@ impl Forms {
     }
 
     pub(crate) fn recorded(&self) -> Recorded {
-        self.state().clone()
-    }
-
-    fn state(&self) -> MutexGuard<'_, Recorded> {
-        self.0.lock().expect("no panic while the state is held")
+        self.0.lock().clone()
     }
 
     fn show(&self, page: &str) -> Response {
@@ -76,7 +73,7 @@ impl Forms {
 
 async fn log_in(State(forms): State<Forms>, Form(login): Form<Login>) -> Response {
     let admitted = !login.username.is_empty() && login.password == PASSWORD;
-    forms.state().user = admitted.then_some(login.username);
+    forms.0.lock().user = admitted.then_some(login.username);
     if admitted { Redirect::to("secure").into_response() } else { forms.show("refused") }
 }
 
@@ -88,9 +85,9 @@ async fn secure(State(forms): State<Forms>) -> Response {
 }
 
 async fn choose(State(forms): State<Forms>, Form(choice): Form<Choice>) {
-    forms.state().option = Some(choice.option);
+    forms.0.lock().option = Some(choice.option);
 }
 
 async fn tick(State(forms): State<Forms>, Form(boxes): Form<Vec<(String, u32)>>) {
-    forms.state().ticked = boxes.into_iter().map(|(_, number)| number).collect();
+    forms.0.lock().ticked = boxes.into_iter().map(|(_, number)| number).collect();
 }

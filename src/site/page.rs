@@ -1,10 +1,11 @@
 //! A page of the site, and the environment in which its template is rendered.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::http::StatusCode;
 use minijinja::{Environment, UndefinedBehavior, Value};
+use parking_lot::Mutex;
 
 use super::dice::Dice;
 
@@ -63,25 +64,11 @@ fn environment(seed: u64, path: &str) -> Result<Environment<'static>, minijinja:
     env.add_global("root", "../".repeat(path.matches('/').count()));
 
     let folder = path.split('/').next().unwrap_or(path);
-    let brand = SharedDice::new(seed, &format!("{folder}/"));
-    let say = SharedDice::new(seed, path);
+    let brand = Mutex::new(Dice::new(seed, &format!("{folder}/")));
+    let say = Arc::new(Mutex::new(Dice::new(seed, path)));
     let roll = say.clone();
-    env.add_function("brand", move |pattern: &str| brand.with(|dice| dice.say(pattern)));
-    env.add_function("say", move |pattern: &str| say.with(|dice| dice.say(pattern)));
-    env.add_function("roll", move |low: u64, high: u64| roll.with(|dice| dice.roll(low, high)));
+    env.add_function("brand", move |pattern: &str| brand.lock().say(pattern));
+    env.add_function("say", move |pattern: &str| say.lock().say(pattern));
+    env.add_function("roll", move |low: u64, high: u64| roll.lock().roll(low, high));
     Ok(env)
-}
-
-/// Dice for template functions, which cannot hold a mutable borrow.
-#[derive(Clone)]
-struct SharedDice(Arc<Mutex<Dice>>);
-
-impl SharedDice {
-    fn new(seed: u64, label: &str) -> Self {
-        Self(Arc::new(Mutex::new(Dice::new(seed, label))))
-    }
-
-    fn with<T>(&self, draw: impl FnOnce(&mut Dice) -> T) -> T {
-        draw(&mut self.0.lock().expect("a panic ends the rendering"))
-    }
 }

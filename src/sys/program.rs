@@ -2,10 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::Regex;
+use regex::regex;
 
 use super::Command;
 
@@ -45,13 +44,11 @@ impl<'a> Program<'a> {
 
     /// The version number that `--version` prints, if it prints one.
     pub(crate) async fn version(&self) -> Option<String> {
-        static NUMBER: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"\d+\.\d+[\w.+-]*").expect("a valid pattern"));
         let command = self.find().ok()?.arg("--version").scrubbed();
         let output = tokio::time::timeout(Duration::from_secs(20), command.output(&[], 1 << 16));
         let output = output.await.ok()?.ok().filter(|output| output.status.success())?;
         let text = String::from_utf8_lossy(&output.stdout);
-        Some(NUMBER.find(&text)?.as_str().to_owned())
+        Some(regex!(r"\d+\.\d+[\w.+-]*").find(&text)?.as_str().to_owned())
     }
 }
 

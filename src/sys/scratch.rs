@@ -9,8 +9,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::{supervisor, unix};
@@ -40,7 +40,7 @@ pub(super) fn lease() -> io::Result<OwnedFd> {
 }
 
 fn with_root<T>(action: impl FnOnce(&Root) -> io::Result<T>) -> io::Result<T> {
-    let mut root = ROOT.lock().expect("no panic while the root is held");
+    let mut root = ROOT.lock();
     match &*root {
         Some(root) => action(root),
         None => action(root.insert(create_root()?)),

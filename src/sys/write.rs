@@ -4,9 +4,9 @@ use std::fs::{DirBuilder, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -62,7 +62,7 @@ impl Appender {
     pub(crate) fn append(&self, record: &impl Serialize) -> Result<()> {
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
-        let mut file = self.file.lock().expect("no panic while the file is held");
+        let mut file = self.file.lock();
         let written = file.lock().and_then(|()| {
             // A full disk or a power cut may have torn the last line; do not join ours to it.
             if ends_mid_line(&file)? {

@@ -1,10 +1,8 @@
 //! Keeping secrets out of all that is saved or shown: a scenario's secret texts, and the login and
 //! the keys in a task's URL. Agents and tools are given them, and repeat them in their output.
 
-use std::sync::LazyLock;
-
 use anyhow::{Result, anyhow};
-use regex::Regex;
+use regex::{Regex, regex};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -76,16 +74,13 @@ fn spellings(c: char) -> String {
 
 /// Takes the logins and the secret-looking parameters out of every URL in a text.
 pub(crate) fn redact(text: &str) -> String {
-    static LOGIN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"://[^/\s?#"]+@"#).unwrap());
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        let names = "key|token|secret|pass|passwd|password|pwd|sig|signature|auth|authorization\
-                     |credentials?|session|sessionid|sid|jwt|code";
-        Regex::new(&format!(
-            r#"(?i)([?&#;](?:[\w.-]*[_.-]|api|access|auth)?(?:{names})=)[^&#\s"\\]+"#
-        ))
-        .unwrap()
-    });
-    SECRET.replace_all(&LOGIN.replace_all(text, "://"), "${1}REDACTED").into_owned()
+    let login = regex!(r#"://[^/\s?#"]+@"#);
+    let secret = regex!(
+        r#"(?ix) ( [?&\#;] (?: [\w.-]*[_.-] | api | access | auth )?
+        (?: key | token | secret | pass | passwd | password | pwd | sig | signature | auth
+            | authorization | credentials? | session | sessionid | sid | jwt | code ) = ) [^&\#\s"\\]+"#
+    );
+    secret.replace_all(&login.replace_all(text, "://"), "${1}REDACTED").into_owned()
 }
 
 #[cfg(test)]

@@ -1,32 +1,23 @@
 //! The ways in which one model's name is spelt.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
+use regex::regex;
 
 /// A model's name without its snapshot date or Claude Code's `[1m]` mark.
 pub(crate) fn base_name(model: &str) -> &str {
-    static SUFFIX: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(-20[0-9]{2}-?[0-9]{2}-?[0-9]{2})?(\[1m\])?$"));
-    SUFFIX.find(model).map_or(model, |suffix| &model[..suffix.start()])
+    let suffix = regex!(r"(-20[0-9]{2}-?[0-9]{2}-?[0-9]{2})?(\[1m\])?$");
+    suffix.find(model).map_or(model, |suffix| &model[..suffix.start()])
 }
 
 /// The name under which the table lists a model that Bedrock, Vertex or a gateway has renamed.
 pub(crate) fn canonical(model: &str) -> String {
     // A route (`openrouter/anthropic/`, an ARN), then a region and a vendor (`us.anthropic.`).
-    static PREFIX: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^(.*/)?(([a-z-]+\.)?(anthropic|openai|databricks)([.:]|-+))?"));
+    let prefix = regex!(r"^(.*/)?(([a-z-]+\.)?(anthropic|openai|databricks)([.:]|-+))?");
     // Bedrock's revision (`-v1:0`), then Vertex's snapshot (`@20250929`).
-    static SUFFIX: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(-v[0-9]+)?(:[0-9]+)?(@[a-z0-9]+)?(\[1m\])?$"));
+    let suffix = regex!(r"(-v[0-9]+)?(:[0-9]+)?(@[a-z0-9]+)?(\[1m\])?$");
 
     let model = model.to_ascii_lowercase();
-    let model = PREFIX.replace(&model, "");
-    let model = SUFFIX.replace(&model, "");
+    let model = prefix.replace(&model, "");
+    let model = suffix.replace(&model, "");
     let Some(rest) = base_name(&model).strip_prefix("claude-") else {
         return base_name(&model).to_owned();
     };

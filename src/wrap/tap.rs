@@ -1,10 +1,10 @@
 //! Reads the messages that pass through the relay, and writes the ledger lines that they call for.
 
 use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::Instant;
 
-use regex::bytes::Regex;
+use parking_lot::Mutex;
+use regex::bytes::regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -116,7 +116,7 @@ impl Tap {
     }
 
     pub(super) fn has_pending(&self) -> bool {
-        !self.state().pending.is_empty()
+        !self.state.lock().pending.is_empty()
     }
 
     pub(super) fn client_sent(&self, line: &[u8]) {
@@ -125,7 +125,7 @@ impl Tap {
             let client =
                 meta.get("io.modelcontextprotocol/clientInfo").unwrap_or(&params.client_info);
             if let Some(name) = client["name"].as_str() {
-                self.state().client = Some(name.to_owned());
+                self.state.lock().client = Some(name.to_owned());
             }
             let (id, request) = match (id, method.as_deref().unwrap_or_default()) {
                 (Some(id), "initialize" | "server/discover") => (id, PendingRequest::Handshake),
@@ -158,18 +158,17 @@ impl Tap {
                 }
                 _ => continue,
             };
-            self.state().pending.insert(id.to_string(), request);
+            self.state.lock().pending.insert(id.to_string(), request);
         }
     }
 
     pub(super) fn server_sent(&self, line: &[u8]) {
         // JavaScript servers send half an emoji where they have cut a text, which is not Unicode.
-        static SURROGATE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?i-u)\\ud[89a-f][0-9a-f]{2}").unwrap());
+        let surrogate = regex!(r"(?i-u)\\ud[89a-f][0-9a-f]{2}");
         let mended;
         let mut replies = messages::<FromServer>(line);
         if replies.is_empty() {
-            mended = SURROGATE.replace_all(line, br"\ufffd");
+            mended = surrogate.replace_all(line, br"\ufffd");
             replies = messages(&mended);
         }
         // The server's own requests have ids too, from a series of their own.
@@ -181,7 +180,7 @@ impl Tap {
                         .meta
                         .get("io.modelcontextprotocol/serverInfo")
                         .unwrap_or(&answer.server_info);
-                    let mut state = self.state();
+                    let mut state = self.state.lock();
                     state.name = state.name.take().or(info["name"].as_str().map(str::to_owned));
                 }
                 (Some(PendingRequest::List), None) => {
@@ -212,7 +211,7 @@ impl Tap {
 
     /// Records the calls that the server never answered.
     pub(super) fn finish(&self) {
-        let pending = std::mem::take(&mut self.state().pending);
+        let pending = std::mem::take(&mut self.state.lock().pending);
         for request in pending.into_values() {
             if let PendingRequest::Call(begun) = request {
                 self.record(
@@ -286,23 +285,19 @@ impl Tap {
     fn append(&self, line: impl FnOnce(&Meter, &str) -> LedgerLine) {
         let Some(ledger) = &self.ledger else { return };
         let (client, name) = {
-            let state = self.state();
+            let state = self.state.lock();
             (state.client.clone(), state.name.clone().unwrap_or_else(|| state.program.clone()))
         };
         if let Err(error) =
             ledger.append(&line(&Meter::for_client(client).with(self.tokenizer), &name))
-            && !std::mem::replace(&mut self.state().warned, true)
+            && !std::mem::replace(&mut self.state.lock().warned, true)
         {
             tracing::warn!("calls are relayed but not recorded: {error:#}");
         }
     }
 
     fn take(&self, id: Option<Value>) -> Option<PendingRequest> {
-        self.state().pending.remove(&id?.to_string())
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+        self.state.lock().pending.remove(&id?.to_string())
     }
 }
 

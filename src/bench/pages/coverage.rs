@@ -1,9 +1,8 @@
 //! How much of a text arrived in another.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::text::is_unspaced;
@@ -14,11 +13,9 @@ const RUN: usize = 3;
 
 /// The share of `gold`'s words that are in `output`; `None` if `gold` has none.
 pub(super) fn share(gold: &str, output: &str) -> Option<f64> {
-    static ORDINAL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^[\s>]*\d+[.)]\s").unwrap());
     let [gold, output] = [gold, output].map(|text| text.nfc().collect::<String>().to_lowercase());
     // The numbers that a tool puts before a list's items would break every run of short ones.
-    let unnumbered = ORDINAL.replace_all(&output, "\n");
+    let unnumbered = regex!(r"(?m)^[\s>]*\d+[.)]\s").replace_all(&output, "\n");
     let (gold, outputs) = (words(&gold), [words(&output), words(&unnumbered)]);
     let run = Some(RUN.min(gold.len())).filter(|run| *run > 0)?;
     let runs: HashSet<&[&str]> = outputs.iter().flat_map(|words| words.windows(run)).collect();

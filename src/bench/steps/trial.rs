@@ -22,7 +22,7 @@ use crate::methods::{Spec, Work};
 use crate::net::AllowedHost;
 use crate::site::Site;
 use crate::site::forms::Forms;
-use crate::text::{Named, squeeze};
+use crate::text::squeeze;
 
 /// How long the page and the site may take to reach the expected state after the last step.
 const SETTLING: Duration = Duration::from_secs(2);

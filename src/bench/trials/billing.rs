@@ -4,7 +4,7 @@ use crate::accounting::{Prices, Statement, Timeline};
 use crate::agents::{Bill, SERVER_NAME};
 use crate::meter::ledger::LedgerLine;
 use crate::results::trials::{Trial, TrialCall};
-use crate::tokens::Usage;
+use crate::tokens::Charge;
 
 /// `bill` is `None` where no model took part.
 pub(super) fn fill_in(row: &mut Trial, lines: &[LedgerLine], bill: Option<&Bill>, prices: &Prices) {
@@ -47,13 +47,7 @@ fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
 }
 
 fn add_up(row: &mut Trial, bill: &Bill) {
-    let mut usage = Usage::default();
-    for model in bill.models.values() {
-        usage.input += model.usage.input;
-        usage.cache_read += model.usage.cache_read;
-        usage.cache_write += model.usage.cache_write;
-        usage.output += model.usage.output;
-    }
+    let usage = bill.models.values().map(|model| Charge::from(model.usage)).sum::<Charge>().usage;
     row.usage = Some(usage);
     row.model = bill.model.clone().or(row.model.take());
     row.models = bill.models.clone();

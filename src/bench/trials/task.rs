@@ -1,10 +1,10 @@
 //! Agent tasks, and reading them from a task file.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use regex::{Regex, regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -146,11 +146,10 @@ fn parse_file(text: &str, facts: &BTreeMap<String, String>) -> Result<Vec<Task>>
 }
 
 fn fill(value: &mut Value, facts: &BTreeMap<String, String>) -> Result<()> {
-    static BLANK: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\{\{\s*([\w.-]+)\s*\}\}").unwrap());
+    let blanks = regex!(r"\{\{\s*([\w.-]+)\s*\}\}");
     match value {
         Value::String(text) => {
-            while let Some(blank) = BLANK.captures(text) {
+            while let Some(blank) = blanks.captures(text) {
                 let unknown =
                     || config::unknown("fact", &blank[1], facts.keys().map(String::as_str));
                 *text = text.replace(&blank[0], facts.get(&blank[1]).ok_or_else(unknown)?);

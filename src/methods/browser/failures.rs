@@ -1,8 +1,6 @@
 //! Why a browser shows no page.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use url::Url;
 
 use crate::html::charset::Binary;
@@ -24,10 +22,8 @@ pub(crate) fn failed(
     asked: Option<&str>,
     failures: &[FailedRequest],
 ) -> Result<Verdict, Failure> {
-    static CODE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"net::ERR_\w+|Timeout \d+ms exceeded|Download is starting").unwrap()
-    });
-    let code = CODE.find(text).map(|code| code.as_str());
+    let codes = regex!(r"net::ERR_\w+|Timeout \d+ms exceeded|Download is starting");
+    let code = codes.find(text).map(|code| code.as_str());
     // The browser does not say where a redirect led; the proxy knows.
     let redirected = || {
         let mut errors = failures.iter().rev().map(|failed| &failed.error);

@@ -1,10 +1,9 @@
 //! The files that Playwright's output links to, which an agent must read to see the page.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -17,12 +16,11 @@ pub(crate) struct LinkedFile {
 /// Each linked snapshot, and the linked lines of the console's log.
 pub(super) fn read(output: &str, folder: &Path, cap: usize) -> Result<Vec<LinkedFile>> {
     // No dot in the name but the extension's, so a link cannot lead out of the folder.
-    static LINK: LazyLock<Regex> = LazyLock::new(|| {
-        let path = r"(?<path>\.playwright-(?:cli|mcp)/[\w-]+\.(?<kind>yml|log))";
-        let lines = r"(?:#L(?<from>\d+)(?:-L(?<to>\d+))?)?";
-        Regex::new(&format!(r"(?m)^- (?:\[Snapshot\]\(|New console entries: ){path}{lines}\)?$"))
-            .unwrap()
-    });
+    let links = regex!(
+        r"(?mx) ^-\ (?: \[Snapshot\]\( | New\ console\ entries:\ )
+        (?<path> \.playwright-(?:cli|mcp)/[\w-]+\.(?<kind> yml | log ) )
+        (?: \#L(?<from>\d+) (?: -L(?<to>\d+) )? )? \)?$"
+    );
     let read = |link: Captures| {
         let (name, path) = (&link["path"], folder.join(&link["path"]));
         let unreadable = || format!("cannot read {name}, which the output links to");
@@ -36,5 +34,5 @@ pub(super) fn read(output: &str, folder: &Path, cap: usize) -> Result<Vec<Linked
         let text = content.split_inclusive('\n').take(last).skip(before).collect();
         Ok(LinkedFile { kind: link["kind"].to_owned(), text })
     };
-    LINK.captures_iter(output).map(read).collect()
+    links.captures_iter(output).map(read).collect()
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use regex::{Captures, Regex};
+use regex::Captures;
 use reqwest::header::{HeaderMap, HeaderName};
 use serde::Deserialize;
 use serde_json::Value;
@@ -24,7 +24,9 @@ use crate::sys::Command;
 
 pub(super) const URL: &str = "{url}";
 
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{(\w+)\}").unwrap());
+fn variable() -> &'static regex::Regex {
+    regex::regex!(r"\$\{(\w+)\}")
+}
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -135,7 +137,7 @@ impl Custom {
         let (invocation, route) = match &self.service {
             None => (self.launch.iter().map(Launch::invocation).collect(), Route::Proxied),
             Some(url) => {
-                let url = address::parse(&VARIABLE.replace_all(url, "x"))?;
+                let url = address::parse(&variable().replace_all(url, "x"))?;
                 let hosted = Route::Hosted(url.host_str().unwrap_or_default().to_owned());
                 (
                     url.origin().ascii_serialization(),
@@ -159,7 +161,7 @@ impl Custom {
     fn needs(self: &Arc<Self>) -> Vec<Need> {
         let body = self.entry.body.as_ref().map(Value::to_string);
         let templates = self.service.iter().chain(self.entry.headers.values()).chain(&body);
-        let keys = templates.flat_map(|template| VARIABLE.captures_iter(template)).map(|found| {
+        let keys = templates.flat_map(|template| variable().captures_iter(template)).map(|found| {
             Need::Key { api: "service", version: "as configured", variable: found[1].to_owned() }
         });
         let server = self.entry.mcp.as_ref().map(|_| Need::OwnServer(self.clone()));
@@ -213,11 +215,12 @@ impl Custom {
 
 /// Fills in `${NAME}` from the environment.
 pub(super) fn expand(template: &str) -> Result<String, Failure> {
-    if let Some(unset) = VARIABLE.captures_iter(template).find(|found| setting(&found[1]).is_none())
+    if let Some(unset) =
+        variable().captures_iter(template).find(|found| setting(&found[1]).is_none())
     {
         return Err(Failure::error(format!("{} is not set", &unset[1])));
     }
-    Ok(VARIABLE
+    Ok(variable()
         .replace_all(template, |found: &Captures| setting(&found[1]).unwrap_or_default())
         .into_owned())
 }

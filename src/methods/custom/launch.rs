@@ -1,10 +1,9 @@
 //! The command line of a user's method.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
-use regex::Regex;
+use regex::regex;
 use serde::Deserialize;
 
 use super::entry::URL;
@@ -72,11 +71,9 @@ impl Launch {
 
     /// The command as a report shows it: without its folder and its keys.
     pub(super) fn invocation(&self) -> String {
-        static SECRET_FLAG: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i)((?:key|token|secret|password|bearer)[ =])\S+").unwrap()
-        });
+        let secret_flag = regex!(r"(?i)((?:key|token|secret|password|bearer)[ =])\S+");
         let name = self.program.rsplit('/').next().unwrap_or_default();
         let line = [&[name.to_owned()], &self.args[..]].concat().join(" ");
-        SECRET_FLAG.replace_all(&redact(&line), "${1}REDACTED").into_owned()
+        secret_flag.replace_all(&redact(&line), "${1}REDACTED").into_owned()
     }
 }

@@ -2,9 +2,8 @@
 //! The prompt gets what the script printed, and that is put down to the tools that it called.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -49,14 +48,11 @@ struct ScriptCall {
 impl Scripts {
     /// Gives the call that runs a script.
     pub(super) fn begin(&mut self, id: String, text: &str, show: Arguments) -> ToolCall {
-        static TOOL: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"tools\.([0-9A-Za-z_]+)\(").expect("a valid pattern"));
-        static COMMAND: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"cmd"?: *""#).expect("a valid pattern"));
+        let tool_call = regex!(r"tools\.([0-9A-Za-z_]+)\(");
 
-        let tools = TOOL.captures_iter(text).map(|name| name[1].to_owned()).collect();
+        let tools = tool_call.captures_iter(text).map(|name| name[1].to_owned()).collect();
         // Most strings of JavaScript are also strings of JSON.
-        let command = COMMAND.find(text).and_then(|start| {
+        let command = regex!(r#"cmd"?: *""#).find(text).and_then(|start| {
             let mut json = serde_json::Deserializer::from_str(&text[start.end() - 1..]);
             let command = <&RawValue>::deserialize(&mut json).ok()?;
             show.shown("exec_command", &format!(r#"{{"cmd":{command}}}"#))

@@ -13,13 +13,14 @@ mod tests;
 mod ui;
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::Router;
 
 use crate::files::read_text;
 use data::Data;
+use parking_lot::{Mutex, MutexGuard};
 
 /// A way into the shop.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -59,7 +60,7 @@ impl Shop {
 
     /// The grader's view. No route leads to it.
     pub(crate) fn data(&self) -> MutexGuard<'_, Data> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 
