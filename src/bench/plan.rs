@@ -2,7 +2,7 @@
 //!
 //! A run that adds to an earlier one takes from it whatever the command line leaves open.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -166,9 +166,9 @@ impl<S: Settings> Destination<S> {
 impl<S: Settings> Plan<S> {
     /// The trials to run, in the folder's seeded order.
     pub(crate) fn slots(&self) -> Vec<Slot<'_>> {
-        let counted = if self.resume { self.results.counted() } else { Vec::new() };
-        let finished: HashSet<Slot> =
-            counted.into_iter().filter(|row| row.is_finished()).map(Row::slot).collect();
+        // The last attempt decides, so that a redo which was cut short is made again.
+        let is_finished: HashMap<Slot, bool> =
+            self.resumed_rows().iter().map(|row| (row.slot(), row.is_finished())).collect();
         let tasks: HashSet<&str> = self.asked.task_ids().collect();
         let is_asked = |slot: &Slot| {
             tasks.contains(slot.task)
@@ -176,7 +176,7 @@ impl<S: Settings> Plan<S> {
                 && slot.trial <= self.asked.settings.trials()
         };
         let mut slots = self.results.manifest.plan();
-        slots.retain(|slot| is_asked(slot) && !finished.contains(slot));
+        slots.retain(|slot| is_asked(slot) && is_finished.get(slot) != Some(&true));
         slots
     }
 

@@ -1,10 +1,11 @@
 //! What `run`, `pages` and `steps` have in common: some flags, and all that follows the plan.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::progress::Progress;
 use super::{Exit, Methods, note, show, stop_on_signal};
 use crate::bench::{Benchmark, Halt, Plan, Request, Runner};
 use crate::methods::{Registry, Spec};
@@ -54,11 +55,16 @@ pub(super) async fn execute<B: Benchmark>(
     progress_line: fn(&B::Row) -> Option<String>,
 ) -> Result<Exit> {
     let runner = Runner::new(plan, registry, stop_on_signal()?);
-    let progress = Progress::new(plan.slots().len());
-    let halt = runner
-        .execute(benchmark, plan, methods, |row| progress.advance(progress_line(row)))
-        .await?;
-    drop(progress);
+    let total = plan.slots().len();
+    let bar = progress_bar(total);
+    let advance = |row: &B::Row| {
+        bar.inc(1);
+        if let Some(line) = progress_line(row) {
+            bar.suspend(|| note(&format!("[{}/{total}] {line}", bar.position())));
+        }
+    };
+    let halt = runner.execute(benchmark, plan, methods, advance).await?;
+    drop(bar);
 
     match crate::report::publish(&plan.folder, &plan.folder) {
         // The reason why the run stopped may be why the report cannot be written either.
@@ -77,4 +83,12 @@ pub(super) async fn execute<B: Benchmark>(
         }
         Some(Halt::Fatal(reason)) => bail!("the run was stopped: {reason}"),
     }
+}
+
+/// It is hidden unless stderr is a terminal.
+fn progress_bar(total: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {bar:30} {pos}/{len}, {elapsed}");
+    let bar = ProgressBar::new(total as u64).with_style(style.expect("a valid template"));
+    bar.enable_steady_tick(Duration::from_millis(120));
+    bar.with_finish(ProgressFinish::AndClear)
 }

@@ -6,7 +6,6 @@ mod compare;
 mod count;
 mod doctor;
 mod pages;
-mod progress;
 mod report;
 mod run;
 mod schema;
@@ -238,6 +237,11 @@ fn chosen<T: Choice>(name: &str) -> Option<T> {
 
 trait Choice: VariantArray + EnumMessage + Named + Copy + Send + Sync {}
 impl<T: VariantArray + EnumMessage + Named + Copy + Send + Sync> Choice for T {}
+
+/// For a path that `run.json` keeps, since a run may be resumed from another folder.
+fn absolute(text: &str) -> std::io::Result<PathBuf> {
+    std::path::absolute(text)
+}
 
 fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.trim_end_matches('s').parse().ok().filter(|seconds| *seconds <= 1e8);

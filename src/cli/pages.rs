@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::benchmark::{self, Common};
-use super::{Exit, choice, one_or_more, seconds};
+use super::{Exit, absolute, choice, one_or_more, seconds};
 use crate::bench::Destination;
 use crate::bench::pages::Pages;
 use crate::bench::pages::task::{self, PageTask};
@@ -24,7 +24,7 @@ pub(super) struct Args {
     #[arg(value_name = "URL")]
     urls: Vec<String>,
     /// A task file, or a plain list of URLs
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = absolute)]
     tasks: Option<PathBuf>,
     /// The suite to take pages from: site (the default) or live
     #[arg(long)]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::benchmark::{self, Common};
-use super::{Exit, choice, note, one_or_more, print, seconds, time_limit};
+use super::{Exit, absolute, choice, note, one_or_more, print, seconds, time_limit};
 use crate::accounting::Prices;
 use crate::agents::AgentKind;
 use crate::bench::practice::Practice;
@@ -34,13 +34,13 @@ pub(super) struct Args {
     #[command(flatten)]
     common: Common,
     /// A task file, in place of the built-in tasks
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = absolute)]
     tasks: Option<PathBuf>,
     /// The suite to take tasks from: site (the default), live or admin
     #[arg(long)]
     suite: Option<String>,
     /// The admin suite's records, in place of generated ones
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = absolute)]
     admin_data: Option<PathBuf>,
     /// Only the tasks with these ids
     #[arg(long, value_name = "ID", value_delimiter = ',')]
@@ -86,7 +86,7 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     if args.only.is_empty() && args.common.methods.names.is_empty() {
         destination.refuse_redo("redo some of its rows with --only or --method, ")?;
     }
-    let mut settings = args.settings(destination.earlier_settings())?;
+    let mut settings = args.settings(destination.earlier_settings());
     let tasks = selection::tasks(&settings, &args.only, &destination)?;
     let methods =
         selection::methods(registry, settings.agent.mode(), &destination.method_names(), &tasks)?;
@@ -135,9 +135,8 @@ fn list(plan: &Plan<RunSettings>, methods: &[&Spec]) -> Result<Exit> {
 
 impl Args {
     /// The flags, over the earlier run's settings or else the defaults.
-    fn settings(&self, earlier: Option<RunSettings>) -> Result<RunSettings> {
-        let file = self.tasks.as_ref().map(std::path::absolute).transpose()?;
-        let admin_data = self.admin_data.as_ref().map(std::path::absolute).transpose()?;
+    fn settings(&self, earlier: Option<RunSettings>) -> RunSettings {
+        let (file, admin_data) = (self.tasks.clone(), self.admin_data.clone());
         let implied = (admin_data.is_some() && file.is_none()).then(|| admin::SUITE.to_owned());
         let source = TaskSource { file, suite: self.suite.clone().or(implied), admin_data };
         let base = earlier.unwrap_or_else(|| match source.suite.as_deref() {
@@ -150,7 +149,7 @@ impl Args {
         let agent =
             self.agent.unwrap_or(if self.common.resume { base.agent } else { AgentKind::Scripted });
         let model = self.model.clone().filter(|model| !model.is_empty()).or(base.model);
-        Ok(RunSettings {
+        RunSettings {
             agent,
             agent_version: None,
             model: if agent == AgentKind::Scripted { None } else { model },
@@ -161,7 +160,7 @@ impl Args {
             site_url: self.site_url.clone().map(TypedUrl).or(base.site_url),
             pause_s: self.pause.map(|time| time.as_secs_f64()).or(base.pause_s),
             max_cost_usd: self.max_cost.or(base.max_cost_usd),
-        })
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::benchmark::{self, Common};
-use super::{Exit, choice, one_or_more, time_limit};
+use super::{Exit, absolute, choice, one_or_more, time_limit};
 use crate::bench::Destination;
 use crate::bench::steps::Steps;
 use crate::bench::steps::scenario::Scenario;
@@ -21,7 +21,7 @@ use crate::tokens::Tokenizer;
 #[command(after_help = include_str!("help/steps.txt"))]
 pub(super) struct Args {
     /// A scenario file [default: ten steps on the practice site]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = absolute)]
     scenario: Option<PathBuf>,
     #[command(flatten)]
     common: Common,

@@ -1,5 +1,7 @@
 //! `agent-browser`: accessibility snapshots from Vercel's command line for agents.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
@@ -11,7 +13,7 @@ use super::browser::{
     Action, Actor, Browser, BrowserEnv, CHROMIUM, Daemon, Driver, Navigation, Printed, Step,
     Viewer, steps,
 };
-use super::tools::{Nothing, Number, Opener, define_action};
+use super::tools::{Nothing, Number, define_action};
 use super::{Failure, Method, Need, Open, Reply, Setup, Spec, ToolUse, Work, arguments, define};
 use crate::meter::{Outcome, Verdict};
 use crate::net::address;
@@ -27,7 +29,7 @@ pub(super) fn spec() -> Spec {
         follow: Some(FOLLOW),
         calls_for: Some(calls_for),
         skill: Some(include_str!("../../skills/browse-agent-browser/SKILL.md").into()),
-        ..Spec::new(NAME, Format::Refs, |setup| AgentBrowserTools(Browser::new(setup)))
+        ..Spec::new(NAME, Format::Refs, |setup| AgentBrowserTools(Arc::new(setup.into())))
     }
 }
 
@@ -63,7 +65,7 @@ static AGENT_BROWSER: Program = Program {
     install: "npm install -g agent-browser@0.27.0",
 };
 
-struct AgentBrowserTools(Browser<AgentBrowser>);
+struct AgentBrowserTools(Arc<Browser<AgentBrowser>>);
 
 #[derive(Deserialize, JsonSchema)]
 struct TextInput {
@@ -112,7 +114,7 @@ impl Method for AgentBrowserTools {
             FOLLOW => self.address_of(arguments::<Number>(given)?.n).await?,
             _ => return self.act(action(tool, given)?).await,
         };
-        self.0.open(address::parse(&url)?).await
+        self.0.clone().open(address::parse(&url)?).await
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) fn spec() -> Spec {
             "browser-use",
             Format::Indexed,
             DESCRIPTION,
-            Browser::<PythonBrowser<BrowserUse>>::new,
+            Browser::<PythonBrowser<BrowserUse>>::open,
         )
     }
 }

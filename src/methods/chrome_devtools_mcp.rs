@@ -23,7 +23,7 @@ pub(super) fn spec() -> Spec {
         work: Work::Forms,
         open: NAVIGATE.into(),
         skill: Some(include_str!("../../skills/browse-chrome-devtools-mcp/SKILL.md").into()),
-        ..Spec::new(NAME, Format::Uids, |setup| Relay(Browser::new(setup)))
+        ..Spec::new(NAME, Format::Uids, |setup| Relay(Browser::from(setup)))
     }
 }
 

@@ -1,11 +1,11 @@
 //! `w3m`, `links`, `trafilatura` and `readability`: tools that only convert HTML to text.
 
-use async_trait::async_trait;
+use std::sync::Arc;
+
 use url::Url;
 
 use super::convert::{self, Conversion, FetchedPage};
 use super::python::Package;
-use super::tools::Opener;
 use super::{Failure, Need, Reply, Setup, Spec};
 use crate::notation::Format;
 use crate::sys::{Command, Program};
@@ -112,23 +112,17 @@ impl Converter {
             departures: self.departures,
             needs: vec![package.unwrap_or(Need::Program(&self.program))],
             skill: self.skill.map(Into::into),
-            ..Spec::opener(self.name, self.format, self.description, move |setup| {
-                Started(self, setup)
+            ..Spec::opener(self.name, self.format, self.description, |setup, url| {
+                self.open(setup, url)
             })
         }
     }
-}
 
-struct Started(&'static Converter, Setup);
-
-#[async_trait]
-impl Opener for Started {
-    async fn open(&self, url: Url) -> Result<Reply, Failure> {
-        let Self(converter, setup) = self;
-        let command = match converter.module {
+    async fn open(&self, setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
+        let command = match self.module {
             Some((package, module)) => package.command(module).await?,
-            None => converter.program.find()?,
+            None => self.program.find()?,
         };
-        convert::open(converter.name, setup, url, |page| (converter.convert)(command, page)).await
+        convert::open(self.name, &setup, url, |page| (self.convert)(command, page)).await
     }
 }

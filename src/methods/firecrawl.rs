@@ -1,13 +1,13 @@
 //! `firecrawl`: the page's main content as Markdown, from the hosted Firecrawl.
 
-use async_trait::async_trait;
+use std::sync::Arc;
+
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
 use super::hosted::HostedService;
-use super::tools::Opener;
 use super::{Failure, Need, Reply, Route, Setup, Spec};
 use crate::notation::Format;
 
@@ -21,7 +21,7 @@ pub(super) fn spec() -> Spec {
         needs: vec![key()],
         variables: vec![KEY.into(), SERVICE.base_variable.into()],
         skill: Some(include_str!("../../skills/browse-firecrawl/SKILL.md").into()),
-        ..Spec::opener("firecrawl", Format::Markdown, DESCRIPTION, Firecrawl)
+        ..Spec::opener("firecrawl", Format::Markdown, DESCRIPTION, open)
     }
 }
 
@@ -55,21 +55,16 @@ struct Metadata {
 const DESCRIPTION: &str =
     "Read a public web page through Firecrawl and return its main content as Markdown.";
 
-struct Firecrawl(Setup);
-
-#[async_trait]
-impl Opener for Firecrawl {
-    async fn open(&self, url: Url) -> Result<Reply, Failure> {
-        key().find()?;
-        let answer = SERVICE.ask(&self.0, &url, request).await?;
-        if !answer.status.is_success() {
-            return Err(rejection(answer.status));
-        }
-        let Scrape { data } = serde_json::from_str(&answer.body)
-            .map_err(|_| Failure::error("Firecrawl's answer holds no page"))?;
-        let page = Reply::page(data.markdown.unwrap_or_default(), data.metadata.status_code);
-        Ok(Reply { url: data.metadata.url, metrics: answer.metrics, ..page })
+async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
+    key().find()?;
+    let answer = SERVICE.ask(&setup, &url, request).await?;
+    if !answer.status.is_success() {
+        return Err(rejection(answer.status));
     }
+    let Scrape { data } = serde_json::from_str(&answer.body)
+        .map_err(|_| Failure::error("Firecrawl's answer holds no page"))?;
+    let page = Reply::page(data.markdown.unwrap_or_default(), data.metadata.status_code);
+    Ok(Reply { url: data.metadata.url, metrics: answer.metrics, ..page })
 }
 
 fn request(client: &Client, base: &str, url: &Url) -> RequestBuilder {

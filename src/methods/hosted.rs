@@ -10,6 +10,7 @@ use url::Url;
 use super::{Failure, Setup, fetch};
 use crate::meter::ledger::{Metrics, millis};
 use crate::net::{self, address, is_private_host, retry_after};
+use crate::sys::setting;
 
 const MOST_WAITS: usize = 2;
 /// For a service that does not say how long to wait.
@@ -101,10 +102,6 @@ pub(super) async fn ask(
         tokio::time::sleep(wait).await;
         waits.push(wait);
     }
-}
-
-pub(super) fn setting(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 /// Firecrawl names the wait in its message.

@@ -1,12 +1,12 @@
 //! `jina`: the page as Markdown, from the hosted Jina Reader.
 
-use async_trait::async_trait;
+use std::sync::Arc;
+
 use regex::regex;
 use reqwest::{Client, RequestBuilder, StatusCode};
 use url::Url;
 
 use super::hosted::HostedService;
-use super::tools::Opener;
 use super::{Failure, Reply, Route, Setup, Spec};
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
@@ -20,7 +20,7 @@ pub(super) fn spec() -> Spec {
         route: Route::Hosted(SERVICE.name.into()),
         variables: vec![KEY.into(), BASE_URL.into()],
         skill: Some(include_str!("../../skills/browse-jina/SKILL.md").into()),
-        ..Spec::opener("jina", Format::Markdown, DESCRIPTION, Jina)
+        ..Spec::opener("jina", Format::Markdown, DESCRIPTION, open)
     }
 }
 
@@ -35,22 +35,15 @@ const SERVICE: HostedService = HostedService {
 
 const DESCRIPTION: &str = "Read a public web page through Jina Reader and return it as Markdown.";
 
-struct Jina(Setup);
-
-#[async_trait]
-impl Opener for Jina {
-    async fn open(&self, url: Url) -> Result<Reply, Failure> {
-        let answer = SERVICE.ask(&self.0, &url, request).await?;
-        if !answer.status.is_success() {
-            return Err(rejection(answer.status, &answer.body));
-        }
-        let service_tokens = answer
-            .headers
-            .get("x-usage-tokens")
-            .and_then(|count| count.to_str().ok()?.parse().ok());
-        let metrics = Metrics { service_tokens, ..answer.metrics };
-        Ok(Reply { metrics, ..interpret(answer.body) })
+async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
+    let answer = SERVICE.ask(&setup, &url, request).await?;
+    if !answer.status.is_success() {
+        return Err(rejection(answer.status, &answer.body));
     }
+    let service_tokens =
+        answer.headers.get("x-usage-tokens").and_then(|count| count.to_str().ok()?.parse().ok());
+    let metrics = Metrics { service_tokens, ..answer.metrics };
+    Ok(Reply { metrics, ..interpret(answer.body) })
 }
 
 fn request(client: &Client, base: &str, url: &Url) -> RequestBuilder {

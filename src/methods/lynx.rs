@@ -1,9 +1,9 @@
 //! `lynx`: the page as a text browser lays it out, with its links as footnotes.
 
-use async_trait::async_trait;
+use std::sync::Arc;
+
 use url::Url;
 
-use super::tools::Opener;
 use super::{Failure, Need, Reply, Setup, Spec, fetch};
 use crate::html::charset;
 use crate::notation::Format;
@@ -16,7 +16,7 @@ pub(super) fn spec() -> Spec {
         departures: "output is UTF-8; no .lynxrc",
         needs: vec![Need::Program(&LYNX)],
         skill: Some(include_str!("../../skills/browse-lynx/SKILL.md").into()),
-        ..Spec::opener("lynx", Format::Footnotes, DESCRIPTION, Lynx)
+        ..Spec::opener("lynx", Format::Footnotes, DESCRIPTION, open)
     }
 }
 
@@ -47,48 +47,41 @@ const MEMORY_PER_BYTE: u64 = 10;
 
 const DESCRIPTION: &str = "Open a web page in lynx and return its text, with numbered links listed at the end. Scripts are not run.";
 
-struct Lynx(Setup);
-
-#[async_trait]
-impl Opener for Lynx {
-    async fn open(&self, url: Url) -> Result<Reply, Failure> {
-        let command = LYNX.find()?.scrubbed();
-        let home = scratch::folder()?;
-        let log = home.path().join("status");
-        let command = command
-            .env("HOME", home.path())
-            .env("TMPDIR", home.path())
-            .args(["-dump", "-display_charset=utf-8"])
-            .arg(format!("-error_file={}", log.display()))
-            .arg(url.as_str());
-        fetch::proxied(&self.0, |proxy| async move {
-            let command = PROTOCOLS
-                .iter()
-                .fold(command, |command, name| command.env(format!("{name}_proxy"), &proxy));
-            let cap = self.0.max_bytes;
-            let output = tokio::select! {
-                output = command.output(&[], cap) => output?,
-                // Lynx prints nothing until it has unpacked and laid out all of a page.
-                () = memory::grows_by(100 + MEMORY_PER_BYTE * (cap as u64 >> 20)) => {
-                    return Err(Failure::too_large(cap));
-                }
-            };
-            let log =
-                String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default()).into_owned();
-            let status = last_field(&log, "STATUS=", 1).and_then(|status| status.parse().ok());
-            // Lynx exits 1 on a 403 or a 404 too, but has then printed the page.
-            if !output.status.success() && status.is_none_or(|status| status < 400) {
-                return Err(Failure::exited("lynx", &output));
+async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
+    let command = LYNX.find()?.scrubbed();
+    let home = scratch::folder()?;
+    let log = home.path().join("status");
+    let command = command
+        .env("HOME", home.path())
+        .env("TMPDIR", home.path())
+        .args(["-dump", "-display_charset=utf-8"])
+        .arg(format!("-error_file={}", log.display()))
+        .arg(url.as_str());
+    let cap = setup.max_bytes;
+    fetch::proxied(&setup, |proxy| async move {
+        let command = PROTOCOLS
+            .iter()
+            .fold(command, |command, name| command.env(format!("{name}_proxy"), &proxy));
+        let output = tokio::select! {
+            output = command.output(&[], cap) => output?,
+            // Lynx prints nothing until it has unpacked and laid out all of a page.
+            () = memory::grows_by(100 + MEMORY_PER_BYTE * (cap as u64 >> 20)) => {
+                return Err(Failure::too_large(cap));
             }
-            let mut reply =
-                fetch::decoded(&output.stdout, charset::utf8_if_valid(&output.stdout), status);
-            // The log has the proxy's address in front of the page's.
-            reply.url =
-                last_field(&log, "URL=", 0).map(|url| url.trim_start_matches(&proxy).into());
-            Ok(reply)
-        })
-        .await
-    }
+        };
+        let log = String::from_utf8_lossy(&std::fs::read(&log).unwrap_or_default()).into_owned();
+        let status = last_field(&log, "STATUS=", 1).and_then(|status| status.parse().ok());
+        // Lynx exits 1 on a 403 or a 404 too, but has then printed the page.
+        if !output.status.success() && status.is_none_or(|status| status < 400) {
+            return Err(Failure::exited("lynx", &output));
+        }
+        let mut reply =
+            fetch::decoded(&output.stdout, charset::utf8_if_valid(&output.stdout), status);
+        // The log has the proxy's address in front of the page's.
+        reply.url = last_field(&log, "URL=", 0).map(|url| url.trim_start_matches(&proxy).into());
+        Ok(reply)
+    })
+    .await
 }
 
 /// A word of the last hop's line in lynx's log, which has a `URL=` and a `STATUS=` line per hop.

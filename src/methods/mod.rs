@@ -68,6 +68,8 @@ pub(crate) struct Setup {
     /// The most that the memory of the tools may grow during a call.
     pub max_memory_mb: u64,
     pub deadline: Duration,
+    /// Leave a tool its own time limits, and do not fit them to the deadline.
+    pub own_timeouts: bool,
     /// Offer tools that run arbitrary code or touch files.
     pub unsafe_tools: bool,
     /// The back office that `admin-api` works on.
@@ -84,6 +86,7 @@ impl Setup {
             max_bytes: DEFAULT_MAX_BYTES,
             max_memory_mb: DEFAULT_MAX_MEMORY_MB,
             deadline,
+            own_timeouts: false,
             unsafe_tools: false,
             admin_url: None,
             tools_changed: Arc::default(),

@@ -1,15 +1,11 @@
 //! What must be on the machine for a method to work.
 
 use std::sync::Arc;
-use std::time::Duration;
-
-use regex::regex;
 
 use super::Failure;
 use super::custom::{Custom, Launch, server_version};
-use super::hosted::setting;
 use super::python::Package;
-use crate::sys::Program;
+use crate::sys::{Program, setting};
 
 #[derive(Clone)]
 pub(crate) enum Need {
@@ -53,10 +49,7 @@ impl Need {
 
     pub(crate) async fn version(&self) -> Option<String> {
         match self {
-            Need::Program(program) => match program.version().await {
-                None => single_dash_version(program).await,
-                known => known,
-            },
+            Need::Program(program) => program.version().await,
             Need::OwnProgram(_) => None,
             Need::OwnServer(custom) => server_version(custom).await,
             Need::Package(package) => package.version().await,
@@ -73,16 +66,4 @@ impl Need {
             Need::Key { variable, .. } => vec![variable],
         }
     }
-}
-
-/// w3m and Links know only `-version`.
-async fn single_dash_version(program: &'static Program<'static>) -> Option<String> {
-    let number = regex!(r"^(?:w3m version w3m/|Links )([^\s,]+)");
-    if !["w3m", "links"].contains(&program.name()) {
-        return None;
-    }
-    let command = program.find().ok()?.scrubbed().arg("-version");
-    let output = tokio::time::timeout(Duration::from_secs(20), command.output(&[], 1 << 16));
-    let output = output.await.ok()?.ok()?;
-    Some(number.captures(&String::from_utf8_lossy(&output.stdout))?[1].to_owned())
 }

@@ -1,5 +1,7 @@
 //! `oc`: a page a few hundred tokens at a time, with numbered actions.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use regex::regex;
 use rmcp::model::{JsonObject, Tool};
@@ -9,7 +11,7 @@ use tempfile::TempDir;
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::tools::{Nothing, Number, Open, Opener};
+use super::tools::{Nothing, Number, Open};
 use super::{Failure, Method, Need, ReadOn, Reply, Route, Setup, Spec, arguments, define};
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
@@ -27,7 +29,7 @@ pub(super) fn spec() -> Spec {
         follow: Some("oc_do"),
         read_on: Some(ReadOn { tool: "oc_next", has_more, is_first_view: true }),
         skill: Some(include_str!("../../skills/browse-oc/SKILL.md").into()),
-        ..Spec::new("oc", Format::Numbered, Oc::new)
+        ..Spec::new("oc", Format::Numbered, Oc::from)
     }
 }
 
@@ -38,7 +40,7 @@ pub(super) fn raw() -> Spec {
         route: Route::Own,
         needs: vec![Need::Program(&OC)],
         skill: Some(include_str!("../../skills/browse-oc-raw/SKILL.md").into()),
-        ..Spec::opener("oc-raw", Format::Markdown, RAW_DESCRIPTION, |setup| OcRaw(Oc::new(setup)))
+        ..Spec::opener("oc-raw", Format::Markdown, RAW_DESCRIPTION, open_raw)
     }
 }
 
@@ -99,20 +101,17 @@ impl Method for Oc {
 const RAW_DESCRIPTION: &str =
     "Fetch a public web page with oc and return all of it as Markdown. Scripts are not run.";
 
-struct OcRaw(Oc);
+async fn open_raw(oc: Arc<Oc>, url: Url) -> Result<Reply, Failure> {
+    oc.fetch("raw", url).await
+}
 
-#[async_trait]
-impl Opener for OcRaw {
-    async fn open(&self, url: Url) -> Result<Reply, Failure> {
-        self.0.fetch("raw", url).await
+impl From<Setup> for Oc {
+    fn from(setup: Setup) -> Self {
+        Self { setup, home: Mutex::default() }
     }
 }
 
 impl Oc {
-    fn new(setup: Setup) -> Self {
-        Self { setup, home: Mutex::default() }
-    }
-
     async fn fetch(&self, verb: &str, url: Url) -> Result<Reply, Failure> {
         self.setup.policy.check(&url, &[]).map_err(Failure::refused)?;
         self.run(verb, Some(url.into())).await

@@ -20,7 +20,7 @@ pub(super) fn spec() -> Spec {
         departures: "the snapshot that the reply links to is inlined; dialogs are dismissed; a further command reads the status",
         needs: vec![Need::Program(&PLAYWRIGHT_CLI), Need::Program(&CHROMIUM)],
         skill: Some(include_str!("../../skills/browse-playwright-cli/SKILL.md").into()),
-        ..Spec::opener(NAME, Format::Snapshot, DESCRIPTION, Browser::<PlaywrightCli<false>>::new)
+        ..Spec::opener(NAME, Format::Snapshot, DESCRIPTION, Browser::<PlaywrightCli<false>>::open)
     }
 }
 

@@ -26,7 +26,7 @@ pub(super) fn spec() -> Spec {
         open: "browser_navigate".into(),
         calls_for: Some(calls_for),
         skill: Some(include_str!("../../skills/browse-playwright-mcp/SKILL.md").into()),
-        ..Spec::new(NAME, Format::Snapshot, Playwright::<false>::new)
+        ..Spec::new(NAME, Format::Snapshot, |setup| Playwright::<false>(setup.into()))
     }
 }
 
@@ -60,11 +60,11 @@ const UNSAFE: Unsafe = Unsafe {
 };
 
 /// With `VISION`, the server takes coordinates and adds no snapshots.
-pub(super) struct Playwright<const VISION: bool>(Browser<PlaywrightMcp<VISION>>);
+pub(super) struct Playwright<const VISION: bool>(pub Browser<PlaywrightMcp<VISION>>);
 
 /// It is no [`super::browser::Viewer`]: an agent may reach a page by any of its tools, and each
 /// reply names the page that is showing, so that is what we judge.
-struct PlaywrightMcp<const VISION: bool> {
+pub(super) struct PlaywrightMcp<const VISION: bool> {
     upstream: Client,
     /// `None` until the browser has started.
     page: Option<Showing>,
@@ -94,12 +94,6 @@ impl<const VISION: bool> Method for Playwright<VISION> {
     }
 }
 
-impl<const VISION: bool> Playwright<VISION> {
-    pub(super) fn new(setup: Setup) -> Self {
-        Self(Browser::new(setup))
-    }
-}
-
 #[async_trait]
 impl<const VISION: bool> Driver for PlaywrightMcp<VISION> {
     const CAN_CANCEL: bool = true;
@@ -108,13 +102,14 @@ impl<const VISION: bool> Driver for PlaywrightMcp<VISION> {
         configure(env)?;
         // Playwright must give up on a page before we give up on the call, or it stays busy. Node
         // takes a longer time than `i32::MAX` for none at all.
-        let patience = (setup.deadline.as_millis() * 9 / 10).min(i32::MAX as u128);
+        let limit = (setup.deadline.as_millis() * 9 / 10).min(i32::MAX as u128).to_string();
+        let limit = if setup.own_timeouts { &[][..] } else { &["--timeout-navigation", &limit] };
         let vision =
             if VISION { &["--caps", "vision", "--snapshot-mode", "none"][..] } else { &[] };
         let command = env
             .confine(PLAYWRIGHT_MCP.find()?)
             .args(["--headless", "--isolated", "--no-webmcp", "--config", CONFIG])
-            .args(["--timeout-navigation", &patience.to_string()])
+            .args(limit)
             .args(vision);
         Ok(Self { upstream: setup.connector().start(NAME, &command).await?, page: None })
     }

@@ -21,7 +21,7 @@ pub(super) fn spec() -> Spec {
         work: Work::Sight,
         open: "browser_navigate".into(),
         skill: Some(include_str!("../../skills/browse-playwright-vision/SKILL.md").into()),
-        ..Spec::new("playwright-vision", Format::Snapshot, |setup| Vision(Playwright::new(setup)))
+        ..Spec::new("playwright-vision", Format::Snapshot, |setup| Vision(Playwright(setup.into())))
     }
 }
 

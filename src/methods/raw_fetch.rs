@@ -1,9 +1,9 @@
 //! `raw-fetch`: the page's source, with nothing to install.
 
-use async_trait::async_trait;
+use std::sync::Arc;
+
 use url::Url;
 
-use super::tools::Opener;
 use super::{Failure, Reply, Setup, Spec, fetch};
 use crate::notation::Format;
 
@@ -12,17 +12,12 @@ pub(super) fn spec() -> Spec {
         invocation: "GET with reqwest, in process".into(),
         departures: "the body is decoded to UTF-8",
         skill: Some(include_str!("../../skills/browse-raw-fetch/SKILL.md").into()),
-        ..Spec::opener("raw-fetch", Format::Source, DESCRIPTION, RawFetch)
+        ..Spec::opener("raw-fetch", Format::Source, DESCRIPTION, open)
     }
 }
 
 const DESCRIPTION: &str = "Fetch a web page and return its source. Scripts are not run.";
 
-struct RawFetch(Setup);
-
-#[async_trait]
-impl Opener for RawFetch {
-    async fn open(&self, url: Url) -> Result<Reply, Failure> {
-        fetch::get(&self.0, url).await
-    }
+async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
+    fetch::get(&setup, url).await
 }

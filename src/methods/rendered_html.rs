@@ -31,7 +31,7 @@ pub(super) fn selenium() -> Spec {
 fn spec<S: PythonScript>(name: &str) -> Spec {
     Spec {
         departures: "the browser stays open between calls; a script of ours reads the status",
-        ..Spec::opener(name, Format::Source, DESCRIPTION, Browser::<PythonBrowser<S>>::new)
+        ..Spec::opener(name, Format::Source, DESCRIPTION, Browser::<PythonBrowser<S>>::open)
     }
 }
 

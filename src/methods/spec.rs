@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use url::Url;
 
 use super::browser::Action;
-use super::tools::{OneTool, Opener};
-use super::{Failure, Method, Need, Setup};
+use super::tools::OneTool;
+use super::{Failure, Method, Need, Open, Reply, Setup, define};
 use crate::notation::Format;
 use crate::tokens::ImageFormula;
 
@@ -121,15 +122,24 @@ impl Spec {
         }
     }
 
-    /// As [`Self::new`], for a method whose only tool is `NAME_open`, with this description.
-    pub(super) fn opener<O: Opener + 'static>(
+    /// As [`Self::new`], for a method whose only tool is `NAME_open`, and calls `open`. That is given
+    /// the [`Setup`], or a state that was made from it when the server started.
+    pub(super) fn opener<S, F>(
         name: &str,
         format: Format,
         description: &str,
-        start: impl Fn(Setup) -> O + Send + Sync + 'static,
-    ) -> Self {
-        let tool = super::define::<super::Open>(own_tool(name, "open"), description);
-        Self::new(name, format, move |setup| OneTool(tool.clone(), start(setup)))
+        open: impl Fn(Arc<S>, Url) -> F + Clone + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: From<Setup> + Send + Sync + 'static,
+        F: Future<Output = Result<Reply, Failure>> + Send,
+    {
+        let tool = define::<Open>(own_tool(name, "open"), description);
+        Self::new(name, format, move |setup| OneTool {
+            tool: tool.clone(),
+            state: Arc::new(setup.into()),
+            open: open.clone(),
+        })
     }
 
     pub(crate) fn installed(&self) -> Result<(), Failure> {

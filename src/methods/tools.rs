@@ -1,5 +1,7 @@
 //! The tools that we define ourselves, and the shape of a method that has only one.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
@@ -57,22 +59,24 @@ pub(super) struct Number {
 #[derive(JsonSchema)]
 pub(crate) struct Nothing {}
 
-/// A method that turns a URL into text, and does nothing else.
-#[async_trait]
-pub(super) trait Opener: Send + Sync {
-    async fn open(&self, url: Url) -> Result<Reply, Failure>;
+/// A method whose one tool turns a URL into text: see [`super::Spec::opener`].
+pub(super) struct OneTool<S, O> {
+    pub tool: Tool,
+    pub state: Arc<S>,
+    pub open: O,
 }
 
-/// An [`Opener`] behind its tool.
-pub(super) struct OneTool<O>(pub Tool, pub O);
-
 #[async_trait]
-impl<O: Opener> Method for OneTool<O> {
+impl<S: Send + Sync, O, F> Method for OneTool<S, O>
+where
+    O: Fn(Arc<S>, Url) -> F + Send + Sync,
+    F: Future<Output = Result<Reply, Failure>> + Send,
+{
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
-        Ok(vec![self.0.clone()])
+        Ok(vec![self.tool.clone()])
     }
 
     async fn call(&self, _: &str, given: JsonObject) -> Result<Reply, Failure> {
-        self.1.open(address::parse(&arguments::<Open>(given)?.url)?).await
+        (self.open)(self.state.clone(), address::parse(&arguments::<Open>(given)?.url)?).await
     }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{address, is_private_host};
+use crate::sys::setting;
 
 pub(crate) const KEY: &str = "ANTHROPIC_API_KEY";
 pub(crate) const VERSION: &str = "2023-06-01";
@@ -21,7 +22,6 @@ pub(crate) struct Endpoint {
 impl Endpoint {
     /// `advice` is for a user who has set no key.
     pub(crate) fn new(path: &str, advice: &str) -> Result<Self> {
-        let setting = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
         let key = setting(KEY).with_context(|| format!("{KEY} is not set; {advice}"))?;
         let mut key =
             HeaderValue::from_str(key.trim()).with_context(|| format!("{KEY} is no key"))?;

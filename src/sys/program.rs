@@ -30,7 +30,7 @@ impl<'a> Program<'a> {
     pub(crate) fn find(&self) -> Result<Command, Missing> {
         let Self { names, variable, install } = self;
         let missing = |advice| Missing(format!("{} is not installed: {advice}", self.name()));
-        match std::env::var(variable).ok().filter(|setting| !setting.trim().is_empty()) {
+        match setting(variable) {
             Some(setting) => parse(&setting).map(Command::new).ok_or_else(|| {
                 missing(format!("{variable} is `{setting}`, which is no program; correct it, or unset it and run `{install}`"))
             }),
@@ -44,7 +44,9 @@ impl<'a> Program<'a> {
 
     /// The version number that `--version` prints, if it prints one.
     pub(crate) async fn version(&self) -> Option<String> {
-        let command = self.find().ok()?.arg("--version").scrubbed();
+        let knows_one_dash_only = ["w3m", "links"].contains(&self.name());
+        let flag = if knows_one_dash_only { "-version" } else { "--version" };
+        let command = self.find().ok()?.arg(flag).scrubbed();
         let output = tokio::time::timeout(Duration::from_secs(20), command.output(&[], 1 << 16));
         let output = output.await.ok()?.ok().filter(|output| output.status.success())?;
         let text = String::from_utf8_lossy(&output.stdout);
@@ -66,4 +68,9 @@ fn parse(setting: &str) -> Option<Vec<OsString>> {
         _ => OsString::from(arg),
     });
     Some(std::iter::once(program.into()).chain(args).collect())
+}
+
+/// An environment variable, unless it is unset or blank.
+pub(crate) fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }

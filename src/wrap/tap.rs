@@ -146,13 +146,7 @@ impl Tap {
                 }
                 (None, "notifications/cancelled") => {
                     if let Some(PendingRequest::Call(begun)) = self.take(params.request_id) {
-                        self.record(
-                            begun,
-                            Verdict::new(Outcome::Error, "cancelled by the client"),
-                            None,
-                            &[],
-                            &[],
-                        );
+                        self.failed(begun, "cancelled by the client", &[]);
                     }
                     continue;
                 }
@@ -192,17 +186,8 @@ impl Tap {
                 }
                 (Some(PendingRequest::Call(begun)), None) => self.answered(begun, &answer),
                 (Some(PendingRequest::Call(begun)), Some(error)) => {
-                    let verdict = Verdict::new(
-                        Outcome::Error,
-                        format!("JSON-RPC error {}", error["code"].as_i64().unwrap_or(0)),
-                    );
-                    self.record(
-                        begun,
-                        verdict,
-                        None,
-                        &[error["message"].as_str().unwrap_or_default()],
-                        &[],
-                    );
+                    let reason = format!("JSON-RPC error {}", error["code"].as_i64().unwrap_or(0));
+                    self.failed(begun, &reason, &[error["message"].as_str().unwrap_or_default()]);
                 }
                 _ => {}
             }
@@ -214,13 +199,7 @@ impl Tap {
         let pending = std::mem::take(&mut self.state.lock().pending);
         for request in pending.into_values() {
             if let PendingRequest::Call(begun) = request {
-                self.record(
-                    begun,
-                    Verdict::new(Outcome::Error, "the server ended without an answer"),
-                    None,
-                    &[],
-                    &[],
-                );
+                self.failed(begun, "the server ended without an answer", &[]);
             }
         }
     }
@@ -256,6 +235,10 @@ impl Tap {
             None => Verdict::OK,
         };
         self.record(begun, verdict, status, &texts, &images);
+    }
+
+    fn failed(&self, begun: PendingCall, reason: &str, texts: &[&str]) {
+        self.record(begun, Verdict::new(Outcome::Error, reason), None, texts, &[]);
     }
 
     fn record(

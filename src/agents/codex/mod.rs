@@ -12,7 +12,7 @@ use toml::{Table, Value};
 use super::watch::{ask, create, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt};
-use crate::sys::{Command, Program};
+use crate::sys::{Command, Program, setting};
 use config::CodexConfig;
 use monitor::{Events, Rollout};
 
@@ -47,10 +47,6 @@ fn take_profile(words: &mut Vec<OsString>) -> Option<String> {
     words.drain(at..at + 2).next_back()?.into_string().ok()
 }
 
-fn is_set(variable: &str) -> bool {
-    std::env::var_os(variable).is_some_and(|value| !value.is_empty())
-}
-
 #[async_trait]
 impl Agent for Codex {
     async fn version(&self) -> Result<Option<String>> {
@@ -59,16 +55,16 @@ impl Agent for Codex {
 
     async fn login(&self) -> Result<String> {
         if let Some((name, provider)) = self.config.provider() {
-            let setting = |key| provider?.get(key);
-            if let Some(key) = setting("env_key").and_then(Value::as_str) {
-                let found = is_set(key) || self.config.has_env_file();
+            let option = |key| provider?.get(key);
+            if let Some(key) = option("env_key").and_then(Value::as_str) {
+                let found = setting(key).is_some() || self.config.has_env_file();
                 ensure!(found, "codex's model provider {name} needs {key} to be set");
             }
-            if setting("requires_openai_auth").and_then(Value::as_bool) != Some(true) {
+            if option("requires_openai_auth").and_then(Value::as_bool) != Some(true) {
                 return Ok(format!("model provider {name}"));
             }
         }
-        if is_set("CODEX_API_KEY") {
+        if setting("CODEX_API_KEY").is_some() {
             return Ok("api key".into());
         }
         let workspace = Workspace::create()?;

@@ -70,11 +70,12 @@ pub(super) async fn run(
     }
     let policy =
         runner.policy(hosts, run.settings.allowed_only || run.scenario.is_on_practice_site());
-    // We keep the time ourselves, since a batch gets that of all its steps.
+    // We keep the time ourselves, since a batch gets that of all its steps. Memory has no limit.
     let deadline = run.settings.step_timeout_s * (steps.len() + 1) as f64;
     let server = runner
         .server(method, &policy, run.settings.tokenizer)?
-        .args(["--call-timeout", &deadline.min(LONGEST_CALL_S).to_string()]);
+        .args(["--call-timeout", &deadline.min(LONGEST_CALL_S).to_string()])
+        .args(["--max-memory", &u64::MAX.to_string()]);
     let client = MeteredClient::start(method, &server).await?;
     let step_timeout = Duration::from_secs_f64(run.settings.step_timeout_s);
     let mut trial =

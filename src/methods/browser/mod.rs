@@ -10,7 +10,6 @@ mod daemon;
 mod document;
 mod env;
 mod failures;
-mod linked;
 mod printed;
 mod relay;
 mod session;

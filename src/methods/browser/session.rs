@@ -51,11 +51,13 @@ pub(crate) struct BrowserGuard<'a, D: Driver> {
     pub(super) due: Instant,
 }
 
-impl<D: Driver> Browser<D> {
-    pub(crate) fn new(setup: Setup) -> Self {
+impl<D> From<Setup> for Browser<D> {
+    fn from(setup: Setup) -> Self {
         Self { setup, session: Mutex::default() }
     }
+}
 
+impl<D: Driver> Browser<D> {
     pub(crate) async fn lock(&self) -> Result<BrowserGuard<'_, D>, Failure> {
         let due = Instant::now() + self.setup.deadline.mul_f32(LOADING_SHARE);
         let mut session = self.session.lock().await;

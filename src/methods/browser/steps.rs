@@ -6,9 +6,9 @@ use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Browser, Driver, Printed, Step, linked, proxy_error_for};
-use crate::meter::{Outcome, Verdict};
-use crate::methods::{Failure, Method, Mode, Reply, Spec, Work, arguments, define};
+use super::printed::linked_files;
+use super::{Action, Browser, Driver, Printed, Step, proxy_error_for};
+use crate::methods::{Failure, Method, Mode, Reply, Setup, Spec, Work, arguments, define};
 
 /// The tool that takes [`Steps`]. The reply's text is the tool's output, and [`Reply::printed`]
 /// has its parts.
@@ -42,7 +42,8 @@ pub(crate) trait Actor: Driver {
 
 /// The method that takes steps with `D`, which needs the programs that `served` needs.
 pub(in crate::methods) fn spec<D: Actor>(name: &str, work: Work, served: Spec) -> Spec {
-    let start = move |setup| StepTaker::<D> { browser: Browser::new(setup), work };
+    let start =
+        move |setup| StepTaker::<D> { browser: Setup { own_timeouts: true, ..setup }.into(), work };
     Spec { mode: Mode::Steps, work, needs: served.needs, ..Spec::new(name, served.format, start) }
 }
 
@@ -79,18 +80,19 @@ impl<D: Actor> StepTaker<D> {
             _ => browser.driver.batch(steps).await?,
         };
         let cap = self.browser.setup.max_bytes;
-        printed.linked = linked::read(&printed.stdout, browser.env.folder.path(), cap)?;
+        let linked = linked_files(&printed.stdout, browser.env.folder.path(), cap);
         let traffic = browser.env.proxy.take_traffic();
         browser.keep();
 
         // A browser shows our proxy's refusal as it would any page, and the tool reports success.
         let mut opened = steps.iter().filter_map(|step| step.action.url());
-        let mut reply = match opened.find_map(|url| proxy_error_for(url, &traffic.failures)) {
-            Some(error) => Failure::from(error).into(),
-            None => {
-                let verdict = printed.is_error.then(|| Verdict::new(Outcome::Error, TOOL_ERROR));
-                Reply { verdict, ..Reply::default() }
-            }
+        let refusal = opened.find_map(|url| proxy_error_for(url, &traffic.failures));
+        // Whatever went wrong, the tool has printed, and that is counted.
+        let mut reply = match (refusal, linked.map(|files| printed.linked = files)) {
+            (Some(error), _) => Failure::from(error).into(),
+            (None, Err(error)) => Failure::from(error).into(),
+            (None, Ok(())) if printed.is_error => Failure::error(TOOL_ERROR).into(),
+            (None, Ok(())) => Reply::default(),
         };
         reply.metrics.wire_bytes = Some(traffic.bytes);
         Ok(Reply { text: printed.all(), printed: Some(printed), ..reply })

@@ -3,6 +3,7 @@
 //! Tools differ in what they say of a failed navigation, and some say nothing. So the status and
 //! the outcome are learnt from the document itself and from the proxy, the same way for all.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -14,7 +15,6 @@ use super::session::BrowserGuard;
 use super::{Browser, BrowserSession, Driver, LoadedDocument, binary, failed, proxy_error_for};
 use crate::meter::ledger::{Metrics, millis};
 use crate::meter::{Outcome, Verdict, judge};
-use crate::methods::tools::Opener;
 use crate::methods::{Failure, Reply};
 use crate::net::{FailedRequest, ProxyError, address};
 use crate::notation::Format;
@@ -42,9 +42,8 @@ pub(crate) trait Viewer: Driver {
     async fn render(&mut self) -> Result<Reply, Failure>;
 }
 
-#[async_trait]
-impl<D: Viewer> Opener for Browser<D> {
-    async fn open(&self, url: Url) -> Result<Reply, Failure> {
+impl<D: Viewer> Browser<D> {
+    pub(crate) async fn open(self: Arc<Self>, url: Url) -> Result<Reply, Failure> {
         self.setup.policy.check(&url, &[]).map_err(Failure::refused)?;
         let mut browser = self.lock().await?;
         let reply = browser.open_in_time(&url).await?;

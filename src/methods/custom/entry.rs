@@ -11,16 +11,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::command::CustomCommand;
-use super::http::CustomService;
 use super::launch::{Launch, Words};
 use super::mcp::CustomServer;
 use crate::config;
 use crate::files::read_text;
-use crate::methods::hosted::setting;
 use crate::methods::{Failure, Need, Route, Spec, Work, own_tool};
 use crate::net::{address, is_private_host};
 use crate::notation::Format;
-use crate::sys::Command;
+use crate::sys::{Command, setting};
 
 pub(super) const URL: &str = "{url}";
 
@@ -127,8 +125,8 @@ impl Custom {
         let spec = if entry.command.is_some() {
             Spec::new(name, format, move |setup| CustomCommand { custom: custom.clone(), setup })
         } else if entry.http.is_some() {
-            let start = move |setup| CustomService { custom: custom.clone(), setup };
-            Spec::opener(name, format, &self.description, start)
+            let open = move |setup, url| super::http::open(custom.clone(), setup, url);
+            Spec::opener(name, format, &self.description, open)
         } else {
             // An MCP server passes on all of its tools, which may well click and type.
             let start = move |setup| CustomServer::new(custom.clone(), setup);

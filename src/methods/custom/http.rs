@@ -2,60 +2,52 @@
 
 use std::sync::Arc;
 
-use async_trait::async_trait;
 use serde_json::Value;
 use url::Url;
 
 use super::entry::{Custom, URL, expand};
-use crate::methods::tools::Opener;
 use crate::methods::{Failure, Reply, Setup, hosted};
 use crate::net::address;
 
-pub(super) struct CustomService {
-    pub custom: Arc<Custom>,
-    pub setup: Setup,
-}
+pub(super) async fn open(
+    custom: Arc<Custom>,
+    setup: Arc<Setup>,
+    page: Url,
+) -> Result<Reply, Failure> {
+    let (name, entry) = (&custom.name, &custom.entry);
 
-#[async_trait]
-impl Opener for CustomService {
-    async fn open(&self, page: Url) -> Result<Reply, Failure> {
-        let (name, entry) = (&self.custom.name, &self.custom.entry);
-
-        let service = address::parse(&fill_address(
-            &expand(entry.http.as_deref().unwrap_or_default())?,
-            &page,
-        ))?;
-        let body = entry.body.as_ref().map(|body| fill_body(body, &page)).transpose()?;
-        let headers = self.custom.headers()?;
-        let request = |client: &reqwest::Client| match &body {
-            Some(body) => client.post(service.clone()).json(body).headers(headers.clone()),
-            None => client.get(service.clone()).headers(headers.clone()),
-        };
-        let answer = hosted::ask(name, &service, &self.setup, &page, request).await?;
-        if !answer.status.is_success() {
-            let reason = format!("{name} answered {}", answer.status);
-            return Err(if matches!(answer.status.as_u16(), 401 | 402) {
-                Failure::account(reason)
-            } else {
-                Failure::error(reason)
-            });
-        }
-        let json: Value = serde_json::from_str(&answer.body).unwrap_or_default();
-        let status = entry
-            .status_pointer
-            .as_ref()
-            .and_then(|pointer| crate::config::text(json.pointer(pointer)?).ok()?.parse().ok());
-        let text = match entry.pointer.as_ref().map(|pointer| (pointer, json.pointer(pointer))) {
-            None => answer.body,
-            Some((_, Some(Value::String(text)))) => text.clone(),
-            Some((_, Some(other))) if !other.is_null() => other.to_string(),
-            Some(_) if status.is_some() => String::new(),
-            Some((pointer, _)) => {
-                return Err(Failure::error(format!("{name}'s answer has nothing at {pointer}")));
-            }
-        };
-        Ok(Reply { metrics: answer.metrics, ..Reply::page(text, status) })
+    let service =
+        address::parse(&fill_address(&expand(entry.http.as_deref().unwrap_or_default())?, &page))?;
+    let body = entry.body.as_ref().map(|body| fill_body(body, &page)).transpose()?;
+    let headers = custom.headers()?;
+    let request = |client: &reqwest::Client| match &body {
+        Some(body) => client.post(service.clone()).json(body).headers(headers.clone()),
+        None => client.get(service.clone()).headers(headers.clone()),
+    };
+    let answer = hosted::ask(name, &service, &setup, &page, request).await?;
+    if !answer.status.is_success() {
+        let reason = format!("{name} answered {}", answer.status);
+        return Err(if matches!(answer.status.as_u16(), 401 | 402) {
+            Failure::account(reason)
+        } else {
+            Failure::error(reason)
+        });
     }
+    let json: Value = serde_json::from_str(&answer.body).unwrap_or_default();
+    let status = entry
+        .status_pointer
+        .as_ref()
+        .and_then(|pointer| crate::config::text(json.pointer(pointer)?).ok()?.parse().ok());
+    let text = match entry.pointer.as_ref().map(|pointer| (pointer, json.pointer(pointer))) {
+        None => answer.body,
+        Some((_, Some(Value::String(text)))) => text.clone(),
+        Some((_, Some(other))) if !other.is_null() => other.to_string(),
+        Some(_) if status.is_some() => String::new(),
+        Some((pointer, _)) => {
+            return Err(Failure::error(format!("{name}'s answer has nothing at {pointer}")));
+        }
+    };
+    Ok(Reply { metrics: answer.metrics, ..Reply::page(text, status) })
 }
 
 /// In a query the page's address is escaped; in a path it stands as it is.
