@@ -21,9 +21,8 @@ pub(super) async fn run(registry: &Registry) -> Result<Exit> {
     );
     let mut document = Document::new(format!("agent-bench {}", env!("CARGO_PKG_VERSION")));
     for (subject, findings) in [("Method", methods), ("Agent", agents)] {
-        let table =
-            Table::of(&findings).text(subject, |f| f.0.into()).text("State", |f| f.1.into());
-        document.table(table.text("Details", |f| f.2.clone()).build());
+        let table = Table::of(&findings).text(subject, |f| f.0).text("State", |f| f.1);
+        document.table(table.text("Details", |f| &f.2));
     }
     document.paragraph(format!("Ledger: {}", crate::meter::ledger::default_path()?.display()));
     show(&document)?;

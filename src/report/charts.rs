@@ -41,7 +41,7 @@ pub(crate) struct Point {
     pub cost: f64,
     pub share: f64,
     /// The interval of the share.
-    pub range: Option<[f64; 2]>,
+    pub range: [f64; 2],
 }
 
 /// A conversation's prompt, request by request.
@@ -66,6 +66,12 @@ pub(crate) struct Layer {
     pub below: u64,
     pub tokens: u64,
     pub estimated: bool,
+}
+
+impl Point {
+    pub(super) fn new(label: impl Into<String>, cost: f64, share: f64) -> Self {
+        Self { label: label.into(), cost, share, range: [share; 2] }
+    }
 }
 
 impl Bar {

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::charts::{Bars, Growth, Scatter};
+use super::charts::{Bar, Bars, Growth, Point, Scatter};
+use super::figures::Show;
 
 #[derive(Debug, Default)]
 pub(crate) struct Document {
@@ -58,62 +59,85 @@ impl Document {
         self.blocks.push(Block::Paragraph(text.into()));
     }
 
-    pub(crate) fn list(&mut self, items: Vec<String>) {
-        self.blocks.push(Block::List(items));
+    /// An empty list is left out, with its heading.
+    pub(crate) fn list(&mut self, heading: Option<&str>, items: Vec<String>) {
+        if !items.is_empty() {
+            self.blocks.extend(heading.map(|text| Block::Heading(text.into())));
+            self.blocks.push(Block::List(items));
+        }
     }
 
-    pub(crate) fn table(&mut self, table: Table) {
-        self.blocks.push(Block::Table(table));
+    /// A table without rows is left out.
+    pub(crate) fn table<T>(&mut self, TableBuilder { table, .. }: TableBuilder<T>) {
+        self.blocks.extend((!table.rows.is_empty()).then_some(Block::Table(table)));
     }
 
-    pub(crate) fn bars(&mut self, bars: Bars) {
-        self.blocks.push(Block::Bars(bars));
+    /// A table under its heading, unless it has no rows.
+    pub(crate) fn section<T>(&mut self, heading: impl Into<String>, table: TableBuilder<T>) {
+        if !table.items.is_empty() {
+            self.heading(heading);
+            self.table(table);
+        }
+    }
+
+    pub(crate) fn bars(&mut self, legend: &[&'static str], bars: Vec<Bar>) {
+        self.blocks
+            .extend((!bars.is_empty()).then(|| Block::Bars(Bars { legend: legend.into(), bars })));
+    }
+
+    /// `show` prints a cost.
+    pub(crate) fn scatter(
+        &mut self,
+        cost: &str,
+        share: &'static str,
+        show: Show,
+        points: impl Iterator<Item = Point>,
+    ) {
+        let (cost, points) = (cost.to_owned(), points.collect());
+        self.blocks.push(Block::Scatter(Scatter { cost, share, show, points }));
     }
 }
 
 impl Table {
-    pub(crate) fn shown_in_terminal(self, terminal_rows: usize) -> Self {
-        Self { terminal_rows, ..self }
-    }
-
     /// An empty table with a row for each of `items`, to which columns are then added.
     pub(crate) fn of<T>(items: &[T]) -> TableBuilder<'_, T> {
-        TableBuilder {
-            items,
-            table: Table {
-                columns: Vec::new(),
-                rows: vec![Vec::new(); items.len()],
-                terminal_rows: 200,
-            },
-        }
+        let rows = vec![Vec::new(); items.len()];
+        TableBuilder { items, table: Table { columns: Vec::new(), rows, terminal_rows: 200 } }
     }
 }
 
 pub(crate) struct TableBuilder<'a, T> {
     items: &'a [T],
-    table: Table,
+    pub table: Table,
 }
 
-impl<T> TableBuilder<'_, T> {
-    pub(crate) fn text(self, title: &str, cell: impl Fn(&T) -> String) -> Self {
+impl<'a, T> TableBuilder<'a, T> {
+    pub(crate) fn text<C: ToString>(self, title: &str, cell: impl Fn(&'a T) -> C) -> Self {
         self.column(title, false, cell)
     }
 
-    pub(crate) fn number(self, title: &str, cell: impl Fn(&T) -> String) -> Self {
+    pub(crate) fn number<C: ToString>(self, title: &str, cell: impl Fn(&'a T) -> C) -> Self {
         self.column(title, true, cell)
     }
 
-    pub(crate) fn when(self, condition: bool, add: impl FnOnce(Self) -> Self) -> Self {
-        if condition { add(self) } else { self }
+    /// Takes the last column out again unless `condition` holds.
+    pub(crate) fn only_if(mut self, condition: bool) -> Self {
+        if !condition {
+            self.table.columns.pop();
+            self.table.rows.iter_mut().for_each(|row| _ = row.pop());
+        }
+        self
     }
 
-    pub(crate) fn build(self) -> Table {
-        self.table
-    }
-
-    fn column(mut self, title: &str, numeric: bool, cell: impl Fn(&T) -> String) -> Self {
+    fn column<C: ToString>(
+        mut self,
+        title: &str,
+        numeric: bool,
+        cell: impl Fn(&'a T) -> C,
+    ) -> Self {
         self.table.columns.push(Column { title: title.to_owned(), numeric });
-        self.table.rows.iter_mut().zip(self.items).for_each(|(row, item)| row.push(cell(item)));
+        let rows = self.table.rows.iter_mut().zip(self.items);
+        rows.for_each(|(row, item)| row.push(cell(item).to_string()));
         self
     }
 }

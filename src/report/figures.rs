@@ -1,8 +1,12 @@
 //! Numbers as reports print them. What was not measured is a dash, never 0.
 
-use crate::text::{squeeze, with_commas};
+use crate::text::{Named, squeeze, with_commas};
+use crate::tokens::Tokenizer;
 
 pub(crate) const NONE: &str = "–";
+
+/// Any of the functions below.
+pub(crate) type Show = fn(Option<f64>) -> String;
 
 pub(crate) fn tokens(number: Option<f64>) -> String {
     number.map_or(NONE.into(), |number| with_commas(number.round() as u64))
@@ -53,4 +57,10 @@ pub(crate) fn spread(values: &[f64], show: fn(Option<f64>) -> String) -> String 
 pub(crate) fn shortened(text: &str, width: usize) -> String {
     let text = squeeze(text);
     if text.chars().count() <= width { text } else { format!("{text:.*}…", width - 1) }
+}
+
+/// "counted with o200k", or "estimated with claude".
+pub(crate) fn counted_with(tokenizer: Tokenizer) -> String {
+    let how = if tokenizer.is_estimate() { "estimated" } else { "counted" };
+    format!("{how} with {}", tokenizer.name())
 }

@@ -87,27 +87,15 @@ fn methods_used<R: Row>(out: &mut Document, methods: &[MethodRecord], ran: &[&R]
         }
         line
     };
-    let lines: Vec<String> = methods.map(describe).collect();
-    if !lines.is_empty() {
-        out.heading("How each method was run");
-        out.list(lines);
-    }
+    out.list(Some("How each method was run"), methods.map(describe).collect());
 }
 
 /// A line for each method and reason among skipped rows, each of which is one `noun`.
-fn skipped<'a>(
-    out: &mut Document,
-    rows: impl Iterator<Item = (&'a str, Option<&'a str>)>,
-    noun: &str,
-) {
+fn skipped<R: Row>(out: &mut Document, rows: &[&R], reason: fn(&R) -> Option<&str>, noun: &str) {
     let mut groups: BTreeMap<(&str, &str), usize> = BTreeMap::new();
-    for (method, reason) in rows {
-        *groups.entry((method, reason.unwrap_or_default())).or_default() += 1;
+    for row in rows {
+        *groups.entry((row.slot().method, reason(row).unwrap_or_default())).or_default() += 1;
     }
-    if !groups.is_empty() {
-        out.heading("Skipped");
-        let line =
-            |((method, reason), count)| format!("{method}, {}: {reason}", plural(count, noun));
-        out.list(groups.into_iter().map(line).collect());
-    }
+    let line = |((method, reason), count)| format!("{method}, {}: {reason}", plural(count, noun));
+    out.list(Some("Skipped"), groups.into_iter().map(line).collect());
 }

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::charts::{Point, Scatter};
-use super::document::{Block, Document, Table};
-use super::figures::{NONE, percent, shortened, size, tenths, times, tokens};
+use super::charts::Point;
+use super::document::{Document, Table};
+use super::figures::{NONE, counted_with, percent, shortened, size, tenths, times, tokens};
 use super::stats::{mean, median};
 use crate::results::pages::{CoverageBasis, PagesSettings, View};
 use crate::results::{Grid, Manifest, Results, Row};
-use crate::text::{Named, plural};
+use crate::text::plural;
 
 /// The repeats of one method on one page.
 struct Cell<'a>(Vec<&'a View>);
@@ -70,19 +70,11 @@ impl MethodViews<'_> {
     }
 
     fn label(&self) -> String {
-        let floor = self.views().any(|view| view.image_formula.is_some());
-        let first_view = self.views().any(|view| view.to_end.is_some());
-        format!(
-            "{}{}",
-            self.method,
-            if floor {
-                " (floor)"
-            } else if first_view {
-                " (first view)"
-            } else {
-                ""
-            }
-        )
+        match self.views().find(|view| view.image_formula.is_some() || view.to_end.is_some()) {
+            Some(View { image_formula: Some(_), .. }) => format!("{} (floor)", self.method),
+            Some(_) => format!("{} (first view)", self.method),
+            None => self.method.to_owned(),
+        }
     }
 }
 
@@ -108,11 +100,7 @@ pub(super) fn document(results: &Results<PagesSettings>) -> Document {
         Grid::of(viewed.iter().copied()).methods.into_values().flat_map(BTreeMap::into_values);
     per_page(&mut out, manifest, cells.map(Cell).collect());
     super::methods_used(&mut out, &manifest.methods, &viewed);
-    super::skipped(
-        &mut out,
-        skipped.iter().map(|view| (view.method.as_str(), view.reason.as_deref())),
-        "view",
-    );
+    super::skipped(&mut out, &skipped, |view| view.reason.as_deref(), "view");
     out
 }
 
@@ -145,11 +133,10 @@ fn scope(Manifest { settings, methods, tasks, .. }: &Manifest<PagesSettings>) ->
         names => format!("What {names} spent on a model of its own is not included."),
     };
     format!(
-        "{}, {} of each. {models} Tokens are {} with {}.",
+        "{}, {} of each. {models} Tokens are {}.",
         plural(tasks.len(), "page"),
         plural(settings.repeats as usize, "view"),
-        if settings.tokenizer.is_estimate() { "estimated" } else { "counted" },
-        settings.tokenizer.name()
+        counted_with(settings.tokenizer)
     )
 }
 
@@ -187,57 +174,34 @@ fn conclusion(winners: &[&str], pages: usize, has_gold: bool) -> String {
 
 fn content(out: &mut Document, summaries: &[MethodViews], winners: &[&str], has_gold: bool) {
     let pages = plural(summaries[0].cells.len(), "page");
-    out.heading(format!(
-        "Tokens and coverage over the {pages}{} that every method attempted",
-        if has_gold { " with gold text" } else { "" }
-    ));
+    let gold = if has_gold { " with gold text" } else { "" };
+    out.heading(format!("Tokens and coverage over the {pages}{gold} that every method attempted"));
+    let coverage = if has_gold { "Coverage" } else { "Coverage of visible text" };
     let table = Table::of(summaries)
         .text("Method", MethodViews::label)
         .number("Ok", |summary| {
-            format!(
-                "{}/{}",
-                summary.views().filter(|view| view.is_ok()).count(),
-                summary.views().count()
-            )
+            let ok = summary.views().filter(|view| view.is_ok()).count();
+            format!("{ok}/{}", summary.views().count())
         })
         .number("Mean tokens", |summary| tokens(summary.mean(TOKENS)))
         .number("Median", |summary| tokens(summary.median(TOKENS)))
         .number("× raw HTML", |summary| times(summary.median(MULTIPLE)))
-        .number(if has_gold { "Coverage" } else { "Coverage of visible text" }, |summary| {
-            percent(summary.mean(COVERAGE))
-        })
+        .number(coverage, |summary| percent(summary.mean(COVERAGE)))
         .number("Definitions", |summary| {
             tokens(summary.median(|view| Some(view.definitions? as f64)))
         })
-        .when(has_gold, |table| {
-            table.text("Unbeaten", |summary| {
-                if winners.contains(&summary.method) { "yes" } else { "" }.into()
-            })
-        });
-    out.table(table.build());
+        .text("Unbeaten", |summary| if winners.contains(&summary.method) { "yes" } else { "" })
+        .only_if(has_gold);
+    out.table(table);
     let mut notes = "Failed views stay in, with the few tokens that they returned and a coverage of 0; the multiple is the median over the others. Definitions are the tool list's fixed cost, in every request.".to_owned();
     if summaries.iter().flat_map(MethodViews::views).any(|view| view.image_formula.is_some()) {
         notes += " A floor is one screenshot, with the text inside its viewport: an agent would scroll and look again.";
     }
     out.paragraph(notes);
     let point = |summary: &MethodViews| {
-        Some(Point {
-            label: summary.label(),
-            cost: summary.mean(TOKENS)?,
-            share: summary.mean(COVERAGE)?,
-            range: None,
-        })
+        Some(Point::new(summary.label(), summary.mean(TOKENS)?, summary.mean(COVERAGE)?))
     };
-    let (share, points) = (
-        if has_gold { "Coverage" } else { "Coverage of visible text" },
-        summaries.iter().filter_map(point).collect(),
-    );
-    out.blocks.push(Block::Scatter(Scatter {
-        cost: "Tokens per page".into(),
-        share,
-        show: tokens,
-        points,
-    }));
+    out.scatter("Tokens per page", coverage, tokens, summaries.iter().filter_map(point));
 }
 
 fn reading_to_the_end(out: &mut Document, summaries: &[MethodViews]) {
@@ -245,21 +209,17 @@ fn reading_to_the_end(out: &mut Document, summaries: &[MethodViews]) {
         .iter()
         .filter(|summary| summary.views().any(|view| view.to_end.is_some()))
         .collect();
-    if !partial.is_empty() {
-        out.heading("Reading to the end, mean per page that opened");
-        let table = Table::of(&partial)
-            .text("Method", |summary| summary.method.into())
-            .number("Calls", |summary| {
-                tenths(summary.mean(|view| Some(view.to_end.as_ref()?.calls as f64)))
-            })
-            .number("Tokens", |summary| {
-                tokens(summary.mean(|view| Some(view.to_end.as_ref()?.tokens as f64)))
-            })
-            .number("Coverage", |summary| {
-                percent(summary.mean(|view| view.to_end.as_ref()?.coverage))
-            });
-        out.table(table.build());
-    }
+
+    let table = Table::of(&partial)
+        .text("Method", |summary| summary.method)
+        .number("Calls", |summary| {
+            tenths(summary.mean(|view| Some(view.to_end.as_ref()?.calls as f64)))
+        })
+        .number("Tokens", |summary| {
+            tokens(summary.mean(|view| Some(view.to_end.as_ref()?.tokens as f64)))
+        })
+        .number("Coverage", |summary| percent(summary.mean(|view| view.to_end.as_ref()?.coverage)));
+    out.section("Reading to the end, mean per page that opened", table);
 }
 
 fn resources(out: &mut Document, summaries: &[MethodViews], rows: &[View]) {
@@ -268,7 +228,7 @@ fn resources(out: &mut Document, summaries: &[MethodViews], rows: &[View]) {
     };
     out.heading("Time and resources, median per page");
     let table = Table::of(summaries)
-        .text("Method", |summary| summary.method.into())
+        .text("Method", |summary| summary.method)
         .number("Total ms", |summary| tokens(summary.median(WARM_MS)))
         .number("Fetch ms", |summary| tokens(summary.median(|view| view.fetch_ms)))
         .number("Process ms", |summary| tokens(summary.median(|view| view.process_ms)))
@@ -277,7 +237,7 @@ fn resources(out: &mut Document, summaries: &[MethodViews], rows: &[View]) {
         .number("Peak memory", |summary| {
             size(summary.median(|view| Some(view.memory_mb? * 1_048_576.0)))
         });
-    out.table(table.build());
+    out.table(table);
 }
 
 fn per_page(out: &mut Document, manifest: &Manifest<PagesSettings>, mut cells: Vec<Cell>) {
@@ -288,7 +248,7 @@ fn per_page(out: &mut Document, manifest: &Manifest<PagesSettings>, mut cells: V
     });
     let table = Table::of(&cells)
         .text("Page", |cell| shortened(&cell.first().task, 60))
-        .text("Method", |cell| cell.first().method.clone())
+        .text("Method", |cell| &cell.first().method)
         .text("Outcome", |cell| cell.outcome())
         .number("Status", |cell| {
             cell.first().status.map_or(NONE.into(), |status| status.to_string())
@@ -305,12 +265,6 @@ fn per_page(out: &mut Document, manifest: &Manifest<PagesSettings>, mut cells: V
                 _ => String::new(),
             }
         });
-    if !cells.is_empty() {
-        out.heading(if manifest.settings.repeats > 1 {
-            "Pages, median (least to most)"
-        } else {
-            "Pages"
-        });
-        out.table(table.build());
-    }
+    let is_repeated = manifest.settings.repeats > 1;
+    out.section(if is_repeated { "Pages, median (least to most)" } else { "Pages" }, table);
 }

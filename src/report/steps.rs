@@ -1,8 +1,8 @@
 //! The report of `steps`.
 
-use super::charts::{Bar, Bars, Point, Scatter};
-use super::document::{Block, Document, Table, TableBuilder};
-use super::figures::{NONE, seconds, shortened, spread, tokens};
+use super::charts::{Bar, Point};
+use super::document::{Document, Table, TableBuilder};
+use super::figures::{NONE, Show, counted_with, seconds, shortened, spread, tokens};
 use super::stats::mean;
 use crate::results::steps::{Cost, StepsOutcome, StepsSettings, StepsTrial};
 use crate::results::{Grid, Results, Row};
@@ -75,27 +75,17 @@ pub(super) fn document(results: &Results<StepsSettings>) -> Document {
         per_step(&mut out, &summaries, &scenario.steps);
     }
     super::methods_used(&mut out, &manifest.methods, &ran);
-    let skipped = skipped.iter().map(|row| (row.method.as_str(), row.reason.as_deref()));
-    super::skipped(&mut out, skipped, "trial");
+    super::skipped(&mut out, &skipped, |row| row.reason.as_deref(), "trial");
     out
 }
 
 fn scatter(out: &mut Document, summaries: &[MethodTrials]) {
     let point = |summary: &MethodTrials| {
         let share = summary.count(StepsOutcome::Correct) as f64 / summary.rows.len() as f64;
-        Some(Point {
-            label: summary.method.into(),
-            cost: summary.mean(ALL_TOKENS)?,
-            share,
-            range: None,
-        })
+        Some(Point::new(summary.method, summary.mean(ALL_TOKENS)?, share))
     };
-    out.blocks.push(Block::Scatter(Scatter {
-        cost: "Tokens per trial, linked files included".into(),
-        share: "Success",
-        show: tokens,
-        points: summaries.iter().filter_map(point).collect(),
-    }));
+    let points = summaries.iter().filter_map(point);
+    out.scatter("Tokens per trial, linked files included", "Success", tokens, points);
 }
 
 fn conclusion(summaries: &[MethodTrials], is_graded: bool) -> String {
@@ -146,13 +136,11 @@ fn range(summaries: &[&MethodTrials], figure: Figure) -> Option<String> {
 fn scope(settings: &StepsSettings) -> String {
     let scenario = &settings.scenario;
     let mut text = format!(
-        "Scenario: {}, in {}. {} of each method, each from cold. No model took part. Tokens are {} \
-         with {}.",
+        "Scenario: {}, in {}. {} of each method, each from cold. No model took part. Tokens are {}.",
         scenario.name,
         plural(scenario.steps.len(), "step"),
         plural(settings.trials as usize, "trial"),
-        if settings.tokenizer.is_estimate() { "estimated" } else { "counted" },
-        settings.tokenizer.name()
+        counted_with(settings.tokenizer)
     );
     if !scenario.expect.is_empty() {
         text += &format!(" It expects {}.", scenario.expect.join("; "));
@@ -165,20 +153,20 @@ fn averages(out: &mut Document, summaries: &[MethodTrials], is_graded: bool) {
     let cell = |figure, show| move |summary: &MethodTrials| spread(&summary.values(figure), show);
     let output = Table::of(summaries)
         .text("Method", MethodTrials::label)
-        .number("n", |summary| summary.values(TOKENS).len().to_string())
+        .number("n", |summary| summary.values(TOKENS).len())
         .number("Correct", |summary| match is_graded {
             true => format!("{}/{}", summary.count(StepsOutcome::Correct), summary.rows.len()),
             false => NONE.into(),
         })
         .number("Bytes", cell(BYTES, tokens as Show))
         .number("Tokens", cell(TOKENS, tokens));
-    out.table(output.build());
+    out.table(output);
     let rest = Table::of(summaries)
         .text("Method", MethodTrials::label)
         .number("Linked bytes", cell(LINKED_BYTES, tokens))
         .number("Linked tokens", cell(LINKED_TOKENS, tokens))
         .number("Time", cell(MS, seconds));
-    out.table(rest.build());
+    out.table(rest);
     out.paragraph(
         "Bytes and tokens are of stdout and stderr, or of an MCP reply's text. Linked files are the \
          snapshots and log lines that the output points to: they cost an agent only if it reads \
@@ -189,32 +177,22 @@ fn averages(out: &mut Document, summaries: &[MethodTrials], is_graded: bool) {
         let caption = format!("{} + {}", tokens(Some(output)), tokens(Some(linked)));
         Some(Bar { label: summary.label(), segments: vec![output, linked], caption })
     };
-    let bars: Vec<Bar> = summaries.iter().filter_map(bar).collect();
-    if !bars.is_empty() {
-        out.bars(Bars { legend: vec!["tokens of output", "tokens of linked files"], bars });
-    }
+    let bars = summaries.iter().filter_map(bar).collect();
+    out.bars(&["tokens of output", "tokens of linked files"], bars);
 }
 
 fn per_trial(out: &mut Document, summaries: &[MethodTrials]) {
     let rows: Vec<&StepsTrial> =
         summaries.iter().flat_map(|summary| summary.rows.clone()).collect();
     let table = Table::of(&rows)
-        .text("Method", |row| row.method.clone())
-        .number("Trial", |row| row.trial.to_string())
-        .text("Outcome", |row| row.outcome.name().into());
+        .text("Method", |row| &row.method)
+        .number("Trial", |row| row.trial)
+        .text("Outcome", |row| row.outcome.name());
     out.heading("Trials");
-    out.table(with_costs(table, |row, figure| figure(&row.cost)).build());
-    let fault = |row: &&StepsTrial| {
-        (row.outcome == StepsOutcome::Wrong).then_some(format!(
-            "{}: {}",
-            row.slot(),
-            row.reason.as_ref()?
-        ))
-    };
-    let faults: Vec<String> = rows.iter().filter_map(fault).collect();
-    if !faults.is_empty() {
-        out.list(faults);
-    }
+    out.table(with_costs(table, |row, figure| figure(&row.cost)));
+    let wrong = rows.iter().filter(|row| row.outcome == StepsOutcome::Wrong);
+    let faults = wrong.filter_map(|row| Some(format!("{}: {}", row.slot(), row.reason.as_ref()?)));
+    out.list(None, faults.collect());
 }
 
 fn per_step(out: &mut Document, summaries: &[MethodTrials], steps: &[String]) {
@@ -235,14 +213,12 @@ fn per_step(out: &mut Document, summaries: &[MethodTrials], steps: &[String]) {
         }
     }
     out.heading("Steps: mean over the trials that reached them");
-    if !lines.is_empty() {
-        let table = Table::of(&lines)
-            .text("Step", |line| line.step.clone())
-            .text("Method", |line| line.method.into())
-            .number("n", |line| line.costs.len().to_string());
-        let figure = |line: &Line, figure: Figure| mean(line.costs.iter().filter_map(figure));
-        out.table(with_costs(table, figure).build());
-    }
+    let table = Table::of(&lines)
+        .text("Step", |line| &line.step)
+        .text("Method", |line| line.method)
+        .number("n", |line| line.costs.len());
+    let figure = |line: &Line, figure: Figure| mean(line.costs.iter().filter_map(figure));
+    out.table(with_costs(table, figure));
     for summary in summaries.iter().filter(|one| one.rows.iter().any(|row| row.batch.is_some())) {
         out.paragraph(format!("{} has no figures for the steps in its batch.", summary.method));
     }
@@ -263,5 +239,3 @@ fn with_costs<T>(
         table.number(title, |item| tokens(value(item, figure)))
     })
 }
-
-type Show = fn(Option<f64>) -> String;

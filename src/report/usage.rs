@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::charts::{Bar, Bars, Growth, PARTS};
+use super::charts::{Bar, Growth, PARTS};
 use super::document::{Block, Document, Table};
 use super::figures::{NONE, dollars, percent, shortened};
 use crate::accounting::{Amount, Uncounted};
@@ -37,18 +37,11 @@ pub(crate) fn document(summary: &Summary, top: usize) -> Document {
         servers(summary, &mut out);
         calls("The costliest calls", &summary.calls, &mut out);
         let cut: u64 = summary.tools.iter().map(|tool| tool.cut).sum();
-        calls(
-            &format!("Results that the client cut ({} in all)", with_commas(cut)),
-            &summary.cut,
-            &mut out,
-        );
+        let heading = format!("Results that the client cut ({} in all)", with_commas(cut));
+        calls(&heading, &summary.cut, &mut out);
         sessions(summary, top, &mut out);
     }
-    let notes = notes(summary);
-    if !notes.is_empty() {
-        out.heading("Notes");
-        out.list(notes);
-    }
+    out.list(Some("Notes"), notes(summary));
     out
 }
 
@@ -63,7 +56,7 @@ pub(crate) fn illustrate(summary: &Summary, top: usize, out: &mut Document) {
         caption: format!("{} tokens, {}", with_commas(session.amount.billed), cost(session.amount)),
     });
     out.heading("What the tokens of the largest sessions were for");
-    out.bars(Bars { legend: PARTS.into(), bars: bars.collect() });
+    out.bars(&PARTS, bars.collect());
     let timelines =
         sessions.iter().filter_map(|session| Some((&session.id, session.timeline.as_ref()?)));
     let pictures = timelines.flat_map(|(id, timeline)| Growth::of_timeline(id, timeline)).collect();
@@ -98,15 +91,17 @@ fn bill(summary: &Summary, out: &mut Document) {
     let of_tool =
         |cell: fn(&ToolRow) -> String| move |line: &Line| line.tool.map(cell).unwrap_or_default();
     let table = Table::of(&lines)
-        .text("Tool or part", |line| line.name.into())
+        .text("Tool or part", |line| line.name)
         .number("Calls", of_tool(|tool| with_commas(tool.calls)))
-        .when(metered, |table| table.number("Returned", of_tool(|tool| optional(tool.returned))))
+        .number("Returned", of_tool(|tool| optional(tool.returned)))
+        .only_if(metered)
         .number("Delivered", of_tool(|tool| about(tool.estimated > 0, tool.delivered)))
         .number("Billed", |line| with_commas(line.amount.billed))
         .number("Cost", |line| cost(line.amount))
         .number("Share", |line| percent(share(line.amount, summary)))
-        .when(metered, |table| table.text("Outcomes", of_tool(outcomes)));
-    out.table(table.build());
+        .text("Outcomes", of_tool(outcomes))
+        .only_if(metered);
+    out.table(table);
     let basis = if summary.amount.usd > 0.0 { "cost" } else { "billed tokens" };
     let bounds = if is_lower_bound(summary.amount) {
         " ≥ marks a cost that leaves something out; the notes say what."
@@ -121,11 +116,8 @@ fn bill(summary: &Summary, out: &mut Document) {
 }
 
 fn servers(summary: &Summary, out: &mut Document) {
-    if summary.servers.is_empty() {
-        return;
-    }
     let table = Table::of(&summary.servers)
-        .text("Server", |server| server.name.clone())
+        .text("Server", |server| &server.name)
         .number("Calls", |server| with_commas(server.calls))
         .number("Delivered", |server| with_commas(server.delivered))
         .number("Billed", |server| with_commas(server.amount.billed))
@@ -135,8 +127,7 @@ fn servers(summary: &Summary, out: &mut Document) {
             server.definitions.map_or(NONE.into(), |d| about(true, d.billed))
         })
         .number("Their cost", |server| server.definitions.map_or(NONE.into(), cost));
-    out.heading("MCP servers");
-    out.table(table.build());
+    out.section("MCP servers", table);
     let unused = summary.servers.iter().filter(|s| s.calls == 0 && s.definitions.is_some());
     let unused: Vec<_> = unused.map(|server| server.name.as_str()).collect();
     if !unused.is_empty() {
@@ -145,16 +136,12 @@ fn servers(summary: &Summary, out: &mut Document) {
 }
 
 fn calls(heading: &str, calls: &[CallRow], out: &mut Document) {
-    if calls.is_empty() {
-        return;
-    }
     let table = Table::of(calls)
-        .text("Tool", |call| call.tool.clone())
-        .when(calls.iter().any(|call| call.outcome.is_some()), |table| {
-            table
-                .text("Outcome", |call| call.outcome.map_or(NONE, |outcome| outcome.name()).into())
-                .number("Returned", |call| optional(call.returned))
-        })
+        .text("Tool", |call| &call.tool)
+        .text("Outcome", |call| call.outcome.map_or(NONE, |outcome| outcome.name()))
+        .only_if(calls.iter().any(|call| call.outcome.is_some()))
+        .number("Returned", |call| optional(call.returned))
+        .only_if(calls.iter().any(|call| call.outcome.is_some()))
         .number("Delivered", |call| {
             call.delivered.map_or(NONE.into(), |n| about(call.estimated, n))
         })
@@ -164,8 +151,7 @@ fn calls(heading: &str, calls: &[CallRow], out: &mut Document) {
         .text("Argument", |call| {
             shortened(call.argument.as_deref().unwrap_or(NONE), LONGEST_ARGUMENT)
         });
-    out.heading(heading);
-    out.table(table.build());
+    out.section(heading, table);
 }
 
 fn sessions(summary: &Summary, top: usize, out: &mut Document) {
@@ -180,9 +166,8 @@ fn sessions(summary: &Summary, top: usize, out: &mut Document) {
         .text("Last request", |session| session.last.map_or(NONE.into(), day))
         .number("Billed", |session| with_commas(session.amount.billed))
         .number("Cost", |session| cost(session.amount))
-        .text("Project", |session| session.project.as_deref().unwrap_or(NONE).into());
-    out.heading("The costliest sessions");
-    out.table(table.build());
+        .text("Project", |session| session.project.as_deref().unwrap_or(NONE));
+    out.section("The costliest sessions", table);
 }
 
 pub(crate) fn notes(summary: &Summary) -> Vec<String> {
@@ -228,46 +213,28 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
 /// Why costs are marked as lower bounds.
 fn uncounted(uncounted: Uncounted) -> Vec<String> {
     let Uncounted { responses, output, compactions, tool_requests, surcharges, fees } = uncounted;
-    let some = |number: u64, noun| plural(number as usize, noun);
-    let sentences = [
-        (
-            responses,
-            format!(
-                "Model output is too low by about {} tokens: Claude Code saved {} before the final count arrived.",
-                rounded(output),
-                some(responses, "response")
-            ),
-        ),
-        (
-            compactions,
-            format!(
-                "The cost of {} is left out: the session files do not record it.",
-                some(compactions, "compaction")
-            ),
-        ),
-        (
-            tool_requests,
-            format!(
-                "WebFetch and WebSearch ask a model themselves. That cost is left out for {}: the session files do not record it.",
-                some(tool_requests, "call")
-            ),
-        ),
-        (
-            surcharges,
-            format!(
-                "Fast, priority or US-only service has no known surcharge for {}, so standard rates were used.",
-                some(surcharges, "request")
-            ),
-        ),
-        (
-            fees,
-            format!(
-                "The web search fee is left out for {}: it is not known for that model.",
-                some(fees, "request")
-            ),
-        ),
-    ];
-    sentences.into_iter().filter(|(number, _)| *number > 0).map(|(_, text)| text).collect()
+    let some = |number: u64, noun| (number > 0).then(|| plural(number as usize, noun));
+    let (mut notes, output) = (Vec::new(), rounded(output));
+    if let Some(responses) = some(responses, "response") {
+        notes.push(format!("Model output is too low by about {output} tokens: Claude Code saved {responses} before the final count arrived."));
+    }
+    if let Some(compactions) = some(compactions, "compaction") {
+        notes.push(format!(
+            "The cost of {compactions} is left out: the session files do not record it."
+        ));
+    }
+    if let Some(calls) = some(tool_requests, "call") {
+        notes.push(format!("WebFetch and WebSearch ask a model themselves. That cost is left out for {calls}: the session files do not record it."));
+    }
+    if let Some(requests) = some(surcharges, "request") {
+        notes.push(format!("Fast, priority or US-only service has no known surcharge for {requests}, so standard rates were used."));
+    }
+    if let Some(requests) = some(fees, "request") {
+        notes.push(format!(
+            "The web search fee is left out for {requests}: it is not known for that model."
+        ));
+    }
+    notes
 }
 
 /// The tools and the other parts, with plain numbers. What is not known is empty.
@@ -276,13 +243,13 @@ pub(crate) fn table(summary: &Summary) -> Table {
         move |line: &Line| line.tool.and_then(cell).map(|n| n.to_string()).unwrap_or_default()
     };
     Table::of(&lines(summary))
-        .text("kind", |line| line.tool.map_or("other", |_| "tool").into())
-        .text("name", |line| line.name.into())
+        .text("kind", |line| line.tool.map_or("other", |_| "tool"))
+        .text("name", |line| line.name)
         .text("server", |line| line.tool.and_then(|tool| tool.server.clone()).unwrap_or_default())
         .number("calls", of_tool(|tool| Some(tool.calls)))
         .number("returned", of_tool(|tool| tool.returned))
         .number("delivered", of_tool(|tool| Some(tool.delivered)))
-        .number("billed", |line| line.amount.billed.to_string())
+        .number("billed", |line| line.amount.billed)
         .number("cost_usd", |line| {
             line.amount.cost_usd().map(|usd| format!("{usd:.6}")).unwrap_or_default()
         })
@@ -292,8 +259,8 @@ pub(crate) fn table(summary: &Summary) -> Table {
         .number("estimated_calls", of_tool(|tool| Some(tool.estimated)))
         .number("cut_calls", of_tool(|tool| Some(tool.cut)))
         .number("priced_usd", |line| format!("{:.6}", line.amount.usd))
-        .text("lower_bound", |line| is_lower_bound(line.amount).to_string())
-        .build()
+        .text("lower_bound", |line| is_lower_bound(line.amount))
+        .table
 }
 
 /// For the model of the session itself, which pays for every word.

@@ -61,7 +61,7 @@ pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result
     let mut out = Document::new(format!("agent-bench compare: {path_a} (A) and {path_b} (B)"));
     if regressed {
         out.paragraph(format!("B has {}.", plural(regressions.len(), "regression")));
-        out.list(regressions);
+        out.list(None, regressions);
     } else {
         out.paragraph(format!(
             "No regression: nothing that was solved is lost, and no rise in tokens is past the threshold of {}.",
@@ -69,15 +69,14 @@ pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result
         ));
     }
     let table = Table::of(&methods)
-        .text("Method", |change| change.method.into())
-        .number("Tasks", |change| change.tasks.len().to_string())
+        .text("Method", |change| change.method)
+        .number("Tasks", |change| change.tasks.len())
         .number("Tokens in A", |change| tokens(change.tokens[0]))
         .number("in B", |change| tokens(change.tokens[1]))
         .number("Change", |change| signed(growth(change.tokens)))
         .number("Definitions in A", |change| tokens(change.definitions[0]))
         .number("in B", |change| tokens(change.definitions[1]));
-    out.heading("Methods, mean per task");
-    out.table(table.build());
+    out.section("Methods, mean per task", table);
     details(&mut out, &changes, [&a.versions, &b.versions], left_out);
     Ok((out, regressed))
 }
@@ -159,26 +158,17 @@ fn details(
             || growth(change.tokens()).is_some_and(|growth| growth.abs() >= 0.01)
     };
     let moved: Vec<&Change> = changes.iter().filter(moved).collect();
-    if !moved.is_empty() {
-        let table = Table::of(&moved)
-            .text("What", |change| change.name())
-            .text("Outcome in A", |change| change.outcomes(0))
-            .text("in B", |change| change.outcomes(1))
-            .number("Tokens in A", |change| tokens(change.tokens()[0]))
-            .number("in B", |change| tokens(change.tokens()[1]))
-            .number("Change", |change| signed(growth(change.tokens())));
-        out.heading("Tasks whose outcome changed, or whose tokens moved by 1% or more");
-        out.table(table.build());
-    }
+    let table = Table::of(&moved)
+        .text("What", |change| change.name())
+        .text("Outcome in A", |change| change.outcomes(0))
+        .text("in B", |change| change.outcomes(1))
+        .number("Tokens in A", |change| tokens(change.tokens()[0]))
+        .number("in B", |change| tokens(change.tokens()[1]))
+        .number("Change", |change| signed(growth(change.tokens())));
+    out.section("Tasks whose outcome changed, or whose tokens moved by 1% or more", table);
     let differing = before.iter().filter_map(|(what, old)| {
         Some(format!("{what}: {old} → {}", after.get(what).filter(|new| *new != old)?))
     });
-    for (heading, lines) in
-        [("Versions that changed", differing.collect()), ("Not compared", left_out)]
-    {
-        if !lines.is_empty() {
-            out.heading(heading);
-            out.list(lines);
-        }
-    }
+    out.list(Some("Versions that changed"), differing.collect());
+    out.list(Some("Not compared"), left_out);
 }

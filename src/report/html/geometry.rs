@@ -1,11 +1,13 @@
 //! Where a chart's marks go. Positions are percentages, so a chart fits any width and its text
 //! keeps its size.
 
+use minijinja::value::Serde;
+use minijinja::{Value, context};
 use serde::Serialize;
 
 use crate::report::charts::{self, Layer};
 use crate::report::figures::percent;
-use crate::text::{inert, plural, with_commas};
+use crate::text::{plural, with_commas};
 
 /// The style sheet's `c0` and up, for tools, and `g0` and up, for the rest of a prompt.
 const COLOURS: usize = 8;
@@ -25,49 +27,15 @@ pub(super) struct Mark {
     label: String,
 }
 
-#[derive(Serialize)]
-pub(super) struct Bars {
-    legend: Vec<Mark>,
-    bars: Vec<Bar>,
-}
-
-#[derive(Serialize)]
-struct Bar {
-    label: String,
-    caption: String,
-    marks: Vec<Mark>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Scatter {
-    cost: String,
-    share: &'static str,
-    ticks: Vec<Mark>,
-    /// `width` and `height` are the upper and lower ends of a point's interval.
-    points: Vec<Mark>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Growth {
-    title: String,
-    peak: String,
-    requests: String,
-    legend: Vec<Mark>,
-    marks: Vec<Mark>,
-    /// The lines between requests, where there is room for them.
-    dividers: Vec<f64>,
-    calls: Vec<String>,
-}
-
 fn share(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { (part / whole * 100_000.0).round() / 1000.0 } else { 0.0 }
 }
 
 fn key(class: String, label: &str) -> Mark {
-    Mark { class, label: inert(label), ..Mark::default() }
+    Mark { class, label: label.into(), ..Mark::default() }
 }
 
-pub(super) fn bars(chart: &charts::Bars) -> Bars {
+pub(super) fn bars(chart: &charts::Bars) -> Value {
     let longest = chart.bars.iter().map(charts::Bar::total).fold(0.0, f64::max);
     let legend =
         || chart.legend.iter().zip(0..).map(|(name, index)| key(format!("c{index}"), name));
@@ -78,17 +46,15 @@ pub(super) fn bars(chart: &charts::Bars) -> Bars {
             let label = format!("{}: {}", key.label, with_commas(size.round() as u64));
             Mark { x: share(start - size, longest), width: share(*size, longest), label, ..key }
         };
-        Bar {
-            label: inert(&bar.label),
-            caption: inert(&bar.caption),
-            marks: legend().zip(&bar.segments).map(mark).collect(),
-        }
+        let marks = Vec::from_iter(legend().zip(&bar.segments).map(mark));
+        context! { label => &bar.label, caption => &bar.caption, marks => Serde(marks) }
     };
-    Bars { legend: legend().collect(), bars: chart.bars.iter().map(bar).collect() }
+    let bars: Value = chart.bars.iter().map(bar).collect();
+    context! { kind => "bars", legend => Serde(Vec::from_iter(legend())), bars }
 }
 
 /// Costs differ by orders of magnitude, so their scale is logarithmic.
-pub(super) fn scatter(chart: &charts::Scatter) -> Option<Scatter> {
+pub(super) fn scatter(chart: &charts::Scatter) -> Option<Value> {
     let points = || chart.points.iter().filter(|point| point.cost > 0.0);
     let logs = || points().map(|point| point.cost.log10());
     let (low, high) = (logs().reduce(f64::min)? - 0.2, logs().reduce(f64::max)? + 0.2);
@@ -101,39 +67,27 @@ pub(super) fn scatter(chart: &charts::Scatter) -> Option<Scatter> {
         .filter(|cost| (0.0..=100.0).contains(&x(*cost)))
         .map(|cost| Mark { x: x(cost), ..key(String::new(), &(chart.show)(Some(cost))) });
     let point = |(point, index): (&charts::Point, usize)| {
-        let label = format!(
-            "{}: {}, {}",
-            point.label,
-            (chart.show)(Some(point.cost)),
-            percent(Some(point.share))
-        );
-        let [least, most] = point.range.unwrap_or([point.share; 2]);
-        Mark {
-            x: x(point.cost),
-            y: y(point.share),
-            width: y(most),
-            height: y(least),
-            ..key(format!("c{}", index % COLOURS), &label)
-        }
+        let (cost, [least, most]) = ((chart.show)(Some(point.cost)), point.range);
+        let label = format!("{}: {cost}, {}", point.label, percent(Some(point.share)));
+        let key = key(format!("c{}", index % COLOURS), &label);
+        // The width and the height stand for the upper and lower ends of the interval.
+        Mark { x: x(point.cost), y: y(point.share), width: y(most), height: y(least), ..key }
     };
-    Some(Scatter {
-        cost: chart.cost.clone(),
-        share: chart.share,
-        ticks: ticks.collect(),
-        points: points().zip(0..).map(point).collect(),
-    })
+    let ticks = Serde(Vec::from_iter(ticks));
+    let points = Serde(Vec::from_iter(points().zip(0..).map(point)));
+    Some(context! { kind => "scatter", cost => &chart.cost, share => chart.share, ticks, points })
 }
 
-pub(super) fn growth(chart: &charts::Growth) -> Growth {
+pub(super) fn growth(chart: &charts::Growth) -> Value {
     let layers = || chart.layers.iter().filter(|layer| layer.tokens > 0);
     let peak = layers().map(|layer| layer.below + layer.tokens).max().unwrap_or(0);
     let mut legend: Vec<Mark> = Vec::new();
     let mut class = |layer: &Layer| {
-        let name = inert(&layer.name);
+        let name = layer.name.as_str();
         if legend.iter().all(|key| key.label != name) {
             let (letter, kinds) = if layer.call.is_some() { ('c', COLOURS) } else { ('g', GREYS) };
             let taken = legend.iter().filter(|key| key.class.starts_with(letter)).count();
-            legend.push(key(format!("{letter}{}", taken % kinds), &name));
+            legend.push(key(format!("{letter}{}", taken % kinds), name));
         }
         legend.iter().find(|key| key.label == name).map(|key| key.class.clone()).unwrap_or_default()
     };
@@ -145,21 +99,18 @@ pub(super) fn growth(chart: &charts::Growth) -> Growth {
         height: share(layer.tokens as f64, peak as f64),
         ..key(class(layer), &describe(layer))
     };
-    let marks = layers().map(mark).collect();
+    let marks = Vec::from_iter(layers().map(mark));
     let mut calls: Vec<&Layer> = layers().filter(|layer| layer.call.is_some()).collect();
     calls.sort_by_key(|layer| std::cmp::Reverse(layer.tokens * layer.requests.len() as u64));
-    Growth {
-        title: inert(&chart.title),
-        peak: with_commas(peak),
-        requests: plural(chart.requests, "request"),
-        legend,
-        marks,
-        dividers: if chart.requests <= MOST_DIVIDED {
-            (1..chart.requests).map(across).collect()
-        } else {
-            Vec::new()
-        },
-        calls: calls.into_iter().take(MOST_LISTED).map(|layer| inert(&describe(layer))).collect(),
+    let divided = if chart.requests <= MOST_DIVIDED { chart.requests } else { 0 };
+    context! {
+        title => &chart.title,
+        peak => with_commas(peak),
+        requests => plural(chart.requests, "request"),
+        legend => Serde(legend),
+        marks => Serde(marks),
+        dividers => Value::from_iter((1..divided).map(across)),
+        calls => Value::from_iter(calls.into_iter().take(MOST_LISTED).map(describe)),
     }
 }
 

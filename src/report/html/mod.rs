@@ -4,60 +4,46 @@ mod geometry;
 
 use anyhow::Result;
 use minijinja::value::Serde;
-use serde::Serialize;
+use minijinja::{Value, context, escape_formatter};
 
-use super::document::{Block, Column, Document};
+use super::document::{Block, Document, Table};
 use crate::text::inert;
 
 /// A browser would labour under a longer table; report.md has them all.
 const MOST_ROWS: usize = 3000;
 
-#[derive(Serialize)]
-struct HtmlReport<'a> {
-    title: String,
-    blocks: Vec<Drawn<'a>>,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
-enum Drawn<'a> {
-    Heading { text: String },
-    Paragraph { text: String },
-    List { items: Vec<String> },
-    Table { columns: &'a [Column], rows: Vec<Vec<String>>, left_out: usize },
-    Bars(geometry::Bars),
-    Scatter(geometry::Scatter),
-    Growth { heading: &'a str, pictures: Vec<geometry::Growth> },
-}
-
 pub(crate) fn render(document: &Document) -> Result<String> {
-    let page = HtmlReport {
-        title: inert(&document.title),
-        blocks: document.blocks.iter().filter_map(draw).collect(),
-    };
     let mut templates = minijinja::Environment::new();
+    templates.set_formatter(|out, state, value| match value.as_str() {
+        Some(text) if !value.is_safe() => escape_formatter(out, state, &inert(text).into()),
+        _ => escape_formatter(out, state, value),
+    });
     templates.add_template("style.css", include_str!("style.css"))?;
     templates.add_template("sort.js.txt", include_str!("sort.js"))?;
     templates.add_template("report.html", include_str!("report.html"))?;
-    Ok(templates.get_template("report.html")?.render(Serde(&page))?)
+    let blocks: Value = document.blocks.iter().filter_map(draw).collect();
+    Ok(templates
+        .get_template("report.html")?
+        .render(context! { title => &document.title, blocks })?)
 }
 
-fn draw(block: &Block) -> Option<Drawn<'_>> {
-    let texts = |texts: &Vec<String>| texts.iter().map(|text| inert(text)).collect();
+/// What the template needs of a block. `None` for a chart with nothing in it.
+fn draw(block: &Block) -> Option<Value> {
     Some(match block {
-        Block::Heading(text) => Drawn::Heading { text: inert(text) },
-        Block::Paragraph(text) => Drawn::Paragraph { text: inert(text) },
-        Block::List(items) => Drawn::List { items: texts(items) },
-        Block::Table(table) => Drawn::Table {
-            columns: &table.columns,
-            rows: table.rows.iter().take(MOST_ROWS).map(texts).collect(),
-            left_out: table.rows.len().saturating_sub(MOST_ROWS),
-        },
-        Block::Bars(bars) => Drawn::Bars(geometry::bars(bars)),
-        Block::Scatter(scatter) => Drawn::Scatter(geometry::scatter(scatter)?),
+        Block::Heading(text) => context! { kind => "heading", text },
+        Block::Paragraph(text) => context! { kind => "paragraph", text },
+        Block::List(items) => context! { kind => "list", items => Serde(items) },
+        Block::Table(Table { columns, rows, .. }) => {
+            let (rows, rest) = rows.split_at(rows.len().min(MOST_ROWS));
+            let left_out = rest.len();
+            context! { kind => "table", columns => Serde(columns), rows => Serde(rows), left_out }
+        }
+        Block::Bars(bars) => geometry::bars(bars),
+        Block::Scatter(scatter) => geometry::scatter(scatter)?,
         Block::Growth { pictures, .. } if pictures.is_empty() => return None,
         Block::Growth { heading, pictures } => {
-            Drawn::Growth { heading, pictures: pictures.iter().map(geometry::growth).collect() }
+            let pictures: Value = pictures.iter().map(geometry::growth).collect();
+            context! { kind => "growth", heading, pictures }
         }
     })
 }

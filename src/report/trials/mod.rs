@@ -9,9 +9,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 
-use super::charts::{Bar, Bars, Growth};
+use super::charts::{Bar, Growth};
 use super::document::{Block, Document, Table};
-use super::figures::{NONE, dollars, seconds, shortened, tokens};
+use super::figures::{NONE, counted_with, dollars, seconds, shortened, tokens};
 use crate::agents::AgentKind;
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{Folder, Manifest, Results, Row};
@@ -52,11 +52,7 @@ pub(super) fn document(folder: &Folder) -> Result<Document> {
     trials(&mut out, &ran, manifest.settings.trials > 1);
     contexts(&mut out, &ran);
     super::methods_used(&mut out, &manifest.methods, &ran);
-    super::skipped(
-        &mut out,
-        skipped.iter().map(|row| (row.method.as_str(), row.reason.as_deref())),
-        "trial",
-    );
+    super::skipped(&mut out, &skipped, |row| row.reason.as_deref(), "trial");
     Ok(out)
 }
 
@@ -124,39 +120,22 @@ fn scope(manifest: &Manifest<RunSettings>, attempts: usize, counted: &[&Trial]) 
     notes.extend(
         settings.agent_version.as_ref().map(|version| format!("The agent's version is {version}.")),
     );
-    if attempts > counted.len() {
-        notes.push(format!(
-            "Redone: {} superseded.",
-            plural(attempts - counted.len(), "earlier attempt")
-        ));
-    }
+    let some = |number: usize, noun| (number > 0).then(|| plural(number, noun));
+    let redone = some(attempts - counted.len(), "earlier attempt");
+    notes.extend(redone.map(|attempts| format!("Redone: {attempts} superseded.")));
     let invalid = counted.iter().filter(|row| row.outcome == Grade::Invalid).count();
-    if invalid > 0 {
-        notes.push(format!(
-            "Counted neither for nor against: {}.",
-            plural(invalid, "invalid trial")
-        ));
-    }
-    let incomplete = counted.iter().filter(|row| row.incomplete).count();
-    if incomplete > 0 {
-        notes.push(format!(
-            "Costs may be too low: the provider's usage is incomplete in {}.",
-            plural(incomplete, "trial")
-        ));
+    let invalid = some(invalid, "invalid trial");
+    notes.extend(invalid.map(|trials| format!("Counted neither for nor against: {trials}.")));
+    if let Some(trials) = some(counted.iter().filter(|row| row.incomplete).count(), "trial") {
+        notes
+            .push(format!("Costs may be too low: the provider's usage is incomplete in {trials}."));
     }
     if counted.iter().any(|row| row.floor.is_some()) {
         notes.push("A script followed each task's route through the real tools.".into());
     }
-    let tokenizers = counted
-        .iter()
-        .filter_map(|row| row.tokenizer)
-        .map(|tokenizer| (tokenizer.is_estimate(), tokenizer.name()));
-    for (estimated, name) in BTreeSet::from_iter(tokenizers) {
-        notes.push(format!(
-            "Returned tokens are {} with {name}.",
-            if estimated { "estimated" } else { "counted" }
-        ));
-    }
+    let tokenizers =
+        BTreeSet::from_iter(counted.iter().filter_map(|row| row.tokenizer).map(counted_with));
+    notes.extend(tokenizers.into_iter().map(|how| format!("Returned tokens are {how}.")));
     notes.join(" ")
 }
 
@@ -190,11 +169,9 @@ fn spent(out: &mut Document, attempts: &[Trial]) {
     let mut bars: Vec<Bar> = methods.into_iter().map(bar).collect();
     bars.sort_by(|a, b| a.total().total_cmp(&b.total()));
     if !bars.is_empty() {
-        out.heading(format!(
-            "All that was {}, failures included",
-            if measure == Measure::Returned { "returned" } else { "spent" }
-        ));
-        out.bars(Bars { legend: vec!["correct trials", "all others"], bars });
+        let verb = if measure == Measure::Returned { "returned" } else { "spent" };
+        out.heading(format!("All that was {verb}, failures included"));
+        out.bars(&["correct trials", "all others"], bars);
     }
 }
 
@@ -203,32 +180,29 @@ fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
     let (capability, ranked): (Vec<&Trial>, Vec<&Trial>) =
         ran.iter().partition(|row| is_capability(row));
     for (heading, rows) in [("Trials", ranked), ("Capability trials (not ranked)", capability)] {
-        if rows.is_empty() {
-            continue;
-        }
         let at_least = |row: &Trial, figure: String| {
             if row.incomplete { format!("≥{figure}") } else { figure }
         };
         let table = Table::of(&rows)
-            .text("Task", |row| row.task.clone())
-            .text("Method", |row| row.method.clone())
-            .when(repeated, |table| table.number("Trial", |row| row.trial.to_string()))
-            .text("Outcome", |row| row.outcome.name().into())
+            .text("Task", |row| &row.task)
+            .text("Method", |row| &row.method)
+            .number("Trial", |row| row.trial)
+            .only_if(repeated)
+            .text("Outcome", |row| row.outcome.name())
             .number("Calls", |row| tokens(row.metered(row.calls.len() as u64)))
-            .when(rows.iter().any(|row| row.http_requests.is_some()), |table| {
-                table.number("HTTP", |row| tokens(row.http_requests.map(f64::from)))
-            })
+            .number("HTTP", |row| tokens(row.http_requests.map(f64::from)))
+            .only_if(rows.iter().any(|row| row.http_requests.is_some()))
             .number("Returned", |row| tokens(row.metered(row.returned())))
-            .when(scripted, |table| {
-                table.number("Floor", |row| row.floor.map_or(NONE.into(), with_commas))
-            })
-            .when(!scripted, |table| {
-                table
-                    .number("Turns", |row| tokens(row.requests.map(f64::from)))
-                    .number("Tokens", |row| at_least(row, tokens(Measure::Tokens.of(row))))
-                    .number("Cost", |row| at_least(row, dollars(row.cost_usd)))
-                    .number("Cold cost", |row| at_least(row, dollars(row.cold_cost_usd)))
-            })
+            .number("Floor", |row| row.floor.map_or(NONE.into(), with_commas))
+            .only_if(scripted)
+            .number("Turns", |row| tokens(row.requests.map(f64::from)))
+            .only_if(!scripted)
+            .number("Tokens", |row| at_least(row, tokens(Measure::Tokens.of(row))))
+            .only_if(!scripted)
+            .number("Cost", |row| at_least(row, dollars(row.cost_usd)))
+            .only_if(!scripted)
+            .number("Cold cost", |row| at_least(row, dollars(row.cold_cost_usd)))
+            .only_if(!scripted)
             .number("Time", |row| seconds(row.ms))
             .text("Answer", |row| match (&row.answer, &row.reason) {
                 (_, Some(reason)) if !row.difference.is_empty() => {
@@ -241,8 +215,7 @@ fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
                 (None, Some(reason)) => format!("({})", shortened(reason, 200)),
                 (None, None) => NONE.into(),
             });
-        out.heading(heading);
-        out.table(table.build());
+        out.section(heading, table);
         if rows.iter().any(|row| row.incomplete) {
             out.paragraph("≥ marks an incomplete trial: it may have cost more, such as for a request that was cut off.");
         }

@@ -2,7 +2,7 @@
 
 use super::standings::Standing;
 use crate::accounting::{Amount, Parts};
-use crate::report::charts::{Bar, Bars, PARTS};
+use crate::report::charts::{Bar, PARTS};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{dollars, tokens};
 use crate::results::trials::Trial;
@@ -12,8 +12,7 @@ const EXPLANATION: &str = "The tool's part is its results in the request that fi
     the agent's own prompt and the task. Costs are as billed.";
 
 pub(super) fn write(out: &mut Document, standings: &[Standing]) {
-    let table = table(standings);
-    let scripted = table.is_none();
+    let scripted = standings.iter().flat_map(Standing::trials).all(|row| row.parts.is_none());
     let bar = |standing: &Standing| {
         let part = |index: usize| standing.mean(|row| Some(split(row)?[index] as f64));
         let segments: Vec<f64> = (0..4).map(part).collect::<Option<_>>()?;
@@ -33,9 +32,9 @@ pub(super) fn write(out: &mut Document, standings: &[Standing]) {
     } else {
         "What the tokens were for, mean per task"
     });
-    out.bars(Bars { legend, bars });
-    if let Some(table) = table {
-        out.table(table);
+    out.bars(&legend, bars);
+    if !scripted {
+        table(out, standings);
         out.paragraph(EXPLANATION);
     }
 }
@@ -53,9 +52,7 @@ fn split(row: &Trial) -> Option<[u64; 4]> {
     row.parts.map(Parts::summary).or_else(scripted)
 }
 
-/// `None` if no trial has the figures, as in a scripted run.
-fn table(standings: &[Standing]) -> Option<Table> {
-    standings.iter().flat_map(Standing::trials).find_map(|row| row.parts)?;
+fn table(out: &mut Document, standings: &[Standing]) {
     let billed = |part: fn(Parts) -> Amount| {
         move |standing: &Standing| tokens(standing.mean(|row| Some(part(row.parts?).billed as f64)))
     };
@@ -65,7 +62,7 @@ fn table(standings: &[Standing]) -> Option<Table> {
         }
     };
     let table = Table::of(standings)
-        .text("Method", |standing| standing.method.into())
+        .text("Method", |standing| standing.method)
         .number("Results", billed(|parts| parts.results))
         .number("Re-reads", billed(|parts| parts.rereads))
         .number("Definitions", billed(|parts| parts.definitions))
@@ -74,5 +71,5 @@ fn table(standings: &[Standing]) -> Option<Table> {
         .number("Output", billed(|parts| parts.output))
         .number("Remainder", billed(|parts| parts.remainder))
         .number("Agent's cost", cost(|parts| [parts.overhead, parts.output, parts.remainder]));
-    Some(table.build())
+    out.table(table);
 }

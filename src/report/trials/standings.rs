@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::report::figures::{NONE, Show, dollars, tokens};
 use crate::report::stats::mean;
 use crate::results::trials::{CAPABILITY, Grade, Trial};
 use crate::results::{Cells, Grid, Row};
@@ -53,12 +54,8 @@ impl Measure {
         }
     }
 
-    pub(super) fn show(self) -> fn(Option<f64>) -> String {
-        if self == Measure::ColdCost {
-            crate::report::figures::dollars
-        } else {
-            crate::report::figures::tokens
-        }
+    pub(super) fn show(self) -> Show {
+        if self == Measure::ColdCost { dollars } else { tokens }
     }
 }
 
@@ -86,7 +83,7 @@ impl<'a> Standing<'a> {
     /// "9/10".
     pub(super) fn score(&self) -> String {
         match self.scores().iter().fold((0, 0), |sum, score| (sum.0 + score.0, sum.1 + score.1)) {
-            (_, 0) => crate::report::figures::NONE.into(),
+            (_, 0) => NONE.into(),
             (correct, graded) => format!("{correct}/{graded}"),
         }
     }

@@ -6,8 +6,8 @@ use super::parts;
 use super::standings::{self, Measure, Standing, is_capability};
 use super::verdict::Comparison;
 use crate::meter::ledger::Purpose;
-use crate::report::charts::{Point, Scatter};
-use crate::report::document::{Block, Document, Table};
+use crate::report::charts::Point;
+use crate::report::document::{Document, Table};
 use crate::report::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};
 use crate::report::stats;
 use crate::results::trials::Trial;
@@ -30,9 +30,11 @@ pub(super) fn write(out: &mut Document, rows: &[&Trial], with_model: &[&str]) ->
         parts::write(out, &standings);
         reliability(out, &standings, measure);
     }
-    if let Some(table) = comparison.table() {
-        out.heading(format!("Methods in pairs: {}", measure.title().to_lowercase()));
-        out.table(table);
+    if standings.len() > 1 {
+        out.section(
+            format!("Methods in pairs: {}", measure.title().to_lowercase()),
+            comparison.table(),
+        );
         out.paragraph("A ratio is the geometric mean over tasks. Its 95% t interval is widened by Holm's method for the number of pairs.");
     }
     tiers(out, rows, measure);
@@ -60,23 +62,25 @@ fn means(out: &mut Document, standings: &[Standing], measure: Measure, best: Opt
         })
         .number("Paging", |standing| tenths(standing.mean(|row| row.metered(paging(row) as u64))))
         .number("Returned", |standing| tokens(standing.mean(|row| Measure::Returned.of(row))))
-        .when(scripted, |table| {
-            table.number("Floor", |standing| tokens(standing.mean(|row| Some(row.floor? as f64))))
-        })
+        .number("Floor", |standing| tokens(standing.mean(|row| Some(row.floor? as f64))))
+        .only_if(scripted)
         .number("Definitions", |standing| {
             tokens(standing.mean(|row| Some(row.definitions? as f64)))
         })
-        .when(!scripted, |table| {
-            table
-                .number("Input", usage(|usage| usage.input))
-                .number("Cache read", usage(|usage| usage.cache_read))
-                .number("Cache write", usage(|usage| usage.cache_write))
-                .number("Output", usage(|usage| usage.output))
-                .number("Cost", |standing| dollars(standing.mean(|row| row.cost_usd)))
-                .number("Cold cost", |standing| dollars(standing.mean(|row| row.cold_cost_usd)))
-        })
+        .number("Input", usage(|usage| usage.input))
+        .only_if(!scripted)
+        .number("Cache read", usage(|usage| usage.cache_read))
+        .only_if(!scripted)
+        .number("Cache write", usage(|usage| usage.cache_write))
+        .only_if(!scripted)
+        .number("Output", usage(|usage| usage.output))
+        .only_if(!scripted)
+        .number("Cost", |standing| dollars(standing.mean(|row| row.cost_usd)))
+        .only_if(!scripted)
+        .number("Cold cost", |standing| dollars(standing.mean(|row| row.cold_cost_usd)))
+        .only_if(!scripted)
         .number("Time", |standing| seconds(standing.mean(|row| row.ms)));
-    out.table(table.build());
+    out.table(table);
     let note = if scripted {
         "Floor is each result times the requests that would carry it."
     } else {
@@ -89,19 +93,13 @@ fn scatter(out: &mut Document, standings: &[Standing], measure: Measure) {
     let point = |standing: &Standing| {
         let (share, range) = stats::success(&standing.scores())?;
         Some(Point {
-            label: standing.method.into(),
-            cost: standing.mean(|row| measure.of(row))?,
-            share,
-            range: Some(range),
+            range,
+            ..Point::new(standing.method, standing.mean(|row| measure.of(row))?, share)
         })
     };
-    let points = standings.iter().filter_map(point).collect();
-    out.blocks.push(Block::Scatter(Scatter {
-        cost: format!("{} per task", measure.title()),
-        share: "Success",
-        show: measure.show(),
-        points,
-    }));
+    let (cost, points) =
+        (format!("{} per task", measure.title()), standings.iter().filter_map(point));
+    out.scatter(&cost, "Success", measure.show(), points);
 }
 
 fn reliability(out: &mut Document, standings: &[Standing], measure: Measure) {
@@ -112,7 +110,7 @@ fn reliability(out: &mut Document, standings: &[Standing], measure: Measure) {
     };
     let in_tokens = |row: &Trial| measure.in_tokens().of(row);
     let table = Table::of(standings)
-        .text("Method", |standing| standing.method.into())
+        .text("Method", |standing| standing.method)
         .number("Success (95% interval)", |standing| match stats::success(&standing.scores()) {
             Some((rate, ends)) => format!(
                 "{} ({})",
@@ -125,17 +123,15 @@ fn reliability(out: &mut Document, standings: &[Standing], measure: Measure) {
         .number("Tokens per correct", |standing| {
             tokens(per_correct(standing, standing.mean(in_tokens)))
         })
-        .when(measure != Measure::Returned, |table| {
-            table.number("Cold cost per correct", |standing| {
-                dollars(per_correct(standing, standing.mean(|row| row.cold_cost_usd)))
-            })
+        .number("Cold cost per correct", |standing| {
+            dollars(per_correct(standing, standing.mean(|row| row.cold_cost_usd)))
         })
-        .number("n", |standing| standing.trials().count().to_string())
+        .only_if(measure != Measure::Returned)
+        .number("n", |standing| standing.trials().count())
         .number("Tokens per trial: mean ± sd (min to max)", |standing| {
             spread(&Vec::from_iter(standing.trials().filter_map(in_tokens)), tokens)
         });
-    out.heading("Success and spread");
-    out.table(table.build());
+    out.section("Success and spread", table);
 }
 
 fn tiers(out: &mut Document, rows: &[&Trial], measure: Measure) {
@@ -152,17 +148,13 @@ fn tiers(out: &mut Document, rows: &[&Trial], measure: Measure) {
         lines.extend(standings.into_iter().map(|standing| (tier, standing)));
     }
     let table = Table::of(&lines)
-        .text("Tier", |(tier, _)| tier.unwrap_or(NONE).into())
-        .text("Method", |(_, standing)| standing.method.into())
+        .text("Tier", |(tier, _)| tier.unwrap_or(NONE))
+        .text("Method", |(_, standing)| standing.method)
         .number("Correct", |(_, standing)| standing.score())
         .number(measure.in_tokens().title(), |(_, standing)| {
             tokens(standing.mean(|row| measure.in_tokens().of(row)))
         })
-        .when(measure != Measure::Returned, |table| {
-            table.number("Cold cost", |(_, standing)| {
-                dollars(standing.mean(|row| row.cold_cost_usd))
-            })
-        });
-    out.heading("By tier, mean per task");
-    out.table(table.build());
+        .number("Cold cost", |(_, standing)| dollars(standing.mean(|row| row.cold_cost_usd)))
+        .only_if(measure != Measure::Returned);
+    out.section("By tier, mean per task", table);
 }

@@ -1,7 +1,7 @@
 //! Whether a difference between methods is real, and the conclusion in plain words.
 
 use super::standings::{Measure, Standing};
-use crate::report::document::Table;
+use crate::report::document::{Table, TableBuilder};
 use crate::report::figures::{NONE, percent, times};
 use crate::report::stats::{Estimate, holm};
 use crate::text::plural;
@@ -144,10 +144,10 @@ impl<'a> Comparison<'a> {
     }
 
     /// The leader's pairs come first.
-    pub(super) fn table(&self) -> Option<Table> {
-        let table = Table::of(&self.pairs)
-            .text("A", |pair| pair.first.method.into())
-            .text("B", |pair| pair.second.method.into())
+    pub(super) fn table(&self) -> TableBuilder<'_, impl Sized> {
+        let mut pairs = Table::of(&self.pairs)
+            .text("A", |pair| pair.first.method)
+            .text("B", |pair| pair.second.method)
             .number("A / B", |pair| times(pair.ratio.map(|(ratio, _)| ratio)))
             .number("Interval", |pair| {
                 pair.ratio
@@ -168,9 +168,8 @@ impl<'a> Comparison<'a> {
                     Finding::Dearer => format!("B {cheaper}"),
                 }
             });
-        (!self.pairs.is_empty()).then(|| {
-            table.build().shown_in_terminal(10.max(self.standings.len().saturating_sub(1)))
-        })
+        pairs.table.terminal_rows = 10.max(self.standings.len().saturating_sub(1));
+        pairs
     }
 
     fn leaders_pairs(&self) -> impl Iterator<Item = &Pair<'a>> {
