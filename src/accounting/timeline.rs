@@ -5,6 +5,7 @@ use std::ops::Not;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::{apply, skip_serializing_none};
 
 use super::prices::Quote;
 use super::{Prices, Uncounted};
@@ -19,33 +20,28 @@ pub(crate) struct Timeline {
 
 /// A request. Its prompt is what has joined its thread since the last reset, in order, and those
 /// segments add up to the provider's count exactly.
+#[skip_serializing_none]
+#[apply(bool => #[serde(default, skip_serializing_if = "Not::not")])]
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Turn {
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<String>")]
     pub at: Option<Timestamp>,
     pub model: String,
     /// The subagent that made it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub thread: Option<String>,
     #[serde(flatten)]
     pub charge: Charge,
     /// Paid for in the session that this one was forked from.
-    #[serde(default, skip_serializing_if = "Not::not")]
     pub inherited: bool,
     /// Known only from the program's totals: a compaction, or all such requests of a model.
-    #[serde(default, skip_serializing_if = "Not::not")]
     pub unlisted: bool,
     /// A further run of a model within the request of the turn before.
-    #[serde(default, skip_serializing_if = "Not::not")]
     pub continues: bool,
     /// What it cost beyond its usage.
     #[serde(default, skip_serializing_if = "is_default")]
     pub uncounted: Uncounted,
     /// The prompt starts afresh, so `joined` is the whole of it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reset: Option<Reset>,
     pub joined: Vec<Segment>,
     /// The calls in the response.
@@ -65,26 +61,22 @@ pub(crate) enum Reset {
     Side,
 }
 
+#[skip_serializing_none]
+#[apply(bool => #[serde(default, skip_serializing_if = "Not::not")])]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Segment {
     pub kind: SegmentKind,
     /// The tool of a result, or the server of definitions.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tool: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
     pub tokens: u64,
     /// Not the provider's own count of this alone.
-    #[serde(default, skip_serializing_if = "Not::not")]
     pub estimated: bool,
     /// A result that the client cut.
-    #[serde(default, skip_serializing_if = "Not::not")]
     pub cut: bool,
     /// It had been in a prompt before.
-    #[serde(default, skip_serializing_if = "Not::not")]
     pub kept: bool,
     /// It sums all segments of its kind and tool in a long, unchanged start of the prompt.
-    #[serde(default, skip_serializing_if = "Not::not")]
     pub folded: bool,
     /// What its expected size rests on.
     #[serde(skip)]

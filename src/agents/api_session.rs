@@ -149,14 +149,10 @@ impl<'a> ApiSession<'a> {
             return Err(setback(status, &self.endpoint.complaint(&text), wait));
         }
         let message = serde_json::from_str::<Map<_, _>>(&text).ok();
-        message.filter(|message| message.get("content").is_some_and(Value::is_array)).ok_or_else(
-            || {
-                self.broke_off = true;
-                RequestFailure::Final(Ending::Invalid(format!(
-                    "what {host} answered is no message"
-                )))
-            },
-        )
+        let message = message.filter(|it| it.get("content").is_some_and(Value::is_array));
+        self.broke_off |= message.is_none();
+        let invalid = Ending::Invalid(format!("what {host} answered is no message"));
+        message.ok_or(RequestFailure::Final(invalid))
     }
 
     /// Fills in what a gateway may leave out or repeat, so that every response counts as a turn.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use strum::{EnumMessage, IntoStaticStr, VariantArray};
+use strum::{EnumMessage, VariantArray};
 
 use super::Agent;
 use super::anthropic::Anthropic;
@@ -10,11 +10,9 @@ use super::browser_use::BrowserUse;
 use super::claude::Claude;
 use super::codex::Codex;
 use crate::methods::Mode;
+use crate::text::Named;
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, IntoStaticStr, VariantArray, EnumMessage,
-)]
-#[strum(serialize_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, VariantArray, EnumMessage)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum AgentKind {
     /// No model and no cost: follows each task's route through the real tools
@@ -28,6 +26,8 @@ pub(crate) enum AgentKind {
     /// browser-use's own agent and browser; its methods are browser-use and browser-use-vision
     BrowserUse,
 }
+
+impl Named for AgentKind {}
 
 impl AgentKind {
     /// `None` for the scripted agent, which takes a script and not a prompt.

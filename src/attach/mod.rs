@@ -9,20 +9,25 @@ mod toml;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+use serde::Serialize;
 use serde_json::{Value, json};
-use strum::{EnumMessage, IntoStaticStr, VariantArray};
+use strum::{EnumMessage, VariantArray};
 
 use crate::files;
 use crate::methods::Spec;
+use crate::text::Named;
 
 const NAME: &str = "agent-bench";
 
-#[derive(Debug, Clone, Copy, PartialEq, IntoStaticStr, VariantArray, EnumMessage)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, VariantArray, EnumMessage)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum ClientKind {
     Claude,
     Codex,
 }
+
+impl Named for ClientKind {}
 
 /// A change to a configuration: a value for the key at `path`, or its removal.
 #[derive(Debug)]
@@ -95,12 +100,8 @@ impl ClientConfig {
             .iter()
             .flat_map(|spec| spec.all_variables())
             .chain(crate::net::VARIABLES.iter().copied());
-        let mut variables: Vec<Value> = named.collect();
-        for name in needed.chain(["CODEX_HOME"]).map(Value::from) {
-            if !variables.contains(&name) {
-                variables.push(name);
-            }
-        }
+        let variables =
+            Vec::from_iter(named.chain(needed.chain(["CODEX_HOME"]).map(Value::from)).unique());
         edits.extend([
             set(&entry, &["required"], json!(true)),
             set(&entry, &["default_tools_approval_mode"], json!("approve")),
@@ -128,21 +129,15 @@ impl ClientConfig {
             if servers.is_empty() {
                 bail!("there is no stdio server to wrap in {}", self.path.display());
             }
-            return Err(crate::config::unknown(
-                "stdio server",
-                name,
-                servers.iter().map(|server| server.name),
-            ));
+            let known = servers.iter().map(|server| server.name);
+            return Err(crate::config::unknown("stdio server", name, known));
         }
         servers.retain(|server| names.is_empty() || names.iter().any(|name| name == server.name));
         let edits = servers.iter().flat_map(|server| {
             let flags = ours.flags.iter().map(String::as_str);
             let argv: Vec<&str> = if server.runs_our("wrap") {
                 // Its flags may be the user's own.
-                [ours.program.as_str()]
-                    .into_iter()
-                    .chain(server.argv[1..].iter().copied())
-                    .collect()
+                [&[ours.program.as_str()], &server.argv[1..]].concat()
             } else {
                 let start = [ours.program.as_str(), "wrap", "--name", server.name];
                 start.into_iter().chain(flags).chain(["--"]).chain(server.argv.clone()).collect()
@@ -214,11 +209,8 @@ impl ClientConfig {
                     .into_iter()
                     .chain(entry["args"].as_array().into_iter().flatten());
                 let Some(argv) = words.map(Value::as_str).collect() else { continue };
-                let path = scope
-                    .iter()
-                    .chain([&self.table(), &name.as_str()])
-                    .map(|key| (*key).to_owned())
-                    .collect();
+                let keys = [&scope[..], &[self.table(), name]].concat();
+                let path = keys.into_iter().map(str::to_owned).collect();
                 let server = StdioServer { path, name, argv };
                 if name != NAME && !server.runs_our("serve") {
                     servers.push(server);

@@ -127,6 +127,7 @@ impl MeteredClient {
             self.client.call(tool, arguments).await.with_context(|| format!("calling {tool}"))?;
         let text =
             result.content.iter().find_map(|block| block.as_text()).map_or("", |block| &block.text);
+        let image = result.content.iter().find_map(|block| block.as_image());
         let meta = |key| result.meta.as_ref().and_then(|meta| meta.get(key));
         let line = meta(META_KEY).with_context(|| text.to_owned())?;
         let LedgerEntry::Call(call) = serde_json::from_value::<LedgerLine>(line.clone())?.entry
@@ -139,11 +140,7 @@ impl MeteredClient {
             text: text.to_owned(),
             call,
             calls: 1,
-            image: result
-                .content
-                .iter()
-                .find_map(|block| block.as_image())
-                .map(|image| image.data.clone()),
+            image: image.map(|image| image.data.clone()),
             viewport_text: meta(VIEWPORT_KEY).and_then(Value::as_str).map(str::to_owned),
             printed: meta(PRINTED_KEY).map(Printed::deserialize).transpose()?,
             cursor: cursor.map(str::to_owned),

@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures::future::join_all;
 
 use super::practice::DEFAULT_SEED;
@@ -154,10 +154,9 @@ impl<S: Settings> Destination<S> {
                 results.manifest.shard == asked.shard,
                 "{place} holds another shard; give each its own --out"
             );
-            results
-                .manifest
-                .absorb(asked.clone())
-                .with_context(|| format!("cannot add to {place}"))?;
+            let absorbed = results.manifest.absorb(asked.clone());
+            let advice = "match that, or choose another --out";
+            absorbed.map_err(|cause| anyhow!("cannot add to {place}: {cause}; {advice}"))?;
         }
         Ok(Plan { folder: self.folder, results, asked, resume: self.request.resume, _claim: None })
     }

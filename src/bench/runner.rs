@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
+use itertools::Itertools;
 use tokio_util::sync::CancellationToken;
 
 use super::Plan;
@@ -86,15 +87,12 @@ impl<'a> Runner<'a> {
     ) -> Result<Option<Halt>> {
         self.folder.save_manifest(&plan.results.manifest)?;
         let rows = self.folder.appender(B::Settings::KIND)?;
-        let mut attempts: HashMap<Slot, u32> = HashMap::new();
-        for row in &plan.results.rows {
-            *attempts.entry(row.slot()).or_default() += 1;
-        }
+        let attempts = plan.results.rows.iter().counts_by(Row::slot);
         let attempt = async |slot: Slot| {
             let method = methods.iter().find(|spec| spec.name == slot.method);
             let method = method.context("the plan has a method that was not chosen")?;
             if let Some(mut row) = benchmark.measure(slot, method, &self).await? {
-                row.set_attempt(attempts.get(&slot).unwrap_or(&0) + 1);
+                row.set_attempt(attempts.get(&slot).map_or(1, |earlier| *earlier as u32 + 1));
                 rows.append(&row)?;
                 progress(&row);
             }
@@ -130,13 +128,10 @@ impl<'a> Runner<'a> {
         named: impl IntoIterator<Item = AllowedHost>,
         allowed_only: bool,
     ) -> Policy {
-        let mut allowed = self.allowed.clone();
-        for host in named {
-            if !allowed.contains(&host) {
-                allowed.push(host);
-            }
+        Policy {
+            allowed: self.allowed.iter().cloned().chain(named).unique().collect(),
+            allowed_only,
         }
-        Policy { allowed, allowed_only }
     }
 
     /// The command of a server that writes to the folder's own ledger.

@@ -133,13 +133,8 @@ async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
         Command::Doctor => doctor::run(&registry()?).await,
         Command::Schema(args) => schema::run(args),
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(
-                shell,
-                &mut Cli::command(),
-                env!("CARGO_PKG_NAME"),
-                &mut script,
-            );
+            let (mut script, name) = (Vec::new(), env!("CARGO_PKG_NAME"));
+            clap_complete::generate(shell, &mut Cli::command(), name, &mut script);
             print(&String::from_utf8(script)?).map(|()| Exit::Done)
         }
     }

@@ -53,12 +53,8 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         show(&document)?;
     }
     if args.atif {
-        let written = export::atif(source, out)?;
-        note(&format!(
-            "Wrote {} to {}",
-            plural(written, "trial"),
-            out.path().join("atif").display()
-        ));
+        let trials = plural(export::atif(source, out)?, "trial");
+        note(&format!("Wrote {trials} to {}", out.path().join("atif").display()));
     }
     Ok(Exit::Done)
 }

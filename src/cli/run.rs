@@ -171,12 +171,7 @@ fn progress_line(row: &Trial) -> Option<String> {
         }
         None => format!("{} tokens returned", with_commas(row.returned())),
     };
-    let line = format!(
-        "{} with {}: {}, {spent}, {}",
-        row.task,
-        row.method,
-        row.outcome.name(),
-        figures::seconds(row.ms)
-    );
+    let (outcome, time) = (row.outcome.name(), figures::seconds(row.ms));
+    let line = format!("{} with {}: {outcome}, {spent}, {time}", row.task, row.method);
     (row.outcome != Grade::Skipped).then_some(line)
 }

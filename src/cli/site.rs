@@ -33,11 +33,8 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let site = Site::new(args.seed);
     if let Some(folder) = args.export {
         site.export(&folder)?;
-        note(&format!(
-            "Publish {}, then: agent-bench run --seed {} --site-url URL",
-            folder.display(),
-            args.seed
-        ));
+        let (folder, seed) = (folder.display(), args.seed);
+        note(&format!("Publish {folder}, then: agent-bench run --seed {seed} --site-url URL"));
         return Ok(Exit::Done);
     }
     let shop = Shop::new(admin::stock(args.admin_data.as_deref(), args.seed)?);

@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::Outcome;
 use crate::files::{self, Version};
@@ -86,18 +87,15 @@ pub(crate) struct Images {
 }
 
 /// What a method could measure beyond its output. It never reaches the model.
+#[skip_serializing_none]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub(crate) struct Metrics {
     /// Received through our proxy.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub wire_bytes: Option<u64>,
     /// Sent to an API, and answered.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub http_requests: Option<u32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub fetch_ms: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub process_ms: Option<f64>,
     /// Set on a call that had to start the tool's browser first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -106,18 +104,13 @@ pub(crate) struct Metrics {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub account_fault: bool,
     /// Spent waiting out a service's rate limit.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub waited_ms: Option<f64>,
     /// The size of the decoded page, by the tool's own account.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub page_kb: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_mb: Option<f64>,
     /// The HTTP client that the tool says it used.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<String>,
     /// What a hosted service says it charged.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub service_tokens: Option<u64>,
 }
 

@@ -8,25 +8,11 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexBuilder, regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
 
 use crate::notation::Format;
-use crate::text::{is_unspaced, squeeze};
+use crate::text::{Named, is_unspaced, squeeze};
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    IntoStaticStr,
-)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Outcome {
     Ok,
@@ -38,6 +24,8 @@ pub(crate) enum Outcome {
     Refused,
     Error,
 }
+
+impl Named for Outcome {}
 
 /// An outcome with its reason, in our own words: it goes into the ledger, which holds no page text.
 #[derive(Debug, Clone, PartialEq)]

@@ -49,7 +49,7 @@ impl Policy {
 }
 
 /// `HOST` or `HOST:PORT`.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct AllowedHost {
     host: Host,
     port: Option<u16>,

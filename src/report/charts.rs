@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::accounting::{Segment, SegmentKind, Timeline};
 use crate::results::trials::Trial;
 use crate::text::inert;
@@ -98,13 +100,10 @@ impl Bars {
             }
             format!("{:label_width$}  {drawn} {}", inert(&bar.label), inert(&bar.caption))
         };
-        let legend =
+        let mut legend =
             self.legend.iter().zip(SHADES).map(|(meaning, shade)| format!("{shade} {meaning}"));
-        self.bars
-            .iter()
-            .map(line)
-            .chain([String::new(), legend.collect::<Vec<_>>().join("   ")])
-            .collect()
+        let legend = [String::new(), legend.join("   ")];
+        self.bars.iter().map(line).chain(legend).collect()
     }
 }
 
@@ -146,12 +145,8 @@ impl Growth {
         growth.add("definitions", None, row.definitions.unwrap_or(0), false);
         for (call, number) in row.calls.iter().zip(1..) {
             growth.requests += 1;
-            growth.add(
-                &call.tool,
-                Some(format!("call {number}")),
-                call.returned.unwrap_or(0),
-                false,
-            );
+            let returned = call.returned.unwrap_or(0);
+            growth.add(&call.tool, Some(format!("call {number}")), returned, false);
         }
         growth.cut(0);
         growth

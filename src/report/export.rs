@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::csv;
@@ -46,11 +47,8 @@ fn flatten(fields: Map<String, Value>) -> Map<String, Value> {
                 flatten(inner).into_iter().map(|(name, value)| (format!("{key}.{name}"), value)),
             ),
             Value::Array(items) if key == "calls" => {
-                let sum = |figure: &str| {
-                    items
-                        .iter()
-                        .filter_map(|call| call[figure].as_u64())
-                        .reduce(|sum, tokens| sum + tokens)
+                let sum = |figure| -> Option<u64> {
+                    items.iter().filter_map(|call| call[figure].as_u64()).sum1()
                 };
                 flat.insert(key, items.len().into());
                 flat.extend(
@@ -77,14 +75,10 @@ pub(crate) fn atif(folder: &Folder, out: &Folder) -> Result<usize> {
     folder.each_row(BenchmarkKind::Run, |row: Trial| {
         if row.outcome != Grade::Skipped {
             written += 1;
-            let name = format!(
-                "{written:04}-{}",
-                file_name(&format!("{}--{}--{}", row.method, row.trial, row.task))
-            );
-            out.save(
-                &format!("atif/{name}.json"),
-                serde_json::to_string_pretty(&trajectory(&name, &row, &manifest))? + "\n",
-            )?;
+            let label = file_name(&format!("{}--{}--{}", row.method, row.trial, row.task));
+            let name = format!("{written:04}-{label}");
+            let json = serde_json::to_string_pretty(&trajectory(&name, &row, &manifest))?;
+            out.save(&format!("atif/{name}.json"), json + "\n")?;
         }
         Ok(())
     })?;
@@ -99,10 +93,7 @@ fn trajectory(name: &str, row: &Trial, manifest: &Manifest<RunSettings>) -> Valu
     match &row.timeline {
         Some(timeline) => steps.extend(timeline.turns.iter().map(|step| request(step, row))),
         None => {
-            let calls = row
-                .calls
-                .iter()
-                .map(|call| (call.id.as_str(), call.tool.as_str(), None, Some(call)));
+            let calls = row.calls.iter().map(|call| (&*call.id, &*call.tool, None, Some(call)));
             steps.extend(calls.map(|call| agent_step([call])).chain([agent_step([])]));
             if row.usage.is_none() {
                 steps[1..].iter_mut().for_each(|step| step["llm_call_count"] = 0.into());
@@ -113,9 +104,8 @@ fn trajectory(name: &str, row: &Trial, manifest: &Manifest<RunSettings>) -> Valu
         last["message"] = row.answer.as_deref().unwrap_or_default().into();
     }
     steps.iter_mut().zip(1..).for_each(|(step, number)| step["step_id"] = json!(number));
-    let sum = |figure: fn(&TrialCall) -> Option<u64>| {
-        row.calls.iter().filter_map(figure).reduce(|sum, tokens| sum + tokens)
-    };
+    let sum =
+        |figure: fn(&TrialCall) -> Option<u64>| row.calls.iter().filter_map(figure).sum1::<u64>();
     json!({
         "schema_version": "ATIF-v1.8",
         "session_id": name,

@@ -1,5 +1,7 @@
 //! A document as Markdown.
 
+use itertools::Itertools;
+
 use super::document::{Block, Document, Table};
 use crate::text::inert;
 
@@ -8,11 +10,7 @@ pub(super) fn render(document: &Document) -> String {
         Some(match block {
             Block::Heading(text) => format!("## {}", escape(text)),
             Block::Paragraph(text) => escape(text),
-            Block::List(items) => items
-                .iter()
-                .map(|item| format!("- {}", escape(item)))
-                .collect::<Vec<_>>()
-                .join("\n"),
+            Block::List(items) => items.iter().map(|item| format!("- {}", escape(item))).join("\n"),
             Block::Table(content) => table(content),
             Block::Bars(bars) => {
                 format!("```text\n{}\n```", bars.lines().join("\n").replace('`', "'"))
@@ -21,21 +19,14 @@ pub(super) fn render(document: &Document) -> String {
         })
     });
     let title = format!("# {}", escape(&document.title));
-    std::iter::once(title).chain(blocks).collect::<Vec<_>>().join("\n\n") + "\n"
+    std::iter::once(title).chain(blocks).join("\n\n") + "\n"
 }
 
 fn table(table: &Table) -> String {
-    let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-    let header = line(table.columns.iter().map(|column| escape(&column.title)).collect());
-    let rule = line(
-        table
-            .columns
-            .iter()
-            .map(|column| if column.numeric { "--:" } else { "---" }.into())
-            .collect(),
-    );
-    let rows = table.rows.iter().map(|row| line(row.iter().map(|cell| escape(cell)).collect()));
-    [header, rule].into_iter().chain(rows).collect::<Vec<_>>().join("\n")
+    let header = table.columns.iter().map(|column| escape(&column.title)).join(" | ");
+    let rule = table.columns.iter().map(|it| if it.numeric { "--:" } else { "---" }).join(" | ");
+    let rows = table.rows.iter().map(|row| row.iter().map(|cell| escape(cell)).join(" | "));
+    [header, rule].into_iter().chain(rows).map(|cells| format!("| {cells} |")).join("\n")
 }
 
 fn escape(text: &str) -> String {

@@ -41,11 +41,8 @@ fn completeness<S: Settings>(out: &mut Document, results: &Results<S>) {
     const MOST_NAMED: usize = 20;
     let listed = |trials: &[String]| {
         let end = if trials.len() > MOST_NAMED { "; …" } else { "." };
-        format!(
-            "({}): {}{end}",
-            plural(trials.len(), "trial"),
-            trials[..trials.len().min(MOST_NAMED)].join("; ")
-        )
+        let named = trials[..trials.len().min(MOST_NAMED)].join("; ");
+        format!("({}): {named}{end}", plural(trials.len(), "trial"))
     };
     let gaps: Vec<String> = results.gaps().iter().map(ToString::to_string).collect();
     if let Some(shard) = results.manifest.shard {
@@ -61,11 +58,9 @@ fn completeness<S: Settings>(out: &mut Document, results: &Results<S>) {
             listed(&gaps)
         ));
     }
-    if !results.manifest.duplicates.is_empty() {
-        out.paragraph(format!(
-            "Duplicates, of which the last counts {}",
-            listed(&results.manifest.duplicates)
-        ));
+    let duplicates = &results.manifest.duplicates;
+    if !duplicates.is_empty() {
+        out.paragraph(format!("Duplicates, of which the last counts {}", listed(duplicates)));
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
 use super::charts::Point;
 use super::document::{Document, Table};
 use super::figures::{NONE, counted_with, percent, shortened, size, tenths, times, tokens};
@@ -47,8 +49,7 @@ impl Cell<'_> {
     }
 
     fn outcome(&self) -> String {
-        let names: BTreeSet<&str> = self.0.iter().map(|view| view.outcome.name()).collect();
-        Vec::from_iter(names).join(", ")
+        self.0.iter().map(|view| view.outcome.name()).sorted().dedup().join(", ")
     }
 }
 
@@ -67,6 +68,10 @@ impl MethodViews<'_> {
 
     fn views(&self) -> impl Iterator<Item = &View> {
         self.cells.iter().flat_map(|cell| cell.0.iter().copied())
+    }
+
+    fn point(&self) -> Option<Point> {
+        Some(Point::new(self.label(), self.mean(TOKENS)?, self.mean(COVERAGE)?))
     }
 
     fn label(&self) -> String {
@@ -128,7 +133,7 @@ fn comparable<'a>(viewed: &[&'a View]) -> (Vec<MethodViews<'a>>, bool) {
 
 fn scope(Manifest { settings, methods, tasks, .. }: &Manifest<PagesSettings>) -> String {
     let with_model = methods.iter().filter(|method| method.own_model);
-    let models = match Vec::from_iter(with_model.map(|method| method.name.as_str())).join(", ") {
+    let models = match with_model.map(|method| method.name.as_str()).join(", ") {
         none if none.is_empty() => "No model took part.".to_owned(),
         names => format!("What {names} spent on a model of its own is not included."),
     };
@@ -142,23 +147,13 @@ fn scope(Manifest { settings, methods, tasks, .. }: &Manifest<PagesSettings>) ->
 
 /// The methods that no other beats on both mean tokens and mean coverage.
 fn unbeaten<'a>(summaries: &[MethodViews<'a>]) -> Vec<&'a str> {
-    let points: Vec<_> = summaries
-        .iter()
-        .filter_map(|summary| {
-            Some((summary.method, summary.mean(TOKENS)?, summary.mean(COVERAGE)?))
-        })
-        .collect();
-    let beaten = |tokens: f64, coverage: f64| {
-        points.iter().any(|other| {
-            other.1 <= tokens && other.2 >= coverage && (other.1 < tokens || other.2 > coverage)
-        })
+    let points = Vec::from_iter(summaries.iter().filter_map(MethodViews::point));
+    let beats = |a: &Point, b: &Point| {
+        a.cost <= b.cost && a.share >= b.share && (a.cost, a.share) != (b.cost, b.share)
     };
     // Returning nothing is cheap, but is no way to read a page.
-    points
-        .iter()
-        .filter(|(_, tokens, coverage)| *coverage > 0.0 && !beaten(*tokens, *coverage))
-        .map(|point| point.0)
-        .collect()
+    let wins = |own: Point| own.share > 0.0 && !points.iter().any(|other| beats(other, &own));
+    summaries.iter().filter(|it| it.point().is_some_and(wins)).map(|it| it.method).collect()
 }
 
 fn conclusion(winners: &[&str], pages: usize, has_gold: bool) -> String {
@@ -198,17 +193,18 @@ fn content(out: &mut Document, summaries: &[MethodViews], winners: &[&str], has_
         notes += " A floor is one screenshot, with the text inside its viewport: an agent would scroll and look again.";
     }
     out.paragraph(notes);
-    let point = |summary: &MethodViews| {
-        Some(Point::new(summary.label(), summary.mean(TOKENS)?, summary.mean(COVERAGE)?))
-    };
-    out.scatter("Tokens per page", coverage, tokens, summaries.iter().filter_map(point));
+
+    out.scatter(
+        "Tokens per page",
+        coverage,
+        tokens,
+        summaries.iter().filter_map(MethodViews::point),
+    );
 }
 
 fn reading_to_the_end(out: &mut Document, summaries: &[MethodViews]) {
-    let partial: Vec<&MethodViews> = summaries
-        .iter()
-        .filter(|summary| summary.views().any(|view| view.to_end.is_some()))
-        .collect();
+    let has_views = |it: &&MethodViews| it.views().any(|view| view.to_end.is_some());
+    let partial = Vec::from_iter(summaries.iter().filter(has_views));
 
     let table = Table::of(&partial)
         .text("Method", |summary| summary.method)

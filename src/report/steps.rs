@@ -1,5 +1,7 @@
 //! The report of `steps`.
 
+use itertools::Itertools;
+
 use super::charts::{Bar, Point};
 use super::document::{Document, Table, TableBuilder};
 use super::figures::{NONE, Show, counted_with, seconds, shortened, spread, tokens};
@@ -48,16 +50,12 @@ pub(super) fn document(results: &Results<StepsSettings>) -> Document {
     let (manifest, scenario) = (&results.manifest, &results.manifest.settings.scenario);
     let (ran, skipped): (Vec<&StepsTrial>, Vec<&StepsTrial>) =
         results.counted().into_iter().partition(|row| row.is_telling());
-    let methods = Grid::of(ran.iter().copied()).methods.into_iter();
-    let mut summaries: Vec<MethodTrials> = methods
-        .map(|(method, cells)| MethodTrials {
-            method,
-            rows: cells.into_values().flatten().collect(),
-        })
-        .collect();
+    let methods = ran.iter().copied().into_group_map_by(|row| row.method.as_str());
+    let mut summaries =
+        Vec::from_iter(methods.into_iter().map(|(method, rows)| MethodTrials { method, rows }));
     // To stop early is cheap, so a method that failed comes last whatever it printed.
-    summaries.sort_by_key(|summary| {
-        (summary.failed(), summary.mean(ALL_TOKENS).map_or(u64::MAX, |cost| cost as u64))
+    summaries.sort_by_key(|it| {
+        (it.failed(), it.mean(ALL_TOKENS).map_or(u64::MAX, |cost| cost as u64), it.method)
     });
 
     let mut out = Document::new("agent-bench steps");

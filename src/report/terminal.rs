@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, presets};
+use itertools::Itertools;
 
 use super::document::{Block, Document, Table};
 use crate::text::inert;
@@ -32,15 +33,13 @@ pub(crate) fn render(document: &Document) -> String {
         Some(match block {
             Block::Heading(text) => bold(text),
             Block::Paragraph(text) => wrap(text, "", ""),
-            Block::List(items) => {
-                items.iter().map(|item| wrap(item, "- ", "  ")).collect::<Vec<_>>().join("\n")
-            }
+            Block::List(items) => items.iter().map(|item| wrap(item, "- ", "  ")).join("\n"),
             Block::Table(content) => table(content),
             Block::Bars(bars) => bars.lines().join("\n"),
             Block::Scatter(_) | Block::Growth { .. } => return None,
         })
     });
-    std::iter::once(bold(&document.title)).chain(blocks).collect::<Vec<_>>().join("\n\n") + "\n"
+    std::iter::once(bold(&document.title)).chain(blocks).join("\n\n") + "\n"
 }
 
 fn table(table: &Table) -> String {
@@ -57,12 +56,8 @@ fn table(table: &Table) -> String {
             drawn.set_constraint(ColumnConstraint::ContentWidth);
         }
     }
-    match table.rows.len().checked_sub(table.terminal_rows + 1) {
-        Some(more) => format!(
-            "{}\n… and {} more rows, which the saved report has",
-            drawn.trim_fmt(),
-            more + 1
-        ),
-        None => drawn.trim_fmt(),
+    match (drawn.trim_fmt(), table.rows.len().saturating_sub(table.terminal_rows)) {
+        (drawn, 0) => drawn,
+        (drawn, more) => format!("{drawn}\n… and {more} more rows, which the saved report has"),
     }
 }

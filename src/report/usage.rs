@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
+
 use super::charts::{Bar, Growth, PARTS};
 use super::document::{Block, Document, Table};
 use super::figures::{NONE, dollars, percent, shortened};
@@ -185,7 +187,7 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     }));
     notes.extend(uncounted(summary.uncounted));
     let tokenizers = summary.tools.iter().flat_map(|tool| &tool.tokenizers).map(|t| t.name());
-    let tokenizers = Vec::from_iter(BTreeSet::from_iter(tokenizers)).join(" and ");
+    let tokenizers = tokenizers.sorted().dedup().join(" and ");
     if !tokenizers.is_empty() {
         notes.push(format!(
             "Returned covers the calls that a ledger has, counted with {tokenizers}."
@@ -280,7 +282,7 @@ pub(crate) fn brief(summary: &Summary) -> String {
         let what = shortened(call.argument.as_deref().unwrap_or(&call.tool), 50);
         format!("Costly call, {} billed: {what}", rounded(call.amount.billed))
     }));
-    lines.iter().map(|line| inert(line)).collect::<Vec<_>>().join("\n")
+    lines.iter().map(|line| inert(line)).join("\n")
 }
 
 pub(crate) fn status_line(summary: &Summary) -> String {
@@ -291,7 +293,7 @@ pub(crate) fn status_line(summary: &Summary) -> String {
         let name = shortened(tool.name.trim_start_matches("mcp__"), 32);
         Some(format!("{name} {:.0}%", 100.0 * share(tool.amount, summary)?))
     });
-    inert(&[Some(tokens), cost, tool].into_iter().flatten().collect::<Vec<_>>().join(" · "))
+    inert(&[Some(tokens), cost, tool].into_iter().flatten().join(" · "))
 }
 
 /// Of the dollars that are known. Only where nothing at all has a price is it of the tokens.
@@ -323,7 +325,7 @@ fn at_least(amount: Amount) -> &'static str {
 
 fn outcomes(tool: &ToolRow) -> String {
     let each = tool.outcomes.iter().map(|(outcome, calls)| format!("{calls} {outcome}"));
-    each.collect::<Vec<_>>().join(", ")
+    each.join(", ")
 }
 
 fn about(estimated: bool, tokens: u64) -> String {

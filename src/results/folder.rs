@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
 
 use crate::files::{self, read_text};
 use crate::sys::Appender;
+use crate::text::Named;
 
 const MANIFEST: &str = "run.json";
 
@@ -17,8 +17,7 @@ const MANIFEST: &str = "run.json";
 const RESULTS: &str = "results";
 
 /// The command that made a folder.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum BenchmarkKind {
     #[default]
@@ -26,6 +25,8 @@ pub(crate) enum BenchmarkKind {
     Pages,
     Steps,
 }
+
+impl Named for BenchmarkKind {}
 
 impl BenchmarkKind {
     /// The file of its rows.
@@ -54,12 +55,8 @@ impl Folder {
         let stem = format!("{}-{label}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
         let names =
             std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
-        Self(
-            names
-                .map(|name| Path::new(RESULTS).join(name))
-                .find(|path| !path.exists())
-                .expect("endless names"),
-        )
+        let mut paths = names.map(|name| Path::new(RESULTS).join(name));
+        Self(paths.find(|path| !path.exists()).expect("endless names"))
     }
 
     /// The folder under `results/` that was run last, by one command or by any.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use derive_more::Display;
 use jiff::Timestamp;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -37,7 +38,8 @@ pub(crate) struct Manifest<S> {
 }
 
 /// The `index`th of `of` equal shares of a run, from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display)]
+#[display("{index}/{of}")]
 pub(crate) struct Shard {
     index: usize,
     of: usize,
@@ -53,12 +55,6 @@ impl std::str::FromStr for Shard {
             .filter(|(index, of)| (1..=*of).contains(index))
             .ok_or("expected I/N with I from 1 to N, such as 2/4")?;
         Ok(Self { index, of })
-    }
-}
-
-impl std::fmt::Display for Shard {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{}/{}", self.index, self.of)
     }
 }
 
@@ -130,20 +126,15 @@ impl<S: Settings> Manifest<S> {
             run.settings.conditions().into_iter().chain([("--seed", run.seed.to_string())])
         };
         for ((flag, old), (_, new)) in conditions(self).zip(conditions(&other)) {
-            ensure!(
-                old == new,
-                "it was run with {flag} {old}, not {new}; match that, or choose another --out"
-            );
+            ensure!(old == new, "it was run with {flag} {old}, not {new}");
         }
         other.settings.carry_over(&self.settings);
         (self.settings, self.allow_hosts) = (other.settings, other.allow_hosts);
         for task in other.tasks {
             match self.tasks.iter().find(|old| old.id == task.id) {
-                Some(old) => ensure!(
-                    old.hash == task.hash,
-                    "the task `{}` has changed since; choose another --out",
-                    task.id
-                ),
+                Some(old) => {
+                    ensure!(old.hash == task.hash, "the task `{}` has changed since", task.id)
+                }
                 None => self.tasks.push(task),
             }
         }
@@ -159,14 +150,10 @@ impl<S: Settings> Manifest<S> {
         let same_skill = old.skill_hash == new.skill_hash || S::KIND != BenchmarkKind::Run;
         ensure!(
             old.invocation == new.invocation && same_skill,
-            "{} had another command or skill; choose another --out",
+            "{} had another command or skill",
             new.name
         );
-        ensure!(
-            !old.differs_from(&new),
-            "{} has changed version since; choose another --out",
-            new.name
-        );
+        ensure!(!old.differs_from(&new), "{} has changed version since", new.name);
         // A program may have been missing on one side.
         old.versions.extend(new.versions.into_iter().filter(|(_, version)| version.is_some()));
         Ok(())

@@ -114,9 +114,7 @@ pub(crate) enum ViewOutcome {
 }
 
 /// What coverage is a share of.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CoverageBasis {
     Content,

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
 
 use super::{BenchmarkKind, Row, Settings, Slot};
 use crate::files::Version;
@@ -101,8 +100,7 @@ pub(crate) struct StepsTrial {
     pub batch: Option<StepCall>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "StepsOutcome")]
 pub(crate) enum StepsOutcome {
@@ -112,6 +110,8 @@ pub(crate) enum StepsOutcome {
     Ungraded,
     Skipped,
 }
+
+impl Named for StepsOutcome {}
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct StepRow {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::IntoStaticStr;
 
 use super::{BenchmarkKind, Row, Settings, Slot, TaskSource, TypedUrl};
 use crate::accounting::{Parts, Timeline};
@@ -140,21 +139,7 @@ pub(crate) struct Trial {
     pub evidence: Option<String>,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    IntoStaticStr,
-)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Grade {
     Correct,
@@ -166,6 +151,8 @@ pub(crate) enum Grade {
     #[default]
     Skipped,
 }
+
+impl Named for Grade {}
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -233,7 +220,8 @@ impl Trial {
     /// Whether the trial counts for or against its method. One that the run's spending cap cut
     /// short says nothing of the method.
     pub(crate) fn is_graded(&self) -> bool {
-        self.outcome <= Grade::Limit && self.limit != Some(Limit::Spending)
+        matches!(self.outcome, Grade::Correct | Grade::Wrong | Grade::Blocked | Grade::Limit)
+            && self.limit != Some(Limit::Spending)
     }
 }
 

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use bstr::io::BufReadExt;
+
 const BUFFER: usize = 128 << 10;
 
 /// The text of a file's first `bytes`, which are counted after unpacking.
@@ -21,33 +23,13 @@ pub(super) fn first_lines(file: &Path, count: usize) -> impl Iterator<Item = Str
     lines.take(count).map_while(Result::ok)
 }
 
-/// Gives the lines of a file's first `bytes`. Only a line that crosses the buffer's end is copied.
+/// Gives the lines of a file's first `bytes`.
 pub(crate) fn each_line(file: &Path, bytes: u64, mut each: impl FnMut(&str)) -> io::Result<()> {
-    let mut give = |line: &[u8]| match simdutf8::basic::from_utf8(line) {
-        Ok(line) => each(line),
-        Err(_) => each(&String::from_utf8_lossy(line)),
-    };
-    let mut input = BufReader::with_capacity(BUFFER, open(file, bytes)?);
-    let mut begun = Vec::new();
-    loop {
-        let buffer = input.fill_buf()?;
-        if buffer.is_empty() {
-            give(&begun);
-            return Ok(());
+    BufReader::with_capacity(BUFFER, open(file, bytes)?).for_byte_line(|line| {
+        match simdutf8::basic::from_utf8(line) {
+            Ok(line) => each(line),
+            Err(_) => each(&String::from_utf8_lossy(line)),
         }
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', buffer) {
-            if begun.is_empty() {
-                give(&buffer[start..end]);
-            } else {
-                begun.extend_from_slice(&buffer[start..end]);
-                give(&begun);
-                begun.clear();
-            }
-            start = end + 1;
-        }
-        begun.extend_from_slice(&buffer[start..]);
-        let length = buffer.len();
-        input.consume(length);
-    }
+        Ok(true)
+    })
 }

@@ -74,10 +74,8 @@ fn supervise(program: OsString, args: Vec<OsString>) -> io::Result<()> {
     });
     while let Some((pid, status)) = unix::reap() {
         if pid == child {
-            let _ = send(
-                &lifeline,
-                &SupervisorEvent::Exited { status, peak_kb: unix::reaped_peak_kb() },
-            );
+            let peak_kb = unix::reaped_peak_kb();
+            let _ = send(&lifeline, &SupervisorEvent::Exited { status, peak_kb });
         }
     }
     Ok(())

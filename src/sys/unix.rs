@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;
 
+use itertools::Itertools;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::sys::resource::{UsageWho, getrusage};
@@ -122,10 +123,7 @@ fn has_role(pid: u32, role: &str) -> bool {
 }
 
 fn descendants(root: u32) -> Vec<u32> {
-    let mut children: HashMap<u32, Vec<u32>> = HashMap::new();
-    for (pid, parent) in parents() {
-        children.entry(parent).or_default().push(pid);
-    }
+    let mut children = parents().map(|(pid, parent)| (parent, pid)).into_group_map();
     let (mut found, mut pending) = (Vec::new(), vec![root]);
     while let Some(pid) = pending.pop() {
         let below = children.remove(&pid).unwrap_or_default();

@@ -1,17 +1,17 @@
 //! Small things that every layer does with text.
 
+use serde::Serialize;
+
 mod secrets;
 
 pub(crate) use secrets::{Secrets, redact};
 
 /// An enum's variant by the name that files and flags give it.
-pub(crate) trait Named: Into<&'static str> {
+pub(crate) trait Named: Serialize + Sized {
     fn name(self) -> &'static str {
-        self.into()
+        serde_variant::to_variant_name(&self).expect("only enums are named")
     }
 }
-
-impl<T: Into<&'static str>> Named for T {}
 
 /// One line, with single spaces.
 pub(crate) fn squeeze(text: &str) -> String {

@@ -2,37 +2,29 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::{EnumMessage, IntoStaticStr, VariantArray};
+use strum::{EnumMessage, VariantArray};
 
 use super::ImageFormula;
 use super::estimate::{CLAUDE, CLAUDE_46};
+use crate::text::Named;
 
 #[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    IntoStaticStr,
-    VariantArray,
-    EnumMessage,
+    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, VariantArray, EnumMessage,
 )]
-#[strum(serialize_all = "lowercase")]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Tokenizer {
     /// Claude 4.7 and later, estimated offline
     Claude,
     /// Claude up to 4.6, estimated offline
     #[serde(rename = "claude-4.6")]
-    #[strum(serialize = "claude-4.6")]
     Claude46,
     /// OpenAI's o200k_base, exact
     O200k,
     /// A quarter of the characters, as in many published tables
     Chars4,
 }
+
+impl Named for Tokenizer {}
 
 impl Tokenizer {
     /// The best fit for a model id, in any provider's spelling. All but Claude get o200k.
@@ -81,7 +73,6 @@ mod tests {
     use strum::VariantArray;
 
     use super::Tokenizer::{self, *};
-    use crate::text::Named;
 
     #[test]
     fn a_model_id_gives_its_family() {

@@ -155,11 +155,8 @@ impl Query {
     }
 
     fn hides(&self, session: &Session) -> bool {
-        !self.trials
-            && session
-                .project
-                .as_ref()
-                .is_some_and(|project| Path::new(project).ends_with(TRIAL_FOLDER))
+        let project = session.project.as_ref().map(Path::new);
+        !self.trials && project.is_some_and(|project| project.ends_with(TRIAL_FOLDER))
     }
 
     fn covers(&self, at: Option<Timestamp>) -> bool {

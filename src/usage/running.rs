@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use bstr::ByteSlice;
 
 use crate::sessions::{Store, default_folders};
 
@@ -46,5 +47,5 @@ fn ends_with(file: &Path, text: &[u8]) -> io::Result<bool> {
     let (mut file, mut tail) = (File::open(file)?, Vec::new());
     file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL)))?;
     file.read_to_end(&mut tail)?;
-    Ok(memchr::memmem::find(&tail, text).is_some())
+    Ok(tail.contains_str(text))
 }

@@ -9,7 +9,7 @@ use super::task::PageTask;
 use crate::expect::{Fact, Haystack};
 use crate::html;
 use crate::meter::{Outcome, Verdict, judge};
-use crate::methods::{self, Setup};
+use crate::methods::{self, Reply, Setup};
 use crate::notation::Format;
 use crate::tokens::Tokenizer;
 
@@ -35,19 +35,15 @@ impl Reference {
     ) -> Self {
         let mut reference = Self::default();
         let reply = tokio::time::timeout(setup.deadline, methods::get(setup, url.clone())).await;
-        let source =
-            reply.ok().and_then(Result::ok).filter(|reply| reply.verdict.is_none()).and_then(
-                |reply| {
-                    let verdict = judge(&reply.text, Format::Source, reply.status);
-                    if matches!(verdict.outcome, Outcome::Ok | Outcome::Empty) {
-                        reference.raw_tokens = Some(tokenizer.count(&reply.text));
-                    } else {
-                        reference.failure =
-                            Some((verdict.clone(), Format::Source.read(&reply.text).text));
-                    }
-                    (verdict == Verdict::OK).then_some(reply.text)
-                },
-            );
+        let mut source = None;
+        if let Ok(Ok(Reply { text, status, verdict: None, .. })) = reply {
+            let verdict = judge(&text, Format::Source, status);
+            match verdict.outcome {
+                Outcome::Ok | Outcome::Empty => reference.raw_tokens = Some(tokenizer.count(&text)),
+                _ => reference.failure = Some((verdict.clone(), Format::Source.read(&text).text)),
+            }
+            source = (verdict == Verdict::OK).then_some(text);
+        }
         let selected = || {
             let text = html::selected_text(source.as_ref()?, task.content_selector.as_ref()?)?;
             Some(Gold::Text(CoverageBasis::Content, text))

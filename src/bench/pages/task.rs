@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use rand::SeedableRng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use serde_with::skip_serializing_none;
 
 use crate::bench::task_source::pick_suite;
 use crate::config;
@@ -18,27 +20,22 @@ use crate::text::{fingerprint, redact};
 
 const BUILT_IN: &str = include_str!("../../../tasks.json");
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct PageTask {
     #[serde(default, deserialize_with = "config::text")]
     pub id: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub suite: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
     /// A saved page, as the task file names it.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub file: Option<PathBuf>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub goal: Option<String>,
     #[serde(default, deserialize_with = "config::list", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "config::OneOrMore<Fact>")]
     pub expect: Vec<Fact>,
     /// The gold text.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
     /// Picks the gold text out of the page's source.
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub content_selector: Option<String>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
@@ -118,8 +115,7 @@ pub(crate) fn load(urls: &[TypedUrl], source: &TaskSource) -> Result<Vec<PageTas
             .with_context(|| name.display().to_string())?;
         tasks.extend(pick_suite(listed, suite, |task| task.suite.as_deref())?);
     }
-    let mut ids = HashSet::new();
-    if let Some(task) = tasks.iter().find(|task| !ids.insert(&task.id)) {
+    if let Some(task) = tasks.iter().duplicates_by(|task| &task.id).next() {
         bail!("`{}` is listed twice; to view a page several times, use --repeats", task.id);
     }
     Ok(tasks)
@@ -129,24 +125,15 @@ pub(crate) fn load(urls: &[TypedUrl], source: &TaskSource) -> Result<Vec<PageTas
 pub(crate) fn sample(tasks: Vec<PageTask>, size: usize, seed: u64) -> Vec<PageTask> {
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
     let drawn = rand::seq::index::sample(&mut random, tasks.len(), size.min(tasks.len()));
-    let drawn: HashSet<usize> = drawn.into_iter().collect();
-    tasks
-        .into_iter()
-        .enumerate()
-        .filter(|(index, _)| drawn.contains(index))
-        .map(|(_, task)| task)
-        .collect()
+    drawn.into_iter().sorted().map(|index| tasks[index].clone()).collect()
 }
 
 fn parse_file(text: &str, folder: &Path) -> Result<Vec<PageTask>> {
     let lines = || text.split(['\n', '\r']).map(str::trim);
     let is_json = lines().any(|line| line.starts_with(['[', '{']));
     let places: Vec<(String, Value)> = if is_json {
-        config::parse_list(text)?
-            .into_iter()
-            .zip(1..)
-            .map(|(value, number)| (format!("task {number}"), value))
-            .collect()
+        let values = config::parse_list(text)?.into_iter().zip(1..);
+        values.map(|(value, number)| (format!("task {number}"), value)).collect()
     } else {
         let listed = text
             .lines()

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
@@ -110,15 +111,14 @@ impl Expect {
 
     /// Fails with every expectation that does not hold.
     pub(super) fn judge(&self, page: &PageState, site: &Recorded) -> Result<()> {
-        let unmet = self.checks(page, site).into_iter().filter(|check| !check.holds);
-        let unmet: Vec<String> = unmet
-            .map(|Check { claim, found, .. }| match found {
-                None => format!("expected {claim}"),
-                Some(Value::Null) => format!("expected {claim}, found none"),
-                Some(found) => format!("expected {claim}, found {found}"),
-            })
-            .collect();
-        ensure!(unmet.is_empty(), "{}", unmet.join("; "));
+        let describe = |Check { claim, found, .. }| match found {
+            None => format!("expected {claim}"),
+            Some(Value::Null) => format!("expected {claim}, found none"),
+            Some(found) => format!("expected {claim}, found {found}"),
+        };
+        let unmet =
+            self.checks(page, site).into_iter().filter(|it| !it.holds).map(describe).join("; ");
+        ensure!(unmet.is_empty(), unmet);
         Ok(())
     }
 
@@ -126,11 +126,8 @@ impl Expect {
         let mut checks = Vec::new();
         if let Some(part) = &self.url {
             let claim = format!("the address to hold {}", json!(part));
-            checks.push(Check {
-                claim,
-                holds: page.url.contains(part),
-                found: Some(json!(page.url)),
-            });
+            let holds = page.url.contains(part);
+            checks.push(Check { claim, holds, found: Some(json!(page.url)) });
         }
         let text = Haystack::new(&page.text);
         for fact in &self.text {

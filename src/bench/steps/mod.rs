@@ -29,10 +29,7 @@ impl Benchmark for Steps<'_> {
         method: &Spec,
         runner: &Runner<'_>,
     ) -> Result<Option<StepsTrial>> {
-        runner
-            .stop
-            .run_until_cancelled(trial::run(self, method, slot.trial, runner))
-            .await
-            .transpose()
+        let trial = trial::run(self, method, slot.trial, runner);
+        runner.stop.run_until_cancelled(trial).await.transpose()
     }
 }

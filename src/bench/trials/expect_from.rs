@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_with::skip_serializing_none;
 
 use crate::expect::Fact;
 use crate::html;
@@ -14,19 +15,16 @@ use crate::net::{AllowedHost, Policy, address};
 use crate::text::{redact, squeeze};
 
 /// One look-up. In a chain of them, `{}` in `url` stands for the value of the one before.
+#[skip_serializing_none]
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Lookup {
     pub url: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pointer: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     selector: Option<String>,
     /// Expect only this many words from the start of the value.
-    #[serde(skip_serializing_if = "Option::is_none")]
     words: Option<std::num::NonZeroUsize>,
     /// The value is a number, and an answer may be this far off.
-    #[serde(skip_serializing_if = "Option::is_none")]
     tolerance: Option<f64>,
 }
 

@@ -89,10 +89,8 @@ pub(super) fn grade(
         Ok(_) if read && cut_off => because(Grade::Wrong, "the site blocked the way to the answer"),
         Ok(_) if read => because(Grade::Wrong, "the answer lacks an expected fact"),
         Ok(_) => {
-            let why = opened
-                .iter()
-                .find_map(|page| page.reason.as_deref())
-                .unwrap_or("no page was opened");
+            let why = opened.iter().find_map(|page| page.reason.as_deref());
+            let why = why.unwrap_or("no page was opened");
             because(Grade::Wrong, &format!("no content was read: {why}"))
         }
     }

@@ -8,6 +8,7 @@ use regex::{Regex, regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
 
 use super::expect_from::Lookup;
 use crate::bench::task_source::pick_suite;
@@ -21,25 +22,19 @@ use crate::text::fingerprint;
 
 const BUILT_IN: &str = include_str!("../../../agent-tasks.json");
 
+#[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Task {
     #[serde(deserialize_with = "config::text")]
     pub id: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub suite: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub tier: Option<String>,
     /// Absolute, or a path on the practice site.
     #[serde(deserialize_with = "config::text")]
     pub url: String,
     #[serde(deserialize_with = "config::text")]
     pub goal: String,
-    #[serde(
-        rename = "maxTurns",
-        default,
-        deserialize_with = "config::count",
-        skip_serializing_if = "Option::is_none"
-    )]
+    #[serde(rename = "maxTurns", default, deserialize_with = "config::count")]
     pub max_turns: Option<u32>,
     #[serde(default, deserialize_with = "config::list", skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "config::OneOrMore<Fact>")]
@@ -51,7 +46,7 @@ pub(crate) struct Task {
     #[schemars(with = "config::OneOrMore<Hop>")]
     pub route: Vec<Hop>,
     /// Makes this an admin task, and names the change that it must leave.
-    #[serde(rename = "adminCase", skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "adminCase")]
     pub admin_case: Option<CaseKind>,
     /// That case on the run's data, once it has been posed.
     #[serde(skip)]

@@ -68,10 +68,7 @@ impl Channel {
             child.kill().await;
             cause = stderr_summary.await.ok().flatten();
         }
-        Failure::error(format!(
-            "{} stopped: {}",
-            self.name,
-            cause.as_deref().unwrap_or("no message")
-        ))
+        let cause = cause.as_deref().unwrap_or("no message");
+        Failure::error(format!("{} stopped: {cause}", self.name))
     }
 }

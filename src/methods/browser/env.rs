@@ -64,13 +64,8 @@ impl BrowserEnv {
         let proxy = format!("--proxy-server={}", self.proxy.url().trim_end_matches('/'));
         // Chromium will not start as root with its sandbox on.
         let sandbox = is_root().then(|| "--no-sandbox".to_owned());
-        fixed
-            .map(str::to_owned)
-            .into_iter()
-            .chain([proxy])
-            .chain(sandbox)
-            .chain(self.user_flags.clone())
-            .collect()
+        let own = fixed.map(str::to_owned).into_iter().chain([proxy]).chain(sandbox);
+        own.chain(self.user_flags.clone()).collect()
     }
 
     /// Keeps a tool's files, and its browser's, inside the folder.

@@ -48,12 +48,10 @@ impl Method for CustomServer {
         if let Some(Value::String(typed)) = arguments.get_mut("url") {
             let url = address::parse(typed)?;
             match &self.custom.service {
-                Some(service) => hosted::may_tell(
-                    &self.custom.name,
-                    &address::parse(&expand(service)?)?,
-                    &self.setup,
-                    &url,
-                )?,
+                Some(service) => {
+                    let service = address::parse(&expand(service)?)?;
+                    hosted::may_tell(&self.custom.name, &service, &self.setup, &url)?
+                }
                 None => crate::net::admit(&url, &self.setup.policy).await?,
             }
             *typed = url.into();
@@ -98,12 +96,8 @@ pub(crate) async fn server_version(custom: &Arc<Custom>) -> Option<String> {
     let setup = Setup::new(Arc::default());
     let (deadline, server, mut session) =
         (setup.deadline, CustomServer::new(custom.clone(), setup), None);
-    tokio::time::timeout(deadline, server.running(&mut session))
-        .await
-        .ok()?
-        .ok()?
-        .upstream
-        .server_version()
+    let session = tokio::time::timeout(deadline, server.running(&mut session)).await;
+    session.ok()?.ok()?.upstream.server_version()
 }
 
 impl CustomServer {
@@ -120,41 +114,22 @@ impl CustomServer {
         }
         let custom = &self.custom;
         let proxy = Proxy::start(self.setup.policy.clone(), self.setup.max_bytes).await?;
-        let upstream = match &custom.service {
-            Some(url) => {
-                self.setup
-                    .connector()
-                    .connect(&custom.name, &address::parse(&expand(url)?)?, custom.headers()?)
-                    .await?
-            }
-            None => {
-                self.setup
-                    .connector()
-                    .start(&custom.name, &custom.command("", Some(&proxy.url()))?)
-                    .await?
-            }
+        let (name, connector) = (&custom.name, self.setup.connector());
+        let upstream = match custom.service.as_deref().map(expand).transpose()? {
+            Some(url) => connector.connect(name, &address::parse(&url)?, custom.headers()?).await?,
+            None => connector.start(name, &custom.command("", Some(&proxy.url()))?).await?,
         };
         let tools = upstream.tools().await?;
         let names = || tools.iter().map(|tool| tool.name.as_ref());
-        if let Some(name) = custom
-            .entry
-            .open
-            .iter()
-            .chain(&custom.entry.then)
-            .find(|name| !names().any(|known| known == *name))
-        {
+        let mut configured = custom.entry.open.iter().chain(&custom.entry.then);
+        if let Some(name) = configured.find(|name| !names().any(|known| known == *name)) {
             return Err(Failure::error(crate::config::unknown("tool", name, names())));
         }
         let takes_url = |tool: &&Tool| {
-            tool.input_schema
-                .get("properties")
-                .is_some_and(|properties| properties.get("url").is_some())
+            tool.input_schema.get("properties").is_some_and(|it| it.get("url").is_some())
         };
-        let open = custom
-            .entry
-            .open
-            .clone()
-            .or_else(|| Some(tools.iter().find(takes_url)?.name.to_string()));
+        let first = || Some(tools.iter().find(takes_url)?.name.to_string());
+        let open = custom.entry.open.clone().or_else(first);
         let open =
             open.ok_or_else(|| Failure::error(format!("no tool of {} takes `url`", custom.name)))?;
         Ok(session.insert(ServerSession { upstream, open, proxy }))

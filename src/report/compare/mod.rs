@@ -125,12 +125,8 @@ impl<'a> MethodChange<'a> {
             growth(*both).is_some_and(|growth| growth > thresholds.tokens + 1e-9)
         });
         let line = |(name, what, both): (String, &str, [Option<f64>; 2])| {
-            format!(
-                "{name}: {what} rose from {} to {} ({})",
-                tokens(both[0]),
-                tokens(both[1]),
-                signed(growth(both))
-            )
+            let ([before, now], rise) = (both.map(tokens), signed(growth(both)));
+            format!("{name}: {what} rose from {before} to {now} ({rise})")
         };
         figures.into_iter().map(line).collect()
     }

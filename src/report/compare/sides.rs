@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::sample::{Comparable, Sample};
 use crate::report::stats::mean;
@@ -42,18 +43,12 @@ impl Side {
         let results = Results::<S>::read_trimmed(folder, S::trim)?;
         let manifest = &results.manifest;
         let cell = |slot: Slot| (slot.method.to_owned(), slot.task.to_owned());
+        let planned = if manifest.shard.is_some() { Vec::new() } else { manifest.plan() };
+        let hashes = manifest.tasks.iter().map(|task| (task.id.clone(), task.hash.clone()));
         let mut side = Self {
             cells: BTreeMap::new(),
-            planned: if manifest.shard.is_some() {
-                BTreeSet::new()
-            } else {
-                manifest.plan().into_iter().map(cell).collect()
-            },
-            task_hashes: manifest
-                .tasks
-                .iter()
-                .map(|task| (task.id.clone(), task.hash.clone()))
-                .collect(),
+            planned: planned.into_iter().map(cell).collect(),
+            task_hashes: hashes.collect(),
             versions: versions(manifest),
         };
         for row in results.counted() {
@@ -72,7 +67,7 @@ impl Side {
     }
 
     pub(super) fn names(&self, name: fn(&Sample) -> Option<&str>) -> String {
-        Vec::from_iter(BTreeSet::from_iter(self.rows().filter_map(name))).join(", ")
+        self.rows().filter_map(name).sorted().dedup().join(", ")
     }
 }
 
@@ -121,8 +116,7 @@ impl Change<'_> {
         if self.sides[side].is_empty() {
             return "did not run".into();
         }
-        Vec::from_iter(BTreeSet::from_iter(self.sides[side].iter().map(|row| row.outcome)))
-            .join(", ")
+        self.sides[side].iter().map(|row| row.outcome).sorted().dedup().join(", ")
     }
 
     pub(super) fn name(&self) -> String {

@@ -6,6 +6,7 @@ mod summary;
 mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Add;
 
 use anyhow::Result;
 
@@ -16,6 +17,7 @@ use crate::agents::AgentKind;
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{Folder, Manifest, Results, Row};
 use crate::text::{Named, plural, with_commas};
+use itertools::Itertools;
 use standings::{Measure, is_capability};
 
 /// So many trials have their context drawn. The others' timelines are not kept in memory.
@@ -37,7 +39,7 @@ pub(super) fn document(folder: &Folder) -> Result<Document> {
     let groups = by_subject(&ran);
     let (conclusion, mut summaries) = summaries(&groups, manifest);
 
-    let subjects = Vec::from_iter(groups.keys().cloned()).join("; ");
+    let subjects = groups.keys().cloned().join("; ");
     let subjects = if subjects.is_empty() { manifest.settings.agent.name() } else { &subjects };
     let mut out = Document::new(format!("agent-bench run: {subjects}"));
     out.paragraph(conclusion);
@@ -111,11 +113,8 @@ fn by_subject<'a>(ran: &[&'a Trial]) -> BTreeMap<String, Vec<&'a Trial>> {
 fn scope(manifest: &Manifest<RunSettings>, attempts: usize, counted: &[&Trial]) -> String {
     let Manifest { settings, tasks, methods, .. } = manifest;
     let (tasks, methods) = (plural(tasks.len(), "task"), plural(methods.len(), "method"));
-    let mut notes = vec![format!(
-        "{tasks}, {methods}, {} each, seed {}.",
-        plural(settings.trials as usize, "trial"),
-        manifest.seed
-    )];
+    let (trials, seed) = (plural(settings.trials as usize, "trial"), manifest.seed);
+    let mut notes = vec![format!("{tasks}, {methods}, {trials} each, seed {seed}.")];
 
     notes.extend(
         settings.agent_version.as_ref().map(|version| format!("The agent's version is {version}.")),
@@ -151,19 +150,14 @@ fn spent(out: &mut Document, attempts: &[Trial]) {
                 .filter_map(|row| measure.of(row))
                 .fold(0.0, |sum, tokens| sum + tokens)
         };
-        let cost = rows
-            .iter()
-            .filter(|row| row.usage.is_some())
-            .try_fold(0.0, |sum, row| Some(sum + row.cost_usd?));
+        let billed = rows.iter().filter(|row| row.usage.is_some());
+        let cost: Option<f64> = billed.map(|row| row.cost_usd).fold_options(0.0, f64::add);
         let cost = match cost {
             Some(_) if measure != Measure::Returned => format!(", {}", dollars(cost)),
             _ => String::new(),
         };
-        let caption = format!(
-            "{} tokens{cost} in {}",
-            tokens(Some(sum(true) + sum(false))),
-            plural(rows.len(), "attempt")
-        );
+        let (all, attempts) = (tokens(Some(sum(true) + sum(false))), plural(rows.len(), "attempt"));
+        let caption = format!("{all} tokens{cost} in {attempts}");
         Bar { label: method.into(), segments: vec![sum(true), sum(false)], caption }
     };
     let mut bars: Vec<Bar> = methods.into_iter().map(bar).collect();

@@ -1,6 +1,9 @@
 //! Which trials are compared, and how the methods stand over them.
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
+
+use itertools::Itertools;
 
 use crate::report::figures::{NONE, Show, dollars, tokens};
 use crate::report::stats::mean;
@@ -119,7 +122,7 @@ pub(super) fn ranked<'a>(
     let mut standings = on_common_tasks(rows.clone().filter(|row| row.is_graded()));
     // A failure is a grade even where no answer can be judged, and must not be all that is ranked.
     let attempted = rows.filter(|row| row.is_telling());
-    if standings.len() < attempted.clone().map(|row| &row.method).collect::<HashSet<_>>().len() {
+    if standings.len() < attempted.clone().map(|row| &row.method).unique().count() {
         standings = on_common_tasks(attempted);
     }
     let rank = |standing: &Standing| {
@@ -127,10 +130,9 @@ pub(super) fn ranked<'a>(
             |row: &Trial| Some(f64::from(row.is_graded() && row.outcome != Grade::Correct));
         (standing.mean(failed), standing.mean(|row| measure.of(row)))
     };
-    let mut ranks: Vec<_> =
-        standings.into_iter().map(|standing| (rank(&standing), standing)).collect();
-    ranks.sort_by(|a, b| a.0.partial_cmp(&b.0).unwrap_or(std::cmp::Ordering::Equal));
-    ranks.into_iter().map(|(_, standing)| standing).collect()
+    let order =
+        |a: &Standing, b: &Standing| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal);
+    standings.into_iter().sorted_by(order).collect()
 }
 
 fn on_common_tasks<'a>(rows: impl Iterator<Item = &'a Trial>) -> Vec<Standing<'a>> {

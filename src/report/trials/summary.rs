@@ -31,10 +31,8 @@ pub(super) fn write(out: &mut Document, rows: &[&Trial], with_model: &[&str]) ->
         reliability(out, &standings, measure);
     }
     if standings.len() > 1 {
-        out.section(
-            format!("Methods in pairs: {}", measure.title().to_lowercase()),
-            comparison.table(),
-        );
+        let heading = format!("Methods in pairs: {}", measure.title().to_lowercase());
+        out.section(heading, comparison.table());
         out.paragraph("A ratio is the geometric mean over tasks. Its 95% t interval is widened by Holm's method for the number of pairs.");
     }
     tiers(out, rows, measure);
@@ -50,11 +48,8 @@ fn means(out: &mut Document, standings: &[Standing], measure: Measure, best: Opt
     };
     let table = Table::of(standings)
         .text("Method", |standing| {
-            format!(
-                "{}{}",
-                standing.method,
-                if best == Some(standing.method) { " (best)" } else { "" }
-            )
+            let mark = if best == Some(standing.method) { " (best)" } else { "" };
+            format!("{}{mark}", standing.method)
         })
         .number("Correct", Standing::score)
         .number("Calls", |standing| {
@@ -141,11 +136,8 @@ fn tiers(out: &mut Document, rows: &[&Trial], measure: Measure) {
     }
     let mut lines = Vec::new();
     for tier in tiers.into_iter().rev() {
-        let standings = standings::ranked(
-            rows.iter().copied().filter(|row| row.tier.as_deref() == tier),
-            measure,
-        );
-        lines.extend(standings.into_iter().map(|standing| (tier, standing)));
+        let rows = rows.iter().copied().filter(|row| row.tier.as_deref() == tier);
+        lines.extend(standings::ranked(rows, measure).into_iter().map(|standing| (tier, standing)));
     }
     let table = Table::of(&lines)
         .text("Tier", |(tier, _)| tier.unwrap_or(NONE))

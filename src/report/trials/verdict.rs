@@ -1,5 +1,7 @@
 //! Whether a difference between methods is real, and the conclusion in plain words.
 
+use itertools::Itertools;
+
 use super::standings::{Measure, Standing};
 use crate::report::document::{Table, TableBuilder};
 use crate::report::figures::{NONE, percent, times};
@@ -115,12 +117,10 @@ impl<'a> Comparison<'a> {
             )
         });
         let rivals = |finding: Finding| {
-            Vec::from_iter(
-                self.leaders_pairs()
-                    .filter(|pair| pair.finding() == finding)
-                    .map(|pair| pair.second.method),
-            )
-            .join(", ")
+            self.leaders_pairs()
+                .filter(|pair| pair.finding() == finding)
+                .map(|pair| pair.second.method)
+                .join(", ")
         };
         let (close, cheaper) = (rivals(Finding::TooClose), rivals(Finding::Dearer));
         let judgement = if self.measure == Measure::Returned {

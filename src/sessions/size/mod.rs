@@ -7,7 +7,7 @@ use std::ops::{Add, AddAssign};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use memchr::memmem;
+use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -63,9 +63,7 @@ impl Size {
     pub(super) fn of_content(content: Option<&RawValue>, formula: ImageFormula) -> Self {
         let json = content.map_or("", RawValue::get);
         let start = &json[..json.floor_char_boundary(DOCUMENT_START)];
-        let has_file = || {
-            start.contains("\"document\"") || memmem::find(json.as_bytes(), b"image\"").is_some()
-        };
+        let has_file = || start.contains("\"document\"") || json.as_bytes().contains_str("image\"");
         let worth_parsing = json.starts_with('[') && (json.len() < LONG_LIST || has_file());
         let blocks = worth_parsing.then(|| serde_json::from_str::<Vec<&RawValue>>(json).ok());
         match blocks.flatten() {

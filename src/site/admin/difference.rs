@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,7 +12,8 @@ use super::cases::Case;
 use super::data::{Data, Id};
 
 /// One field that does not hold what it should.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, Display)]
+#[display("{fault}: {record} {id} has {field} {found}, not {expected}")]
 pub(crate) struct Difference {
     pub fault: Fault,
     /// `customer`, `order` or `review`.
@@ -22,7 +24,8 @@ pub(crate) struct Difference {
     pub found: Value,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, Display)]
+#[display(rename_all = "lowercase")]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Fault {
     /// The task asked for a change here.
@@ -62,15 +65,4 @@ fn compare<T: PartialEq + Serialize>(
         }
     }
     differences
-}
-
-impl fmt::Display for Difference {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { fault, record, id, field, expected, found } = self;
-        let fault = match fault {
-            Fault::Missing => "missing",
-            Fault::Collateral => "collateral",
-        };
-        write!(f, "{fault}: {record} {id} has {field} {found}, not {expected}")
-    }
 }

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 
 use axum::extract::rejection::{FormRejection, JsonRejection, PathRejection, QueryRejection};
 use axum::http::StatusCode;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -155,8 +156,7 @@ impl Resource for CustomerRow {
     type Edit = CustomerEdit;
 
     fn all(data: &Data) -> Vec<Self> {
-        let mut counts: HashMap<Id, usize> = HashMap::new();
-        data.orders.values().for_each(|order| *counts.entry(order.customer_id).or_default() += 1);
+        let counts = data.orders.values().counts_by(|order| order.customer_id);
         let row = |customer: &Customer| Self {
             nb_orders: counts.get(&customer.id).copied().unwrap_or(0),
             customer: customer.clone(),

@@ -4,12 +4,14 @@
 use std::fmt;
 
 use Group::*;
+use itertools::Itertools;
 use strum::{Display, EnumString};
 
 use super::pieces::{Piece, PieceKind, Seam, is_letter};
 
 /// A group and two numbers, whose meaning the group gives.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{_0} {_1} {_2}")]
 pub(super) struct Feature(Group, u32, u32);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Display, EnumString)]
@@ -47,18 +49,8 @@ enum Group {
 
 impl Feature {
     pub(super) fn parse(name: &str) -> Option<Self> {
-        let mut words = name.split(' ');
-        Some(Self(
-            words.next()?.parse().ok()?,
-            words.next()?.parse().ok()?,
-            words.next()?.parse().ok()?,
-        ))
-    }
-}
-
-impl fmt::Display for Feature {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {} {}", self.0, self.1, self.2)
+        let (group, first, second) = name.split(' ').next_tuple()?;
+        Some(Self(group.parse().ok()?, first.parse().ok()?, second.parse().ok()?))
     }
 }
 
