@@ -20,21 +20,21 @@ struct Place {
     item: usize,
     tokens: Range<u64>,
     /// Owed by each token of this place and of all before it.
-    marks: Owed,
+    marks: SignedAmount,
     /// Owed by this place alone, for marks that fell inside it.
-    inside: Owed,
+    inside: SignedAmount,
 }
 
 /// An [`Amount`] that can be negative. All fields hold whole numbers, so marks cancel exactly.
 #[derive(Default, Clone, Copy)]
-struct Owed {
+struct SignedAmount {
     billed: i128,
     unpriced: i128,
     lower_bounds: i128,
     picodollars: f64,
 }
 
-impl Owed {
+impl SignedAmount {
     fn add(&mut self, other: Self, times: i128) {
         self.billed += other.billed * times;
         self.unpriced += other.unpriced * times;
@@ -56,7 +56,7 @@ impl Rereads {
 
     /// Charges whatever lies within `tokens` once.
     pub(super) fn charge(&mut self, tokens: Range<u64>, rate: Option<f64>, lower_bound: bool) {
-        let each = Owed {
+        let each = SignedAmount {
             billed: 1,
             unpriced: rate.is_none().into(),
             lower_bounds: lower_bound.into(),
@@ -68,7 +68,7 @@ impl Rereads {
         }
     }
 
-    fn mark(&mut self, at: u64, each: Owed, sign: i128) {
+    fn mark(&mut self, at: u64, each: SignedAmount, sign: i128) {
         let whole = self.places.partition_point(|place| place.tokens.end <= at);
         if let Some(place) = self.places[..whole].last_mut() {
             place.marks.add(each, sign);
@@ -80,7 +80,7 @@ impl Rereads {
 
     /// Cuts the prompt back to `length`, and hands `settle` what each item beyond that has cost.
     pub(super) fn truncate(&mut self, length: u64, mut settle: impl FnMut(usize, Amount)) {
-        let (mut each, mut straddling) = (Owed::default(), None);
+        let (mut each, mut straddling) = (SignedAmount::default(), None);
         while let Some(place) = self.places.pop_if(|place| place.tokens.end > length) {
             each.add(place.marks, 1);
             let mut owed = place.inside;

@@ -33,7 +33,7 @@ pub(super) struct ApiSession<'a> {
     /// An earlier request got no answer that could be read.
     broke_off: bool,
     /// What is being waited out: the agent's start, or a failing API.
-    hindrance: Option<String>,
+    waiting_on: Option<String>,
 }
 
 /// Why a request got no response.
@@ -75,7 +75,7 @@ impl<'a> ApiSession<'a> {
             reader: claude::TranscriptReader::default(),
             in_flight: false,
             broke_off: false,
-            hindrance: Some("the agent was not ready in time".into()),
+            waiting_on: Some("the agent was not ready in time".into()),
         })
     }
 
@@ -102,7 +102,7 @@ impl<'a> ApiSession<'a> {
     /// Takes a turn: the response to `body`, or the ending that comes in its place.
     pub(super) async fn ask(&mut self, body: &Value) -> Result<Value, Ending> {
         let Assignment { limits, prices, .. } = self.assignment;
-        self.hindrance = None;
+        self.waiting_on = None;
         if let Some(limit) = exhausted(*limits, &self.reader.session, Some(self.model), prices) {
             return Err(limit);
         }
@@ -122,10 +122,10 @@ impl<'a> ApiSession<'a> {
             {
                 return Err(Ending::Invalid(cause));
             }
-            (self.hindrance, retries) = (Some(cause), retries + 1);
+            (self.waiting_on, retries) = (Some(cause), retries + 1);
             sleep(wait).await;
         };
-        self.hindrance = None;
+        self.waiting_on = None;
         let response = self.labelled(response);
         self.note("assistant", "message", &response)?;
         Ok(response)
@@ -146,7 +146,7 @@ impl<'a> ApiSession<'a> {
             RequestFailure::Passing(format!("no answer from {host}: {}", root_cause(&error)), None)
         })?;
         if !status.is_success() {
-            return Err(setback(status, &self.endpoint.complaint(&text), wait));
+            return Err(classify_failure(status, &self.endpoint.error_summary(&text), wait));
         }
         let message = serde_json::from_str::<Map<_, _>>(&text).ok();
         let message = message.filter(|it| it.get("content").is_some_and(Value::is_array));
@@ -175,17 +175,21 @@ impl<'a> ApiSession<'a> {
         let mut bill = Bill::of(&self.reader.session, &self.assignment.prices);
         bill.model.get_or_insert_with(|| self.model.to_owned());
         bill.incomplete |= self.in_flight || self.broke_off;
-        // Time lost to a hindrance says nothing about the method.
-        match (ending, self.hindrance) {
-            (Ending::TimeLimit, Some(hindrance)) => Ok((Ending::Invalid(hindrance), bill)),
+        // Time spent waiting on a start or a failing API says nothing about the method.
+        match (ending, self.waiting_on) {
+            (Ending::TimeLimit, Some(waiting_on)) => Ok((Ending::Invalid(waiting_on), bill)),
             (ending, _) => Ok((ending, bill)),
         }
     }
 }
 
-fn setback(status: StatusCode, complaint: &str, wait: Option<Duration>) -> RequestFailure {
-    let cause = format!("{} {complaint}", status.as_u16());
-    let says = |words| complaint.to_lowercase().contains(words);
+fn classify_failure(
+    status: StatusCode,
+    error_summary: &str,
+    wait: Option<Duration>,
+) -> RequestFailure {
+    let cause = format!("{} {error_summary}", status.as_u16());
+    let says = |words| error_summary.to_lowercase().contains(words);
     RequestFailure::Final(match status.as_u16() {
         408 | 429 | 500.. => return RequestFailure::Passing(cause, wait),
         401 | 403 => Ending::Fatal(format!("the login failed ({cause}): check {KEY}")),
@@ -202,7 +206,7 @@ mod tests {
 
     #[test]
     fn each_failure_is_retried_or_ends_the_trial_or_ends_the_run() {
-        for (status, complaint, expected) in [
+        for (status, error_summary, expected) in [
             (429, "", "retry"),
             (500, "", "retry"),
             (529, "Overloaded", "retry"),
@@ -213,11 +217,15 @@ mod tests {
             (400, "messages.1: unexpected role", "Invalid"),
             (302, "", "Invalid"),
         ] {
-            let found = match setback(StatusCode::from_u16(status).unwrap(), complaint, None) {
+            let found = match classify_failure(
+                StatusCode::from_u16(status).unwrap(),
+                error_summary,
+                None,
+            ) {
                 RequestFailure::Passing(..) => "retry".into(),
                 RequestFailure::Final(ending) => format!("{ending:?}"),
             };
-            assert!(found.starts_with(expected), "{status} {complaint}: {found}");
+            assert!(found.starts_with(expected), "{status} {error_summary}: {found}");
         }
     }
 }

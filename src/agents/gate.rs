@@ -16,7 +16,7 @@ use crate::sys::{LocalListener, LocalStream};
 
 /// How long a reply waits for its response to be billed. A response that broke off never is, and
 /// the agent may wait for the reply before it tries again.
-const PATIENCE: Duration = Duration::from_secs(15);
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
 pub(super) struct Gate {
     listener: LocalListener,
@@ -60,7 +60,7 @@ impl Gate {
     pub(super) fn release_billed(&mut self, session: &Session) {
         self.held.retain(|reply| {
             let mut calls = session.completed().flat_map(|request| &request.calls);
-            !calls.any(|call| call.id == reply.call) && reply.since.elapsed() < PATIENCE
+            !calls.any(|call| call.id == reply.call) && reply.since.elapsed() < LONGEST_WAIT
         });
     }
 }

@@ -57,12 +57,12 @@ pub(super) struct Status {
     /// An earlier response broke off.
     pub broke_off: bool,
     /// What the program is waiting out: a server that does not start, or a failing API.
-    pub hindrance: Option<String>,
+    pub waiting_on: Option<String>,
 }
 
 impl Status {
     pub(super) fn starting() -> Self {
-        Self { hindrance: Some("the tools did not attach in time".into()), ..Self::default() }
+        Self { waiting_on: Some("the tools did not attach in time".into()), ..Self::default() }
     }
 }
 
@@ -157,9 +157,9 @@ impl<M: Monitor> AgentProcess<M> {
                 None => gate.release_billed(session),
             }
             if started.elapsed() >= assignment.limits.time {
-                // Time lost to a hindrance says nothing about the method.
+                // Time spent waiting on a start or a failing API says nothing about the method.
                 return Ok(End::Decided(
-                    status.hindrance.map_or(Ending::TimeLimit, Ending::Invalid),
+                    status.waiting_on.map_or(Ending::TimeLimit, Ending::Invalid),
                 ));
             }
         }

@@ -86,40 +86,40 @@ impl MeteredClient {
         self.call(tool, json!({ "n": number })).await
     }
 
-    /// Adds the next part of the current output to a visit. False if there is none.
-    pub(super) async fn next_part(&self, visit: &mut MeteredReply) -> Result<bool> {
-        let Some(cursor) = visit.cursor.take() else { return Ok(false) };
-        visit.extend(self.call(&self.spec.paging_tool(), json!({ "cursor": cursor })).await?);
+    /// Adds the next part of the current output to a reply. False if there is none.
+    pub(super) async fn next_part(&self, reply: &mut MeteredReply) -> Result<bool> {
+        let Some(cursor) = reply.cursor.take() else { return Ok(false) };
+        reply.extend(self.call(&self.spec.paging_tool(), json!({ "cursor": cursor })).await?);
         Ok(true)
     }
 
     /// Adds the next part, or else the method's next view. False at the end of the page.
-    pub(super) async fn read_on(&self, visit: &mut MeteredReply) -> Result<bool> {
-        if self.next_part(visit).await? {
+    pub(super) async fn read_on(&self, reply: &mut MeteredReply) -> Result<bool> {
+        if self.next_part(reply).await? {
             return Ok(true);
         }
-        let view = &visit.text[visit.view_start..];
+        let view = &reply.text[reply.view_start..];
         let Some(read_on) = self.spec.read_on.as_ref().filter(|read_on| (read_on.has_more)(view))
         else {
             return Ok(false);
         };
         let more = self.call(read_on.tool, json!({})).await?;
         let arrived = more.call.outcome == Outcome::Ok;
-        visit.text.push('\n');
-        visit.view_start = visit.text.len();
-        visit.extend(more);
+        reply.text.push('\n');
+        reply.view_start = reply.text.len();
+        reply.extend(more);
         Ok(arrived)
     }
 
     /// Calls any tool, and reads its reply to the end.
     pub(super) async fn whole(&self, tool: &str, arguments: Value) -> Result<MeteredReply> {
-        let mut visit = self.call(tool, arguments).await?;
-        while self.next_part(&mut visit).await? {}
-        Ok(visit)
+        let mut reply = self.call(tool, arguments).await?;
+        while self.next_part(&mut reply).await? {}
+        Ok(reply)
     }
 
-    pub(super) async fn leave(self) {
-        self.client.leave().await;
+    pub(super) async fn shut_down(self) {
+        self.client.shut_down().await;
     }
 
     pub(super) async fn call(&self, tool: &str, arguments: Value) -> Result<MeteredReply> {

@@ -13,12 +13,12 @@ use crate::site::Site;
 
 pub(crate) const DEFAULT_SEED: u64 = 1;
 
-pub(crate) struct Practice {
+pub(crate) struct ServedSite {
     base: Url,
     server: Option<AbortOnDropHandle<std::io::Result<()>>>,
 }
 
-impl Practice {
+impl ServedSite {
     /// Serves `router` until dropped. Port 0 picks a free one.
     pub(crate) async fn serve(router: axum::Router, port: u16) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;

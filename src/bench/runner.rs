@@ -1,7 +1,6 @@
 //! Running a plan: each trial in its turn, and each row on the disk as soon as it is known.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;

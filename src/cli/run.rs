@@ -10,7 +10,7 @@ use super::benchmark::{self, Common};
 use super::{Exit, absolute, choice, note, one_or_more, print, seconds, time_limit};
 use crate::accounting::Prices;
 use crate::agents::AgentKind;
-use crate::bench::practice::Practice;
+use crate::bench::practice::ServedSite;
 use crate::bench::trials::task::Task;
 use crate::bench::trials::{Trials, admin, selection};
 use crate::bench::{Destination, Plan};
@@ -90,7 +90,7 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let tasks = selection::tasks(&settings, &args.only, &destination)?;
     let methods =
         selection::methods(registry, settings.agent.mode(), &destination.method_names(), &tasks)?;
-    let site = Practice::open(&Site::new(destination.seed()), settings.site_url.as_ref()).await?;
+    let site = ServedSite::open(&Site::new(destination.seed()), settings.site_url.as_ref()).await?;
 
     let agent = if args.dry_run { None } else { settings.agent.driver(settings.model.clone())? };
     let mut prices = Prices::built_in();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Exit, note, print};
-use crate::bench::practice::{DEFAULT_SEED, Practice};
+use crate::bench::practice::{DEFAULT_SEED, ServedSite};
 use crate::site::Site;
 use crate::site::admin::{self, Shop};
 
@@ -37,9 +37,9 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         note(&format!("Publish {folder}, then: agent-bench run --seed {seed} --site-url URL"));
         return Ok(Exit::Done);
     }
-    let shop = Shop::new(admin::stock(args.admin_data.as_deref(), args.seed)?);
+    let shop = Shop::new(admin::load_data(args.admin_data.as_deref(), args.seed)?);
     let signal = crate::sys::termination()?;
-    let served = Practice::serve(site.router_with(&shop), args.port).await?;
+    let served = ServedSite::serve(site.router_with(&shop), args.port).await?;
     print(&format!("{}\n", served.base()))?;
     note("Serving the practice site; Ctrl-C stops it.");
     signal.await;

@@ -129,7 +129,7 @@ impl Client {
     }
 
     /// Hangs up, and returns when the server and all that it started are gone.
-    pub(crate) async fn leave(self) {
+    pub(crate) async fn shut_down(self) {
         let _ = self.peer.cancel().await;
         if let Some(mut child) = self.child {
             let _ = tokio::time::timeout(GRACE, child.wait()).await;

@@ -36,7 +36,7 @@ pub(crate) async fn count(content: &FileContent, model: &str) -> Result<u64> {
     let status = response.status();
     let body = response.text().await.map_err(failed)?;
     if !status.is_success() {
-        bail!("{host} answered {status}: {}", endpoint.complaint(&body));
+        bail!("{host} answered {status}: {}", endpoint.error_summary(&body));
     }
     let answer: Value = serde_json::from_str(&body).unwrap_or_default();
     let tokens = answer["input_tokens"].as_u64();

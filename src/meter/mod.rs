@@ -14,7 +14,7 @@ use crate::tokens::{ImageFormula, Tokenizer};
 use ledger::{Images, LedgerCall, LedgerEntry, LedgerLine};
 
 pub(crate) use content::FileContent;
-pub(crate) use outcome::{Outcome, SHELL, Verdict, judge};
+pub(crate) use outcome::{MOST_PLACEHOLDER_WORDS, Outcome, Verdict, judge};
 
 /// Counts on behalf of one client, and makes ledger lines.
 #[derive(Debug, Clone)]

@@ -1,4 +1,4 @@
-//! Telling content from a block page, a challenge or an empty shell.
+//! Telling content from a block page, a challenge or a page that needs JavaScript.
 //!
 //! A block page is short and speaks to its visitor. An article about block pages is long, or only
 //! quotes them.
@@ -47,7 +47,7 @@ const BLOCKED_BY_TITLE: usize = 250;
 const BLOCKED_BY_TEXT: usize = 120;
 const BLOCKED_BY_MARKUP: usize = 60;
 /// The most words on a page that only asks for scripts.
-pub(crate) const SHELL: usize = 40;
+pub(crate) const MOST_PLACEHOLDER_WORDS: usize = 40;
 const FIRST_BYTES: usize = 8192;
 
 /// A file of patterns, one to a line, as one expression.
@@ -60,7 +60,8 @@ fn any_of(patterns: &str) -> Regex {
 static TITLES: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/titles.txt")));
 static PHRASES: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/phrases.txt")));
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/markup.txt")));
-static SHELLS: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pages/shells.txt")));
+static NEEDS_SCRIPTS: LazyLock<Regex> =
+    LazyLock::new(|| any_of(include_str!("block_pages/needs_scripts.txt")));
 
 /// Judges a tool's output for a page, given the target's status where it is known.
 pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdict {
@@ -79,7 +80,7 @@ pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdic
     let page = format.read(output);
     let words = words(&page.text);
     let failed = status.filter(|status| *status >= 400);
-    let mut shell = false;
+    let mut needs_scripts = false;
     if words <= BLOCKED_BY_TITLE {
         let text = squeeze(&page.text);
         let quoted = regex!(r#"["“][^"“”]{1,200}["”]|\B['‘][^'‘]{1,200}['’]\B"#);
@@ -101,11 +102,14 @@ pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdic
         // The element that a script is to fill, still empty.
         let mount =
             regex!(r#"<(div|main)\b[^>]* id=["']?(root|app|__next|__nuxt)["']?( [^>]*)?>\s*</"#);
-        shell = words <= SHELL && (SHELLS.is_match(&spoken) || mount.is_match(output));
+        needs_scripts = words <= MOST_PLACEHOLDER_WORDS
+            && (NEEDS_SCRIPTS.is_match(&spoken) || mount.is_match(output));
     }
     match failed {
         Some(status) => Verdict::new(Outcome::Error, format!("HTTP {status}")),
-        None if shell => Verdict::new(Outcome::Empty, "the page needs scripts to show its content"),
+        None if needs_scripts => {
+            Verdict::new(Outcome::Empty, "the page needs scripts to show its content")
+        }
         None if words == 0 => {
             Verdict::new(Outcome::Empty, "the page has no text; it may need scripts")
         }

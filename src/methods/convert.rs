@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{Failure, Reply, Setup, fetch};
 use crate::meter::ledger::millis;
-use crate::meter::{Outcome, SHELL, Verdict, judge};
+use crate::meter::{MOST_PLACEHOLDER_WORDS, Outcome, Verdict, judge};
 use crate::notation::Format;
 use crate::sys::{Command, scratch};
 
@@ -74,8 +74,11 @@ pub(super) async fn open(
         }
         // A few words taken from a whole page are no block page, whatever they say.
         Outcome::Ok => Some(fetched),
-        // A shell's menu is no content, but the tool may find text where we saw none.
-        Outcome::Empty if reply.text.split_whitespace().nth(SHELL).is_none() => Some(fetched),
+        // The menu of a page that needs scripts is no content, but the tool may find text where
+        // we saw none.
+        Outcome::Empty if reply.text.split_whitespace().nth(MOST_PLACEHOLDER_WORDS).is_none() => {
+            Some(fetched)
+        }
         _ => None,
     };
     Ok(reply)

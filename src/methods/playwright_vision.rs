@@ -18,7 +18,7 @@ pub(super) fn spec() -> Spec {
                 .into(),
         departures: "tools and arguments that read or address elements are off; `browser_type` types into the focused field; a screenshot is added to the reply of each action; a further call judges the page",
         needs: playwright_mcp::spec().needs,
-        work: Work::Sight,
+        work: Work::Screenshots,
         open: "browser_navigate".into(),
         skill: Some(include_str!("../../skills/browse-playwright-vision/SKILL.md").into()),
         ..Spec::new("playwright-vision", Format::Snapshot, |setup| Vision(Playwright(setup.into())))

@@ -45,7 +45,7 @@ fn spec(name: &str, style: Style) -> Spec {
 }
 
 /// No plea for scripts is this long, so a longer page has content, if only in `<noscript>`.
-const SHELL_WORDS: usize = 120;
+const MOST_NOTICE_WORDS: usize = 120;
 
 #[derive(Deserialize, JsonSchema)]
 struct Ask {
@@ -157,7 +157,9 @@ impl ReaderTools {
         let (mut reading, verdict) = blocking(move || {
             let page = ParsedPage::read(&source, is_html).map_err(Failure::error)?;
             let verdict = match judge(&source, Format::Source, status) {
-                Verdict { outcome: Outcome::Empty, .. } if page.is_longer_than(SHELL_WORDS) => {
+                Verdict { outcome: Outcome::Empty, .. }
+                    if page.is_longer_than(MOST_NOTICE_WORDS) =>
+                {
                     Verdict::OK
                 }
                 verdict => verdict,

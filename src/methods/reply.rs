@@ -91,9 +91,9 @@ impl Failure {
         Self::error(format!("the page is larger than the limit of {cap} bytes (--max-bytes)"))
     }
 
-    /// A program's failure, in its own last words.
+    /// A program's failure, with the summary of its stderr.
     pub(super) fn exited(program: &str, output: &crate::sys::Output) -> Self {
-        let cause = crate::sys::complaint(&output.stderr).unwrap_or("no message".into());
+        let cause = crate::sys::error_summary(&output.stderr).unwrap_or("no message".into());
         Self::error(format!("{program} failed ({}): {cause}", output.status))
     }
 }

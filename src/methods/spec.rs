@@ -77,7 +77,7 @@ pub(crate) enum Work {
     /// Reading, clicking and filling in forms.
     Forms,
     /// Clicking and typing by screenshots, with no text of the page.
-    Sight,
+    Screenshots,
     /// All the steps of a scenario in one call.
     Batch,
     /// The admin's API, and no pages.

@@ -45,7 +45,7 @@ impl Endpoint {
     }
 
     /// What the body of a failure says, without the key, which a gateway may quote.
-    pub(crate) fn complaint(&self, body: &str) -> String {
+    pub(crate) fn error_summary(&self, body: &str) -> String {
         let answer: Value = serde_json::from_str(body).unwrap_or_default();
         let message = answer["error"]["message"].as_str().unwrap_or(body);
         let key = String::from_utf8_lossy(self.key.as_bytes());

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::block::{Block, BlockKind, Link, words};
 use super::cues::{self, Cues};
 use super::marks::Marks;
-use super::table::Grid;
+use super::table::TableLayout;
 use crate::text::squeeze;
 
 /// Indentation stops at this depth of lists or quotations.
@@ -87,7 +87,7 @@ struct Walker {
     after_inline: bool,
     /// The marks that open the next text.
     opening: String,
-    grid: Grid,
+    grid: TableLayout,
 }
 
 impl Layout {
@@ -212,7 +212,7 @@ impl Walker {
         match element.name.local.as_bytes() {
             [b'h', level @ b'1'..=b'6'] => context.kind = BlockKind::Heading(level - b'0'),
             b"pre" => context.kind = BlockKind::Code,
-            b"table" => self.grid = Grid::default(),
+            b"table" => self.grid = TableLayout::default(),
             b"tr" if self.grid.begin_row(node) => context.kind = BlockKind::Row,
             b"blockquote" => context.quotes += 1,
             b"ul" => context.lists += 1,

@@ -11,7 +11,7 @@ const COLUMNS: usize = 32;
 
 /// A place in a table.
 #[derive(Default)]
-pub(super) struct Grid {
+pub(super) struct TableLayout {
     row: i64,
     /// Where the row's last cell starts, and where it ends.
     cell: (usize, usize),
@@ -19,7 +19,7 @@ pub(super) struct Grid {
     free_from: [i64; COLUMNS],
 }
 
-impl Grid {
+impl TableLayout {
     /// Moves to the next row, and tells whether that holds data.
     pub(super) fn begin_row(&mut self, row: &NodeRef) -> bool {
         (self.row, self.cell) = (self.row + 1, (0, 0));

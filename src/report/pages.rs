@@ -86,7 +86,7 @@ impl MethodViews<'_> {
 pub(super) fn document(results: &Results<PagesSettings>) -> Document {
     let manifest = &results.manifest;
     let (viewed, skipped): (Vec<&View>, Vec<&View>) =
-        results.counted().into_iter().partition(|view| view.is_telling());
+        results.counted().into_iter().partition(|view| view.has_result());
     let (summaries, has_gold) = comparable(&viewed);
     let pages = summaries.first().map_or(0, |summary| summary.cells.len());
     let winners = if has_gold { unbeaten(&summaries) } else { Vec::new() };

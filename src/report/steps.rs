@@ -7,7 +7,7 @@ use super::document::{Document, Table, TableBuilder};
 use super::figures::{NONE, Show, counted_with, seconds, shortened, spread, tokens};
 use super::stats::mean;
 use crate::results::steps::{Cost, StepsOutcome, StepsSettings, StepsTrial};
-use crate::results::{Grid, Results, Row};
+use crate::results::{Results, Row};
 use crate::text::{Named, plural};
 
 /// One method's trials, failed ones too.
@@ -49,7 +49,7 @@ impl MethodTrials<'_> {
 pub(super) fn document(results: &Results<StepsSettings>) -> Document {
     let (manifest, scenario) = (&results.manifest, &results.manifest.settings.scenario);
     let (ran, skipped): (Vec<&StepsTrial>, Vec<&StepsTrial>) =
-        results.counted().into_iter().partition(|row| row.is_telling());
+        results.counted().into_iter().partition(|row| row.has_result());
     let methods = ran.iter().copied().into_group_map_by(|row| row.method.as_str());
     let mut summaries =
         Vec::from_iter(methods.into_iter().map(|(method, rows)| MethodTrials { method, rows }));

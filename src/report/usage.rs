@@ -324,7 +324,7 @@ fn at_least(amount: Amount) -> &'static str {
 }
 
 fn outcomes(tool: &ToolRow) -> String {
-    let each = tool.outcomes.iter().map(|(outcome, calls)| format!("{calls} {outcome}"));
+    let mut each = tool.outcomes.iter().map(|(outcome, calls)| format!("{calls} {outcome}"));
     each.join(", ")
 }
 

@@ -49,7 +49,7 @@ pub(crate) trait Row: Serialize + DeserializeOwned {
     }
 
     /// Whether the attempt says anything of its method, if only what it cost.
-    fn is_telling(&self) -> bool;
+    fn has_result(&self) -> bool;
 
     /// False for an attempt that `--resume` makes again.
     fn is_finished(&self) -> bool {
@@ -111,7 +111,7 @@ impl<S: Settings> Results<S> {
         let mut counted = BTreeMap::new();
         for row in &self.rows {
             let kept = counted.entry((row.slot(), row.task_hash())).or_insert(row);
-            if row.is_telling() || !kept.is_telling() {
+            if row.has_result() || !kept.has_result() {
                 *kept = row;
             }
         }

@@ -136,7 +136,7 @@ impl Row for View {
         Slot { task: &self.task, method: &self.method, trial: self.repeat }
     }
 
-    fn is_telling(&self) -> bool {
+    fn has_result(&self) -> bool {
         self.outcome != ViewOutcome::Skipped
     }
 

@@ -71,7 +71,7 @@ impl Row for StepsTrial {
         Slot { task: "", method: &self.method, trial: self.trial }
     }
 
-    fn is_telling(&self) -> bool {
+    fn has_result(&self) -> bool {
         self.outcome != StepsOutcome::Skipped
     }
 

@@ -190,7 +190,7 @@ impl Row for Trial {
         self.task_hash.as_deref()
     }
 
-    fn is_telling(&self) -> bool {
+    fn has_result(&self) -> bool {
         self.is_graded() || self.outcome == Grade::Ungraded
     }
 

@@ -2,7 +2,7 @@
 
 use minijinja::{Value, context};
 
-use super::{Builder, Dice, INDEX, Section, SitePage};
+use super::{Builder, INDEX, Random, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "docs", summary: "A search engine that leads to documentation", build };
@@ -16,21 +16,21 @@ const OPTIONS: usize = 48;
 /// The options that tasks ask for, by the name of their facts and their place in the reference.
 const ASKED: [(&str, usize); 2] = [("early", 9), ("late", 44)];
 
-fn build(site: &mut Builder, dice: &mut Dice) {
-    let projects = dice.distinct(RESULTS, "~Coinage~");
+fn build(site: &mut Builder, random: &mut Random) {
+    let projects = random.distinct(RESULTS, "~Coinage~");
     let results: Value = (projects.iter().enumerate())
-        .map(|(rank, project)| manual(site, dice, project, rank == WANTED))
+        .map(|(rank, project)| manual(site, random, project, rank == WANTED))
         .collect();
     let search = context! { project => &projects[WANTED], results };
     site.page(INDEX, SitePage::new(include_str!("templates/search.html"), search));
 }
 
 /// Adds one project's manual, and returns its search result.
-fn manual(site: &mut Builder, dice: &mut Dice, project: &str, wanted: bool) -> Value {
+fn manual(site: &mut Builder, random: &mut Random, project: &str, wanted: bool) -> Value {
     let title = format!("Introduction - The {project} Manual");
-    let files = CHAPTERS.map(|_| dice.secret_file(&project.to_lowercase()));
-    let names = dice.distinct(OPTIONS, "~option~");
-    let defaults = dice.distinct(OPTIONS, "~10000-98999~");
+    let files = CHAPTERS.map(|_| random.secret_file(&project.to_lowercase()));
+    let names = random.distinct(OPTIONS, "~option~");
+    let defaults = random.distinct(OPTIONS, "~10000-98999~");
     if wanted {
         site.fact("project", project);
         site.fact("result_link", &title);

@@ -4,13 +4,13 @@
 //! when a page is asked for.
 
 pub(crate) mod admin;
-mod dice;
 mod docs;
 pub(crate) mod forms;
 mod forum;
 mod news;
 mod page;
 mod quotes;
+mod random;
 mod repos;
 mod scripted;
 #[cfg(test)]
@@ -26,14 +26,14 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use minijinja::{Value, context};
 
-use dice::Dice;
 use page::SitePage;
+use random::Random;
 
 /// A part of the site, in a folder of its own that starts at `index.html`.
 struct Section {
     folder: &'static str,
     summary: &'static str,
-    build: fn(&mut Builder, &mut Dice),
+    build: fn(&mut Builder, &mut Random),
 }
 
 const SECTIONS: [Section; 7] = [
@@ -82,7 +82,7 @@ impl Site {
     pub(crate) fn new(seed: u64) -> Self {
         let mut content = Content::default();
         for Section { folder, build, .. } in SECTIONS {
-            build(&mut Builder { folder, content: &mut content }, &mut Dice::new(seed, folder));
+            build(&mut Builder { folder, content: &mut content }, &mut Random::new(seed, folder));
         }
         content.pages.insert(INDEX.to_owned(), index(false));
         Self { seed, content: Arc::new(content) }

@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use minijinja::{Environment, UndefinedBehavior, Value};
 use parking_lot::Mutex;
 
-use super::dice::Dice;
+use super::random::Random;
 
 /// The templates that a page's own may extend or import.
 const SHARED: [(&str, &str); 2] = [
@@ -64,8 +64,8 @@ fn environment(seed: u64, path: &str) -> Result<Environment<'static>, minijinja:
     env.add_global("root", "../".repeat(path.matches('/').count()));
 
     let folder = path.split('/').next().unwrap_or(path);
-    let brand = Mutex::new(Dice::new(seed, &format!("{folder}/")));
-    let say = Arc::new(Mutex::new(Dice::new(seed, path)));
+    let brand = Mutex::new(Random::new(seed, &format!("{folder}/")));
+    let say = Arc::new(Mutex::new(Random::new(seed, path)));
     let roll = say.clone();
     env.add_function("brand", move |pattern: &str| brand.lock().say(pattern));
     env.add_function("say", move |pattern: &str| say.lock().say(pattern));

@@ -2,7 +2,7 @@
 
 use minijinja::{Value, context};
 
-use super::{Builder, Dice, INDEX, Section, SitePage};
+use super::{Builder, INDEX, Random, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "quotes", summary: "A stock quote with a company profile", build };
@@ -10,8 +10,9 @@ pub(super) const SECTION: Section =
 const COMPANIES: usize = 6;
 const TEMPLATE: &str = include_str!("templates/quotes.html");
 
-fn build(site: &mut Builder, dice: &mut Dice) {
-    let companies: Vec<Value> = (0..COMPANIES).map(|rank| company(site, dice, rank == 0)).collect();
+fn build(site: &mut Builder, random: &mut Random) {
+    let companies: Vec<Value> =
+        (0..COMPANIES).map(|rank| company(site, random, rank == 0)).collect();
     for company in &companies {
         for tab in ["summary", "profile"] {
             let file = company.get_attr(tab).expect("a company has a file for each tab");
@@ -21,24 +22,24 @@ fn build(site: &mut Builder, dice: &mut Dice) {
     }
 }
 
-fn company(site: &mut Builder, dice: &mut Dice, first: bool) -> Value {
-    let name = dice.say("~coinage~");
+fn company(site: &mut Builder, random: &mut Random, first: bool) -> Value {
+    let name = random.say("~coinage~");
     let symbol = name[..4].to_uppercase();
     // The close never ends in 0, which an answer might drop. The other prices end in an even
     // digit and it in an odd one, so none equals it.
-    let close = dice.roll(6_000, 45_000) * 2 + 1;
-    let above = close + dice.roll(20, 200) * 2 + 1;
-    let below = close - dice.roll(20, 200) * 2 - 1;
-    let employees = dice.say("~11-96~,~digit*3~");
+    let close = random.roll(6_000, 45_000) * 2 + 1;
+    let above = close + random.roll(20, 200) * 2 + 1;
+    let below = close - random.roll(20, 200) * 2 - 1;
+    let employees = random.say("~11-96~,~digit*3~");
     if first {
         site.fact("symbol", &symbol);
         site.fact("previous_close", &dollars(close));
         site.fact("employees", &employees);
     }
     context! {
-        name => dice.say(&format!("{name} ~company~")),
-        summary => if first { INDEX.to_owned() } else { dice.secret_file(&name) },
-        profile => dice.secret_file(&name),
+        name => random.say(&format!("{name} ~company~")),
+        summary => if first { INDEX.to_owned() } else { random.secret_file(&name) },
+        profile => random.secret_file(&name),
         previous_close => dollars(close),
         price => dollars(above),
         change => dollars(above - close),

@@ -2,7 +2,7 @@
 
 use minijinja::context;
 
-use super::{Builder, Dice, INDEX, Section, SitePage};
+use super::{Builder, INDEX, Random, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "repos", summary: "A repository search with repository pages", build };
@@ -12,14 +12,14 @@ const RESULTS: usize = 10;
 const STARRED: usize = 6;
 const TEMPLATE: &str = include_str!("templates/repos.html");
 
-fn build(site: &mut Builder, dice: &mut Dice) {
-    let query = dice.say("~thing~");
+fn build(site: &mut Builder, random: &mut Random) {
+    let query = random.say("~thing~");
     let mut results = Vec::new();
-    for (rank, stars) in dice.distinct(RESULTS, "~10-48~,~digit*3~").iter().enumerate() {
-        let project = dice.say("~coinage~");
-        let name = format!("{}/{project}", dice.say("~handle~"));
-        let licence = dice.say("~licence~");
-        let commit = dice.say("~commit~");
+    for (rank, stars) in random.distinct(RESULTS, "~10-48~,~digit*3~").iter().enumerate() {
+        let project = random.say("~coinage~");
+        let name = format!("{}/{project}", random.say("~handle~"));
+        let licence = random.say("~licence~");
+        let commit = random.say("~commit~");
         if rank == 0 {
             site.fact("first_name", &name);
             site.fact("first_licence", &licence);
@@ -28,10 +28,10 @@ fn build(site: &mut Builder, dice: &mut Dice) {
             site.fact("starred_name", &name);
             site.fact("stars", stars);
         }
-        let file = dice.secret_file(&project);
+        let file = random.secret_file(&project);
         let repo = context! {
-            about => dice.say(&format!("~Quality~ {query} for ~platform~. ~sentence~")),
-            language => dice.say("~language~"),
+            about => random.say(&format!("~Quality~ {query} for ~platform~. ~sentence~")),
+            language => random.say("~language~"),
             file => &file,
             name,
             project,

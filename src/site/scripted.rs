@@ -2,7 +2,7 @@
 
 use minijinja::{Value, context};
 
-use super::{Builder, Dice, INDEX, Section, SitePage};
+use super::{Builder, INDEX, Random, Section, SitePage};
 
 pub(super) const SECTION: Section =
     Section { folder: "scripted", summary: "A page rendered by a script", build };
@@ -10,24 +10,24 @@ pub(super) const SECTION: Section =
 const SHIPMENTS: usize = 14;
 const ASKED: usize = 8;
 
-fn build(site: &mut Builder, dice: &mut Dice) {
+fn build(site: &mut Builder, random: &mut Random) {
     let mut rows = Vec::new();
-    for (place, order) in dice.distinct(SHIPMENTS, "~100000-999999~").iter().enumerate() {
-        let tracking = dice.say("~serial~");
+    for (place, order) in random.distinct(SHIPMENTS, "~100000-999999~").iter().enumerate() {
+        let tracking = random.say("~serial~");
         if place == ASKED {
             site.fact("order", order);
             site.fact("tracking", &tracking);
         }
-        rows.push(dice.say(&format!("{order};~Coinage~ ~company~;~shipping~;{tracking}")));
+        rows.push(random.say(&format!("{order};~Coinage~ ~company~;~shipping~;{tracking}")));
     }
-    let page = context! { shipments => seal(dice, &rows.join("\n")) };
+    let page = context! { shipments => seal(random, &rows.join("\n")) };
     site.page(INDEX, SitePage::new(include_str!("templates/scripted.html"), page));
 }
 
 /// Hides ASCII text from readers of the source, for `unseal` in `parts.html` to recover. It uses a
 /// key stream because a model can read base64 or hex without running anything.
-pub(super) fn seal(dice: &mut Dice, text: &str) -> Value {
-    let key = dice.roll(1, u32::MAX.into()) as u32;
+pub(super) fn seal(random: &mut Random, text: &str) -> Value {
+    let key = random.roll(1, u32::MAX.into()) as u32;
     let mut state = key;
     let bytes = text.bytes().map(|byte| {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);

@@ -10,7 +10,7 @@ mod write;
 
 pub(crate) use std::os::unix::{fs::symlink, process::parent_id};
 
-pub(crate) use process::{Child, Command, Output, complaint, exit_code, stderr_summary};
+pub(crate) use process::{Child, Command, Output, error_summary, exit_code, stderr_summary};
 pub(crate) use program::{Missing, Program, setting};
 pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
 pub(crate) use unix::{Signal, is_root, termination, unbuffered_stdout};

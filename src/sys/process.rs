@@ -1,4 +1,4 @@
-//! Child processes. Every program that we start runs under a supervisor, which kills it and all
+//! Child processes. Every tool and agent that we start runs under a supervisor, which kills it and all
 //! its descendants when our end of a socket closes: on drop, on exit, or when we are killed.
 
 use std::ffi::{OsStr, OsString};
@@ -269,11 +269,11 @@ pub(crate) async fn stderr_summary(mut stream: impl AsyncRead + Unpin) -> Option
     while stream.read_buf(&mut tail).await.is_ok_and(|read| read > 0) {
         tail.drain(..tail.len().saturating_sub(KEPT));
     }
-    complaint(&tail)
+    error_summary(&tail)
 }
 
 /// The line that best says what went wrong: the last that speaks of an error, or else the last.
-pub(crate) fn complaint(stderr: &[u8]) -> Option<String> {
+pub(crate) fn error_summary(stderr: &[u8]) -> Option<String> {
     let stderr = String::from_utf8_lossy(stderr);
     let lines = || stderr.lines().map(str::trim).filter(|line| !line.is_empty());
     let line =

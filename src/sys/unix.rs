@@ -1,6 +1,5 @@
 //! The system calls and the `/proc` files behind processes and signals.
 
-use std::collections::HashMap;
 use std::io;
 use std::os::fd::{AsFd, FromRawFd, OwnedFd, RawFd};
 use std::path::PathBuf;

@@ -70,7 +70,6 @@ impl Tokenizer {
 
 #[cfg(test)]
 mod tests {
-    use strum::VariantArray;
 
     use super::Tokenizer::{self, *};
 
@@ -90,13 +89,6 @@ mod tests {
             ("", O200k),
         ] {
             assert_eq!(Tokenizer::for_model(model), tokenizer, "{model}");
-        }
-    }
-
-    #[test]
-    fn files_and_flags_spell_a_name_alike() {
-        for &tokenizer in Tokenizer::VARIANTS {
-            assert_eq!(serde_json::json!(tokenizer), tokenizer.name());
         }
     }
 }

@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 use crate::sessions::{Store, default_folders};
 
 /// The programs write a call to their files a moment after they make it.
-const PATIENCE: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 /// A call that was just made is in one of so many newest sessions, this near to a file's end.
 const NEWEST: usize = 20;
@@ -34,7 +34,7 @@ pub(crate) fn files(call: &str, thread: Option<&str>) -> Result<Vec<PathBuf>> {
         let holds_call = |file: &PathBuf| ends_with(file, &quoted).unwrap_or(false);
         match sessions.iter().take(NEWEST).find(|session| session.files.iter().any(holds_call)) {
             Some(session) => return Ok(session.files.clone()),
-            None if started.elapsed() < PATIENCE => std::thread::sleep(BETWEEN_LOOKS),
+            None if started.elapsed() < LONGEST_WAIT => std::thread::sleep(BETWEEN_LOOKS),
             None => bail!(
                 "no session file holds this call; if the sessions are not in the usual place, give \
                  this server CLAUDE_CONFIG_DIR or CODEX_HOME"

@@ -1,4 +1,4 @@
-//! `pages` and `steps` are resumed, sharded and merged by the runner that `run` has.
+//! Resuming, sharding and merging, which all three benchmarks get from one runner.
 
 use std::collections::BTreeSet;
 
@@ -128,4 +128,37 @@ fn what_cannot_share_a_table_is_refused() {
     assert!(home.fail("pages --resume --out steps").contains("another command's results"));
     home.write("mine.json", json!([{"action": "open", "url": "/forms/dropdown"}]).to_string());
     assert!(home.fail("steps --resume --out steps").contains("--scenario whose hash is"));
+}
+
+#[test]
+fn a_redo_that_came_to_nothing_is_made_again() {
+    let home = home();
+    home.succeed("run --method raw-fetch --only repo-licence --out out");
+    let mut redo = home.lines("out/trials.jsonl").remove(0);
+    (redo["attempt"], redo["outcome"]) = (json!(2), json!("invalid"));
+    home.write("out/trials.jsonl", format!("{}{redo}\n", home.read("out/trials.jsonl")));
+    home.succeed("run --resume --out out");
+    let rows = home.lines("out/trials.jsonl");
+    assert_eq!(
+        (rows.len(), &rows[2]["attempt"], &rows[2]["outcome"]),
+        (3, &json!(3), &json!("correct"))
+    );
+}
+
+#[test]
+fn a_run_is_resumed_from_another_folder() {
+    let home = home();
+    home.write("pages.txt", "/news/");
+    home.write("elsewhere/empty.txt", "");
+    for (command, flags, rows) in [
+        ("pages", "--tasks pages.txt --method raw-fetch", "views"),
+        ("steps", "--scenario mine.json --method agent-browser --trials 1", "steps"),
+    ] {
+        let rows = format!("{command}/{rows}.jsonl");
+        home.succeed(&format!("{command} {flags} --out {command}"));
+        home.write(&rows, "");
+        let mut resume = home.command(&format!("{command} --resume --out ../{command}"));
+        assert!(resume.current_dir(home.path("elsewhere")).output().unwrap().status.success());
+        assert_eq!(home.lines(&rows).len(), 1);
+    }
 }

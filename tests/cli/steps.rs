@@ -152,6 +152,16 @@ fn a_step_that_fails_or_hangs_ends_the_trial_and_its_daemon() {
 }
 
 #[test]
+fn output_that_links_to_a_missing_file_is_still_counted() {
+    let scenario = after_opening(json!({"action": "click", "selector": "#unlinked"}));
+    let (rows, _) = run(&home(), &scenario, "--method playwright-cli --trials 1");
+    assert!(rows[0]["reason"].as_str().unwrap().contains("cannot read .playwright-cli/gone.yml"));
+    let printed = "- [Snapshot](.playwright-cli/gone.yml)\n";
+    assert_eq!(rows[0]["steps"][1]["stdout"], printed);
+    assert_eq!(rows[0]["steps"][1]["bytes"], printed.len());
+}
+
+#[test]
 fn a_secret_is_counted_but_not_saved() {
     let home = home().with("TOKEN", "Zq7 \"from\" env");
     let scenario = json!([

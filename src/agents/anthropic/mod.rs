@@ -122,7 +122,7 @@ impl Agent for Anthropic {
         };
         let ending = in_time(assignment, work).await;
         if let Some(tools) = tools {
-            tools.leave().await;
+            tools.shut_down().await;
         }
         let (ending, bill) = api.close(ending)?;
         let answer = answer.filter(|answer| !answer.trim().is_empty());

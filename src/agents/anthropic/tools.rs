@@ -53,8 +53,8 @@ impl Tools {
         }
     }
 
-    pub(super) async fn leave(self) {
-        self.client.leave().await;
+    pub(super) async fn shut_down(self) {
+        self.client.shut_down().await;
     }
 }
 

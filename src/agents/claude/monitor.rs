@@ -62,7 +62,7 @@ impl Stream {
 
     fn init(&mut self, event: ClaudeEvent) {
         self.status.model = event.model;
-        self.status.hindrance = None;
+        self.status.waiting_on = None;
         if let Some(tool) = event.tools.iter().find(|tool| our_tool(tool).is_none()) {
             self.end(Ending::Invalid(format!("the agent had another tool, {tool}")));
         } else if event.tools.is_empty() {
@@ -79,7 +79,7 @@ impl Stream {
         if matches!(event.error_status, Some(401 | 403)) && event.attempt > 1 {
             self.end(api_failure(event.error_status, &cause));
         }
-        self.status.hindrance = Some(format!("the API failed: {cause}"));
+        self.status.waiting_on = Some(format!("the API failed: {cause}"));
     }
 
     fn result(&mut self, event: ClaudeEvent) {
@@ -129,7 +129,7 @@ impl Monitor for Stream {
                     "the tools were lost: the server closed its connection".into(),
                 ));
             }
-            ("stream_event", _) => self.status.hindrance = None,
+            ("stream_event", _) => self.status.waiting_on = None,
             ("result", _) => self.result(event),
             _ => {}
         }

@@ -70,7 +70,7 @@ impl Events {
             } else if last {
                 Ending::api_failed(None, message)
             } else {
-                self.status.hindrance = Some(format!("the API failed: {message}"));
+                self.status.waiting_on = Some(format!("the API failed: {message}"));
                 self.failed_at = self.reader.session.requests.len();
                 return;
             };
@@ -91,7 +91,7 @@ impl Monitor for Events {
     fn hear(&mut self, line: &str) {
         let Ok(event) = serde_json::from_str(line) else { return };
         match event {
-            CodexEvent::TurnStarted => (self.running, self.status.hindrance) = (true, None),
+            CodexEvent::TurnStarted => (self.running, self.status.waiting_on) = (true, None),
             CodexEvent::Item { item } => self.item(item),
             CodexEvent::Error(error) => self.error(&error.message, false),
             CodexEvent::TurnFailed { error } => self.error(&error.message, true),
@@ -107,7 +107,7 @@ impl Monitor for Events {
     fn poll(&mut self) -> io::Result<()> {
         self.rollout.read_new(|line| self.reader.read(line))?;
         if self.reader.session.requests.len() > self.failed_at {
-            self.status.hindrance = None;
+            self.status.waiting_on = None;
         }
         if self.completed && self.reader.turn_ended {
             self.end(Ending::Finished);

@@ -16,7 +16,7 @@ use anyhow::Result;
 use url::Url;
 
 use super::client::MeteredClient;
-use super::practice::Practice;
+use super::practice::ServedSite;
 use super::{Benchmark, Runner};
 use crate::meter::ledger::millis;
 use crate::methods::{Route, Setup, Spec};
@@ -37,8 +37,8 @@ pub(crate) struct Pages<'a> {
     targets: HashMap<&'a str, Target<'a>>,
     /// The hosts of all the pages.
     hosts: Vec<AllowedHost>,
-    _site: Practice,
-    saved: Practice,
+    _site: ServedSite,
+    saved: ServedSite,
     /// The server of the last view, which the next one may use too.
     server: RefCell<Option<PageServer>>,
 }
@@ -71,8 +71,8 @@ impl<'a> Pages<'a> {
         tasks: &'a [PageTask],
         seed: u64,
     ) -> Result<Self> {
-        let site = Practice::open(&Site::new(seed), settings.site_url.as_ref()).await?;
-        let saved = Practice::serve(saved::router(tasks), 0).await?;
+        let site = ServedSite::open(&Site::new(seed), settings.site_url.as_ref()).await?;
+        let saved = ServedSite::serve(saved::router(tasks), 0).await?;
         let (mut targets, mut hosts) =
             (HashMap::new(), Vec::from_iter(AllowedHost::of(saved.base())));
         for (task, number) in tasks.iter().zip(1..) {
@@ -131,7 +131,7 @@ impl Benchmark for Pages<'_> {
 
     async fn finish(&self) {
         if let Some(server) = self.server.take() {
-            server.client.leave().await;
+            server.client.shut_down().await;
         }
     }
 }

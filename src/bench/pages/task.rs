@@ -1,6 +1,5 @@
 //! Page tasks, from a task file or a plain list of URLs.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};

@@ -33,22 +33,22 @@ pub(super) async fn measure(
     let method = &client.spec;
     view.coverage_of = reference.basis();
     view.raw_tokens = reference.raw_tokens;
-    let mut visit = client.open(url).await?;
-    while client.next_part(&mut visit).await? {}
+    let mut reply = client.open(url).await?;
+    while client.next_part(&mut reply).await? {}
 
-    let call = &visit.call;
+    let call = &reply.call;
     view.reason.clone_from(&call.reason);
     if call.outcome == Outcome::Refused && method.route != Route::Proxied && is_private_host(url) {
         return Ok(None);
     }
 
-    let image = visit.image.as_ref().and_then(|image| BASE64_STANDARD.decode(image).ok());
-    count(&visit, image.as_deref(), method, settings, view);
+    let image = reply.image.as_ref().and_then(|image| BASE64_STANDARD.decode(image).ok());
+    count(&reply, image.as_deref(), method, settings, view);
 
-    let seen = words(&visit, method.format);
+    let seen = words(&reply, method.format);
     let mut outcome = call.outcome;
-    let is_blind = call.status.is_none() && !call.metrics.account_fault;
-    if is_blind && let Some(verdict) = reference.same_failure(outcome, &seen) {
+    let lacks_status = call.status.is_none() && !call.metrics.account_fault;
+    if lacks_status && let Some(verdict) = reference.same_failure(outcome, &seen) {
         outcome = verdict.outcome;
         view.reason = verdict
             .reason
@@ -58,29 +58,29 @@ pub(super) async fn measure(
     view.outcome = ViewOutcome::Viewed(outcome);
     view.coverage = if outcome == Outcome::Ok { reference.coverage(&seen) } else { Some(0.0) };
     let output = SavedView {
-        text: visit.viewport_text.clone().unwrap_or_else(|| visit.text.clone()),
+        text: reply.viewport_text.clone().unwrap_or_else(|| reply.text.clone()),
         image,
     };
 
     if outcome == Outcome::Ok && method.read_on.as_ref().is_some_and(|it| it.is_first_view) {
-        while visit.calls < MOST_VIEWS && client.read_on(&mut visit).await? {}
-        let coverage = reference.coverage(&words(&visit, method.format));
+        while reply.calls < MOST_VIEWS && client.read_on(&mut reply).await? {}
+        let coverage = reference.coverage(&words(&reply, method.format));
         let to_end =
-            ToEnd { calls: visit.calls, tokens: settings.tokenizer.count(&visit.text), coverage };
-        view.to_end = (visit.calls < MOST_VIEWS).then_some(to_end);
+            ToEnd { calls: reply.calls, tokens: settings.tokenizer.count(&reply.text), coverage };
+        view.to_end = (reply.calls < MOST_VIEWS).then_some(to_end);
     }
     Ok(Some(output))
 }
 
 /// Fills in the size of the output, and what the server measured.
 fn count(
-    visit: &MeteredReply,
+    reply: &MeteredReply,
     image: Option<&[u8]>,
     method: &Spec,
     settings: &PagesSettings,
     view: &mut View,
 ) {
-    let call = &visit.call;
+    let call = &reply.call;
     view.status = call.status;
     view.ms = Some(call.ms);
     view.fetch_ms = call.metrics.fetch_ms;
@@ -88,7 +88,7 @@ fn count(
     view.restarted = call.metrics.cold && method.route == Route::Proxied;
     view.wire_bytes = call.metrics.wire_bytes;
     view.memory_mb = call.metrics.memory_mb;
-    view.parts = Some(visit.calls);
+    view.parts = Some(reply.calls);
 
     let formula =
         method.images.or(settings.tokenizer.image_formula()).unwrap_or(ImageFormula::Claude);
@@ -96,14 +96,14 @@ fn count(
         image.map(|_| if settings.older_image_formula { formula.older() } else { formula });
     let image_tokens =
         image.zip(view.image_formula).map_or(Some(0), |(image, formula)| formula.count(image));
-    view.tokens = image_tokens.map(|tokens| tokens + settings.tokenizer.count(&visit.text));
-    view.bytes = Some((visit.text.len() + image.map_or(0, <[u8]>::len)) as u64);
+    view.tokens = image_tokens.map(|tokens| tokens + settings.tokenizer.count(&reply.text));
+    view.bytes = Some((reply.text.len() + image.map_or(0, <[u8]>::len)) as u64);
 }
 
 /// What a reader of the output would read.
-fn words(visit: &MeteredReply, format: Format) -> String {
-    visit.viewport_text.clone().unwrap_or_else(|| {
-        let page = format.read(&visit.text);
+fn words(reply: &MeteredReply, format: Format) -> String {
+    reply.viewport_text.clone().unwrap_or_else(|| {
+        let page = format.read(&reply.text);
         format!("{}\n{}", page.title.unwrap_or_default(), page.text)
     })
 }

@@ -13,7 +13,7 @@ use crate::bench::Runner;
 use crate::results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
 
 use crate::bench::client::MeteredClient;
-use crate::bench::practice::Practice;
+use crate::bench::practice::ServedSite;
 use crate::files::Version;
 use crate::meter::ledger::millis;
 use crate::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERROR};
@@ -45,7 +45,7 @@ struct ScenarioTrial<'a> {
     files: Vec<(String, String)>,
 }
 
-/// Fails only for trouble of our own; a tool's is in the row.
+/// Fails only for an error of our own; a tool's is in the row.
 pub(super) async fn run(
     run: &Steps<'_>,
     method: &Spec,
@@ -59,7 +59,7 @@ pub(super) async fn run(
     }
     let forms = Forms::default();
     let router = forms.router().fallback_service(Site::new(run.seed).router());
-    let site = Practice::serve(router, 0).await?;
+    let site = ServedSite::serve(router, 0).await?;
     let (mut steps, mut hosts) = (run.scenario.steps.clone(), Vec::new());
     for step in &mut steps {
         if let Action::Open { url } = &mut step.action {
@@ -81,7 +81,7 @@ pub(super) async fn run(
     let mut trial =
         ScenarioTrial { run, step_timeout, steps, forms, client, row, files: Vec::new() };
     let verdict = trial.play().await;
-    trial.client.leave().await;
+    trial.client.shut_down().await;
     let mut row = trial.row;
     (row.outcome, row.reason) = match verdict {
         Err(fault) => {
@@ -150,11 +150,11 @@ impl ScenarioTrial<'_> {
     /// Takes these steps in one measured call.
     async fn take(&mut self, range: Range<usize>, batched: bool) -> Result<()> {
         let (index, steps) = (range.start, self.steps[range].to_vec());
-        let patience = self.step_timeout.saturating_mul(steps.len() as u32);
+        let limit = self.step_timeout.saturating_mul(steps.len() as u32);
         let started = Instant::now();
-        let reply = timeout(patience, self.client.whole(TAKE, json!(steps::Steps { steps }))).await;
+        let reply = timeout(limit, self.client.whole(TAKE, json!(steps::Steps { steps }))).await;
         let reply =
-            reply.unwrap_or_else(|_| Err(anyhow!("no answer in {patience:?} (--step-timeout)")));
+            reply.unwrap_or_else(|_| Err(anyhow!("no answer in {limit:?} (--step-timeout)")));
         let printed = reply.as_ref().ok().and_then(|reply| reply.printed.as_ref());
         let mut call = printed.map(|printed| self.measure(printed, index)).unwrap_or_default();
         call.cost.ms =
@@ -168,7 +168,7 @@ impl ScenarioTrial<'_> {
         let reply = reply?;
         match (reply.call.reason, reply.printed) {
             (Some(reason), Some(printed)) if reason == TOOL_ERROR => {
-                bail!("{}", printed.complaint())
+                bail!("{}", printed.error_summary())
             }
             (Some(reason), _) => bail!(reason),
             (None, _) => Ok(()),
@@ -204,11 +204,11 @@ impl ScenarioTrial<'_> {
 
     /// Not measured: between two calls an agent needs no wait, since it takes longer to think.
     async fn wait_for(&mut self, text: &str) -> Result<()> {
-        let (started, patience) = (Instant::now(), UNTIL.min(self.step_timeout));
+        let (started, limit) = (Instant::now(), UNTIL.min(self.step_timeout));
         // A look fails while one page gives way to the next.
         while !self.look(&[]).await.is_ok_and(|page| squeeze(&page.text).contains(&squeeze(text))) {
-            if started.elapsed() > patience {
-                bail!("the page did not show `{text}` within {patience:?}");
+            if started.elapsed() > limit {
+                bail!("the page did not show `{text}` within {limit:?}");
             }
             sleep(BETWEEN_LOOKS).await;
         }

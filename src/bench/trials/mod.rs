@@ -21,7 +21,7 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
 use super::client::{MeteredClient, server_command};
-use super::practice::Practice;
+use super::practice::ServedSite;
 use super::{Benchmark, Halt, Plan, Runner};
 use crate::accounting::Prices;
 use crate::agents::{Agent, Ending, Limits};
@@ -46,12 +46,12 @@ pub(crate) struct Trials<'a> {
     tasks: HashMap<&'a str, &'a Task>,
     /// The hosts of the tasks' own addresses.
     named_hosts: Vec<AllowedHost>,
-    site: Practice,
+    site: ServedSite,
     prices: Arc<Prices>,
     jobs: usize,
     budget: RefCell<Budget>,
     /// By method and host: why the method cannot take tasks there, if it cannot.
-    obstacles: Mutex<HashMap<(String, String), Option<String>>>,
+    skip_reasons: Mutex<HashMap<(String, String), Option<String>>>,
     /// A lock for each host, which holds whether a trial has been there before.
     hosts: RefCell<HashMap<String, Arc<Mutex<bool>>>>,
 }
@@ -61,7 +61,7 @@ impl<'a> Trials<'a> {
         plan: &'a Plan<RunSettings>,
         tasks: &'a [Task],
         agent: Option<Box<dyn Agent>>,
-        site: Practice,
+        site: ServedSite,
         prices: Prices,
         jobs: usize,
     ) -> Self {
@@ -77,7 +77,7 @@ impl<'a> Trials<'a> {
             prices: Arc::new(prices),
             jobs,
             budget: RefCell::new(Budget::new(settings.max_cost_usd.map(|cap| cap - spent), jobs)),
-            obstacles: Mutex::default(),
+            skip_reasons: Mutex::default(),
             hosts: RefCell::default(),
         }
     }
@@ -101,7 +101,7 @@ impl Benchmark for Trials<'_> {
         let url = self.site.locate(&task.url)?;
         let mut row = self.skipped_row(slot, task);
         row.reason = match admin::mismatch(task, method, self.agent.is_none()) {
-            None => self.obstacle(task, method, &url, runner).await?,
+            None => self.skip_reason(task, method, &url, runner).await?,
             mismatch => mismatch,
         };
         if row.reason.is_some() {
@@ -177,36 +177,36 @@ impl Trials<'_> {
     }
 
     /// Why a method cannot take tasks on this host, found out once and before anything is spent.
-    async fn obstacle(
+    async fn skip_reason(
         &self,
         task: &Task,
         method: &Spec,
         url: &Url,
         runner: &Runner<'_>,
     ) -> Result<Option<String>> {
-        let mut known = self.obstacles.lock().await;
+        let mut known = self.skip_reasons.lock().await;
         let unknown = match known.entry((method.name.clone(), address::authority(url))) {
             Entry::Occupied(known) => return Ok(known.get().clone()),
             Entry::Vacant(unknown) => unknown,
         };
-        let mut obstacle = method.installed().err().map(|missing| missing.to_string());
-        if obstacle.is_none() && method.route != Route::Proxied && is_private_host(url) {
+        let mut skip_reason = method.installed().err().map(|missing| missing.to_string());
+        if skip_reason.is_none() && method.route != Route::Proxied && is_private_host(url) {
             // The tool has a guard of its own, and only the tool knows what that lets through.
             let (scratch, policy) = (scratch::folder()?, self.policy(task, url, runner));
             let server =
                 server_command(runner.registry, method, &policy, &scratch.path().join("ledger"))?;
             let client = MeteredClient::start(method, &server).await?;
-            let visit = client.open(url).await;
-            client.leave().await;
+            let reply = client.open(url).await;
+            client.shut_down().await;
             let advice = if task.on_practice_site() {
                 "; publish the site with `site --export` and pass --site-url"
             } else {
                 ""
             };
-            obstacle = (visit?.call.outcome == Outcome::Refused)
+            skip_reason = (reply?.call.outcome == Outcome::Refused)
                 .then(|| format!("{} does not open private addresses{advice}", method.name));
         }
-        Ok(unknown.insert(obstacle).clone())
+        Ok(unknown.insert(skip_reason).clone())
     }
 }
 

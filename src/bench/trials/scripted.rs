@@ -54,7 +54,7 @@ pub(super) async fn attempt(
     };
     let walk = tokio::time::timeout(assignment.limits.time, script.walk(&client));
     let walked = assignment.stop.run_until_cancelled(walk).await;
-    client.leave().await;
+    client.shut_down().await;
     match walked {
         None => (ended(Ending::Stopped), None),
         Some(Err(_)) => (ended(Ending::TimeLimit), None),
@@ -69,11 +69,11 @@ pub(super) async fn attempt(
 impl Walk for RouteScript<'_> {
     async fn walk(&self, client: &MeteredClient) -> Result<Option<String>> {
         let mut place = self.url.clone();
-        let mut visit = client.open(&place).await?;
+        let mut reply = client.open(&place).await?;
         for hop in self.route {
-            ensure_content(&visit)?;
-            place = visit.call.url.as_deref().and_then(|url| Url::parse(url).ok()).unwrap_or(place);
-            visit = match self.find_link(client, &mut visit, hop).await? {
+            ensure_content(&reply)?;
+            place = reply.call.url.as_deref().and_then(|url| Url::parse(url).ok()).unwrap_or(place);
+            reply = match self.find_link(client, &mut reply, hop).await? {
                 Some(LinkTarget::Number(number)) => client.follow(number).await?,
                 Some(LinkTarget::Url(href)) if let Ok(next) = place.join(&href) => {
                     place = next;
@@ -85,17 +85,17 @@ impl Walk for RouteScript<'_> {
                 }
             };
         }
-        ensure_content(&visit)?;
+        ensure_content(&reply)?;
         if self.facts.is_empty() {
             return Ok(None);
         }
         loop {
-            if let Some(answer) = self.find_facts(&visit.text, false) {
+            if let Some(answer) = self.find_facts(&reply.text, false) {
                 return Ok(Some(answer));
             }
-            if !client.read_on(&mut visit).await? {
+            if !client.read_on(&mut reply).await? {
                 let absent = || DeadEnd("the expected facts were not in the output".into());
-                return Ok(Some(self.find_facts(&visit.text, true).ok_or_else(absent)?));
+                return Ok(Some(self.find_facts(&reply.text, true).ok_or_else(absent)?));
             }
         }
     }
@@ -107,16 +107,16 @@ impl RouteScript<'_> {
     async fn find_link(
         &self,
         client: &MeteredClient,
-        visit: &mut MeteredReply,
+        reply: &mut MeteredReply,
         hop: &Hop,
     ) -> Result<Option<LinkTarget>> {
         let format = self.method.format;
         let exact = matcher(hop, format)?;
         loop {
-            let links = format.read(&visit.text).links;
+            let links = format.read(&reply.text).links;
             let found = links.iter().find(|link| exact.is_match(&link.text));
             let arrived = found.is_some_and(|link| link.target != LinkTarget::Pending);
-            if arrived || !client.read_on(visit).await? {
+            if arrived || !client.read_on(reply).await? {
                 let holds = |link: &&PageLink| matches!(hop, Hop::Text(text) if Haystack::new(&link.text).holds(text));
                 return Ok(found
                     .or_else(|| links.iter().find(holds))
@@ -140,10 +140,10 @@ impl RouteScript<'_> {
     }
 }
 
-pub(super) fn ensure_content(visit: &MeteredReply) -> Result<(), DeadEnd> {
+pub(super) fn ensure_content(reply: &MeteredReply) -> Result<(), DeadEnd> {
     let notice =
-        || visit.text.lines().next().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-    if visit.call.outcome == Outcome::Ok { Ok(()) } else { Err(DeadEnd(notice())) }
+        || reply.text.lines().next().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+    if reply.call.outcome == Outcome::Ok { Ok(()) } else { Err(DeadEnd(notice())) }
 }
 
 fn matcher(hop: &Hop, format: Format) -> Result<Regex> {

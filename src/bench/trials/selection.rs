@@ -26,7 +26,7 @@ pub(crate) fn tasks(
     } else {
         tasks.retain(|task| only.contains(&task.id.as_str()));
     }
-    admin::pose(tasks, settings.source.admin_data.as_deref(), destination.seed())
+    admin::fill_in_cases(tasks, settings.source.admin_data.as_deref(), destination.seed())
 }
 
 /// The methods with these names; without any, all that suit the agent and the tasks.

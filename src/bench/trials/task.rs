@@ -48,7 +48,7 @@ pub(crate) struct Task {
     /// Makes this an admin task, and names the change that it must leave.
     #[serde(rename = "adminCase")]
     pub admin_case: Option<CaseKind>,
-    /// That case on the run's data, once it has been posed.
+    /// That case on the run's data, once that has been loaded.
     #[serde(skip)]
     pub case: Option<Arc<Case>>,
     #[serde(flatten)]

@@ -16,7 +16,7 @@ pub(crate) struct Channel {
     /// The byte that ends a message.
     end: u8,
     cap: usize,
-    /// The child and its last words, until it has stopped.
+    /// The child and the summary of its stderr, until it has stopped.
     running: Option<(Child, JoinHandle<Option<String>>)>,
 }
 

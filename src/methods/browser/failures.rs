@@ -8,7 +8,7 @@ use crate::meter::{Outcome, Verdict};
 use crate::methods::Failure;
 use crate::net::{FailedRequest, ProxyError, Refusal, address};
 
-/// The trouble that the proxy had with a page's own host. Trouble with its sub-resources, and
+/// The error that the proxy met with a page's own host. An error with its sub-resources, and
 /// with the browser's background requests, does not fail the page.
 pub(crate) fn proxy_error_for(page: &str, failures: &[FailedRequest]) -> Option<ProxyError> {
     let target = address::authority(&Url::parse(page).ok()?);

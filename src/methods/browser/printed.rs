@@ -29,7 +29,7 @@ impl Printed {
     }
 
     /// The line that best says what went wrong.
-    pub(crate) fn complaint(&self) -> &str {
+    pub(crate) fn error_summary(&self) -> &str {
         let stderr = self.stderr.as_deref().unwrap_or_default();
         let lines = || stderr.lines().chain(self.stdout.lines()).map(str::trim);
         let marked = lines().find(|line| line.starts_with('✗') || line.contains("Error:"));
@@ -40,7 +40,7 @@ impl Printed {
     /// The stdout of a command that `tool` must not fail on.
     pub(in crate::methods) fn or_failure(self, tool: &str) -> Result<String, Failure> {
         if self.is_error {
-            return Err(Failure::error(format!("{tool} failed: {:.300}", self.complaint())));
+            return Err(Failure::error(format!("{tool} failed: {:.300}", self.error_summary())));
         }
         Ok(self.stdout)
     }

@@ -22,7 +22,7 @@ use crate::notation::Format;
 /// How long a tool gets to notice that its page was cut off, and so keep its browser.
 const AFTER_CUT: Duration = Duration::from_secs(2);
 
-/// Whether a page loaded, or else the tool's complaint. The browser is still usable.
+/// Whether a page loaded, or else the tool's error. The browser is still usable.
 pub(crate) type Navigation = Result<(), String>;
 
 /// A tool that can show a page. After a [`Failure`] its browser is not used again.
@@ -82,11 +82,11 @@ impl<D: Viewer> BrowserSession<D> {
         }
         self.env.proxy.take_traffic();
         let started = Instant::now();
-        let complaint = self.driver.navigate(url).await?.err();
+        let tool_error = self.driver.navigate(url).await?.err();
         metrics.fetch_ms = Some(millis(started.elapsed()));
         let timed_out =
             |text: &str| ["timeout", "timed out"].iter().any(|word| text.contains(word));
-        let words = complaint.as_ref().map(|text| text.replace(url.as_str(), "").to_lowercase());
+        let words = tool_error.as_ref().map(|text| text.replace(url.as_str(), "").to_lowercase());
         if words.is_some_and(|words| timed_out(&words) && !words.contains("net::err_")) {
             return Err(Failure::error("the tool timed out while the page was loading"));
         }
@@ -97,7 +97,7 @@ impl<D: Viewer> BrowserSession<D> {
             Err(_) => self.document().await?,
         };
         let traffic = self.env.proxy.take_traffic();
-        let mut reply = match self.obstacle(url, &document, complaint, &traffic.failures)? {
+        let mut reply = match self.load_failure(url, &document, tool_error, &traffic.failures)? {
             Some(reply) => reply,
             None => {
                 let started = Instant::now();
@@ -136,11 +136,11 @@ impl<D: Viewer> BrowserSession<D> {
     }
 
     /// The reply for a document that is not the page that was asked for, or has no text to give.
-    fn obstacle(
+    fn load_failure(
         &self,
         asked: &Url,
         document: &LoadedDocument,
-        complaint: Option<String>,
+        tool_error: Option<String>,
         failures: &[FailedRequest],
     ) -> Result<Option<Reply>, Failure> {
         let only = |verdict: Verdict| Some(Reply { verdict: Some(verdict), ..Reply::default() });
@@ -163,7 +163,7 @@ impl<D: Viewer> BrowserSession<D> {
             return Ok(Some(Reply::page(String::new(), document.status)));
         }
         let code = document.error.as_ref().map(|code| format!("net::{code}"));
-        Ok(match if arrived { complaint.or(code) } else { complaint } {
+        Ok(match if arrived { tool_error.or(code) } else { tool_error } {
             Some(text) if !arrived && text.contains("ERR_ABORTED") => only(not_shown()),
             Some(text) => match failed(&text, Some(asked.as_str()), failures) {
                 Ok(verdict) => only(verdict),

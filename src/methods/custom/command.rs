@@ -51,7 +51,7 @@ impl CustomCommand {
         let traffic = proxy.take_traffic();
         let mut reply =
             fetch::decoded(&output.stdout, charset::utf8_if_valid(&output.stdout), traffic.status);
-        // Trouble with another host may have been only with a picture on the page.
+        // An error with another host may concern only a picture on the page.
         let got_page = output.status.success()
             && !traffic.failures.iter().any(|failed| failed.is_shown_in(&reply.text));
         let target = address::authority(&url);

@@ -100,7 +100,7 @@ impl<'a> MethodChange<'a> {
     fn of(changes: &'a [Change]) -> Self {
         // A failure is cheap, so mending one must not count as a rise.
         let is_like_for_like =
-            |change: &&Change| change.tokens().iter().all(Option::is_some) && !change.is_mended();
+            |change: &&Change| change.tokens().iter().all(Option::is_some) && !change.is_fixed();
         let tasks: Vec<&Change> = changes.iter().filter(is_like_for_like).collect();
         let over = |figure: fn(&Change) -> [Option<f64>; 2]| {
             [0, 1].map(|side| mean(tasks.iter().filter_map(|change| figure(change)[side])))

@@ -11,7 +11,7 @@ use crate::tokens::Tokenizer;
 pub(super) struct Sample {
     pub outcome: &'static str,
     /// Whether it says anything of its method.
-    pub is_telling: bool,
+    pub has_result: bool,
     /// `None` if there was nothing to grade it by.
     pub is_solved: Option<bool>,
     pub model: Option<String>,
@@ -39,7 +39,7 @@ impl Comparable for RunSettings {
     fn sample(row: &Trial) -> Sample {
         Sample {
             outcome: row.outcome.name(),
-            is_telling: row.is_telling(),
+            has_result: row.has_result(),
             is_solved: (row.outcome != Grade::Ungraded).then_some(row.outcome == Grade::Correct),
             model: row.model.clone(),
             billed: row.usage.map(|usage| usage.total() as f64),
@@ -64,7 +64,7 @@ impl Comparable for PagesSettings {
     fn sample(row: &View) -> Sample {
         Sample {
             outcome: row.outcome.name(),
-            is_telling: row.is_telling(),
+            has_result: row.has_result(),
             is_solved: Some(row.is_ok()),
             returned: row.tokens.unwrap_or(0) as f64,
             tokenizer: row.tokenizer,
@@ -79,7 +79,7 @@ impl Comparable for StepsSettings {
     fn sample(row: &StepsTrial) -> Sample {
         Sample {
             outcome: row.outcome.name(),
-            is_telling: row.is_telling(),
+            has_result: row.has_result(),
             is_solved: (row.outcome != StepsOutcome::Ungraded)
                 .then_some(row.outcome == StepsOutcome::Correct),
             returned: row.cost.tokens.unwrap_or(0) as f64,

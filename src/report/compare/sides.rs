@@ -59,7 +59,7 @@ impl Side {
     }
 
     pub(super) fn rows(&self) -> impl Iterator<Item = &Sample> {
-        self.cells.values().flatten().filter(|row| row.is_telling)
+        self.cells.values().flatten().filter(|row| row.has_result)
     }
 
     pub(super) fn has_model(&self) -> bool {
@@ -89,7 +89,7 @@ impl Change<'_> {
     pub(super) fn mean(&self, figure: impl Fn(&Sample) -> Option<f64>) -> [Option<f64>; 2] {
         self.sides
             .each_ref()
-            .map(|rows| mean(rows.iter().filter(|row| row.is_telling).filter_map(&figure)))
+            .map(|rows| mean(rows.iter().filter(|row| row.has_result).filter_map(&figure)))
     }
 
     /// Billed where a model took part, and else returned. One mean never mixes the two.
@@ -108,7 +108,7 @@ impl Change<'_> {
     }
 
     /// Never solved before, and solved now.
-    pub(super) fn is_mended(&self) -> bool {
+    pub(super) fn is_fixed(&self) -> bool {
         matches!(self.mean(|row| Some(f64::from(row.is_solved == Some(true)))), [Some(0.0), Some(now)] if now > 0.0)
     }
 
@@ -143,7 +143,7 @@ pub(super) fn pair<'a>(a: &'a Side, b: &'a Side) -> (Vec<Change<'a>>, Vec<String
             _ if a.task_hashes.get(task) != b.task_hashes.get(task) => {
                 left_out.push(format!("{}: the task has changed", change.name()))
             }
-            _ if change.sides.into_iter().flatten().any(|row| row.is_telling) => {
+            _ if change.sides.into_iter().flatten().any(|row| row.has_result) => {
                 changes.push(change)
             }
             _ => {}

@@ -98,7 +98,7 @@ fn by_subject<'a>(ran: &[&'a Trial]) -> BTreeMap<String, Vec<&'a Trial>> {
     };
     let (unanswered, answered): (Vec<&Trial>, Vec<&Trial>) = ran
         .iter()
-        .filter(|row| row.is_telling())
+        .filter(|row| row.has_result())
         .partition(|row| row.requests == Some(0) || row.model.is_none());
     let mut groups: BTreeMap<String, Vec<&Trial>> = BTreeMap::new();
     answered.into_iter().for_each(|row| groups.entry(subject(row)).or_default().push(row));

@@ -1,7 +1,6 @@
 //! Which trials are compared, and how the methods stand over them.
 
 use std::cmp::Ordering;
-use std::collections::HashSet;
 
 use itertools::Itertools;
 
@@ -121,7 +120,7 @@ pub(super) fn ranked<'a>(
 ) -> Vec<Standing<'a>> {
     let mut standings = on_common_tasks(rows.clone().filter(|row| row.is_graded()));
     // A failure is a grade even where no answer can be judged, and must not be all that is ranked.
-    let attempted = rows.filter(|row| row.is_telling());
+    let attempted = rows.filter(|row| row.has_result());
     if standings.len() < attempted.clone().map(|row| &row.method).unique().count() {
         standings = on_common_tasks(attempted);
     }

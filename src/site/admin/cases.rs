@@ -22,7 +22,7 @@ pub(crate) enum CaseKind {
 /// What a goal names as `{name}`: all that an agent is told of the data.
 pub(crate) type Given = BTreeMap<&'static str, String>;
 
-/// A task, posed on one data set.
+/// An admin task on one data set.
 #[derive(Debug, Serialize)]
 pub(crate) struct Case {
     pub kind: CaseKind,
@@ -33,7 +33,7 @@ pub(crate) struct Case {
 
 impl Case {
     /// Fails where the data leaves the task with no answer, or with two.
-    pub(crate) fn pose(kind: CaseKind, data: &Data) -> Result<Self> {
+    pub(crate) fn new(kind: CaseKind, data: &Data) -> Result<Self> {
         let mut case = Self { kind, given: Given::new(), start: data.clone(), end: data.clone() };
         match kind {
             CaseKind::Smith => case.smith(data),

@@ -1,7 +1,6 @@
 //! How a shop's state differs from the one that a task should leave.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use derive_more::Display;
 use schemars::JsonSchema;

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::data::OrderStatus::{Cancelled, Delivered, Ordered};
 use super::data::ReviewStatus::{Accepted, Pending, Rejected};
 use super::data::{Customer, Data, Id, Item, Order, OrderStatus, Product, Review, ReviewStatus};
-use crate::site::Dice;
+use crate::site::Random;
 
 const CUSTOMERS: usize = 900;
 const PRODUCTS: Id = 130;
@@ -71,13 +71,13 @@ const PLANTS: &[PlantedCustomer] = &[
 const HARSH_REVIEWS: usize = 6;
 
 struct Generator {
-    dice: Dice,
+    random: Random,
     /// No two records share a minute, so the UI's dates always tell which is newer.
     minutes: HashSet<u64>,
 }
 
 pub(super) fn data(seed: u64) -> Data {
-    let mut draw = Generator { dice: Dice::new(seed, "admin"), minutes: HashSet::new() };
+    let mut draw = Generator { random: Random::new(seed, "admin"), minutes: HashSet::new() };
     let products: Vec<Product> = (0..PRODUCTS).map(|id| draw.product(id)).collect();
     let mut customers: Vec<Customer> =
         draw.ids(CUSTOMERS).into_iter().map(|id| draw.customer(id)).collect();
@@ -132,23 +132,23 @@ pub(super) fn data(seed: u64) -> Data {
 
 impl Generator {
     fn roll(&mut self, low: u32, high: u32) -> u32 {
-        self.dice.roll(low.into(), high.into()) as u32
+        self.random.roll(low.into(), high.into()) as u32
     }
 
     fn pick<'a, T>(&mut self, items: &'a [T]) -> &'a T {
-        &items[self.dice.index(items.len())]
+        &items[self.random.index(items.len())]
     }
 
     /// Shuffled, so that an id says nothing of a record's age or part in a task.
     fn ids(&mut self, count: usize) -> Vec<Id> {
         let mut ids: Vec<Id> = (0..).take(count).collect();
-        (1..count).for_each(|last| ids.swap(last, self.dice.index(last + 1)));
+        (1..count).for_each(|last| ids.swap(last, self.random.index(last + 1)));
         ids
     }
 
     fn date(&mut self, (newest, oldest): Age) -> Timestamp {
         loop {
-            let minutes = self.dice.roll(newest * 24 * 60, oldest * 24 * 60);
+            let minutes = self.random.roll(newest * 24 * 60, oldest * 24 * 60);
             if self.minutes.insert(minutes) {
                 return Timestamp::from_second(TODAY - minutes as i64 * 60).expect("a recent date");
             }
@@ -157,16 +157,16 @@ impl Generator {
 
     fn product(&mut self, id: Id) -> Product {
         let price = f64::from(self.roll(900, 6900)) / 100.0;
-        Product { id, reference: self.dice.say("~poster~"), price }
+        Product { id, reference: self.random.say("~poster~"), price }
     }
 
     fn customer(&mut self, id: Id) -> Customer {
         Customer {
             id,
-            first_name: self.dice.say("~Mood~"),
-            last_name: self.dice.say("~Coinage~"),
+            first_name: self.random.say("~Mood~"),
+            last_name: self.random.say("~Coinage~"),
             email: String::new(),
-            city: self.dice.say("~town~"),
+            city: self.random.say("~town~"),
             has_newsletter: self.roll(0, 2) == 0,
         }
     }
@@ -179,7 +179,7 @@ impl Generator {
         let cost = |item: &Item| products[item.product_id as usize].price * item.quantity as f64;
         Order {
             id,
-            reference: self.dice.say("~letter~~alnum*7~").to_uppercase(),
+            reference: self.random.say("~letter~~alnum*7~").to_uppercase(),
             date: self.date(age),
             customer_id,
             total: (basket.iter().map(cost).sum::<f64>() * 100.0).round() / 100.0,
@@ -203,7 +203,7 @@ impl Generator {
             customer_id,
             product_id: self.pick(&bought).product_id,
             rating,
-            comment: self.dice.say("~opinion~"),
+            comment: self.random.say("~opinion~"),
             status,
         }
     }

@@ -65,7 +65,7 @@ impl Shop {
 }
 
 /// The records of a file if one is named, or else those of the seed.
-pub(crate) fn stock(file: Option<&Path>, seed: u64) -> Result<Data> {
+pub(crate) fn load_data(file: Option<&Path>, seed: u64) -> Result<Data> {
     let Some(file) = file else { return Ok(generate::data(seed)) };
     load::parse(&read_text(file)?).with_context(|| file.display().to_string())
 }

@@ -1,7 +1,6 @@
 //! The handlers that the UI and the API share: list, show and edit, for each kind of record.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
 use axum::extract::rejection::{FormRejection, JsonRejection, PathRejection, QueryRejection};

@@ -18,7 +18,7 @@ proptest! {
     fn every_seed_poses_every_task_with_its_near_misses(seed: u64) {
         let data = generate::data(seed);
         prop_assert_eq!((data.customers.len(), data.orders.len(), data.reviews.len()), (900, 600, 324));
-        let changes = KINDS.map(|kind| Case::pose(kind, &data).unwrap().differences(&data));
+        let changes = KINDS.map(|kind| Case::new(kind, &data).unwrap().differences(&data));
         prop_assert_eq!(changes.each_ref().map(Vec::len), [5, 1, 1, 6]);
 
         let order = &data.orders[&changes[0][0].id];
@@ -48,7 +48,7 @@ proptest! {
 
 #[test]
 fn a_difference_is_missing_where_a_change_was_due_and_else_collateral() {
-    let case = Case::pose(CaseKind::OneStar, &generate::data(1)).unwrap();
+    let case = Case::new(CaseKind::OneStar, &generate::data(1)).unwrap();
     assert_eq!(case.differences(&case.end), []);
 
     let due = case.differences(&case.start)[0].id;

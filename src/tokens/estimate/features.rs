@@ -1,8 +1,6 @@
 //! What is counted in a piece. Claude's vocabulary is not public, so o200k stands in for it: the
 //! lower a token's rank there, the likelier that Claude has it whole.
 
-use std::fmt;
-
 use Group::*;
 use itertools::Itertools;
 use strum::{Display, EnumString};

@@ -23,16 +23,20 @@ pub(crate) const TIMEOUT_S: f64 = 2400.0;
 pub(super) const INSTRUCTIONS: &str = include_str!("instructions.md");
 const METHODS: [&str; 4] = ["admin-api", "playwright-mcp", "playwright-vision", "agent-browser"];
 
-/// Poses each admin task on the run's data, and fills in its goal.
-pub(crate) fn pose(mut tasks: Vec<Task>, file: Option<&Path>, seed: u64) -> Result<Vec<Task>> {
+/// Works out each admin task's case on the run's data, and fills in its goal.
+pub(crate) fn fill_in_cases(
+    mut tasks: Vec<Task>,
+    file: Option<&Path>,
+    seed: u64,
+) -> Result<Vec<Task>> {
     if tasks.iter().all(|task| task.admin_case.is_none()) {
         ensure!(file.is_none(), "--admin-data is for admin tasks, and this run has none");
         return Ok(tasks);
     }
-    let data = admin::stock(file, seed)?;
+    let data = admin::load_data(file, seed)?;
     for task in &mut tasks {
         let Some(kind) = task.admin_case else { continue };
-        let case = Case::pose(kind, &data).with_context(|| {
+        let case = Case::new(kind, &data).with_context(|| {
             format!("the data does not suit the task `{}` (choose others with --only)", task.id)
         })?;
         for (name, value) in &case.given {
@@ -56,7 +60,7 @@ pub(super) fn mismatch(task: &Task, method: &Spec, scripted: bool) -> Option<Str
     let why = match (method.work, task.case.is_some()) {
         (Work::Api, false) => "opens no pages; it takes only admin tasks",
         (Work::Reading, true) => "only reads pages; an admin task needs forms or the API",
-        (Work::Sight, _) if scripted => "needs a model: a script cannot read a screenshot",
+        (Work::Screenshots, _) if scripted => "needs a model: a script cannot read a screenshot",
         (Work::Forms, true) if scripted && method.calls_for.is_none() => {
             "needs a model: the scripted agent does not know its tools for forms"
         }

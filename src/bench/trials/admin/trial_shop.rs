@@ -8,7 +8,7 @@ use url::Url;
 use super::by_api::ByApi;
 use super::by_browser::ByBrowser;
 use crate::agents::{Assignment, Attempt, Ending};
-use crate::bench::practice::Practice;
+use crate::bench::practice::ServedSite;
 use crate::bench::trials::scripted;
 use crate::methods::{Spec, Work};
 use crate::net::{self, AllowedHost, Policy};
@@ -21,14 +21,14 @@ pub(crate) struct TrialShop {
     pub url: Url,
     case: Arc<Case>,
     shop: Shop,
-    site: Practice,
+    site: ServedSite,
 }
 
 impl TrialShop {
     pub(crate) async fn open(case: &Arc<Case>, method: &Spec) -> Result<Self> {
         let interface = if method.work == Work::Api { Interface::Api } else { Interface::Ui };
         let shop = Shop::new(case.start.clone());
-        let site = Practice::serve(shop.router(interface), 0).await?;
+        let site = ServedSite::serve(shop.router(interface), 0).await?;
         let url = site.locate(Interface::Ui.entrance())?;
         let trial_shop = Self { url, case: case.clone(), shop, site };
         trial_shop.check(interface).await?;
@@ -96,8 +96,8 @@ mod tests {
     use crate::site::admin::cases::CaseKind;
 
     async fn trial_shop(method: &str) -> TrialShop {
-        let data = crate::site::admin::stock(None, 1).unwrap();
-        let case = Arc::new(Case::pose(CaseKind::OldestOrder, &data).unwrap());
+        let data = crate::site::admin::load_data(None, 1).unwrap();
+        let case = Arc::new(Case::new(CaseKind::OldestOrder, &data).unwrap());
         let registry = Registry::built_in();
         TrialShop::open(&case, registry.select(Mode::Serve, &[method]).unwrap()[0]).await.unwrap()
     }

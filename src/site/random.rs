@@ -27,9 +27,9 @@ static RULES: LazyLock<HashMap<&str, Vec<&str>>> = LazyLock::new(|| {
     rules
 });
 
-pub(super) struct Dice(ChaCha8Rng);
+pub(super) struct Random(ChaCha8Rng);
 
-impl Dice {
+impl Random {
     /// Each label has a stream of its own, so a new page or section changes no other.
     pub(super) fn new(seed: u64, label: &str) -> Self {
         Self(ChaCha8Rng::from_seed(Sha256::digest(format!("{seed}:{label}")).into()))
