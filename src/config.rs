@@ -81,14 +81,14 @@ pub(crate) fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option
         .ok_or_else(|| D::Error::custom(format!("expected a whole number above 0, found `{text}`")))
 }
 
-/// True or false, which may be written as a string.
+/// True or false, which may be written as a string, as yes or no, or as 1 or 0.
 pub(crate) fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     let value = Value::deserialize(deserializer)?;
-    let written = || value.as_str()?.trim().to_lowercase().parse().ok();
-    value
-        .as_bool()
-        .or_else(written)
-        .ok_or_else(|| D::Error::custom(format!("expected true or false, found {value}")))
+    match value.to_string().trim_matches('"').trim().to_lowercase().as_str() {
+        "true" | "yes" | "1" => Ok(true),
+        "false" | "no" | "0" | "" => Ok(false),
+        _ => Err(D::Error::custom(format!("expected true or false, found {value}"))),
+    }
 }
 
 /// The schema of what [`list`] reads.

@@ -68,10 +68,8 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     if let Some(names) = &args.wrap {
         let (wrapping, wrapped) = config.wrap(&ours, names)?;
         edits.extend(wrapping);
-        summary += &format!(
-            "; wrapped: {}",
-            if wrapped.is_empty() { "none found".into() } else { wrapped.join(", ") }
-        );
+        let wrapped = if wrapped.is_empty() { "none found".into() } else { wrapped.join(", ") };
+        summary += &format!("; wrapped: {wrapped}");
     }
     if args.print {
         note(&format!("For {place}:"));

@@ -38,12 +38,8 @@ async fn method(spec: &Spec) -> Finding<'_> {
     let details = match &spec.route {
         Route::Hosted(party) => {
             let key = spec.variables.iter().find(|name| name.ends_with("_KEY"));
-            let key = key.map(|name| {
-                format!(
-                    "; {name} is {}",
-                    if std::env::var_os(name).is_some() { "set" } else { "not set" }
-                )
-            });
+            let state = |name| if std::env::var_os(name).is_some() { "set" } else { "not set" };
+            let key = key.map(|name| format!("; {name} is {}", state(name)));
             format!("hosted by {party}, not contacted{}", key.unwrap_or_default())
         }
         _ if spec.needs.is_empty() => "built in".to_owned(),

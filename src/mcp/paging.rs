@@ -88,15 +88,9 @@ impl PartCache {
         let body = &long.text[long.parts.get(number.checked_sub(1)?)?.clone()];
         let of = long.parts.len();
         self.next = Some((id, number + 1));
-        let text = if number < of {
-            format!(
-                "{body}\n[Part {number} of {of}. Next: {} with cursor \"{id}:{}\"]",
-                self.tool,
-                number + 1
-            )
-        } else {
-            format!("{body}\n[Part {number} of {of}.]")
-        };
+        let next = format!(" Next: {} with cursor \"{id}:{}\"", self.tool, number + 1);
+        let text =
+            format!("{body}\n[Part {number} of {of}.{}]", if number < of { &next } else { "" });
         Some(Served { text, part: Some(Part { number, of }), verdict: long.verdict.clone() })
     }
 }

@@ -29,7 +29,7 @@ struct AdminApi(Setup);
 // An unknown argument is an error: a misspelt filter would otherwise list everybody's records.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Search {
+struct CustomerSearch {
     q: Option<String>,
     page: Option<u32>,
 }
@@ -61,7 +61,10 @@ impl Method for AdminApi {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
         self.base()?;
         Ok(vec![
-            define::<Search>("list_customers", "List customers whose name or email holds q."),
+            define::<CustomerSearch>(
+                "list_customers",
+                "List customers whose name or email holds q.",
+            ),
             define::<Filter<OrderStatus>>("list_orders", "List orders, newest first."),
             define_action::<OrderUpdate>("update_order", "Set an order's status."),
             define::<Filter<ReviewStatus>>("list_reviews", "List reviews, newest first."),
@@ -77,7 +80,9 @@ impl Method for AdminApi {
             let update =
                 |path: String, status| client.patch(at(&path)).json(&json!({ "status": status }));
             let request = match tool {
-                "list_customers" => client.get(at("customers")).query(&arguments::<Search>(given)?),
+                "list_customers" => {
+                    client.get(at("customers")).query(&arguments::<CustomerSearch>(given)?)
+                }
                 "list_orders" => {
                     client.get(at("orders")).query(&arguments::<Filter<OrderStatus>>(given)?)
                 }

@@ -44,7 +44,7 @@ pub(crate) use fetch::get;
 pub(crate) use needs::Need;
 pub(crate) use registry::{DEFAULT_METHOD, Registry};
 pub(crate) use reply::{Failure, Image, Reply};
-pub(crate) use spec::{Mode, ReadOn, Route, Spec, ToolUse, Work, own_tool};
+pub(crate) use spec::{CallsFor, Mode, ReadOn, Route, Spec, ToolUse, Work, own_tool};
 pub(crate) use tools::{Nothing, Open, arguments, define};
 
 pub(crate) const DEFAULT_MAX_BYTES: usize = 20_000_000;

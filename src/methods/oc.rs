@@ -5,13 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use regex::regex;
 use rmcp::model::{JsonObject, Tool};
-use schemars::JsonSchema;
-use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 use url::Url;
 
-use super::tools::{Nothing, Number, Open};
+use super::tools::{Nothing, Number, Open, Search};
 use super::{Failure, Method, Need, ReadOn, Reply, Route, Setup, Spec, arguments, define};
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
@@ -57,11 +55,6 @@ fn has_more(view: &str) -> bool {
 /// Newer versions exit with this when a page has nothing to read.
 const NO_CONTENT: i32 = 2;
 
-#[derive(Deserialize, JsonSchema)]
-struct Query {
-    query: String,
-}
-
 struct Oc {
     setup: Setup,
     /// oc does not lock its state, so this lock runs its commands one at a time.
@@ -77,7 +70,7 @@ impl Method for Oc {
                 "Open a web page: a short first view with numbered links and blocks.",
             ),
             define::<Number>("oc_do", "Follow link [n] of the open page."),
-            define::<Query>("oc_find", "Find text in the open page."),
+            define::<Search>("oc_find", "Find text in the open page."),
             define::<Number>("oc_read", "Read the region at [n] of the open page in full."),
             define::<Nothing>("oc_next", "Show the next view of the open page."),
             define::<Nothing>("oc_raw", "Return the whole open page as Markdown."),
@@ -91,7 +84,7 @@ impl Method for Oc {
                 return self.fetch(verb, address::parse(&arguments::<Open>(given)?.url)?).await;
             }
             "do" | "read" => Some(arguments::<Number>(given)?.n.to_string()),
-            "find" => Some(arguments::<Query>(given)?.query),
+            "find" => Some(arguments::<Search>(given)?.query),
             _ => None,
         };
         self.run(verb, argument).await

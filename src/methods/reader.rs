@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
+use super::tools::{Number, Search};
 use super::{Failure, Method, Open, ReadOn, Reply, Setup, Spec, arguments, define, fetch};
 use crate::meter::ledger::millis;
 use crate::meter::{Outcome, Verdict, judge};
@@ -59,17 +60,6 @@ struct Follow {
     question: Option<String>,
 }
 
-#[derive(JsonSchema)]
-struct Number {
-    #[expect(dead_code, reason = "it is read as a `Follow`")]
-    n: usize,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Find {
-    query: String,
-}
-
 #[derive(Deserialize, JsonSchema)]
 struct More {
     section: Option<String>,
@@ -97,7 +87,7 @@ impl Method for ReaderTools {
                     "Read a web page's main content, or what answers a question.",
                 ),
                 define::<Follow>("reader_follow", "Open a link shown as [text](n)."),
-                define::<Find>("reader_find", "Search the open page."),
+                define::<Search>("reader_find", "Search the open page."),
                 define::<More>("reader_more", "Read on, or read a section."),
             ],
             Style::Whole => vec![
@@ -125,7 +115,7 @@ impl Method for ReaderTools {
                 Ok(reply)
             }
             Some("find") => {
-                let Find { query } = arguments(given)?;
+                let Search { query } = arguments(given)?;
                 self.look(move |page, links| Ok(page.find(&query, links))).await
             }
             _ => {

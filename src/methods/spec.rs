@@ -37,13 +37,15 @@ pub(crate) struct Spec {
     /// For a method that shows a page a view at a time.
     pub read_on: Option<ReadOn>,
     /// For a method whose forms the scripted agent can fill in: the calls that take these actions.
-    pub calls_for: Option<fn(&[Action]) -> Vec<ToolUse>>,
+    pub calls_for: Option<CallsFor>,
     /// `None` for a method that only shows pages, and that `run` gives to no agent.
     pub skill: Option<String>,
     pub start: Arc<Start>,
 }
 
 type Start = dyn Fn(Setup) -> Box<dyn Method> + Send + Sync;
+
+pub(crate) type CallsFor = fn(&[Action]) -> Vec<ToolUse>;
 
 /// A tool's name and its arguments.
 pub(crate) type ToolUse = (&'static str, Value);

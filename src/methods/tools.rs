@@ -56,6 +56,11 @@ pub(super) struct Number {
     pub n: u32,
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Search {
+    pub query: String,
+}
+
 #[derive(JsonSchema)]
 pub(crate) struct Nothing {}
 

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use crate::methods::{Route, Spec};
+use crate::methods::{Need, Route, Spec};
 use crate::text::fingerprint;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,21 +25,16 @@ pub(crate) struct MethodRecord {
 
 impl MethodRecord {
     pub(crate) async fn of(spec: &Spec) -> Self {
-        let versions = spec
-            .needs
-            .iter()
-            .map(async |program| (program.name().to_owned(), program.version().await));
+        let version = async |need: &Need| (need.name().to_owned(), need.version().await);
+        let third_party =
+            if let Route::Hosted(name) = &spec.route { Some(name.clone()) } else { None };
         Self {
             name: spec.name.to_owned(),
             invocation: spec.invocation.to_owned(),
             departures: spec.departures.to_owned(),
-            third_party: if let Route::Hosted(party) = &spec.route {
-                Some(party.to_owned())
-            } else {
-                None
-            },
+            third_party,
             own_model: spec.own_model,
-            versions: futures::future::join_all(versions).await.into_iter().collect(),
+            versions: join_all(spec.needs.iter().map(version)).await.into_iter().collect(),
             skill_hash: spec.skill.as_ref().map(|skill| fingerprint(skill.as_bytes())),
         }
     }

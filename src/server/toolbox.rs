@@ -88,15 +88,11 @@ impl Toolbox {
                 if routes.contains_key(tool.name.as_ref()) {
                     tool.name = own_tool(&attached.spec.name, &tool.name).into();
                 }
-                routes.insert(
-                    tool.name.to_string(),
-                    ToolRoute { attached: attached.clone(), target: target.clone() },
-                );
+                let route = ToolRoute { attached: attached.clone(), target: target.clone() };
+                routes.insert(tool.name.to_string(), route);
             }
-            listed.push((
-                attached.spec.name.clone(),
-                tools.into_iter().map(|(tool, _)| tool).collect(),
-            ));
+            let tools = tools.into_iter().map(|(tool, _)| tool).collect();
+            listed.push((attached.spec.name.clone(), tools));
         }
         *self.routes.lock() = routes;
         self.last_listed.lock().clone_from(&listed);
@@ -149,11 +145,8 @@ impl Toolbox {
                 };
                 match arguments(given).and_then(further) {
                     Ok(served) => {
-                        return ToolAnswer {
-                            served,
-                            purpose: Purpose::Paging,
-                            rest: Reply::default(),
-                        };
+                        let (purpose, rest) = (Purpose::Paging, Reply::default());
+                        return ToolAnswer { served, purpose, rest };
                     }
                     Err(failure) => Err(failure),
                 }

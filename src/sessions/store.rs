@@ -133,18 +133,16 @@ impl Store {
             let modified = facts.modified()?;
             let created = facts.created().unwrap_or(modified).min(modified);
             let is_main = file == main;
-            let (files, subagent_ids, has_main, bytes) = Default::default();
-            let new = SessionFiles {
+            let session = sessions.entry(main).or_insert(SessionFiles {
                 format,
-                files,
-                has_main,
-                subagent_ids,
-                bytes,
+                files: Vec::new(),
+                has_main: false,
+                subagent_ids: Vec::new(),
+                bytes: 0,
                 began,
                 created,
                 modified,
-            };
-            let session = sessions.entry(main).or_insert(new);
+            });
             session.bytes += facts.len();
             session.created = session.created.min(created);
             session.modified = session.modified.max(modified);

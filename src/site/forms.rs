@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Form, State};
-use axum::http::StatusCode;
-use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use minijinja::context;
 use parking_lot::Mutex;
@@ -64,10 +63,7 @@ impl Forms {
         let ticked: minijinja::Value = ticked.into_iter().collect();
         let context = context! { page, user, option, ticked, password => PASSWORD };
         // The template draws no filler, so the seed makes no difference.
-        match SitePage::new(include_str!("templates/forms.html"), context).render(0, "forms/") {
-            Ok(html) => Html(html).into_response(),
-            Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}")).into_response(),
-        }
+        super::respond(&SitePage::new(include_str!("templates/forms.html"), context), 0, "forms/")
     }
 }
 

@@ -137,7 +137,8 @@ impl Conditions<'_> {
             (None, Some(shop)) => shop.script(assignment).await,
             (None, None) => {
                 let (method, url, route) = (self.method, &self.url, &self.task.route);
-                scripted::attempt(&RouteScript { method, url, route, facts }, assignment).await
+                let script = RouteScript { method, url, route, facts };
+                scripted::attempt(assignment, async |client| script.walk(client).await).await
             }
         }
     }

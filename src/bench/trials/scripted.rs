@@ -36,23 +36,17 @@ impl DeadEnd {
     }
 }
 
-/// What the scripted agent does with its tools.
-pub(super) trait Walk {
-    /// Gives the answer, if the task has one.
-    async fn walk(&self, client: &MeteredClient) -> Result<Option<String>>;
-}
-
-/// The attempt, and why it has no answer if it has none.
+/// The attempt, and why it has no answer if it has none. `script` gives the answer, if there is one.
 pub(super) async fn attempt(
-    script: &impl Walk,
     assignment: &Assignment,
+    script: impl AsyncFnOnce(&MeteredClient) -> Result<Option<String>>,
 ) -> (Attempt, Option<String>) {
     let ended = |ending| Attempt { ending, answer: None, bill: None };
     let client = match MeteredClient::start(&assignment.method, &assignment.server).await {
         Ok(client) => client,
         Err(error) => return (ended(Ending::Invalid(format!("{error:#}"))), None),
     };
-    let walk = tokio::time::timeout(assignment.limits.time, script.walk(&client));
+    let walk = tokio::time::timeout(assignment.limits.time, script(&client));
     let walked = assignment.stop.run_until_cancelled(walk).await;
     client.shut_down().await;
     match walked {
@@ -66,8 +60,8 @@ pub(super) async fn attempt(
     }
 }
 
-impl Walk for RouteScript<'_> {
-    async fn walk(&self, client: &MeteredClient) -> Result<Option<String>> {
+impl RouteScript<'_> {
+    pub(super) async fn walk(&self, client: &MeteredClient) -> Result<Option<String>> {
         let mut place = self.url.clone();
         let mut reply = client.open(&place).await?;
         for hop in self.route {
@@ -99,9 +93,7 @@ impl Walk for RouteScript<'_> {
             }
         }
     }
-}
 
-impl RouteScript<'_> {
     /// Reads on until the link has arrived with its address. If no link has just that text, the
     /// first that holds it will do.
     async fn find_link(

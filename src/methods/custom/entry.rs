@@ -136,11 +136,9 @@ impl Custom {
             None => (self.launch.iter().map(Launch::invocation).collect(), Route::Proxied),
             Some(url) => {
                 let url = address::parse(&variable().replace_all(url, "x"))?;
-                let hosted = Route::Hosted(url.host_str().unwrap_or_default().to_owned());
-                (
-                    url.origin().ascii_serialization(),
-                    if is_private_host(&url) { Route::Own } else { hosted },
-                )
+                let host = url.host_str().unwrap_or_default().to_owned();
+                let route = if is_private_host(&url) { Route::Own } else { Route::Hosted(host) };
+                (url.origin().ascii_serialization(), route)
             }
         };
         Ok(Spec {
@@ -202,10 +200,8 @@ impl Custom {
     pub(super) fn headers(&self) -> Result<HeaderMap, Failure> {
         let header = |(name, value): (&String, &String)| {
             let bad = || Failure::error(format!("the header {name} is malformed"));
-            Ok((
-                name.parse::<HeaderName>().map_err(|_| bad())?,
-                expand(value)?.parse().map_err(|_| bad())?,
-            ))
+            let name: HeaderName = name.parse().map_err(|_| bad())?;
+            Ok((name, expand(value)?.parse().map_err(|_| bad())?))
         };
         self.entry.headers.iter().map(header).collect()
     }

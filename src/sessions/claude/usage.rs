@@ -123,21 +123,16 @@ fn update(count: &mut u64, reported: Option<u32>) {
     *count = reported.filter(|tokens| *tokens > 0).map_or(*count, u64::from);
 }
 
+#[serde_with::apply(u64 => #[serde(deserialize_with = "crate::sessions::token_count")])]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct ModelUsage {
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     input_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     output_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     cache_read_input_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     cache_creation_input_tokens: u64,
     #[serde(rename = "cacheCreationEphemeral1hInputTokens")]
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     cache_write_1h: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     web_search_requests: u64,
     #[serde(rename = "costUSD")]
     cost_usd: Option<f64>,

@@ -110,18 +110,14 @@ pub(super) struct Named<'a> {
 }
 
 /// Usage as Codex gives it, with cached tokens inside the input.
+#[serde_with::apply(u64 => #[serde(deserialize_with = "crate::sessions::token_count")])]
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct ApiUsage {
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     input_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     cached_input_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     cache_write_input_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     output_tokens: u64,
-    #[serde(deserialize_with = "crate::sessions::token_count")]
     pub(super) reasoning_output_tokens: u64,
 }
 

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::load::{amount, basket, date, flag, whole, word};
-use crate::config::text;
+use super::load::{amount, basket, date, whole, word};
+use crate::config::{flag, text};
 
 pub(crate) type Id = u32;
 

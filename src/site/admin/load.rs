@@ -88,14 +88,6 @@ pub(super) fn amount<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, 
     })
 }
 
-pub(super) fn flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    scalar(deserializer, "true or false", |text| match text.to_lowercase().as_str() {
-        "true" | "yes" | "1" => Some(true),
-        "false" | "no" | "0" | "" => Some(false),
-        _ => None,
-    })
-}
-
 /// A time without an offset is taken as UTC.
 pub(super) fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
     scalar(deserializer, "a date such as 2026-03-21T21:57:47Z", |text| {

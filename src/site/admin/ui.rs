@@ -26,19 +26,9 @@ macro_rules! templates {
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     let mut env = crate::site::page::escaping_environment();
     env.set_auto_escape_callback(|_| minijinja::AutoEscape::Html);
-    for (name, source) in templates!(
-        "layout",
-        "parts",
-        "list",
-        "dashboard",
-        "problem",
-        "customers",
-        "customer",
-        "orders",
-        "order",
-        "reviews",
-        "review"
-    ) {
+    let shared = templates!("layout", "parts", "list", "dashboard", "problem");
+    let records = templates!("customers", "customer", "orders", "order", "reviews", "review");
+    for (name, source) in shared.into_iter().chain(records) {
         env.add_template(name, source).expect("the templates are well formed");
     }
     env.add_filter("money", |amount: f64| format!("${amount:.2}"));

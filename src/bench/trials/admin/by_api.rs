@@ -6,14 +6,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::bench::client::MeteredClient;
-use crate::bench::trials::scripted::{DeadEnd, Walk, ensure_content};
+use crate::bench::trials::scripted::{DeadEnd, ensure_content};
 use crate::site::admin::cases::{CaseKind, Given, SMITH};
 use crate::site::admin::data::{Id, Order, Review};
-
-pub(super) struct ByApi<'a> {
-    pub kind: CaseKind,
-    pub given: &'a Given,
-}
 
 #[derive(Deserialize)]
 struct ApiPage<T> {
@@ -28,24 +23,19 @@ struct Customer {
     nb_orders: u32,
 }
 
-struct Tools<'a>(&'a MeteredClient);
+struct ApiScript<'a>(&'a MeteredClient);
 
-impl Walk for ByApi<'_> {
-    async fn walk(&self, client: &MeteredClient) -> Result<Option<String>> {
-        let tools = Tools(client);
-        match self.kind {
-            CaseKind::Smith => tools.smith().await,
-            CaseKind::CancelOrder => {
-                tools.cancel(&self.given["email"], &self.given["reference"]).await
-            }
-            CaseKind::OldestOrder => tools.oldest_order().await,
-            CaseKind::OneStar => tools.one_star().await,
-        }?;
-        Ok(None)
+pub(super) async fn walk(client: &MeteredClient, kind: CaseKind, given: &Given) -> Result<()> {
+    let script = ApiScript(client);
+    match kind {
+        CaseKind::Smith => script.smith().await,
+        CaseKind::CancelOrder => script.cancel(&given["email"], &given["reference"]).await,
+        CaseKind::OldestOrder => script.oldest_order().await,
+        CaseKind::OneStar => script.one_star().await,
     }
 }
 
-impl Tools<'_> {
+impl ApiScript<'_> {
     async fn smith(&self) -> Result<()> {
         let found: Vec<Customer> = self.all("list_customers", json!({ "q": SMITH })).await?;
         let smiths = found.iter().filter(|customer| customer.last_name.eq_ignore_ascii_case(SMITH));

@@ -6,37 +6,33 @@ use url::Url;
 
 use super::screen::Screen;
 use crate::bench::client::{MeteredClient, MeteredReply};
-use crate::bench::trials::scripted::{DeadEnd, Walk, ensure_content};
-use crate::methods::ToolUse;
+use crate::bench::trials::scripted::{DeadEnd, ensure_content};
+use crate::methods::CallsFor;
 use crate::methods::browser::Action;
 use crate::notation::{SnapshotNode, snapshot_nodes};
 use crate::site::admin::cases::{CaseKind, Given, SMITH};
 
-pub(super) struct ByBrowser<'a> {
-    pub kind: CaseKind,
-    pub given: &'a Given,
-    pub calls_for: fn(&[Action]) -> Vec<ToolUse>,
-    pub url: &'a Url,
-}
-
 struct FormScript<'a> {
     client: &'a MeteredClient,
-    calls_for: fn(&[Action]) -> Vec<ToolUse>,
+    calls_for: CallsFor,
     /// The latest snapshot.
     elements: Vec<SnapshotNode>,
 }
 
-impl Walk for ByBrowser<'_> {
-    async fn walk(&self, client: &MeteredClient) -> Result<Option<String>> {
-        let mut script = FormScript { client, calls_for: self.calls_for, elements: Vec::new() };
-        script.see(&client.open(self.url).await?)?;
-        match self.kind {
-            CaseKind::Smith => script.smith().await,
-            CaseKind::CancelOrder => script.cancel(&self.given["reference"]).await,
-            CaseKind::OldestOrder => script.oldest_order().await,
-            CaseKind::OneStar => script.one_star().await,
-        }?;
-        Ok(None)
+pub(super) async fn walk(
+    client: &MeteredClient,
+    kind: CaseKind,
+    given: &Given,
+    calls_for: CallsFor,
+    url: &Url,
+) -> Result<()> {
+    let mut script = FormScript { client, calls_for, elements: Vec::new() };
+    script.see(&client.open(url).await?)?;
+    match kind {
+        CaseKind::Smith => script.smith().await,
+        CaseKind::CancelOrder => script.cancel(&given["reference"]).await,
+        CaseKind::OldestOrder => script.oldest_order().await,
+        CaseKind::OneStar => script.one_star().await,
     }
 }
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use url::Url;
 
-use super::by_api::ByApi;
-use super::by_browser::ByBrowser;
+use super::{by_api, by_browser};
 use crate::agents::{Assignment, Attempt, Ending};
 use crate::bench::practice::ServedSite;
 use crate::bench::trials::scripted;
@@ -59,13 +58,11 @@ impl TrialShop {
     /// its tools.
     pub(crate) async fn script(&self, assignment: &Assignment) -> (Attempt, Option<String>) {
         let (kind, given) = (self.case.kind, &self.case.given);
-        match assignment.method.calls_for {
-            Some(calls_for) => {
-                scripted::attempt(&ByBrowser { kind, given, calls_for, url: &self.url }, assignment)
-                    .await
-            }
-            None => scripted::attempt(&ByApi { kind, given }, assignment).await,
-        }
+        let walk = async |client: &_| match assignment.method.calls_for {
+            Some(calls_for) => by_browser::walk(client, kind, given, calls_for, &self.url).await,
+            None => by_api::walk(client, kind, given).await,
+        };
+        scripted::attempt(assignment, async |client| walk(client).await.map(|()| None)).await
     }
 
     /// Grades by the records alone. An agent that was cut off keeps that outcome unless its work
