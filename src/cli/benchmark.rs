@@ -60,7 +60,9 @@ pub(super) async fn execute<B: Benchmark>(
     let advance = |row: &B::Row| {
         bar.inc(1);
         if let Some(line) = progress_line(row) {
-            bar.suspend(|| note(&format!("[{}/{total}] {line}", bar.position())));
+            // `suspend` holds the bar's lock, so the position cannot be read inside it.
+            let done = bar.position();
+            bar.suspend(|| note(&format!("[{done}/{total}] {line}")));
         }
     };
     let halt = runner.execute(benchmark, plan, methods, advance).await?;
