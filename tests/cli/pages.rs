@@ -86,10 +86,8 @@ fn saved_pages_are_scored_against_their_gold_text() {
     assert!(!home.path("out/outputs").exists() && !home.read("out/run.json").contains("pocket"));
 
     home.write("set/tasks.json", r#"[{"file": "gone.html"}]"#);
-    assert!(
-        home.fail("pages --tasks set/tasks.json")
-            .contains("task 1: there is no file set/gone.html")
-    );
+    let missing = format!("task 1: there is no file {}", home.path("set/gone.html").display());
+    assert!(home.fail("pages --tasks set/tasks.json").contains(&missing));
     assert!(home.fail("pages --method start --out out").contains("already holds a run"));
 }
 
