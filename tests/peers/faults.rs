@@ -78,11 +78,11 @@ fn a_password_in_a_tasks_url_is_not_in_the_evidence() {
 
 #[test]
 fn text_tools_survive_a_drip_a_bomb_and_deep_markup() {
-    for method in ["curl", "lynx", "w3m"] {
+    for (method, nested) in [("curl", "<div><div>"), ("lynx", "deep down"), ("w3m", "deep down")] {
         let mut reader = Reader::new(method, "--max-bytes 1000000 --call-timeout 4");
         reader.open("/drip").assert("error", "timed out");
         reader.open("/bomb").assert("error", "--");
-        assert!(reader.open("/nested").line["ms"].is_number());
+        reader.open("/nested").assert("ok", nested);
         reader.open("/").assert("ok", "otter");
     }
 }
