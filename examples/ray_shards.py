@@ -33,7 +33,8 @@ def run_shard(program: str, run: str, shard: str, flags: list[str]) -> bytes:
     log = folder / "log.txt"
     command = [program, "run", *flags, "--shard", shard, "--out", str(folder), "--resume"]
     with log.open("a") as output:
-        status = subprocess.call(command, stdout=output, stderr=output)
+        # Ray signals a dead worker's process group, which would cut a paid trial short.
+        status = subprocess.call(command, stdout=output, stderr=output, start_new_session=True)
     if status not in (0, CAP_REACHED):
         raise RuntimeError(f"shard {shard} failed:\n{log.read_text()[-1000:]}")
     packed = io.BytesIO()

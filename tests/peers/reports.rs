@@ -56,9 +56,6 @@ fn the_ray_example_survives_the_death_of_a_worker() {
     let home = Home::new();
     python(&home, "ray_kill.py", &format!("'{}'", env!("CARGO_BIN_EXE_agent-bench")));
     let rows = home.lines("merged/trials.jsonl");
-    // Ray signals a dead worker's process group, which may catch the run in its one open trial.
-    let stopped = rows.iter().filter(|row| row["reason"] == "the run was stopped").count();
-    // With no gaps, 24 finished attempts mean that each trial was finished exactly once.
-    assert!(stopped <= 1 && rows.len() - stopped == 24, "{rows:?}");
+    assert!(rows.len() == 24 && rows.iter().all(|row| row["attempt"] == 1), "{rows:?}");
     assert!(!home.read("merged/report.md").contains("Gaps"));
 }
