@@ -198,9 +198,13 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
         (
             summary.tools.iter().map(|tool| tool.scripted).sum(),
             "call",
-            "shared a script's output, whose split is an estimate",
+            "ran inside a script, so each one's part of its output is an estimate",
         ),
-        (skipped.repeated_requests, "request", "copied from another session, not counted again"),
+        (
+            skipped.repeated_requests,
+            "request",
+            "also appeared in another session, and counted only once",
+        ),
         (skipped.trials, "benchmark trial", "left out; --trials counts them"),
         (skipped.unreadable_lines, "unreadable line", "skipped"),
         (skipped.unknown_rows, "row", "of an unknown type skipped"),
