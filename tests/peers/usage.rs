@@ -294,7 +294,7 @@ fn codex_in_code_mode() {
     let tool = named(&usage, "tools", "mcp__bench__raw_fetch_open");
     assert_eq!([&tool["calls"], &tool["scripted"], &tool["outcomes"]["ok"]], [4, 3, 4]);
     assert_eq!(named(&usage, "tools", "exec")["cut"], 1);
-    assert!(user.home.succeed("usage").contains("split is an estimate"));
+    assert!(user.home.succeed("usage").contains("3 calls ran inside a script"));
     assert_eq!(number(&user.ccusage("codex")["totalTokens"]), number(&usage["billed"]));
 }
 
