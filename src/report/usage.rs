@@ -98,7 +98,9 @@ fn bill(summary: &Summary, out: &mut Document) {
         .number("Returned", of_tool(|tool| optional(tool.returned)))
         .only_if(metered)
         .number("Delivered", of_tool(|tool| about(tool.estimated > 0, tool.delivered)))
-        .number("Billed", |line| with_commas(line.amount.billed))
+        .number("Billed", |line| {
+            about(line.tool.is_some_and(|tool| tool.estimated > 0), line.amount.billed)
+        })
         .number("Cost", |line| cost(line.amount))
         .number("Share", |line| percent(share(line.amount, summary)))
         .text("Outcomes", of_tool(outcomes))
@@ -121,8 +123,8 @@ fn servers(summary: &Summary, out: &mut Document) {
     let table = Table::of(&summary.servers)
         .text("Server", |server| &server.name)
         .number("Calls", |server| with_commas(server.calls))
-        .number("Delivered", |server| with_commas(server.delivered))
-        .number("Billed", |server| with_commas(server.amount.billed))
+        .number("Delivered", |server| about(server.estimated > 0, server.delivered))
+        .number("Billed", |server| about(server.estimated > 0, server.amount.billed))
         .number("Cost", |server| cost(server.amount))
         .number("Share", |server| percent(share(server.amount, summary)))
         .number("Definitions billed", |server| {

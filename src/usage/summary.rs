@@ -65,6 +65,8 @@ pub(crate) struct ServerRow {
     /// Of its tools' results.
     #[serde(flatten)]
     pub amount: Amount,
+    /// The calls whose tokens are an estimate.
+    pub estimated: u64,
     /// An estimated part of the system prompt's; `None` where no session shows them.
     pub definitions: Option<Amount>,
 }

@@ -254,6 +254,7 @@ fn servers(tools: &[ToolRow], definitions: &BTreeMap<String, Amount>) -> Vec<Ser
         server.calls += tool.calls;
         server.delivered += tool.delivered;
         server.amount += tool.amount;
+        server.estimated += tool.estimated;
     }
     for (name, amount) in definitions {
         servers.entry(name).or_default().definitions = Some(*amount);

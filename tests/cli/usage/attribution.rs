@@ -82,6 +82,23 @@ fn the_worked_example_in_the_docs_comes_out() {
 }
 
 #[test]
+fn a_sum_of_tokens_is_marked_as_an_estimate_if_one_of_its_calls_is() {
+    let file = attachment(json!({"type": "edited_text_file", "snippet": text(3500)}));
+    let report = Report::of_claude(&[
+        user("Go."),
+        call("mcp__files__read", [20_000, 0, 80]),
+        result("mcp__files__read", &text(5000)),
+        call("mcp__shell__run", [25_092, 20_000, 80]),
+        result("mcp__shell__run", "ok"),
+        file,
+        answer([29_185, 25_092, 5]),
+    ]);
+    for row in ["files 1 5,012 10,024", "shell 1 ~14 ~14", "mcp__shell__run 1 ~14 ~14"] {
+        assert!(report.text.contains(row), "{row}: {}", report.text);
+    }
+}
+
+#[test]
 fn an_attachment_that_is_never_sent_leaves_a_result_exact() {
     let hook = attachment(json!({"type": "hook_success", "content": "", "stdout": text(900)}));
     after_a_tiny_result(&[hook], 13).assert_exact("Bash", 13);
