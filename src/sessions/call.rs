@@ -3,9 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Arguments;
+use super::{Arguments, Subject};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ToolCall {
     pub id: String,
     /// An MCP tool is `mcp__<server>__<tool>`, for every agent.
@@ -16,13 +16,21 @@ pub(crate) struct ToolCall {
     /// In Codex's code mode, the call whose script made this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<String>,
+    #[serde(skip)]
+    pub subject: Subject,
+    /// About how many tokens the model wrote to make it.
+    #[serde(skip)]
+    pub written: u64,
+    /// It was denied, or ended in an error.
+    #[serde(skip)]
+    pub failed: bool,
 }
 
 impl ToolCall {
     /// `input` is the arguments: JSON, or a script.
     pub(super) fn new(id: String, name: String, input: Option<&str>, show: Arguments) -> Self {
-        let argument = input.and_then(|input| show.shown(&name, input));
-        Self { id, name, argument, script: None }
+        let (argument, subject) = input.map(|input| show.read(&name, input)).unwrap_or_default();
+        Self { id, name, argument, subject, ..Self::default() }
     }
 }
 

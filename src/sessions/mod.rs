@@ -9,6 +9,7 @@ mod call;
 pub(crate) mod claude;
 pub(crate) mod codex;
 mod cut;
+mod follower;
 mod lines;
 mod size;
 mod store;
@@ -17,17 +18,21 @@ pub(crate) mod tests;
 mod totals;
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::text::Named;
 use crate::tokens::Charge;
 
-pub(crate) use argument::{Arguments, harmless_url};
+pub(crate) use argument::{Arguments, MORE, Subject, harmless_url};
 pub(crate) use call::{ToolCall, server_of};
+pub(crate) use follower::Follower;
 pub(crate) use lines::each_line;
 pub(crate) use size::{Basis, Size, TOKENIZERS, TextSize};
-pub(crate) use store::{FORMATS, SessionFiles, Store, default_folders};
+pub(crate) use store::{FORMATS, SessionFiles, Store, default_folders, usual_folders};
 pub(crate) use totals::{Checkpoint, Reported, Totals, Unlisted};
 
 #[derive(Debug, Default)]
@@ -36,11 +41,18 @@ pub(crate) struct Session {
     pub id: Option<String>,
     /// The folder that the agent worked in.
     pub project: Option<String>,
+    pub title: Option<String>,
     pub requests: Vec<Request>,
     /// What was added after the last request began; the next one will carry it.
     pub pending: Vec<Addition>,
     /// The program's own totals, which cover requests that it does not list.
     pub checkpoints: Vec<Checkpoint>,
+    /// What each thread was told of its tools, as far as the file shows it.
+    pub definitions: HashMap<Option<String>, Definitions>,
+    /// How much of its plan's limits the account has used, as the provider last said.
+    pub quotas: Vec<Quota>,
+    /// The whole of it is a subagent of another session.
+    pub is_subagent: bool,
     /// What a session and its forks have in common.
     pub lineage: Option<u64>,
     /// Known to be nobody's fork or subagent, so none of its requests is another session's.
@@ -59,6 +71,57 @@ pub(crate) struct Session {
     pub unreadable: u64,
     /// Rows of a type that we do not know.
     pub unknown: u64,
+}
+
+/// The sizes of what a fixed prompt is made of. They only weigh its parts against each other.
+#[derive(Debug, Default)]
+pub(crate) struct Definitions {
+    /// Of the system prompt's own text.
+    pub system: u64,
+    pub tools: BTreeMap<String, u64>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Quota {
+    /// `None` for a limit on spending.
+    pub window_minutes: Option<u64>,
+    pub used_percent: f64,
+    pub resets_at: Option<Timestamp>,
+}
+
+/// Why a request could not read from the cache what the one before it had left there.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum MissCause {
+    /// The cache expired during a pause.
+    Idle,
+    /// Each model has a cache of its own.
+    Model,
+    /// The tools' definitions changed.
+    Tools,
+    /// The system prompt changed.
+    System,
+    /// An earlier message was changed or dropped.
+    History,
+    Unknown,
+}
+
+impl Named for MissCause {}
+
+impl MissCause {
+    /// To follow "a miss".
+    pub(crate) fn explained(self) -> &'static str {
+        match self {
+            Self::Idle => "after a pause",
+            Self::Model => "after a change of model",
+            Self::Tools => "after the tools changed",
+            Self::System => "after the system prompt changed",
+            Self::History => "after earlier messages changed",
+            Self::Unknown => "for no known cause",
+        }
+    }
 }
 
 /// One model request and its response.
@@ -85,6 +148,9 @@ pub(crate) struct Request {
     /// The text and the calls of the response, where the reader needs their size.
     #[serde(skip)]
     pub written: Size,
+    /// About how many tokens of the response were prose.
+    #[serde(skip)]
+    pub prose: u64,
     /// The reasoning that is stored as text, in an unfinished response.
     #[serde(skip)]
     pub thinking: Size,
@@ -94,6 +160,12 @@ pub(crate) struct Request {
     /// The model requests that its calls made, which only the program's totals hold.
     #[serde(skip)]
     pub unlisted_requests: u64,
+    /// What the provider says, or the file shows, has changed since the request before.
+    #[serde(skip)]
+    pub changed: Option<MissCause>,
+    /// Its response is the summary for a compaction.
+    #[serde(skip)]
+    pub summarizes: bool,
     /// Whether the provider's final usage was seen. Until then `charge` is partial.
     pub complete: bool,
     /// Made and paid for in the session that this one was forked from.

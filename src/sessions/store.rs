@@ -1,6 +1,6 @@
 //! Finding the session files on a machine, and reading each in the format that it has.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use walkdir::{Metadata, WalkDir};
 
-use super::{Arguments, Session, claude, codex};
+use super::{Arguments, Session, claude, codex, each_line};
 
 /// A file belongs to the first that recognises it.
 pub(crate) const FORMATS: [&dyn SessionFormat; 2] = [&codex::Rollouts, &claude::Transcripts];
@@ -33,13 +33,23 @@ pub(crate) trait SessionFormat: Sync {
         Vec::new()
     }
 
-    /// Reads as far as it can; the error is what stopped it.
-    fn read(
+    /// A reader that is ready for the first line of these files.
+    fn reader(
         &self,
         files: &SessionFiles,
         store: &Store,
         show: Arguments,
-    ) -> (Session, io::Result<()>);
+    ) -> Box<dyn SessionReader>;
+}
+
+/// Builds a session from the lines of its files.
+pub(crate) trait SessionReader {
+    /// The lines that come next are of the file with this index.
+    fn turn_to(&mut self, _files: &SessionFiles, _index: usize) {}
+
+    fn line(&mut self, line: &str);
+
+    fn session(&mut self) -> &mut Session;
 }
 
 /// What a look at the start of a file tells.
@@ -48,11 +58,14 @@ pub(crate) struct Identity {
     pub main: PathBuf,
     /// The id by which other files refer to this one.
     pub id: Option<String>,
+    /// The id of the session, where each of its subagents is read as a session of its own.
+    pub shared_id: Option<String>,
     /// The time of its first row that has one. Copying a file changes its own dates.
     pub began: Option<Timestamp>,
 }
 
 /// A session's file, with those of its subagents.
+#[derive(Clone)]
 pub(crate) struct SessionFiles {
     pub format: &'static dyn SessionFormat,
     /// The session's own comes first, unless it is missing.
@@ -60,6 +73,8 @@ pub(crate) struct SessionFiles {
     pub(super) has_main: bool,
     /// Of the subagents whose files these are.
     pub(super) subagent_ids: Vec<String>,
+    /// See [`Identity::shared_id`].
+    pub shared_id: Option<String>,
     pub bytes: u64,
     pub began: Option<Timestamp>,
     created: SystemTime,
@@ -76,13 +91,37 @@ pub(crate) struct Store {
     pub by_id: HashMap<String, PathBuf>,
 }
 
-/// The folders of all programs, as far as they exist.
-pub(crate) fn default_folders() -> Result<Vec<PathBuf>> {
+/// The folders of all programs.
+pub(crate) fn usual_folders() -> Result<Vec<PathBuf>> {
     let folders = FORMATS.iter().map(|format| format.folders()).collect::<Result<Vec<_>>>()?;
-    Ok(folders.into_iter().flatten().filter(|folder| folder.exists()).collect())
+    Ok(folders.concat())
+}
+
+/// Those of them that exist.
+pub(crate) fn default_folders() -> Result<Vec<PathBuf>> {
+    Ok(usual_folders()?.into_iter().filter(|folder| folder.exists()).collect())
+}
+
+impl SessionFiles {
+    /// Reads as far as it can; the error is what stopped it.
+    pub(crate) fn read(&self, store: &Store, show: Arguments) -> (Session, io::Result<()>) {
+        let mut reader = self.format.reader(self, store, show);
+        let reads = self.files.iter().enumerate().map(|(index, file)| {
+            reader.turn_to(self, index);
+            each_line(file, u64::MAX, |line| reader.line(line))
+        });
+        let read = reads.fold(Ok(()), Result::and);
+        (std::mem::take(reader.session()), read)
+    }
 }
 
 impl Store {
+    /// The files that [`Self::find`] would look into, but for those that are still empty.
+    pub(crate) fn names(paths: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
+        let files = Self::default().search(paths)?.into_iter();
+        Ok(files.filter(|(_, facts)| facts.len() > 0).map(|(file, _)| file).collect())
+    }
+
     /// `paths` are session files, and folders to search.
     pub(crate) fn find(paths: &[PathBuf]) -> Result<Self> {
         let mut store = Self::default();
@@ -129,7 +168,9 @@ impl Store {
     ) -> Result<()> {
         let identities = format.identify(&Vec::from_iter(files.iter().map(|(file, _)| file)));
         let mut sessions = BTreeMap::new();
-        for ((file, facts), Identity { main, id, began }) in files.into_iter().zip(identities) {
+        for ((file, facts), Identity { main, id, shared_id, began }) in
+            files.into_iter().zip(identities)
+        {
             let modified = facts.modified()?;
             let created = facts.created().unwrap_or(modified).min(modified);
             let is_main = file == main;
@@ -138,6 +179,7 @@ impl Store {
                 files: Vec::new(),
                 has_main: false,
                 subagent_ids: Vec::new(),
+                shared_id,
                 bytes: 0,
                 began,
                 created,

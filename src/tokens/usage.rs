@@ -91,6 +91,12 @@ impl Charge {
         self.zip(self, |tokens, _| apportion(tokens, &[part, whole.saturating_sub(part)])[0])
     }
 
+    /// With each kind of token multiplied by `factor`.
+    pub(crate) fn scaled(self, factor: f64) -> Self {
+        let scaled = self.zip(self, |tokens, _| (tokens as f64 * factor).round() as u64);
+        Self { searches: self.searches, ..scaled }
+    }
+
     /// Rounded down in each kind of token.
     pub(crate) fn divided(self, ways: u64) -> Self {
         self.zip(self, |tokens, _| tokens / ways)

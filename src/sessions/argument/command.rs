@@ -1,6 +1,6 @@
 //! The outline of a shell command: its program, its subcommand, and the files or URLs that it reads.
 
-use super::{MORE, harmless_url};
+use super::{Arguments, MORE, Subject, harmless_url};
 
 /// Commands that only prepare for the next one.
 const PREPARING: [&str; 8] = ["cd", "pushd", "export", "set", "unset", "source", ".", "echo"];
@@ -34,41 +34,86 @@ const WITH_SUBCOMMANDS: [&str; 24] = [
 ];
 /// Programs whose operands are all files.
 const READERS: [&str; 9] = ["bat", "cat", "diff", "head", "ls", "nl", "tail", "tree", "wc"];
+/// Programs that print what a file holds.
+const PRINTERS: [&str; 6] = ["bat", "cat", "head", "nl", "sed", "tail"];
 /// Programs whose first operand is a file or a folder.
 const RUNNERS: [&str; 7] = ["bash", "find", "node", "pytest", "python", "python3", "sh"];
 const FETCHERS: [&str; 6] = ["curl", "links", "lynx", "oc", "w3m", "wget"];
+/// Flags with which a fetcher sends data, and so reads no page.
+const SENDING: [&str; 9] =
+    ["-d", "-F", "-T", "-X", "--data", "--form", "--json", "--post", "--request"];
 
-/// Outlines the first command of a line that does any work. `…` shows that there was more.
-pub(super) fn outline(line: &str) -> Option<String> {
-    let (mut rest, mut preparing) = (line, None);
-    while !rest.is_empty() {
-        let (command, after) = first_command(rest);
-        // In PowerShell a command may begin with a value, as in `'secret' | docker login`.
-        if command.starts_with(['\'', '"']) {
-            return None;
-        }
-        let words = shlex::split(command)?;
-        rest = after.unwrap_or_default();
-        match without_leading(&words) {
-            [] => {}
-            [program, ..] if PREPARING.contains(&program.as_str()) => {
-                preparing = Some(format!("{program} {MORE}"));
+/// The first command of a line that does any work.
+pub(super) struct Command {
+    program: String,
+    operands: Vec<String>,
+    /// The line goes on after it.
+    has_more: bool,
+}
+
+impl Command {
+    pub(super) fn of(line: &str) -> Option<Self> {
+        let (mut rest, mut preparing) = (line, None);
+        while !rest.is_empty() {
+            let (command, after) = first_command(rest);
+            // In PowerShell a command may begin with a value, as in `'secret' | docker login`.
+            if command.starts_with(['\'', '"']) {
+                return None;
             }
-            [shell, flag, inner] if shell.ends_with("sh") && ["-c", "-lc"].contains(&&**flag) => {
-                return outline(inner);
-            }
-            [program, operands @ ..] => {
-                let program = program.rsplit('/').next().filter(|name| is_plain(name))?;
-                let mut shown = harmless_operands(program, operands);
-                if shown.len() < operands.len() || after.is_none_or(|it| !it.trim().is_empty()) {
-                    shown.push(MORE.into());
+            let words = shlex::split(command)?;
+            rest = after.unwrap_or_default();
+            match without_leading(&words) {
+                [] => {}
+                [program, ..] if PREPARING.contains(&program.as_str()) => {
+                    let program = program.clone();
+                    preparing = Some(Self { program, operands: Vec::new(), has_more: true });
                 }
-                shown.insert(0, program.into());
-                return Some(shown.join(" "));
+                [shell, flag, inner]
+                    if shell.ends_with("sh") && ["-c", "-lc"].contains(&&**flag) =>
+                {
+                    return Self::of(inner);
+                }
+                [program, operands @ ..] => {
+                    let program = program.rsplit('/').next().filter(|name| is_plain(name))?.into();
+                    let has_more = after.is_none_or(|it| !it.trim().is_empty());
+                    return Some(Self { program, operands: operands.into(), has_more });
+                }
             }
         }
+        preparing
     }
-    preparing
+
+    /// `…` shows that there was more.
+    pub(super) fn outline(&self) -> String {
+        let mut shown = harmless_operands(&self.program, &self.operands);
+        if shown.len() < self.operands.len() || self.has_more {
+            shown.push(MORE.into());
+        }
+        shown.insert(0, self.program.clone());
+        shown.join(" ")
+    }
+
+    pub(super) fn subject(&self, show: Arguments) -> Subject {
+        let Self { program, operands, .. } = self;
+        let mut subject = Subject { command: Some(program.clone()), ..Subject::default() };
+        match (program.as_str(), &harmless_operands(program, operands)[..]) {
+            (name, [subcommand]) if WITH_SUBCOMMANDS.contains(&name) => {
+                subject.command = Some(format!("{program} {subcommand}"));
+            }
+            (name, [file]) if PRINTERS.contains(&name) => subject.file = Some(file.clone()),
+            (name, _) if FETCHERS.contains(&name) => {
+                let urls = operands.iter().filter(|word| is_url(word));
+                subject.urls = urls.filter_map(|url| show.page(url)).collect();
+                let sends = |word: &String| SENDING.iter().any(|flag| word.starts_with(flag));
+                let is_get = operands.iter().any(|word| word == "GET");
+                // `lynx -dump` begins like curl's `-d`.
+                subject.sends =
+                    ["curl", "wget"].contains(&name) && !is_get && operands.iter().any(sends);
+            }
+            _ => {}
+        }
+        subject
+    }
 }
 
 /// Splits a line at the first operator outside quotes. There is no rest after a here-document or a
@@ -115,7 +160,6 @@ fn without_leading(mut words: &[String]) -> &[String] {
 
 fn harmless_operands(program: &str, operands: &[String]) -> Vec<String> {
     let is_file = |word: &&String| is_plain(word) && word.contains(['.', '/']);
-    let is_url = |word: &&String| word.starts_with("http://") || word.starts_with("https://");
     let is_word = |word: &&String| {
         is_plain(word) && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-')
     };
@@ -130,7 +174,7 @@ fn harmless_operands(program: &str, operands: &[String]) -> Vec<String> {
     } else if RUNNERS.contains(&program) {
         operands.take(1).filter(is_file).cloned().collect()
     } else if FETCHERS.contains(&program) {
-        operands.filter(is_url).filter_map(|url| harmless_url(url)).collect()
+        operands.filter(|word| is_url(word)).filter_map(|url| harmless_url(url)).collect()
     } else {
         Vec::new()
     }
@@ -141,4 +185,8 @@ fn is_plain(word: &str) -> bool {
     !word.is_empty()
         && !word.starts_with('-')
         && word.chars().all(|c| c.is_alphanumeric() || "._-+/~*".contains(c))
+}
+
+fn is_url(word: &str) -> bool {
+    word.starts_with("http://") || word.starts_with("https://")
 }

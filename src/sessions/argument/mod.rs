@@ -13,6 +13,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{server_of, string};
+use command::Command;
 
 pub(crate) use link::harmless_url;
 
@@ -27,14 +28,31 @@ const SHELLS: [&str; 7] = [
     "shell_command",
 ];
 const SEARCHES: [&str; 3] = ["ToolSearch", "WebSearch", "web_search"];
+/// The command of a shell's call of which nothing may be shown.
+const UNKNOWN_COMMAND: &str = "(other commands)";
+/// Tools whose path is a folder to look in.
+const FINDERS: [&str; 3] = ["Glob", "Grep", "LS"];
 /// What stands for the parts that are left out.
-const MORE: &str = "…";
+pub(crate) const MORE: &str = "…";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(crate) enum Arguments {
     #[default]
     Harmless,
     Whole,
+}
+
+/// What a call was about, by which calls are grouped.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Subject {
+    /// A shell's program, with its subcommand.
+    pub command: Option<String>,
+    /// The one file that it read or wrote.
+    pub file: Option<String>,
+    /// The web addresses that it asked for.
+    pub urls: Vec<String>,
+    /// It sent data to those, and read no page.
+    pub sends: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -52,37 +70,61 @@ struct Fields<'a> {
 }
 
 impl Arguments {
-    /// `input` is JSON, or the free text of a patch or a script.
-    pub(super) fn shown(self, tool: &str, input: &str) -> Option<String> {
+    /// What may be shown of a call's `input`, which is JSON or the free text of a patch or a
+    /// script, and what the call was about.
+    pub(super) fn read(self, tool: &str, input: &str) -> (Option<String>, Subject) {
+        let mut subject = Subject::default();
+        let harmless = self.harmless(tool, input, &mut subject);
         let shown = match self {
             Self::Whole => Some(input.to_owned()).filter(|input| input != "{}"),
-            Self::Harmless => harmless(tool, input)
-                .map(|text| text[..text.floor_char_boundary(LONGEST)].to_owned()),
-        };
-        shown.filter(|text| !text.is_empty())
-    }
-}
-
-fn harmless(tool: &str, input: &str) -> Option<String> {
-    let is_object = input.trim_start().starts_with('{');
-    let fields: Fields =
-        if is_object { serde_json::from_str(input).ok()? } else { Fields::default() };
-    match tool.rsplit("__").next()? {
-        name if SHELLS.contains(&name) => command::outline(&command_line(fields.command?)?),
-        "apply_patch" => path(input.split_once(" File: ")?.1.lines().next()?),
-        "Glob" => path(&string(fields.pattern)?),
-        "Skill" | "Task" | "Agent" => path(&string(fields.skill)?),
-        name if SEARCHES.contains(&name) && fields.url.is_none() => {
-            Some(plain_words(&string(fields.query)?))
-        }
-        _ => match string(fields.url) {
-            Some(url) => harmless_url(&url),
-            // In an MCP tool it may be that of a URL.
-            None if server_of(tool).is_some() => {
-                Some(link::harmless_path(&path(&string(fields.path)?)?))
+            Self::Harmless => {
+                harmless.map(|text| text[..text.floor_char_boundary(LONGEST)].to_owned())
             }
-            None => path(&string(fields.path)?),
-        },
+        };
+        (shown.filter(|text| !text.is_empty()), subject)
+    }
+
+    /// A session's title. A model wrote it from the user's words, and may have copied a key.
+    pub(super) fn title(self, title: &str) -> String {
+        if self == Self::Whole { title.to_owned() } else { plain_words(title) }
+    }
+
+    /// Gives what is harmless in `input`, and fills in `subject`.
+    fn harmless(self, tool: &str, input: &str, subject: &mut Subject) -> Option<String> {
+        let is_object = input.trim_start().starts_with('{');
+        let fields: Fields =
+            if is_object { serde_json::from_str(input).ok()? } else { Fields::default() };
+        let name = tool.rsplit("__").next()?;
+        let file = match name {
+            _ if SHELLS.contains(&name) => {
+                subject.command = Some(UNKNOWN_COMMAND.into());
+                let command = Command::of(&command_line(fields.command?)?)?;
+                *subject = command.subject(self);
+                return Some(command.outline());
+            }
+            "Glob" => return path(&string(fields.pattern)?),
+            "Skill" | "Task" | "Agent" => return path(&string(fields.skill)?),
+            _ if let Some(url) = string(fields.url) => {
+                subject.urls.extend(self.page(&url));
+                return harmless_url(&url);
+            }
+            _ if SEARCHES.contains(&name) => return Some(plain_words(&string(fields.query)?)),
+            "apply_patch" => path(input.split_once(" File: ")?.1.lines().next()?)?,
+            // In an MCP tool it may be that of a URL.
+            _ if server_of(tool).is_some() => link::harmless_path(&path(&string(fields.path)?)?),
+            _ => path(&string(fields.path)?)?,
+        };
+        subject.file = (!FINDERS.contains(&name)).then(|| file.clone());
+        Some(file)
+    }
+
+    /// A web address, as it may be shown.
+    fn page(self, text: &str) -> Option<String> {
+        let page = match self {
+            Self::Whole => crate::net::address::parse(text).ok()?.into(),
+            Self::Harmless => harmless_url(text)?,
+        };
+        page.starts_with("http").then_some(page)
     }
 }
 

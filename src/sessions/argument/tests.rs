@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::*;
 
 fn shown(tool: &str, input: &Value) -> String {
-    Arguments::Harmless.shown(tool, &input.to_string()).unwrap_or_default()
+    Arguments::Harmless.read(tool, &input.to_string()).0.unwrap_or_default()
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn other_tools_keep_their_url_their_file_or_their_search() {
         assert_eq!(shown(tool, &input), expected);
     }
     let patch = "*** Begin Patch\n*** Update File: src/a.rs\n+x";
-    assert_eq!(Arguments::Harmless.shown("apply_patch", patch).unwrap(), "src/a.rs");
+    assert_eq!(Arguments::Harmless.read("apply_patch", patch).0.unwrap(), "src/a.rs");
 }
 
 /// Commands with a secret in the place of `§`.

@@ -2,7 +2,6 @@
 //! `<id>/subagents`; older versions put them beside it, as `agent-*.jsonl`.
 
 use std::collections::HashMap;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,8 +11,8 @@ use serde::Deserialize;
 
 use super::TranscriptReader;
 use crate::files::user_folder;
-use crate::sessions::lines::{each_line, first_lines};
-use crate::sessions::store::{Identity, SessionFormat, stem};
+use crate::sessions::lines::first_lines;
+use crate::sessions::store::{Identity, SessionFormat, SessionReader, stem};
 use crate::sessions::{Arguments, Session, SessionFiles, Store};
 
 /// How the name of a subagent's file begins.
@@ -44,7 +43,8 @@ impl SessionFormat for Transcripts {
         let mains = main_files(files.iter().copied().zip(&heads));
         let identity = |((file, head), main): ((&&PathBuf, FirstRow), _)| {
             let named = stem(file).and_then(|name| name.strip_prefix(AGENT_FILE));
-            Identity { main, id: head.agent_id.or(named.map(Into::into)), began: head.timestamp }
+            let id = head.agent_id.or(named.map(Into::into));
+            Identity { main, id, shared_id: None, began: head.timestamp }
         };
         files.iter().zip(heads).zip(mains).map(identity).collect()
     }
@@ -53,16 +53,26 @@ impl SessionFormat for Transcripts {
         subagents_of(file)
     }
 
-    fn read(&self, files: &SessionFiles, _: &Store, show: Arguments) -> (Session, io::Result<()>) {
-        let filed_agents = files.subagent_ids.iter().cloned().collect();
-        let mut reader = TranscriptReader { arguments: show, filed_agents, ..Default::default() };
-        let reads = files.files.iter().enumerate().map(|(index, file)| {
-            let is_main = index == 0 && files.has_main;
-            reader.subagent = if is_main { None } else { stem(file).map(str::to_owned) };
-            each_line(file, u64::MAX, |line| reader.read(line))
-        });
-        let read = reads.fold(Ok(()), Result::and);
-        (reader.session, read)
+    fn reader(&self, _: &SessionFiles, _: &Store, show: Arguments) -> Box<dyn SessionReader> {
+        Box::new(TranscriptReader { arguments: show, ..Default::default() })
+    }
+}
+
+impl SessionReader for TranscriptReader {
+    fn turn_to(&mut self, files: &SessionFiles, index: usize) {
+        if index == 0 {
+            self.filed_agents = files.subagent_ids.iter().cloned().collect();
+        }
+        let is_main = index == 0 && files.has_main;
+        self.subagent = if is_main { None } else { stem(&files.files[index]).map(str::to_owned) };
+    }
+
+    fn line(&mut self, line: &str) {
+        self.read(line);
+    }
+
+    fn session(&mut self) -> &mut Session {
+        &mut self.session
     }
 }
 

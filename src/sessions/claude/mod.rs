@@ -5,21 +5,23 @@ mod chain;
 mod files;
 mod responses;
 mod rows;
+mod shapes;
+mod status;
 mod usage;
-
-use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use serde_json::value::RawValue;
 
 use super::cut::is_cut;
-use super::{Addition, Arguments, Rows, Session, Size, Source, TextSize, server_of, string};
+use super::{Addition, Arguments, Rows, Session, Size, Source, string};
 use crate::tokens::ImageFormula;
 use chain::{Chain, Link};
 use responses::{Envelope, Responses};
-use rows::{Content, Progress, Shape, TranscriptRow};
+use rows::{Content, Progress, TranscriptRow};
+use shapes::Shapes;
 
 pub(super) use files::Transcripts;
+pub(crate) use status::Status;
 
 const ROWS: Rows = Rows {
     read: &[
@@ -32,10 +34,9 @@ const ROWS: Rows = Rows {
         "system",
         "user",
     ],
-    sifted: &["progress"],
+    sifted: &["ai-title", "custom-title", "progress", "summary"],
     passed: &[
         "agent-name",
-        "ai-title",
         "api-request",
         "api-request-blob",
         "api-request-route",
@@ -43,7 +44,6 @@ const ROWS: Rows = Rows {
         "bridge-session",
         "call-started",
         "control_response",
-        "custom-title",
         "file-history-delta",
         "file-history-snapshot",
         "last-prompt",
@@ -51,11 +51,12 @@ const ROWS: Rows = Rows {
         "permission-mode",
         "pr-link",
         "queue-operation",
-        "summary",
         "tool_progress",
         "tools-used",
     ],
 };
+/// The rows that name a session. The user's own name for it counts most.
+const TITLES: [&str; 3] = ["summary", "ai-title", "custom-title"];
 /// How the ids of the subagents that write a summary begin.
 const COMPACTING_AGENT: &str = "acompact";
 
@@ -79,8 +80,9 @@ pub(crate) struct TranscriptReader {
     unnamed_agents: usize,
     /// The calls whose result has been read. A resumed session may write its history again.
     answered: HashSet<String>,
-    /// The size of each server's definitions in each thread; the system prompt has no server.
-    shapes: HashMap<Option<String>, BTreeMap<Option<String>, TextSize>>,
+    shapes: HashMap<Option<String>, Shapes>,
+    /// The place in [`TITLES`] of the row that gave the session its title.
+    title_rank: usize,
     /// This version writes the text of every attachment that it sends.
     renders: bool,
     /// The output has partial messages, so a response that is not complete did break off.
@@ -169,6 +171,12 @@ impl TranscriptReader {
                 self.add(Source::Cleared { calls: cleared.calls }, Size::default());
             }
             ("result" | "cost-state", ..) if self.subagent.is_none() => self.totals(row),
+            (kind, ..) if let Some(rank) = TITLES.iter().position(|title| *title == kind) => {
+                if let Some(title) = string(row.title).filter(|_| rank >= self.title_rank) {
+                    (self.session.title, self.title_rank) =
+                        (Some(self.arguments.title(&title)), rank);
+                }
+            }
             (kind, ..) => self.session.pass(kind, &ROWS),
         }
     }
@@ -199,6 +207,9 @@ impl TranscriptReader {
     fn user(&mut self, content: Content, row: TranscriptRow) {
         let mut rest = vec![content.text];
         for block in content.blocks {
+            if let (Some(id), Some(true)) = (&block.tool_use_id, block.is_error) {
+                self.fail(id);
+            }
             match (block.tool_use_id.map(|id| self.responses.latest_call(id)), block.source) {
                 (Some(call), _) if self.answered.insert(call.clone()) => {
                     let cut = block.content.is_some_and(|content| is_cut(content.get()));
@@ -217,33 +228,6 @@ impl TranscriptReader {
         let rest = rest.into_iter().sum();
         if rest != Size::default() {
             self.add(source, rest);
-        }
-    }
-
-    /// Adds what a shape holds beyond those before it.
-    fn shape(&mut self, shape: &Shape) {
-        let mut sizes = BTreeMap::from([(None, size(shape.system))]);
-        for tool in shape.tools.iter().filter(|tool| !tool.defer_loading) {
-            let name = Size::of_text(tool.name.as_bytes());
-            *sizes.entry(server_of(tool.name)).or_default() +=
-                name + size(tool.description) + size(tool.input_schema);
-        }
-        // A fork copies its parent's requests without their shape, so the first one holds for them.
-        let is_first = !self.shapes.contains_key(&self.thread);
-        for (server, Size { text, .. }) in sizes {
-            let server = server.map(str::to_owned);
-            let known = self.shapes.entry(self.thread.clone()).or_default();
-            let before = known.insert(server.clone(), text).unwrap_or_default();
-            let grown = Size { text: text.zip(before, u64::saturating_sub), ..Size::default() };
-            if grown.weight() > 0 {
-                let source = server.map_or(Source::System, |server| Source::Definitions { server });
-                let mut requests = self.session.requests.iter_mut();
-                if is_first && let Some(first) = requests.find(|it| it.thread == self.thread) {
-                    first.added.push(source.sized(grown));
-                } else {
-                    self.add(source, grown);
-                }
-            }
         }
     }
 

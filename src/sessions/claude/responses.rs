@@ -53,7 +53,9 @@ impl TranscriptReader {
             self.latest.insert(thread.clone(), Some(index));
             // Until a row says why the response ended. A row with no such field says nothing.
             let unfinished = message.stop_reason.is_some();
-            let request = Request { model, thread, added, unfinished, ..Request::default() };
+            let changed = self.shapes.get_mut(&thread).and_then(|shapes| shapes.changed.take());
+            let request =
+                Request { model, thread, added, unfinished, changed, ..Request::default() };
             self.session.requests.push(Request {
                 id: Some(id.into()),
                 request_id: envelope.request_id.map(Into::into),
@@ -67,6 +69,7 @@ impl TranscriptReader {
         }
         let request = &mut self.session.requests[index];
         request.at = request.at.or_else(|| envelope.at?.parse().ok());
+        request.changed = message.stated_cause().or(request.changed);
         request.unfinished &= message.stop_reason.flatten().is_none();
         if (envelope.is_final || !request.complete)
             && let Some(usage) = message.usage
@@ -118,10 +121,12 @@ impl TranscriptReader {
                     let result = Source::Result { call: id.clone(), cut: false };
                     request.added.push(result.sized(Size::OPAQUE));
                 }
-                request.written += json(block.input) + Size::text(AROUND_CALL);
+                let written = json(block.input) + Size::text(AROUND_CALL);
+                request.written += written;
                 request.unlisted_requests += u64::from(ASKING_TOOLS.contains(&name.as_str()));
                 let input = block.input.map(RawValue::get);
-                request.calls.push(ToolCall::new(id, name, input, self.arguments));
+                let call = ToolCall::new(id, name, input, self.arguments);
+                request.calls.push(ToolCall { written: written.weight(), ..call });
             }
             _ if is_repeat => {}
             ("thinking" | "redacted_thinking", ..) => {
@@ -131,9 +136,21 @@ impl TranscriptReader {
                     request.thinking += json(block.text);
                 }
             }
-            ("text", ..) => request.written += json(block.text),
+            ("text", ..) => {
+                let prose = json(block.text);
+                request.written += prose;
+                request.prose += prose.weight();
+            }
             _ => {}
         }
+    }
+
+    /// Notes that the latest call with this id was denied, or ended in an error.
+    pub(super) fn fail(&mut self, id: &str) {
+        let Some((index, _)) = self.responses.calls.get(id) else { return };
+        let id = self.responses.latest_call(id.to_owned());
+        let mut calls = self.session.requests[*index].calls.iter_mut();
+        calls.find(|call| call.id == id).into_iter().for_each(|call| call.failed = true);
     }
 
     /// An event of the stream, in output with partial messages.

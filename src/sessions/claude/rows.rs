@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::usage::{ApiUsage, ModelUsage};
-use crate::sessions::Size;
+use crate::sessions::{MissCause, Size};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -56,6 +56,8 @@ pub(super) struct TranscriptRow<'a> {
     #[serde(default)]
     pub has_unknown_model_cost: bool,
     pub start_time: Option<u64>,
+    #[serde(rename = "aiTitle", alias = "customTitle", alias = "summary")]
+    pub title: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -106,6 +108,22 @@ pub(super) struct Message<'a> {
     pub stop_reason: Option<Option<IgnoredAny>>,
     pub usage: Option<ApiUsage<'a>>,
     pub content: Option<Content<'a>>,
+    pub diagnostics: Option<&'a RawValue>,
+}
+
+impl Message<'_> {
+    /// The provider's reason for a cache miss. `previous_message_not_found` and `unavailable` only
+    /// say that it has nothing to compare the request with.
+    pub(super) fn stated_cause(&self) -> Option<MissCause> {
+        let diagnostics: serde_json::Value = serde_json::from_str(self.diagnostics?.get()).ok()?;
+        match diagnostics["cache_miss_reason"]["type"].as_str()? {
+            "model_changed" => Some(MissCause::Model),
+            "tools_changed" => Some(MissCause::Tools),
+            "system_changed" => Some(MissCause::System),
+            "messages_changed" => Some(MissCause::History),
+            _ => None,
+        }
+    }
 }
 
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
@@ -159,6 +177,7 @@ pub(super) struct Block<'a> {
     pub name: Option<String>,
     pub input: Option<&'a RawValue>,
     pub tool_use_id: Option<String>,
+    pub is_error: Option<bool>,
     pub content: Option<&'a RawValue>,
     #[serde(alias = "thinking")]
     pub text: Option<&'a RawValue>,

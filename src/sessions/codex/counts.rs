@@ -61,6 +61,7 @@ impl RolloutReader {
         {
             first.calls.append(&mut last.calls);
             first.charge.searches += last.charge.searches;
+            first.prose += last.prose;
             first.reasoning_bytes += last.reasoning_bytes;
             session.pending.splice(..0, last.added.drain(..));
             session.requests.pop();

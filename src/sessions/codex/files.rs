@@ -1,6 +1,5 @@
 //! Codex's files: a rollout for each thread. A fork's may only point to the history in its parent's.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,7 +11,7 @@ use super::RolloutReader;
 use super::rows::{HistoryBase, RolloutRow};
 use crate::files::user_folder;
 use crate::sessions::lines::{each_line, first_lines};
-use crate::sessions::store::{Identity, SessionFormat, stem};
+use crate::sessions::store::{Identity, SessionFormat, SessionReader, stem};
 use crate::sessions::{Arguments, Session, SessionFiles, Store};
 
 /// The most forks of forks that are followed.
@@ -37,51 +36,54 @@ impl SessionFormat for Rollouts {
     }
 
     fn identify(&self, files: &[&PathBuf]) -> Vec<Identity> {
-        let identity = |file: &&PathBuf| Identity {
-            main: file.to_path_buf(),
-            id: thread_of(file).map(str::to_owned),
-            began: FirstRow::of(file).and_then(|row| row.at),
+        let identity = |file: &&PathBuf| {
+            let (began, shared_id) = FirstRow::of(file).map(|row| (row.at, row.session)).unzip();
+            let (main, id) = (file.to_path_buf(), thread_of(file).map(str::to_owned));
+            Identity { main, id, shared_id: shared_id.flatten(), began: began.flatten() }
         };
         files.par_iter().map(identity).collect()
     }
 
-    fn read(
+    fn reader(
         &self,
         files: &SessionFiles,
         store: &Store,
         show: Arguments,
-    ) -> (Session, io::Result<()>) {
+    ) -> Box<dyn SessionReader> {
         let mut reader = RolloutReader { arguments: show, ..Default::default() };
-        let read = reader.read_with_history(store, &files.files[0], u64::MAX, GENERATIONS);
-        (reader.session, read)
+        reader.read_history(store, &files.files[0], GENERATIONS);
+        Box::new(reader)
+    }
+}
+
+impl SessionReader for RolloutReader {
+    fn line(&mut self, line: &str) {
+        self.read(line);
+    }
+
+    fn session(&mut self) -> &mut Session {
+        &mut self.session
     }
 }
 
 impl RolloutReader {
-    /// Reads a rollout's first `bytes`, after the history that it was forked from.
-    fn read_with_history(
-        &mut self,
-        store: &Store,
-        file: &Path,
-        bytes: u64,
-        generations: usize,
-    ) -> io::Result<()> {
-        if let Some(base) = FirstRow::of(file).and_then(|row| row.history) {
-            let mut read = |parent: PathBuf| {
-                self.read_with_history(store, &parent, base.end_byte_offset, generations - 1)
-                    .is_ok()
-            };
-            let has_history =
-                generations > 0 && rollout(store, &base.thread_id, file).is_some_and(&mut read);
-            self.session.lacks_history |= !has_history;
-            self.fork();
-        }
-        each_line(file, bytes, |line| self.read(line))
+    /// Reads the history that a rollout was forked from, if it was.
+    fn read_history(&mut self, store: &Store, file: &Path, generations: usize) {
+        let Some(base) = FirstRow::of(file).and_then(|row| row.history) else { return };
+        let read = |parent: PathBuf| {
+            self.read_history(store, &parent, generations - 1);
+            each_line(&parent, base.end_byte_offset, |line| self.read(line)).is_ok()
+        };
+        let has_history =
+            generations > 0 && rollout(store, &base.thread_id, file).is_some_and(read);
+        self.session.lacks_history |= !has_history;
+        self.fork();
     }
 }
 
 struct FirstRow {
     at: Option<Timestamp>,
+    session: Option<String>,
     /// For a fork: where its history lies.
     history: Option<HistoryBase>,
 }
@@ -92,7 +94,8 @@ impl FirstRow {
         first_lines(file, 2).find_map(|line| {
             let row: RolloutRow = serde_json::from_str(&line).ok()?;
             let at = row.timestamp.and_then(|at| at.parse().ok());
-            Some(Self { at, history: row.payload.history_base })
+            let session = row.payload.session_id.map(str::to_owned).or(row.payload.id);
+            Some(Self { at, session, history: row.payload.history_base })
         })
     }
 }

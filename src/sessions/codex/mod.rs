@@ -28,6 +28,8 @@ const ROWS: Rows = Rows {
 };
 /// About the size of Codex's request for a summary, which is in no rollout.
 const ASKING_FOR_SUMMARY: u64 = 90;
+/// About the tokens that a call takes beyond its arguments.
+const AROUND_CALL: u64 = 10;
 /// The earliest version, 0.77, that is known to write a response's count after its items.
 const COUNTS_LAST_SINCE: u32 = 77;
 
@@ -70,6 +72,9 @@ impl RolloutReader {
         let at = || row.timestamp?.parse().ok();
         let is_own = row.ordinal.is_none_or(|ordinal| ordinal >= self.own_from);
         let payload = row.payload;
+        if let Some(quotas) = payload.rate_limits.map(rows::quotas).filter(|it| !it.is_empty()) {
+            self.session.quotas = quotas;
+        }
         match (row.kind, payload.kind) {
             ("session_meta", _) => self.meta(payload, at()),
             ("turn_context", _) => {
@@ -93,6 +98,10 @@ impl RolloutReader {
             ) => {
                 self.scripts.hear(payload, self.arguments);
             }
+            ("event_msg", "thread_name_updated") => {
+                self.session.title =
+                    string(payload.thread_name).map(|it| self.arguments.title(&it));
+            }
             ("event_msg", "task_started") => self.turn_ended = false,
             ("event_msg", "task_complete" | "turn_aborted") => self.turn_ended = true,
             (kind, _) => self.session.pass(kind, &ROWS),
@@ -111,6 +120,8 @@ impl RolloutReader {
         if self.thread.is_none() {
             self.session.id = meta.session_id.map(str::to_owned).or(meta.id.clone());
             self.session.project = string(meta.cwd);
+            self.session.is_subagent =
+                meta.source.is_some_and(|it| it.get().contains("\"subagent\""));
             self.ancestor = meta.forked_from_id.or(meta.parent_thread_id).map(str::to_owned);
             self.own_from = meta.subagent_history_start_ordinal.unwrap_or(0);
             (self.thread, self.began, self.replays) = (meta.id, at, false);
@@ -165,7 +176,8 @@ impl RolloutReader {
                     ("exec", Some(script)) => self.scripts.begin(id, script, self.arguments),
                     _ => ToolCall::new(id, name, input, self.arguments),
                 };
-                self.open_request().calls.push(call);
+                let written = size(item.arguments.or(item.action)).weight() + AROUND_CALL;
+                self.open_request().calls.push(ToolCall { written, ..call });
             }
             // The provider runs it, and bills what it found within the same request.
             ("web_search_call", ..) => {
@@ -178,7 +190,7 @@ impl RolloutReader {
                 request.charge.searches += u64::from(has_fee(item.action));
                 let result = Source::Result { call: id, cut: false };
                 request.added.push(result.sized(Size::OPAQUE));
-                request.calls.push(call);
+                request.calls.push(ToolCall { written: size(item.action).weight(), ..call });
             }
             ("reasoning", ..) => {
                 let stored = [item.encrypted_content, content].into_iter().flatten();
@@ -186,7 +198,7 @@ impl RolloutReader {
                     stored.map(|s| s.get().len() as u64).sum::<u64>();
             }
             ("additional_tools", ..) => self.tools(content),
-            (_, Some("assistant"), _) => _ = self.open_request(),
+            (_, Some("assistant"), _) => self.open_request().prose += size(content).weight(),
             (_, Some("user"), _) if !content.is_some_and(is_from_codex) => {
                 self.add(Source::User, size(content))
             }
@@ -209,9 +221,18 @@ impl RolloutReader {
     fn tools(&mut self, list: Option<&RawValue>) {
         let list = list.and_then(|list| serde_json::from_str::<Vec<&RawValue>>(list.get()).ok());
         for entry in list.unwrap_or_default() {
-            let named = serde_json::from_str::<Named>(entry.get()).ok();
-            let server = named.and_then(|entry| entry.name.strip_prefix("mcp__")).map(Into::into);
-            let source = server.map_or(Source::System, |server| Source::Definitions { server });
+            let source = match serde_json::from_str::<Named>(entry.get()) {
+                Ok(Named { name, tools }) if let Some(server) = name.strip_prefix("mcp__") => {
+                    let sized = |tool: &RawValue| {
+                        let own = serde_json::from_str::<Named>(tool.get()).ok()?.name;
+                        Some((format!("{name}__{own}"), size(Some(tool)).weight()))
+                    };
+                    let known = &mut self.session.definitions.entry(None).or_default().tools;
+                    known.extend(tools.into_iter().filter_map(sized));
+                    Source::Definitions { server: server.into() }
+                }
+                _ => Source::System,
+            };
             self.add(source, size(Some(entry)));
         }
     }
@@ -240,8 +261,10 @@ impl RolloutReader {
     fn compacted(&mut self, row: &Payload) {
         let wrote_summary = row.message.is_some_and(|summary| summary.get() != r#""""#);
         let asking = self.session.requests.last_mut().filter(|last| last.id == row.response_id);
-        if wrote_summary && let Some(request) = asking {
-            request.added.push(Source::Client.sized(Size::text(ASKING_FOR_SUMMARY)));
+        if let Some(request) = asking {
+            request.summarizes = true;
+            let question = Source::Client.sized(Size::text(ASKING_FOR_SUMMARY));
+            request.added.extend(wrote_summary.then_some(question));
         }
         self.add(Source::Compaction { listed: true, keeps_last: false }, Size::default());
     }

@@ -1,8 +1,10 @@
 //! The fields that we read of a rollout's rows, of all types together so that a row takes one pass.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::sessions::Quota;
 use crate::tokens::{Charge, Usage};
 
 #[derive(Deserialize)]
@@ -35,6 +37,10 @@ pub(super) struct Payload<'a> {
     pub subagent_history_start_ordinal: Option<u64>,
     pub history_base: Option<HistoryBase>,
     pub cwd: Option<&'a RawValue>,
+    /// What started the thread: a word, or for a subagent an object.
+    pub source: Option<&'a RawValue>,
+    pub thread_name: Option<&'a RawValue>,
+    pub rate_limits: Option<&'a RawValue>,
     #[serde(alias = "compaction_response_id")]
     pub response_id: Option<String>,
     pub model: Option<String>,
@@ -103,10 +109,35 @@ pub(super) struct Invocation<'a> {
     pub arguments: Option<&'a RawValue>,
 }
 
-/// An entry in a list of tools.
+/// An entry in a list of tools: a tool, or a namespace with its own list.
 #[derive(Deserialize)]
 pub(super) struct Named<'a> {
     pub name: &'a str,
+    #[serde(default, borrow)]
+    pub tools: Vec<&'a RawValue>,
+}
+
+/// The limits of a plan that an event gives figures for.
+pub(super) fn quotas(limits: &RawValue) -> Vec<Quota> {
+    #[derive(Deserialize)]
+    struct Limits {
+        primary: Option<Window>,
+        secondary: Option<Window>,
+    }
+    #[derive(Deserialize)]
+    struct Window {
+        used_percent: f64,
+        window_minutes: u64,
+        resets_at: Option<i64>,
+    }
+    let Ok(Limits { primary, secondary }) = serde_json::from_str(limits.get()) else {
+        return Vec::new();
+    };
+    let quota = |Window { used_percent, window_minutes, resets_at }| {
+        let resets_at = resets_at.and_then(|second| Timestamp::from_second(second).ok());
+        Quota { window_minutes: Some(window_minutes), used_percent, resets_at }
+    };
+    [primary, secondary].into_iter().flatten().map(quota).collect()
 }
 
 /// Usage as Codex gives it, with cached tokens inside the input.

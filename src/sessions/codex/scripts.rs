@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::rows::{Invocation, Payload, RolloutItem};
 use super::{has_fee, size};
-use crate::sessions::{Arguments, Basis, Request, Size, ToolCall};
+use crate::sessions::{Arguments, Basis, Request, Size, Subject, ToolCall};
 use crate::tokens::apportion;
 
 /// A script that prints its calls' results as JSON makes them larger, but by no more than this.
@@ -33,8 +33,8 @@ struct Script {
     id: String,
     /// The tools that its text names.
     tools: BTreeSet<String>,
-    /// The first command in its text, as it may be shown.
-    command: Option<String>,
+    /// The first command in its text: what may be shown of it, and what it was about.
+    command: Option<(Option<String>, Subject)>,
 }
 
 #[derive(Debug)]
@@ -55,7 +55,7 @@ impl Scripts {
         let command = regex!(r#"cmd"?: *""#).find(text).and_then(|start| {
             let mut json = serde_json::Deserializer::from_str(&text[start.end() - 1..]);
             let command = <&RawValue>::deserialize(&mut json).ok()?;
-            show.shown("exec_command", &format!(r#"{{"cmd":{command}}}"#))
+            Some(show.read("exec_command", &format!(r#"{{"cmd":{command}}}"#)))
         });
         self.running.push(Script { id: id.clone(), tools, command });
         ToolCall::new(id, "exec".into(), Some(text), show)
@@ -122,7 +122,9 @@ impl Scripts {
             && !(self.records_commands || tool.starts_with("mcp__"))
             && let Some(call) = request.calls.iter_mut().find(|call| call.id == id && id == script)
         {
-            (call.name, call.argument) = (tool.clone(), call.argument.take().or(command.take()));
+            let (argument, subject) = command.take().unwrap_or_default();
+            call.argument = call.argument.take().or(argument);
+            (call.name, call.subject) = (tool.clone(), subject);
         }
     }
 
