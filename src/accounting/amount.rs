@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize};
 
+use crate::tokens::apportion;
+
 /// Billed tokens and their price.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(from = "Stored")]
@@ -61,6 +63,16 @@ impl Amount {
     /// `None` if any of the tokens has no price.
     pub(crate) fn cost_usd(&self) -> Option<f64> {
         (self.unpriced == 0).then_some(self.usd)
+    }
+
+    /// Divides it in proportion to `weights`, or equally if all are 0. The parts add up exactly.
+    pub(crate) fn split(self, weights: &[u64]) -> impl Iterator<Item = Self> + use<> {
+        let billed = apportion(self.billed, weights);
+        let unpriced = apportion(self.unpriced, &billed);
+        billed.into_iter().zip(unpriced).map(move |(billed, unpriced)| {
+            let usd = self.usd * billed as f64 / self.billed.max(1) as f64;
+            Self { billed, usd, unpriced, ..self }
+        })
     }
 
     pub(crate) fn is_partly_priced(&self) -> bool {

@@ -6,10 +6,12 @@
 
 use std::collections::HashMap;
 
+use super::cache::{Lifetime, Miss};
 use super::calibration::Calibration;
 use super::growth::sent_back;
 use super::losses::{Changes, Rewind};
 use super::next_prompt;
+use super::output::Response;
 use super::prompt::{Prompt, share, total};
 use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::unlisted::UnlistedCharges;
@@ -30,7 +32,8 @@ impl Timeline {
             tools: calls.map(|call| (call.id.as_str(), call.name.as_str())).collect(),
             calibrations: Calibration::of(session),
             unlisted: UnlistedCharges::of(session),
-            summarizers: additions
+            caches: session.requests.iter().any(|request| request.charge.usage.cache_read > 0),
+            summarizers: (additions.clone())
                 .filter(|it| it.source == Source::Branch { compacts: true })
                 .count(),
             turns: Vec::with_capacity(session.requests.len()),
@@ -45,7 +48,7 @@ impl Timeline {
         }
         let TimelineBuilder { mut turns, unlisted, .. } = builder;
         turns.extend(unlisted.rest(turns.iter().filter_map(|turn| turn.at).max()));
-        Self { turns }
+        Self { turns, text: additions.map(|added| added.size).sum::<Size>().text }
     }
 }
 
@@ -55,6 +58,8 @@ struct TimelineBuilder<'a> {
     tools: HashMap<&'a str, &'a str>,
     calibrations: HashMap<&'a str, Calibration>,
     unlisted: UnlistedCharges<'a>,
+    /// Some request read from a cache.
+    caches: bool,
     /// How many compactions still to come have their request listed, as a subagent's.
     summarizers: usize,
     turns: Vec<Turn>,
@@ -72,6 +77,8 @@ struct Thread<'a> {
     /// The calls of responses that broke off.
     calls: Vec<ToolCall>,
     compacted: bool,
+    /// That of its last write to the cache.
+    lifetime: Lifetime,
     /// It begins with its parent's prompt.
     is_branch: bool,
     /// A request of its own has left. What comes before that is a copy of a parent's history.
@@ -108,6 +115,8 @@ impl<'a> TimelineBuilder<'a> {
                 charge,
                 inherited: request.inherited,
                 continues: self.turns.len() > first,
+                by_subagent: self.session.is_subagent
+                    || (request.thread.is_some() && !thread.is_branch),
                 ..Turn::default()
             };
             if role == Role::Side {
@@ -118,7 +127,7 @@ impl<'a> TimelineBuilder<'a> {
                 }
                 self.turns.push(turn.beside_the_conversation());
             } else {
-                self.run(thread, turn, index);
+                self.run(thread, turn, index, request.summarizes || role == Role::Compaction);
                 if role == Role::Compaction {
                     thread.compact(false);
                 }
@@ -133,7 +142,7 @@ impl<'a> TimelineBuilder<'a> {
     }
 
     /// Adds a turn whose prompt is the thread's conversation.
-    fn run(&mut self, thread: &mut Thread<'a>, mut turn: Turn, index: usize) {
+    fn run(&mut self, thread: &mut Thread<'a>, mut turn: Turn, index: usize, summarizes: bool) {
         // A provider that sends no usage leaves zeros, which say nothing of the prompt.
         let (request, counted) = (&self.session.requests[index], turn.charge.prompt());
         if counted == 0 {
@@ -167,9 +176,20 @@ impl<'a> TimelineBuilder<'a> {
         let follows = thread.last.map(|last| last.request);
         thread.prompt.extend(joining.into_iter().map(|it| Segment { follows, ..it }).collect());
         turn.joined = thread.prompt.list();
+        turn.tokenizer = sizes.tokenizer_of(&turn.model);
+        turn.lifetime = thread.lifetime;
+        thread.lifetime = Lifetime::of(turn.charge).unwrap_or(thread.lifetime);
+        if let Some(last) = thread.last.map(|last| &self.turns[last.turn]) {
+            turn.pause = turn.at.zip(last.at).map(|(a, b)| a.duration_since(b)).unwrap_or_default();
+            let begins_anew = last.inherited && self.session.is_subagent;
+            if !(is_compacted || summarizes || begins_anew) {
+                turn.cache_miss = Miss::between(last, &turn, request.changed, self.caches);
+            }
+        }
 
         // The response is the first thing to join the next prompt.
         let output = turn.charge.usage.output;
+        turn.response = Some(Response::of(request, index, output, sizes));
         let response = sent_back(request, output, sizes);
         if request.has_placeholder() {
             turn.uncounted.responses = 1;
@@ -266,7 +286,8 @@ impl<'a> TimelineBuilder<'a> {
             thread.prompt.extend(std::mem::take(&mut joining));
             let (model, joined) = (model.clone(), thread.prompt.list());
             let turn = Turn { model, charge, joined, unlisted: true, ..Turn::default() };
-            self.turns.push(Turn { at: *at, thread: name.clone(), ..turn });
+            let by_subagent = self.turns[last.turn].by_subagent;
+            self.turns.push(Turn { at: *at, thread: name.clone(), by_subagent, ..turn });
         }
     }
 }

@@ -91,6 +91,11 @@ impl Calibration {
         }
     }
 
+    /// The tokenizer that a model's name tells, unless the counts speak against it.
+    pub(super) fn tokenizer_of(self, model: &str) -> Option<Tokenizer> {
+        (self.tokenizer == Tokenizer::for_model(model)).then_some(self.tokenizer)
+    }
+
     pub(super) fn tokens(self, size: Size) -> u64 {
         (size.text.tokens(self.tokenizer) as f64 * self.scale).round() as u64 + size.images
     }

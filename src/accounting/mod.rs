@@ -23,25 +23,35 @@
 //! *billed* 10,024 tokens, half at each rate.
 //!
 //! Every token of every prompt lies in one segment, so the parts add up to the bill.
+//!
+//! **[`Timeline::what_if`] prices the same requests under one change** (`what_if/`). With results
+//! capped at 1,000 tokens, prompt 2 writes 4,012 tokens fewer and prompt 3 reads as many fewer.
 
 mod amount;
 mod attribution;
+mod cache;
 mod calibration;
 mod growth;
 mod losses;
 mod next_prompt;
+mod output;
 mod prices;
 mod prompt;
 mod rereads;
+mod selection;
 mod statement;
 #[cfg(test)]
 mod tests;
 mod timeline;
 mod uncounted;
 mod unlisted;
+mod what_if;
 
 pub(crate) use amount::Amount;
+pub(crate) use cache::{Lifetime, NextTurn};
+pub(crate) use output::{OutputCost, Written};
 pub(crate) use prices::Prices;
-pub(crate) use statement::{Parts, Statement};
-pub(crate) use timeline::{Segment, SegmentKind, Timeline, Turn};
+pub(crate) use statement::{Delivery, Parts, Statement};
+pub(crate) use timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 pub(crate) use uncounted::Uncounted;
+pub(crate) use what_if::{Change, Effect};

@@ -15,6 +15,7 @@ use super::{Amount, Prices, Uncounted};
 #[derive(Default)]
 pub(crate) struct Statement<'a> {
     pub items: Vec<StatementItem<'a>>,
+    pub requests: Vec<CountedTurn<'a>>,
     /// The responses, as they were written.
     pub output: Amount,
     /// The responses to requests beside the conversation.
@@ -28,8 +29,16 @@ pub(crate) struct Statement<'a> {
     pub uncounted: Uncounted,
 }
 
+pub(crate) struct CountedTurn<'a> {
+    pub turn: &'a Turn,
+    pub amount: Amount,
+    /// The part of that for writing the response.
+    pub output: Amount,
+}
+
 pub(crate) struct StatementItem<'a> {
     pub segment: &'a Segment,
+    pub thread: &'a Option<String>,
     /// A counted request was the first to carry it.
     pub is_new: bool,
     /// In that request.
@@ -99,7 +108,7 @@ impl<'a> Statement<'a> {
                 }
             }
             for segment in turn.joined.iter().filter(|segment| !segment.folded) {
-                statement.join(segment, prompt, quote.as_ref());
+                statement.join(segment, &turn.thread, prompt, quote.as_ref());
             }
         }
         prompts.values_mut().for_each(|prompt| statement.truncate(prompt, 0));
@@ -125,18 +134,25 @@ impl<'a> Statement<'a> {
         let prompt = quote.amount_within(0..turn.charge.prompt());
         let whole = [prompt, output, fees, unlisted].into_iter().sum();
         *self.models.entry(&turn.model).or_default() += whole;
+        self.requests.push(CountedTurn { turn, amount: whole, output });
         let (surcharges, fees) = (quote.lacks_surcharge.into(), quote.fees.is_none().into());
         self.uncounted += Uncounted { surcharges, fees, ..turn.uncounted };
     }
 
     /// Adds a segment to the end of a prompt. `quote` is `None` if the request is not counted.
-    fn join(&mut self, segment: &'a Segment, prompt: &mut Rereads, quote: Option<&Quote>) {
+    fn join(
+        &mut self,
+        segment: &'a Segment,
+        thread: &'a Option<String>,
+        prompt: &mut Rereads,
+        quote: Option<&Quote>,
+    ) {
         let tokens = prompt.end()..prompt.end() + segment.tokens;
         let amount = quote.map(|quote| quote.amount_within(tokens)).unwrap_or_default();
         let (is_new, nothing) = (quote.is_some() && !segment.kept, Amount::default());
         let (first, again) = if is_new { (amount, nothing) } else { (nothing, amount) };
         prompt.push(self.items.len(), segment.tokens);
-        self.items.push(StatementItem { segment, is_new, first, again });
+        self.items.push(StatementItem { segment, thread, is_new, first, again });
     }
 
     fn truncate(&mut self, prompt: &mut Rereads, length: u64) {

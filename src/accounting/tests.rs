@@ -25,8 +25,7 @@ fn result(call: &str, text: u64) -> Addition {
 
 fn request([cache_read, cache_write, input, output]: [u64; 4], added: Vec<Addition>) -> Request {
     let charge = Usage { input, cache_read, cache_write, output }.into();
-    let calls =
-        vec![ToolCall { id: "a".into(), name: "read".into(), argument: None, script: None }];
+    let calls = vec![ToolCall { id: "a".into(), name: "read".into(), ..ToolCall::default() }];
     Request { model: MODEL.into(), charge, complete: true, added, calls, ..Request::default() }
 }
 

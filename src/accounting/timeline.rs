@@ -2,20 +2,25 @@
 
 use std::ops::Not;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{apply, skip_serializing_none};
 
+use super::cache::{Lifetime, Miss};
+use super::output::Response;
 use super::prices::Quote;
 use super::{Prices, Uncounted};
-use crate::sessions::{Basis, ToolCall};
-use crate::tokens::{Charge, is_default};
+use crate::sessions::{Basis, TextSize, ToolCall};
+use crate::tokens::{Charge, Tokenizer, is_default};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub(crate) struct Timeline {
     pub turns: Vec<Turn>,
+    /// The size of the conversation's text in each tokenizer.
+    #[serde(skip)]
+    pub(super) text: TextSize,
 }
 
 /// A request. Its prompt is what has joined its thread since the last reset, in order, and those
@@ -43,10 +48,28 @@ pub(crate) struct Turn {
     pub uncounted: Uncounted,
     /// The prompt starts afresh, so `joined` is the whole of it.
     pub reset: Option<Reset>,
+    /// What the request before had cached, and this one paid for again.
+    pub cache_miss: Option<Miss>,
     pub joined: Vec<Segment>,
     /// The calls in the response.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
+    #[serde(skip)]
+    pub by_subagent: bool,
+    /// The time since the thread's request before.
+    #[serde(skip)]
+    pub(super) pause: SignedDuration,
+    /// Of what the thread had cached by then.
+    #[serde(skip)]
+    pub(super) lifetime: Lifetime,
+    #[serde(skip)]
+    pub(super) response: Option<Response>,
+    /// That of its model, if the provider's counts bear it out.
+    #[serde(skip)]
+    pub(super) tokenizer: Option<Tokenizer>,
+    /// The tokens of its prompt that [`Timeline::only`] has left out. They still decide the rates.
+    #[serde(skip)]
+    pub(super) left_out: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -147,8 +170,18 @@ impl Turn {
     }
 
     /// The length that decides the rates. A sum of many small requests is no long prompt.
-    fn rated_prompt(&self) -> u64 {
-        if self.is_sum() { 0 } else { self.charge.prompt() }
+    pub(super) fn rated_prompt(&self) -> u64 {
+        self.rated(self.charge)
+    }
+
+    /// The same, had it been charged otherwise.
+    pub(super) fn rated(&self, charge: Charge) -> u64 {
+        if self.is_sum() { 0 } else { charge.prompt() + self.left_out }
+    }
+
+    /// The tokens of its prompt that were in none before.
+    pub(super) fn new_tokens(&self) -> u64 {
+        self.joined.iter().filter(|segment| !segment.kept).map(|segment| segment.tokens).sum()
     }
 }
 
@@ -160,6 +193,11 @@ impl Segment {
 
     pub(super) fn is_fixed(&self) -> bool {
         self.kind.is_fixed()
+    }
+
+    /// Whether the client sends it before any work is done: what is fixed, and its first notes.
+    pub(super) fn is_opening(&self) -> bool {
+        self.is_fixed() || (self.kind == SegmentKind::Client && self.follows.is_none())
     }
 }
 

@@ -83,7 +83,20 @@ impl Prices {
         self.cost_at(model, charge, charge.prompt())
     }
 
-    /// The same at the rates for a prompt of this length.
+    /// Fails unless a model has a price.
+    pub(crate) fn require(&self, model: &str) -> Result<()> {
+        let names = self.0.keys().filter(|name| name.contains(&model.to_ascii_lowercase()));
+        let like = names.rev().take(3).map(String::as_str).collect::<Vec<_>>().join(", ");
+        let hint = if like.is_empty() { like } else { format!(", such as {like}") };
+        ensure!(
+            self.of(model).is_some(),
+            "no price is known for `{model}`; give a model's full id{hint}, or add it to \
+             ~/.agent-bench/prices.toml"
+        );
+        Ok(())
+    }
+
+    /// The cost of one request, at the rates for a prompt of this length.
     pub(super) fn cost_at(&self, model: &str, charge: &Charge, prompt: u64) -> Option<f64> {
         self.of(model)?;
         let quote = self.quote(model, charge, prompt);

@@ -1,0 +1,151 @@
+//! Prices a timeline's requests again, under one change.
+//!
+//! The agent is taken to make the same requests and to write the same responses. Each change says
+//! what a request would have been charged instead, and the saving is the difference in price.
+
+mod change;
+mod compaction;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+
+use derive_more::AddAssign;
+
+use super::Prices;
+use super::cache::{Lifetime, is_claude};
+use super::selection::Selection;
+use super::timeline::{Segment, SegmentKind, Timeline, Turn};
+use crate::sessions::{MissCause, server_of};
+use crate::tokens::{Charge, Tokenizer, Usage};
+use compaction::Compactions;
+
+pub(crate) use change::Change;
+
+#[derive(Debug, Clone, Copy, Default, AddAssign)]
+pub(crate) struct Effect {
+    /// Negative if the change costs more. Requests that have no price are left out.
+    pub saving_usd: f64,
+    /// How many requests would be charged otherwise.
+    pub requests: u64,
+    /// How many compactions would be added.
+    pub compactions: u64,
+}
+
+impl Timeline {
+    /// The effect on the requests that `counts` accepts. The others are still replayed, since a
+    /// change to one request shows in the later ones.
+    pub(crate) fn what_if(
+        &self,
+        change: &Change,
+        prices: &Prices,
+        counts: impl Fn(&Turn) -> bool,
+    ) -> Effect {
+        let (mut replay, mut effect) = (self.replay(change), Effect::default());
+        for turn in &self.turns {
+            let (charge, compaction) = replay(turn);
+            let model = if let Change::Model(model) = change { model } else { &turn.model };
+            let is_same = charge == turn.charge && *model == turn.model && compaction.is_none();
+            if is_same || !counts(turn) {
+                continue;
+            }
+            let cost = |charge: Charge| prices.cost_at(model, &charge, turn.rated(charge));
+            let added = compaction.map_or(Some(0.0), cost);
+            if let (Some(before), Some(after), Some(added)) =
+                (turn.cost(prices), cost(charge), added)
+            {
+                let (saving_usd, compactions) =
+                    (before - after - added, compaction.is_some().into());
+                effect += Effect { saving_usd, requests: 1, compactions };
+            }
+        }
+        effect
+    }
+
+    fn replay<'a>(&'a self, change: &'a Change) -> Replay<'a> {
+        match change {
+            Change::Compact(limit) => {
+                let mut compactions = Compactions::at(*limit);
+                Box::new(move |turn| compactions.next(turn))
+            }
+            Change::Cap(most) => removing(|segment, _| {
+                // A result without a call is the sum of several small ones.
+                if segment.call.is_some() { segment.tokens.saturating_sub(*most) } else { 0 }
+            }),
+            Change::Opening(most) => removing(|segment, start| {
+                if segment.is_opening() {
+                    (start + segment.tokens).saturating_sub(*most)
+                } else {
+                    0
+                }
+            }),
+            Change::Without(server) => {
+                removing(|segment, _| if is_from(segment, server) { segment.tokens } else { 0 })
+            }
+            Change::Model(model) => {
+                let tokenizer = Tokenizer::for_model(model);
+                Box::new(move |turn| (self.counted_by(tokenizer, turn), None))
+            }
+            Change::Cache(lifetime) => {
+                let mut shared = HashMap::new();
+                Box::new(move |turn| {
+                    let shared = shared.entry(&turn.thread).or_insert(turn.charge.usage.cache_read);
+                    (with_lifetime(turn, *lifetime, *shared), None)
+                })
+            }
+        }
+    }
+
+    /// A turn's charge with a model that has this tokenizer. The same text can be half as many
+    /// tokens again in another, so counts are scaled by what the session's own text comes to in both.
+    fn counted_by(&self, tokenizer: Tokenizer, turn: &Turn) -> Charge {
+        // With one model throughout, no change of model breaks the cache.
+        let switched = turn.cache_miss.is_some_and(|miss| miss.cause == MissCause::Model);
+        let mut charge = if switched { turn.without_miss() } else { turn.charge };
+        if tokenizer == Tokenizer::O200k {
+            charge.cache_write_1h = 0;
+        } else if charge.usage.cache_write == 0 && !is_claude(&turn.model) {
+            // Anthropic caches only what it is paid to write.
+            charge.usage = Usage { input: 0, cache_write: charge.usage.input, ..charge.usage };
+        }
+        match turn.tokenizer.map(|own| self.text.tokens(own)) {
+            Some(own @ 1..) => charge.scaled(self.text.tokens(tokenizer) as f64 / own as f64),
+            _ => charge,
+        }
+    }
+}
+
+/// Takes a timeline's turns in order. Gives what each would have been charged, and the request for
+/// a summary if one would have come before it.
+type Replay<'a> = Box<dyn FnMut(&'a Turn) -> (Charge, Option<Charge>) + 'a>;
+
+/// Takes so many tokens of each segment out of every prompt that carried it.
+fn removing<'a>(tokens: impl Fn(&Segment, u64) -> u64 + 'a) -> Replay<'a> {
+    let mut removed = Selection::new(tokens);
+    Box::new(move |turn| (turn.charge.beyond(removed.next(turn)), None))
+}
+
+/// Whether a segment is a server's definitions, or a result of one of its tools.
+fn is_from(segment: &Segment, server: &str) -> bool {
+    let name = segment.tool.as_deref();
+    let name =
+        if segment.kind == SegmentKind::Definitions { name } else { name.and_then(server_of) };
+    name.is_some_and(|name| Change::is_same_server(name, server))
+}
+
+/// Only Anthropic offers a choice. `shared` is what the thread's first request found in the cache:
+/// other sessions keep that much warm, however long this one pauses.
+fn with_lifetime(turn: &Turn, lifetime: Lifetime, shared: u64) -> Charge {
+    if !is_claude(&turn.model) {
+        return turn.charge;
+    }
+    let (would_last, lasted) = (lifetime.outlasts(turn.pause), turn.lifetime.outlasts(turn.pause));
+    let expired = turn.cache_miss.is_some_and(|miss| miss.cause == MissCause::Idle);
+    lifetime.applied_to(if would_last && expired {
+        turn.without_miss()
+    } else if lasted && !would_last {
+        turn.with_prompt(turn.charge.prompt(), turn.charge.usage.cache_read.min(shared))
+    } else {
+        turn.charge
+    })
+}
