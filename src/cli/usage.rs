@@ -1,21 +1,34 @@
-//! `usage`: what each tool cost in the sessions on this machine.
+//! `usage`: what the sessions on this machine cost, and what could be saved.
 
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use jiff::Timestamp;
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
+use jiff::{Span, Timestamp, ZonedDateTime};
 use serde::Deserialize;
 
-use super::{Exit, prices, print, show};
+use super::{Exit, choice, note, prices, print, show, unless_broken_pipe};
+use crate::accounting::{Change, Prices};
 use crate::meter::ledger;
-use crate::report;
+use crate::report::usage::{GROUPINGS, Report};
+use crate::report::{self, terminal};
 use crate::server::session_usage::Caller;
-use crate::sessions::{Arguments, FORMATS, default_folders};
-use crate::usage::Query;
+use crate::sessions::claude::Status;
+use crate::sessions::{Arguments, FORMATS, default_folders, usual_folders};
+use crate::text::plural;
+use crate::usage::summary::Summary;
+use crate::usage::{By, Period, Query, Watcher};
 
-/// Show what each tool cost in your Claude Code and Codex sessions
+/// How many findings a report gives, and the screen of `--watch`.
+const FINDINGS: usize = 5;
+const FINDINGS_WHILE_WATCHING: usize = 2;
+const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
+
+/// Show what your Claude Code and Codex sessions cost, and what to change
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/usage.txt"))]
 pub(super) struct Args {
@@ -34,12 +47,28 @@ pub(super) struct Args {
     /// Only this program's sessions
     #[arg(long, value_parser = FORMATS.map(|format| format.agent()))]
     agent: Option<String>,
-    /// Only requests on this day or later, in local time
-    #[arg(long, value_name = "YYYY-MM-DD")]
-    since: Option<Date>,
-    /// Only requests on this day or earlier
-    #[arg(long, value_name = "YYYY-MM-DD")]
-    until: Option<Date>,
+    /// Only requests to models with this in their name
+    #[arg(long, value_name = "TEXT", value_delimiter = ',')]
+    model: Vec<String>,
+    /// Only the results of this tool or MCP server
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    tool: Vec<String>,
+    /// Only requests from this local day on, or of the last 12h, 7d or 2w; shows the period before too
+    #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = since)]
+    since: Option<Timestamp>,
+    /// Only requests up to the end of this local day, or until so long ago
+    #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = until)]
+    until: Option<Timestamp>,
+    /// Divide the bill into groups
+    #[arg(long, value_name = "WHAT", value_parser = choice::<By>())]
+    by: Option<By>,
+    /// Price the same sessions with one change: compact=TOKENS, cap=TOKENS, model=ID, cache=5m,
+    /// cache=1h or without=SERVER. May be repeated
+    #[arg(long, value_name = "CHANGE", conflicts_with_all = ["csv", "urls", "watch"])]
+    what_if: Vec<Change>,
+    /// Show every row and every finding, and cut no name
+    #[arg(long)]
+    all: bool,
     /// Count benchmark trials too
     #[arg(long)]
     trials: bool,
@@ -58,9 +87,15 @@ pub(super) struct Args {
     /// Add each session's requests to the JSON, with what joined the prompt in each
     #[arg(long, requires = "json")]
     timeline: bool,
-    /// Print the tools and the other parts as CSV
+    /// Print the tools and the other parts as CSV, or with --by the groups
     #[arg(long, group = "form")]
     csv: bool,
+    /// Print the pages that the agents fetched, as a list for `pages --tasks`
+    #[arg(long, group = "form", conflicts_with = "by")]
+    urls: bool,
+    /// Follow the current session until Ctrl-C
+    #[arg(long, group = "form", conflicts_with_all = ["by", "html"])]
+    watch: bool,
     /// Also write the report, with charts, to this HTML file
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html")]
     html: Option<PathBuf>,
@@ -76,39 +111,56 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         let _ = print(&format!("{}\n", line.as_deref().unwrap_or("no figures yet")));
         return Ok(Exit::Done);
     }
-    let summary = args.query()?.summary(&prices()?)?;
-    if summary.sessions.is_empty()
-        && let Some(id) = args.session
-    {
-        bail!("no session whose id begins with `{id}` has requests that pass the filters");
+    let prices = prices()?;
+    let query = args.query(&prices)?;
+    if args.watch {
+        return args.watch(query, &prices);
     }
+    let mut summary = query.clone().summary(&prices)?;
+    summary.groups = args.by.map(|by| summary.grouped(by).to_vec());
+    args.check_names(&summary)?;
+    let report = Report { summary: &summary, query: &query, by: args.by, all: args.all };
     if let Some(file) = &args.html {
-        let mut document = report::usage::document(&summary, args.top);
-        report::usage::illustrate(&summary, args.top, &mut document);
-        crate::sys::replace_private(
-            &std::path::absolute(file)?,
-            report::html::render(&document)?.as_bytes(),
-        )?;
+        let page = report::html::render(&Report { all: true, ..report }.illustrated())?;
+        crate::sys::replace_private(&std::path::absolute(file)?, page.as_bytes())?;
     }
     if args.json {
         print(&(serde_json::to_string(&summary)? + "\n"))?;
     } else if args.csv {
         print(&report::csv::render(&report::usage::table(&summary)))?;
-        report::usage::notes(&summary).iter().for_each(|note| super::note(note));
+        report::usage::notes(&summary).iter().for_each(|text| note(text));
+    } else if args.urls {
+        print_pages(&summary)?;
     } else {
-        show(&report::usage::document(&summary, args.top))?;
+        show(&report.document())?;
     }
     Ok(Exit::Done)
 }
 
 impl Args {
-    fn query(&self) -> Result<Query> {
-        ensure!(
-            self.since.zip(self.until).is_none_or(|(since, until)| since <= until),
-            "--since is after --until"
-        );
-        let paths = if self.paths.is_empty() { default_folders()? } else { self.paths.clone() };
+    fn query(&self, prices: &Prices) -> Result<Query> {
+        let period = Period { since: self.since, before: self.until };
+        ensure!(self.since.zip(self.until).is_none_or(|(a, b)| a < b), "--since is after --until");
+        for change in &self.what_if {
+            if let Change::Model(model) = change {
+                prices.require(model).with_context(|| format!("--what-if {change}"))?;
+            }
+            ensure!(
+                self.tool.is_empty() || !change.needs_whole_prompts(),
+                "--what-if {change} changes whole prompts, so it cannot be used with --tool"
+            );
+        }
+        let paths = match &self.paths[..] {
+            // A first session may be yet to come.
+            [] if self.watch => usual_folders()?,
+            [] => default_folders()?,
+            paths => paths.into(),
+        };
         let default_ledger = ledger::default_path().ok().filter(|path| path.exists());
+        let is_report = self.html.is_some() || !(self.json || self.csv || self.urls);
+        let groupings = (GROUPINGS.into_iter().filter(|_| is_report))
+            .chain([self.by, self.urls.then_some(By::Page)].into_iter().flatten())
+            .chain(self.html.is_some().then_some(By::Day));
         Ok(Query {
             paths,
             ledgers: default_ledger.into_iter().chain(self.ledger.clone()).collect(),
@@ -116,14 +168,82 @@ impl Args {
             latest: self.latest,
             project: self.project.as_deref().map(project),
             agent: self.agent.clone(),
-            since: self.since.map(midnight).transpose()?,
-            before: self.until.map(|day| midnight(day.tomorrow()?)).transpose()?,
+            models: self.model.clone(),
+            tools: self.tool.clone(),
+            period,
+            previous: period.previous(Timestamp::now()),
             trials: self.trials,
             top: self.top,
+            findings: if self.all { usize::MAX } else { FINDINGS },
+            changes: self.what_if.clone(),
+            groupings: groupings.collect(),
             timelines: self.timeline || self.html.is_some(),
+            breakdown: self.html.is_some(),
             arguments: if self.full_arguments { Arguments::Whole } else { Arguments::Harmless },
         })
     }
+
+    /// A name that nothing has is more likely a slip than a question whose answer is $0.
+    fn check_names(&self, summary: &Summary) -> Result<()> {
+        if let (Some(id), []) = (&self.session, &summary.sessions[..]) {
+            bail!("no session whose id begins with `{id}` has requests that pass the filters");
+        }
+        if !self.tool.is_empty() && summary.sessions.is_empty() && summary.whole.billed > 0 {
+            let tools = self.tool.join("` or `");
+            bail!("these sessions have no call of `{tools}`; `usage --all` lists their tools");
+        }
+        let servers = || summary.servers.iter().map(|server| &server.name);
+        for change in &self.what_if {
+            if let Change::Without(name) = change
+                && !servers().any(|server| Change::is_same_server(server, name))
+            {
+                let known = servers().join(", ");
+                let known = if known.is_empty() { "none" } else { &known };
+                bail!("--what-if {change}: these sessions have no such server (they have {known})");
+            }
+        }
+        Ok(())
+    }
+
+    fn watch(&self, query: Query, prices: &Prices) -> Result<Exit> {
+        for path in &self.paths {
+            path.metadata().with_context(|| format!("cannot read {}", path.display()))?;
+        }
+        // A ledger would be read from its start at every change.
+        let (ledgers, findings) = (Vec::new(), FINDINGS_WHILE_WATCHING);
+        let query = Query { ledgers, findings, previous: None, groupings: Vec::new(), ..query };
+        let (mut watcher, mut stdout) = (Watcher::new(query.clone()), std::io::stdout());
+        // A terminal is drawn over; a pipe gets one screen after another.
+        let (start, end) = if stdout.is_terminal() { ("\x1b[H\x1b[2J", "") } else { ("", "\n") };
+        let mut summary = watcher.look(prices)?;
+        if summary.is_none() {
+            note("Waiting for a session of Claude Code or Codex to make a request.");
+        }
+        loop {
+            if let Some(summary) = &summary {
+                let report = Report { summary, query: &query, by: None, all: self.all };
+                let screen = terminal::render(&report::usage::watched(report, Timestamp::now()));
+                if let Err(error) = write!(stdout, "{start}{screen}{end}") {
+                    return unless_broken_pipe(error.into()).map(|()| Exit::Done);
+                }
+            }
+            std::thread::sleep(BETWEEN_LOOKS);
+            summary = watcher.look(prices)?;
+        }
+    }
+}
+
+fn print_pages(summary: &Summary) -> Result<()> {
+    let (list, hidden) = report::usage::page_list(summary);
+    if list.is_empty() {
+        note("These sessions fetched no page.");
+    } else if hidden > 0 {
+        note(&format!(
+            "Left as comments, since the address may hold a secret: {}. --full-arguments lists all.",
+            plural(hidden, "page")
+        ));
+    }
+    print(&list)
 }
 
 /// A folder that exists is meant as that folder, and anything else as text.
@@ -131,24 +251,36 @@ fn project(given: &str) -> String {
     Path::new(given).canonicalize().map_or(given.into(), |folder| folder.display().to_string())
 }
 
+fn since(text: &str) -> Result<Timestamp> {
+    text.parse::<Date>().map_or_else(|_| ago(text), midnight)
+}
+
+/// The first moment that is not counted.
+fn until(text: &str) -> Result<Timestamp> {
+    text.parse::<Date>().map_or_else(|_| ago(text), |day| midnight(day.tomorrow()?))
+}
+
+fn ago(text: &str) -> Result<Timestamp> {
+    let span =
+        text.parse::<Span>().context("expected a date such as 2026-12-01, or a time such as 7d")?;
+    Ok(ZonedDateTime::now().checked_sub(span.abs())?.timestamp())
+}
+
 fn midnight(day: Date) -> Result<Timestamp> {
     Ok(day.to_zoned_datetime(TimeZone::system())?.timestamp())
 }
 
 fn status_line() -> Result<String> {
-    #[derive(Deserialize)]
-    struct Status {
-        transcript_path: PathBuf,
-    }
     let status = Status::deserialize(&mut serde_json::Deserializer::from_reader(std::io::stdin()))?;
     ensure!(status.transcript_path.is_file(), "the session has no transcript yet");
+    let quotas = status.quotas();
     let query = Query { paths: vec![status.transcript_path], trials: true, ..Query::default() };
-    Ok(report::usage::status_line(&query.summary(&prices()?)?))
+    Ok(report::usage::status_line(&query.summary(&prices()?)?, &quotas, Timestamp::now()))
 }
 
 /// The figures so far of the running session that made a call, in a few lines for its model.
 pub(super) fn running_figures(caller: &Caller) -> Result<String> {
     let paths = crate::usage::running::files(&caller.call, caller.thread.as_deref())?;
-    let query = Query { paths, trials: true, top: 3, ..Query::default() };
+    let query = Query { paths, trials: true, top: 3, findings: 1, ..Query::default() };
     Ok(report::usage::brief(&query.summary(&prices()?)?))
 }

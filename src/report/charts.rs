@@ -3,19 +3,31 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use jiff::civil::Date;
+use serde::Serialize;
 
-use crate::accounting::{Segment, SegmentKind, Timeline};
+use crate::accounting::{Reset, Segment, SegmentKind, Timeline};
 use crate::results::trials::Trial;
-use crate::text::inert;
+use crate::text::{inert, short_count};
 
 /// The names of what `Parts::summary` gives.
 pub(super) const PARTS: [&str; 4] =
     ["tool results", "re-reads", "fixed overhead and definitions", "output and remainder"];
 
+/// The names of the layers that are no tool's results.
+pub(super) const NOT_TOOLS: [&str; 6] = [
+    "system prompt and reminders",
+    "definitions",
+    "user text",
+    "summary and remainder",
+    "side requests",
+    "model output",
+];
+
 /// Stacked horizontal bars on one scale.
 #[derive(Debug)]
 pub(crate) struct Bars {
-    /// What each segment of a bar stands for.
+    /// What each segment of a bar stands for. Bars of one segment need none.
     pub legend: Vec<&'static str>,
     pub bars: Vec<Bar>,
 }
@@ -46,14 +58,38 @@ pub(crate) struct Point {
     pub range: [f64; 2],
 }
 
+/// Dollars by day, in order.
+#[derive(Debug)]
+pub(crate) struct Days(pub Vec<(Date, f64)>);
+
+/// A part of a bill, with the parts that it is made of.
+#[derive(Debug, Serialize)]
+pub(crate) struct Branch {
+    pub name: String,
+    pub size: f64,
+    pub caption: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Branch>,
+}
+
 /// A conversation's prompt, request by request.
 #[derive(Debug, Default)]
 pub(crate) struct Growth {
     pub title: String,
     pub requests: usize,
     pub layers: Vec<Layer>,
+    pub events: Vec<Event>,
     /// While it is being made: the layers of the last prompt, whose requests have no end yet.
     open: Vec<Layer>,
+}
+
+/// A cache miss or a compaction.
+#[derive(Debug)]
+pub(crate) struct Event {
+    /// The index of the request that it happened to.
+    pub request: usize,
+    pub is_miss: bool,
+    pub label: String,
 }
 
 /// Something in the prompt, and the requests that carried it.
@@ -98,11 +134,18 @@ impl Bars {
                     (sum / longest * WIDTH).round().max(if sum > 0.0 { 1.0 } else { 0.0 }) as usize;
                 drawn += &shade.repeat(end.saturating_sub(drawn.chars().count()));
             }
-            format!("{:label_width$}  {drawn} {}", inert(&bar.label), inert(&bar.caption))
+            let (label, caption) = (inert(&bar.label), &bar.caption);
+            if self.legend.is_empty() {
+                // These captions are figures of ours, padded to line up.
+                format!("{label:label_width$}  {drawn:0$} {caption}", WIDTH as usize)
+            } else {
+                format!("{label:label_width$}  {drawn} {}", inert(caption))
+            }
         };
         let mut legend =
             self.legend.iter().zip(SHADES).map(|(meaning, shade)| format!("{shade} {meaning}"));
         let legend = [String::new(), legend.join("   ")];
+        let legend = legend.into_iter().filter(|_| !self.legend.is_empty());
         self.bars.iter().map(line).chain(legend).collect()
     }
 }
@@ -126,6 +169,14 @@ impl Growth {
             if turn.reset.is_some() {
                 growth.cut(turn.folded_tokens());
             }
+            let request = growth.requests;
+            if let Some(miss) = turn.cache_miss {
+                let (why, tokens) = (miss.cause.explained(), short_count(miss.tokens));
+                let label = format!("a cache miss {why}, of {tokens} tokens");
+                growth.events.push(Event { request, is_miss: true, label });
+            } else if turn.reset == Some(Reset::Compaction) {
+                growth.events.push(Event { request, is_miss: false, label: "a compaction".into() });
+            }
             growth.requests += 1;
             for segment in turn.joined.iter().filter(|segment| !segment.folded) {
                 let call = segment
@@ -142,7 +193,7 @@ impl Growth {
     /// The prompt of a model that had made a scripted trial's calls, one to a turn.
     pub(super) fn of_script(title: String, row: &Trial) -> Self {
         let mut growth = Growth { title, requests: 1, ..Growth::default() };
-        growth.add("definitions", None, row.definitions.unwrap_or(0), false);
+        growth.add(NOT_TOOLS[1], None, row.definitions.unwrap_or(0), false);
         for (call, number) in row.calls.iter().zip(1..) {
             growth.requests += 1;
             let returned = call.returned.unwrap_or(0);
@@ -176,15 +227,14 @@ impl Growth {
 }
 
 fn name(segment: &Segment) -> &str {
+    let [system, definitions, user, summary, side, output] = NOT_TOOLS;
     match segment.kind {
         SegmentKind::Result => segment.tool.as_deref().unwrap_or("a tool"),
-        SegmentKind::Definitions => "definitions",
-        SegmentKind::System | SegmentKind::Client => "system prompt and reminders",
-        SegmentKind::User => "user text",
-        SegmentKind::Output | SegmentKind::Reasoning => "model output",
-        SegmentKind::Side => "side requests",
-        SegmentKind::Summary | SegmentKind::Unlisted | SegmentKind::Remainder => {
-            "summary and remainder"
-        }
+        SegmentKind::Definitions => definitions,
+        SegmentKind::System | SegmentKind::Client => system,
+        SegmentKind::User => user,
+        SegmentKind::Output | SegmentKind::Reasoning => output,
+        SegmentKind::Side => side,
+        SegmentKind::Summary | SegmentKind::Unlisted | SegmentKind::Remainder => summary,
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::charts::{Bar, Bars, Growth, Point, Scatter};
+use super::charts::{Bar, Bars, Branch, Days, Growth, Point, Scatter};
 use super::figures::Show;
 
 #[derive(Debug, Default)]
@@ -11,6 +11,8 @@ pub(crate) struct Document {
     pub blocks: Vec<Block>,
     /// Where the long tables begin. A terminal prints them early, so that the summary stays in view.
     pub details: Option<usize>,
+    /// The width that its text is laid out for, even on a wider screen or in a pipe.
+    pub width: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -20,12 +22,25 @@ pub(crate) enum Block {
     List(Vec<String>),
     Table(Table),
     Bars(Bars),
-    /// Drawn in HTML only, as is the next.
+    Cards(Vec<Card>),
+    /// Drawn in HTML only, as are the rest.
     Scatter(Scatter),
+    Days(Days),
+    Breakdown(Branch),
     Growth {
         heading: String,
         pictures: Vec<Growth>,
     },
+}
+
+/// A piece of advice.
+#[derive(Debug, Serialize)]
+pub(crate) struct Card {
+    pub title: String,
+    /// A few short ones, to be lined up with those of the other cards.
+    pub figures: [String; 3],
+    pub evidence: String,
+    pub action: String,
 }
 
 #[derive(Debug, Default)]
@@ -40,6 +55,17 @@ pub(crate) struct Table {
 pub(crate) struct Column {
     pub title: String,
     pub numeric: bool,
+    /// A terminal may cut its cells, so that the table fits.
+    #[serde(skip)]
+    pub cut: Option<Cut>,
+}
+
+/// Where a long cell loses its characters.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Cut {
+    End,
+    /// So that a path keeps the name of its file.
+    Middle,
 }
 
 impl Document {
@@ -120,6 +146,19 @@ impl<'a, T> TableBuilder<'a, T> {
         self.column(title, true, cell)
     }
 
+    /// Lets a terminal cut the cells of the last column.
+    pub(crate) fn cut(mut self, cut: impl Into<Option<Cut>>) -> Self {
+        let cut = cut.into();
+        self.table.columns.last_mut().into_iter().for_each(|column| column.cut = cut);
+        self
+    }
+
+    /// Has a terminal show every row.
+    pub(crate) fn whole(mut self) -> Self {
+        self.table.terminal_rows = usize::MAX;
+        self
+    }
+
     /// Takes the last column out again unless `condition` holds.
     pub(crate) fn only_if(mut self, condition: bool) -> Self {
         if !condition {
@@ -135,7 +174,7 @@ impl<'a, T> TableBuilder<'a, T> {
         numeric: bool,
         cell: impl Fn(&'a T) -> C,
     ) -> Self {
-        self.table.columns.push(Column { title: title.to_owned(), numeric });
+        self.table.columns.push(Column { title: title.to_owned(), numeric, cut: None });
         let rows = self.table.rows.iter_mut().zip(self.items);
         rows.for_each(|(row, item)| row.push(cell(item).to_string()));
         self

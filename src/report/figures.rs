@@ -1,6 +1,6 @@
 //! Numbers as reports print them. What was not measured is a dash, never 0.
 
-use crate::text::{Named, squeeze, with_commas};
+use crate::text::{Named, with_commas};
 use crate::tokens::Tokenizer;
 
 pub(crate) const NONE: &str = "–";
@@ -51,12 +51,6 @@ pub(crate) fn spread(values: &[f64], show: fn(Option<f64>) -> String) -> String 
     let Some(deviation) = super::stats::deviation(values) else { return mean };
     let [least, most] = [f64::min, f64::max].map(|pick| show(values.iter().copied().reduce(pick)));
     format!("{mean} ± {} ({least} to {most})", show(Some(deviation)))
-}
-
-/// At most `width` characters of a text, on one line.
-pub(crate) fn shortened(text: &str, width: usize) -> String {
-    let text = squeeze(text);
-    if text.chars().count() <= width { text } else { format!("{text:.*}…", width - 1) }
 }
 
 /// "counted with o200k", or "estimated with claude".

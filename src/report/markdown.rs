@@ -15,7 +15,11 @@ pub(super) fn render(document: &Document) -> String {
             Block::Bars(bars) => {
                 format!("```text\n{}\n```", bars.lines().join("\n").replace('`', "'"))
             }
-            Block::Scatter(_) | Block::Growth { .. } => return None,
+            Block::Cards(_)
+            | Block::Scatter(_)
+            | Block::Days(_)
+            | Block::Breakdown(_)
+            | Block::Growth { .. } => return None,
         })
     });
     let title = format!("# {}", escape(&document.title));

@@ -6,11 +6,11 @@ use itertools::Itertools;
 
 use super::charts::Point;
 use super::document::{Document, Table};
-use super::figures::{NONE, counted_with, percent, shortened, size, tenths, times, tokens};
+use super::figures::{NONE, counted_with, percent, size, tenths, times, tokens};
 use super::stats::{mean, median};
 use crate::results::pages::{CoverageBasis, PagesSettings, View};
 use crate::results::{Grid, Manifest, Results, Row};
-use crate::text::plural;
+use crate::text::{plural, shortened};
 
 /// The repeats of one method on one page.
 struct Cell<'a>(Vec<&'a View>);

@@ -4,11 +4,11 @@ use itertools::Itertools;
 
 use super::charts::{Bar, Point};
 use super::document::{Document, Table, TableBuilder};
-use super::figures::{NONE, Show, counted_with, seconds, shortened, spread, tokens};
+use super::figures::{NONE, Show, counted_with, seconds, spread, tokens};
 use super::stats::mean;
 use crate::results::steps::{Cost, StepsOutcome, StepsSettings, StepsTrial};
 use crate::results::{Results, Row};
-use crate::text::{Named, plural};
+use crate::text::{Named, plural, shortened};
 
 /// One method's trials, failed ones too.
 struct MethodTrials<'a> {

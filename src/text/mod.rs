@@ -18,6 +18,12 @@ pub(crate) fn squeeze(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// At most `width` characters of a text, on one line.
+pub(crate) fn shortened(text: &str, width: usize) -> String {
+    let text = squeeze(text);
+    if text.chars().count() <= width { text } else { format!("{text:.*}…", width - 1) }
+}
+
 /// Whether a character belongs to a script that is written without spaces between words.
 pub(crate) fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{0e00}'..='\u{0eff}' | '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
@@ -35,6 +41,32 @@ pub(crate) fn with_commas(number: u64) -> String {
     let digits = number.to_string();
     let groups = digits.as_bytes().rchunks(3).rev().map(|group| String::from_utf8_lossy(group));
     groups.collect::<Vec<_>>().join(",")
+}
+
+/// "950", "7.1k", "1.2M".
+pub(crate) fn short_count(number: u64) -> String {
+    let (unit, letter) = match number {
+        ..1000 => return number.to_string(),
+        1000..999_500 => (1e3, 'k'),
+        999_500..999_500_000 => (1e6, 'M'),
+        _ => (1e9, 'B'),
+    };
+    let count = number as f64 / unit;
+    let digits = format!("{count:.*}", usize::from(count < 99.95));
+    format!("{}{letter}", digits.trim_end_matches(".0"))
+}
+
+/// "$1,463.76", with so many decimals.
+pub(crate) fn dollars_to(usd: f64, decimals: usize) -> String {
+    let digits = format!("{:.decimals$}", usd.abs());
+    let (whole, fraction) = digits.split_once('.').unwrap_or((&digits, ""));
+    let whole = whole.parse().map_or(whole.to_owned(), with_commas);
+    format!("{}${whole}.{fraction}", if usd < 0.0 { "-" } else { "" })
+}
+
+/// Dollars in a sentence: to the cent, unless that would show nothing.
+pub(crate) fn money(usd: f64) -> String {
+    dollars_to(usd, if usd != 0.0 && usd.abs() < 0.01 { 4 } else { 2 })
 }
 
 /// "1 task", "2 tasks".

@@ -1,138 +1,160 @@
-//! What the sessions on this machine cost, tool by tool.
+//! What the sessions on this machine cost, and what could be saved.
+//!
+//! Sessions are read in batches (here). Each is attributed and priced by itself (`account.rs`), and
+//! then added to a running sum (`tally.rs`), which ends as the [`Summary`] that reports are drawn from.
 
+mod account;
+mod breakdown;
 mod deduplicator;
+mod findings;
+mod groups;
 mod ledgers;
-
+mod query;
 pub(crate) mod running;
-
 pub(crate) mod summary;
 mod tally;
+mod watch;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::Timestamp;
 use rayon::prelude::*;
 
-use crate::accounting::{Prices, Statement, Timeline, Turn};
-use crate::sessions::{Arguments, Session, SessionFiles, Store, TRIAL_FOLDER};
-use crate::tokens::Charge;
+use crate::accounting::{Prices, Timeline};
+use crate::sessions::{Session, SessionFiles, Store};
+use account::Account;
 use deduplicator::Deduplicator;
-use summary::{SessionRow, Summary};
+use summary::{Previous, Summary};
 use tally::Tally;
+
+pub(crate) use breakdown::Source;
+pub(crate) use findings::{Finding, Footing};
+pub(crate) use groups::{By, Group};
+pub(crate) use query::{Period, Query};
+pub(crate) use tally::rank;
+pub(crate) use watch::Watcher;
 
 /// Files are read side by side, this many bytes at a time, which bounds the memory.
 const BATCH: u64 = 64 << 20;
-
-/// Which sessions and requests to count, and how much to keep of them.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Query {
-    /// Session files, and folders to search.
-    pub paths: Vec<PathBuf>,
-    pub ledgers: Vec<PathBuf>,
-    /// The start of a session's id.
-    pub session: Option<String>,
-    pub latest: bool,
-    /// A folder, or a part of a folder's name.
-    pub project: Option<String>,
-    pub agent: Option<String>,
-    pub since: Option<Timestamp>,
-    /// The first moment that is not counted.
-    pub before: Option<Timestamp>,
-    pub trials: bool,
-    /// How many single calls to list.
-    pub top: usize,
-    pub timelines: bool,
-    pub arguments: Arguments,
-}
 
 /// A session that has been read.
 struct Found<'a> {
     source: &'a SessionFiles,
     id: String,
-    agent: &'static str,
-    session: Session,
-    failure: Option<String>,
+    session: &'a mut Session,
+}
+
+/// Takes sessions, oldest first, and adds up those that a query asks for.
+struct Counter<'a> {
+    query: &'a Query,
+    prices: &'a Prices,
+    deduplicator: Deduplicator,
+    tally: Tally<'a>,
+    previous: Option<(Period, Tally<'a>)>,
 }
 
 impl Query {
     pub(crate) fn summary(mut self, prices: &Prices) -> Result<Summary> {
-        let (mut tally, mut deduplicator) =
-            (Tally::new(self.ledgers.clone()), Deduplicator::default());
-
         let mut store = Store::find(&self.paths)?;
         if self.latest {
             self.session = self.newest(&store).or(self.session);
         }
-        tally.skipped.failures = std::mem::take(&mut store.failures);
+        let mut counter = Counter::new(&self, prices);
+        let mut failures = std::mem::take(&mut store.failures);
         let mut bytes = 0;
         let batches = store.sessions.chunk_by(|_, next| {
             bytes = if bytes < BATCH { bytes + next.bytes } else { 0 };
             bytes > 0
         });
         let (mut streams, mut transcribed) = (Vec::new(), HashSet::new());
-        for batch in batches.map(Some).chain([None]) {
+        for batch in batches {
             // Every session is read whatever the filters, since a wanted one may be its fork.
-            let read = batch.unwrap_or_default().par_iter().with_max_len(1);
-            let mut found: Vec<_> =
-                read.map(|source| Found::read(&store, source, self.arguments)).collect();
-            // A stream waits until the end, and counts only if its transcript has not turned up.
-            streams.extend(found.extract_if(.., |found| found.session.is_stream));
-            transcribed.extend(found.iter().map(|found| found.id.clone()));
-            if batch.is_none() {
-                found.extend(streams.drain(..).filter(|stream| !transcribed.contains(&stream.id)));
-            }
-            found.chunk_by_mut(|a, b| a.source.began == b.source.began).for_each(parents_first);
-            found.iter_mut().for_each(|found| deduplicator.admit(&mut found.session));
-            found.retain_mut(|found| self.keeps(found, &mut tally));
-            let traced = found.into_par_iter().map(|mut found| {
-                let timeline = Timeline::of(&found.session);
-                found.session.requests = Vec::new();
-                (found, timeline)
-            });
-            for (found, mut timeline) in traced.collect::<Vec<_>>() {
-                if found.session.shares_results {
-                    deduplicator.share_sizes(&found.id, &mut timeline);
+            let read = batch.par_iter().with_max_len(1).map(|it| it.read(&store, self.arguments));
+            let mut sessions = Vec::new();
+            for (source, (session, read)) in batch.iter().zip(read.collect::<Vec<_>>()) {
+                failures
+                    .extend(read.err().map(|it| format!("{}: {it}", source.files[0].display())));
+                // A stream waits until the end, and counts only if its transcript has not turned up.
+                if session.is_stream {
+                    streams.push((source, session));
+                } else {
+                    transcribed.insert(id_of(source, &session));
+                    sessions.push((source, session));
                 }
-                self.add(found, timeline, &mut tally, prices);
-                tally.prune(self.top);
             }
+            counter.add(sessions.iter_mut().map(|(source, session)| (*source, session)));
+            sessions.into_par_iter().for_each(drop);
         }
-        tally.finish(self.top, self.arguments)
+        streams.retain(|(source, stream)| !transcribed.contains(&id_of(source, stream)));
+        counter.add(streams.iter_mut().map(|(source, session)| (*source, session)));
+        counter.tally.skipped.failures = failures;
+        counter.finish()
     }
 
-    fn add(&self, found: Found, timeline: Timeline, tally: &mut Tally, prices: &Prices) {
-        let counts = |turn: &Turn| !turn.inherited && self.covers(turn.at);
-        let counted = || timeline.turns.iter().filter(|turn| counts(turn));
-        if counted().next().is_none() {
-            return;
+    /// The id of the last session to be written that passes the filters.
+    fn newest(&self, store: &Store) -> Option<String> {
+        newest_first(store).find_map(|source| {
+            let (session, _) = source.read(store, self.arguments);
+            let id = id_of(source, &session);
+            self.shows(&id, source.format.agent(), &session).then_some(id)
+        })
+    }
+}
+
+impl<'a> Counter<'a> {
+    fn new(query: &'a Query, prices: &'a Prices) -> Self {
+        let previous = query.previous.map(|period| (period, Tally::new(query)));
+        Self {
+            query,
+            prices,
+            deduplicator: Deduplicator::default(),
+            tally: Tally::new(query),
+            previous,
         }
-        let statement = Statement::of(&timeline, prices, counts);
-        let row = SessionRow {
-            id: found.id,
-            agent: found.agent,
-            project: found.session.project,
-            file: found.source.files[0].display().to_string(),
-            last: counted().filter_map(|turn| turn.at).max(),
-            usage: counted().map(|turn| turn.charge).sum::<Charge>().usage,
-            amount: statement.models.values().copied().sum(),
-            parts: statement.parts(),
-            timeline: self.timelines.then(|| timeline.clone()),
+    }
+
+    fn add<'s>(&mut self, sessions: impl Iterator<Item = (&'s SessionFiles, &'s mut Session)>) {
+        let found = |(source, session): (_, &'s mut Session)| Found {
+            source,
+            id: id_of(source, session),
+            session,
         };
-        tally.add(row, timeline.turns.iter().map(|turn| (turn, counts(turn))), &statement);
+        let mut found = Vec::from_iter(sessions.map(found));
+        found.chunk_by_mut(|a, b| a.source.began == b.source.began).for_each(parents_first);
+        found.iter_mut().for_each(|found| self.deduplicator.admit(found.session));
+        found.retain(|found| self.keeps(found));
+
+        let mut timelines: Vec<_> = found.par_iter().map(|it| Timeline::of(it.session)).collect();
+        for (found, timeline) in found.iter().zip(&mut timelines) {
+            if found.session.shares_results {
+                self.deduplicator.share_sizes(&found.id, timeline);
+            }
+        }
+        let Self { query, prices, .. } = *self;
+        let narrow = |whole: &Timeline| whole.only(|tool| query.has_tool(tool));
+        let narrowed: Vec<_> =
+            timelines.par_iter().map(|it| (!query.tools.is_empty()).then(|| narrow(it))).collect();
+        let earlier = self.previous.iter_mut().map(|(period, tally)| (*period, tally));
+        for (period, tally) in [(query.period, &mut self.tally)].into_iter().chain(earlier) {
+            let accounts =
+                (&found, &timelines, &narrowed).into_par_iter().map(|(found, whole, part)| {
+                    Account::of(found, whole, part.as_ref(), query, period, prices)
+                });
+            accounts.collect::<Vec<_>>().iter().for_each(|account| tally.add(account));
+        }
+        timelines.into_par_iter().for_each(drop);
     }
 
     /// Whether to count a session. Notes what is passed over in it.
-    fn keeps(&self, found: &mut Found, tally: &mut Tally) -> bool {
-        let (session, skipped) = (&found.session, &mut tally.skipped);
-        skipped.failures.extend(found.failure.take());
+    fn keeps(&mut self, Found { source, id, session }: &Found) -> bool {
+        let skipped = &mut self.tally.skipped;
+        let matches = self.query.matches(id, source.format.agent(), session);
         if session.id.is_none() && session.requests.is_empty() && session.checkpoints.is_empty() {
             skipped.other_files += 1;
-        } else if self.matches(found) && self.hides(session) {
+        } else if matches && self.query.hides(session) {
             skipped.trials += 1;
-        } else if self.matches(found) {
+        } else if matches {
             skipped.unreadable_lines += session.unreadable;
             skipped.unknown_rows += session.unknown;
             skipped.repeated_requests +=
@@ -142,38 +164,12 @@ impl Query {
         false
     }
 
-    fn matches(&self, found: &Found) -> bool {
-        let in_project = |wanted: &String| {
-            found.session.project.as_ref().is_some_and(|project| match Path::new(wanted) {
-                folder if folder.is_absolute() => Path::new(project).starts_with(folder),
-                _ => project.contains(wanted),
-            })
-        };
-        self.session.as_ref().is_none_or(|start| found.id.starts_with(start))
-            && self.agent.as_ref().is_none_or(|agent| agent == found.agent)
-            && self.project.as_ref().is_none_or(in_project)
-    }
-
-    fn hides(&self, session: &Session) -> bool {
-        let project = session.project.as_ref().map(Path::new);
-        !self.trials && project.is_some_and(|project| project.ends_with(TRIAL_FOLDER))
-    }
-
-    fn covers(&self, at: Option<Timestamp>) -> bool {
-        self.since.is_none_or(|since| at.is_some_and(|at| at >= since))
-            && self.before.is_none_or(|before| at.is_some_and(|at| at < before))
-    }
-
-    /// The id of the last session to be written that passes the filters.
-    fn newest(&self, store: &Store) -> Option<String> {
-        let mut list: Vec<_> = store.sessions.iter().collect();
-        list.sort_by_key(|source| Reverse(source.modified));
-        let has_requests =
-            |session: &Session| session.completed().any(|request| self.covers(request.at));
-        let mut found = list.into_iter().map(|source| Found::read(store, source, self.arguments));
-        found
-            .find(|f| self.matches(f) && !self.hides(&f.session) && has_requests(&f.session))
-            .map(|f| f.id)
+    fn finish(self) -> Result<Summary> {
+        let mut summary = self.tally.finish()?;
+        if let Some((period, tally)) = self.previous {
+            summary.previous = Some(Box::new(Previous::of(period, &tally.without_ledgers())));
+        }
+        Ok(summary)
     }
 }
 
@@ -184,15 +180,14 @@ fn parents_first(alike: &mut [Found]) {
     }
 }
 
-impl<'a> Found<'a> {
-    fn read(store: &Store, source: &'a SessionFiles, arguments: Arguments) -> Self {
-        let (session, read) = source.format.read(source, store, arguments);
-        let file = &source.files[0];
-        let id = session
-            .id
-            .clone()
-            .unwrap_or_else(|| file.file_stem().unwrap_or_default().display().to_string());
-        let failure = read.err().map(|error| format!("{}: {error}", file.display()));
-        Self { source, id, agent: source.format.agent(), session, failure }
-    }
+fn newest_first(store: &Store) -> impl Iterator<Item = &SessionFiles> {
+    let mut sources = Vec::from_iter(&store.sessions);
+    sources.sort_by_key(|source| Reverse(source.modified));
+    sources.into_iter()
+}
+
+/// A session that states no id has its file's name.
+fn id_of(source: &SessionFiles, session: &Session) -> String {
+    let name = || source.files[0].file_stem().unwrap_or_default().display().to_string();
+    session.id.clone().unwrap_or_else(name)
 }

@@ -5,10 +5,30 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::accounting::{Amount, Parts, Timeline, Uncounted};
+use super::breakdown::Breakdown;
+use super::{By, Finding, Footing, Group, Period};
+use crate::accounting::{Amount, NextTurn, Parts, Timeline, Uncounted};
 use crate::files::Version;
 use crate::meter::Outcome;
+use crate::sessions::{MissCause, Quota};
 use crate::tokens::{Tokenizer, Usage};
+
+/// The names of the parts of a bill that are no tool's result, in the order of the report.
+pub(super) const OTHER: [&str; 9] = [
+    FIXED,
+    "user text",
+    "client notes and reminders",
+    OUTPUT,
+    "compaction summaries",
+    "side requests",
+    "unlisted requests",
+    "search fees",
+    "remainder",
+];
+pub(crate) const FIXED: &str = "system prompt and tool definitions";
+pub(crate) const OUTPUT: &str = "model output";
+pub(crate) const RESULTS: &str = "tool results";
+pub(crate) const ARGUMENTS: &str = "tool arguments";
 
 #[derive(Debug, Default, Serialize)]
 pub(crate) struct Summary {
@@ -17,9 +37,21 @@ pub(crate) struct Summary {
     #[serde(flatten)]
     pub amount: Amount,
     pub requests: u64,
+    /// Largest first. They overlap.
+    pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub what_if: Vec<WhatIfRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Vec<Group>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Box<Previous>>,
     pub tools: Vec<ToolRow>,
     /// With `tools`, this adds up to `total`.
     pub other: Vec<PartRow>,
+    /// Thinking, prose and tool arguments, which add up to the model output in `other`.
+    pub output: Vec<OutputRow>,
+    /// The costliest first.
+    pub cache_misses: Vec<MissRow>,
     pub servers: Vec<ServerRow>,
     pub models: Vec<PartRow>,
     /// The costliest.
@@ -29,16 +61,74 @@ pub(crate) struct Summary {
     pub sessions: Vec<SessionRow>,
     pub uncounted: Uncounted,
     pub skipped: Skipped,
+    /// The bill that shares are of. It is more than `amount` if only some tools were asked for.
+    #[serde(skip)]
+    pub whole: Amount,
+    #[serde(skip)]
+    pub groupings: BTreeMap<By, Vec<Group>>,
+    #[serde(skip)]
+    pub breakdown: Breakdown,
 }
 
-#[derive(Debug, Default, Serialize)]
+/// What a change would make of the bill.
+#[derive(Debug, Serialize)]
+pub(crate) struct WhatIfRow {
+    pub change: String,
+    /// Both leave out the requests that have no price, and are `None` if none has one.
+    pub cost_usd: Option<f64>,
+    pub saving_usd: Option<f64>,
+    pub basis: Footing,
+    /// How many requests it would change, and how many compactions it would add.
+    pub requests: u64,
+    pub compactions: u64,
+}
+
+/// The figures by which two periods are compared.
+#[derive(Debug, Serialize)]
+pub(crate) struct Previous {
+    #[serde(flatten)]
+    pub period: Period,
+    pub total: Usage,
+    #[serde(flatten)]
+    pub amount: Amount,
+    pub requests: u64,
+    pub parts: Vec<PartRow>,
+    pub cache_miss_usd: f64,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct OutputRow {
+    pub name: &'static str,
+    #[serde(flatten)]
+    pub amount: Amount,
+    pub written: Amount,
+    pub sent_back: Amount,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct MissRow {
+    /// The id of its response.
+    pub request: Option<String>,
+    pub cause: MissCause,
+    pub tokens: u64,
+    pub extra_usd: Option<f64>,
+    pub session: String,
+    pub at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct ToolRow {
     pub name: String,
     pub server: Option<String>,
     pub calls: u64,
     pub delivered: u64,
+    /// Of its results.
     #[serde(flatten)]
     pub amount: Amount,
+    /// Written and sent back: an estimated part of the model output.
+    pub arguments: Amount,
+    /// An estimated part of the system prompt; `None` where no session shows it.
+    pub definition: Option<Amount>,
     /// The calls whose tokens are an estimate.
     pub estimated: u64,
     /// Those among them that a script made together with others.
@@ -89,12 +179,14 @@ pub(crate) struct CallRow {
 }
 
 /// A session's file. Each subagent of Codex has one, under its parent's id.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Clone, Serialize)]
 pub(crate) struct SessionRow {
     pub id: String,
     pub agent: &'static str,
+    pub title: Option<String>,
     pub project: Option<String>,
     pub file: String,
+    pub first: Option<Timestamp>,
     pub last: Option<Timestamp>,
     pub usage: Usage,
     #[serde(flatten)]
@@ -102,6 +194,10 @@ pub(crate) struct SessionRow {
     pub parts: Parts,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeline: Option<Timeline>,
+    #[serde(skip)]
+    pub next_turn: Option<NextTurn>,
+    #[serde(skip)]
+    pub quotas: Vec<Quota>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -115,4 +211,49 @@ pub(crate) struct Skipped {
     pub other_files: u64,
     /// Files and folders that could not be read to their end, each with its cause.
     pub failures: Vec<String>,
+}
+
+impl Summary {
+    /// The bill in a few parts, which add up to it.
+    pub(crate) fn parts(&self) -> Vec<PartRow> {
+        let sum = |wanted: fn(&str) -> bool| {
+            self.other.iter().filter(|part| wanted(&part.name)).map(|part| part.amount).sum()
+        };
+        let results = (RESULTS, self.tools.iter().map(|tool| tool.amount).sum());
+        let output = self.output.iter().map(|part| (part.name, part.amount));
+        let fixed = ("system prompt", sum(|name| name == FIXED));
+        let rest = ("everything else", sum(|name| ![FIXED, OUTPUT].contains(&name)));
+        let parts = [results].into_iter().chain(output).chain([fixed, rest]);
+        parts.map(|(name, amount)| PartRow { name: name.into(), amount }).collect()
+    }
+
+    pub(crate) fn grouped(&self, by: By) -> &[Group] {
+        self.groupings.get(&by).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl ToolRow {
+    /// Its results, its arguments and its definition together.
+    pub(crate) fn full_cost(&self) -> Amount {
+        [self.amount, self.arguments].into_iter().chain(self.definition).sum()
+    }
+
+    /// Adds another tool's calls and costs.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.calls += other.calls;
+        self.amount += other.amount;
+        self.arguments += other.arguments;
+        if let Some(definition) = other.definition {
+            *self.definition.get_or_insert_default() += definition;
+        }
+    }
+}
+
+impl Previous {
+    pub(crate) fn of(period: Period, summary: &Summary) -> Self {
+        let Summary { total, amount, requests, .. } = *summary;
+        let extra = summary.cache_misses.iter().filter_map(|miss| miss.extra_usd);
+        let cache_miss_usd = extra.fold(0.0, |sum, usd| sum + usd);
+        Self { period, total, amount, requests, parts: summary.parts(), cache_miss_usd }
+    }
 }

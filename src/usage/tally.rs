@@ -2,115 +2,208 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::account::{Account, CallResult};
+use super::breakdown::{self, Breakdown};
+use super::findings::{self, Evidence};
+use super::groups::Groups;
 use super::ledgers::{self, Metered};
-use super::summary::{CallRow, PartRow, ServerRow, SessionRow, Skipped, Summary, ToolRow};
-use crate::accounting::{Amount, Segment, SegmentKind, Statement, Turn, Uncounted};
-use crate::files::Version;
-use crate::sessions::{Arguments, server_of};
+use super::summary::{
+    ARGUMENTS, CallRow, MissRow, OTHER, OutputRow, PartRow, ServerRow, SessionRow, Skipped,
+    Summary, ToolRow, WhatIfRow,
+};
+use super::{Footing, Query};
+use crate::accounting::{
+    Amount, Change, Effect, OutputCost, Segment, SegmentKind, Statement, Uncounted, Written,
+};
+use crate::meter::Outcome;
+use crate::sessions::{Arguments, Subject, server_of};
 use crate::text::Named;
 use crate::tokens::Charge;
 
 /// How many calls are remembered beyond those to be shown. A fork may yet add to any of them.
 const CONTENDERS: usize = 2000;
 
-/// The names of the parts of a bill that are no tool's result, in the order of the report.
-const OTHER: [&str; 9] = [
-    "system prompt and tool definitions",
-    "user text",
-    "client notes and reminders",
-    "model output",
-    "compaction summaries",
-    "side requests",
-    "unlisted requests",
-    "search fees",
-    "remainder",
-];
-
 /// A summary while sessions are being added to it.
-#[derive(Default)]
-pub(super) struct Tally {
-    ledgers: Vec<PathBuf>,
-    /// The ids of each tool's calls, if there is a ledger to look them up in.
-    call_ids: HashMap<String, Vec<String>>,
-    charge: Charge,
-    requests: u64,
-    tools: BTreeMap<String, ToolRow>,
-    other: [Amount; OTHER.len()],
-    definitions: BTreeMap<String, Amount>,
-    models: BTreeMap<String, Amount>,
-    calls: Vec<CallRow>,
-    uncounted: Uncounted,
-    pub sessions: Vec<SessionRow>,
+pub(super) struct Tally<'a> {
+    query: &'a Query,
+    groups: Groups,
+    sums: Sums,
     pub skipped: Skipped,
 }
 
-impl Tally {
-    pub(super) fn new(ledgers: Vec<PathBuf>) -> Self {
-        Self { ledgers, ..Self::default() }
+#[derive(Default)]
+struct Sums {
+    /// The ids of each tool's calls, if there is a ledger to look them up in.
+    call_ids: HashMap<String, Vec<String>>,
+    /// What the servers' calls that name no URL cost. A ledger may know where they led.
+    without_url: HashMap<String, Amount>,
+    charge: Charge,
+    whole: Amount,
+    requests: u64,
+    tools: BTreeMap<String, ToolRow>,
+    other: [Amount; OTHER.len()],
+    /// Arguments, thinking and prose.
+    output: [OutputCost; 3],
+    server_definitions: BTreeMap<String, Amount>,
+    tool_definitions: HashMap<String, Amount>,
+    models: BTreeMap<String, Amount>,
+    calls: Vec<CallRow>,
+    misses: Vec<MissRow>,
+    effects: Vec<Effect>,
+    /// By agent.
+    evidence: BTreeMap<&'static str, Evidence>,
+    breakdown: Breakdown,
+    uncounted: Uncounted,
+    sessions: Vec<SessionRow>,
+}
+
+impl<'a> Tally<'a> {
+    pub(super) fn new(query: &'a Query) -> Self {
+        let effects = vec![Effect::default(); query.changes.len()];
+        let (groups, sums) = (Groups::new(&query.groupings), Sums { effects, ..Sums::default() });
+        Self { query, groups, sums, skipped: Skipped::default() }
     }
 
-    pub(super) fn add<'a>(
-        &mut self,
-        session: SessionRow,
-        turns: impl Iterator<Item = (&'a Turn, bool)>,
-        statement: &Statement,
-    ) {
-        let (mut made, mut scripts) = (HashMap::new(), HashMap::<_, u64>::new());
-        for (turn, counted) in turns {
-            for call in &turn.calls {
-                made.insert(call.id.as_str(), call);
-                call.script.iter().for_each(|script| *scripts.entry(script).or_default() += 1);
-            }
-            if counted {
-                self.charge = self.charge.plus(turn.charge);
-                self.requests += u64::from(!turn.unlisted && !turn.continues);
-                turn.calls.iter().for_each(|call| self.count(&call.name, &call.id));
+    pub(super) fn add(&mut self, account: &Account) {
+        let (query, sums) = (self.query, &mut self.sums);
+        sums.whole += account.whole;
+        if account.statement.requests.is_empty() {
+            return;
+        }
+        for turn in account.statement.requests.iter().map(|request| request.turn) {
+            sums.charge = sums.charge.plus(turn.charge);
+            sums.requests += u64::from(!turn.unlisted && !turn.continues);
+        }
+        account.calls().for_each(|call| sums.tool(&call.name).calls += 1);
+        account.results.iter().for_each(|result| sums.add_result(result, &account.row.id));
+        sums.add_other(&account.statement);
+        sums.add_output(account);
+        if !query.ledgers.is_empty() {
+            sums.note_for_ledgers(account);
+        }
+        if query.breakdown {
+            breakdown::add(&mut sums.breakdown, account);
+        }
+        if query.findings > 0 {
+            sums.evidence.entry(account.row.agent).or_default().add(account);
+        }
+        sums.effects.iter_mut().zip(&account.effects).for_each(|(sum, effect)| *sum += *effect);
+        sums.misses.extend_from_slice(&account.misses);
+        sums.sessions.push(account.row.clone());
+        sums.prune(query.top);
+        self.groups.add(account);
+    }
+
+    pub(super) fn finish(mut self) -> Result<Summary> {
+        self.sums.rank_calls();
+        self.skipped.unreadable_lines += self.sums.join_ledgers(self.query, &mut self.groups)?;
+        Ok(self.without_ledgers())
+    }
+
+    pub(super) fn without_ledgers(self) -> Summary {
+        let Self { query, groups, mut sums, skipped } = self;
+        let mut tools = Vec::from_iter(sums.tools.into_values());
+        tools
+            .iter_mut()
+            .for_each(|it| it.definition = sums.tool_definitions.get(&it.name).copied());
+        tools.sort_by_key(|tool| rank(tool.amount));
+        let mut servers = servers(&tools, &sums.server_definitions);
+        servers.sort_by_key(|server| rank(server.amount));
+        sums.sessions.sort_by_key(|session| rank(session.amount));
+        sums.misses.sort_by_key(|miss| Reverse((miss.extra_usd.map(nanodollars), miss.tokens)));
+
+        let amount: Amount = sums.models.values().copied().sum();
+        let what_if = query.changes.iter().zip(sums.effects);
+        let what_if = what_if.map(|(change, effect)| what_if_row(change, effect, amount, &servers));
+        let part = |(name, amount)| PartRow { name, amount };
+        let output = [ARGUMENTS, "thinking", "prose"].into_iter().zip(sums.output);
+        let output = output.map(|(name, cost @ OutputCost { written, sent_back })| OutputRow {
+            name,
+            amount: cost.amount(),
+            written,
+            sent_back,
+        });
+        let top = query.top;
+        Summary {
+            total: sums.charge.usage,
+            amount,
+            whole: sums.whole,
+            requests: sums.requests,
+            findings: findings::of(&sums.evidence, sums.whole.usd, query.findings),
+            what_if: what_if.collect(),
+            tools,
+            other: OTHER.map(String::from).into_iter().zip(sums.other).map(part).collect(),
+            // Where only some tools count, their arguments are no part of the total.
+            output: if query.tools.is_empty() { output.collect() } else { Vec::new() },
+            cache_misses: sums.misses,
+            servers,
+            models: sums.models.into_iter().map(part).collect(),
+            cut: sums.calls.iter().filter(|call| call.cut).take(top).cloned().collect(),
+            calls: sums.calls.into_iter().filter(|call| call.amount.billed > 0).take(top).collect(),
+            sessions: sums.sessions,
+            uncounted: sums.uncounted,
+            skipped,
+            groupings: groups.finish(),
+            breakdown: sums.breakdown,
+            ..Summary::default()
+        }
+    }
+}
+
+impl Sums {
+    fn add_result(&mut self, result: &CallResult, session: &str) {
+        let CallResult { id, call, delivery, shares_script } = *result;
+        let tool = self.tool(delivery.tool);
+        tool.delivered += delivery.delivered.unwrap_or(0);
+        tool.amount += delivery.amount;
+        tool.estimated += u64::from(delivery.estimated);
+        tool.scripted += u64::from(delivery.estimated && shares_script);
+        tool.cut += u64::from(delivery.cut);
+        self.calls.push(CallRow {
+            id: id.to_owned(),
+            tool: delivery.tool.to_owned(),
+            argument: call.and_then(|call| call.argument.clone()),
+            session: session.to_owned(),
+            delivered: delivery.delivered,
+            amount: delivery.amount,
+            estimated: delivery.estimated,
+            cut: delivery.cut,
+            returned: None,
+            tokenizer: None,
+            outcome: None,
+        });
+    }
+
+    fn add_output(&mut self, account: &Account) {
+        for (part, cost) in &account.output {
+            let [arguments, thinking, prose] = &mut self.output;
+            match part {
+                Written::Thinking => *thinking += *cost,
+                Written::Prose => *prose += *cost,
+                Written::Arguments(tool) => {
+                    *arguments += *cost;
+                    self.tool(tool).arguments += cost.amount();
+                }
             }
         }
-        self.add_other(statement);
-        for item in &statement.items {
-            if let Segment { kind: SegmentKind::Result, tool: Some(tool), call: None, .. } =
-                item.segment
+        for (tool, amount) in &account.definitions {
+            *self.tool_definitions.entry((*tool).to_owned()).or_default() += *amount;
+        }
+    }
+
+    fn note_for_ledgers(&mut self, account: &Account) {
+        for call in account.calls() {
+            self.call_ids.entry(call.name.clone()).or_default().push(call.id.clone());
+        }
+        for CallResult { id, call, delivery, .. } in &account.results {
+            if server_of(delivery.tool).is_some()
+                && call.is_none_or(|it| it.subject.urls.is_empty())
             {
-                // The results of several calls, merged.
-                self.tool(tool).amount += item.amount();
+                *self.without_url.entry((*id).to_owned()).or_default() += delivery.amount;
             }
-        }
-        for (id, delivery) in statement.deliveries() {
-            let call = made.get(id);
-            let shares_script =
-                call.and_then(|call| call.script.as_ref()).is_some_and(|s| scripts[s] > 1);
-            let tool = self.tool(delivery.tool);
-            tool.delivered += delivery.delivered.unwrap_or(0);
-            tool.amount += delivery.amount;
-            tool.estimated += u64::from(delivery.estimated);
-            tool.scripted += u64::from(delivery.estimated && shares_script);
-            tool.cut += u64::from(delivery.cut);
-            self.calls.push(CallRow {
-                id: id.to_owned(),
-                tool: delivery.tool.to_owned(),
-                argument: call.and_then(|call| call.argument.clone()),
-                session: session.id.clone(),
-                delivered: delivery.delivered,
-                amount: delivery.amount,
-                estimated: delivery.estimated,
-                cut: delivery.cut,
-                returned: None,
-                tokenizer: None,
-                outcome: None,
-            });
-        }
-        self.sessions.push(session);
-    }
-
-    fn count(&mut self, tool: &str, call: &str) {
-        self.tool(tool).calls += 1;
-        if !self.ledgers.is_empty() {
-            self.call_ids.entry(tool.to_owned()).or_default().push(call.to_owned());
         }
     }
 
@@ -138,7 +231,15 @@ impl Tally {
             if let (SegmentKind::Definitions, Some(server), 1..) =
                 (item.segment.kind, &item.segment.tool, amount.billed)
             {
-                *self.definitions.entry(server.clone()).or_default() += amount;
+                *self.server_definitions.entry(server.clone()).or_default() += amount;
+            }
+        }
+        for item in &statement.items {
+            if let Segment { kind: SegmentKind::Result, tool: Some(tool), call: None, .. } =
+                item.segment
+            {
+                // The results of several calls, merged.
+                self.tool(tool).amount += item.amount();
             }
         }
         for (model, amount) in &statement.models {
@@ -159,7 +260,7 @@ impl Tally {
     }
 
     /// Forgets the calls that are far from being among the `top`.
-    pub(super) fn prune(&mut self, top: usize) {
+    fn prune(&mut self, top: usize) {
         let most = top.saturating_add(CONTENDERS);
         if self.calls.len() / 4 > most {
             self.rank_calls();
@@ -184,11 +285,18 @@ impl Tally {
         self.calls.sort_by_key(|call| rank(call.amount));
     }
 
-    fn join_ledgers(&mut self, show: Arguments) -> Result<()> {
+    /// Gives the number of lines that could not be read.
+    fn join_ledgers(&mut self, query: &Query, groups: &mut Groups) -> Result<u64> {
         let ids = self.call_ids.values().flatten().chain(self.calls.iter().map(|call| &call.id));
         let (metered, unreadable) =
-            ledgers::read(&self.ledgers, &ids.map(String::as_str).collect())?;
-        self.skipped.unreadable_lines += unreadable;
+            ledgers::read(&query.ledgers, &ids.map(String::as_str).collect())?;
+        for (id, amount) in &self.without_url {
+            if let Some(Metered { url: Some(url), outcome, .. }) = metered.get(id) {
+                let subject = Subject { urls: vec![url.clone()], ..Subject::default() };
+                let failed = [Outcome::Refused, Outcome::Error].contains(outcome);
+                groups.add_call(&subject, None, failed, 1, *amount);
+            }
+        }
         for (name, tool) in &mut self.tools {
             let ids = self.call_ids.get(name).into_iter().flatten();
             ids.filter_map(|id| metered.get(id)).for_each(|call| tool.add(call));
@@ -200,40 +308,13 @@ impl Tally {
             (call.returned, call.tokenizer) = (Some(*tokens), Some(*tokenizer));
             call.outcome = Some(*outcome);
             // The ledger has no query, but it knows where a link's number led.
-            let says_more = |text: &String| show == Arguments::Whole || text.contains("://");
+            let says_more =
+                |text: &String| query.arguments == Arguments::Whole || text.contains("://");
             if url.is_some() && !call.argument.as_ref().is_some_and(says_more) {
                 call.argument.clone_from(url);
             }
         }
-        Ok(())
-    }
-
-    pub(super) fn finish(mut self, top: usize, show: Arguments) -> Result<Summary> {
-        self.rank_calls();
-        self.join_ledgers(show)?;
-        let amount: Amount = self.models.values().copied().sum();
-        let mut tools: Vec<ToolRow> = self.tools.into_values().collect();
-        tools.sort_by_key(|tool| rank(tool.amount));
-        let mut servers = servers(&tools, &self.definitions);
-        servers.sort_by_key(|server| rank(server.amount));
-        self.sessions.sort_by_key(|session| rank(session.amount));
-        let part = |(name, amount)| PartRow { name, amount };
-        let other = OTHER.map(String::from).into_iter().zip(self.other).map(part);
-        Ok(Summary {
-            v: Version,
-            total: self.charge.usage,
-            amount,
-            requests: self.requests,
-            tools,
-            other: other.collect(),
-            servers,
-            models: self.models.into_iter().map(part).collect(),
-            cut: self.calls.iter().filter(|call| call.cut).take(top).cloned().collect(),
-            calls: self.calls.into_iter().filter(|call| call.amount.billed > 0).take(top).collect(),
-            sessions: self.sessions,
-            uncounted: self.uncounted,
-            skipped: self.skipped,
-        })
+        Ok(unreadable)
     }
 }
 
@@ -262,7 +343,27 @@ fn servers(tools: &[ToolRow], definitions: &BTreeMap<String, Amount>) -> Vec<Ser
     servers.into_iter().map(|(name, server)| ServerRow { name: name.clone(), ..server }).collect()
 }
 
+fn what_if_row(change: &Change, effect: Effect, bill: Amount, servers: &[ServerRow]) -> WhatIfRow {
+    let is_called = |name: &str| {
+        servers.iter().any(|it| it.calls > 0 && Change::is_same_server(&it.name, name))
+    };
+    // These two leave the agent with all that it used, so it has no cause to act otherwise.
+    let basis = match change {
+        Change::Cache(_) => Footing::Measured,
+        Change::Without(server) if !is_called(server) => Footing::Measured,
+        _ => Footing::Ceiling,
+    };
+    let saving_usd = (bill.usd > 0.0 || bill.unpriced == 0).then_some(effect.saving_usd);
+    let Effect { requests, compactions, .. } = effect;
+    let cost_usd = saving_usd.map(|saving| bill.usd - saving);
+    WhatIfRow { change: change.to_string(), cost_usd, saving_usd, basis, requests, compactions }
+}
+
 /// Costliest first, by the dollars that are known and then by tokens.
-fn rank(amount: Amount) -> Reverse<(u64, u64)> {
-    Reverse(((amount.usd * 1e9) as u64, amount.billed))
+pub(crate) fn rank(amount: Amount) -> Reverse<(u64, u64)> {
+    Reverse((nanodollars(amount.usd), amount.billed))
+}
+
+fn nanodollars(usd: f64) -> u64 {
+    (usd * 1e9) as u64
 }

@@ -1,37 +1,34 @@
 //! Where a chart's marks go. Positions are percentages, so a chart fits any width and its text
 //! keeps its size.
 
+use jiff::SignedDuration;
+use jiff::civil::Date;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 use serde::Serialize;
 
-use crate::report::charts::{self, Layer};
+use crate::report::charts;
 use crate::report::figures::percent;
-use crate::text::{plural, with_commas};
+use crate::text::{money, with_commas};
 
-/// The style sheet's `c0` and up, for tools, and `g0` and up, for the rest of a prompt.
-const COLOURS: usize = 8;
-const GREYS: usize = 4;
-/// So many results are listed under a picture; each has a tooltip in it.
-const MOST_LISTED: usize = 25;
-/// With more requests than this, lines between them would hide the picture.
-const MOST_DIVIDED: usize = 60;
+/// The style sheet's `c0` and up.
+pub(super) const COLOURS: usize = 8;
 
 #[derive(Default, Serialize)]
 pub(super) struct Mark {
-    x: f64,
-    y: f64,
-    width: f64,
-    height: f64,
-    class: String,
-    label: String,
+    pub x: f64,
+    pub y: f64,
+    pub width: f64,
+    pub height: f64,
+    pub class: String,
+    pub label: String,
 }
 
-fn share(part: f64, whole: f64) -> f64 {
+pub(super) fn share(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { (part / whole * 100_000.0).round() / 1000.0 } else { 0.0 }
 }
 
-fn key(class: String, label: &str) -> Mark {
+pub(super) fn key(class: String, label: &str) -> Mark {
     Mark { class, label: label.into(), ..Mark::default() }
 }
 
@@ -46,7 +43,13 @@ pub(super) fn bars(chart: &charts::Bars) -> Value {
             let label = format!("{}: {}", key.label, with_commas(size.round() as u64));
             Mark { x: share(start - size, longest), width: share(*size, longest), label, ..key }
         };
-        let marks = Vec::from_iter(legend().zip(&bar.segments).map(mark));
+        let mut marks = Vec::from_iter(legend().zip(&bar.segments).map(mark));
+        if marks.is_empty() {
+            marks.push(Mark {
+                width: share(bar.total(), longest),
+                ..key("c0".into(), &bar.caption)
+            });
+        }
         context! { label => &bar.label, caption => &bar.caption, marks => Serde(marks) }
     };
     let bars: Value = chart.bars.iter().map(bar).collect();
@@ -78,49 +81,43 @@ pub(super) fn scatter(chart: &charts::Scatter) -> Option<Value> {
     Some(context! { kind => "scatter", cost => &chart.cost, share => chart.share, ticks, points })
 }
 
-pub(super) fn growth(chart: &charts::Growth) -> Value {
-    let layers = || chart.layers.iter().filter(|layer| layer.tokens > 0);
-    let peak = layers().map(|layer| layer.below + layer.tokens).max().unwrap_or(0);
-    let mut legend: Vec<Mark> = Vec::new();
-    let mut class = |layer: &Layer| {
-        let name = layer.name.as_str();
-        if legend.iter().all(|key| key.label != name) {
-            let (letter, kinds) = if layer.call.is_some() { ('c', COLOURS) } else { ('g', GREYS) };
-            let taken = legend.iter().filter(|key| key.class.starts_with(letter)).count();
-            legend.push(key(format!("{letter}{}", taken % kinds), name));
-        }
-        legend.iter().find(|key| key.label == name).map(|key| key.class.clone()).unwrap_or_default()
+/// A column for each day, on a calendar.
+pub(super) fn days(charts::Days(days): &charts::Days) -> Option<Value> {
+    let (first, last) = (days.first()?.0, days.last()?.0);
+    let place = |day: Date| day.duration_since(first).as_hours() as f64 / 24.0;
+    let length = place(last) + 1.0;
+    let peak = days.iter().map(|(_, usd)| *usd).fold(0.0, f64::max);
+    let (top, levels) = levels(peak, |usd| money(usd).replace(".00", ""));
+    let column = |(day, usd): &(Date, f64)| Mark {
+        x: share(place(*day) + 0.1, length),
+        y: share(top - usd, top),
+        width: share(0.8, length),
+        height: share(*usd, top),
+        ..key("c0".into(), &format!("{day}: {}", money(*usd)))
     };
-    let across = |requests: usize| share(requests as f64, chart.requests as f64);
-    let mark = |layer: &Layer| Mark {
-        x: across(layer.requests.start),
-        y: share((peak - layer.below - layer.tokens) as f64, peak as f64),
-        width: across(layer.requests.len()),
-        height: share(layer.tokens as f64, peak as f64),
-        ..key(class(layer), &describe(layer))
-    };
-    let marks = Vec::from_iter(layers().map(mark));
-    let mut calls: Vec<&Layer> = layers().filter(|layer| layer.call.is_some()).collect();
-    calls.sort_by_key(|layer| std::cmp::Reverse(layer.tokens * layer.requests.len() as u64));
-    let divided = if chart.requests <= MOST_DIVIDED { chart.requests } else { 0 };
-    context! {
-        title => &chart.title,
-        peak => with_commas(peak),
-        requests => plural(chart.requests, "request"),
-        legend => Serde(legend),
-        marks => Serde(marks),
-        dividers => Value::from_iter((1..divided).map(across)),
-        calls => Value::from_iter(calls.into_iter().take(MOST_LISTED).map(describe)),
-    }
+    let ticks = (0..length as i64).step_by((length / 4.0).ceil() as usize).map(|number| {
+        let day = first.saturating_add(SignedDuration::from_hours(24 * number));
+        Mark { x: share(number as f64 + 0.5, length), ..key(String::new(), &day.to_string()) }
+    });
+    let (marks, ticks) = (Vec::from_iter(days.iter().map(column)), Vec::from_iter(ticks));
+    Some(context! { kind => "days", marks => Serde(marks), ticks => Serde(ticks), levels })
 }
 
-fn describe(layer: &Layer) -> String {
-    let call = layer.call.as_ref().map(|call| format!(" ({call})")).unwrap_or_default();
-    let about = if layer.estimated { "about " } else { "" };
-    format!(
-        "{}{call}: {about}{} tokens, carried by {}",
-        layer.name,
-        with_commas(layer.tokens),
-        plural(layer.requests.len(), "request")
-    )
+/// The top of a vertical axis that holds `peak`, and the lines across it.
+pub(super) fn levels(peak: f64, show: impl Fn(f64) -> String) -> (f64, Value) {
+    let step = round_step(peak);
+    let steps = (peak / step).ceil().max(1.0);
+    let level = |number: u32| Mark {
+        y: share(steps - f64::from(number), steps),
+        ..key(String::new(), &show(f64::from(number) * step))
+    };
+    (steps * step, Value::from(Serde(Vec::from_iter((0..=steps as u32).map(level)))))
+}
+
+/// 1, 2 or 5 times a power of ten, which divides `length` into at most five steps.
+pub(super) fn round_step(length: f64) -> f64 {
+    let least = length.max(1e-3) / 5.0;
+    let power = 10f64.powf(least.log10().floor());
+    let mut steps = [1.0, 2.0, 5.0].into_iter().map(|step| step * power);
+    steps.find(|step| *step >= least).unwrap_or(10.0 * power)
 }

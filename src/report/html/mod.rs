@@ -1,6 +1,7 @@
 //! A document as one self-contained HTML page. The template escapes every string.
 
 mod geometry;
+mod growth;
 
 use anyhow::Result;
 use minijinja::value::Serde;
@@ -20,6 +21,7 @@ pub(crate) fn render(document: &Document) -> Result<String> {
     });
     templates.add_template("style.css", include_str!("style.css"))?;
     templates.add_template("sort.js.txt", include_str!("sort.js"))?;
+    templates.add_template("zoom.js.txt", include_str!("zoom.js"))?;
     templates.add_template("report.html", include_str!("report.html"))?;
     let blocks: Value = document.blocks.iter().filter_map(draw).collect();
     Ok(templates
@@ -39,10 +41,15 @@ fn draw(block: &Block) -> Option<Value> {
             context! { kind => "table", columns => Serde(columns), rows => Serde(rows), left_out }
         }
         Block::Bars(bars) => geometry::bars(bars),
+        Block::Cards(cards) => context! { kind => "cards", cards => Serde(cards) },
+        Block::Days(days) => geometry::days(days)?,
+        Block::Breakdown(bill) => {
+            context! { kind => "breakdown", json => serde_json::to_string(bill).ok()? }
+        }
         Block::Scatter(scatter) => geometry::scatter(scatter)?,
         Block::Growth { pictures, .. } if pictures.is_empty() => return None,
         Block::Growth { heading, pictures } => {
-            let pictures: Value = pictures.iter().map(geometry::growth).collect();
+            let pictures: Value = pictures.iter().map(growth::draw).collect();
             context! { kind => "growth", heading, pictures }
         }
     })

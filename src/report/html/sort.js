@@ -8,7 +8,8 @@ document.addEventListener("click", ({ target }) => {
 
   const figure = (text) => {
     const [, first, of] = text.replaceAll(",", "").match(/([-+]?\d+(?:\.\d+)?)(?:\/(\d+))?/) ?? [];
-    return (first / (of ?? 1)) * (text.includes("MB") ? 1000 : 1);
+    const unit = { k: 1e3, M: 1e6, B: 1e9 }[text.match(/\d ?([kMB])/)?.[1]] ?? 1;
+    return (first / (of ?? 1)) * unit * (text.startsWith("-$") ? -1 : 1);
   };
   const text = (row) => row.cells[heading.cellIndex].textContent;
   const order = (a, b) => {

@@ -12,11 +12,11 @@ use anyhow::Result;
 
 use super::charts::{Bar, Growth};
 use super::document::{Block, Document, Table};
-use super::figures::{NONE, counted_with, dollars, seconds, shortened, tokens};
+use super::figures::{NONE, counted_with, dollars, seconds, tokens};
 use crate::agents::AgentKind;
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{Folder, Manifest, Results, Row};
-use crate::text::{Named, plural, with_commas};
+use crate::text::{Named, plural, shortened, with_commas};
 use itertools::Itertools;
 use standings::{Measure, is_capability};
 

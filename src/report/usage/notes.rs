@@ -1,0 +1,79 @@
+//! What a report's figures leave out, and what was skipped.
+
+use itertools::Itertools;
+
+use crate::accounting::Uncounted;
+use crate::report::figures::percent;
+use crate::text::{Named, plural, short_count, with_commas};
+use crate::usage::summary::Summary;
+
+pub(crate) fn notes(summary: &Summary) -> Vec<String> {
+    let mut notes = Vec::new();
+    let unpriced = summary.models.iter().filter(|model| model.amount.unpriced > 0);
+    notes.extend(unpriced.map(|model| {
+        let name = if model.name.is_empty() { "an unnamed model" } else { &model.name };
+        let tokens = with_commas(model.amount.unpriced);
+        let part = percent(Some(model.amount.unpriced as f64 / summary.amount.billed as f64));
+        let left_out = if summary.amount.usd > 0.0 { "costs and shares" } else { "costs" };
+        format!(
+            "No price is known for {tokens} tokens of {name} ({part} of all), so {left_out} leave \
+             them out. Add it to ~/.agent-bench/prices.toml."
+        )
+    }));
+    notes.extend(uncounted(summary.uncounted));
+    let tokenizers = summary.tools.iter().flat_map(|tool| &tool.tokenizers).map(|t| t.name());
+    let tokenizers = tokenizers.sorted().dedup().join(" and ");
+    if !tokenizers.is_empty() {
+        notes.push(format!(
+            "Returned covers the calls that a ledger has, counted with {tokenizers}."
+        ));
+    }
+    let skipped = &summary.skipped;
+    for (number, noun, what) in [
+        (
+            summary.tools.iter().map(|tool| tool.scripted).sum(),
+            "call",
+            "ran inside a script, so each one's part of its output is an estimate",
+        ),
+        (
+            skipped.repeated_requests,
+            "request",
+            "also appeared in another session, and counted only once",
+        ),
+        (skipped.trials, "benchmark trial", "left out; --trials counts them"),
+        (skipped.unreadable_lines, "unreadable line", "skipped"),
+        (skipped.unknown_rows, "row", "of an unknown type skipped"),
+        (skipped.other_files, "file", "with no session skipped"),
+    ] {
+        notes.extend((number > 0).then(|| format!("{} {what}.", plural(number as usize, noun))));
+    }
+    notes.extend(skipped.failures.iter().map(|failure| format!("Not read in full: {failure}")));
+    notes
+}
+
+/// Why costs are marked as lower bounds.
+fn uncounted(uncounted: Uncounted) -> Vec<String> {
+    let Uncounted { responses, output, compactions, tool_requests, surcharges, fees } = uncounted;
+    let some = |number: u64, noun| (number > 0).then(|| plural(number as usize, noun));
+    let (mut notes, output) = (Vec::new(), short_count(output));
+    if let Some(responses) = some(responses, "response") {
+        notes.push(format!("Model output is too low by about {output} tokens: Claude Code saved {responses} before the final count arrived."));
+    }
+    if let Some(compactions) = some(compactions, "compaction") {
+        notes.push(format!(
+            "The cost of {compactions} is left out: the session files do not record it."
+        ));
+    }
+    if let Some(calls) = some(tool_requests, "call") {
+        notes.push(format!("WebFetch and WebSearch ask a model themselves. That cost is left out for {calls}: the session files do not record it."));
+    }
+    if let Some(requests) = some(surcharges, "request") {
+        notes.push(format!("Fast, priority or US-only service has no known surcharge for {requests}, so standard rates were used."));
+    }
+    if let Some(requests) = some(fees, "request") {
+        notes.push(format!(
+            "The web search fee is left out for {requests}: it is not known for that model."
+        ));
+    }
+    notes
+}

@@ -1,0 +1,165 @@
+//! All that is worked out of one session by itself, and so for many sessions side by side.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::findings::{self, Probe};
+use super::summary::{MissRow, SessionRow};
+use super::{Found, Period, Query};
+use crate::accounting::{
+    Amount, Delivery, Effect, OutputCost, Prices, SegmentKind, Statement, Timeline, Turn, Written,
+};
+use crate::sessions::{Session, Source, ToolCall, server_of};
+use crate::tokens::Charge;
+
+pub(super) struct Account<'a> {
+    pub row: SessionRow,
+    pub statement: Statement<'a>,
+    /// What the counted requests cost in all, where the statement is only of some tools.
+    pub whole: Amount,
+    pub results: Vec<CallResult<'a>>,
+    pub output: BTreeMap<Written<'a>, OutputCost>,
+    /// What each tool's definition cost.
+    pub definitions: BTreeMap<&'a str, Amount>,
+    pub misses: Vec<MissRow>,
+    /// Of each change that the query asks about.
+    pub effects: Vec<Effect>,
+    pub probes: Vec<(Probe, Effect)>,
+}
+
+/// A result that counted requests carried.
+pub(super) struct CallResult<'a> {
+    pub id: &'a str,
+    /// `None` if the call is not in the session.
+    pub call: Option<&'a ToolCall>,
+    pub delivery: Delivery<'a>,
+    /// Its script made other calls too.
+    pub shares_script: bool,
+}
+
+impl<'a> Account<'a> {
+    /// `narrowed` is the part of the `whole` timeline that belongs to the tools that are asked for.
+    pub(super) fn of(
+        found: &'a Found,
+        whole: &'a Timeline,
+        narrowed: Option<&'a Timeline>,
+        query: &Query,
+        period: Period,
+        prices: &Prices,
+    ) -> Self {
+        let counts = |turn: &Turn| query.counts(period, turn);
+        let mut statement = Statement::of(whole, prices, counts);
+        let whole_amount = statement.models.values().copied().sum();
+        let mut output = statement.divide_output(whole);
+        let definitions = definitions(found.session, &statement);
+        if let Some(narrowed) = narrowed {
+            let has_any = |turn: &Turn| turn.charge.prompt() > 0 || !turn.calls.is_empty();
+            statement = Statement::of(narrowed, prices, |turn| counts(turn) && has_any(turn));
+            output
+                .retain(|part, _| matches!(part, Written::Arguments(tool) if query.has_tool(tool)));
+        }
+        let timeline = narrowed.unwrap_or(whole);
+        let row = row(found, timeline, &statement, query, prices);
+        let effects = query.changes.iter().map(|change| timeline.what_if(change, prices, counts));
+        let mut probes = Vec::new();
+        if query.findings > 0 && !statement.requests.is_empty() {
+            probes = findings::probe(row.agent, timeline, narrowed.is_none(), prices, counts);
+        }
+        Self {
+            whole: whole_amount,
+            results: results(timeline, &statement),
+            misses: misses(&row.id, &statement, prices),
+            effects: effects.collect(),
+            row,
+            statement,
+            output,
+            definitions,
+            probes,
+        }
+    }
+
+    /// The calls that the counted requests made.
+    pub(super) fn calls(&self) -> impl Iterator<Item = &'a ToolCall> {
+        self.statement.requests.iter().flat_map(|request| &request.turn.calls)
+    }
+}
+
+fn row(
+    Found { source, id, session }: &Found,
+    timeline: &Timeline,
+    statement: &Statement,
+    query: &Query,
+    prices: &Prices,
+) -> SessionRow {
+    let turns = || statement.requests.iter().map(|request| request.turn);
+    // Until the next request, nothing tells how large a compacted conversation is.
+    let is_compacted =
+        session.pending.iter().any(|it| matches!(it.source, Source::Compaction { .. }));
+    SessionRow {
+        id: id.clone(),
+        agent: source.format.agent(),
+        title: session.title.clone(),
+        project: session.project.clone(),
+        file: source.files[0].display().to_string(),
+        first: turns().filter_map(|turn| turn.at).min(),
+        last: turns().filter_map(|turn| turn.at).max(),
+        usage: turns().map(|turn| turn.charge).sum::<Charge>().usage,
+        amount: statement.models.values().copied().sum(),
+        parts: statement.parts(),
+        timeline: (query.timelines && turns().next().is_some()).then(|| timeline.clone()),
+        next_turn: timeline.next_turn(prices).filter(|_| !session.is_subagent && !is_compacted),
+        quotas: session.quotas.clone(),
+    }
+}
+
+fn results<'a>(timeline: &'a Timeline, statement: &Statement<'a>) -> Vec<CallResult<'a>> {
+    let (mut made, mut scripts) = (HashMap::new(), HashMap::<_, u64>::new());
+    for call in timeline.turns.iter().flat_map(|turn| &turn.calls) {
+        made.insert(call.id.as_str(), call);
+        call.script.iter().for_each(|script| *scripts.entry(script).or_default() += 1);
+    }
+    let result = |(id, delivery)| {
+        let call = made.get(id).copied();
+        let shares_script =
+            call.and_then(|it| it.script.as_ref()).is_some_and(|it| scripts[it] > 1);
+        CallResult { id, call, delivery, shares_script }
+    };
+    statement.deliveries().into_iter().map(result).collect()
+}
+
+fn misses(session: &str, statement: &Statement, prices: &Prices) -> Vec<MissRow> {
+    let miss = |turn: &Turn| {
+        let miss = turn.cache_miss?;
+        Some(MissRow {
+            request: turn.id.clone(),
+            cause: miss.cause,
+            tokens: miss.tokens,
+            extra_usd: turn.extra_cost(prices),
+            session: session.to_owned(),
+            at: turn.at,
+        })
+    };
+    statement.requests.iter().filter_map(|request| miss(request.turn)).collect()
+}
+
+/// Divides what was paid for a server's definitions among its tools, by their sizes, and what was
+/// paid for the system prompt among its own text and the client's tools.
+fn definitions<'a>(session: &'a Session, statement: &Statement) -> BTreeMap<&'a str, Amount> {
+    let mut paid = BTreeMap::<_, Amount>::new();
+    for item in &statement.items {
+        if matches!(item.segment.kind, SegmentKind::System | SegmentKind::Definitions) {
+            *paid.entry((item.thread, item.segment.tool.as_deref())).or_default() += item.amount();
+        }
+    }
+    let mut costs = BTreeMap::<_, Amount>::new();
+    for ((thread, server), amount) in paid {
+        let Some(known) = session.definitions.get(thread) else { continue };
+        let tools = known.tools.iter().filter(|(tool, _)| server_of(tool) == server);
+        let (tools, mut sizes): (Vec<&str>, Vec<_>) =
+            tools.map(|(it, size)| (&**it, *size)).unzip();
+        sizes.push(if server.is_none() { known.system } else { 0 });
+        for (tool, share) in tools.into_iter().zip(amount.split(&sizes)) {
+            *costs.entry(tool).or_default() += share;
+        }
+    }
+    costs
+}

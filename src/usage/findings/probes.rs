@@ -1,0 +1,75 @@
+//! The changes under which every session is priced, in case one of them is worth a finding.
+
+use std::collections::BTreeSet;
+
+use super::client::Client;
+use crate::accounting::{Change, Effect, Lifetime, Prices, SegmentKind, Timeline, Turn};
+use crate::tokens::{Charge, Usage};
+
+/// The sizes to compact at, from the mildest.
+pub(super) const LIMITS: [u64; 3] = [200_000, 150_000, 100_000];
+/// A result is large above this many tokens. The actions in `clients.toml` name it too.
+pub(super) const LARGE: u64 = 5000;
+
+/// A change, and the requests that the client's setting for it would reach.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Probe(pub Change, pub Reach);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    All,
+    Main,
+    Subagents,
+}
+
+/// `is_whole` is false for a timeline that has only some tools' results.
+pub(crate) fn probe(
+    agent: &str,
+    timeline: &Timeline,
+    is_whole: bool,
+    prices: &Prices,
+    counts: impl Fn(&Turn) -> bool,
+) -> Vec<(Probe, Effect)> {
+    let Some(client) = Client::named(agent) else { return Vec::new() };
+    let mut probes = vec![Probe(Change::Cap(LARGE), Reach::All)];
+    if is_whole {
+        probes.extend(of_whole_prompts(client, timeline));
+    }
+    // A request to a model that is cheaper still would stay with that one.
+    let sample = Charge::from(Usage { input: 1000, output: 1000, ..Usage::default() });
+    let price = |model: &str| prices.cost(model, &sample);
+    let models = BTreeSet::from_iter(timeline.turns.iter().map(|turn| turn.model.as_str()));
+    let dearer =
+        Vec::from_iter(models.into_iter().filter(|it| price(it) > price(&client.cheaper_model)));
+    let effect = |Probe(change, reach): &Probe| {
+        timeline.what_if(change, prices, |turn| {
+            (*reach == Reach::All || turn.by_subagent == (*reach == Reach::Subagents))
+                && (!matches!(change, Change::Model(_)) || dearer.contains(&&*turn.model))
+                && counts(turn)
+        })
+    };
+    probes.into_iter().map(|probe| (probe.clone(), effect(&probe))).collect()
+}
+
+fn of_whole_prompts(client: &Client, timeline: &Timeline) -> Vec<Probe> {
+    let cheaper = || Change::Model(client.cheaper_model.clone());
+    let mut probes = vec![
+        Probe(cheaper(), Reach::Main),
+        Probe(Change::Opening(client.fresh_opening), Reach::Main),
+    ];
+    if timeline.turns.iter().any(|turn| turn.by_subagent) {
+        probes.push(Probe(cheaper(), Reach::Subagents));
+    }
+    if client.actions.lifetime.is_some() {
+        let lifetimes = [Lifetime::FiveMinutes, Lifetime::Hour];
+        probes.extend(lifetimes.map(|lifetime| Probe(Change::Cache(lifetime), Reach::Main)));
+    }
+    let longest = timeline.turns.iter().map(|turn| turn.charge.prompt()).max().unwrap_or(0);
+    let limits = LIMITS.into_iter().filter(|limit| *limit < longest);
+    probes.extend(limits.map(|limit| Probe(Change::Compact(limit), Reach::All)));
+    let segments = timeline.turns.iter().flat_map(|turn| &turn.joined);
+    let definitions = segments.filter(|segment| segment.kind == SegmentKind::Definitions);
+    let servers = BTreeSet::from_iter(definitions.filter_map(|segment| segment.tool.clone()));
+    probes.extend(servers.into_iter().map(|server| Probe(Change::Without(server), Reach::All)));
+    probes
+}

@@ -1,0 +1,227 @@
+//! A function for each kind of finding.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::Footing::{self, Ceiling, Measured};
+use super::client::Client;
+use super::evidence::{Evidence, Spent};
+use super::probes::{LARGE, LIMITS, Probe, Reach};
+use crate::accounting::{Change, Lifetime};
+use crate::sessions::{MissCause, server_of};
+use crate::text::{money, plural, short_count, shortened, with_commas};
+
+/// The mildest size to compact at is advised that saves this much of what the best one does.
+const ENOUGH_OF_BEST: f64 = 2.0 / 3.0;
+/// The most characters of a name in a sentence.
+const LONGEST_NAME: usize = 24;
+
+type Rule = fn(&Client, &Evidence) -> Option<Draft>;
+
+pub(super) const ALL: [(&str, Rule); 9] = [
+    ("cache-misses", cache_misses),
+    ("cache-lifetime", cache_lifetime),
+    ("long-contexts", long_contexts),
+    ("large-results", large_results),
+    ("fixed-prompt", fixed_prompt),
+    ("unused-servers", unused_servers),
+    ("thinking", thinking),
+    ("subagents", subagents),
+    ("model", model),
+];
+
+pub(super) struct Draft {
+    pub title: &'static str,
+    pub usd: f64,
+    pub basis: Footing,
+    pub evidence: String,
+    pub action: String,
+}
+
+fn cache_misses(client: &Client, seen: &Evidence) -> Option<Draft> {
+    let (cause, most) = costliest(&seen.misses).next()?;
+    let Spent { count, usd } = sum(&seen.misses);
+    let (actions, hour) = (&client.actions, Lifetime::Hour);
+    let mut evidence = format!(
+        "{} paid again for cached tokens; {} of it {}.",
+        plural(count, "request"),
+        money(most.usd),
+        cause.explained()
+    );
+    let saving = seen.effect(Change::Cache(hour), Reach::Main).saving_usd;
+    let action = match (cause, &actions.lifetime) {
+        (MissCause::Idle, Some(setting)) if saving > 0.0 => {
+            evidence += &format!(" A cache that lasts an hour saves {} net.", money(saving));
+            filled(setting, hour)
+        }
+        (MissCause::Idle, _) => actions.idle_misses.clone(),
+        (MissCause::Model | MissCause::Tools | MissCause::System, _) => {
+            actions.changed_misses.clone()
+        }
+        (MissCause::History | MissCause::Unknown, _) => actions.other_misses.clone(),
+    };
+    Some(Draft { title: "Cache misses", usd, basis: Measured, evidence, action })
+}
+
+fn cache_lifetime(client: &Client, seen: &Evidence) -> Option<Draft> {
+    let short = Lifetime::FiveMinutes;
+    Some(Draft {
+        title: "A cache that lasts too long",
+        usd: seen.effect(Change::Cache(short), Reach::Main).saving_usd,
+        basis: Measured,
+        evidence: "Caching for an hour cost more than the misses that it prevented.".into(),
+        action: filled(client.actions.lifetime.as_ref()?, short),
+    })
+}
+
+fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
+    let effects = LIMITS.map(|limit| seen.effect(Change::Compact(limit), Reach::All));
+    let best = effects.iter().map(|effect| effect.saving_usd).fold(0.0, f64::max);
+    let chosen = effects.iter().position(|effect| effect.saving_usd > best * ENOUGH_OF_BEST)?;
+    let (limit, long, effect) = (LIMITS[chosen], seen.long[chosen], effects[chosen]);
+    Some(Draft {
+        title: "Long contexts",
+        usd: effect.saving_usd,
+        basis: Ceiling,
+        evidence: format!(
+            "{} of over {} tokens cost {}. The saving is net of {} at that size.",
+            plural(long.count, "request"),
+            short_count(limit),
+            money(long.usd),
+            plural(effect.compactions as usize, "compaction"),
+        ),
+        action: filled(&client.actions.compact, limit + client.compacts_early_by),
+    })
+}
+
+fn large_results(client: &Client, seen: &Evidence) -> Option<Draft> {
+    let actions = &client.actions;
+    // The limit of the tool that cost most. Not all of Claude Code's own tools have one.
+    let limit = |(tool, _): (&String, _)| {
+        let has_cap = actions.cap_tool.is_empty() || server_of(tool).is_some();
+        actions.cap_tool.get(tool).or(has_cap.then_some(&actions.cap))
+    };
+    let all = sum(&seen.large_tools);
+    Some(Draft {
+        title: "Large results",
+        usd: seen.effect(Change::Cap(LARGE), Reach::All).saving_usd,
+        basis: Ceiling,
+        evidence: format!(
+            "{} of over {} tokens cost {}, led by {}. The saving is from cutting all to that size.",
+            plural(all.count, "result"),
+            short_count(LARGE),
+            money(all.usd),
+            leaders(&seen.large_sources)
+        ),
+        action: costliest(&seen.large_tools).find_map(limit)?.clone(),
+    })
+}
+
+fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
+    let effect = seen.effect(Change::Opening(client.fresh_opening), Reach::Main);
+    Some(Draft {
+        title: "A large fixed prompt",
+        usd: effect.saving_usd,
+        basis: Ceiling,
+        evidence: format!(
+            "{} began with more than the {} tokens of a new installation.",
+            plural(effect.requests as usize, "request"),
+            short_count(client.fresh_opening)
+        ),
+        action: client.actions.fixed_prompt.clone(),
+    })
+}
+
+fn unused_servers(client: &Client, seen: &Evidence) -> Option<Draft> {
+    let mut unused = BTreeMap::new();
+    for (Probe(change, _), effect) in &seen.effects {
+        if let Change::Without(server) = change
+            && !seen.called_servers.contains(server)
+            && effect.requests > 0
+        {
+            unused.insert(server.clone(), Spent { count: 1, usd: effect.saving_usd });
+        }
+    }
+    let (worst, _) = costliest(&unused).next()?;
+    let Spent { count, usd } = sum(&unused);
+    Some(Draft {
+        title: "Servers that are never called",
+        usd,
+        basis: Measured,
+        evidence: format!(
+            "The definitions of {} were sent and never used: {}.",
+            plural(count, "MCP server"),
+            leaders(&unused)
+        ),
+        action: filled(&client.actions.remove_server, shlex::try_quote(worst).ok()?),
+    })
+}
+
+fn thinking(client: &Client, seen: &Evidence) -> Option<Draft> {
+    let (written, sent_back) = (seen.thinking_written, seen.thinking_sent_back);
+    Some(Draft {
+        title: "Thinking",
+        usd: written + sent_back,
+        basis: Ceiling,
+        evidence: format!(
+            "It cost {} to write and {} to send back. Less effort saves a part.",
+            money(written),
+            money(sent_back)
+        ),
+        action: client.actions.thinking.clone(),
+    })
+}
+
+fn subagents(client: &Client, seen: &Evidence) -> Option<Draft> {
+    let cheaper = &client.cheaper_model;
+    let effect = seen.effect(Change::Model(cheaper.clone()), Reach::Subagents);
+    Some(Draft {
+        title: "Subagents on costly models",
+        usd: effect.saving_usd,
+        basis: Ceiling,
+        evidence: format!(
+            "Subagents cost {}, and {} of their {} went to dearer models than {cheaper}.",
+            money(seen.subagents.usd),
+            with_commas(effect.requests),
+            plural(seen.subagents.count, "request")
+        ),
+        action: filled(&client.actions.subagent_model, cheaper),
+    })
+}
+
+fn model(client: &Client, seen: &Evidence) -> Option<Draft> {
+    let cheaper = &client.cheaper_model;
+    Some(Draft {
+        title: "Costly models",
+        usd: seen.effect(Change::Model(cheaper.clone()), Reach::Main).saving_usd,
+        basis: Ceiling,
+        evidence: format!(
+            "Most went to {}. The saving is from doing the same work on {cheaper}.",
+            leaders(&seen.models)
+        ),
+        action: filled(&client.actions.model, cheaper),
+    })
+}
+
+fn costliest<K>(all: &BTreeMap<K, Spent>) -> impl Iterator<Item = (&K, &Spent)> {
+    all.iter().sorted_by(|a, b| b.1.usd.total_cmp(&a.1.usd))
+}
+
+fn sum<K>(all: &BTreeMap<K, Spent>) -> Spent {
+    let mut sum = Spent::default();
+    all.values().for_each(|spent| sum += *spent);
+    sum
+}
+
+/// "git diff ($9.10) and sed ($4.00)".
+fn leaders(all: &BTreeMap<String, Spent>) -> String {
+    let named = |(name, spent): (&String, &Spent)| {
+        format!("{} ({})", shortened(name, LONGEST_NAME), money(spent.usd))
+    };
+    costliest(all).take(2).map(named).join(" and ")
+}
+
+fn filled(action: &str, value: impl ToString) -> String {
+    action.replace("{}", &value.to_string())
+}
