@@ -14,16 +14,17 @@ use std::collections::HashMap;
 
 use crate::accounting::cache::is_claude;
 use crate::accounting::prompt::total;
-use crate::accounting::{Reset, Turn};
+use crate::accounting::{Reset, SegmentKind, Turn};
 use crate::tokens::Charge;
 
 /// The question that asks for a summary.
 const QUESTION: u64 = 1400;
-/// The summary as it is written, and all that stands for the history afterwards: the summary, with
-/// the files and messages that the client puts back. Both are medians of real compactions; see
-/// docs/what-if.md.
+/// The summary as it is written, and all that stands for the history in Claude Code: the summary,
+/// with the files that it puts back. Both are medians of real compactions; see docs/what-if.md.
 const SUMMARY: u64 = 3500;
 const RESTART: u64 = 9000;
+/// Codex puts back the user's messages, up to so many tokens.
+const MOST_USER_TEXT: u64 = 20_000;
 
 pub(super) struct Compactions<'a> {
     limit: u64,
@@ -34,6 +35,7 @@ struct Thread {
     /// What every conversation begins with, and the part of that which stays in the cache.
     opening: u64,
     fixed: u64,
+    user_text: u64,
     /// How much shorter the replayed prompt is than the real one.
     dropped: u64,
 }
@@ -52,19 +54,23 @@ impl<'a> Compactions<'a> {
             }
             return (turn.charge, None);
         };
+        thread.user_text += user_text(turn);
         if turn.reset == Some(Reset::Compaction) {
             // The real conversation was compacted here, and the replay goes on from that.
             thread.dropped = 0;
             return (turn.charge, None);
         }
+        // Claude Code sets the last response and its results aside. Codex summarises them too.
+        let (restart, aside) = if is_claude(&turn.model) {
+            (RESTART, turn.new_tokens())
+        } else {
+            (SUMMARY + thread.user_text.min(MOST_USER_TEXT), 0)
+        };
+        let restarted = thread.opening + restart;
         // After a rewind, less may be left than we had dropped.
-        let restarted = thread.opening + RESTART;
         let dropped = thread.dropped.min(real.saturating_sub(restarted));
         let still_cached = read.min(thread.fixed);
         let (prompt, read) = (real - dropped, read.saturating_sub(dropped).max(still_cached));
-
-        // Claude Code sets the last response and its results aside. Codex summarises them too.
-        let aside = if is_claude(&turn.model) { turn.new_tokens().min(prompt) } else { 0 };
         if prompt <= self.limit.max(restarted + aside) || turn.unlisted {
             return (if dropped > 0 { turn.with_prompt(prompt, read) } else { turn.charge }, None);
         }
@@ -79,6 +85,11 @@ impl Thread {
     fn starting_with(turn: &Turn) -> Self {
         let opening = total(turn.joined.iter().filter(|segment| segment.is_opening()));
         let fixed = total(turn.joined.iter().filter(|segment| segment.is_fixed()));
-        Self { opening, fixed, dropped: 0 }
+        Self { opening, fixed, user_text: user_text(turn), dropped: 0 }
     }
+}
+
+/// What the user added in a turn.
+fn user_text(turn: &Turn) -> u64 {
+    total(turn.joined.iter().filter(|segment| segment.kind == SegmentKind::User && !segment.kept))
 }
