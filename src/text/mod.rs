@@ -52,7 +52,9 @@ pub(crate) fn short_count(number: u64) -> String {
         _ => (1e9, 'B'),
     };
     let count = number as f64 / unit;
-    let digits = format!("{count:.*}", usize::from(count < 99.95));
+    // A tenth of a billion tokens is too much money to round away.
+    let decimals = if letter == 'B' { 2 } else { usize::from(count < 99.95) };
+    let digits = format!("{count:.decimals$}");
     format!("{}{letter}", digits.trim_end_matches(".0"))
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Report;
-use super::figures::{about, short_id, title};
+use super::figures::{about, at_least, short_id, title};
 use crate::accounting::Amount;
 use crate::report::charts::{Branch, Days, Growth};
 use crate::report::document::{Block, Document};
@@ -106,7 +106,9 @@ impl Report<'_> {
                 parts: Vec::new(),
             });
         }
-        Branch { name: shortened(&inert(name), LONGEST_NAME), size, caption: caption(size), parts }
+        let bound = if figures.has_prices() { at_least(amount) } else { "" };
+        let caption = format!("{bound}{}", caption(size));
+        Branch { name: shortened(&inert(name), LONGEST_NAME), size, caption, parts }
     }
 }
 

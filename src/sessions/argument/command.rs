@@ -106,7 +106,7 @@ impl Command {
                 subject.urls = urls.filter_map(|url| show.page(url)).collect();
                 let sends = |word: &String| SENDING.iter().any(|flag| word.starts_with(flag));
                 let is_get = operands.iter().any(|word| word == "GET");
-                // `lynx -dump` begins like curl's `-d`.
+                // Only for these two: lynx's `-dump` begins like curl's `-d`, and sends nothing.
                 subject.sends =
                     ["curl", "wget"].contains(&name) && !is_get && operands.iter().any(sends);
             }
