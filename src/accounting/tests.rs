@@ -13,7 +13,7 @@ use crate::tokens::{Charge, Usage, apportion};
 const MODEL: &str = "claude-opus-5-6";
 /// What a result is expected to take beyond its text.
 const FRAMING: u64 = 12;
-static PRICES: LazyLock<Prices> = LazyLock::new(Prices::built_in);
+pub(super) static PRICES: LazyLock<Prices> = LazyLock::new(Prices::built_in);
 
 fn added(source: Source, text: u64) -> Addition {
     Addition { source, size: Size::text(text) }
@@ -29,7 +29,7 @@ fn request([cache_read, cache_write, input, output]: [u64; 4], added: Vec<Additi
     Request { model: MODEL.into(), charge, complete: true, added, calls, ..Request::default() }
 }
 
-fn timeline(requests: Vec<Request>) -> Timeline {
+pub(super) fn timeline(requests: Vec<Request>) -> Timeline {
     Timeline::of(&Session { requests, ..Session::default() })
 }
 
@@ -165,7 +165,7 @@ fn any_addition() -> impl Strategy<Value = Addition> {
     })
 }
 
-fn any_request() -> impl Strategy<Value = Request> {
+pub(super) fn any_request() -> impl Strategy<Value = Request> {
     let tokens = || prop_oneof![Just(0), 0..50u64, 0..9000u64];
     let usage = [tokens(), tokens(), tokens(), tokens()];
     let additions = prop::collection::vec(any_addition(), 0..4);

@@ -78,7 +78,9 @@ fn the_worked_example_in_the_docs_comes_out() {
     report.assert_exact("Read", 5012);
     report.assert_estimated("Bash", 14..=14);
     report.assert_billed(CLIENT, 3999..=3999);
-    assert!(report.text.contains("Read 1 5,012 10,024 $0.0338"), "{}", report.text);
+    for row in ["Read 1 $0.0338", "Read 5k 10k"] {
+        assert!(report.text.contains(row), "{row}: {}", report.text);
+    }
 }
 
 #[test]
@@ -93,7 +95,7 @@ fn a_sum_of_tokens_is_marked_as_an_estimate_if_one_of_its_calls_is() {
         file,
         answer([29_185, 25_092, 5]),
     ]);
-    for row in ["files 1 5,012 10,024", "shell 1 ~14 ~14", "mcp__shell__run 1 ~14 ~14"] {
+    for row in ["files 1 5k 10k", "shell 1 ~14 ~14", "mcp__shell__run ~14 ~14"] {
         assert!(report.text.contains(row), "{row}: {}", report.text);
     }
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{home, lines, usage};
+use crate::support::Home;
 
 pub const CLAUDE: &str = "claude-opus-4-6";
 
@@ -38,6 +39,34 @@ pub fn call(tool: &str, tokens: [u64; 3]) -> Value {
     with(answer(tokens), "/message/content", json!([block]))
 }
 
+/// A response that calls a tool with this input. The call's id is `id`.
+pub fn call_with(id: &str, tool: &str, input: Value, tokens: [u64; 3]) -> Value {
+    let block = json!({"type": "tool_use", "id": id, "name": tool, "input": input});
+    with(answer(tokens), "/message/content", json!([block]))
+}
+
+/// The row, on the first of March at this time.
+pub fn at(time: &str, row: Value) -> Value {
+    with(row, "/timestamp", format!("2026-03-01T{time}:00Z"))
+}
+
+/// A home that has one transcript, in Claude Code's folder.
+pub fn home_with(rows: &[Value]) -> Home {
+    let home = home();
+    home.write(".claude/projects/p/a.jsonl", transcript("a", rows));
+    home
+}
+
+/// Dollars in whole millionths.
+pub fn micro(usd: &Value) -> i64 {
+    (usd.as_f64().unwrap_or_else(|| panic!("{usd} is no number")) * 1e6).round() as i64
+}
+
+/// A report for people, with its lines joined.
+pub fn joined(report: &str) -> String {
+    Vec::from_iter(report.split_whitespace()).join(" ")
+}
+
 /// Sets the field at a JSON pointer.
 pub fn with(mut row: Value, pointer: &str, value: impl Into<Value>) -> Value {
     let (parent, key) = pointer.rsplit_once('/').unwrap();
@@ -51,7 +80,7 @@ pub fn transcript(name: &str, rows: &[Value]) -> String {
     let complete = |(row, n): (&Value, usize)| {
         let mut whole = json!({"sessionId": name, "uuid": format!("{name}-{n}"),
             "parentUuid": n.checked_sub(1).map(|before| format!("{name}-{before}")),
-            "timestamp": format!("2026-03-01T12:{n:02}:00Z")});
+            "timestamp": format!("2026-03-01T{}:{:02}:00Z", 12 + n / 60, n % 60)});
         whole.as_object_mut().unwrap().extend(row.as_object().unwrap().clone());
         whole
     };
@@ -116,7 +145,7 @@ impl Report {
     pub fn of_all(files: &[(&str, String)]) -> Self {
         let home = home();
         files.iter().for_each(|(name, content)| home.write(&format!("s/{name}"), content));
-        let text = Vec::from_iter(home.succeed("usage s").split_whitespace()).join(" ");
+        let text = joined(&home.succeed("usage s"));
         Self { json: usage(&home, "s --timeline"), text }
     }
 

@@ -2,7 +2,12 @@
 
 mod attribution;
 mod files;
+mod findings;
+mod groups;
+mod misses;
 mod prices;
+mod running;
+mod what_if;
 
 use serde_json::{Value, json};
 
@@ -309,22 +314,6 @@ fn a_secret_in_an_argument_is_in_no_form_of_the_report_unless_it_is_asked_for() 
     };
     assert!(forms("").all(|form| form.contains("example.test") && !form.contains("hunter2")));
     assert!(forms("--full-arguments").all(|form| form.contains("hunter2")));
-}
-
-#[test]
-fn the_status_line_is_one_line_whatever_it_is_given() {
-    let home = home();
-    home.write("a.jsonl", lines(&claude("a", "/p", "mcp__web__open")));
-    let line = |input: &str| {
-        let output = home.feed("usage --status-line", input.as_bytes());
-        assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
-    assert_eq!(
-        line(r#"{"session_id": "a", "transcript_path": "a.jsonl"}"#),
-        "7.1k tokens · $0.03 · web__open 56%\n"
-    );
-    assert_eq!(["", r#"{"transcript_path": "gone"}"#].map(line), ["no figures yet\n"; 2]);
 }
 
 #[test]

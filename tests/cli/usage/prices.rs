@@ -78,7 +78,7 @@ fn an_unpriced_model_leaves_shares_and_order_in_dollars() {
     assert_eq!(order("tools", "name"), ["Dear", "Cheap", "Unknown"]);
     assert_eq!(order("calls", "tool"), ["Dear", "Cheap", "Unknown"]);
     // $0.0375 of $0.09.
-    for words in ["Dear, with 41.7% of the bill", "32,000 tokens of local (66.7% of all)"] {
+    for words in ["$0.0375 41.7%", "32,000 tokens of local (66.7% of all)"] {
         assert!(report.text.contains(words), "{}", report.text);
     }
 }
