@@ -23,9 +23,11 @@ impl Dialect for Messages {
         Prompt { model: text(&body["model"]), tools: tools.into_iter().map(tool).collect(), parts }
     }
 
-    fn events(id: &str, model: &str, blocks: &[Block], usage: Usage) -> [Vec<Value>; 2] {
-        // Some of each lifetime, so that every test tells the two prices apart.
-        let for_an_hour = usage.cache_write / 3;
+    fn events(id: &str, body: &Value, blocks: &[Block], usage: Usage) -> [Vec<Value>; 2] {
+        // Unless an hour is asked for, some of each lifetime, so that tests tell the prices apart.
+        let is_asked = list(&body["system"]).iter().any(|it| it["cache_control"]["ttl"] == "1h");
+        let for_an_hour = if is_asked { usage.cache_write } else { usage.cache_write / 3 };
+        let model = &body["model"];
         let mut start = vec![json!({"type": "message_start", "message": {
             "id": id, "type": "message", "role": "assistant", "model": model, "content": [],
             "stop_reason": null,

@@ -1,6 +1,6 @@
 //! How the stand-in bills: o200k over every part of the prompt, with a prefix cache.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::Serialize;
@@ -57,9 +57,9 @@ impl std::iter::Sum for Usage {
     }
 }
 
-/// The hash of every prefix that has been sent.
+/// The hash of every prefix that has been sent, with the tokens of its last part.
 #[derive(Default)]
-pub(super) struct Cache(HashSet<u64>);
+pub(super) struct Cache(HashMap<u64, u64>);
 
 impl Cache {
     /// The longest known prefix is read from the cache, and the rest is written to it.
@@ -73,9 +73,9 @@ impl Cache {
         prompt.model.hash(&mut prefix);
         for part in &prompt.parts {
             part.text.hash(&mut prefix);
-            let is_new = self.0.insert(prefix.finish());
+            let is_new = !self.0.contains_key(&prefix.finish());
             let count = if is_new { &mut usage.cache_write } else { &mut usage.cache_read };
-            *count += tokens(&part.text);
+            *count += *self.0.entry(prefix.finish()).or_insert_with(|| tokens(&part.text));
         }
         usage
     }

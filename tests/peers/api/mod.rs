@@ -92,6 +92,10 @@ impl Prompt {
         self.parts.last().is_some_and(|part| matches!(part.kind, Kind::Result { .. }))
     }
 
+    pub(crate) fn text(&self) -> String {
+        self.parts.iter().map(|part| part.text.as_str()).collect()
+    }
+
     /// Whether `text` is anywhere in the prompt.
     pub(crate) fn contains(&self, text: &str) -> bool {
         self.parts.iter().any(|part| part.text.contains(text))
@@ -129,7 +133,7 @@ trait Dialect {
     fn prompt(body: &Value) -> Prompt;
 
     /// The server-sent events of a response: those before its final usage, and the rest.
-    fn events(id: &str, model: &str, blocks: &[Block], usage: Usage) -> [Vec<Value>; 2];
+    fn events(id: &str, body: &Value, blocks: &[Block], usage: Usage) -> [Vec<Value>; 2];
 }
 
 type Script = Box<dyn Fn(&Prompt) -> Reply + Send + Sync>;
@@ -199,7 +203,7 @@ async fn respond<D: Dialect>(
     let credential = credential(&headers);
     exchanges.push(Exchange {
         prompt: prompt.clone(),
-        body,
+        body: body.clone(),
         at: Instant::now(),
         credential,
         usage: None,
@@ -232,7 +236,7 @@ async fn respond<D: Dialect>(
     drop(exchanges);
 
     let usage = provider.cache.lock().unwrap().bill(&prompt, &blocks);
-    let [start, mut end] = D::events(&format!("resp_{number}"), &prompt.model, &blocks, usage);
+    let [start, mut end] = D::events(&format!("resp_{number}"), &body, &blocks, usage);
     if is_cut {
         end[0]["delta"]["stop_reason"] = "max_tokens".into();
     }

@@ -17,7 +17,7 @@ impl Dialect for Responses {
         Prompt { model: text(&body["model"]), tools: offered.flat_map(tools).collect(), parts }
     }
 
-    fn events(id: &str, _model: &str, blocks: &[Block], usage: Usage) -> [Vec<Value>; 2] {
+    fn events(id: &str, _body: &Value, blocks: &[Block], usage: Usage) -> [Vec<Value>; 2] {
         let mut start = vec![json!({"type": "response.created", "response": {"id": id}})];
         for block in blocks {
             let item = match block {

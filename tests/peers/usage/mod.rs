@@ -1,108 +1,18 @@
 //! `usage` on sessions of the real Claude Code and Codex, against what the stand-in truly billed.
-//! With `--nocapture` each test prints its errors, which docs/usage.md reports.
+//! With `--nocapture` each test prints its errors, which docs/accuracy.md reports.
 
-use std::collections::VecDeque;
-use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+mod actions;
+mod user;
+mod what_if;
 
-use axum::Router;
-use axum::routing::get;
 use serde_json::{Value, json};
 
-use crate::api::{Api, Prompt, Reply};
-use crate::support::{Home, Web};
+use crate::api::Reply;
+use user::{DIRECT, PROSE, User};
 
 const FIRST: &str = "00000001-1111-4111-8111-111111111111";
-const PROSE: &str = include_str!("../../LICENSE");
-const MARKUP: &str = include_str!("../../src/site/templates/repos.html");
-
-/// A user with both programs, our server attached to each, and a model that does as it is told.
-struct User {
-    home: Home,
-    api: Api,
-    site: Web,
-    replies: Arc<Mutex<VecDeque<Reply>>>,
-}
 
 impl User {
-    fn new() -> Self {
-        let replies = Arc::<Mutex<VecDeque<Reply>>>::default();
-        let queue = replies.clone();
-        let api = Api::start(move |prompt| {
-            let next = || queue.lock().unwrap().pop_front();
-            await_subagent(prompt).or_else(next).unwrap_or(Reply::Say("That is all.".into()))
-        });
-        let numbers: String = (0..400).map(|n| format!("row {n}: {}\n", n * 7919)).collect();
-        let page = |text: String| get(|| async { text });
-        let site = Web::of(
-            Router::new()
-                .route("/prose", page(PROSE.repeat(8)))
-                .route("/markup", page(MARKUP.repeat(4)))
-                .route("/numbers", page(numbers.clone())),
-        );
-        let home = Home::new()
-            .with("ANTHROPIC_API_KEY", "dummy")
-            .with("ANTHROPIC_BASE_URL", &api.url)
-            .with("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-            .with("ENABLE_TOOL_SEARCH", "false")
-            .with("STAND_IN_KEY", "dummy");
-        home.write("numbers.txt", &numbers);
-        home.write("large.txt", PROSE.repeat(280));
-        Self { home, api, site, replies }
-    }
-
-    fn server(&self) -> (&str, Vec<&str>) {
-        let args = [
-            "serve",
-            "--method",
-            "raw-fetch",
-            "--allowed-only",
-            "--usage-tool",
-            "--allow-host",
-            &self.site.host,
-        ];
-        (env!("CARGO_BIN_EXE_agent-bench"), args.into())
-    }
-
-    fn open(&self, pages: &[&str]) -> Reply {
-        let call = |page: &&str| ("raw_fetch_open".into(), json!({"url": self.site.url(page)}));
-        Reply::Call(pages.iter().map(call).collect())
-    }
-
-    fn run(&self, program: &str, arguments: &str, replies: Vec<Reply>) -> String {
-        self.replies.lock().unwrap().extend(replies);
-        let output = self.home.program(program, arguments).stdin(Stdio::null()).output().unwrap();
-        assert!(output.status.success() && self.replies.lock().unwrap().is_empty(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    }
-
-    fn claude(&self, arguments: &str, replies: Vec<Reply>) {
-        let (command, args) = self.server();
-        let server = json!({"command": command, "args": args});
-        self.home.write(
-            "servers.json",
-            json!({"mcpServers": {"bench": server, "idle": server}}).to_string(),
-        );
-        let settings = "--mcp-config servers.json --allowedTools 'mcp__bench,Agent,Bash(cat:*)' \
-                        --permission-mode dontAsk --model claude-opus-5-6";
-        self.run("claude", &format!("{settings} -p {arguments}"), replies);
-    }
-
-    /// Gives the thread's id. `settings` go at the top of the configuration, `more` in the server's.
-    fn codex(&self, [settings, more]: [&str; 2], arguments: &str, replies: Vec<Reply>) -> String {
-        let ((command, args), url) = (self.server(), &self.api.url);
-        let config = format!(
-            "{settings}\n{}\nbase_url = '{url}/v1'\n[mcp_servers.bench]\ncommand = '{command}'\n\
-            args = {args:?}\nrequired = true\ndefault_tools_approval_mode = 'approve'\n{more}",
-            include_str!("usage/codex.toml")
-        );
-        self.home.write(".codex/config.toml", config);
-        let events =
-            self.run("codex", &format!("exec --json --skip-git-repo-check {arguments}"), replies);
-        let started: Value = serde_json::from_str(events.lines().next().unwrap()).unwrap();
-        started["thread_id"].as_str().unwrap().into()
-    }
-
     /// The figures, after checking that their total is what was issued and their parts add up.
     fn usage(&self) -> Value {
         let usage: Value =
@@ -167,12 +77,6 @@ impl User {
     }
 }
 
-/// Codex goes on without its subagent unless the model waits for it.
-fn await_subagent(prompt: &Prompt) -> Option<Reply> {
-    let spawned = prompt.results().last()?.1.contains("task_name") && prompt.ends_with_result();
-    spawned.then(|| Reply::call("collaboration__wait_agent", json!({})))
-}
-
 fn cat(file: &str) -> Reply {
     Reply::call("__Bash", json!({"command": format!("cat {file}")}))
 }
@@ -197,7 +101,6 @@ fn compactions(usage: &Value) -> usize {
     steps.filter(|step| step["reset"] == "compaction").count()
 }
 
-const DIRECT: &str = "omit_tools_from = ['code_mode', 'deferred']";
 const ALL: [&str; 3] = ["/prose", "/markup", "/numbers"];
 
 #[test]
@@ -324,11 +227,35 @@ fn each_agent_is_told_the_running_figures_of_its_own_session() {
         let (_, text) = prompt.results().pop().unwrap();
         assert!(text.contains("raw_fetch_open: 2 calls") && text.contains(page), "{text}");
         assert!(crate::support::o200k(text) < 300, "{text}");
+        text.to_owned()
     };
     for page in ["/prose", "/markup"] {
         user.claude("Read.", ask(page));
-        told(page);
+        assert!(told(page).contains("Top finding: Costly models"));
     }
     user.codex(["", DIRECT], "Read.", ask("/numbers"));
     told("/numbers");
+}
+
+#[test]
+fn the_html_report_leads_from_the_bill_to_a_call_by_keyboard() {
+    let (mut user, attack) = (User::new(), "</summary><img/src><script>broken()</script>");
+    user.claude(&format!("Read. --session-id {FIRST}"), vec![user.open(&["/tokens/9000"]); 6]);
+    user.claude(&format!("/compact --resume {FIRST}"), vec![]);
+    user.claude(&format!("More. --resume {FIRST} --name '{attack}'"), vec![]);
+    user.model = "claude-sonnet-5-6";
+    user.claude(&format!("Again. --resume {FIRST}"), vec![]);
+    user.home.succeed("usage --html report.html");
+    let seen: Value =
+        serde_json::from_str(&crate::python(&user.home, "zoom.py", "report.html")).unwrap();
+
+    let (tool, host) = ("mcp__bench__raw_fetch_open", "127.0.0.1");
+    assert_eq!(seen["trail"], json!(["tool results", tool, host, tool]));
+    assert_eq!(seen["calls"], json!(vec![user.site.url("/tokens/9000"); 6]));
+    let keys = ["requests", "errors", "images", "backgrounds", "overflows_a_phone"];
+    assert_eq!(json!(keys.map(|key| &seen[key])), json!([1, [], 0, 2, false]));
+    assert!(seen["headings"][0].as_str().unwrap().starts_with("What could be saved"), "{seen}");
+    assert!(user.home.read("report.html").contains("broken()"));
+    let chart = seen["chart"].as_str().unwrap();
+    assert!(["tokens", "request", "▼", "◆"].iter().all(|it| chart.contains(it)), "{chart}");
 }

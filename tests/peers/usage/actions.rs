@@ -1,0 +1,168 @@
+//! Follows the advice of `src/usage/findings/clients.toml` to the letter, in the pinned clients, and
+//! looks for its effect in what they send.
+
+use serde_json::{Value, json};
+
+use super::user::{asks_for_summary, prose};
+use super::{DIRECT, Reply, User, cat};
+use crate::api::Exchange;
+use crate::support::o200k;
+
+/// A value of the file, by its JSON pointer.
+fn advice(pointer: &str) -> Value {
+    let clients: Value =
+        toml::from_str(include_str!("../../../src/usage/findings/clients.toml")).unwrap();
+    clients.pointer(pointer).unwrap_or_else(|| panic!("no {pointer}")).clone()
+}
+
+fn action(client: &str, name: &str, value: impl ToString) -> String {
+    advice(&format!("/{client}/actions/{name}")).as_str().unwrap().replace("{}", &value.to_string())
+}
+
+/// What stands between "Set " and " in FILE".
+fn setting<'a>(action: &'a str, file: &str) -> Option<&'a str> {
+    Some(action.strip_prefix("Set ")?.split_once(&format!(" in ~/{file}"))?.0)
+}
+
+/// A user of Claude Code who has taken these actions.
+fn claude_user(actions: &[(&str, &str)]) -> User {
+    let (mut user, file) = (User::new(), ".claude/settings.json");
+    let actions = Vec::from_iter(actions.iter().map(|(name, it)| action("claude", name, it)));
+    for variable in actions.iter().filter_map(|action| action.strip_prefix("Run: export ")) {
+        let (name, value) = variable.split_once('=').unwrap();
+        user.home = user.home.with(name, value);
+    }
+    let settings = Vec::from_iter(actions.iter().filter_map(|action| setting(action, file)));
+    user.home.write(file, format!("{{{}}}", settings.join(",")));
+    user
+}
+
+fn codex_settings(actions: &[(&str, &str)]) -> String {
+    let line = |(name, value): &(&str, &str)| {
+        setting(&action("codex", name, value), ".codex/config.toml").unwrap().to_owned() + "\n"
+    };
+    actions.iter().map(line).collect()
+}
+
+fn cheaper_model(client: &str) -> String {
+    advice(&format!("/{client}/cheaper_model")).as_str().unwrap().into()
+}
+
+fn prompt_tokens(exchange: &Exchange) -> u64 {
+    exchange.usage.map_or(0, |it| it.input + it.cache_read + it.cache_write)
+}
+
+fn result_tokens(user: &User) -> Vec<usize> {
+    let last = user.answered().pop().unwrap();
+    last.prompt.results().iter().map(|(_, text)| o200k(text)).collect()
+}
+
+#[test]
+fn claude_code_takes_the_effort_the_lifetime_and_the_subagents_model() {
+    let sent = |user: User| {
+        let task = json!({"description": "Go", "prompt": "Go.", "run_in_background": false});
+        user.claude("Go.", vec![Reply::call("__Agent", task)]);
+        let [main, subagent, ..] = &user.answered()[..] else { panic!("no subagent ran") };
+        let lasts_an_hour = main.body.to_string().contains(r#""ttl":"1h""#);
+        json!([main.body["output_config"]["effort"], lasts_an_hour, subagent.prompt.model])
+    };
+    let cheaper = cheaper_model("claude");
+    let advised = [("thinking", ""), ("lifetime", "1h"), ("subagent_model", &cheaper)];
+    assert_eq!(sent(claude_user(&advised)), json!(["low", true, cheaper]));
+    assert_eq!(sent(User::new()), json!(["medium", false, "claude-opus-5-6"]));
+}
+
+#[test]
+fn claude_code_cuts_large_results() {
+    let sizes = |user: User| {
+        user.home.write("long.txt", prose(5300).replace(". ", ".\n"));
+        user.home.write("longer.txt", prose(9000).replace(". ", ".\n"));
+        let read = Reply::call("__Read", json!({"file_path": user.home.path("longer.txt")}));
+        user.claude("Read.", vec![user.open(&["/tokens/9000"]), cat("long.txt"), read]);
+        result_tokens(&user)
+    };
+    let advised = claude_user(&[("cap", ""), ("cap_tool/Bash", ""), ("cap_tool/Read", "")]);
+    let [before, after] = [User::new(), advised].map(sizes);
+    assert!(before.iter().all(|size| *size > 5000) && after.iter().all(|size| *size < 5000));
+    assert_eq!(after.len(), 3);
+}
+
+#[test]
+fn codex_takes_the_effort_the_limit_and_both_models() {
+    let sent = |settings: &str| {
+        let user = User::new();
+        let task = json!({"task_name": "go", "message": "Go.", "fork_turns": "none"});
+        let spawn = Reply::call("collaboration__spawn_agent", task);
+        user.codex([settings, DIRECT], "Go.", vec![user.open(&["/tokens/8000"]), spawn]);
+        let mut models = Vec::from_iter(user.answered().into_iter().map(|it| it.prompt.model));
+        models.sort();
+        models.dedup();
+        let effort = user.answered()[0].body["reasoning"]["effort"].take();
+        json!([effort, result_tokens(&user)[0] < 5500, models])
+    };
+    let [cheaper, dearer] = [&cheaper_model("codex"), "gpt-6-astra"];
+    let advised = [("thinking", ""), ("cap", ""), ("model", dearer), ("subagent_model", cheaper)];
+    assert_eq!(sent(&codex_settings(&advised)), json!(["low", true, [dearer, cheaper]]));
+    assert_eq!(sent("model_reasoning_effort = 'high'"), json!(["high", false, [cheaper]]));
+}
+
+#[test]
+fn both_compact_at_the_size_that_a_finding_names() {
+    const LIMIT: u64 = 100_000;
+    let value = |client| {
+        (LIMIT + advice(&format!("/{client}/compacts_early_by")).as_u64().unwrap()).to_string()
+    };
+    let pages = |user: &User| {
+        [vec![user.open(&["/tokens/8000"]); 9], vec![user.open(&["/tokens/1500"]); 22]].concat()
+    };
+    let (claude, codex) = (claude_user(&[("compact", &value("claude"))]), User::new());
+    claude.claude("Read.", pages(&claude));
+    codex.codex([&codex_settings(&[("compact", &value("codex"))]), DIRECT], "Read.", pages(&codex));
+    for user in [claude, codex] {
+        let (asking, others): (Vec<_>, Vec<_>) =
+            user.answered().into_iter().partition(|it| asks_for_summary(&it.prompt));
+        let longest = others.iter().map(prompt_tokens).max().unwrap();
+        assert!(asking.len() == 1 && longest.abs_diff(LIMIT) < LIMIT / 20, "{longest}");
+    }
+}
+
+#[test]
+fn claude_code_has_every_slash_command_that_is_advised() {
+    let started = User::new().run("claude", "-p Go. --output-format stream-json --verbose", vec![]);
+    let started: Value = serde_json::from_str(started.lines().next().unwrap()).unwrap();
+    let advice = advice("/claude/actions").to_string();
+    let words = advice.split([' ', ',']).filter_map(|word| word.strip_prefix('/'));
+    let commands = Vec::from_iter(words);
+    let known = super::list(&started["slash_commands"]);
+    assert!(
+        commands.len() > 3 && commands.iter().all(|it| known.contains(&json!(it))),
+        "{known:?}"
+    );
+}
+
+#[test]
+fn both_remove_a_server_by_the_name_that_a_finding_gives() {
+    let user = User::new();
+    for client in ["claude", "codex"] {
+        user.run(client, "mcp add idle -- true", Vec::new());
+        let is_listed = || user.run(client, "mcp list", Vec::new()).contains("idle");
+        assert!(is_listed());
+        let action = action(client, "remove_server", "idle");
+        user.run(client, action.strip_prefix(&format!("Run: {client} ")).unwrap(), Vec::new());
+        assert!(!is_listed());
+    }
+}
+
+#[test]
+fn a_new_installation_begins_with_what_findings_assume() {
+    let (mut claude, codex) = (User::new(), User::new());
+    (claude.servers, claude.home) = (&[], claude.home.with("ENABLE_TOOL_SEARCH", "true"));
+    claude.claude("Hello.", Vec::new());
+    codex.codex(["", "enabled = false"], "Hello.", Vec::new());
+    for (client, user, tokenizer) in [("claude", claude, "claude"), ("codex", codex, "o200k")] {
+        let assumed = advice(&format!("/{client}/fresh_opening")).as_u64().unwrap();
+        user.home.write("prompt.txt", user.answered()[0].prompt.text());
+        let sent = user.home.succeed(&format!("count prompt.txt --tokenizer {tokenizer}"));
+        assert!(assumed.abs_diff(sent.trim().parse().unwrap()) < 1000, "{client} sends {sent}");
+    }
+}
