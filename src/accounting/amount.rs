@@ -40,6 +40,17 @@ impl Serialize for Amount {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut fields = serializer.serialize_struct("Amount", 4)?;
         fields.serialize_field("billed", &self.billed)?;
+        self.end_with_cost(fields)
+    }
+}
+
+impl Amount {
+    /// The dollars alone, for where the tokens say nothing.
+    pub(crate) fn serialize_cost<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        self.end_with_cost(to.serialize_struct("Amount", 3)?)
+    }
+
+    fn end_with_cost<F: SerializeStruct>(&self, mut fields: F) -> Result<F::Ok, F::Error> {
         fields.serialize_field("cost_usd", &self.cost_usd())?;
         if self.is_partly_priced() {
             fields.serialize_field("priced_usd", &self.usd)?;

@@ -74,8 +74,10 @@ pub(crate) struct Summary {
 #[derive(Debug, Serialize)]
 pub(crate) struct WhatIfRow {
     pub change: String,
-    /// Both leave out the requests that have no price, and are `None` if none has one.
-    pub cost_usd: Option<f64>,
+    /// The new bill, with the gaps that the real one has.
+    #[serde(flatten, serialize_with = "Amount::serialize_cost")]
+    pub cost: Amount,
+    /// It leaves out the requests that have no price, and is `None` if none has one.
     pub saving_usd: Option<f64>,
     pub basis: Footing,
     /// How many requests it would change, and how many compactions it would add.

@@ -355,8 +355,8 @@ fn what_if_row(change: &Change, effect: Effect, bill: Amount, servers: &[ServerR
     };
     let saving_usd = (bill.usd > 0.0 || bill.unpriced == 0).then_some(effect.saving_usd);
     let Effect { requests, compactions, .. } = effect;
-    let cost_usd = saving_usd.map(|saving| bill.usd - saving);
-    WhatIfRow { change: change.to_string(), cost_usd, saving_usd, basis, requests, compactions }
+    let cost = Amount { usd: bill.usd - effect.saving_usd, ..bill };
+    WhatIfRow { change: change.to_string(), cost, saving_usd, basis, requests, compactions }
 }
 
 /// Costliest first, by the dollars that are known and then by tokens.

@@ -22,6 +22,10 @@ use compaction::Compactions;
 
 pub(crate) use change::Change;
 
+/// A first request that finds more than this in the cache goes on with an earlier conversation.
+/// What sessions have in common, the system prompt and the tools, is smaller.
+const MOST_SHARED: u64 = 32_000;
+
 #[derive(Debug, Clone, Copy, Default, AddAssign)]
 pub(crate) struct Effect {
     /// Negative if the change costs more. Requests that have no price are left out.
@@ -89,7 +93,10 @@ impl Timeline {
             Change::Cache(lifetime) => {
                 let mut shared = HashMap::new();
                 Box::new(move |turn| {
-                    let shared = shared.entry(&turn.thread).or_insert(turn.charge.usage.cache_read);
+                    let found = turn.charge.usage.cache_read;
+                    let is_shared = found <= MOST_SHARED;
+                    let shared =
+                        shared.entry(&turn.thread).or_insert(if is_shared { found } else { 0 });
                     (with_lifetime(turn, *lifetime, *shared), None)
                 })
             }
@@ -99,9 +106,13 @@ impl Timeline {
     /// A turn's charge with a model that has this tokenizer. The same text can be half as many
     /// tokens again in another, so counts are scaled by what the session's own text comes to in both.
     fn counted_by(&self, tokenizer: Tokenizer, turn: &Turn) -> Charge {
-        // With one model throughout, no change of model breaks the cache.
+        // With one model throughout, no change of model breaks the cache. A pause still does.
         let switched = turn.cache_miss.is_some_and(|miss| miss.cause == MissCause::Model);
-        let mut charge = if switched { turn.without_miss() } else { turn.charge };
+        let mut charge = if switched && turn.lifetime.outlasts(turn.pause) {
+            turn.without_miss()
+        } else {
+            turn.charge
+        };
         if tokenizer == Tokenizer::O200k {
             charge.cache_write_1h = 0;
         } else if charge.usage.cache_write == 0 && !is_claude(&turn.model) {

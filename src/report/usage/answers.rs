@@ -36,7 +36,7 @@ impl Report<'_> {
         };
         let table = Table::of(rows)
             .text("Change", |row| &row.change)
-            .number("New cost", |row| row.cost_usd.map_or(NONE.into(), |usd| figures.dollars(usd)))
+            .number("New cost", |row| figures.cost(row.cost))
             .text("Effect", effect)
             .text("Basis", |row| row.basis.name());
         out.section("What if", table);

@@ -58,6 +58,42 @@ fn a_longer_cache_pays_only_if_it_prevents_a_miss() {
 }
 
 #[test]
+fn a_session_that_begins_warm_still_goes_cold_in_a_pause() {
+    let saving_of = |found| {
+        let rows = [answer([100_000, found, 0]), at("12:30", answer([100_000, 100_000, 1]))];
+        let hour = serde_json::json!({"ephemeral_1h_input_tokens": 100_000 - found});
+        let first = with(rows[0].clone(), "/message/usage/cache_creation", hour);
+        saving(
+            &home_with(&[user("Go."), first, at("12:30", user("On.")), rows[1].clone()]),
+            "cache=5m",
+        )
+    };
+    assert_eq!(saving_of(96_000), 4000 * 375 / 100 - 100_000 * 575 / 100);
+    // So little is the system prompt, which other sessions keep warm.
+    assert_eq!(saving_of(16_000), 84_000 * 375 / 100 - 84_000 * 575 / 100);
+}
+
+#[test]
+fn keeping_to_one_model_saves_a_miss_unless_the_cache_had_expired() {
+    let saving_at = |time| {
+        let mut rows = one_result(time, 0);
+        rows[5]["message"]["model"] = "claude-opus-4-5".into();
+        saving(&home_with(&rows), &format!("model={CLAUDE}"))
+    };
+    assert_eq!(["12:05", "14:00"].map(saving_at), [25_080 * 575 / 100, 0]);
+}
+
+#[test]
+fn a_bill_with_a_gap_has_that_gap_after_a_change() {
+    let mut rows = one_result("12:05", 25_080);
+    rows[5]["message"]["model"] = "local".into();
+    let home = home_with(&rows);
+    let row = &usage(&home, "--what-if cap=1k")["what_if"][0];
+    assert!(row["cost_usd"].is_null() && row["priced_usd"].is_f64(), "{row}");
+    assert!(joined(&home.succeed("usage --what-if cap=1k")).contains("cap=1000 ≥$"));
+}
+
+#[test]
 fn a_compaction_pays_for_its_request_its_summary_and_a_cold_cache() {
     let session = |later: u64| {
         let mut rows = vec![user("Go."), call("Read", [20_000, 0, 0])];
