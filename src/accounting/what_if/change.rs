@@ -27,12 +27,20 @@ pub(crate) enum Change {
     /// Cut what the client sends before any work to this many tokens. Only findings ask for it.
     #[display("opening={_0}")]
     Opening(u64),
+    /// Cut the results of some tools, as a client's setting does. Only findings ask for it.
+    #[display("cap={_1} for {_0}")]
+    CapOf(&'static str, u64),
 }
 
 impl Change {
     /// Whether it can be priced only for whole prompts, and not for one tool's part of them.
     pub(crate) fn needs_whole_prompts(&self) -> bool {
         matches!(self, Self::Compact(_) | Self::Cache(_) | Self::Opening(_))
+    }
+
+    /// `tools` is a name, or the start of one with a `*`.
+    pub(crate) fn is_among(tool: &str, tools: &str) -> bool {
+        tools.strip_suffix('*').map_or(tool == tools, |start| tool.starts_with(start))
     }
 
     /// Clients put `_` for some characters of the name that the user gave a server.

@@ -72,10 +72,8 @@ impl Timeline {
                 let mut compactions = Compactions::at(*limit);
                 Box::new(move |turn| compactions.next(turn))
             }
-            Change::Cap(most) => removing(|segment, _| {
-                // A result without a call is the sum of several small ones.
-                if segment.call.is_some() { segment.tokens.saturating_sub(*most) } else { 0 }
-            }),
+            Change::Cap(most) => capping("*", *most),
+            Change::CapOf(tools, most) => capping(tools, *most),
             Change::Opening(most) => removing(|segment, start| {
                 if segment.is_opening() {
                     (start + segment.tokens).saturating_sub(*most)
@@ -134,6 +132,15 @@ type Replay<'a> = Box<dyn FnMut(&'a Turn) -> (Charge, Option<Charge>) + 'a>;
 fn removing<'a>(tokens: impl Fn(&Segment, u64) -> u64 + 'a) -> Replay<'a> {
     let mut removed = Selection::new(tokens);
     Box::new(move |turn| (turn.charge.beyond(removed.next(turn)), None))
+}
+
+fn capping(tools: &str, most: u64) -> Replay<'_> {
+    removing(move |segment, _| {
+        // A result without a call is the sum of several small ones.
+        let is_capped = segment.call.is_some()
+            && Change::is_among(segment.tool.as_deref().unwrap_or_default(), tools);
+        if is_capped { segment.tokens.saturating_sub(most) } else { 0 }
+    })
 }
 
 /// Whether a segment is a server's definitions, or a result of one of its tools.

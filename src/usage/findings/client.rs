@@ -29,9 +29,7 @@ pub(super) struct Actions {
     pub idle_misses: String,
     pub changed_misses: String,
     pub other_misses: String,
-    pub cap: String,
-    #[serde(default)]
-    pub cap_tool: BTreeMap<String, String>,
+    pub cap: BTreeMap<String, String>,
     pub thinking: String,
     pub fixed_prompt: String,
     pub remove_server: String,

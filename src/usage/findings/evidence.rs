@@ -14,9 +14,8 @@ pub(crate) struct Evidence {
     pub(super) misses: BTreeMap<MissCause, Spent>,
     /// The requests whose prompt is longer than each of [`LIMITS`].
     pub(super) long: [Spent; LIMITS.len()],
-    /// Large results, by their command, the name of their file or their host, and by their tool.
-    pub(super) large_sources: BTreeMap<String, Spent>,
-    pub(super) large_tools: BTreeMap<String, Spent>,
+    /// Large results, by their tool and their command, the name of their file or their host.
+    pub(super) large: BTreeMap<(String, String), Spent>,
     /// The requests of main conversations, by model.
     pub(super) models: BTreeMap<String, Spent>,
     pub(super) subagents: Spent,
@@ -59,8 +58,7 @@ impl Evidence {
                 Some((_, name)) => name,
                 None => tool.into(),
             };
-            *self.large_sources.entry(source).or_default() += spent;
-            *self.large_tools.entry(tool.into()).or_default() += spent;
+            *self.large.entry((tool.into(), source)).or_default() += spent;
         }
         if let Some(thinking) = account.output.get(&Written::Thinking) {
             self.thinking_written += thinking.written.usd;

@@ -31,7 +31,12 @@ pub(crate) fn probe(
     counts: impl Fn(&Turn) -> bool,
 ) -> Vec<(Probe, Effect)> {
     let Some(client) = Client::named(agent) else { return Vec::new() };
-    let mut probes = vec![Probe(Change::Cap(LARGE), Reach::All)];
+    let segments = timeline.turns.iter().flat_map(|turn| &turn.joined);
+    let large = segments.filter(|it| it.tokens > LARGE).filter_map(|it| it.tool.as_deref());
+    let large = BTreeSet::from_iter(large);
+    let limits = client.actions.cap.keys();
+    let limits = limits.filter(|tools| large.iter().any(|tool| Change::is_among(tool, tools)));
+    let mut probes = Vec::from_iter(limits.map(|it| Probe(Change::CapOf(it, LARGE), Reach::All)));
     if is_whole {
         probes.extend(of_whole_prompts(client, timeline));
     }

@@ -9,7 +9,7 @@ use super::client::Client;
 use super::evidence::{Evidence, Spent};
 use super::probes::{LARGE, LIMITS, Probe, Reach};
 use crate::accounting::{Change, Lifetime};
-use crate::sessions::{MissCause, server_of};
+use crate::sessions::MissCause;
 use crate::text::{money, plural, short_count, shortened, with_commas};
 
 /// The mildest size to compact at is advised that saves this much of what the best one does.
@@ -17,7 +17,7 @@ const ENOUGH_OF_BEST: f64 = 2.0 / 3.0;
 /// The most characters of a name in a sentence.
 const LONGEST_NAME: usize = 24;
 
-type Rule = fn(&Client, &Evidence) -> Option<Draft>;
+type Rule = fn(&'static Client, &Evidence) -> Option<Draft>;
 
 pub(super) const ALL: [(&str, Rule); 9] = [
     ("cache-misses", cache_misses),
@@ -39,40 +39,35 @@ pub(super) struct Draft {
     pub action: String,
 }
 
+/// The dollars were paid, but only a change of habit would save them, and not all of them.
 fn cache_misses(client: &Client, seen: &Evidence) -> Option<Draft> {
     let (cause, most) = costliest(&seen.misses).next()?;
     let Spent { count, usd } = sum(&seen.misses);
-    let (actions, hour) = (&client.actions, Lifetime::Hour);
-    let mut evidence = format!(
-        "{} paid again for cached tokens; {} of it {}.",
+    let action = match cause {
+        MissCause::Idle => &client.actions.idle_misses,
+        MissCause::Model | MissCause::Tools | MissCause::System => &client.actions.changed_misses,
+        MissCause::History | MissCause::Unknown => &client.actions.other_misses,
+    };
+    let evidence = format!(
+        "{} paid that much again for cached tokens, {} {}.",
         plural(count, "request"),
         money(most.usd),
         cause.explained()
     );
-    let saving = seen.effect(Change::Cache(hour), Reach::Main).saving_usd;
-    let action = match (cause, &actions.lifetime) {
-        (MissCause::Idle, Some(setting)) if saving > 0.0 => {
-            evidence += &format!(" A cache that lasts an hour saves {} net.", money(saving));
-            filled(setting, hour)
-        }
-        (MissCause::Idle, _) => actions.idle_misses.clone(),
-        (MissCause::Model | MissCause::Tools | MissCause::System, _) => {
-            actions.changed_misses.clone()
-        }
-        (MissCause::History | MissCause::Unknown, _) => actions.other_misses.clone(),
-    };
-    Some(Draft { title: "Cache misses", usd, basis: Measured, evidence, action })
+    Some(Draft { title: "Cache misses", usd, basis: Ceiling, evidence, action: action.clone() })
 }
 
 fn cache_lifetime(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let short = Lifetime::FiveMinutes;
-    Some(Draft {
-        title: "A cache that lasts too long",
-        usd: seen.effect(Change::Cache(short), Reach::Main).saving_usd,
-        basis: Measured,
-        evidence: "Caching for an hour cost more than the misses that it prevented.".into(),
-        action: filled(client.actions.lifetime.as_ref()?, short),
-    })
+    let saving = |lifetime| seen.effect(Change::Cache(lifetime), Reach::Main).saving_usd;
+    let (lifetime, title, evidence) = if saving(Lifetime::Hour) > saving(Lifetime::FiveMinutes) {
+        let evidence = "Caching for an hour would cost less than the misses that it prevents.";
+        (Lifetime::Hour, "A cache that expires too soon", evidence)
+    } else {
+        let evidence = "Caching for an hour cost more than the misses that it prevented.";
+        (Lifetime::FiveMinutes, "A cache that lasts too long", evidence)
+    };
+    let action = filled(client.actions.lifetime.as_ref()?, lifetime);
+    Some(Draft { title, usd: saving(lifetime), basis: Measured, evidence: evidence.into(), action })
 }
 
 fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
@@ -80,12 +75,13 @@ fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
     let best = effects.iter().map(|effect| effect.saving_usd).fold(0.0, f64::max);
     let chosen = effects.iter().position(|effect| effect.saving_usd > best * ENOUGH_OF_BEST)?;
     let (limit, long, effect) = (LIMITS[chosen], seen.long[chosen], effects[chosen]);
+    let early = if client.compacts_early_by > 0 { ", which this setting gives" } else { "" };
     Some(Draft {
         title: "Long contexts",
         usd: effect.saving_usd,
         basis: Ceiling,
         evidence: format!(
-            "{} of over {} tokens cost {}. The saving is net of {} at that size.",
+            "{} of over {} tokens cost {}. The saving is net of {} at that size{early}.",
             plural(long.count, "request"),
             short_count(limit),
             money(long.usd),
@@ -95,26 +91,28 @@ fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
     })
 }
 
-fn large_results(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let actions = &client.actions;
-    // The limit of the tool that cost most. Not all of Claude Code's own tools have one.
-    let limit = |(tool, _): (&String, _)| {
-        let has_cap = actions.cap_tool.is_empty() || server_of(tool).is_some();
-        actions.cap_tool.get(tool).or(has_cap.then_some(&actions.cap))
-    };
-    let all = sum(&seen.large_tools);
+/// For the one limit that would save most.
+fn large_results(client: &'static Client, seen: &Evidence) -> Option<Draft> {
+    let saving = |tools| seen.effect(Change::CapOf(tools, LARGE), Reach::All).saving_usd;
+    let limits = client.actions.cap.iter().map(|(tools, action)| (saving(tools), tools, action));
+    let (usd, tools, action) = limits.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let mut sources = BTreeMap::<_, Spent>::new();
+    for ((_, source), spent) in seen.large.iter().filter(|it| Change::is_among(&it.0.0, tools)) {
+        *sources.entry(source.clone()).or_default() += *spent;
+    }
+    let all = sum(&sources);
     Some(Draft {
         title: "Large results",
-        usd: seen.effect(Change::Cap(LARGE), Reach::All).saving_usd,
+        usd,
         basis: Ceiling,
         evidence: format!(
-            "{} of over {} tokens cost {}, led by {}. The saving is from cutting all to that size.",
+            "{} of over {} tokens cost {}, led by {}. The saving is from cutting them to that size.",
             plural(all.count, "result"),
             short_count(LARGE),
             money(all.usd),
-            leaders(&seen.large_sources)
+            leaders(&sources)
         ),
-        action: costliest(&seen.large_tools).find_map(limit)?.clone(),
+        action: action.clone(),
     })
 }
 
@@ -219,7 +217,7 @@ fn leaders(all: &BTreeMap<String, Spent>) -> String {
     let named = |(name, spent): (&String, &Spent)| {
         format!("{} ({})", shortened(name, LONGEST_NAME), money(spent.usd))
     };
-    costliest(all).take(2).map(named).join(" and ")
+    costliest(all).filter(|(_, spent)| spent.usd > 0.0).take(2).map(named).join(" and ")
 }
 
 fn filled(action: &str, value: impl ToString) -> String {

@@ -50,9 +50,44 @@ fn a_finding_has_the_dollars_of_its_what_if_and_an_action_for_its_cause() {
     assert!(says("large-results", "evidence", "git diff"));
     assert!(says("large-results", "action", "bashOutputMaxChars"));
     assert_eq!(finding("cache-misses")["cost_usd"], json["cache_misses"][0]["extra_usd"]);
-    assert_eq!(finding("cache-misses")["basis"], "measured");
-    // Here an hour's cache would cost more than the one miss that it prevents.
     assert!(says("cache-misses", "action", "before a long break"));
+}
+
+#[test]
+fn a_longer_cache_is_advised_for_what_it_saves_net() {
+    let rows = |time| {
+        [
+            user("Go."),
+            answer([100_000, 0, 0]),
+            at(time, user("On.")),
+            at(time, answer([100_000, 0, 1])),
+        ]
+    };
+    let advice = |time| {
+        let json = usage(&home_with(&rows(time)), "--all");
+        let mut findings = json["findings"].as_array().unwrap().iter();
+        let finding = findings.find(|it| it["id"] == "claude.cache-lifetime")?;
+        assert!(finding["basis"] == "measured" && finding["action"].to_string().contains("1h"));
+        Some(micro(&finding["cost_usd"]))
+    };
+    // The miss cost $0.575, and writing for an hour costs $0.375 more.
+    assert_eq!(["12:30", "14:00"].map(advice), [Some(200_000), None]);
+}
+
+#[test]
+fn a_limit_is_credited_only_with_the_tools_that_it_reaches() {
+    let report = Report::of_claude(&[
+        user("Go."),
+        call("Bash", [1000, 0, 0]),
+        result("Bash", &text(9000)),
+        call("Read", [10_000, 1000, 0]),
+        result("Read", &text(15_000)),
+        answer([25_000, 10_000, 0]),
+    ]);
+    let mut findings = report.json["findings"].as_array().unwrap().iter();
+    let finding = findings.find(|it| it["id"] == "claude.large-results").unwrap();
+    assert!(finding["action"].to_string().contains("FILE_READ"), "{finding}");
+    assert_eq!(micro(&finding["cost_usd"]), 10_000 * 625 / 100);
 }
 
 #[test]

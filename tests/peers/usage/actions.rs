@@ -38,10 +38,13 @@ fn claude_user(actions: &[(&str, &str)]) -> User {
 }
 
 fn codex_settings(actions: &[(&str, &str)]) -> String {
-    let line = |(name, value): &(&str, &str)| {
-        setting(&action("codex", name, value), ".codex/config.toml").unwrap().to_owned() + "\n"
+    let lines = |(name, value): &(&str, &str)| {
+        let action = action("codex", name, value);
+        let setting = setting(&action, ".codex/config.toml").unwrap();
+        let (keys, value) = setting.split_once(" to ").or(setting.split_once(" = ")).unwrap();
+        keys.split(" and ").map(|key| format!("{key} = {value}\n")).collect::<String>()
     };
-    actions.iter().map(line).collect()
+    actions.iter().map(lines).collect()
 }
 
 fn cheaper_model(client: &str) -> String {
@@ -81,7 +84,7 @@ fn claude_code_cuts_large_results() {
         user.claude("Read.", vec![user.open(&["/tokens/9000"]), cat("long.txt"), read]);
         result_tokens(&user)
     };
-    let advised = claude_user(&[("cap", ""), ("cap_tool/Bash", ""), ("cap_tool/Read", "")]);
+    let advised = claude_user(&[("cap/mcp__*", ""), ("cap/Bash", ""), ("cap/Read", "")]);
     let [before, after] = [User::new(), advised].map(sizes);
     assert!(before.iter().all(|size| *size > 5000) && after.iter().all(|size| *size < 5000));
     assert_eq!(after.len(), 3);
@@ -101,9 +104,17 @@ fn codex_takes_the_effort_the_limit_and_both_models() {
         json!([effort, result_tokens(&user)[0] < 5500, models])
     };
     let [cheaper, dearer] = [&cheaper_model("codex"), "gpt-6-astra"];
-    let advised = [("thinking", ""), ("cap", ""), ("model", dearer), ("subagent_model", cheaper)];
+    let advised = [("thinking", ""), ("cap/*", ""), ("model", dearer), ("subagent_model", cheaper)];
     assert_eq!(sent(&codex_settings(&advised)), json!(["low", true, [dearer, cheaper]]));
     assert_eq!(sent("model_reasoning_effort = 'high'"), json!(["high", false, [cheaper]]));
+}
+
+#[test]
+fn codex_reviews_with_the_model_for_subagents() {
+    let user = User::new();
+    let settings = codex_settings(&[("subagent_model", "gpt-6-luna")]);
+    user.codex([&settings, DIRECT], "review Look.", Vec::new());
+    assert_eq!(user.answered()[0].prompt.model, "gpt-6-luna");
 }
 
 #[test]
