@@ -1,6 +1,6 @@
 //! The outline of a shell command: its program, its subcommand, and the files or URLs that it reads.
 
-use super::{Arguments, MORE, Subject, harmless_url};
+use super::{Arguments, MORE, Subject, fetch, harmless_url};
 
 /// Commands that only prepare for the next one.
 const PREPARING: [&str; 8] = ["cd", "pushd", "export", "set", "unset", "source", ".", "echo"];
@@ -39,10 +39,6 @@ const PRINTERS: [&str; 6] = ["bat", "cat", "head", "nl", "sed", "tail"];
 /// Programs whose first operand is a file or a folder.
 const RUNNERS: [&str; 7] = ["bash", "find", "node", "pytest", "python", "python3", "sh"];
 const FETCHERS: [&str; 6] = ["curl", "links", "lynx", "oc", "w3m", "wget"];
-/// Flags with which a fetcher sends data, and so reads no page.
-const SENDING: [&str; 9] =
-    ["-d", "-F", "-T", "-X", "--data", "--form", "--json", "--post", "--request"];
-
 /// The first command of a line that does any work.
 pub(super) struct Command {
     program: String,
@@ -102,13 +98,9 @@ impl Command {
             }
             (name, [file]) if PRINTERS.contains(&name) => subject.file = Some(file.clone()),
             (name, _) if FETCHERS.contains(&name) => {
-                let urls = operands.iter().filter(|word| is_url(word));
+                let urls = fetch::targets(operands).filter(|word| is_url(word));
                 subject.urls = urls.filter_map(|url| show.page(url)).collect();
-                let sends = |word: &String| SENDING.iter().any(|flag| word.starts_with(flag));
-                let is_get = operands.iter().any(|word| word == "GET");
-                // Only for these two: lynx's `-dump` begins like curl's `-d`, and sends nothing.
-                subject.sends =
-                    ["curl", "wget"].contains(&name) && !is_get && operands.iter().any(sends);
+                subject.sends = fetch::sends(name, operands);
             }
             _ => {}
         }

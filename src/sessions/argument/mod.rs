@@ -5,6 +5,7 @@
 //! and its subcommand, or words that were sent to a search engine.
 
 mod command;
+mod fetch;
 mod link;
 #[cfg(test)]
 mod tests;
@@ -106,6 +107,7 @@ impl Arguments {
             "Skill" | "Task" | "Agent" => return path(&string(fields.skill)?),
             _ if let Some(url) = string(fields.url) => {
                 subject.urls.extend(self.page(&url));
+                subject.sends = !fetch::is_reader(name);
                 return harmless_url(&url);
             }
             _ if SEARCHES.contains(&name) => return Some(plain_words(&string(fields.query)?)),

@@ -104,10 +104,12 @@ fn the_pages_that_were_fetched_are_a_task_file() {
     let [a, b, secret] = ["/a", "/b", "/c?token=hunter2"].map(|path| site.url(path));
     let home = home_with(&calling(&[
         fetch(&a),
-        bash(&format!("curl -s {b} | head")),
+        bash(&format!("curl -s -e {} {b} | head", site.url("/referrer"))),
+        bash(&format!("curl {}", site.url("/$PAGE"))),
+        ("mcp__tracker__create_issue", json!({"url": site.url("/broken")})),
         fetch(&a),
         fetch(&secret),
-        bash(&format!("curl -d x=1 {}", site.url("/form"))),
+        bash(&format!("curl -sSd x=1 {}", site.url("/form"))),
         bash(&format!("echo {}", site.url("/mentioned"))),
     ]));
     let list = home.succeed("usage --urls");
