@@ -117,9 +117,9 @@ impl SessionFiles {
 
 impl Store {
     /// The files that [`Self::find`] would look into, but for those that are still empty.
-    pub(crate) fn names(paths: &[PathBuf]) -> Result<BTreeSet<PathBuf>> {
+    pub(crate) fn lengths(paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, u64>> {
         let files = Self::default().search(paths)?.into_iter();
-        Ok(files.filter(|(_, facts)| facts.len() > 0).map(|(file, _)| file).collect())
+        Ok(files.map(|(file, facts)| (file, facts.len())).filter(|(_, bytes)| *bytes > 0).collect())
     }
 
     /// `paths` are session files, and folders to search.

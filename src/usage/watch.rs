@@ -1,6 +1,6 @@
 //! Follows the session that is running now.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,13 +10,13 @@ use super::{Counter, Query, id_of, newest_first};
 use crate::accounting::Prices;
 use crate::sessions::{Follower, SessionFiles, Store};
 
-/// Begins with the session that was written last, and moves on when a new one makes a request.
+/// Follows the session that was written last.
 pub(crate) struct Watcher {
     query: Query,
-    /// The files that have been seen. Others are looked into only when a new one appears.
-    known: Option<BTreeSet<PathBuf>>,
+    /// The length of each file at the last look.
+    known: Option<BTreeMap<PathBuf, u64>>,
     current: Option<String>,
-    /// The current session with its subagents, and new sessions that have no request yet.
+    /// The first session with its subagents, and all that have been written to since.
     followed: Vec<Follower>,
 }
 
@@ -27,7 +27,7 @@ impl Watcher {
 
     /// The figures of the current session, if they have changed since the last call.
     pub(crate) fn look(&mut self, prices: &Prices) -> Result<Option<Summary>> {
-        self.find_new_files()?;
+        self.follow_changed_files()?;
         let mut has_grown = false;
         for follower in &mut self.followed {
             // A file that has gone, as when Codex archives a thread, keeps its last figures.
@@ -36,61 +36,56 @@ impl Watcher {
                 (self.current, has_grown) = (Some(id), true);
             }
         }
-        let current = self.current.clone();
-        self.followed
-            .retain_mut(|it| shown_id(&self.query, it).is_none_or(|id| Some(id) == current));
         if !has_grown {
             return Ok(None);
         }
-        let query = Query { session: current, ..self.query.clone() };
+        let query = Query { session: self.current.clone(), ..self.query.clone() };
         let mut counter = Counter::new(&query, prices);
         counter.add(self.followed.iter_mut().map(Follower::read_so_far));
         counter.finish().map(Some)
     }
 
-    fn find_new_files(&mut self) -> Result<()> {
+    fn follow_changed_files(&mut self) -> Result<()> {
         let existing = Vec::from_iter(self.query.paths.iter().filter(|it| it.exists()).cloned());
-        let names = Store::names(&existing)?;
-        if self.known.as_ref().is_some_and(|known| names.is_subset(known)) {
+        let lengths = Store::lengths(&existing)?;
+        let is_news = |file: &PathBuf| {
+            self.known.as_ref().is_none_or(|known| known.get(file) != lengths.get(file))
+                && !self.followed.iter().any(|it| it.source.files.contains(file))
+        };
+        if !lengths.keys().any(is_news) {
+            self.known = Some(lengths);
             return Ok(());
         }
         let store = Store::find(&existing)?;
-        let wanted = match &self.known {
-            Some(known) => {
-                let is_new = |file| names.contains(file) && !known.contains(file);
-                store.sessions.iter().filter(|source| source.files.iter().any(is_new)).collect()
-            }
+        let wanted = match self.known {
+            Some(_) => store.sessions.iter().filter(|it| it.files.iter().any(is_news)).collect(),
             None => self.newest(&store),
         };
-        for source in wanted {
+        let with_subagents =
+            store.sessions.iter().filter(|it| wanted.iter().any(|one| is_same(one, it)));
+        for source in with_subagents {
             match self.followed.iter_mut().find(|it| it.source.files[0] == source.files[0]) {
                 Some(follower) => follower.source = source.clone(),
                 None => self.followed.push(Follower::new(source, &store, self.query.arguments)),
             }
         }
-        self.known = Some(names);
+        self.known = Some(lengths);
         Ok(())
     }
 
-    /// The session that was written last, with its subagents, and before them any newer ones that
-    /// have made no request yet.
+    /// The session that was written last, of those that would be shown.
     fn newest<'a>(&self, store: &'a Store) -> Vec<&'a SessionFiles> {
-        let mut wanted = Vec::new();
-        for source in newest_first(store) {
+        let is_shown = |source: &&SessionFiles| {
             let (session, _) = source.read(store, self.query.arguments);
-            if self.query.shows(&id_of(source, &session), source.format.agent(), &session) {
-                let is_same = |other: &&SessionFiles| {
-                    other.files == source.files
-                        || (other.shared_id.is_some() && other.shared_id == source.shared_id)
-                };
-                wanted.extend(store.sessions.iter().filter(is_same));
-                break;
-            } else if session.requests.is_empty() {
-                wanted.push(source);
-            }
-        }
-        wanted
+            self.query.shows(&id_of(source, &session), source.format.agent(), &session)
+        };
+        newest_first(store).find(is_shown).into_iter().collect()
     }
+}
+
+/// Codex gives each subagent a file, with its parent's id.
+fn is_same(a: &SessionFiles, b: &SessionFiles) -> bool {
+    a.files == b.files || (a.shared_id.is_some() && a.shared_id == b.shared_id)
 }
 
 /// A session's id, once it has a request and if it passes the filters.

@@ -49,11 +49,23 @@ fn the_status_line_is_one_line_whatever_it_is_given() {
 }
 
 #[test]
-fn watching_reads_only_what_is_appended_and_moves_on_to_a_new_session() {
+fn watching_reads_only_what_is_appended_and_moves_to_the_session_in_use() {
     let (home, file) = (home(), ".claude/projects/p/a.jsonl");
+    let mut earlier = vec![user("Go."), answer([3000, 0, 0])];
+    home.write(".claude/projects/p/old.jsonl", transcript("old", &earlier));
+    File::open(home.path(".claude/projects/p/old.jsonl"))
+        .unwrap()
+        .set_modified(std::time::UNIX_EPOCH)
+        .unwrap();
+    home.write(
+        ".claude/projects/p/last.jsonl",
+        transcript("last", &[user("Go."), answer([5000, 0, 0])]),
+    );
     let mut watch = home.command("usage --watch");
     let mut watch = watch.stdout(File::create(home.path("screens")).unwrap()).spawn().unwrap();
     let shows = |text: &str| within(20, || joined(&home.read("screens")).contains(text));
+
+    let opened = shows("5k tokens in 1 request");
 
     let whole = transcript("a", &session());
     // It ends in the middle of the last row.
@@ -71,7 +83,11 @@ fn watching_reads_only_what_is_appended_and_moves_on_to_a_new_session() {
         transcript("b", &[title, user("Go."), answer([7000, 0, 0])]),
     );
     let moved = shows("Watching The next job") && shows("7k tokens in 1 request");
+
+    earlier.extend([user("On."), answer([3100, 3000, 0])]);
+    home.write(".claude/projects/p/old.jsonl", transcript("old", &earlier));
+    let resumed = shows("6.1k tokens in 2 requests");
     watch.kill().unwrap();
     watch.wait().unwrap();
-    assert_eq!([began, grew, moved], [true; 3], "{}", home.read("screens"));
+    assert_eq!([opened, began, grew, moved, resumed], [true; 5], "{}", home.read("screens"));
 }
