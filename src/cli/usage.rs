@@ -188,9 +188,10 @@ impl Args {
         if let (Some(id), []) = (&self.session, &summary.sessions[..]) {
             bail!("no session whose id begins with `{id}` has requests that pass the filters");
         }
-        if !self.tool.is_empty() && summary.sessions.is_empty() && summary.whole.billed > 0 {
-            let tools = self.tool.join("` or `");
-            bail!("these sessions have no call of `{tools}`; `usage --all` lists their tools");
+        let is_absent =
+            |name: &&String| !summary.tools.iter().any(|it| Query::names(name, &it.name));
+        if let Some(tool) = self.tool.iter().find(is_absent).filter(|_| summary.whole.billed > 0) {
+            bail!("these sessions have no call of `{tool}`; `usage --all` lists their tools");
         }
         let servers = || summary.servers.iter().map(|server| &server.name);
         for change in &self.what_if {
@@ -199,7 +200,9 @@ impl Args {
             {
                 let known = servers().join(", ");
                 let known = if known.is_empty() { "none" } else { &known };
-                bail!("--what-if {change}: these sessions have no such server (they have {known})");
+                let counted =
+                    if self.tool.is_empty() { "these sessions" } else { "the chosen tools" };
+                bail!("--what-if {change}: {counted} have no such server (they have {known})");
             }
         }
         Ok(())
@@ -261,6 +264,7 @@ fn until(text: &str) -> Result<Timestamp> {
 }
 
 fn ago(text: &str) -> Result<Timestamp> {
+    ensure!(!text.ends_with(['m', 'M']), "write `mo` for months, or `min` for minutes");
     let span =
         text.parse::<Span>().context("expected a date such as 2026-12-01, or a time such as 7d")?;
     Ok(ZonedDateTime::now().checked_sub(span.abs())?.timestamp())

@@ -91,16 +91,16 @@ impl Query {
         !turn.inherited && period.covers(turn.at) && self.has_model(&turn.model)
     }
 
-    /// A tool of a server is also known by its own name, and by the server's.
     pub(super) fn has_tool(&self, tool: &str) -> bool {
+        self.tools.is_empty() || self.tools.iter().any(|wanted| Self::names(wanted, tool))
+    }
+
+    /// A tool of a server is also known by its own name, and by the server's.
+    pub(crate) fn names(wanted: &str, tool: &str) -> bool {
         let own = tool.rsplit("__").next().unwrap_or(tool);
-        let is_wanted = |wanted: &String| {
-            [tool, own].iter().any(|name| name.eq_ignore_ascii_case(wanted))
-                || server_of(tool).is_some_and(|server| {
-                    Change::is_same_server(server, wanted.trim_start_matches("mcp__"))
-                })
-        };
-        self.tools.is_empty() || self.tools.iter().any(is_wanted)
+        let is_server = |server| Change::is_same_server(server, wanted.trim_start_matches("mcp__"));
+        [tool, own].iter().any(|name| name.eq_ignore_ascii_case(wanted))
+            || server_of(tool).is_some_and(is_server)
     }
 
     fn has_model(&self, model: &str) -> bool {

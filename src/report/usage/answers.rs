@@ -123,10 +123,10 @@ impl Report<'_> {
         let mut rows = vec![
             row("cost", &|it| it.amount.usd, &cents),
             row("requests", &|it| it.requests as f64, &|n| with_commas(n as u64)),
-            row("tokens sent a request", &|it| prompts(it) / it.requests as f64, &|n| {
+            row("prompt tokens per request", &|it| prompts(it) / it.requests as f64, &|n| {
                 short_count(n as u64)
             }),
-            row("cost a request", &|it| it.amount.usd / it.requests as f64, &fine),
+            row("cost per request", &|it| it.amount.usd / it.requests as f64, &fine),
         ];
         if self.query.tools.is_empty() {
             for (index, part) in before.parts.iter().enumerate() {
@@ -134,7 +134,7 @@ impl Report<'_> {
                 rows.push(row(&format!("· for {}", part.name), &each, &fine));
             }
             rows.push(row(
-                "cache misses a request",
+                "cost of misses per request",
                 &|it| it.cache_miss_usd / it.requests as f64,
                 &fine,
             ));

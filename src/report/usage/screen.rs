@@ -34,8 +34,10 @@ impl Report<'_> {
             let (tools, share) = (self.query.tools.join(", "), figures.percent(summary.amount));
             lead += &format!(" That is for the results of {tools} alone, {share} of the bill.");
         }
-        if let Some(previous) = summary.previous.as_ref().filter(|it| it.requests > 0) {
-            lead += &format!(" The period before cost {}.", figures.cost(previous.amount));
+        match &summary.previous {
+            Some(it) if it.requests == 0 => lead += " The period before has no requests.",
+            Some(it) => lead += &format!(" The period before cost {}.", figures.cost(it.amount)),
+            None => {}
         }
         lead
     }

@@ -74,6 +74,11 @@ impl Report<'_> {
             .number("In all", |tool| figures.cost(tool.full_cost()))
             .number("Share", |tool| figures.percent(tool.full_cost()));
         out.section("What each tool cost", table);
+        if !tools.is_empty() && tools.iter().all(|tool| tool.definition.is_none()) {
+            out.paragraph(
+                "These sessions do not record the tools' definitions, so those are left out.",
+            );
+        }
     }
 
     fn results(self, out: &mut Document) {

@@ -77,7 +77,7 @@ fn a_tool_or_a_model_can_be_looked_at_alone() {
     assert_eq!(bash["billed"], 12_000);
     assert_eq!(micro(&bash["cost_usd"]), micro(&usage(&home, "")["tools"][0]["cost_usd"]));
     assert_eq!(usage(&home, "--model OPUS")["total"], usage(&home, "--agent claude")["total"]);
-    assert!(home.fail("usage --tool Bsah").contains("no call of `Bsah`"));
+    assert!(home.fail("usage --tool Read,Bsah").contains("no call of `Bsah`"));
 }
 
 #[test]
@@ -96,6 +96,8 @@ fn a_period_stands_beside_the_one_before_it() {
     let report = joined(&home.succeed("usage . --since 1w"));
     assert!(report.contains("cost $2.50 $1.88 -25%"), "{report}");
     assert!(home.fail("usage --since yesterday").contains("such as 7d"));
+    assert!(home.fail("usage --since 1m").contains("`mo` for months"));
+    assert_eq!(usage(&home, ". --since 1mo")["billed"], 1_600_000);
 }
 
 #[test]
