@@ -1,6 +1,6 @@
 //! Finding the session files on a machine, and reading each in the format that it has.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -116,7 +116,7 @@ impl SessionFiles {
 }
 
 impl Store {
-    /// The files that [`Self::find`] would look into, but for those that are still empty.
+    /// The files that [`Self::find`] would look into, with their lengths. Empty ones are left out.
     pub(crate) fn lengths(paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, u64>> {
         let files = Self::default().search(paths)?.into_iter();
         Ok(files.map(|(file, facts)| (file, facts.len())).filter(|(_, bytes)| *bytes > 0).collect())

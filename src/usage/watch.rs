@@ -41,7 +41,8 @@ impl Watcher {
         }
         let query = Query { session: self.current.clone(), ..self.query.clone() };
         let mut counter = Counter::new(&query, prices);
-        counter.add(self.followed.iter_mut().map(Follower::read_so_far));
+        let sessions = self.followed.iter_mut().map(Follower::read_so_far);
+        counter.add(sessions.filter(|(source, it)| Some(id_of(source, it)) == self.current));
         counter.finish().map(Some)
     }
 
