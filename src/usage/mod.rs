@@ -1,7 +1,7 @@
 //! What the sessions on this machine cost, and what could be saved.
 //!
 //! Sessions are read in batches (here). Each is attributed and priced by itself (`account.rs`), and
-//! then added to a running sum (`tally.rs`), which ends as the [`Summary`] that reports are drawn from.
+//! then added to a running sum (`tally/`), which ends as the [`Summary`] that reports are drawn from.
 
 mod account;
 mod breakdown;
