@@ -25,7 +25,7 @@ fn python(home: &Home, script: &str, arguments: &str) -> String {
     // A network of its own, with only loopback: Ray would otherwise look for a cloud around it.
     let isolated = r#"--net --map-root-user sh -c 'ip link set lo up && exec "$@"' sh"#;
     let output = home
-        .program("unshare", &format!("{isolated} '{python}' '{}' {arguments}", script.display()))
+        .program("unshare", &format!("{isolated} '{python}' -B '{}' {arguments}", script.display()))
         .output()
         .unwrap();
     assert!(
