@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use itertools::Itertools;
 use minijinja::value::Serde;
@@ -101,10 +102,9 @@ fn outlines(
     // First how the upper edge of each band moves with each request, and then where it is.
     let mut edges = vec![vec![0; bands]; requests + 1];
     for layer in layers {
-        for above in band(layer)..bands {
-            edges[layer.requests.start][above] += layer.tokens as i64;
-            edges[layer.requests.end][above] -= layer.tokens as i64;
-        }
+        let (Range { start, end }, tokens) = (layer.requests.clone(), layer.tokens as i64);
+        edges[start][band(layer)..].iter_mut().for_each(|edge| *edge += tokens);
+        edges[end][band(layer)..].iter_mut().for_each(|edge| *edge -= tokens);
     }
     for (request, band) in (1..requests).cartesian_product(0..bands) {
         edges[request][band] += edges[request - 1][band];
