@@ -14,10 +14,11 @@ use crate::text::{inert, short_count};
 pub(super) const PARTS: [&str; 4] =
     ["tool results", "re-reads", "fixed overhead and definitions", "output and remainder"];
 
+const DEFINITIONS: &str = "definitions";
 /// The names of the layers that are no tool's results.
 pub(super) const NOT_TOOLS: [&str; 6] = [
     "system prompt and reminders",
-    "definitions",
+    DEFINITIONS,
     "user text",
     "summary and remainder",
     "side requests",
@@ -36,7 +37,8 @@ pub(crate) struct Bars {
 pub(crate) struct Bar {
     pub label: String,
     pub segments: Vec<f64>,
-    pub caption: String,
+    /// What is written after it, in columns that line up from bar to bar.
+    pub captions: Vec<String>,
 }
 
 /// Cost against a share, such as success or coverage.
@@ -123,9 +125,12 @@ impl Bars {
     pub(super) fn lines(&self) -> Vec<String> {
         const WIDTH: f64 = 40.0;
         const SHADES: [&str; 4] = ["█", "░", "▒", "▓"];
-        let longest =
-            self.bars.iter().map(|bar| bar.segments.iter().sum()).fold(f64::MIN_POSITIVE, f64::max);
+        let longest = self.bars.iter().map(Bar::total).fold(f64::MIN_POSITIVE, f64::max);
         let label_width = self.bars.iter().map(|bar| bar.label.chars().count()).max().unwrap_or(0);
+        let column_width = |column: usize| {
+            let cells = self.bars.iter().filter_map(|bar| bar.captions.get(column));
+            cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
+        };
         let line = |bar: &Bar| {
             let (mut drawn, mut sum) = (String::new(), 0.0);
             for (segment, shade) in bar.segments.iter().zip(SHADES) {
@@ -134,13 +139,10 @@ impl Bars {
                     (sum / longest * WIDTH).round().max(if sum > 0.0 { 1.0 } else { 0.0 }) as usize;
                 drawn += &shade.repeat(end.saturating_sub(drawn.chars().count()));
             }
-            let (label, caption) = (inert(&bar.label), &bar.caption);
-            if self.legend.is_empty() {
-                // These captions are figures of ours, padded to line up.
-                format!("{label:label_width$}  {drawn:0$} {caption}", WIDTH as usize)
-            } else {
-                format!("{label:label_width$}  {drawn} {}", inert(caption))
-            }
+            let captions = bar.captions.iter().enumerate();
+            let captions =
+                captions.map(|(n, it)| format!("{:>1$}", inert(it), column_width(n))).join(" ");
+            format!("{:label_width$}  {drawn:1$} {captions}", inert(&bar.label), WIDTH as usize)
         };
         let mut legend =
             self.legend.iter().zip(SHADES).map(|(meaning, shade)| format!("{shade} {meaning}"));
@@ -193,7 +195,7 @@ impl Growth {
     /// The prompt of a model that had made a scripted trial's calls, one to a turn.
     pub(super) fn of_script(title: String, row: &Trial) -> Self {
         let mut growth = Growth { title, requests: 1, ..Growth::default() };
-        growth.add(NOT_TOOLS[1], None, row.definitions.unwrap_or(0), false);
+        growth.add(DEFINITIONS, None, row.definitions.unwrap_or(0), false);
         for (call, number) in row.calls.iter().zip(1..) {
             growth.requests += 1;
             let returned = call.returned.unwrap_or(0);

@@ -1,6 +1,6 @@
 //! Numbers as reports print them. What was not measured is a dash, never 0.
 
-use crate::text::{Named, with_commas};
+use crate::text::{Named, dollars_to, with_commas};
 use crate::tokens::Tokenizer;
 
 pub(crate) const NONE: &str = "–";
@@ -13,9 +13,7 @@ pub(crate) fn tokens(number: Option<f64>) -> String {
 }
 
 pub(crate) fn dollars(amount: Option<f64>) -> String {
-    amount.map_or(NONE.into(), |amount| {
-        if amount >= 10.0 { format!("${amount:.2}") } else { format!("${amount:.4}") }
-    })
+    amount.map_or(NONE.into(), |usd| dollars_to(usd, if usd >= 10.0 { 2 } else { 4 }))
 }
 
 pub(crate) fn seconds(ms: Option<f64>) -> String {

@@ -173,7 +173,11 @@ fn averages(out: &mut Document, summaries: &[MethodTrials], is_graded: bool) {
     let bar = |summary: &MethodTrials| {
         let (output, linked) = (summary.mean(TOKENS)?, summary.mean(LINKED_TOKENS)?);
         let caption = format!("{} + {}", tokens(Some(output)), tokens(Some(linked)));
-        Some(Bar { label: summary.label(), segments: vec![output, linked], caption })
+        Some(Bar {
+            label: summary.label(),
+            segments: vec![output, linked],
+            captions: vec![caption],
+        })
     };
     let bars = summaries.iter().filter_map(bar).collect();
     out.bars(&["tokens of output", "tokens of linked files"], bars);

@@ -37,20 +37,16 @@ pub(super) fn bars(chart: &charts::Bars) -> Value {
     let legend =
         || chart.legend.iter().zip(0..).map(|(name, index)| key(format!("c{index}"), name));
     let bar = |bar: &charts::Bar| {
-        let mut start = 0.0;
-        let mark = |(key, size): (Mark, &f64)| {
+        let (caption, mut start) = (bar.captions.join(" "), 0.0);
+        let mark = |(index, size): (usize, &f64)| {
             start += size;
-            let label = format!("{}: {}", key.label, with_commas(size.round() as u64));
-            Mark { x: share(start - size, longest), width: share(*size, longest), label, ..key }
+            let named = |name| format!("{name}: {}", with_commas(size.round() as u64));
+            let label = chart.legend.get(index).map_or(caption.clone(), named);
+            let (x, width) = (share(start - size, longest), share(*size, longest));
+            Mark { x, width, ..key(format!("c{index}"), &label) }
         };
-        let mut marks = Vec::from_iter(legend().zip(&bar.segments).map(mark));
-        if marks.is_empty() {
-            marks.push(Mark {
-                width: share(bar.total(), longest),
-                ..key("c0".into(), &bar.caption)
-            });
-        }
-        context! { label => &bar.label, caption => &bar.caption, marks => Serde(marks) }
+        let marks = Vec::from_iter(bar.segments.iter().enumerate().map(mark));
+        context! { label => &bar.label, caption, marks => Serde(marks) }
     };
     let bars: Value = chart.bars.iter().map(bar).collect();
     context! { kind => "bars", legend => Serde(Vec::from_iter(legend())), bars }

@@ -158,7 +158,7 @@ fn spent(out: &mut Document, attempts: &[Trial]) {
         };
         let (all, attempts) = (tokens(Some(sum(true) + sum(false))), plural(rows.len(), "attempt"));
         let caption = format!("{all} tokens{cost} in {attempts}");
-        Bar { label: method.into(), segments: vec![sum(true), sum(false)], caption }
+        Bar { label: method.into(), segments: vec![sum(true), sum(false)], captions: vec![caption] }
     };
     let mut bars: Vec<Bar> = methods.into_iter().map(bar).collect();
     bars.sort_by(|a, b| a.total().total_cmp(&b.total()));

@@ -17,7 +17,7 @@ pub(super) fn write(out: &mut Document, standings: &[Standing]) {
         let part = |index: usize| standing.mean(|row| Some(split(row)?[index] as f64));
         let segments: Vec<f64> = (0..4).map(part).collect::<Option<_>>()?;
         let caption = format!("{} tokens", tokens(Some(segments.iter().sum())));
-        Some(Bar { label: standing.method.into(), segments, caption })
+        Some(Bar { label: standing.method.into(), segments, captions: vec![caption] })
     };
     let mut legend = PARTS.to_vec();
     if scripted {

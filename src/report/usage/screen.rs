@@ -46,11 +46,10 @@ impl Report<'_> {
         let (summary, figures) = (self.summary, self.figures());
         let mut parts = summary.parts();
         parts.retain(|part| part.amount.billed > 0 || part.amount.usd > 0.0);
-        let width = figures.cost(summary.amount).chars().count();
-        let bars = parts.iter().map(|part| {
-            let (cost, share) = (figures.cost(part.amount), figures.percent(part.amount));
-            let caption = format!("{cost:>width$} {share:>6}");
-            Bar { label: part.name.clone(), segments: vec![figures.size(part.amount)], caption }
+        let bars = parts.iter().map(|part| Bar {
+            label: part.name.clone(),
+            segments: vec![figures.size(part.amount)],
+            captions: vec![figures.cost(part.amount), figures.percent(part.amount)],
         });
         if self.query.tools.is_empty() {
             out.bars(&[], bars.collect());
