@@ -157,8 +157,9 @@ impl<'a> Counter<'a> {
         } else if matches {
             skipped.unreadable_lines += session.unreadable;
             skipped.unknown_rows += session.unknown;
-            skipped.repeated_requests +=
-                session.requests.iter().filter(|r| r.inherited).count() as u64;
+            let copies = session.requests.iter().filter(|request| request.inherited);
+            let copies = copies.filter(|request| self.query.period.covers(request.at));
+            skipped.repeated_requests += copies.count() as u64;
             return true;
         }
         false

@@ -65,11 +65,9 @@ impl Report<'_> {
             action: finding.action.clone(),
         };
         if !summary.findings.is_empty() {
-            out.heading(
-                "What could be saved (these overlap; a ceiling assumes the agent does the same)",
-            );
+            out.heading("What could be saved (the amounts overlap, and a ceiling is a best case)");
             out.blocks.push(Block::Cards(summary.findings.iter().map(card).collect()));
-        } else if figures.has_prices() {
+        } else if figures.has_prices() && self.query.tools.is_empty() {
             out.paragraph("No change was found that would save 1% of the bill.");
         }
     }

@@ -10,7 +10,7 @@ use super::evidence::{Evidence, Spent};
 use super::probes::{LARGE, LIMITS, Probe, Reach};
 use crate::accounting::{Change, Lifetime};
 use crate::sessions::MissCause;
-use crate::text::{money, plural, short_count, shortened, with_commas};
+use crate::text::{money, plural, short_count, shortened};
 
 /// The mildest size to compact at is advised that saves this much of what the best one does.
 const ENOUGH_OF_BEST: f64 = 2.0 / 3.0;
@@ -49,10 +49,10 @@ fn cache_misses(client: &Client, seen: &Evidence) -> Option<Draft> {
         MissCause::History | MissCause::Unknown => &client.actions.other_misses,
     };
     let evidence = format!(
-        "{} paid that much again for cached tokens, {} {}.",
+        "{} paid again for tokens that had been cached. Misses {} cost {}.",
         plural(count, "request"),
-        money(most.usd),
-        cause.explained()
+        cause.explained(),
+        money(most.usd)
     );
     Some(Draft { title: "Cache misses", usd, basis: Ceiling, evidence, action: action.clone() })
 }
@@ -75,13 +75,16 @@ fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
     let best = effects.iter().map(|effect| effect.saving_usd).fold(0.0, f64::max);
     let chosen = effects.iter().position(|effect| effect.saving_usd > best * ENOUGH_OF_BEST)?;
     let (limit, long, effect) = (LIMITS[chosen], seen.long[chosen], effects[chosen]);
-    let early = if client.compacts_early_by > 0 { ", which this setting gives" } else { "" };
+    let early = match client.compacts_early_by {
+        0 => String::new(),
+        tokens => format!(" {} compacts {} below the setting.", client.name, short_count(tokens)),
+    };
     Some(Draft {
         title: "Long contexts",
         usd: effect.saving_usd,
         basis: Ceiling,
         evidence: format!(
-            "{} of over {} tokens cost {}. The saving is net of {} at that size{early}.",
+            "{} of over {} tokens cost {}. The saving allows for the cost of {}.{early}",
             plural(long.count, "request"),
             short_count(limit),
             money(long.usd),
@@ -123,7 +126,7 @@ fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
         usd: effect.saving_usd,
         basis: Ceiling,
         evidence: format!(
-            "{} began with more than the {} tokens of a new installation.",
+            "{} began with more than a new installation sends (about {} tokens).",
             plural(effect.requests as usize, "request"),
             short_count(client.fresh_opening)
         ),
@@ -179,9 +182,8 @@ fn subagents(client: &Client, seen: &Evidence) -> Option<Draft> {
         usd: effect.saving_usd,
         basis: Ceiling,
         evidence: format!(
-            "Subagents cost {}, and {} of their {} went to dearer models than {cheaper}.",
+            "Subagents cost {} in {}. The saving is from doing the same work on {cheaper}.",
             money(seen.subagents.usd),
-            with_commas(effect.requests),
             plural(seen.subagents.count, "request")
         ),
         action: filled(&client.actions.subagent_model, cheaper),
@@ -195,7 +197,7 @@ fn model(client: &Client, seen: &Evidence) -> Option<Draft> {
         usd: seen.effect(Change::Model(cheaper.clone()), Reach::Main).saving_usd,
         basis: Ceiling,
         evidence: format!(
-            "Most went to {}. The saving is from doing the same work on {cheaper}.",
+            "The most was spent on {}. The saving is from doing the same work on {cheaper}.",
             leaders(&seen.models)
         ),
         action: filled(&client.actions.model, cheaper),
