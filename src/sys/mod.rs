@@ -4,6 +4,7 @@ pub(crate) mod memory;
 mod process;
 mod program;
 pub(crate) mod scratch;
+mod shared_file;
 pub(crate) mod supervisor;
 mod unix;
 mod write;
@@ -11,7 +12,8 @@ mod write;
 pub(crate) use std::os::unix::{fs::symlink, process::parent_id};
 
 pub(crate) use process::{Child, Command, Output, error_summary, exit_code, stderr_summary};
-pub(crate) use program::{Missing, Program, setting};
+pub(crate) use program::{Missing, Program, expand, setting, variables_in};
+pub(crate) use shared_file::{SharedFile, finished_length};
 pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
 pub(crate) use unix::{Signal, is_root, termination, unbuffered_stdout};
 pub(crate) use write::{Appender, create_private_dir, replace, replace_private};

@@ -17,7 +17,7 @@ pub(crate) struct Program<'a> {
     pub install: &'a str,
 }
 
-/// Why a program cannot be run, and what to do about it.
+/// Why a program or a setting cannot be used, and what to do about it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub(crate) struct Missing(String);
@@ -73,4 +73,22 @@ fn parse(setting: &str) -> Option<Vec<OsString>> {
 /// An environment variable, unless it is unset or blank.
 pub(crate) fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn variable() -> &'static regex::Regex {
+    regex!(r"\$\{(\w+)\}")
+}
+
+/// The name in each `${NAME}` of a text.
+pub(crate) fn variables_in(template: &str) -> impl Iterator<Item = &str> {
+    variable().captures_iter(template).map(|found| found.extract::<1>().1[0])
+}
+
+/// Fills in each `${NAME}` from the environment.
+pub(crate) fn expand(template: &str) -> Result<String, Missing> {
+    if let Some(unset) = variables_in(template).find(|name| setting(name).is_none()) {
+        return Err(Missing(format!("{unset} is not set")));
+    }
+    let value = |found: &regex::Captures| setting(&found[1]).unwrap_or_default();
+    Ok(variable().replace_all(template, value).into_owned())
 }

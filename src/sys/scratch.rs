@@ -13,9 +13,11 @@ use std::process::Stdio;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::{supervisor, unix};
+use super::{SharedFile, supervisor, unix};
 
 const PREFIX: &str = "agent-bench-";
+/// In the root: a link to a [`SharedFile`] that the sweeper mends.
+const TO_MEND: &str = "to-mend";
 /// Chromium puts a socket below its TMPDIR, and a socket's path holds only about 104 bytes.
 const LONGEST_BASE: usize = 32;
 
@@ -33,6 +35,10 @@ pub(crate) fn folder() -> io::Result<TempDir> {
         crate::sys::create_private_dir(&root.path)?;
         tempfile::Builder::new().prefix("").rand_bytes(4).tempdir_in(&root.path)
     })
+}
+
+pub(super) fn leave_to_mend(file: &Path) -> io::Result<()> {
+    with_root(|root| super::symlink(file, root.path.join(TO_MEND)))
 }
 
 pub(super) fn lease() -> io::Result<OwnedFd> {
@@ -72,5 +78,6 @@ pub(super) fn sweep(root: &Path) -> io::Result<()> {
         return Err(io::ErrorKind::InvalidInput.into());
     }
     io::copy(&mut io::stdin(), &mut io::sink())?;
-    std::fs::remove_dir_all(root)
+    let mended = root.join(TO_MEND).read_link().map_or(Ok(()), |file| SharedFile::mend(&file));
+    std::fs::remove_dir_all(root).and(mended)
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 mod secrets;
 
-pub(crate) use secrets::{Secrets, redact};
+pub(crate) use secrets::{REDACTED, SHORTEST_SECRET, Secrets, redact};
 
 /// An enum's variant by the name that files and flags give it.
 pub(crate) trait Named: Serialize + Sized {
@@ -78,8 +78,16 @@ pub(crate) fn plural(number: usize, noun: &str) -> String {
 
 /// A short fingerprint of a task or a skill, to tell its versions apart.
 pub(crate) fn fingerprint(content: &[u8]) -> String {
+    sha256(content)[..12].to_owned()
+}
+
+pub(crate) fn sha256(content: &[u8]) -> String {
     use sha2::Digest;
-    sha2::Sha256::digest(content)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&sha2::Sha256::digest(content))
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

@@ -1,15 +1,20 @@
 //! Keeping secrets out of all that is saved or shown: a scenario's secret texts, and the login and
 //! the keys in a task's URL. Agents and tools are given them, and repeat them in their output.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, anyhow};
-use regex::{Regex, regex};
+use regex::bytes::Regex;
+use regex::regex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
 
 const MASK: &str = "[secret]";
-/// A shorter value from a URL is taken out only where it stands in one, since it may be any word too.
-const SHORTEST: usize = 6;
+/// The mask for where brackets could break something: in a URL, a header or a page's source.
+pub(crate) const REDACTED: &str = "REDACTED";
+/// A shorter value is taken out only where it is known to stand, since it may be any word too.
+pub(crate) const SHORTEST_SECRET: usize = 6;
 
 /// Finds each secret as it was typed, and as tools echo it in code, JSON, YAML, HTML or a URL.
 pub(crate) struct Secrets(Option<Regex>);
@@ -33,8 +38,9 @@ impl Secrets {
         let clean = redact(url.as_str());
         let values =
             url.query_pairs().map(|(_, value)| value).chain(url.password().map(Into::into));
-        let secrets: Vec<_> =
-            values.filter(|value| value.len() >= SHORTEST && !clean.contains(&**value)).collect();
+        let secrets: Vec<_> = values
+            .filter(|value| value.len() >= SHORTEST_SECRET && !clean.contains(&**value))
+            .collect();
         (clean != url.as_str())
             .then(|| Self::new(secrets.iter().map(|secret| &**secret)))
             .transpose()
@@ -49,10 +55,16 @@ impl Secrets {
 
     /// The text without the secrets, and without the logins and keys of any URL in it.
     pub(crate) fn hide(&self, text: &str) -> String {
-        match &self.0 {
-            Some(pattern) => redact(&pattern.replace_all(text, MASK)),
-            None => redact(text),
-        }
+        redact(&String::from_utf8_lossy(&self.replace(text.as_bytes(), MASK)))
+    }
+
+    /// The bytes without the secrets, and otherwise as they are.
+    pub(crate) fn redact_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
+        self.replace(bytes, REDACTED)
+    }
+
+    fn replace<'a>(&self, bytes: &'a [u8], mask: &str) -> Cow<'a, [u8]> {
+        self.0.as_ref().map_or(bytes.into(), |it| it.replace_all(bytes, mask.as_bytes()))
     }
 }
 
@@ -80,7 +92,7 @@ pub(crate) fn redact(text: &str) -> String {
         (?: key | token | secret | pass | passwd | password | pwd | sig | signature | auth
             | authorization | credentials? | session | sessionid | sid | jwt | code ) = ) [^&\#\s"\\]+"#
     );
-    secret.replace_all(&login.replace_all(text, "://"), "${1}REDACTED").into_owned()
+    secret.replace_all(&login.replace_all(text, "://"), format!("${{1}}{REDACTED}")).into_owned()
 }
 
 #[cfg(test)]
