@@ -1,12 +1,13 @@
 //! What we add, as ratios beside the bare thing: `wrap` beside a direct connection, a `lynx` call
-//! beside lynx, a trial beside its agent. The two sides take turns, so that both see the same
-//! machine. Last, the server's start, and its memory over 10,000 calls.
+//! beside lynx, a trial beside its agent.
+//! Last, the server's start, and its memory over 10,000 calls.
 
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/peers/api/mod.rs"]
 mod api;
 #[path = "../tests/support/mod.rs"]
 mod support;
+mod timing;
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
@@ -14,6 +15,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 use support::{Home, Web};
+use timing::{compare, median};
 
 fn main() {
     match std::env::args().collect::<Vec<_>>().as_slice() {
@@ -170,24 +172,4 @@ fn memory(home: &Home, page: String) {
             );
         }
     }
-}
-
-fn compare(name: &str, rounds: usize, limit: &str, mut bare: impl FnMut(), mut ours: impl FnMut()) {
-    let time = |work: &mut dyn FnMut()| {
-        let started = Instant::now();
-        work();
-        started.elapsed().as_secs_f64() * 1000.0
-    };
-    let (bare, ours): (Vec<f64>, Vec<f64>) =
-        (0..rounds).map(|_| (time(&mut bare), time(&mut ours))).unzip();
-    let [bare, ours] = [bare, ours].map(median);
-    println!(
-        "{name}: median {bare:.3} ms bare, {ours:.3} ms ours: {:.2}x (limit {limit})",
-        ours / bare
-    );
-}
-
-fn median(mut times: Vec<f64>) -> f64 {
-    let middle = times.len() / 2;
-    *times.select_nth_unstable_by(middle, f64::total_cmp).1
 }

@@ -35,7 +35,7 @@ impl Bill {
             incomplete: unbilled || session.unreadable > 0 || uncounted != Uncounted::default(),
             calls: calls.collect(),
             timeline,
-            pages: None,
+            ..Self::default()
         }
     }
 }

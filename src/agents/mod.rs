@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 use crate::accounting::{Prices, Timeline};
 use crate::meter::{Outcome, ledger};
 use crate::methods::Spec;
-use crate::net::Policy;
+use crate::net::{Gateway, Misses, Policy};
 use crate::sys::Command;
 use crate::tokens::Usage;
 
@@ -57,6 +57,7 @@ pub(crate) struct Assignment {
     pub method: Spec,
     /// What the server may reach, for an agent that brings its own browser.
     pub policy: Policy,
+    pub gateway: Arc<Gateway>,
     pub limits: Limits,
     pub prices: Arc<Prices>,
     /// An existing folder for the agent's raw output.
@@ -129,6 +130,8 @@ pub(crate) struct Bill {
     pub timeline: Timeline,
     /// From an agent with its own browser, in place of calls: what it showed its model.
     pub pages: Option<Vec<OpenedPage>>,
+    /// What that browser asked for in a replay, and did not get.
+    pub misses: Misses,
 }
 
 /// A page that was opened, and whether it had content.

@@ -78,6 +78,8 @@ pub(super) async fn watch<M: Monitor>(
     let evidence = &assignment.evidence;
     let mut gate = Gate::open(&workspace.gate()).context("cannot open the gate's socket")?;
     let copy = create(&evidence.join(M::OUTPUT))?;
+    // Only the proxy is told the logins.
+    let command = assignment.gateway.login_variables.iter().fold(command, Command::env_remove);
     let (mut child, pipes) = command.spawn().await?;
     let (input, messages) = mpsc::unbounded_channel();
     tokio::spawn(feed(pipes.stdin, messages));

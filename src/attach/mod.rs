@@ -4,6 +4,7 @@
 //! added, so we edit the configuration, and change only the keys that we own.
 
 mod json;
+mod logins;
 mod toml;
 
 use std::path::{Path, PathBuf};
@@ -17,6 +18,8 @@ use strum::{EnumMessage, VariantArray};
 use crate::files;
 use crate::methods::Spec;
 use crate::text::Named;
+
+pub(crate) use logins::HeaderFile;
 
 const NAME: &str = "agent-bench";
 
@@ -75,12 +78,13 @@ impl ClientConfig {
         Ok(Self { client, path, text, content })
     }
 
-    /// Registers `serve` with these methods and further flags.
+    /// Registers `serve` with these methods and further flags, which name these variables.
     pub(crate) fn register(
         &self,
         ours: &OwnCommand,
         methods: &[&Spec],
         flags: &[String],
+        variables: &[String],
     ) -> Vec<Edit> {
         let entry = [self.table(), NAME].map(str::to_owned);
         let args = [&["serve".to_owned()], flags, &ours.flags].concat();
@@ -99,6 +103,7 @@ impl ClientConfig {
         let needed = methods
             .iter()
             .flat_map(|spec| spec.all_variables())
+            .chain(variables.iter().map(String::as_str))
             .chain(crate::net::VARIABLES.iter().copied());
         let variables =
             Vec::from_iter(named.chain(needed.chain(["CODEX_HOME"]).map(Value::from)).unique());

@@ -1,7 +1,5 @@
 //! A client of our own server. Through it every benchmark takes the path that an agent takes.
 
-use std::path::Path;
-
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,8 +8,7 @@ use crate::mcp::{Client, Connector, paging};
 use crate::meter::ledger::{LedgerCall, LedgerEntry, LedgerLine};
 use crate::meter::{Meter, Outcome};
 use crate::methods::browser::Printed;
-use crate::methods::{Mode, Registry, Spec};
-use crate::net::Policy;
+use crate::methods::{Mode, Spec};
 use crate::server::{META_KEY, PRINTED_KEY, VIEWPORT_KEY};
 use crate::sys::Command;
 use crate::tokens::Tokenizer;
@@ -37,27 +34,6 @@ pub(super) struct MeteredReply {
     cursor: Option<String>,
     /// Where in `text` the method's latest view starts.
     view_start: usize,
-}
-
-/// The command that serves one method.
-pub(super) fn server_command(
-    registry: &Registry,
-    method: &Spec,
-    policy: &Policy,
-    ledger: &Path,
-) -> Result<Command> {
-    let mut command =
-        Command::new([std::env::current_exe()?]).args(["serve", "--method", &method.name]);
-    for host in &policy.allowed {
-        command = command.args(["--allow-host", &host.to_string()]);
-    }
-    if let Some(file) = &registry.config {
-        command = command.arg("--config").arg(file);
-    }
-    // A tool with a model of its own must be able to reach it.
-    let allowed_only = policy.allowed_only && !method.own_model;
-    let command = command.args(allowed_only.then_some("--allowed-only"));
-    Ok(command.args((method.mode == Mode::Steps).then_some("--steps")).arg("--ledger").arg(ledger))
 }
 
 impl MeteredClient {

@@ -11,8 +11,10 @@ use futures::future::join_all;
 use super::practice::DEFAULT_SEED;
 use crate::files::Version;
 use crate::methods::Spec;
+use crate::net::{Gateway, GatewayOptions};
 use crate::results::{
-    Claim, Folder, Manifest, MethodRecord, Results, Row, Settings, Shard, Slot, TaskRecord,
+    Claim, Folder, Manifest, MethodRecord, Recording, Results, Row, Settings, Shard, Slot,
+    TaskRecord,
 };
 use crate::text::plural;
 
@@ -77,6 +79,14 @@ impl<S: Settings> Destination<S> {
         self.earlier.as_ref().map(|run| run.settings.clone())
     }
 
+    /// With neither `--record` nor `--replay`, a run goes on with the file that the earlier one had.
+    pub(crate) fn keep_earlier_recording(&self, options: &mut GatewayOptions) {
+        if let (Some(earlier), None, None) = (&self.earlier, &options.record, &options.replay) {
+            let file = |recording: &Option<Recording>| Some(recording.as_ref()?.file.clone());
+            (options.record, options.replay) = (file(&earlier.record), file(&earlier.replay));
+        }
+    }
+
     pub(crate) fn seed(&self) -> u64 {
         self.request.seed.or(self.earlier.as_ref().map(|run| run.seed)).unwrap_or(DEFAULT_SEED)
     }
@@ -118,11 +128,12 @@ impl<S: Settings> Destination<S> {
         settings: S,
         methods: &[&Spec],
         tasks: Vec<TaskRecord>,
-    ) -> Manifest<S> {
+        gateway: &Gateway,
+    ) -> Result<Manifest<S>> {
         let earlier = self.earlier.as_ref();
         let hosts =
             earlier.iter().flat_map(|run| &run.allow_hosts).chain(&self.request.allow_hosts);
-        Manifest {
+        Ok(Manifest {
             v: Version,
             kind: S::KIND,
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -130,11 +141,14 @@ impl<S: Settings> Destination<S> {
             seed: self.seed(),
             shard: self.request.shard.or(earlier.and_then(|run| run.shard)),
             allow_hosts: Vec::from_iter(BTreeSet::from_iter(hosts.cloned())),
+            record: gateway.recorded_file().map(Recording::begun),
+            replay: gateway.replayed_file().map(Recording::finished).transpose()?,
+            logged_in: gateway.has_logins(),
             settings,
             methods: join_all(methods.iter().map(|spec| MethodRecord::of(spec))).await,
             tasks,
             duplicates: Vec::new(),
-        }
+        })
     }
 
     /// Creates the folder, and keeps other runs out of it for as long as the plan lives.

@@ -7,7 +7,7 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-use crate::net::address;
+use crate::net::{AllowedHost, address};
 use crate::results::TypedUrl;
 use crate::site::Site;
 
@@ -44,6 +44,11 @@ impl ServedSite {
 
     pub(crate) fn is_local(&self) -> bool {
         self.server.is_some()
+    }
+
+    /// Its host, if we serve it.
+    pub(crate) fn own_host(&self) -> Option<AllowedHost> {
+        AllowedHost::of(&self.base).filter(|_| self.is_local())
     }
 
     /// The address of a task's `url`, which may be a path on this site.

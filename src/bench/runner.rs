@@ -1,6 +1,8 @@
 //! Running a plan: each trial in its turn, and each row on the disk as soon as it is known.
 
 use std::cell::RefCell;
+use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use futures::StreamExt;
@@ -8,10 +10,9 @@ use itertools::Itertools;
 use tokio_util::sync::CancellationToken;
 
 use super::Plan;
-use super::client::server_command;
-use crate::methods::{Registry, Spec};
-use crate::net::{AllowedHost, Policy};
-use crate::results::{Folder, Row, Settings, Slot};
+use crate::methods::{Mode, Registry, Spec};
+use crate::net::{AllowedHost, Gateway, Policy};
+use crate::results::{Folder, Manifest, Recording, Row, Settings, Slot};
 use crate::sys::Command;
 use crate::text::Named;
 use crate::tokens::Tokenizer;
@@ -45,7 +46,8 @@ pub(crate) trait Benchmark {
 /// What the trials of a run share.
 pub(crate) struct Runner<'a> {
     pub(super) folder: &'a Folder,
-    pub(super) registry: &'a Registry,
+    registry: &'a Registry,
+    pub(super) gateway: Arc<Gateway>,
     /// Fires when the user stops the run.
     pub(super) stop: CancellationToken,
     allowed: Vec<AllowedHost>,
@@ -64,12 +66,14 @@ impl<'a> Runner<'a> {
     pub(crate) fn new<S: Settings>(
         plan: &'a Plan<S>,
         registry: &'a Registry,
+        gateway: Arc<Gateway>,
         stop: CancellationToken,
     ) -> Self {
         let allowed = plan.results.manifest.allow_hosts.iter().filter_map(|host| host.parse().ok());
         Self {
             folder: &plan.folder,
             registry,
+            gateway,
             stop,
             allowed: allowed.collect(),
             halt: RefCell::default(),
@@ -109,6 +113,10 @@ impl<'a> Runner<'a> {
         benchmark.arrange(&mut slots);
         futures::stream::iter(slots).for_each_concurrent(benchmark.jobs(), unless_halted).await;
         benchmark.finish().await;
+        if let Some(file) = self.gateway.recorded_file() {
+            let record = Some(Recording::finished(file)?);
+            self.folder.save_manifest(&Manifest { record, ..plan.results.manifest.clone() })?;
+        }
         Ok(self.halt.take().or(self.stop.is_cancelled().then_some(Halt::Stopped)))
     }
 
@@ -130,6 +138,7 @@ impl<'a> Runner<'a> {
         Policy {
             allowed: self.allowed.iter().cloned().chain(named).unique().collect(),
             allowed_only,
+            ..Policy::default()
         }
     }
 
@@ -140,7 +149,37 @@ impl<'a> Runner<'a> {
         policy: &Policy,
         tokenizer: Tokenizer,
     ) -> Result<Command> {
-        let command = server_command(self.registry, method, policy, &self.folder.ledger()?)?;
+        let command = self.server_with_ledger(method, policy, &self.folder.ledger()?)?;
         Ok(command.args(["--tokenizer", tokenizer.name()]))
+    }
+
+    /// The command that serves one method.
+    pub(super) fn server_with_ledger(
+        &self,
+        method: &Spec,
+        policy: &Policy,
+        ledger: &Path,
+    ) -> Result<Command> {
+        let mut command =
+            Command::new([std::env::current_exe()?]).args(["serve", "--method", &method.name]);
+        for host in &policy.allowed {
+            command = command.args(["--allow-host", &host.to_string()]);
+        }
+        if let Some(file) = &self.registry.config {
+            command = command.arg("--config").arg(file);
+        }
+        if let Some(file) = self.gateway.handover() {
+            command = command.arg("--gateway").arg(file);
+            for site in &policy.own_sites {
+                command = command.args(["--own-site", &site.to_string()]);
+            }
+        }
+        // A tool with a model of its own must be able to reach it.
+        let allowed_only = policy.allowed_only && !method.own_model;
+        let command = command.args(allowed_only.then_some("--allowed-only"));
+        Ok(command
+            .args((method.mode == Mode::Steps).then_some("--steps"))
+            .arg("--ledger")
+            .arg(ledger))
     }
 }

@@ -2,8 +2,9 @@
 
 use anyhow::{Context, Result};
 
+use super::gateway::LoginFlags;
 use super::{Exit, Methods, choice, note, print};
-use crate::attach::{ClientConfig, ClientKind, OwnCommand};
+use crate::attach::{ClientConfig, ClientKind, HeaderFile, OwnCommand};
 use crate::meter::ledger;
 use crate::methods::Registry;
 use crate::net::AllowedHost;
@@ -29,13 +30,16 @@ pub(super) struct Args {
     #[arg(long)]
     print: bool,
     /// Take the server out, and every wrap
-    #[arg(long, conflicts_with_all = ["names", "allow_host", "wrap", "usage_tool"])]
+    #[arg(long, conflicts_with_all = ["names", "allow_host", "wrap", "usage_tool", "cookies", "header"])]
     remove: bool,
+    #[command(flatten)]
+    logins: LoginFlags,
 }
 
 pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let config = ClientConfig::open(args.client)?;
     let place = config.path.display();
+    let header_file = HeaderFile::of(args.client)?;
     if args.remove {
         let edits = config.withdraw();
         match (edits.is_empty(), args.print) {
@@ -43,6 +47,7 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
             (false, true) => print(&format!("agent-bench would be taken out of {place}.\n"))?,
             (false, false) => {
                 config.apply(&edits)?;
+                header_file.save(&[])?;
                 note(&format!("Took agent-bench out of {place}."));
             }
         }
@@ -62,8 +67,12 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let file = registry.config.iter();
     flags.extend(file.flat_map(|file| ["--config".to_owned(), file.display().to_string()]));
     flags.extend(args.usage_tool.then(|| "--usage-tool".to_owned()));
+    let logins = args.logins.sources()?;
+    logins.check()?;
+    flags.extend(header_file.flags(&logins)?);
+    let variables = logins.clone().over(&registry.logins).variables();
     let ours = ours()?;
-    let mut edits = config.register(&ours, &methods, &flags);
+    let mut edits = config.register(&ours, &methods, &flags, &variables);
     let mut summary = names.join(", ");
     if let Some(names) = &args.wrap {
         let (wrapping, wrapped) = config.wrap(&ours, names)?;
@@ -74,7 +83,10 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     if args.print {
         note(&format!("For {place}:"));
         print(&format!("{}\n", config.preview(&edits)?.trim()))?;
-    } else if config.apply(&edits)? {
+        if !logins.headers.is_empty() {
+            note("Without --print, the headers are saved in the file that --header names there.");
+        }
+    } else if header_file.save(&logins.headers)? | config.apply(&edits)? {
         note(&format!(
             "Attached in {place} ({summary}). New sessions will have it; `agent-bench usage` shows the figures."
         ));

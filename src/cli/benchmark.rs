@@ -1,16 +1,18 @@
 //! What `run`, `pages` and `steps` have in common: some flags, and all that follows the plan.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::gateway::GatewayFlags;
 use super::{Exit, Methods, note, show, stop_on_signal};
-use crate::bench::{Benchmark, Halt, Plan, Request, Runner};
+use crate::bench::{Benchmark, Destination, Halt, Plan, Request, Runner};
 use crate::methods::{Registry, Spec};
-use crate::net::AllowedHost;
-use crate::results::Shard;
+use crate::net::{AllowedHost, Gateway, GatewayOptions};
+use crate::results::{Settings, Shard};
 
 #[derive(clap::Args)]
 pub(super) struct Common {
@@ -25,6 +27,8 @@ pub(super) struct Common {
     /// A private host that tools may reach, beside those that they are sent to
     #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',')]
     allow_host: Vec<AllowedHost>,
+    #[command(flatten)]
+    gateway: GatewayFlags,
     /// Run only this share of the trials, from 1; `report` merges the shares
     #[arg(long, value_name = "I/N", help_heading = "Scale")]
     shard: Option<Shard>,
@@ -44,6 +48,16 @@ impl Common {
             allow_hosts: self.allow_host.iter().map(ToString::to_string).collect(),
         }
     }
+
+    pub(super) fn gateway_options<S: Settings>(
+        &self,
+        registry: &Registry,
+        destination: &Destination<S>,
+    ) -> Result<GatewayOptions> {
+        let mut options = self.gateway.options(registry)?;
+        destination.keep_earlier_recording(&mut options);
+        Ok(options)
+    }
 }
 
 /// Runs a plan with a line of progress for each row, then saves and prints the report.
@@ -52,9 +66,10 @@ pub(super) async fn execute<B: Benchmark>(
     plan: &Plan<B::Settings>,
     methods: &[&Spec],
     registry: &Registry,
+    gateway: Arc<Gateway>,
     progress_line: fn(&B::Row) -> Option<String>,
 ) -> Result<Exit> {
-    let runner = Runner::new(plan, registry, stop_on_signal()?);
+    let runner = Runner::new(plan, registry, gateway, stop_on_signal()?);
     let total = plan.slots().len();
     let bar = progress_bar(total);
     let advance = |row: &B::Row| {

@@ -5,6 +5,7 @@ mod benchmark;
 mod compare;
 mod count;
 mod doctor;
+mod gateway;
 mod pages;
 mod report;
 mod run;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::benchmark::{self, Common};
-use super::{Exit, absolute, choice, one_or_more, seconds};
+use super::{Exit, absolute, choice, gateway, one_or_more, seconds};
 use crate::bench::Destination;
 use crate::bench::pages::Pages;
 use crate::bench::pages::task::{self, PageTask};
@@ -20,7 +20,7 @@ use crate::tokens::Tokenizer;
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/pages.txt"))]
 pub(super) struct Args {
-    /// Pages to view, or saved pages [default: the practice site's]
+    /// Pages to view, or saved pages [default: the practice site's, or those of --replay]
     #[arg(value_name = "URL")]
     urls: Vec<String>,
     /// A task file, or a plain list of URLs
@@ -62,7 +62,13 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
         methods.extend(registry.all(Mode::Serve).filter(|spec| spec.reads()));
     }
     let settings = args.settings(destination.earlier_settings().unwrap_or_default());
-    let mut tasks = task::load(&settings.urls, &settings.source)?;
+    let mut options = args.common.gateway_options(registry, &destination)?;
+    let names_none = settings.urls.is_empty() && settings.source == TaskSource::default();
+    options.lists_pages = names_none && options.replay.is_some();
+    let named =
+        (!options.lists_pages).then(|| task::load(&settings.urls, &settings.source)).transpose()?;
+    let gateway = gateway::open(options)?;
+    let mut tasks = named.map_or_else(|| task::of_archive(&gateway.pages), Ok)?;
     if let Some(size) = args.sample {
         tasks = task::sample(tasks, size, destination.seed());
     }
@@ -70,9 +76,16 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
 
     let pages = Pages::new(&settings, &tasks, destination.seed()).await?;
     let records = tasks.iter().map(PageTask::record).collect::<Result<_>>()?;
-    let manifest = destination.manifest(settings.clone(), &methods, records).await;
-    benchmark::execute(&pages, &destination.claim(manifest)?, &methods, registry, progress_line)
-        .await
+    let manifest = destination.manifest(settings.clone(), &methods, records, &gateway).await?;
+    benchmark::execute(
+        &pages,
+        &destination.claim(manifest)?,
+        &methods,
+        registry,
+        gateway,
+        progress_line,
+    )
+    .await
 }
 
 impl Args {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::benchmark::{self, Common};
-use super::{Exit, absolute, choice, note, one_or_more, print, seconds, time_limit};
+use super::{Exit, absolute, choice, gateway, note, one_or_more, print, seconds, time_limit};
 use crate::accounting::Prices;
 use crate::agents::AgentKind;
 use crate::bench::practice::ServedSite;
@@ -15,6 +15,7 @@ use crate::bench::trials::task::Task;
 use crate::bench::trials::{Trials, admin, selection};
 use crate::bench::{Destination, Plan};
 use crate::methods::{Registry, Spec};
+use crate::net::Gateway;
 use crate::report::figures;
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{TaskSource, TypedUrl};
@@ -100,13 +101,16 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
         warn_if_ungraded(&tasks);
     }
     let records = tasks.iter().map(Task::record).collect::<Result<_>>()?;
-    let manifest = destination.manifest(settings, &methods, records).await;
+    let mut options = args.common.gateway_options(registry, &destination)?;
+    options.record.take_if(|_| args.dry_run);
+    let gateway = gateway::open(options)?;
+    let manifest = destination.manifest(settings, &methods, records, &gateway).await?;
     if args.dry_run {
-        return list(&destination.preview(manifest)?, &methods);
+        return list(&destination.preview(manifest)?, &methods, &gateway);
     }
     let plan = destination.claim(manifest)?;
     let trials = Trials::new(&plan, &tasks, agent, site, prices, args.jobs);
-    benchmark::execute(&trials, &plan, &methods, registry, progress_line).await
+    benchmark::execute(&trials, &plan, &methods, registry, gateway, progress_line).await
 }
 
 fn warn_if_ungraded(tasks: &[Task]) {
@@ -117,11 +121,12 @@ fn warn_if_ungraded(tasks: &[Task]) {
     }
 }
 
-fn list(plan: &Plan<RunSettings>, methods: &[&Spec]) -> Result<Exit> {
-    let missing: HashMap<&str, _> = methods
-        .iter()
-        .filter_map(|spec| Some((spec.name.as_str(), spec.installed().err()?)))
-        .collect();
+fn list(plan: &Plan<RunSettings>, methods: &[&Spec], gateway: &Gateway) -> Result<Exit> {
+    let why_skipped = |spec: &Spec| {
+        spec.barred_by(gateway, None).or_else(|| Some(spec.installed().err()?.to_string()))
+    };
+    let missing: HashMap<&str, _> =
+        methods.iter().filter_map(|spec| Some((spec.name.as_str(), why_skipped(spec)?))).collect();
     let mut runnable = 0;
     for slot in plan.slots() {
         let skipped = missing.get(slot.method).map(|why| format!(" (skipped: {why})"));

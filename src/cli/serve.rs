@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::gateway::{self, GatewayFlags};
 use super::{Exit, Methods, choice, print, time_limit};
 use crate::mcp::paging;
 use crate::meter::ledger;
 use crate::methods::{self, DEFAULT_MAX_BYTES, Mode, Registry, Setup};
-use crate::net::{AllowedHost, Policy, address};
+use crate::net::{AllowedHost, Gateway, Policy, address};
 use crate::server::{self, Options, Server, Toolbox};
 use crate::tokens::Tokenizer;
 
@@ -62,6 +63,14 @@ pub(super) struct Args {
     /// The back office that admin-api works on; its host is allowed
     #[arg(long, value_name = "URL", value_parser = address::parse)]
     admin_url: Option<url::Url>,
+    #[command(flatten)]
+    gateway_flags: GatewayFlags,
+    /// For a benchmark: its recording and its logins, in place of those flags and the settings.
+    #[arg(long, hide = true)]
+    gateway: Option<PathBuf>,
+    /// For a benchmark: a site that it serves itself, and that is not replayed.
+    #[arg(long, hide = true)]
+    own_site: Vec<AllowedHost>,
     /// For `run`: the socket that holds a reply back when a trial is at its limit.
     #[arg(long, hide = true)]
     gate: Option<PathBuf>,
@@ -80,8 +89,17 @@ pub(super) async fn run(mut args: Args, registry: &Registry) -> Result<Exit> {
     let session_usage = server::session_usage::spec(super::usage::running_figures);
     specs.extend(args.usage_tool.then_some(&session_usage));
     super::warn_if_missing(&specs);
-    let usual =
-        Setup::new(Arc::new(Policy { allowed: args.allow_host, allowed_only: args.allowed_only }));
+    let gateway = match &args.gateway {
+        Some(file) => Arc::new(Gateway::take_over(file, methods::is_block_page)?),
+        None => gateway::open(args.gateway_flags.options(registry)?)?,
+    };
+    let policy = Policy {
+        allowed: args.allow_host,
+        allowed_only: args.allowed_only,
+        own_sites: args.own_site,
+        ..Policy::default()
+    };
+    let usual = Setup::new(policy, gateway);
     let deadline = args.call_timeout.unwrap_or(usual.deadline);
     let setup = Setup {
         max_bytes: args.max_bytes,

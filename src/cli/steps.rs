@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::benchmark::{self, Common};
-use super::{Exit, absolute, choice, one_or_more, time_limit};
+use super::{Exit, absolute, choice, gateway, one_or_more, time_limit};
 use crate::bench::Destination;
 use crate::bench::steps::Steps;
 use crate::bench::steps::scenario::Scenario;
@@ -48,7 +48,12 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     }
     let base: StepsSettings = destination.earlier_settings().unwrap_or_default();
     let scenario_file = args.scenario.or(base.scenario_file);
-    let scenario = Scenario::load(scenario_file.as_deref())?;
+    let mut scenario = Scenario::load(scenario_file.as_deref())?;
+    let mut options = args.common.gateway_options(registry, &destination)?;
+    if options.asks_for_any() {
+        options.secrets = scenario.hide_passwords()?;
+    }
+    let gateway = gateway::open(options)?;
     let settings = StepsSettings {
         trials: args.trials.unwrap_or(base.trials),
         tokenizer: args.tokenizer.unwrap_or(base.tokenizer),
@@ -59,9 +64,16 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     };
 
     let steps = Steps { settings: &settings, scenario: &scenario, seed: destination.seed() };
-    let manifest = destination.manifest(settings.clone(), &methods, Vec::new()).await;
-    benchmark::execute(&steps, &destination.claim(manifest)?, &methods, registry, progress_line)
-        .await
+    let manifest = destination.manifest(settings.clone(), &methods, Vec::new(), &gateway).await?;
+    benchmark::execute(
+        &steps,
+        &destination.claim(manifest)?,
+        &methods,
+        registry,
+        gateway,
+        progress_line,
+    )
+    .await
 }
 
 fn progress_line(row: &StepsTrial) -> Option<String> {

@@ -11,6 +11,7 @@ use serde_with::skip_serializing_none;
 
 use super::Outcome;
 use crate::files::{self, Version};
+use crate::net::Misses;
 use crate::sys::Appender;
 use crate::tokens::{ImageFormula, Tokenizer};
 
@@ -93,6 +94,9 @@ pub(crate) struct Images {
 pub(crate) struct Metrics {
     /// Received through our proxy.
     pub wire_bytes: Option<u64>,
+    /// Under `--replay`: what was asked for, and is not in the recording.
+    #[serde(skip_serializing_if = "Misses::is_none")]
+    pub misses: Misses,
     /// Sent to an API, and answered.
     pub http_requests: Option<u32>,
     pub fetch_ms: Option<f64>,

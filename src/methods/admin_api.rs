@@ -76,7 +76,7 @@ impl Method for AdminApi {
         let base = self.base()?;
         let at = |path: &str| format!("{}/api/{path}", base.as_str().trim_end_matches('/'));
         fetch::proxied(&self.0, |proxy| async move {
-            let client = crate::net::client().proxy(reqwest::Proxy::all(proxy)?).build()?;
+            let client = self.0.gateway.client().proxy(reqwest::Proxy::all(proxy)?).build()?;
             let update =
                 |path: String, status| client.patch(at(&path)).json(&json!({ "status": status }));
             let request = match tool {

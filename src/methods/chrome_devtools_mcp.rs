@@ -65,9 +65,8 @@ impl Method for Relay {
             browser.open_in_time(&url).await?
         } else {
             browser.env.proxy.take_traffic();
-            let mut reply = browser.driver.call(tool, given.into()).await?;
-            reply.metrics.wire_bytes = Some(browser.env.proxy.take_traffic().bytes);
-            reply
+            let reply = browser.driver.call(tool, given.into()).await?;
+            reply.with_traffic(&browser.env.proxy.take_traffic())
         };
         browser.keep();
         Ok(reply)

@@ -29,9 +29,8 @@ const DESCRIPTION: &str = "Fetch a web page with curl and return its source. Scr
 
 async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
     // `-q` must come first to skip .curlrc. Without `-g`, `?[1-5]` would be five requests.
-    let command = CURL
-        .find()?
-        .scrubbed()
+    let command = setup
+        .trusting(CURL.find()?.scrubbed())
         .args(["-q", "-sS", "-g", "-L", "--compressed", "-w", REPORT])
         .args(["--proto", "=http,https", "--proto-redir", "=http,https"])
         .args(["--max-redirs", &fetch::MOST_REDIRECTS.to_string()]);

@@ -8,7 +8,9 @@ use url::Url;
 use super::{Failure, Reply, Setup};
 use crate::html::charset;
 use crate::meter::ledger::millis;
-use crate::net::{self, Proxy, address};
+use crate::meter::{Outcome, judge};
+use crate::net::{WholeResponse, address};
+use crate::notation::Format;
 
 pub(super) const MOST_REDIRECTS: usize = 10;
 
@@ -21,15 +23,13 @@ pub(super) async fn proxied<F>(
 where
     F: Future<Output = Result<Reply, Failure>>,
 {
-    let proxy = Proxy::start(setup.policy.clone(), setup.max_bytes).await?;
+    let proxy = setup.proxy(setup.max_bytes).await?;
     let reply = fetch(proxy.url()).await;
     let mut traffic = proxy.take_traffic();
     if let Some(failed) = traffic.failures.pop() {
         return Err(failed.error.into());
     }
-    let mut reply = reply?;
-    reply.metrics.wire_bytes = Some(traffic.bytes);
-    Ok(reply)
+    Ok(reply?.with_traffic(&traffic))
 }
 
 /// A plain GET, decompressed and decoded.
@@ -40,8 +40,12 @@ pub(crate) async fn get(setup: &Setup, url: Url) -> Result<Reply, Failure> {
             "http" | "https" => hop.follow(),
             _ => hop.stop(),
         });
-        let client =
-            net::client().proxy(reqwest::Proxy::all(proxy)?).redirect(redirects).build()?;
+        let client = setup
+            .gateway
+            .client()
+            .proxy(reqwest::Proxy::all(proxy)?)
+            .redirect(redirects)
+            .build()?;
         let started = Instant::now();
         let response = client.get(url).send().await?;
         if response.status().is_redirection()
@@ -66,6 +70,12 @@ pub(super) fn decoded(body: &[u8], content_type: Option<&str>, status: Option<u1
         Ok(text) => Reply::page(text, status),
         Err(binary) => Reply::binary(binary, status),
     }
+}
+
+/// Judges a recorded response as its page would be judged.
+pub(crate) fn is_block_page(response: &WholeResponse) -> bool {
+    let text = charset::decode(&response.body, Some(response.content_type())).unwrap_or_default();
+    judge(&text, Format::Source, Some(response.status.as_u16())).outcome == Outcome::Blocked
 }
 
 pub(super) fn header(response: &reqwest::Response, name: &str) -> Option<String> {

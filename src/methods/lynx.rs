@@ -48,7 +48,7 @@ const MEMORY_PER_BYTE: u64 = 10;
 const DESCRIPTION: &str = "Open a web page in lynx and return its text, with numbered links listed at the end. Scripts are not run.";
 
 async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
-    let command = LYNX.find()?.scrubbed();
+    let command = setup.trusting(LYNX.find()?.scrubbed());
     let home = scratch::folder()?;
     let log = home.path().join("status");
     let command = command

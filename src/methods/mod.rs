@@ -38,9 +38,10 @@ use rmcp::model::{JsonObject, Tool};
 use tokio::sync::Notify;
 
 use crate::mcp::Connector;
-use crate::net::Policy;
+use crate::net::{Gateway, Policy, Proxy};
+use crate::sys::Command;
 
-pub(crate) use fetch::get;
+pub(crate) use fetch::{get, is_block_page};
 pub(crate) use needs::Need;
 pub(crate) use registry::{DEFAULT_METHOD, Registry};
 pub(crate) use reply::{Failure, Image, Reply};
@@ -63,6 +64,7 @@ pub(crate) trait Method: Send + Sync {
 #[derive(Clone)]
 pub(crate) struct Setup {
     pub policy: Arc<Policy>,
+    pub gateway: Arc<Gateway>,
     /// The most that a call may download, or a tool print.
     pub max_bytes: usize,
     /// The most that the memory of the tools may grow during a call.
@@ -79,10 +81,11 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    pub(crate) fn new(policy: Arc<Policy>) -> Self {
+    pub(crate) fn new(policy: Policy, gateway: Arc<Gateway>) -> Self {
         let deadline = Duration::from_secs(60);
         Self {
-            policy,
+            policy: Arc::new(policy),
+            gateway,
             max_bytes: DEFAULT_MAX_BYTES,
             max_memory_mb: DEFAULT_MAX_MEMORY_MB,
             deadline,
@@ -91,6 +94,16 @@ impl Setup {
             admin_url: None,
             tools_changed: Arc::default(),
         }
+    }
+
+    /// Starts a proxy that lets `cap` bytes through in one call.
+    async fn proxy(&self, cap: usize) -> std::io::Result<Proxy> {
+        Proxy::start(self.policy.clone(), self.gateway.clone(), cap).await
+    }
+
+    /// Makes a program trust the proxy, where that opens HTTPS.
+    fn trusting(&self, command: Command) -> Command {
+        self.gateway.trusted_by(command, &self.policy)
     }
 
     /// For a tool that is an MCP server itself.

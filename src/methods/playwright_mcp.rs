@@ -192,9 +192,14 @@ impl<const VISION: bool> BrowserSession<PlaywrightMcp<VISION>> {
         self.env.proxy.take_traffic();
         let result = self.driver.upstream.call(tool, arguments).await?;
         let traffic = self.env.proxy.take_traffic();
+        if let Some(miss) = traffic.missed_page() {
+            // Until the browser moves on, a snapshot would show our error page as the site's.
+            let url = field(&content(result).text, "Page URL").unwrap_or_default().to_owned();
+            self.driver.page = Some(Showing { url, status: None, error: Some(miss.clone()) });
+            return Err(miss.into());
+        }
         let is_error = result.is_error == Some(true);
-        let mut reply = content(result);
-        reply.metrics.wire_bytes = Some(traffic.bytes);
+        let mut reply = content(result).with_traffic(&traffic);
         reply.metrics.cold = self.driver.page.is_none();
         reply.text = inline_snapshot(&reply.text, self.env.folder.path(), cap)?;
         if is_error {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::*;
 use crate::config;
 use crate::files::read_text;
+use crate::net::LoginSources;
 
 /// What `serve` offers when no method is named.
 pub(crate) const DEFAULT_METHOD: &str = "reader";
@@ -15,6 +16,8 @@ pub(crate) struct Registry {
     specs: Vec<Spec>,
     /// The file of the user's methods. A server that we start must be given it too.
     pub config: Option<PathBuf>,
+    /// That file's `[login]` table.
+    pub logins: LoginSources,
 }
 
 impl Registry {
@@ -53,7 +56,7 @@ impl Registry {
             browser_use::without_vision(),
             browser_use::with_vision(),
         ];
-        Self { specs, config: None }
+        Self { specs, config: None, logins: LoginSources::default() }
     }
 
     /// Adds the methods that a configuration file defines.
@@ -61,7 +64,8 @@ impl Registry {
         let path = std::path::absolute(path)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         let own = custom::parse(&read_text(&path)?, folder);
-        for spec in own.with_context(|| path.display().to_string())? {
+        let (own, logins) = own.with_context(|| path.display().to_string())?;
+        for spec in own {
             let is_free = self.all(Mode::Serve).all(|other| !other.is_called(&spec.name));
             ensure!(
                 is_free,
@@ -71,7 +75,7 @@ impl Registry {
             );
             self.specs.push(spec);
         }
-        Ok(Self { config: Some(path), ..self })
+        Ok(Self { config: Some(path), logins, ..self })
     }
 
     pub(crate) fn all(&self, mode: Mode) -> impl Iterator<Item = &Spec> {

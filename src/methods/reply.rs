@@ -9,8 +9,8 @@ use crate::html;
 use crate::html::charset::Binary;
 use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
-use crate::net::ProxyError;
 use crate::net::address::BadUrl;
+use crate::net::{Misses, ProxyError, Traffic};
 use crate::sys::Missing;
 
 /// A tool's whole output, before it is cut into parts.
@@ -46,6 +46,17 @@ impl Reply {
         Self { text, status, is_page: true, ..Self::default() }
     }
 
+    /// Adds what the proxy saw. If the tool went to a page that the recording lacks, all that it
+    /// has to show is our error page, so the reply becomes that error.
+    pub(super) fn with_traffic(mut self, traffic: &Traffic) -> Self {
+        if let Some(miss) = traffic.missed_page() {
+            self = Failure::from(miss).into();
+        }
+        *self.metrics.wire_bytes.get_or_insert(0) += traffic.bytes;
+        self.metrics.misses.resources += traffic.missed_resources;
+        self
+    }
+
     /// A README may begin with a tag, and is Markdown all the same.
     pub(super) fn is_html(&self) -> bool {
         let kind = self.content_type.as_deref().unwrap_or_default().to_ascii_lowercase();
@@ -70,21 +81,28 @@ impl Reply {
 pub(crate) struct Failure {
     pub outcome: Outcome,
     pub reason: String,
-    account_fault: bool,
+    cause: Option<Cause>,
+}
+
+/// The causes that say nothing of how well a method reads.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Cause {
+    Account,
+    NotRecorded,
 }
 
 impl Failure {
     pub(crate) fn error(reason: impl ToString) -> Self {
-        Self { outcome: Outcome::Error, reason: reason.to_string(), account_fault: false }
+        Self { outcome: Outcome::Error, reason: reason.to_string(), cause: None }
     }
 
     pub(crate) fn refused(reason: impl ToString) -> Self {
-        Self { outcome: Outcome::Refused, reason: reason.to_string(), account_fault: false }
+        Self { outcome: Outcome::Refused, reason: reason.to_string(), cause: None }
     }
 
     /// A service turned the user away: a bad key, no credit, a rate limit.
     pub(super) fn account(reason: impl ToString) -> Self {
-        Self { account_fault: true, ..Self::error(reason) }
+        Self { cause: Some(Cause::Account), ..Self::error(reason) }
     }
 
     pub(crate) fn too_large(cap: usize) -> Self {
@@ -100,7 +118,12 @@ impl Failure {
 
 impl From<Failure> for Reply {
     fn from(failure: Failure) -> Self {
-        let metrics = Metrics { account_fault: failure.account_fault, ..Metrics::default() };
+        let is = |cause| failure.cause == Some(cause);
+        let metrics = Metrics {
+            account_fault: is(Cause::Account),
+            misses: Misses { pages: is(Cause::NotRecorded).into(), resources: 0 },
+            ..Metrics::default()
+        };
         Self {
             verdict: Some(Verdict::new(failure.outcome, failure.reason)),
             metrics,
@@ -115,6 +138,9 @@ impl From<ProxyError> for Failure {
             ProxyError::Refused(reason) => Self::refused(reason),
             ProxyError::Unreachable(reason) => Self::error(reason),
             ProxyError::TooLarge(cap) => Self::too_large(cap),
+            ProxyError::Missed(..) => {
+                Self { cause: Some(Cause::NotRecorded), ..Self::error(error) }
+            }
         }
     }
 }

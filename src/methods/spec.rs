@@ -8,6 +8,7 @@ use url::Url;
 use super::browser::Action;
 use super::tools::OneTool;
 use super::{Failure, Method, Need, Open, Reply, Setup, define};
+use crate::net::Gateway;
 use crate::notation::Format;
 use crate::tokens::ImageFormula;
 
@@ -21,6 +22,8 @@ pub(crate) struct Spec {
     /// Where we depart from the tool's defaults, for reports.
     pub departures: &'static str,
     pub route: Route,
+    /// It is a user's program, which is told of the proxy and may pay no heed.
+    pub may_bypass_proxy: bool,
     pub needs: Vec<Need>,
     /// The environment variables that it reads, beside those of `needs`.
     pub variables: Vec<String>,
@@ -109,6 +112,7 @@ impl Spec {
             invocation: String::new(),
             departures: "none",
             route: Route::Proxied,
+            may_bypass_proxy: false,
             needs: Vec::new(),
             variables: Vec::new(),
             format,
@@ -146,6 +150,19 @@ impl Spec {
 
     pub(crate) fn installed(&self) -> Result<(), Failure> {
         self.needs.iter().try_for_each(Need::find)
+    }
+
+    /// Why it cannot be given this page, or any, under a replay or a login.
+    pub(crate) fn barred_by(&self, gateway: &Gateway, page: Option<&Url>) -> Option<String> {
+        let name = &self.name;
+        if self.route == Route::Proxied {
+            return None;
+        }
+        if gateway.is_replay() {
+            return Some(format!("{name} does not go through the proxy, so it cannot replay"));
+        }
+        let host = page.filter(|page| gateway.logs_in_to(page))?.host_str()?;
+        Some(format!("{name} does not go through the proxy, so it cannot be logged in to {host}"))
     }
 
     pub(super) fn is_called(&self, name: &str) -> bool {

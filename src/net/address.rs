@@ -36,6 +36,11 @@ pub(crate) fn authority(url: &Url) -> String {
     format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0))
 }
 
+/// The `http://` twin of an `https://` address.
+pub(super) fn without_tls(url: &Url) -> Option<Url> {
+    Url::parse(&format!("http:{}", url.as_str().strip_prefix("https:")?)).ok()
+}
+
 /// A URL as the ledger keeps it: without login, query or fragment, any of which may hold a key or
 /// a typed password.
 pub(crate) fn for_ledger(typed: &str) -> Option<String> {

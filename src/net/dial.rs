@@ -45,8 +45,8 @@ pub(super) async fn dial(url: &Url, policy: &Policy) -> Result<Connection, Proxy
     Ok(Connection { stream, chained: Some(Chained { authorization: proxy.basic_auth().cloned() }) })
 }
 
-/// Checks a URL for a tool that may not keep to the proxy.
-pub(crate) async fn admit(url: &Url, policy: &Policy) -> Result<(), ProxyError> {
+/// Checks a URL and all the addresses of its host, without connecting.
+pub(super) async fn admit(url: &Url, policy: &Policy) -> Result<(), ProxyError> {
     if policy.allows(url) { Ok(()) } else { checked(url, policy).await.map(drop) }
 }
 

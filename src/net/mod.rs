@@ -1,19 +1,30 @@
-//! The way out to the web: which addresses may be reached, and the proxy that holds tools to that.
+//! The way out to the web: which addresses may be reached, and the proxy that holds tools to that,
+//! logs them in, and records or replays what they get.
 
 pub(crate) mod address;
 pub(crate) mod anthropic;
+mod archive;
 mod dial;
+mod gateway;
+mod logins;
+mod masking;
+mod message;
+mod model_hosts;
 mod policy;
 mod proxy;
+mod tls;
 
-use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{HeaderMap, RETRY_AFTER};
+use tokio_rustls::rustls::pki_types::CertificateDer;
 
-pub(crate) use dial::admit;
+pub(crate) use archive::WARM_UP_PATH;
+pub(crate) use gateway::{Gateway, GatewayOptions, PROBE_HOST};
+pub(crate) use logins::LoginSources;
+pub(crate) use message::WholeResponse;
 pub(crate) use policy::{AllowedHost, Policy, Refusal, is_private_host};
-pub(crate) use proxy::{FailedRequest, Proxy, ProxyError};
+pub(crate) use proxy::{FailedRequest, Misses, Proxy, ProxyError, Traffic};
 
 pub(crate) const USER_AGENT: &str = concat!("agent-bench/", env!("CARGO_PKG_VERSION"));
 
@@ -36,11 +47,14 @@ pub(crate) const VARIABLES: &[&str] = &[
 /// A client builder that is cheap to finish, and works for plain HTTP on a machine with no CA
 /// certificates, where reqwest's own default fails.
 pub(crate) fn client() -> reqwest::ClientBuilder {
-    static ROOTS: LazyLock<Vec<reqwest::Certificate>> = LazyLock::new(|| {
-        let found = rustls_native_certs::load_native_certs().certs;
-        found.iter().filter_map(|der| reqwest::Certificate::from_der(der).ok()).collect()
-    });
-    reqwest::Client::builder().user_agent(USER_AGENT).tls_certs_only(ROOTS.clone())
+    client_trusting(tls::ROOTS.iter())
+}
+
+fn client_trusting<'a>(
+    roots: impl Iterator<Item = &'a CertificateDer<'static>>,
+) -> reqwest::ClientBuilder {
+    let roots = roots.filter_map(|der| reqwest::Certificate::from_der(der).ok());
+    reqwest::Client::builder().user_agent(USER_AGENT).tls_certs_only(roots)
 }
 
 /// A client for a service that the user chose. It goes through the user's proxy, unless the

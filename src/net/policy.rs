@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use url::{Host, Url};
 
 /// Public addresses and the allowed hosts are open; everything else is refused.
@@ -12,6 +13,11 @@ pub(crate) struct Policy {
     pub allowed: Vec<AllowedHost>,
     /// Refuse public addresses too.
     pub allowed_only: bool,
+    /// Sites that we serve ourselves. They are the same each time but for their ports, so a replay
+    /// leaves them live.
+    pub own_sites: Vec<AllowedHost>,
+    /// The tool calls a model of its own, which it must reach in a replay too.
+    pub own_model: bool,
 }
 
 /// Why an address is not opened. The first two hold its `host:port`.
@@ -27,10 +33,11 @@ pub(crate) enum Refusal {
 
 impl Policy {
     pub(crate) fn allows(&self, url: &Url) -> bool {
-        self.allowed.iter().any(|allowed| {
-            url.host().is_some_and(|host| host.to_owned() == allowed.host)
-                && allowed.port.is_none_or(|port| Some(port) == url.port_or_known_default())
-        })
+        self.is_own_site(url) || self.allowed.iter().any(|allowed| allowed.covers(url))
+    }
+
+    pub(crate) fn is_own_site(&self, url: &Url) -> bool {
+        self.own_sites.iter().any(|site| site.covers(url))
     }
 
     /// Judges a URL by its host as written, and by the addresses that it is known to resolve to.
@@ -49,7 +56,7 @@ impl Policy {
 }
 
 /// `HOST` or `HOST:PORT`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
 pub(crate) struct AllowedHost {
     host: Host,
     port: Option<u16>,
@@ -58,6 +65,11 @@ pub(crate) struct AllowedHost {
 impl AllowedHost {
     pub(crate) fn of(url: &Url) -> Option<Self> {
         Some(Self { host: url.host()?.to_owned(), port: url.port_or_known_default() })
+    }
+
+    pub(super) fn covers(&self, url: &Url) -> bool {
+        url.host().is_some_and(|host| host.to_owned() == self.host)
+            && self.port.is_none_or(|port| Some(port) == url.port_or_known_default())
     }
 }
 
@@ -167,7 +179,7 @@ mod tests {
     #[test]
     fn an_allowance_covers_its_port_or_all_ports() {
         let allowed = ["127.0.0.1:80", "LocalHost", "::1"].map(|host| host.parse().unwrap());
-        let policy = Policy { allowed: allowed.into(), allowed_only: true };
+        let policy = Policy { allowed: allowed.into(), allowed_only: true, ..Policy::default() };
         assert!(passes(&policy, "http://127.0.0.1/"));
         assert!(passes(&policy, "http://localhost:9/"));
         assert!(passes(&policy, "http://[::1]:9/"));

@@ -9,6 +9,7 @@ pub(crate) mod figures;
 pub(crate) mod html;
 mod markdown;
 mod pages;
+mod recordings;
 mod stats;
 mod steps;
 pub(crate) mod terminal;

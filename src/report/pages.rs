@@ -95,6 +95,7 @@ pub(super) fn document(results: &Results<PagesSettings>) -> Document {
     out.paragraph(conclusion(&winners, pages, has_gold));
     out.paragraph(scope(manifest));
     super::completeness(&mut out, results);
+    super::recordings::write(&mut out, results);
     if pages > 0 {
         content(&mut out, &summaries, &winners, has_gold);
         reading_to_the_end(&mut out, &summaries);

@@ -63,6 +63,7 @@ pub(super) fn document(results: &Results<StepsSettings>) -> Document {
     out.paragraph(conclusion(&summaries, is_graded));
     out.paragraph(scope(&manifest.settings));
     super::completeness(&mut out, results);
+    super::recordings::write(&mut out, results);
     if !summaries.is_empty() {
         averages(&mut out, &summaries, is_graded);
         if is_graded {
@@ -73,6 +74,12 @@ pub(super) fn document(results: &Results<StepsSettings>) -> Document {
         per_step(&mut out, &summaries, &scenario.steps);
     }
     super::methods_used(&mut out, &manifest.methods, &ran);
+    let (invalid, skipped): (Vec<_>, Vec<_>) =
+        skipped.into_iter().partition(|row| row.outcome == StepsOutcome::Invalid);
+    let line = |row: &&StepsTrial| {
+        format!("{}: {}", row.slot(), row.reason.as_deref().unwrap_or_default())
+    };
+    out.list(Some("Invalid, and not counted"), invalid.iter().map(line).collect());
     super::skipped(&mut out, &skipped, |row| row.reason.as_deref(), "trial");
     out
 }

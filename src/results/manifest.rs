@@ -9,7 +9,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::{BenchmarkKind, MethodRecord, Settings, Slot};
+use super::{BenchmarkKind, MethodRecord, Recording, Settings, Slot};
 use crate::files::Version;
 use crate::text::redact;
 
@@ -26,6 +26,13 @@ pub(crate) struct Manifest<S> {
     pub shard: Option<Shard>,
     #[serde(default)]
     pub allow_hosts: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<Recording>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Recording>,
+    /// The proxy had cookies or headers to add. Nothing of them is kept.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub logged_in: bool,
     #[serde(flatten)]
     pub settings: S,
     pub methods: Vec<MethodRecord>,
@@ -123,13 +130,18 @@ impl<S: Settings> Manifest<S> {
     /// Takes in a redo or another shard. Rows under different conditions must not end up in one table.
     pub(crate) fn absorb(&mut self, mut other: Self) -> Result<()> {
         let conditions = |run: &Self| {
-            run.settings.conditions().into_iter().chain([("--seed", run.seed.to_string())])
+            run.settings.conditions().into_iter().chain([
+                ("--seed", run.seed.to_string()),
+                ("--replay", run.replay.as_ref().map_or("off".into(), Recording::short_hash)),
+                ("--cookies or --header", if run.logged_in { "on" } else { "off" }.into()),
+            ])
         };
         for ((flag, old), (_, new)) in conditions(self).zip(conditions(&other)) {
             ensure!(old == new, "it was run with {flag} {old}, not {new}");
         }
         other.settings.carry_over(&self.settings);
         (self.settings, self.allow_hosts) = (other.settings, other.allow_hosts);
+        (self.record, self.replay) = (other.record.or(self.record.take()), other.replay);
         for task in other.tasks {
             match self.tasks.iter().find(|old| old.id == task.id) {
                 Some(old) => {

@@ -9,6 +9,7 @@ mod manifest;
 mod merge;
 mod method;
 pub(crate) mod pages;
+mod recording;
 pub(crate) mod steps;
 pub(crate) mod trials;
 
@@ -18,11 +19,14 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::net::Misses;
+
 pub(crate) use folder::{BenchmarkKind, Claim, Folder, file_name};
 pub(crate) use grid::{Cells, Grid};
 pub(crate) use manifest::{Manifest, Shard, TaskRecord, TaskSource, TypedUrl};
 pub(crate) use merge::merge;
 pub(crate) use method::MethodRecord;
+pub(crate) use recording::Recording;
 
 /// The part of `run.json` that is one benchmark's own. The defaults are those of its flags.
 pub(crate) trait Settings: Clone + Default + Serialize + DeserializeOwned {
@@ -55,6 +59,9 @@ pub(crate) trait Row: Serialize + DeserializeOwned {
     fn is_finished(&self) -> bool {
         true
     }
+
+    /// What the attempt asked for in a replay, and did not get.
+    fn misses(&self) -> Misses;
 
     /// Tells the row which attempt at its trial it is, from 1, if it records that.
     fn set_attempt(&mut self, _: u32) {}

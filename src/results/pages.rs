@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{BenchmarkKind, Row, Settings, Slot, TaskSource, TypedUrl};
 use crate::files::Version;
 use crate::meter::Outcome;
+use crate::net::Misses;
 use crate::text::Named;
 use crate::tokens::{ImageFormula, Tokenizer};
 
@@ -96,6 +97,9 @@ pub(crate) struct View {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restarted: bool,
     pub wire_bytes: Option<u64>,
+    /// Under `--replay`: what was asked for, and is not in the recording.
+    #[serde(default, skip_serializing_if = "Misses::is_none")]
+    pub misses: Misses,
     pub memory_mb: Option<f64>,
     pub definitions: Option<u64>,
     /// Always null: we call no model to view a page.
@@ -138,6 +142,10 @@ impl Row for View {
 
     fn has_result(&self) -> bool {
         self.outcome != ViewOutcome::Skipped
+    }
+
+    fn misses(&self) -> Misses {
+        self.misses
     }
 
     fn files(&mut self) -> Vec<&mut String> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BenchmarkKind, Row, Settings, Slot};
 use crate::files::Version;
+use crate::net::Misses;
 use crate::text::Named;
 use crate::tokens::Tokenizer;
 
@@ -72,7 +73,11 @@ impl Row for StepsTrial {
     }
 
     fn has_result(&self) -> bool {
-        self.outcome != StepsOutcome::Skipped
+        !matches!(self.outcome, StepsOutcome::Skipped | StepsOutcome::Invalid)
+    }
+
+    fn misses(&self) -> Misses {
+        self.misses
     }
 
     fn files(&mut self) -> Vec<&mut String> {
@@ -91,6 +96,9 @@ pub(crate) struct StepsTrial {
     pub outcome: StepsOutcome,
     pub reason: Option<String>,
     pub tokenizer: Tokenizer,
+    /// Under `--replay`: what was asked for, and is not in the recording.
+    #[serde(default, skip_serializing_if = "Misses::is_none")]
+    pub misses: Misses,
     /// The sums over the steps and the batch.
     #[serde(flatten)]
     pub cost: Cost,
@@ -108,6 +116,8 @@ pub(crate) enum StepsOutcome {
     Wrong,
     /// No step failed, but the scenario expects nothing.
     Ungraded,
+    /// It failed after going to a page that is not in the replayed recording.
+    Invalid,
     Skipped,
 }
 

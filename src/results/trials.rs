@@ -13,6 +13,7 @@ use crate::expect::Fact;
 use crate::files::Version;
 use crate::meter::Outcome;
 use crate::meter::ledger::Purpose;
+use crate::net::Misses;
 use crate::site::admin::difference::Difference;
 use crate::text::Named;
 use crate::tokens::{Tokenizer, Usage};
@@ -109,6 +110,9 @@ pub(crate) struct Trial {
     /// What `admin-api` sent to the API.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub http_requests: Option<u32>,
+    /// Under `--replay`: what was asked for, and is not in the recording.
+    #[serde(default, skip_serializing_if = "Misses::is_none")]
+    pub misses: Misses,
     pub ms: Option<f64>,
     pub cost_usd: Option<f64>,
     /// The cost had no earlier trial warmed the provider's cache.
@@ -200,6 +204,10 @@ impl Row for Trial {
 
     fn set_attempt(&mut self, attempt: u32) {
         self.attempt = attempt;
+    }
+
+    fn misses(&self) -> Misses {
+        self.misses
     }
 
     fn files(&mut self) -> Vec<&mut String> {

@@ -1,8 +1,8 @@
 //! The MCP server: methods, offered as metered tools over stdio or HTTP.
 
+mod admission;
 mod handler;
 pub(crate) mod http;
-
 pub(crate) mod session_usage;
 mod toolbox;
 
@@ -14,6 +14,7 @@ use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub(crate) use admission::BYPASSES_PROXY;
 pub(crate) use handler::{Options, Server};
 pub(crate) use toolbox::Toolbox;
 

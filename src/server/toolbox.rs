@@ -10,12 +10,14 @@ use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::admission::Admission;
 use crate::mcp::paging::{PartCache, Served};
 use crate::meter::ledger::Purpose;
-use crate::meter::{Verdict, judge};
+use crate::meter::{Outcome, Verdict, judge};
 use crate::methods::{Failure, Method, Open, Reply, Setup, Spec, arguments, define, own_tool};
+use crate::net::Policy;
 use crate::sys::memory;
-use crate::text::{Named, squeeze};
+use crate::text::{Named, plural, squeeze};
 
 /// The attached methods, and which tool belongs to which.
 pub(crate) struct Toolbox {
@@ -32,6 +34,7 @@ struct Attached {
     spec: Spec,
     method: Box<dyn Method>,
     cache: Mutex<PartCache>,
+    admission: Admission,
 }
 
 /// Where a tool's name leads.
@@ -67,7 +70,14 @@ impl Toolbox {
     pub(crate) fn new(specs: &[&Spec], setup: Setup, part_bytes: usize) -> Self {
         let attach = |&spec: &&Spec| {
             let cache = Mutex::new(PartCache::new(spec.paging_tool(), part_bytes));
-            Arc::new(Attached { spec: spec.clone(), method: (spec.start)(setup.clone()), cache })
+            let policy = Arc::new(Policy { own_model: spec.own_model, ..(*setup.policy).clone() });
+            let method = (spec.start)(Setup { policy, ..setup.clone() });
+            Arc::new(Attached {
+                spec: spec.clone(),
+                method,
+                cache,
+                admission: Admission::default(),
+            })
         };
         Self {
             methods: specs.iter().map(attach).collect(),
@@ -128,11 +138,15 @@ impl Toolbox {
         given: JsonObject,
         cancelled: impl Future<Output = ()>,
     ) -> ToolAnswer {
-        let Attached { spec, method, cache } = &*route.attached;
-        let opens_page = given.contains_key("url");
+        let Attached { spec, method, cache, admission } = &*route.attached;
+        let (opens_page, gateway) = (given.contains_key("url"), &self.setup.gateway);
+        let admitted = async |tool, given| {
+            admission.check(spec, &**method, gateway, &given).await?;
+            method.call(tool, given).await
+        };
         let reply = match &route.target {
             ToolTarget::Tool(tool) => tokio::select! {
-                reply = self.guarded(method.call(tool, given)) => reply,
+                reply = self.guarded(admitted(tool, given)) => reply,
                 () = memory::grows_by(self.setup.max_memory_mb) => {
                     Err(Failure::error(format!("the tool's memory grew past the limit of {} MB (--max-memory)", self.setup.max_memory_mb)))
                 }
@@ -158,6 +172,7 @@ impl Toolbox {
             None if reply.is_page => judge(&reply.text, spec.format, reply.status),
             None => Verdict::OK,
         };
+        let verdict = if gateway.is_replay() { replayed(verdict, &mut reply) } else { verdict };
         let text = explained(std::mem::take(&mut reply.text), &verdict);
         let purpose = match route.target {
             ToolTarget::Paging => Purpose::Paging,
@@ -207,6 +222,21 @@ impl ToolRoute {
     pub(super) fn spec(&self) -> &Spec {
         &self.attached.spec
     }
+}
+
+/// The verdict on a page from an archive. One that stayed empty without some of its scripts or
+/// data is a miss, and no fault of the method.
+fn replayed(verdict: Verdict, Reply { metrics, .. }: &mut Reply) -> Verdict {
+    metrics.wire_bytes = None;
+    if verdict.outcome != Outcome::Empty || metrics.misses.resources == 0 {
+        return verdict;
+    }
+    metrics.misses.pages = 1;
+    let lacking = plural(metrics.misses.resources as usize, "file");
+    Verdict::new(
+        Outcome::Error,
+        format!("the page is empty: it needs {lacking} not in the recording"),
+    )
 }
 
 /// Puts the reason for a failure first, since Codex does not tell its model that a call failed.

@@ -1,8 +1,6 @@
 //! browser-use's own agent, with its own Chromium behind our proxy. `agent.py` runs it, and hands
 //! us each of its model requests to send.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -13,7 +11,7 @@ use super::{Agent, Assignment, Attempt, Ending, OpenedPage};
 use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
 use crate::methods::browser_use::{self as method, WITH_VISION};
 use crate::methods::{Failure, Setup};
-use crate::net::FailedRequest;
+use crate::net::{FailedRequest, Misses};
 use crate::sessions::Session;
 use crate::sys::is_root;
 
@@ -47,6 +45,7 @@ struct AttemptState {
     /// The birth of the document that the last of `pages` stands for.
     born: f64,
     failures: Vec<FailedRequest>,
+    misses: Misses,
 }
 
 impl BrowserUse {
@@ -81,7 +80,7 @@ impl Agent for BrowserUse {
     }
 
     async fn attempt(&self, assignment: &Assignment) -> Result<Attempt> {
-        let setup = Setup::new(Arc::new(assignment.policy.clone()));
+        let setup = Setup::new(assignment.policy.clone(), assignment.gateway.clone());
         let env = BrowserEnv::new(&setup).await?;
         let script = env.folder.path().join("agent.py");
         std::fs::write(&script, include_str!("agent.py")).context("cannot write our script")?;
@@ -101,7 +100,7 @@ impl Agent for BrowserUse {
 
         set_apart(api.session());
         let (ending, mut bill) = api.close(ending)?;
-        bill.pages = Some(progress.pages);
+        (bill.pages, bill.misses) = (Some(progress.pages), progress.misses);
         let ending = match ending {
             Ending::Stopped | Ending::Fatal(_) => ending,
             // Only its judge was left, whose verdict changes nothing.
@@ -127,7 +126,10 @@ impl AttemptState {
             channel.send(&reply).await.map_err(crashed)?;
             reply = match channel.receive().await.map_err(crashed)? {
                 HelperEvent::Request { body, document } => {
-                    self.failures.extend(env.proxy.take_traffic().failures);
+                    let traffic = env.proxy.take_traffic();
+                    let pages = traffic.missed_page().is_some().into();
+                    self.misses += Misses { pages, resources: traffic.missed_resources };
+                    self.failures.extend(traffic.failures);
                     if let Some(Ok(document)) = document.as_deref().map(serde_json::from_str) {
                         self.see(&document);
                     }

@@ -9,7 +9,6 @@ mod view;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -20,7 +19,7 @@ use super::practice::ServedSite;
 use super::{Benchmark, Runner};
 use crate::meter::ledger::millis;
 use crate::methods::{Route, Setup, Spec};
-use crate::net::{AllowedHost, Policy, is_private_host};
+use crate::net::{AllowedHost, Policy, WARM_UP_PATH, is_private_host};
 use crate::results::pages::{PagesSettings, View};
 use crate::results::{Folder, Slot, file_name};
 use crate::site::Site;
@@ -37,7 +36,7 @@ pub(crate) struct Pages<'a> {
     targets: HashMap<&'a str, Target<'a>>,
     /// The hosts of all the pages.
     hosts: Vec<AllowedHost>,
-    _site: ServedSite,
+    site: ServedSite,
     saved: ServedSite,
     /// The server of the last view, which the next one may use too.
     server: RefCell<Option<PageServer>>,
@@ -86,7 +85,7 @@ impl<'a> Pages<'a> {
                 Target { task, number, url, local, reference: RefCell::default() },
             );
         }
-        Ok(Self { settings, targets, hosts, _site: site, saved, server: RefCell::default() })
+        Ok(Self { settings, targets, hosts, site, saved, server: RefCell::default() })
     }
 }
 
@@ -113,18 +112,20 @@ impl Benchmark for Pages<'_> {
         method: &Spec,
         runner: &Runner<'_>,
     ) -> Result<Option<View>> {
+        let target = &self.targets[slot.task];
+        let missing = || method.installed().err().map(|missing| missing.to_string());
         let mut view = View {
             task: slot.task.to_owned(),
             method: slot.method.to_owned(),
             repeat: slot.trial,
             tokenizer: Some(self.settings.tokenizer),
-            reason: method.installed().err().map(|missing| missing.to_string()),
+            reason: method.barred_by(&runner.gateway, Some(&target.url)).or_else(missing),
             ..View::default()
         };
         if view.reason.is_some() {
             return Ok(Some(view));
         }
-        let viewing = self.view(&self.targets[slot.task], method, runner, &mut view);
+        let viewing = self.view(target, method, runner, &mut view);
         let viewed = runner.stop.run_until_cancelled(viewing).await.transpose()?;
         Ok(viewed.map(|()| view))
     }
@@ -144,7 +145,9 @@ impl Pages<'_> {
         runner: &Runner<'_>,
         view: &mut View,
     ) -> Result<()> {
-        let policy = runner.policy(self.hosts.iter().cloned(), target.local);
+        let own_sites = self.site.own_host().into_iter().chain(self.saved.own_host()).collect();
+        let policy =
+            Policy { own_sites, ..runner.policy(self.hosts.iter().cloned(), target.local) };
         let fits = |server: &mut PageServer| {
             (&server.client.spec.name, server.repeat, server.local)
                 == (&method.name, view.repeat, target.local)
@@ -158,8 +161,8 @@ impl Pages<'_> {
             }
         };
         view.definitions = Some(server.definitions);
-        let reference = self.reference(target, policy).await;
-        self.be_polite(&target.url).await;
+        let reference = self.reference(target, policy, runner).await;
+        self.be_polite(target, runner).await;
         match view::measure(&server.client, &target.url, &reference, self.settings, view).await {
             Ok(output) => {
                 if !self.settings.no_outputs
@@ -189,7 +192,7 @@ impl Pages<'_> {
         let client = MeteredClient::start(method, &command).await?;
         let mut cold_ms = millis(started.elapsed());
         if method.route == Route::Proxied && !method.own_model {
-            cold_ms += client.open(&self.saved.locate(saved::BLANK)?).await?.call.ms;
+            cold_ms += client.open(&self.saved.locate(WARM_UP_PATH)?).await?.call.ms;
         }
         view.cold_ms = Some(cold_ms.round());
         let definitions = client.definitions(self.settings.tokenizer);
@@ -197,15 +200,20 @@ impl Pages<'_> {
     }
 
     /// A public page changes, so a method is not scored against a copy from long before its turn.
-    async fn reference(&self, target: &Target<'_>, policy: Policy) -> Rc<Reference> {
+    async fn reference(
+        &self,
+        target: &Target<'_>,
+        policy: Policy,
+        runner: &Runner<'_>,
+    ) -> Rc<Reference> {
         let is_fresh =
-            |(fetched, _): &(Instant, _)| is_private_host(&target.url) || fetched.elapsed() < FRESH;
+            |(fetched, _): &(Instant, _)| !target.is_public(runner) || fetched.elapsed() < FRESH;
         let known = target.reference.borrow().clone().filter(is_fresh);
         if let Some((_, reference)) = known {
             return reference;
         }
-        self.be_polite(&target.url).await;
-        let setup = Setup::new(Arc::new(policy));
+        self.be_polite(target, runner).await;
+        let setup = Setup::new(policy, runner.gateway.clone());
         let reference = Rc::new(
             Reference::fetch(target.task, &target.url, &setup, self.settings.tokenizer).await,
         );
@@ -213,10 +221,17 @@ impl Pages<'_> {
         reference
     }
 
-    async fn be_polite(&self, url: &Url) {
-        if !is_private_host(url) {
+    async fn be_polite(&self, target: &Target<'_>, runner: &Runner<'_>) {
+        if target.is_public(runner) {
             tokio::time::sleep(Duration::from_secs_f64(self.settings.pause_s)).await;
         }
+    }
+}
+
+impl Target<'_> {
+    /// Whether a view of it reaches someone else's server.
+    fn is_public(&self, runner: &Runner) -> bool {
+        !is_private_host(&self.url) && !runner.gateway.is_replay()
     }
 }
 

@@ -9,19 +9,17 @@ use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 
 use super::task::PageTask;
+use crate::net::WARM_UP_PATH;
 
-/// The page that a tool opens to warm up.
-pub(super) const BLANK: &str = "/blank.html";
+/// The page that a tool opens to warm up. Its icon keeps a browser from asking for one.
+const BLANK: &str = "<!doctype html><title>Blank</title><link rel=icon href=data:,><p>This page warms the tool up.</p>";
 
 pub(super) fn path(number: usize) -> String {
     format!("/{number}/page.html")
 }
 
 pub(super) fn router(tasks: &[PageTask]) -> Router {
-    let blank = Router::new().route(
-        BLANK,
-        get(Html("<!doctype html><title>Blank</title><p>This page warms the tool up.</p>")),
-    );
+    let blank = Router::new().route(WARM_UP_PATH, get(Html(BLANK)));
     let files =
         tasks.iter().zip(1..).filter_map(|(task, number)| Some((path(number), task.path.clone()?)));
     files.fold(blank, |router, (path, file)| router.route(&path, get(async move || respond(&file))))

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
+use url::Url;
 
 use crate::bench::task_source::pick_suite;
 use crate::config;
@@ -116,6 +117,19 @@ pub(crate) fn load(urls: &[TypedUrl], source: &TaskSource) -> Result<Vec<PageTas
     }
     if let Some(task) = tasks.iter().duplicates_by(|task| &task.id).next() {
         bail!("`{}` is listed twice; to view a page several times, use --repeats", task.id);
+    }
+    Ok(tasks)
+}
+
+/// The pages of a replayed archive.
+pub(crate) fn of_archive(pages: &[Url]) -> Result<Vec<PageTask>> {
+    ensure!(!pages.is_empty(), "the recording has no HTML page; name the URLs to view");
+    let parse = |url: &Url| PageTask::parse(json!(url), Path::new(""));
+    let mut tasks: Vec<PageTask> = pages.iter().map(parse).try_collect()?;
+    // An id leaves out the scheme and the last slash, which may be all that two addresses differ in.
+    let uses = tasks.iter().counts_by(|task| task.id.clone());
+    for (task, url) in tasks.iter_mut().zip(pages).filter(|(task, _)| uses[&task.id] > 1) {
+        task.id = format!("{} {:.4}", task.id, fingerprint(url.as_str().as_bytes()));
     }
     Ok(tasks)
 }

@@ -12,6 +12,7 @@ use crate::meter::Outcome;
 use crate::methods::{Route, Spec};
 use crate::net::is_private_host;
 use crate::notation::Format;
+use crate::server::BYPASSES_PROXY;
 use crate::tokens::ImageFormula;
 
 /// A method that goes on for more views than this is not followed to the end.
@@ -38,7 +39,9 @@ pub(super) async fn measure(
 
     let call = &reply.call;
     view.reason.clone_from(&call.reason);
-    if call.outcome == Outcome::Refused && method.route != Route::Proxied && is_private_host(url) {
+    let has_own_guard = method.route != Route::Proxied && is_private_host(url);
+    let bypasses_proxy = call.reason.as_deref() == Some(BYPASSES_PROXY);
+    if call.outcome == Outcome::Refused && (has_own_guard || bypasses_proxy) {
         return Ok(None);
     }
 
@@ -47,7 +50,8 @@ pub(super) async fn measure(
 
     let seen = words(&reply, method.format);
     let mut outcome = call.outcome;
-    let lacks_status = call.status.is_none() && !call.metrics.account_fault;
+    let lacks_status =
+        call.status.is_none() && !call.metrics.account_fault && view.misses.pages == 0;
     if lacks_status && let Some(verdict) = reference.same_failure(outcome, &seen) {
         outcome = verdict.outcome;
         view.reason = verdict
@@ -87,6 +91,7 @@ fn count(
     view.process_ms = call.metrics.process_ms;
     view.restarted = call.metrics.cold && method.route == Route::Proxied;
     view.wire_bytes = call.metrics.wire_bytes;
+    view.misses = call.metrics.misses;
     view.memory_mb = call.metrics.memory_mb;
     view.parts = Some(reply.calls);
 

@@ -106,6 +106,20 @@ impl Scenario {
         Ok(scenario)
     }
 
+    /// Also takes for a secret what is filled into a field with "password" in its selector, and
+    /// gives all the secrets.
+    pub(crate) fn hide_passwords(&mut self) -> Result<Vec<String>> {
+        for step in &mut self.steps {
+            if let Action::Fill { target, secret, .. } = &mut step.action {
+                *secret |= regex::regex!(r"(?i)pass(word|wd|phrase|code)|\b(pass|pwd?)\b")
+                    .is_match(target);
+            }
+        }
+        let texts = || self.steps.iter().filter_map(|step| step.action.secret());
+        self.secrets = Secrets::new(texts())?;
+        Ok(texts().map(str::to_owned).collect())
+    }
+
     pub(super) fn is_on_practice_site(&self) -> bool {
         self.steps.iter().filter_map(|step| step.action.url()).any(|url| url.starts_with('/'))
     }

@@ -12,14 +12,14 @@ use super::check::PageState;
 use crate::bench::Runner;
 use crate::results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
 
-use crate::bench::client::MeteredClient;
+use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::bench::practice::ServedSite;
 use crate::files::Version;
 use crate::meter::ledger::millis;
 use crate::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERROR};
 use crate::methods::browser::{Action, Printed, Step};
 use crate::methods::{Spec, Work};
-use crate::net::AllowedHost;
+use crate::net::{AllowedHost, Misses, Policy};
 use crate::site::Site;
 use crate::site::forms::Forms;
 use crate::text::squeeze;
@@ -43,6 +43,8 @@ struct ScenarioTrial<'a> {
     row: StepsTrial,
     /// The linked files, by their names in the results folder.
     files: Vec<(String, String)>,
+    /// The error for the first page that was not in the recording.
+    miss: Option<String>,
 }
 
 /// Fails only for an error of our own; a tool's is in the row.
@@ -70,6 +72,7 @@ pub(super) async fn run(
     }
     let policy =
         runner.policy(hosts, run.settings.allowed_only || run.scenario.is_on_practice_site());
+    let policy = Policy { own_sites: Vec::from_iter(site.own_host()), ..policy };
     // We keep the time ourselves, since a batch gets that of all its steps. Memory has no limit.
     let deadline = run.settings.step_timeout_s * (steps.len() + 1) as f64;
     let server = runner
@@ -78,12 +81,23 @@ pub(super) async fn run(
         .args(["--max-memory", &u64::MAX.to_string()]);
     let client = MeteredClient::start(method, &server).await?;
     let step_timeout = Duration::from_secs_f64(run.settings.step_timeout_s);
-    let mut trial =
-        ScenarioTrial { run, step_timeout, steps, forms, client, row, files: Vec::new() };
+    let mut trial = ScenarioTrial {
+        run,
+        step_timeout,
+        steps,
+        forms,
+        client,
+        row,
+        files: Vec::new(),
+        miss: None,
+    };
     let verdict = trial.play().await;
     trial.client.shut_down().await;
     let mut row = trial.row;
     (row.outcome, row.reason) = match verdict {
+        Err(_) if trial.miss.is_some() => {
+            (StepsOutcome::Invalid, trial.miss.map(|miss| run.scenario.secrets.hide(&miss)))
+        }
         Err(fault) => {
             // Cut only after hiding: half a secret would not be recognised.
             let reason = run.scenario.secrets.hide(&format!("{fault:#}"));
@@ -114,6 +128,7 @@ fn skipped_row(run: &Steps, method: &Spec, trial: u32) -> StepsTrial {
         outcome: StepsOutcome::Skipped,
         reason: None,
         tokenizer: run.settings.tokenizer,
+        misses: Misses::default(),
         cost: Cost::default(),
         steps: steps.collect(),
         batch: None,
@@ -166,12 +181,20 @@ impl ScenarioTrial<'_> {
             self.row.steps[index].call = call;
         }
         let reply = reply?;
+        self.note_misses(&reply);
         match (reply.call.reason, reply.printed) {
             (Some(reason), Some(printed)) if reason == TOOL_ERROR => {
                 bail!("{}", printed.error_summary())
             }
             (Some(reason), _) => bail!(reason),
             (None, _) => Ok(()),
+        }
+    }
+
+    fn note_misses(&mut self, MeteredReply { call, .. }: &MeteredReply) {
+        self.row.misses += call.metrics.misses;
+        if self.miss.is_none() && call.metrics.misses.pages > 0 {
+            self.miss.clone_from(&call.reason);
         }
     }
 
@@ -237,6 +260,7 @@ impl ScenarioTrial<'_> {
         let look = async {
             let reply =
                 timeout(self.step_timeout, self.client.call(EVALUATE, expression)).await??;
+            self.note_misses(&reply);
             let value = reply.printed.context(reply.text)?;
             ensure!(!value.is_error, value.stdout);
             Ok(serde_json::from_str(&value.stdout)?)

@@ -15,7 +15,6 @@ use super::{billing, expect_from, grading};
 use crate::accounting::Prices;
 use crate::agents::{Agent, Assignment, Attempt, Ending, Limits};
 use crate::bench::Runner;
-use crate::bench::client::server_command;
 use crate::expect::{Fact, Haystack};
 use crate::meter::ledger::{LedgerLine, millis};
 use crate::methods::Spec;
@@ -31,7 +30,6 @@ pub(super) struct Conditions<'a> {
     pub task: &'a Task,
     pub url: Url,
     pub method: &'a Spec,
-
     /// `None` for the scripted agent.
     pub agent: Option<&'a dyn Agent>,
     pub policy: Policy,
@@ -88,6 +86,7 @@ impl Conditions<'_> {
         } else if row.outcome == Grade::Wrong && dead_end.is_some() {
             row.reason = dead_end;
         }
+        grading::excuse_miss(row, &lines);
         (row.answer, row.expected) = (attempt.answer, expected.unwrap_or_default());
         Ok(attempt.ending)
     }
@@ -102,7 +101,7 @@ impl Conditions<'_> {
             None => (&self.url, INSTRUCTIONS, self.policy.clone()),
         };
         let server =
-            server_command(self.runner.registry, self.method, &policy, &evidence.join(LEDGER))?;
+            self.runner.server_with_ledger(self.method, &policy, &evidence.join(LEDGER))?;
         let variables = self.method.all_variables().chain(crate::net::VARIABLES.iter().copied());
         Ok(Assignment {
             prompt: format!("Start at {url}\n\n{}", self.task.goal),
@@ -111,6 +110,7 @@ impl Conditions<'_> {
             server_variables: variables.map(str::to_owned).collect(),
             method: self.method.clone(),
             policy,
+            gateway: self.runner.gateway.clone(),
             limits: self.limits,
             prices: self.prices.clone(),
             evidence: evidence.to_owned(),
@@ -144,7 +144,7 @@ impl Conditions<'_> {
     }
 
     async fn expected(&self) -> Result<Vec<Fact>> {
-        let looked_up = expect_from::resolve(&self.task.expect_from).await?;
+        let looked_up = expect_from::resolve(&self.task.expect_from, &self.runner.gateway).await?;
         Ok(self.task.expect.iter().cloned().chain(looked_up).collect())
     }
 

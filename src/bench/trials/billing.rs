@@ -42,6 +42,7 @@ fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
     row.calls.extend(unjoined);
     let sent = lines.iter().filter_map(|line| line.call()?.metrics.http_requests);
     row.http_requests = sent.reduce(|sum, requests| sum + requests);
+    lines.iter().filter_map(LedgerLine::call).for_each(|call| row.misses += call.metrics.misses);
     row.tokenizer = lines.last().map(|line| line.tokenizer);
     row.definitions = lines.iter().rfind(|line| line.call().is_none()).map(|line| line.tokens);
 }
@@ -60,6 +61,7 @@ fn add_up(row: &mut Trial, bill: &Bill) {
         (row.usage, row.cost_usd) = (None, None);
     }
     row.pages = bill.pages.clone();
+    row.misses += bill.misses;
 }
 
 /// Says what the tokens were for, down to each call.

@@ -11,7 +11,7 @@ use serde_with::skip_serializing_none;
 use crate::expect::Fact;
 use crate::html;
 use crate::methods::{self, Setup};
-use crate::net::{AllowedHost, Policy, address};
+use crate::net::{AllowedHost, Gateway, Policy, address};
 use crate::text::{redact, squeeze};
 
 /// One look-up. In a chain of them, `{}` in `url` stands for the value of the one before.
@@ -45,10 +45,10 @@ impl Lookup {
         Ok(())
     }
 
-    async fn value(&self, previous: &str) -> Result<Value> {
+    async fn value(&self, previous: &str, gateway: &Arc<Gateway>) -> Result<Value> {
         // Only a host that the task's author wrote is allowed, not one that a page slipped in.
         let allowed = AllowedHost::of(&address::parse(&self.url)?).into_iter().collect();
-        let setup = Setup::new(Arc::new(Policy { allowed, allowed_only: false }));
+        let setup = Setup::new(Policy { allowed, ..Policy::default() }, gateway.clone());
         let url = address::parse(&self.url.replace("{}", previous))?;
         let reply = tokio::time::timeout(setup.deadline, methods::get(&setup, url))
             .await
@@ -77,11 +77,11 @@ impl Lookup {
 }
 
 /// Follows a chain of look-ups to the fact at its end; `None` for an empty chain.
-pub(super) async fn resolve(chain: &[Lookup]) -> Result<Option<Fact>> {
+pub(super) async fn resolve(chain: &[Lookup], gateway: &Arc<Gateway>) -> Result<Option<Fact>> {
     let Some(last) = chain.last() else { return Ok(None) };
     let (mut found, mut value) = (Value::Null, String::new());
     for lookup in chain {
-        found = lookup.value(&value).await.with_context(|| redact(&lookup.url))?;
+        found = lookup.value(&value, gateway).await.with_context(|| redact(&lookup.url))?;
         value = crate::config::text(&found)?;
     }
     if let Some(tolerance) = last.tolerance {

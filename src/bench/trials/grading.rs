@@ -8,7 +8,7 @@ use crate::agents::{Attempt, Ending, Limits, OpenedPage};
 use crate::expect::{Fact, Haystack};
 use crate::meter::Outcome;
 use crate::meter::ledger::{LedgerLine, Purpose};
-use crate::results::trials::{Grade, Limit};
+use crate::results::trials::{Grade, Limit, Trial};
 
 /// A grade with its reason.
 type Graded = (Grade, Option<String>);
@@ -94,4 +94,17 @@ pub(super) fn grade(
             because(Grade::Wrong, &format!("no content was read: {why}"))
         }
     }
+}
+
+/// A trial that failed after it went to a page that the recording lacks might have done well live.
+pub(super) fn excuse_miss(row: &mut Trial, lines: &[LedgerLine]) {
+    if row.misses.pages == 0 || !row.is_graded() || row.outcome == Grade::Correct {
+        return;
+    }
+    let missed =
+        lines.iter().filter_map(LedgerLine::call).find(|call| call.metrics.misses.pages > 0);
+    let reason = missed.and_then(|call| call.reason.as_deref());
+    (row.outcome, row.reason) =
+        because(Grade::Invalid, reason.unwrap_or("a page is not in the recording"));
+    row.limit = None;
 }

@@ -20,7 +20,7 @@ use anyhow::Result;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
-use super::client::{MeteredClient, server_command};
+use super::client::MeteredClient;
 use super::practice::ServedSite;
 use super::{Benchmark, Halt, Plan, Runner};
 use crate::accounting::Prices;
@@ -30,6 +30,7 @@ use crate::methods::{Route, Spec};
 use crate::net::{AllowedHost, Policy, address, is_private_host};
 use crate::results::Slot;
 use crate::results::trials::{Grade, RunSettings, Trial};
+use crate::server::BYPASSES_PROXY;
 use crate::sys::scratch;
 use crate::text::Named;
 use attempt::Conditions;
@@ -156,8 +157,11 @@ impl Trials<'_> {
     }
 
     /// A public host gets one trial at a time, and a pause between them. So does any host if the
-    /// user has set a pause. The next trial there waits until the guard is dropped.
+    /// user has set a pause, and none in a replay. The next trial waits until the guard is dropped.
     async fn wait_for_host(&self, url: &Url, runner: &Runner<'_>) -> Option<OwnedMutexGuard<bool>> {
+        if runner.gateway.is_replay() {
+            return None;
+        }
         let pause = match self.settings.pause_s.map(Duration::from_secs_f64) {
             None | Some(Duration::ZERO) if is_private_host(url) => return None,
             pause => pause.unwrap_or(POLITE_PAUSE),
@@ -173,7 +177,8 @@ impl Trials<'_> {
     /// On our own copy of the practice site, nothing else can be reached.
     fn policy(&self, task: &Task, url: &Url, runner: &Runner) -> Policy {
         let named = self.named_hosts.iter().cloned().chain(AllowedHost::of(url));
-        runner.policy(named, task.on_practice_site() && self.site.is_local())
+        let policy = runner.policy(named, task.on_practice_site() && self.site.is_local());
+        Policy { own_sites: Vec::from_iter(self.site.own_host()), ..policy }
     }
 
     /// Why a method cannot take tasks on this host, found out once and before anything is spent.
@@ -189,24 +194,43 @@ impl Trials<'_> {
             Entry::Occupied(known) => return Ok(known.get().clone()),
             Entry::Vacant(unknown) => unknown,
         };
-        let mut skip_reason = method.installed().err().map(|missing| missing.to_string());
-        if skip_reason.is_none() && method.route != Route::Proxied && is_private_host(url) {
-            // The tool has a guard of its own, and only the tool knows what that lets through.
-            let (scratch, policy) = (scratch::folder()?, self.policy(task, url, runner));
-            let server =
-                server_command(runner.registry, method, &policy, &scratch.path().join("ledger"))?;
-            let client = MeteredClient::start(method, &server).await?;
-            let reply = client.open(url).await;
-            client.shut_down().await;
-            let advice = if task.on_practice_site() {
-                "; publish the site with `site --export` and pass --site-url"
-            } else {
-                ""
-            };
-            skip_reason = (reply?.call.outcome == Outcome::Refused)
-                .then(|| format!("{} does not open private addresses{advice}", method.name));
+        let missing = || method.installed().err().map(|missing| missing.to_string());
+        let reason = match method.barred_by(&runner.gateway, Some(url)).or_else(missing) {
+            None => self.refusal(task, method, url, runner).await?,
+            reason => reason,
+        };
+        Ok(unknown.insert(reason).clone())
+    }
+
+    /// Tries the page with a tool whose ways only a try can show: what its own guard lets through,
+    /// or whether it heeds the proxy.
+    async fn refusal(
+        &self,
+        task: &Task,
+        method: &Spec,
+        url: &Url,
+        runner: &Runner<'_>,
+    ) -> Result<Option<String>> {
+        let has_own_guard = method.route != Route::Proxied && is_private_host(url);
+        if !(has_own_guard || method.may_bypass_proxy && runner.gateway.is_replay()) {
+            return Ok(None);
         }
-        Ok(unknown.insert(skip_reason).clone())
+        let (scratch, policy) = (scratch::folder()?, self.policy(task, url, runner));
+        let server = runner.server_with_ledger(method, &policy, &scratch.path().join("ledger"))?;
+        let client = MeteredClient::start(method, &server).await?;
+        let reply = client.open(url).await;
+        client.shut_down().await;
+        let call = reply?.call;
+        if !has_own_guard {
+            return Ok(call.reason.filter(|reason| reason == BYPASSES_PROXY));
+        }
+        let advice = if task.on_practice_site() {
+            "; publish the site with `site --export` and pass --site-url"
+        } else {
+            ""
+        };
+        Ok((call.outcome == Outcome::Refused)
+            .then(|| format!("{} does not open private addresses{advice}", method.name)))
     }
 }
 

@@ -29,8 +29,8 @@ pub(crate) struct BrowserEnv {
     pub executable: PathBuf,
     pub proxy: Proxy,
     pub folder: TempDir,
-    /// The arguments that came with `CHROMIUM_BIN`.
-    user_flags: Vec<String>,
+    /// The flag that makes it trust the proxy, and the arguments that came with `CHROMIUM_BIN`.
+    more_flags: Vec<String>,
 }
 
 impl BrowserEnv {
@@ -42,11 +42,12 @@ impl BrowserEnv {
         // Without this, a download lands in the user's own Downloads folder.
         let downloads = format!("XDG_DOWNLOAD_DIR=\"{}\"\n", folder.path().display());
         std::fs::write(folder.path().join("user-dirs.dirs"), downloads)?;
+        let users = flags.iter().map(|flag| flag.to_string_lossy().into_owned());
         Ok(Self {
             executable: executable.into(),
-            proxy: Proxy::start(setup.policy.clone(), cap).await?,
+            proxy: setup.proxy(cap).await?,
             folder,
-            user_flags: flags.iter().map(|flag| flag.to_string_lossy().into_owned()).collect(),
+            more_flags: setup.gateway.chromium_flag().into_iter().chain(users).collect(),
         })
     }
 
@@ -65,7 +66,7 @@ impl BrowserEnv {
         // Chromium will not start as root with its sandbox on.
         let sandbox = is_root().then(|| "--no-sandbox".to_owned());
         let own = fixed.map(str::to_owned).into_iter().chain([proxy]).chain(sandbox);
-        own.chain(self.user_flags.clone()).collect()
+        own.chain(self.more_flags.clone()).collect()
     }
 
     /// Keeps a tool's files, and its browser's, inside the folder.

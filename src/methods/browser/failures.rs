@@ -6,13 +6,13 @@ use url::Url;
 use crate::html::charset::Binary;
 use crate::meter::{Outcome, Verdict};
 use crate::methods::Failure;
-use crate::net::{FailedRequest, ProxyError, Refusal, address};
+use crate::net::{FailedRequest, ProxyError, Refusal};
 
 /// The error that the proxy met with a page's own host. An error with its sub-resources, and
 /// with the browser's background requests, does not fail the page.
 pub(crate) fn proxy_error_for(page: &str, failures: &[FailedRequest]) -> Option<ProxyError> {
-    let target = address::authority(&Url::parse(page).ok()?);
-    let failed = failures.iter().rfind(|failed| failed.target == target)?;
+    let page = Url::parse(page).ok()?;
+    let failed = failures.iter().rfind(|failed| failed.concerns(&page))?;
     Some(failed.error.clone())
 }
 

@@ -88,26 +88,24 @@ impl<D: Actor> StepTaker<D> {
         let mut opened = steps.iter().filter_map(|step| step.action.url());
         let refusal = opened.find_map(|url| proxy_error_for(url, &traffic.failures));
         // Whatever went wrong, the tool has printed, and that is counted.
-        let mut reply = match (refusal, linked.map(|files| printed.linked = files)) {
+        let reply: Reply = match (refusal, linked.map(|files| printed.linked = files)) {
             (Some(error), _) => Failure::from(error).into(),
             (None, Err(error)) => Failure::from(error).into(),
             (None, Ok(())) if printed.is_error => Failure::error(TOOL_ERROR).into(),
             (None, Ok(())) => Reply::default(),
         };
-        reply.metrics.wire_bytes = Some(traffic.bytes);
-        Ok(Reply { text: printed.all(), printed: Some(printed), ..reply })
+        Ok(Reply { text: printed.all(), printed: Some(printed), ..reply.with_traffic(&traffic) })
     }
 
     /// This fails while one page gives way to the next, which is no reason to end the browser.
     async fn evaluate(&self, expression: &str) -> Result<Reply, Failure> {
         let mut browser = self.browser.lock().await?;
         let value = browser.driver.evaluate(expression).await;
+        let traffic = browser.env.proxy.take_traffic();
         browser.keep();
         let is_error = value.is_err();
         let stdout = value.unwrap_or_else(|failure| failure.reason);
-        Ok(Reply {
-            printed: Some(Printed { stdout, is_error, ..Printed::default() }),
-            ..Reply::default()
-        })
+        let printed = Some(Printed { stdout, is_error, ..Printed::default() });
+        Ok(Reply { printed, ..Reply::default() }.with_traffic(&traffic))
     }
 }

@@ -106,10 +106,12 @@ impl<D: Viewer> BrowserSession<D> {
                 reply
             }
         };
-        metrics.wire_bytes = Some(traffic.bytes + self.env.proxy.take_traffic().bytes);
-        reply.metrics = metrics;
+        reply.metrics = Metrics { misses: reply.metrics.misses, ..metrics };
         self.showing = Some(document);
-        Ok(reply)
+        // A frame that loads late over plain HTTP cannot be told from a page, and fails none.
+        let mut late = self.env.proxy.take_traffic();
+        late.failures.clear();
+        Ok(reply.with_traffic(&traffic).with_traffic(&late))
     }
 
     /// The page as it is after an action, once any navigation that the action began has ended.
@@ -118,13 +120,12 @@ impl<D: Viewer> BrowserSession<D> {
         let _ = self.driver.evaluate(code(include_str!("loaded.js"))).await;
         let document = self.document().await?;
         let traffic = self.env.proxy.take_traffic();
-        let mut reply = match document.failure(&traffic.failures) {
+        let reply = match document.failure(&traffic.failures) {
             Some(failure) => failure.into(),
             None => self.view(&document).await?,
         };
-        reply.metrics.wire_bytes = Some(traffic.bytes);
         self.showing = Some(document);
-        Ok(reply)
+        Ok(reply.with_traffic(&traffic))
     }
 
     async fn view(&mut self, document: &LoadedDocument) -> Result<Reply, Failure> {

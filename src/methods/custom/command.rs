@@ -43,27 +43,25 @@ impl Method for CustomCommand {
 impl CustomCommand {
     async fn fetch(&self, url: Url) -> Result<Reply, Failure> {
         // The program may ignore the proxy that it is told of, so check what we can ourselves.
-        crate::net::admit(&url, &self.setup.policy).await?;
-        let proxy =
-            crate::net::Proxy::start(self.setup.policy.clone(), self.setup.max_bytes).await?;
-        let command = self.custom.command(url.as_str(), Some(&proxy.url()))?;
+        self.setup.gateway.admit(&url, &self.setup.policy).await?;
+        let proxy = self.setup.proxy(self.setup.max_bytes).await?;
+        let command = self.setup.trusting(self.custom.command(url.as_str(), Some(&proxy.url()))?);
         let output = command.output(&[], self.setup.max_bytes).await?;
-        let traffic = proxy.take_traffic();
-        let mut reply =
+        let mut traffic = proxy.take_traffic();
+        let reply =
             fetch::decoded(&output.stdout, charset::utf8_if_valid(&output.stdout), traffic.status);
+        traffic.excuse_side_misses(Some(&url), &reply.text);
         // An error with another host may concern only a picture on the page.
         let got_page = output.status.success()
             && !traffic.failures.iter().any(|failed| failed.is_shown_in(&reply.text));
-        let target = address::authority(&url);
-        if let Some(failed) =
-            traffic.failures.into_iter().rfind(|failed| !got_page || failed.target == target)
-        {
-            return Err(failed.error.into());
+        if let Some(failed) = traffic.failures.iter().rfind(|it| !got_page || it.concerns(&url)) {
+            return Err(failed.error.clone().into());
         }
         if !output.status.success() && traffic.status.is_none_or(|status| status < 400) {
             return Err(Failure::exited(&self.custom.name, &output));
         }
-        reply.metrics.wire_bytes = Some(traffic.bytes).filter(|bytes| *bytes > 0);
+        let mut reply = reply.with_traffic(&traffic);
+        reply.metrics.wire_bytes.take_if(|bytes| *bytes == 0);
         Ok(reply)
     }
 }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use regex::Captures;
 use reqwest::header::{HeaderMap, HeaderName};
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,13 +17,9 @@ use crate::files::read_text;
 use crate::methods::{Failure, Need, Route, Spec, Work, own_tool};
 use crate::net::{address, is_private_host};
 use crate::notation::Format;
-use crate::sys::{Command, setting};
+use crate::sys::{Command, expand, setting, variables_in};
 
 pub(super) const URL: &str = "{url}";
-
-fn variable() -> &'static regex::Regex {
-    regex::regex!(r"\$\{(\w+)\}")
-}
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -135,7 +130,9 @@ impl Custom {
         let (invocation, route) = match &self.service {
             None => (self.launch.iter().map(Launch::invocation).collect(), Route::Proxied),
             Some(url) => {
-                let url = address::parse(&variable().replace_all(url, "x"))?;
+                let url = variables_in(url)
+                    .fold(url.clone(), |url, name| url.replace(&format!("${{{name}}}"), "x"));
+                let url = address::parse(&url)?;
                 let host = url.host_str().unwrap_or_default().to_owned();
                 let route = if is_private_host(&url) { Route::Own } else { Route::Hosted(host) };
                 (url.origin().ascii_serialization(), route)
@@ -145,6 +142,7 @@ impl Custom {
             invocation,
             departures: "those of the user's own configuration",
             route,
+            may_bypass_proxy: self.takes_url() || entry.mcp.is_some(),
             needs: self.needs(),
             variables: entry.env.clone(),
             own_model: entry.own_model,
@@ -157,8 +155,10 @@ impl Custom {
     fn needs(self: &Arc<Self>) -> Vec<Need> {
         let body = self.entry.body.as_ref().map(Value::to_string);
         let templates = self.service.iter().chain(self.entry.headers.values()).chain(&body);
-        let keys = templates.flat_map(|template| variable().captures_iter(template)).map(|found| {
-            Need::Key { api: "service", version: "as configured", variable: found[1].to_owned() }
+        let keys = templates.flat_map(|template| variables_in(template)).map(|name| Need::Key {
+            api: "service",
+            version: "as configured",
+            variable: name.to_owned(),
         });
         let server = self.entry.mcp.as_ref().map(|_| Need::OwnServer(self.clone()));
         self.launch.clone().map(Need::OwnProgram).into_iter().chain(keys).chain(server).collect()
@@ -205,16 +205,4 @@ impl Custom {
         };
         self.entry.headers.iter().map(header).collect()
     }
-}
-
-/// Fills in `${NAME}` from the environment.
-pub(super) fn expand(template: &str) -> Result<String, Failure> {
-    if let Some(unset) =
-        variable().captures_iter(template).find(|found| setting(&found[1]).is_none())
-    {
-        return Err(Failure::error(format!("{} is not set", &unset[1])));
-    }
-    Ok(variable()
-        .replace_all(template, |found: &Captures| setting(&found[1]).unwrap_or_default())
-        .into_owned())
 }

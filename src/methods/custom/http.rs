@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use url::Url;
 
-use super::entry::{Custom, URL, expand};
+use super::entry::{Custom, URL};
 use crate::methods::{Failure, Reply, Setup, hosted};
 use crate::net::address;
+use crate::sys::expand;
 
 pub(super) async fn open(
     custom: Arc<Custom>,

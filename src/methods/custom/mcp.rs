@@ -7,12 +7,13 @@ use rmcp::model::{JsonObject, Tool};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::entry::{Custom, expand};
+use super::entry::Custom;
 use crate::mcp::Client;
 use crate::meter::{Outcome, Verdict};
 use crate::methods::browser::{content, proxy_error_for};
 use crate::methods::{Failure, Method, Reply, Setup, hosted};
-use crate::net::{Proxy, address};
+use crate::net::{Policy, Proxy, address};
+use crate::sys::expand;
 
 pub(super) struct CustomServer {
     custom: Arc<Custom>,
@@ -52,10 +53,10 @@ impl Method for CustomServer {
                     let service = address::parse(&expand(service)?)?;
                     hosted::may_tell(&self.custom.name, &service, &self.setup, &url)?
                 }
-                None => crate::net::admit(&url, &self.setup.policy).await?,
+                None => self.setup.gateway.admit(&url, &self.setup.policy).await?,
             }
-            *typed = url.into();
-            asked = Some(typed.clone());
+            *typed = url.to_string();
+            asked = Some(url);
         }
         let mut session = self.session.lock().await;
         let ServerSession { upstream, open, proxy } = self.running(&mut session).await?;
@@ -70,10 +71,7 @@ impl Method for CustomServer {
             result.content.extend(more.content);
             result.is_error = more.is_error;
         }
-        let traffic = proxy.take_traffic();
-        if let Some(error) = asked.and_then(|url| proxy_error_for(&url, &traffic.failures)) {
-            return Err(error.into());
-        }
+        let mut traffic = proxy.take_traffic();
         let (failed, structured) =
             (result.is_error == Some(true), result.structured_content.take());
         let mut reply = content(result);
@@ -82,9 +80,15 @@ impl Method for CustomServer {
         {
             reply.text = structured.to_string();
         }
+        traffic.excuse_side_misses(asked.as_ref(), &reply.text);
+        let error = asked.and_then(|url| proxy_error_for(url.as_str(), &traffic.failures));
+        if let Some(error) = error.or(traffic.missed_page()) {
+            return Err(error.into());
+        }
+        let mut reply = reply.with_traffic(&traffic);
         reply.is_page = opens && (reply.images.is_empty() || !reply.text.is_empty());
         reply.status = if opens { traffic.status } else { None };
-        reply.metrics.wire_bytes = Some(traffic.bytes).filter(|bytes| *bytes > 0);
+        reply.metrics.wire_bytes.take_if(|bytes| *bytes == 0);
         if failed && reply.status.is_none_or(|status| status < 400) {
             reply.verdict = Some(Verdict::new(Outcome::Error, "the tool reported an error"));
         }
@@ -93,7 +97,7 @@ impl Method for CustomServer {
 }
 
 pub(crate) async fn server_version(custom: &Arc<Custom>) -> Option<String> {
-    let setup = Setup::new(Arc::default());
+    let setup = Setup::new(Policy::default(), Arc::default());
     let (deadline, server, mut session) =
         (setup.deadline, CustomServer::new(custom.clone(), setup), None);
     let session = tokio::time::timeout(deadline, server.running(&mut session)).await;
@@ -113,11 +117,14 @@ impl CustomServer {
             return Ok(session.insert(alive));
         }
         let custom = &self.custom;
-        let proxy = Proxy::start(self.setup.policy.clone(), self.setup.max_bytes).await?;
+        let proxy = self.setup.proxy(self.setup.max_bytes).await?;
         let (name, connector) = (&custom.name, self.setup.connector());
         let upstream = match custom.service.as_deref().map(expand).transpose()? {
             Some(url) => connector.connect(name, &address::parse(&url)?, custom.headers()?).await?,
-            None => connector.start(name, &custom.command("", Some(&proxy.url()))?).await?,
+            None => {
+                let command = self.setup.trusting(custom.command("", Some(&proxy.url()))?);
+                connector.start(name, &command).await?
+            }
         };
         let tools = upstream.tools().await?;
         let names = || tools.iter().map(|tool| tool.name.as_ref());

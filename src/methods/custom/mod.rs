@@ -17,6 +17,7 @@ use serde_json::Value;
 
 use super::Spec;
 use crate::config;
+use crate::net::LoginSources;
 
 pub(super) use entry::Custom;
 pub(super) use launch::Launch;
@@ -30,10 +31,13 @@ pub(crate) struct ConfigFile {
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, entry::MethodTable>")]
     methods: BTreeMap<String, Value>,
+    /// What the proxy logs every tool in with.
+    #[serde(default)]
+    login: LoginSources,
 }
 
-/// The methods in a configuration's text. Its programs and skills are looked for from `folder`.
-pub(super) fn parse(text: &str, folder: &Path) -> Result<Vec<Spec>> {
+/// The methods and the logins in a configuration's text. Its files are looked for from `folder`.
+pub(super) fn parse(text: &str, folder: &Path) -> Result<(Vec<Spec>, LoginSources)> {
     let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
         let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count() + 1);
         anyhow::anyhow!("line {line}: {}", error.message())
@@ -50,5 +54,6 @@ pub(super) fn parse(text: &str, folder: &Path) -> Result<Vec<Spec>> {
         let place = format!("methods.{name}");
         Custom::parse(name, value, folder).and_then(|custom| Arc::new(custom).spec()).context(place)
     };
-    file.methods.into_iter().map(spec).collect()
+    let specs = file.methods.into_iter().map(spec).collect::<Result<_>>()?;
+    Ok((specs, LoginSources { folder: folder.to_owned(), ..file.login }))
 }

@@ -74,6 +74,7 @@ impl Side {
 fn versions<S: Comparable>(manifest: &Manifest<S>) -> BTreeMap<String, String> {
     let mut versions = BTreeMap::from([("agent-bench".into(), manifest.version.clone())]);
     versions.extend(manifest.settings.subject().map(|(what, version)| (what.into(), version)));
+    versions.extend(manifest.replay.as_ref().map(|it| ("recording".into(), it.short_hash())));
     for method in &manifest.methods {
         let named = |what| format!("{}: {what}", method.name);
         versions.insert(named("version"), method.programs());

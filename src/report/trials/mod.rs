@@ -45,6 +45,7 @@ pub(super) fn document(folder: &Folder) -> Result<Document> {
     out.paragraph(conclusion);
     out.paragraph(scope(manifest, results.rows.len(), &counted));
     super::completeness(&mut out, &results);
+    super::recordings::write(&mut out, &results);
     out.blocks.append(&mut summaries.blocks);
     spent(&mut out, &results.rows);
     if manifest.settings.agent != AgentKind::Scripted {

@@ -51,7 +51,8 @@ impl TrialShop {
 
     /// This shop can be reached, and no other trial's.
     pub(crate) fn policy(&self) -> Policy {
-        Policy { allowed: Vec::from_iter(AllowedHost::of(&self.url)), allowed_only: true }
+        let own_sites = Vec::from_iter(AllowedHost::of(&self.url));
+        Policy { allowed: own_sites.clone(), allowed_only: true, own_sites, ..Policy::default() }
     }
 
     /// The scripted agent's attempt. It is told what the goal tells, and sees no record but through

@@ -1,0 +1,212 @@
+//! Answering a request from an archive.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use hyper::header::{ACCEPT, ALT_SVC, CONTENT_ENCODING, SET_COOKIE, VARY};
+use hyper::{Method, StatusCode};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::index::{self, Entry, Place};
+use super::indexer::Indexer;
+use super::key::{RequestKey, body_hash, hash};
+use super::record::{Record, unchunked};
+use super::source::{GZIP, Source};
+use super::{har, wacz};
+use crate::files;
+use crate::net::message::{RequestKind, WholeRequest, WholeResponse, header, listed, media_type};
+
+/// Whether a response is a CAPTCHA or another refusal in place of the content.
+pub(crate) type IsBlockPage = fn(&WholeResponse) -> bool;
+
+/// An archive that has been indexed.
+#[derive(Clone, Serialize, Deserialize)]
+pub(in crate::net) struct Archive {
+    pub file: PathBuf,
+    index: PathBuf,
+    copies: PathBuf,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(in crate::net) enum ReplayError {
+    #[error("too large")]
+    TooLarge,
+    #[error("the recording cannot be read: {0:#}")]
+    Unreadable(#[from] anyhow::Error),
+}
+
+/// How well a recorded response answers a request. The least is served, and of equals the first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(Standing, Fit);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Answer,
+    /// A temporary redirect. If the same URL also gave a page, this led to a login or set a cookie,
+    /// and to serve it would send the tool round in a circle.
+    Detour,
+    /// A block page, or a failure of the server.
+    Refusal,
+}
+
+/// For a site that chooses by `Accept`, as between Markdown and HTML.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    /// The site does not choose, or it was asked in the same way.
+    Same,
+    /// It has the type that the request names first.
+    Named,
+    /// It is what the site gives to anyone.
+    Usual,
+}
+
+impl Archive {
+    /// Indexes a file into `folder`. With `lists_pages`, also gives its pages.
+    pub(in crate::net) fn index(
+        path: &Path,
+        folder: &Path,
+        lists_pages: bool,
+    ) -> Result<(Self, Vec<Url>)> {
+        let file = std::path::absolute(path)?;
+        let archive = Self { file, index: folder.join("index"), copies: folder.join("copies") };
+        let mut indexer = Indexer::new(&archive.copies, lists_pages)?;
+        let listed = read(path, &mut indexer)?;
+        let (entries, found) = indexer.finish()?;
+        ensure!(!entries.is_empty(), "it holds no response of a web server, or none with its body");
+        index::write(&archive.index, entries)?;
+        let pages = if listed.is_empty() { found } else { listed };
+        Ok((archive, pages.into_iter().unique().collect()))
+    }
+
+    pub(in crate::net) fn has(&self, page: &Url) -> bool {
+        let key = RequestKey::of(&Method::GET, page, "");
+        index::find(&self.index, key.loose)
+            .is_ok_and(|all| all.iter().any(|entry| entry.key == key))
+    }
+
+    /// `None` if the archive has no answer. `cap` bounds the size of the body.
+    pub(in crate::net) fn answer(
+        &self,
+        request: &WholeRequest,
+        kind: RequestKind,
+        is_block_page: IsBlockPage,
+        cap: usize,
+    ) -> Result<Option<WholeResponse>, ReplayError> {
+        let method = if request.method == Method::HEAD { &Method::GET } else { &request.method };
+        let key = RequestKey::of(method, &request.url, &body_hash(&request.body));
+        let mut entries = index::find(&self.index, key.loose).context("its index")?;
+        let is_exact = |entry: &Entry| entry.key.exact == key.exact;
+        if kind != RequestKind::Resource || entries.iter().any(is_exact) {
+            entries.retain(is_exact);
+        }
+        let mut best: Option<(Rank, WholeResponse)> = None;
+        for entry in &entries {
+            let response = self.response(entry, cap)?;
+            let Some(fit) = fit(request, kind, entry, &response) else { continue };
+            // To judge a page takes time, and a lone one is served whatever it is.
+            let standing = if entries.len() == 1 {
+                Standing::Answer
+            } else {
+                standing(&response, is_block_page)
+            };
+            let rank = Rank(standing, fit);
+            if best.as_ref().is_none_or(|(best, _)| rank < *best) {
+                best = Some((rank, response));
+            }
+            if rank == Rank(Standing::Answer, Fit::Same) {
+                break;
+            }
+        }
+        Ok(best.map(|(_, response)| response))
+    }
+
+    fn response(&self, entry: &Entry, cap: usize) -> Result<WholeResponse, ReplayError> {
+        let (mut record, mut response) = self.open(entry.body)?;
+        let (truncated, mut body) = (!record.head.get("warc-truncated").is_empty(), Vec::new());
+        if record.block.limit() > cap as u64 {
+            return Err(ReplayError::TooLarge);
+        }
+        record.block.read_to_end(&mut body).context("a body")?;
+        response.body = unchunked(&response.headers, body).into();
+        let mut response = response.decoded(truncated, cap).ok_or(ReplayError::TooLarge)?;
+        if entry.head != entry.body {
+            // The revisit's headers may name another compression than the original's body had.
+            let (_, mut revisit) = self.open(entry.head)?;
+            revisit.headers.remove(CONTENT_ENCODING);
+            revisit.body = response.body;
+            response = revisit.decoded(false, cap).ok_or(ReplayError::TooLarge)?;
+        }
+        // Someone else's archive may hold their session.
+        response.headers.remove(SET_COOKIE);
+        response.headers.remove(ALT_SVC);
+        Ok(response)
+    }
+
+    /// A record, read up to the body of its response.
+    fn open(&self, place: Place) -> Result<(Record<Source<File>>, WholeResponse)> {
+        let mut file = File::open(if place.is_in_copies() { &self.copies } else { &self.file })?;
+        file.seek(SeekFrom::Start(place.offset()))?;
+        let mut record = Record::open(Source::new(file)?)?;
+        let response = record.response_head()?.context("it has changed since it was opened")?;
+        Ok((record, response))
+    }
+}
+
+/// Tells the format by the file's first bytes. Gives the pages that the file itself lists.
+fn read(path: &Path, indexer: &mut Indexer) -> Result<Vec<Url>> {
+    let mut file = BufReader::new(File::open(path)?);
+    let start = file.fill_buf()?;
+    if start.starts_with(b"PK") {
+        return wacz::index(File::open(path)?, indexer);
+    }
+    if start.starts_with(GZIP) || start.trim_ascii_start().starts_with(b"WARC/") {
+        // A recorder that was killed, or is still at work, may have begun a further record.
+        let whole = crate::sys::finished_length(path)?;
+        indexer.add_warc(file.take(whole), Some(0))?;
+        return Ok(Vec::new());
+    }
+    let mut text = BufReader::new(files::decoded(file));
+    match text.fill_buf()?.trim_ascii_start().first() {
+        Some(b'{') => har::index(text, indexer).map(|()| Vec::new()),
+        Some(_) => {
+            bail!("it is not a WARC, a WACZ or a HAR: none of them starts as it does at byte 0")
+        }
+        None => bail!("the file is empty"),
+    }
+}
+
+fn standing(response: &WholeResponse, is_block_page: IsBlockPage) -> Standing {
+    match response.status {
+        StatusCode::FOUND | StatusCode::SEE_OTHER | StatusCode::TEMPORARY_REDIRECT => {
+            Standing::Detour
+        }
+        status if status.is_server_error() || is_block_page(response) => Standing::Refusal,
+        _ => Standing::Answer,
+    }
+}
+
+/// `None` for a form of the page that the site would not have given to this request.
+fn fit(
+    request: &WholeRequest,
+    kind: RequestKind,
+    entry: &Entry,
+    response: &WholeResponse,
+) -> Option<Fit> {
+    let varies = listed(&response.headers, VARY).iter().any(|name| name == "accept");
+    if !varies || entry.accept == hash(header(&request.headers, ACCEPT).as_bytes()) {
+        return Some(Fit::Same);
+    }
+    let given = media_type(response.content_type());
+    let named = listed(&request.headers, ACCEPT).iter().position(|it| media_type(it) == given);
+    let took_anything = [hash(b""), hash(b"*/*")].contains(&entry.accept);
+    let is_usual = given == "text/html" || took_anything || !response.status.is_success();
+    match named {
+        Some(0) => Some(Fit::Named),
+        _ if named.is_some() || is_usual || kind == RequestKind::Resource => Some(Fit::Usual),
+        _ => None,
+    }
+}

@@ -1,0 +1,94 @@
+//! Where logins come from: `--cookies` and `--header`, or the `[login]` table of the settings.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use hyper::header::{HeaderName, HeaderValue};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{HostHeader, Logins, cookies};
+use crate::config;
+use crate::files::read_text;
+use crate::sys::{expand, variables_in};
+
+/// `${NAME}` stands for an environment variable.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct LoginSources {
+    /// A cookies.txt, or Playwright's storage state.
+    pub cookies: Option<String>,
+    /// Each is `HOST=NAME: VALUE`.
+    #[serde(deserialize_with = "config::list")]
+    #[schemars(with = "config::OneOrMore<String>")]
+    pub headers: Vec<String>,
+    /// Where a relative path starts.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+impl LoginSources {
+    /// From the flags. A header of `@FILE` stands for the headers in that file, one to a line.
+    pub(crate) fn from_flags(cookies: Option<String>, headers: &[String]) -> Result<Self> {
+        let mut sources = Self { cookies, ..Self::default() };
+        for header in headers {
+            let lines = match header.strip_prefix('@') {
+                Some(file) => read_text(Path::new(file))?,
+                None => header.clone(),
+            };
+            let lines = lines.split(['\n', '\r']).map(str::trim);
+            let lines =
+                Vec::from_iter(lines.filter(|line| !line.is_empty() && !line.starts_with('#')));
+            ensure!(!lines.is_empty(), "--header: there is no header in `{header}`");
+            sources.headers.extend(lines.into_iter().map(str::to_owned));
+        }
+        Ok(sources)
+    }
+
+    /// These over the settings: one file of cookies in place of the other, and the headers of both.
+    pub(crate) fn over(self, settings: &Self) -> Self {
+        let headers = [&settings.headers[..], &self.headers].concat();
+        Self { headers, ..if self.cookies.is_some() { self } else { settings.clone() } }
+    }
+
+    /// The environment variables that they name.
+    pub(crate) fn variables(&self) -> Vec<String> {
+        let templates = self.cookies.iter().chain(&self.headers);
+        templates.flat_map(|template| variables_in(template)).map(str::to_owned).collect()
+    }
+
+    pub(crate) fn cookie_file(&self) -> Result<Option<PathBuf>> {
+        let file = self.cookies.as_deref().map(expand).transpose().context("cookies")?;
+        Ok(file.map(|file| self.folder.join(file.trim())))
+    }
+
+    /// Fails as [`Self::load`] would.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.load().map(drop)
+    }
+
+    pub(in crate::net) fn load(&self) -> Result<Logins> {
+        let header = |(text, number): (&String, usize)| {
+            parse_header(text).with_context(|| format!("login header {number}"))
+        };
+        Ok(Logins {
+            cookies: self.cookie_file()?.map_or(Ok(Vec::new()), |file| cookies::read(&file))?,
+            headers: self.headers.iter().zip(1..).map(header).collect::<Result<_>>()?,
+        })
+    }
+}
+
+/// No error quotes the text, which holds a secret.
+fn parse_header(text: &str) -> Result<HostHeader> {
+    let malformed = || {
+        anyhow!("expected HOST=NAME: VALUE, as in 'example.com=Authorization: Bearer ${{TOKEN}}'")
+    };
+    let (host, header) = text.split_once('=').ok_or_else(malformed)?;
+    let (name, value) = header.split_once(':').ok_or_else(malformed)?;
+    let host = host.trim().parse().map_err(|_| malformed())?;
+    let name: HeaderName = name.trim().parse().map_err(|_| malformed())?;
+    let value = expand(value)?.trim().to_owned();
+    ensure!(!value.is_empty(), "{name} has no value");
+    ensure!(HeaderValue::from_str(&value).is_ok(), "the value of {name} holds a control character");
+    Ok(HostHeader { host, name: name.to_string(), value })
+}

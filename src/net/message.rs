@@ -1,0 +1,120 @@
+//! Whole HTTP messages, as the proxy holds them when it records, replays or logs in.
+
+use std::io::{self, Read};
+
+use axum::body::{Body, Bytes};
+use hyper::header::{
+    ACCEPT, AsHeaderName, CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap,
+    REFERER, TRAILER, TRANSFER_ENCODING, USER_AGENT,
+};
+use hyper::{Method, Response, StatusCode};
+use url::Url;
+
+#[derive(Clone)]
+pub(super) struct WholeRequest {
+    pub method: Method,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+/// Its body is neither chunked nor compressed, so every tool can read it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct WholeResponse {
+    pub status: StatusCode,
+    pub(super) headers: HeaderMap,
+    pub body: Bytes,
+}
+
+/// What a request is for, as far as its headers tell.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum RequestKind {
+    /// The page that the tool was sent to.
+    Page,
+    /// A document that the tool asks for beside that: a frame, a prefetched page, `robots.txt`.
+    SideDocument,
+    /// A script, a style, an image, or data that a script fetches.
+    Resource,
+}
+
+impl RequestKind {
+    /// `has_page` is whether a page has already arrived, in the call or in the browser's tab.
+    pub(super) fn of(url: &Url, headers: &HeaderMap, has_page: bool) -> Self {
+        let (accept, is_referred) = (header(headers, ACCEPT), headers.contains_key(REFERER));
+        let is_browser = header(headers, USER_AGENT).starts_with("Mozilla/");
+        let is_asset =
+            accept.is_empty() || ["image/", "text/css"].iter().any(|it| accept.starts_with(it));
+        match header(headers, "sec-fetch-dest") {
+            _ if url.path() == "/robots.txt" => Self::SideDocument,
+            _ if headers.contains_key("sec-purpose") => Self::SideDocument,
+            "document" => Self::Page,
+            "iframe" | "frame" | "embed" | "object" => Self::SideDocument,
+            // Over plain HTTP a browser does not name the destination, so it has to be inferred.
+            "" if !is_browser => Self::Page,
+            "" if is_asset || is_referred && !accept.contains("text/html") => Self::Resource,
+            "" if is_referred && has_page => Self::SideDocument,
+            "" => Self::Page,
+            _ => Self::Resource,
+        }
+    }
+}
+
+impl WholeResponse {
+    /// Undoes the compression that the headers name. A body that turns out not to have it is kept
+    /// as it is: archives often store the decoded body under the original headers.
+    ///
+    /// Of a body that is known to be `truncated`, as much is decoded as there is. `None` if it
+    /// comes to more than `cap` bytes.
+    pub(super) fn decoded(mut self, truncated: bool, cap: usize) -> Option<Self> {
+        let codings = header(&self.headers, CONTENT_ENCODING).to_ascii_lowercase();
+        for coding in codings.rsplit(',') {
+            let mut plain = Vec::new();
+            let read = decoder(coding.trim(), &self.body).and_then(|decoder| {
+                decoder.take((cap as u64).saturating_add(1)).read_to_end(&mut plain)
+            });
+            if read.is_ok() || truncated && !plain.is_empty() {
+                self.body = plain.into();
+            }
+        }
+        for framing in [CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING, TRAILER, CONNECTION] {
+            self.headers.remove(framing);
+        }
+        (self.body.len() <= cap).then_some(self)
+    }
+
+    pub(crate) fn content_type(&self) -> &str {
+        header(&self.headers, CONTENT_TYPE)
+    }
+
+    pub(super) fn send(self) -> Response<Body> {
+        let mut response = Response::new(Body::from(self.body));
+        (*response.status_mut(), *response.headers_mut()) = (self.status, self.headers);
+        response
+    }
+}
+
+fn decoder<'a>(coding: &str, body: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match coding {
+        "gzip" | "x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(body)),
+        "deflate" => Box::new(flate2::read::ZlibDecoder::new(body)),
+        "br" => Box::new(brotli_decompressor::Decompressor::new(body, 1 << 16)),
+        "zstd" => Box::new(zstd::Decoder::new(body)?),
+        _ => return Err(io::ErrorKind::Unsupported.into()),
+    })
+}
+
+/// A header's first value, or nothing.
+pub(super) fn header(headers: &HeaderMap, name: impl AsHeaderName) -> &str {
+    headers.get(name).and_then(|value| str::from_utf8(value.as_bytes()).ok()).unwrap_or_default()
+}
+
+/// The items of a header that holds a list, in lower case.
+pub(super) fn listed(headers: &HeaderMap, name: impl AsHeaderName) -> Vec<String> {
+    let lines = headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+    lines.flat_map(|line| line.split(',')).map(|item| item.trim().to_ascii_lowercase()).collect()
+}
+
+/// `text/html`, from `Text/HTML; charset=utf-8`.
+pub(super) fn media_type(content_type: &str) -> String {
+    content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+}

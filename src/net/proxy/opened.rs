@@ -1,0 +1,181 @@
+//! A request that the proxy looks into: to log it in, to record it, or to answer it from an archive.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
+use hyper::header::{
+    ACCEPT_ENCODING, CONTENT_LENGTH, HOST, HeaderValue, IF_MODIFIED_SINCE, IF_NONE_MATCH, REFERER,
+};
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::TokioIo;
+use url::{Position, Url};
+
+use super::upstream::Upstream;
+use super::{ProxyError, ToolConnection, splice};
+use crate::net::archive::ReplayError;
+use crate::net::gateway::Opener;
+use crate::net::masking::HiddenFrom;
+use crate::net::message::{RequestKind, WholeRequest, WholeResponse, header};
+
+impl ToolConnection {
+    pub(super) async fn replay(
+        &self,
+        request: Request<Incoming>,
+        url: &Url,
+        kind: RequestKind,
+        opener: Arc<Opener>,
+    ) -> Result<Response<Body>, ProxyError> {
+        let (request, cap) = (self.read(request, url).await?, self.state.cap);
+        // A browser asks for an icon, and for much else, that no page told it to.
+        let is_of_page = request.headers.contains_key(REFERER) && url.path() != "/favicon.ico";
+        let found = off_thread(move || {
+            let archive = opener.archive.as_ref().expect("a replay has an archive");
+            let answer = |request| archive.answer(request, kind, opener.is_block_page, cap);
+            // Others record a request as it was made, and we without its secrets.
+            let masked = opener.masker.request_to_record(&request);
+            answer(&request).transpose().or_else(|| answer(&masked).transpose()).transpose()
+        });
+        let found = found.await?.map_err(|error| match error {
+            ReplayError::TooLarge => ProxyError::TooLarge(cap),
+            unreadable => ProxyError::Unreachable(unreadable.to_string()),
+        })?;
+        let mut traffic = self.state.traffic.lock();
+        traffic.replayed += found.as_ref().map_or(0, |response| response.body.len() as u64);
+        if traffic.replayed > cap as u64 {
+            return Err(ProxyError::TooLarge(cap));
+        }
+        traffic.missed_resources +=
+            u32::from(found.is_none() && kind != RequestKind::Page && is_of_page);
+        found
+            .map(WholeResponse::send)
+            .ok_or_else(|| ProxyError::Missed(Box::new(url.clone()), kind))
+    }
+
+    /// Makes the request with the logins. The response is recorded before the tool gets any of it.
+    pub(super) async fn exchange(
+        &self,
+        mut request: Request<Incoming>,
+        url: &Url,
+        opener: Arc<Opener>,
+    ) -> Result<Response<Body>, ProxyError> {
+        let (near, uri) = (hyper::upgrade::on(&mut request), request.uri().clone());
+        let mut request = self.read(request, url).await?;
+        opener.masker.learn_request(&request);
+        if opener.recorder.is_some() {
+            // "Not modified" would leave the recording without the body.
+            request.headers.remove(IF_NONE_MATCH);
+            request.headers.remove(IF_MODIFIED_SINCE);
+        }
+        let mut logged_in = request.clone();
+        opener.logins.lock().add_to(&mut logged_in, &opener.masker);
+
+        let (mut response, upstream) = self.send(&logged_in, &uri).await?;
+        opener.masker.learn_response(response.headers());
+        opener.logins.lock().take_renewals(url, response.headers_mut());
+        let headers = opener.masker.headers_for_tool(std::mem::take(response.headers_mut()));
+        let (status, site) = (response.status(), upstream.site.clone());
+        let mut whole = WholeResponse { status, headers, body: <_>::default() };
+
+        // A socket and a stream of events never end, so they cannot be held back or recorded.
+        if status == StatusCode::SWITCHING_PROTOCOLS {
+            let far = hyper::upgrade::on(response).await.map_err(|error| site.broken(&error))?;
+            splice(near, TokioIo::new(far), &site.cut);
+            return Ok(whole.send());
+        }
+        if whole.content_type().starts_with("text/event-stream") {
+            let mask = move |data| opener.masker.mask(data, HiddenFrom::ToolsToo);
+            let events = response.into_body().map_frame(move |frame| frame.map_data(&mask));
+            whole.headers.remove(CONTENT_LENGTH);
+            return Ok(whole.send().map(|_| Body::new(events)));
+        }
+
+        whole.body = response.collect().await.map_err(|error| site.broken(&error))?.to_bytes();
+        self.upstream.lock().replace(upstream);
+        let cap = self.state.cap;
+        let finished = off_thread(move || {
+            let is_head = request.method == Method::HEAD;
+            let mut whole = if is_head {
+                whole
+            } else {
+                whole.decoded(false, cap).ok_or(ProxyError::TooLarge(cap))?
+            };
+            opener.record(&request, &whole)?;
+            whole.body = opener.masker.mask(whole.body, HiddenFrom::ToolsToo);
+            Ok(whole.send())
+        });
+        finished.await?
+    }
+
+    async fn read(
+        &self,
+        request: Request<Incoming>,
+        url: &Url,
+    ) -> Result<WholeRequest, ProxyError> {
+        let (head, body) = request.into_parts();
+        let body = Limited::new(body, self.state.cap).collect().await;
+        let body =
+            body.map_err(|error| ProxyError::Unreachable(format!("the request's body: {error}")))?;
+        Ok(WholeRequest {
+            method: head.method,
+            url: url.clone(),
+            headers: head.headers,
+            body: body.to_bytes(),
+        })
+    }
+
+    /// Over the connection that the last request used, if the site has kept it open.
+    async fn send(
+        &self,
+        request: &WholeRequest,
+        uri: &hyper::Uri,
+    ) -> Result<(Response<Incoming>, Upstream), ProxyError> {
+        let outgoing = || {
+            let mut outgoing = Request::new(Body::from(request.body.clone()));
+            *outgoing.method_mut() = request.method.clone();
+            *outgoing.uri_mut() = uri.clone();
+            *outgoing.headers_mut() = request.headers.clone();
+            // Whatever host the tool names, the logins go to the one that they were chosen for.
+            let host =
+                HeaderValue::from_str(&request.url[Position::BeforeHost..Position::AfterPort]);
+            outgoing.headers_mut().extend(host.map(|host| (HOST, host)));
+            // The masker can find nothing in a stream that is compressed.
+            if header(&request.headers, "accept") == "text/event-stream" {
+                outgoing.headers_mut().remove(ACCEPT_ENCODING);
+            }
+            outgoing
+        };
+        let kept = self.upstream.lock().take();
+        if let Some(mut upstream) = kept
+            && upstream.is_open_to(&request.url).await
+        {
+            match upstream.send(outgoing()).await {
+                // The site may have closed the connection at that very moment.
+                Err(ProxyError::Unreachable(_)) if request.method.is_idempotent() => {}
+                sent => return Ok((sent?, upstream)),
+            }
+        }
+        let mut upstream = Upstream::connect(&request.url, &self.state).await?;
+        Ok((upstream.send(outgoing()).await?, upstream))
+    }
+}
+
+impl Opener {
+    fn record(&self, request: &WholeRequest, response: &WholeResponse) -> Result<(), ProxyError> {
+        let Some(recorder) = &self.recorder else { return Ok(()) };
+        let (request, response) =
+            (self.masker.request_to_record(request), self.masker.response_to_record(response));
+        let failed =
+            |error| ProxyError::Unreachable(format!("the recording cannot be written: {error}"));
+        recorder.append(&request, &response).map_err(failed)
+    }
+}
+
+/// For work that waits for the disk, or takes long over a large body.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, ProxyError> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| ProxyError::Unreachable("a bug in agent-bench ended the request".into()))
+}

@@ -1,0 +1,114 @@
+//! What a proxy saw during a call.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use url::{Position, Url};
+
+use crate::net::message::RequestKind;
+use crate::net::{Refusal, address};
+use crate::text::squeeze;
+
+/// Why a request did not get through.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub(crate) enum ProxyError {
+    #[error(transparent)]
+    Refused(Refusal),
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("too large")]
+    TooLarge(usize),
+    /// The text goes into the ledger, so it names no query.
+    #[error("{}{} is not in the recording", address::for_ledger(.0.as_str()).unwrap_or_default(), if .0.query().is_some() { "?…" } else { "" })]
+    Missed(Box<Url>, RequestKind),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct FailedRequest {
+    /// `host:port`.
+    pub target: String,
+    pub error: ProxyError,
+}
+
+/// The requests that a replayed archive had no answer to.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    derive_more::AddAssign,
+)]
+pub(crate) struct Misses {
+    pub pages: u32,
+    /// The scripts, styles, images, frames and data that pages asked for.
+    pub resources: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Traffic {
+    /// Bytes received from the network, with headers and TLS, before decompression.
+    pub bytes: u64,
+    /// Bytes of bodies that came from an archive.
+    pub(super) replayed: u64,
+    pub failures: Vec<FailedRequest>,
+    pub missed_resources: u32,
+    /// The status of the first page that the proxy could read, after redirects.
+    pub status: Option<u16>,
+    /// The page may have come through a tunnel, so what follows over plain HTTP is not it.
+    pub(super) tunnelled: bool,
+}
+
+impl Misses {
+    pub(crate) fn is_none(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl Traffic {
+    /// The error for a page that the tool went to, and that is not in the recording.
+    pub(crate) fn missed_page(&self) -> Option<ProxyError> {
+        let mut errors = self.failures.iter().rev().map(|failed| &failed.error);
+        errors.find(|error| matches!(error, ProxyError::Missed(_, RequestKind::Page))).cloned()
+    }
+
+    /// A user's tool may ask for more than its page, such as `llms.txt`, without saying which is
+    /// which. If it got a page, a miss of any other address counts as that of a resource.
+    pub(crate) fn excuse_side_misses(&mut self, asked: Option<&Url>, output: &str) {
+        let is_side = |failed: &mut FailedRequest| {
+            matches!(&failed.error, ProxyError::Missed(url, RequestKind::Page) if !asked.is_some_and(|asked| is_same(url, asked)))
+                && !failed.is_shown_in(output)
+        };
+        if self.status.is_some() {
+            self.missed_resources += self.failures.extract_if(.., is_side).count() as u32;
+        }
+    }
+}
+
+fn is_same(a: &Url, b: &Url) -> bool {
+    a[..Position::AfterQuery] == b[..Position::AfterQuery]
+}
+
+impl FailedRequest {
+    /// Whether this is a failure of the page itself, and not of something that it brings along.
+    pub(crate) fn concerns(&self, page: &Url) -> bool {
+        match &self.error {
+            ProxyError::Missed(url, kind) => *kind == RequestKind::Page || is_same(url, page),
+            _ => self.target == address::authority(page),
+        }
+    }
+
+    /// Whether this was only a browser's try over HTTPS of a page that has now arrived over HTTP.
+    pub(super) fn is_made_good_by(&self, arrived: &Url) -> bool {
+        let ProxyError::Missed(tried, _) = &self.error else { return false };
+        address::without_tls(tried).as_ref() == Some(arrived)
+    }
+
+    /// Whether a tool took our error page for the site's, and printed it.
+    pub(crate) fn is_shown_in(&self, output: &str) -> bool {
+        matches!(self.error, ProxyError::TooLarge(_))
+            || squeeze(output).contains(&self.error.to_string())
+    }
+}

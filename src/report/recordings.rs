@@ -1,0 +1,67 @@
+//! What a report says of a recording, a replay or a login.
+
+use std::collections::BTreeMap;
+
+use super::document::{Document, Table};
+use crate::net::Misses;
+use crate::results::{Manifest, Results, Row, Settings, TaskRecord};
+
+pub(super) fn write<S: Settings>(out: &mut Document, results: &Results<S>) {
+    let Manifest { record, replay, logged_in, tasks, .. } = &results.manifest;
+    if let Some(recording) = record {
+        let private = if *logged_in {
+            " The recording holds the private pages themselves: keep it as you keep the login."
+        } else {
+            ""
+        };
+        out.paragraph(format!(
+            "Recorded to {}. Recording changes the TLS client that a site sees: it is agent-bench's \
+             for every tool, so who was blocked may differ from a run without it.{private}",
+            recording.name()
+        ));
+    }
+    if *logged_in {
+        out.paragraph(
+            "The proxy logged the tools in, so those sites saw its TLS client and not the tool's. \
+             This folder may hold text of private pages, and none of the logins.",
+        );
+    }
+    let Some(recording) = replay else { return };
+    let own = if tasks.is_empty() || tasks.iter().any(is_served_by_us) {
+        " The practice site and saved pages are never replayed."
+    } else {
+        ""
+    };
+    out.paragraph(format!(
+        "Replayed from {}. Replay hides who would have been blocked, since every method gets the \
+         same response, and its times hold no network. Recording changes the TLS client that a \
+         site sees, so a tool might have got other pages live.{own}",
+        recording.name()
+    ));
+    misses(out, &results.counted());
+}
+
+fn is_served_by_us(TaskRecord { task, .. }: &TaskRecord) -> bool {
+    task.get("url").and_then(|url| url.as_str()).is_none_or(|url| url.starts_with('/'))
+}
+
+fn misses<R: Row>(out: &mut Document, rows: &[&R]) {
+    let mut by_method: BTreeMap<&str, Misses> = BTreeMap::new();
+    for row in rows.iter().filter(|row| !row.misses().is_none()) {
+        *by_method.entry(row.slot().method).or_default() += row.misses();
+    }
+    if by_method.is_empty() {
+        return out.paragraph("No method had a miss: all that was asked for is in the recording.");
+    }
+    out.paragraph(
+        "Some requests were misses: they are not in the recording. A method's figures may be off \
+         until you record again with that method.",
+    );
+    let by_method = Vec::from_iter(by_method);
+    out.table(
+        Table::of(&by_method)
+            .text("Method", |(method, _)| method)
+            .number("Pages missed", |(_, misses)| misses.pages)
+            .number("Scripts, images and data missed", |(_, misses)| misses.resources),
+    );
+}
