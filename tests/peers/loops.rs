@@ -241,6 +241,22 @@ mod browser_use {
         act(json!({"done": {"text": text, "success": true}}))
     }
 
+    #[test]
+    fn its_browser_is_replayed_and_a_miss_makes_the_trial_invalid() {
+        let rig = Rig::new(Agent::Claude, model);
+        rig.home
+            .succeed(&format!("pages {} --method curl --record site.warc.gz", rig.site.url("/")));
+        let made = rig.site.requests();
+        let row = rig.row(&run(&rig).args(["--replay", "site.warc.gz"]).output().unwrap());
+        assert_eq!(
+            (&row["outcome"], &row["pages"][0]["outcome"]),
+            (&json!("invalid"), &json!("ok")),
+            "{row}"
+        );
+        assert_eq!(row["misses"]["pages"], 1, "{row}");
+        assert_eq!(rig.site.requests(), made);
+    }
+
     /// Clicks the link to the doors, has the code extracted, and says what it was told. It also
     /// plays the extractor, which is offered no tool, and the judge.
     fn model(prompt: &Prompt) -> Reply {
@@ -251,6 +267,7 @@ mod browser_use {
         match prompt.tools.first().map(|tool| tool.name.as_str()) {
             None => Reply::Say(format!("Extracted {}", found(r"door code is (\d+)").unwrap())),
             Some("JudgementResult") => Reply::call("__JudgementResult", json!({"verdict": true})),
+            _ if found("(not in the recording)").is_some() => done("There is no such page."),
             _ => match (found(r"Extracted (\d+)"), found(r"\[(\d+)\]<a[^\n]*\s+Doors")) {
                 (Some(code), _) => done(&code),
                 (_, Some(link)) => act(json!({"click": {"index": link.parse::<u32>().unwrap()}})),

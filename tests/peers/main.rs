@@ -8,6 +8,7 @@ mod faults;
 mod loops;
 mod methods;
 mod protocol;
+mod recordings;
 mod reports;
 mod steps;
 #[path = "../support/mod.rs"]

@@ -2,11 +2,14 @@
 
 #![allow(dead_code, reason = "each test target uses a part of this")]
 
+pub mod archives;
 mod mcp;
+pub mod members;
 pub mod readers;
 pub mod results;
 mod site;
-mod web;
+pub mod tls;
+pub mod web;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -55,6 +58,13 @@ impl Home {
     pub fn with_stand_in(self, variable: &str, script: &str) -> Self {
         let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stand-ins").join(script);
         self.with("PATH", "/usr/bin:/bin").with(variable, format!("sh '{}'", script.display()))
+    }
+
+    /// Trusts the authority of [`Web::secure`], as a user trusts a company's.
+    pub fn trusting_the_tests(self) -> Self {
+        self.write("company.pem", tls::authority());
+        let file = self.path("company.pem").display().to_string();
+        self.with("SSL_CERT_FILE", file)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

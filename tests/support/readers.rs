@@ -13,7 +13,10 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(method: &str, flags: &str) -> Self {
-        let (web, home) = (Web::new(), Home::new());
+        Self::of(Web::new(), Home::new(), method, flags)
+    }
+
+    pub fn of(web: Web, home: Home, method: &str, flags: &str) -> Self {
         let mut mcp = home.serve(&format!("--method {method} {} {flags}", web.allowed()));
         let mut openers = mcp
             .tools()
@@ -53,6 +56,11 @@ macro_rules! reader_tests {
     ($module:ident, $method:literal) => {
         mod $module {
             $crate::reader_tests!(@each $method: tells_content_from_block_pages, decodes_what_it_is_sent, reaches_only_what_is_allowed, survives_bad_pages);
+
+            #[test]
+            fn is_logged_in_recorded_and_replayed() {
+                $crate::support::members::is_logged_in_recorded_and_replayed($method, $method == "playwright-mcp");
+            }
         }
     };
     ($module:ident, $method:literal, browser) => {
@@ -60,6 +68,11 @@ macro_rules! reader_tests {
             #[test]
             fn does_all_that_a_browser_must() {
                 $crate::support::readers::browser($method);
+            }
+
+            #[test]
+            fn is_logged_in_recorded_and_replayed() {
+                $crate::support::members::is_logged_in_recorded_and_replayed($method, true);
             }
         }
     };

@@ -12,10 +12,14 @@ use axum::middleware::{Next, from_fn};
 use axum::response::{Html, Redirect};
 use axum::routing::get;
 use flate2::{Compression, write::GzEncoder};
+use tokio_rustls::TlsAcceptor;
+
+use super::tls::TlsListener;
 
 pub struct Web {
     /// `127.0.0.1:PORT`.
     pub host: String,
+    scheme: &'static str,
     requests: Arc<Mutex<Vec<String>>>,
     runtime: Option<tokio::runtime::Runtime>,
 }
@@ -29,6 +33,15 @@ impl Web {
     }
 
     pub fn of(router: Router) -> Self {
+        Self::start(router, None)
+    }
+
+    /// Over HTTPS, with a certificate from [`super::tls::authority`].
+    pub fn secure(router: Router) -> Self {
+        Self::start(router, Some(super::tls::acceptor()))
+    }
+
+    fn start(router: Router, tls: Option<TlsAcceptor>) -> Self {
         let requests = Arc::<Mutex<Vec<String>>>::default();
         let log = requests.clone();
         let router = router.layer(from_fn(move |request: Request, next: Next| {
@@ -42,12 +55,18 @@ impl Web {
             .unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let host = listener.local_addr().unwrap().to_string();
-        runtime.spawn(async { axum::serve(listener, router).await });
-        Self { host, requests, runtime: Some(runtime) }
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        match tls {
+            Some(tls) => {
+                runtime.spawn(async { axum::serve(TlsListener(listener, tls), router).await })
+            }
+            None => runtime.spawn(async { axum::serve(listener, router).await }),
+        };
+        Self { host, scheme, requests, runtime: Some(runtime) }
     }
 
     pub fn url(&self, path: &str) -> String {
-        format!("http://{}{path}", self.host)
+        format!("{}://{}{path}", self.scheme, self.host)
     }
 
     /// The flags that let a server reach this host and no other.
@@ -81,13 +100,13 @@ impl Drop for Web {
     }
 }
 
-fn gzip(content: &[u8]) -> Vec<u8> {
+pub fn gzip(content: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(content).unwrap();
     encoder.finish().unwrap()
 }
 
-fn pages() -> Router {
+pub fn pages() -> Router {
     const CHALLENGE: Html<&str> = Html(
         "<title>Just a moment...</title><p>Verifying you are human. This may take a few seconds.</p>",
     );
