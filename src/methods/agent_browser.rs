@@ -219,12 +219,14 @@ impl Driver for AgentBrowser {
         // An empty file of settings keeps the user's own from being read.
         let settings = env.folder.path().join("settings.json");
         std::fs::write(&settings, "{}")?;
+        // Given no address, Chromium opens its start page, which on Debian is a search engine's.
+        let arguments = [env.flags(), vec!["about:blank".into()]].concat();
         let tool = env
             .confine(AGENT_BROWSER.find()?)
             .env("AGENT_BROWSER_CONFIG", settings)
             .env("AGENT_BROWSER_SOCKET_DIR", env.folder.path())
             .env("AGENT_BROWSER_EXECUTABLE_PATH", &env.executable)
-            .env("AGENT_BROWSER_ARGS", env.flags().join("\n"))
+            .env("AGENT_BROWSER_ARGS", arguments.join("\n"))
             .env("NO_COLOR", "1");
         Ok(Self { daemon: Daemon::new(NAME, tool, setup), said: String::new() })
     }

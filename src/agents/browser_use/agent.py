@@ -14,16 +14,15 @@ from typing import Any
 
 from anthropic import Omit
 from anthropic.types import Message
-from browser_use import Agent, BrowserSession
+from browser_use import Agent, BrowserProfile, BrowserSession
 from browser_use.browser.watchdogs.aboutblank_watchdog import AboutBlankWatchdog
 from browser_use.llm.anthropic.chat import ChatAnthropic
 
 # The model is told how many steps are left, so their number must lie well beyond our own limit.
 DEFAULT_STEPS = 500
 SECONDS_TO_DESCRIBE = 20
-# Its own rule lets file://localhost/ through, which no proxy would see. The last is the tab that
-# Debian's Chromium opens with; closing that during the start can hang the browser.
-ALLOWED = ["http://*", "https://*", "chrome://new-tab-page-third-party/*"]
+# Its own rule lets file://localhost/ through, which no proxy would see.
+ALLOWED = ["http://*", "https://*"]
 
 
 @dataclass
@@ -115,7 +114,14 @@ async def leave_blank(self: AboutBlankWatchdog) -> None:
     """In place of the animation on a blank tab, which loads a logo from browser-use's server."""
 
 
+def start_on_a_blank_page() -> None:
+    """Debian's Chromium would open a search engine, and `args` takes no address."""
+    flags = BrowserProfile.get_args
+    BrowserProfile.get_args = lambda self: [*flags(self), "about:blank"]  # type: ignore[method-assign]
+
+
 def main() -> None:
+    start_on_a_blank_page()
     AboutBlankWatchdog._show_dvd_screensaver_on_about_blank_tabs = leave_blank  # type: ignore[method-assign]
     line = Line()
     asyncio.run(run(Job(**line.read()), line))

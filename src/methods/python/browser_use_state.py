@@ -5,7 +5,7 @@ import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from browser_use import BrowserSession
+from browser_use import BrowserProfile, BrowserSession
 from protocol import Launch, serve
 
 T = TypeVar("T")
@@ -49,4 +49,11 @@ async def start(launch: Launch) -> BrowserSession:
     return session
 
 
+def start_on_a_blank_page() -> None:
+    """Debian's Chromium would open a search engine, and `args` takes no address."""
+    flags = BrowserProfile.get_args
+    BrowserProfile.get_args = lambda self: [*flags(self), "about:blank"]  # type: ignore[method-assign]
+
+
+start_on_a_blank_page()
 serve(BrowserUse)
