@@ -114,3 +114,26 @@ fn a_models_api_is_not_recorded() {
     recording(&home, &api).open("raw_fetch_open", &api.url("/")).assert("ok", "favourite stone");
     assert!(!unzipped(&home, "site.warc.gz").contains(&api.host));
 }
+
+#[test]
+fn the_walkthrough_works_as_it_is_written() {
+    let page = |words| get(Html(html(words)));
+    let shop = Web::secure(
+        Router::new()
+            .route("/", page("Welcome. <a href=/returns>Returns</a>"))
+            .route("/pricing", page("The Team plan costs $49 a month."))
+            .route("/returns", page("You have 30 days.")),
+    );
+    let text = include_str!("../../docs/your-sites.md").replace("shop.example", &shop.host);
+    let home = Home::bare().trusting_the_tests();
+    let blocks = |language| text.split("```").filter_map(move |block| block.strip_prefix(language));
+    home.write("bench/tasks.json", blocks("json\n").next().unwrap());
+    let script = blocks("sh\n").collect::<String>().replace("\\\n", "");
+    let mut commands = script.lines().filter_map(|line| line.strip_prefix("agent-bench "));
+    home.succeed(commands.next().unwrap());
+    drop(shop);
+    assert_eq!(commands.map(|command| home.succeed(command)).count(), 4);
+    let rows = home.lines("results/now/trials.jsonl");
+    let correct = rows.iter().filter(|row| row["outcome"] == "correct").count();
+    assert!(correct >= 4 && rows.iter().all(|row| row["misses"].is_null()), "{rows:?}");
+}
