@@ -53,7 +53,7 @@ impl Reply {
             self = Failure::from(miss).into();
         }
         *self.metrics.wire_bytes.get_or_insert(0) += traffic.bytes;
-        self.metrics.misses.resources += traffic.missed_resources;
+        self.metrics.misses += traffic.side_misses;
         self
     }
 
@@ -121,7 +121,7 @@ impl From<Failure> for Reply {
         let is = |cause| failure.cause == Some(cause);
         let metrics = Metrics {
             account_fault: is(Cause::Account),
-            misses: Misses { pages: is(Cause::NotRecorded).into(), resources: 0 },
+            misses: Misses { pages: is(Cause::NotRecorded).into(), ..Misses::default() },
             ..Metrics::default()
         };
         Self {

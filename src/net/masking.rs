@@ -18,7 +18,7 @@ use url::Url;
 
 use super::logins::{cookie_pairs, set_cookie_pair};
 use super::message::{WholeRequest, WholeResponse, header};
-use crate::text::{REDACTED, SHORTEST_SECRET, Secrets};
+use crate::text::{REDACTED, SHORTEST_SECRET, Secrets, redact};
 
 /// A site may renew a cookie with every response, so only this many secrets are remembered.
 const MOST_KNOWN: usize = 500;
@@ -26,6 +26,8 @@ const MOST_KNOWN: usize = 500;
 /// Who is kept from a secret.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum HiddenFrom {
+    /// It looked like a secret, and proved to be the name of a page.
+    Nobody,
     /// The tool has typed it, or needs it to fill in a form.
     Recording,
     ToolsToo,
@@ -44,8 +46,10 @@ impl Masker {
     pub(super) fn learn(&self, value: &str, hidden_from: HiddenFrom) {
         let mut known = self.0.write();
         if let Some(place) = known.iter().position(|secret| secret.value == value) {
-            let again = known.remove(place);
-            return known.extend(again);
+            let again = known.remove(place).filter(|it| it.hidden_from != HiddenFrom::Nobody);
+            if let Some(again) = again {
+                return known.push_back(again);
+            }
         }
         let decoded = percent_decode_str(value).decode_utf8_lossy();
         if value.len() >= SHORTEST_SECRET
@@ -58,10 +62,17 @@ impl Masker {
         }
     }
 
-    /// Learns the value of a header that logs in: `TOKEN`, `Bearer TOKEN` or `Basic BASE64`.
+    /// Learns the value of a header that logs in: `TOKEN`, `Bearer TOKEN`, `Basic BASE64`, or a
+    /// list such as `Token token=TOKEN, user=NAME`.
     pub(super) fn learn_credentials(&self, value: &str, hidden_from: HiddenFrom) {
-        let token = value.rsplit(' ').next().unwrap_or_default();
-        self.learn(token, hidden_from);
+        self.learn(value.rsplit(' ').next().unwrap_or_default(), hidden_from);
+        for part in value.split([' ', ',', ';']) {
+            let (name, value) = part.split_once('=').unwrap_or(("", part));
+            let value = value.trim_matches('"');
+            if is_secret_cookie(name, value) {
+                self.learn(value, hidden_from);
+            }
+        }
         let basic = value.strip_prefix("Basic ").and_then(|it| BASE64_STANDARD.decode(it).ok());
         if let Some((_, password)) =
             String::from_utf8_lossy(&basic.unwrap_or_default()).split_once(':')
@@ -70,16 +81,28 @@ impl Masker {
         }
     }
 
-    pub(super) fn learn_cookie(&self, (name, value): (&str, &str)) {
+    /// Learns a cookie that was sent to `url`, or set by it.
+    pub(super) fn learn_cookie(&self, (name, value): (&str, &str), url: &Url) {
         let value = value.trim_matches('"');
-        if is_secret_cookie(name, value) {
-            // A form has to repeat its token against forgery, which alone logs nobody in.
-            let is_for_forms = regex!("(?i)[cx]srf").is_match(name);
-            self.learn(
-                value,
-                if is_for_forms { HiddenFrom::Recording } else { HiddenFrom::ToolsToo },
-            );
+        if !is_secret_cookie(name, value) {
+            return;
         }
+        // To mask the order in `last_viewed=ORD-2026-0111` would give all orders one address.
+        let names_a_page = || {
+            let is_it =
+                |it: &KnownSecret| it.value == value && it.hidden_from == HiddenFrom::Nobody;
+            redact(&url[url::Position::BeforePath..]).contains(value)
+                || self.0.read().iter().any(is_it)
+        };
+        let hidden_from = if !is_secret_name(name) && names_a_page() {
+            HiddenFrom::Nobody
+        } else if regex!("(?i)[cx]srf").is_match(name) {
+            // A form has to repeat its token against forgery, which alone logs nobody in.
+            HiddenFrom::Recording
+        } else {
+            HiddenFrom::ToolsToo
+        };
+        self.learn(value, hidden_from);
     }
 
     /// Learns the secrets in a request as the tool made it.
@@ -87,7 +110,7 @@ impl Masker {
         for (name, value) in &request.headers {
             let value = String::from_utf8_lossy(value.as_bytes());
             if name == COOKIE {
-                cookie_pairs(&value).for_each(|cookie| self.learn_cookie(cookie));
+                cookie_pairs(&value).for_each(|cookie| self.learn_cookie(cookie, &request.url));
             } else if is_secret_header(name) {
                 self.learn_credentials(&value, HiddenFrom::Recording);
             }
@@ -103,9 +126,9 @@ impl Masker {
         }
     }
 
-    pub(super) fn learn_response(&self, headers: &HeaderMap) {
+    pub(super) fn learn_response(&self, url: &Url, headers: &HeaderMap) {
         let lines = headers.get_all(SET_COOKIE).into_iter().filter_map(|line| line.to_str().ok());
-        lines.filter_map(set_cookie_pair).for_each(|cookie| self.learn_cookie(cookie));
+        lines.filter_map(set_cookie_pair).for_each(|cookie| self.learn_cookie(cookie, url));
     }
 
     pub(super) fn mask(&self, bytes: Bytes, audience: HiddenFrom) -> Bytes {
@@ -180,12 +203,20 @@ pub(super) fn is_secret_header(name: &HeaderName) -> bool {
 /// Cookies also hold plain settings, such as `theme=default` or the user's name. To replace those
 /// would change the text of a page, and break its links and scripts.
 fn is_secret_cookie(name: &str, value: &str) -> bool {
-    if regex!("(?i)sess|sid|token|auth|key|pass|secret|jwt|[cx]srf").is_match(name) {
+    if is_secret_name(name) {
         return !regex!("^[a-z]{0,7}$").is_match(value);
     }
-    let is_address = regex!("(?i)^(/|%2f|http)").is_match(value);
-    let is_name = regex!("(?i)user|name").is_match(name);
-    value.len() >= 12 && value.contains(|c: char| c.is_ascii_digit()) && !is_address && !is_name
+    let value = percent_decode_str(value).decode_utf8_lossy();
+    let is_address = value.starts_with('/') || value.contains("://");
+    let has_digit = value.contains(|c: char| c.is_ascii_digit());
+    let shortest = if has_digit && !regex!("(?i)user|name").is_match(name) { 12 } else { 20 };
+    value.len() >= shortest && !is_address
+}
+
+/// `sid` and `auth` are, and `sidebar` and `author` are not.
+fn is_secret_name(cookie: &str) -> bool {
+    regex!("(?i)sess|token|secret|jwt|[cx]srf|passw|auth([^o]|ori|$)|(sid|key|pass)([^a-z]|$)")
+        .is_match(cookie)
 }
 
 /// A parameter of a URL that is beyond doubt a secret. Others, such as `key` or `code`, may be all
@@ -238,11 +269,34 @@ mod tests {
             "dotcom_user=octocat123456",
             "sid=deleted",
             "back=/a/2024/intro",
+            "tz=America%2FLos_Angeles",
+            "sidebar=expanded",
+            "author=Shakespeare",
         ] {
             let (name, value) = cookie.split_once('=').unwrap();
             assert!(!is_secret_cookie(name, value), "{cookie}");
         }
         assert!(is_secret_cookie("sid", "hunter2") && is_secret_cookie("x", "9f8e7d6c5b4a"));
+        assert!(is_secret_cookie("remember_user", "XkQpZrTvBnMwLsHdGyJc"));
+    }
+
+    #[test]
+    fn a_cookie_that_names_its_page_stays_unless_it_is_a_session() {
+        let masker = Masker::default();
+        let page = "https://example.com/ORD-2026-0111/9f8e7d6c5b4a".parse().unwrap();
+        for url in [page, post("").url] {
+            masker.learn_cookie(("last_viewed", "ORD-2026-0111"), &url);
+            masker.learn_cookie(("session", "9f8e7d6c5b4a"), &url);
+        }
+        let masked = masker.mask("ORD-2026-0111 9f8e7d6c5b4a".into(), HiddenFrom::Recording);
+        assert_eq!(masked, "ORD-2026-0111 REDACTED");
+    }
+
+    #[test]
+    fn a_token_is_found_anywhere_in_a_header() {
+        let masker = Masker::default();
+        masker.learn_credentials("Token token=\"TOPSECRET\", realm=shop", HiddenFrom::ToolsToo);
+        assert_eq!(masker.mask("TOPSECRET shop".into(), HiddenFrom::ToolsToo), "REDACTED shop");
     }
 
     proptest! {

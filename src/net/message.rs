@@ -37,13 +37,38 @@ pub(crate) enum RequestKind {
     Resource,
 }
 
+impl WholeRequest {
+    /// For a [`RequestKind::Resource`]: whether it is a script or data of the page's own site.
+    /// Images, styles and fonts add no text, and those of other sites mostly track or advertise.
+    pub(super) fn may_bring_content(&self) -> bool {
+        let Self { url, headers, .. } = self;
+        match header(headers, "sec-fetch-dest") {
+            // Over plain HTTP a browser names neither the destination nor the site.
+            "" => {
+                let referrer = Url::parse(header(headers, REFERER));
+                let is_media =
+                    regex::regex!(r"\.(woff2?|[ot]tf|mp[34]|webm)$").is_match(url.path());
+                !asks_for_asset(headers)
+                    && !is_media
+                    && referrer.is_ok_and(|page| page.host() == url.host())
+            }
+            "script" | "empty" => header(headers, "sec-fetch-site").starts_with("same-"),
+            _ => false,
+        }
+    }
+}
+
+fn asks_for_asset(headers: &HeaderMap) -> bool {
+    let accept = header(headers, ACCEPT);
+    accept.is_empty() || ["image/", "text/css"].iter().any(|it| accept.starts_with(it))
+}
+
 impl RequestKind {
     /// `has_page` is whether a page has already arrived, in the call or in the browser's tab.
     pub(super) fn of(url: &Url, headers: &HeaderMap, has_page: bool) -> Self {
         let (accept, is_referred) = (header(headers, ACCEPT), headers.contains_key(REFERER));
         let is_browser = header(headers, USER_AGENT).starts_with("Mozilla/");
-        let is_asset =
-            accept.is_empty() || ["image/", "text/css"].iter().any(|it| accept.starts_with(it));
+        let is_asset = asks_for_asset(headers);
         match header(headers, "sec-fetch-dest") {
             _ if url.path() == "/robots.txt" => Self::SideDocument,
             _ if headers.contains_key("sec-purpose") => Self::SideDocument,

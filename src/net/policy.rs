@@ -67,6 +67,10 @@ impl AllowedHost {
         Some(Self { host: url.host()?.to_owned(), port: url.port_or_known_default() })
     }
 
+    pub(super) fn has_port(&self) -> bool {
+        self.port.is_some()
+    }
+
     pub(super) fn covers(&self, url: &Url) -> bool {
         url.host().is_some_and(|host| host.to_owned() == self.host)
             && self.port.is_none_or(|port| Some(port) == url.port_or_known_default())

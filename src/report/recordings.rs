@@ -22,8 +22,9 @@ pub(super) fn write<S: Settings>(out: &mut Document, results: &Results<S>) {
     }
     if *logged_in {
         out.paragraph(
-            "The proxy logged the tools in, so those sites saw its TLS client and not the tool's. \
-             This folder may hold text of private pages, and none of the logins.",
+            "The proxy added the logins to requests for their own hosts, which saw its TLS client \
+             and not the tool's. This folder may hold text of private pages. Where a page \
+             repeated a login, the tools got REDACTED in its place.",
         );
     }
     let Some(recording) = replay else { return };

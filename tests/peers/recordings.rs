@@ -77,8 +77,30 @@ fn a_browser_gets_only_the_resource_it_asked_for_and_its_misses_are_counted() {
     let plain = mcp.open("browser_navigate", "http://zoo.example/plain");
     assert_eq!(
         plain.assert("ok", "Over plain HTTP.").line["metrics"]["misses"],
-        json!({"pages": 0, "resources": 2})
+        json!({"pages": 0, "resources": 2, "content": 0})
     );
+}
+
+#[test]
+fn a_trial_that_lacked_the_sites_script_is_invalid_and_one_that_lacked_an_image_is_not() {
+    let pages = [
+        ("https://zoo.example/a", "<script src=/price.js></script>", "invalid"),
+        ("http://zoo.example/b", "<script src=/price.js></script>", "invalid"),
+        ("https://zoo.example/c", "<img src=/a.png><script src=//ads.test/a.js></script>", "wrong"),
+    ];
+    let home = Home::new();
+    home.write(
+        "zoo.warc",
+        pages.map(|(url, tag, _)| page(url, &format!("Tickets. {tag}"))).concat(),
+    );
+    let tasks = pages.map(|(url, ..)| json!({"id": url, "url": url, "goal": "?", "expect": "$49"}));
+    home.write("tasks.json", json!(tasks).to_string());
+    home.succeed("run --tasks tasks.json --method playwright-mcp --replay zoo.warc --out out");
+    let rows = home.lines("out/trials.jsonl");
+    for (url, _, outcome) in pages {
+        let row = rows.iter().find(|row| row["task"] == url).unwrap();
+        assert_eq!(row["outcome"], outcome, "{row}");
+    }
 }
 
 #[test]

@@ -128,7 +128,7 @@ impl AttemptState {
                 HelperEvent::Request { body, document } => {
                     let traffic = env.proxy.take_traffic();
                     let pages = traffic.missed_page().is_some().into();
-                    self.misses += Misses { pages, resources: traffic.missed_resources };
+                    self.misses += Misses { pages, ..traffic.side_misses };
                     self.failures.extend(traffic.failures);
                     if let Some(Ok(document)) = document.as_deref().map(serde_json::from_str) {
                         self.see(&document);

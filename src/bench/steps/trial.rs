@@ -94,9 +94,10 @@ pub(super) async fn run(
     let verdict = trial.play().await;
     trial.client.shut_down().await;
     let mut row = trial.row;
+    let miss = trial.miss.as_deref().or(row.misses.excuse());
     (row.outcome, row.reason) = match verdict {
-        Err(_) if trial.miss.is_some() => {
-            (StepsOutcome::Invalid, trial.miss.map(|miss| run.scenario.secrets.hide(&miss)))
+        Err(_) if miss.is_some() => {
+            (StepsOutcome::Invalid, miss.map(|miss| run.scenario.secrets.hide(miss)))
         }
         Err(fault) => {
             // Cut only after hiding: half a secret would not be recognised.

@@ -96,15 +96,15 @@ pub(super) fn grade(
     }
 }
 
-/// A trial that failed after it went to a page that the recording lacks might have done well live.
+/// A trial that failed for want of something in the recording says nothing of its method.
 pub(super) fn excuse_miss(row: &mut Trial, lines: &[LedgerLine]) {
-    if row.misses.pages == 0 || !row.is_graded() || row.outcome == Grade::Correct {
+    let Some(excuse) = row.misses.excuse() else { return };
+    if !row.is_graded() || row.outcome == Grade::Correct {
         return;
     }
     let missed =
         lines.iter().filter_map(LedgerLine::call).find(|call| call.metrics.misses.pages > 0);
     let reason = missed.and_then(|call| call.reason.as_deref());
-    (row.outcome, row.reason) =
-        because(Grade::Invalid, reason.unwrap_or("a page is not in the recording"));
+    (row.outcome, row.reason) = because(Grade::Invalid, reason.unwrap_or(excuse));
     row.limit = None;
 }

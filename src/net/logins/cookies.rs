@@ -64,7 +64,7 @@ fn parse(text: &str) -> Result<Vec<Cookie>> {
     cookies.retain(|cookie| !cookie.has_expired());
     ensure!(!cookies.is_empty(), "every cookie has expired; log in again and save them anew");
     for Cookie { name, value, .. } in &cookies {
-        let is_valid = HeaderValue::from_str(&format!("{name}={value}")).is_ok();
+        let is_valid = HeaderValue::from_bytes(format!("{name}={value}").as_bytes()).is_ok();
         ensure!(is_valid, "the cookie {name:?} holds a control character");
     }
     // A browser sends the cookies with longer paths first.

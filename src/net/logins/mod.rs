@@ -8,9 +8,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::AllowedHost;
 use super::masking::{HiddenFrom, Masker};
-use super::message::{WholeRequest, header};
+use super::message::{RequestKind, WholeRequest, header};
+use super::{AllowedHost, is_private_host};
 use cookies::Cookie;
 
 pub(super) use cookies::{cookie_pairs, set_cookie_pair};
@@ -29,6 +29,14 @@ struct HostHeader {
     value: String,
 }
 
+impl HostHeader {
+    /// A link to `http://` must not send it over the internet in clear, unless its port asks for that.
+    fn is_sent_to(&self, url: &Url) -> bool {
+        let is_safe = url.scheme() == "https" || is_private_host(url);
+        self.host.covers(url) && (is_safe || self.host.has_port())
+    }
+}
+
 impl Logins {
     pub(super) fn is_empty(&self) -> bool {
         self.cookies.is_empty() && self.headers.is_empty()
@@ -37,7 +45,7 @@ impl Logins {
     /// Whether there is a login for some page of this host.
     pub(super) fn covers(&self, url: &Url) -> bool {
         self.cookies.iter().any(|cookie| cookie.is_for_host(url))
-            || self.headers.iter().any(|header| header.host.covers(url))
+            || self.headers.iter().any(|header| header.is_sent_to(url))
     }
 
     /// Adds the logins for a request's host, and tells the masker of each.
@@ -48,7 +56,7 @@ impl Logins {
         let WholeRequest { url, headers, .. } = request;
         let sent = self.cookies.iter().filter(|cookie| cookie.is_sent_to(url));
         let mut cookies = Vec::from_iter(sent.map(|it| (it.name.as_str(), it.value.as_str())));
-        for HostHeader { name, value, .. } in self.headers.iter().filter(|it| it.host.covers(url)) {
+        for HostHeader { name, value, .. } in self.headers.iter().filter(|it| it.is_sent_to(url)) {
             if COOKIE == name.as_str() {
                 cookies.extend(cookie_pairs(value));
             } else if let (Ok(name), Ok(parsed)) = (name.parse::<HeaderName>(), value.parse()) {
@@ -59,23 +67,29 @@ impl Logins {
         if cookies.is_empty() {
             return;
         }
-        cookies.iter().for_each(|cookie| masker.learn_cookie(*cookie));
+        cookies.iter().for_each(|cookie| masker.learn_cookie(*cookie, url));
         let is_ours = |name| cookies.iter().any(|(ours, _)| *ours == name);
         let tools_own = cookie_pairs(header(headers, COOKIE)).filter(|(name, _)| !is_ours(*name));
         let all = cookies.iter().copied().chain(tools_own);
         let line = all.map(|(name, value)| format!("{name}={value}")).join("; ");
-        if let Ok(line) = HeaderValue::from_str(&line) {
+        if let Ok(line) = HeaderValue::from_bytes(line.as_bytes()) {
             headers.insert(COOKIE, line);
         }
     }
 
     /// Whether a page of some other site made a browser send this. With the login it would act in
     /// the user's name. As under a browser's `SameSite=Lax`, such a page may still link to ours.
-    fn is_forged(&self, WholeRequest { method, headers, .. }: &WholeRequest) -> bool {
-        let is_link = method.is_safe() && header(headers, "sec-fetch-dest") == "document";
-        let mut initiators = [ORIGIN, REFERER].into_iter().map(|name| header(headers, name));
-        let is_ours = initiators.any(|url| Url::parse(url).is_ok_and(|url| self.covers(&url)));
-        header(headers, "sec-fetch-site") == "cross-site" && !is_link && !is_ours
+    fn is_forged(&self, WholeRequest { method, url, headers, .. }: &WholeRequest) -> bool {
+        let is_link = method.is_safe() && RequestKind::of(url, headers, false) == RequestKind::Page;
+        let initiators = [ORIGIN, REFERER].map(|name| header(headers, name));
+        let is_ours =
+            initiators.iter().any(|url| Url::parse(url).is_ok_and(|url| self.covers(&url)));
+        let is_cross_site = match header(headers, "sec-fetch-site") {
+            // Over plain HTTP a browser does not say.
+            "" => initiators != ["", ""],
+            site => site == "cross-site",
+        };
+        is_cross_site && !is_link && !is_ours
     }
 
     /// Takes the renewals of our cookies out of a response, and keeps them for the next request.
@@ -92,5 +106,37 @@ impl Logins {
                 None => drop(headers.append(SET_COOKIE, line)),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gets_login(host: &str, method: &str, url: &str, origin: Option<&'static str>) -> bool {
+        let sources = LoginSources::from_flags(None, &[format!("{host}=X-Key: 123456")]).unwrap();
+        let headers = origin.map(|origin| (ORIGIN, HeaderValue::from_static(origin)));
+        let mut request = WholeRequest {
+            method: method.parse().unwrap(),
+            url: url.parse().unwrap(),
+            headers: headers.into_iter().collect(),
+            body: <_>::default(),
+        };
+        sources.load().unwrap().add_to(&mut request, &Masker::default());
+        request.headers.contains_key("x-key")
+    }
+
+    #[test]
+    fn a_header_crosses_the_internet_in_clear_only_to_a_port_that_it_names() {
+        assert!(gets_login("example.com", "GET", "https://example.com/", None));
+        assert!(!gets_login("example.com", "GET", "http://example.com/", None));
+        assert!(gets_login("example.com:80", "GET", "http://example.com/", None));
+        assert!(gets_login("wiki.lan", "GET", "http://wiki.lan/", None));
+    }
+
+    #[test]
+    fn another_sites_form_gets_no_login_over_plain_http() {
+        let post = |origin| gets_login("wiki.lan", "POST", "http://wiki.lan/delete", Some(origin));
+        assert!(post("http://wiki.lan") && !post("http://example.com") && !post("null"));
     }
 }

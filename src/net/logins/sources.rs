@@ -87,8 +87,11 @@ fn parse_header(text: &str) -> Result<HostHeader> {
     let (name, value) = header.split_once(':').ok_or_else(malformed)?;
     let host = host.trim().parse().map_err(|_| malformed())?;
     let name: HeaderName = name.trim().parse().map_err(|_| malformed())?;
+    let is_bare_variable = regex::regex!(r"(^|[\s=])\$[A-Z][A-Z\d_]*\s*$").is_match(value);
+    ensure!(!is_bare_variable, "a variable needs braces: write ${{NAME}}, not $NAME");
     let value = expand(value)?.trim().to_owned();
     ensure!(!value.is_empty(), "{name} has no value");
-    ensure!(HeaderValue::from_str(&value).is_ok(), "the value of {name} holds a control character");
+    let is_valid = HeaderValue::from_str(&value).is_ok();
+    ensure!(is_valid, "the value of {name} holds a character that is not printable ASCII");
     Ok(HostHeader { host, name: name.to_string(), value })
 }

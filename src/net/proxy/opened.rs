@@ -13,7 +13,7 @@ use hyper_util::rt::TokioIo;
 use url::{Position, Url};
 
 use super::upstream::Upstream;
-use super::{ProxyError, ToolConnection, splice};
+use super::{Misses, ProxyError, ToolConnection, splice};
 use crate::net::archive::ReplayError;
 use crate::net::gateway::Opener;
 use crate::net::masking::HiddenFrom;
@@ -30,6 +30,7 @@ impl ToolConnection {
         let (request, cap) = (self.read(request, url).await?, self.state.cap);
         // A browser asks for an icon, and for much else, that no page told it to.
         let is_of_page = request.headers.contains_key(REFERER) && url.path() != "/favicon.ico";
+        let is_content = kind == RequestKind::Resource && request.may_bring_content();
         let found = off_thread(move || {
             let archive = opener.archive.as_ref().expect("a replay has an archive");
             let answer = |request| archive.answer(request, kind, opener.is_block_page, cap);
@@ -46,8 +47,9 @@ impl ToolConnection {
         if traffic.replayed > cap as u64 {
             return Err(ProxyError::TooLarge(cap));
         }
-        traffic.missed_resources +=
-            u32::from(found.is_none() && kind != RequestKind::Page && is_of_page);
+        if found.is_none() && kind != RequestKind::Page && is_of_page {
+            traffic.side_misses += Misses { pages: 0, resources: 1, content: is_content.into() };
+        }
         found
             .map(WholeResponse::send)
             .ok_or_else(|| ProxyError::Missed(Box::new(url.clone()), kind))
@@ -72,7 +74,7 @@ impl ToolConnection {
         opener.logins.lock().add_to(&mut logged_in, &opener.masker);
 
         let (mut response, upstream) = self.send(&logged_in, &uri).await?;
-        opener.masker.learn_response(response.headers());
+        opener.masker.learn_response(url, response.headers());
         opener.logins.lock().take_renewals(url, response.headers_mut());
         let headers = opener.masker.headers_for_tool(std::mem::take(response.headers_mut()));
         let (status, site) = (response.status(), upstream.site.clone());

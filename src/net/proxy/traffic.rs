@@ -45,6 +45,9 @@ pub(crate) struct Misses {
     pub pages: u32,
     /// The scripts, styles, images, frames and data that pages asked for.
     pub resources: u32,
+    /// Of the resources, the site's own scripts and data, without which a page may lack content.
+    #[serde(default)]
+    pub content: u32,
 }
 
 #[derive(Debug, Default)]
@@ -54,7 +57,8 @@ pub(crate) struct Traffic {
     /// Bytes of bodies that came from an archive.
     pub(super) replayed: u64,
     pub failures: Vec<FailedRequest>,
-    pub missed_resources: u32,
+    /// Those beside the page itself, whose miss is among the `failures`.
+    pub side_misses: Misses,
     /// The status of the first page that the proxy could read, after redirects.
     pub status: Option<u16>,
     /// The page may have come through a tunnel, so what follows over plain HTTP is not it.
@@ -64,6 +68,15 @@ pub(crate) struct Traffic {
 impl Misses {
     pub(crate) fn is_none(&self) -> bool {
         *self == Self::default()
+    }
+
+    /// Why a trial that failed after these might have done well live.
+    pub(crate) fn excuse(&self) -> Option<&'static str> {
+        match self {
+            Self { pages: 1.., .. } => Some("a page is not in the recording"),
+            Self { content: 1.., .. } => Some("a page's script or data is not in the recording"),
+            _ => None,
+        }
     }
 }
 
@@ -82,7 +95,7 @@ impl Traffic {
                 && !failed.is_shown_in(output)
         };
         if self.status.is_some() {
-            self.missed_resources += self.failures.extract_if(.., is_side).count() as u32;
+            self.side_misses.resources += self.failures.extract_if(.., is_side).count() as u32;
         }
     }
 }
