@@ -153,6 +153,10 @@ impl<S: Settings> Destination<S> {
 
     /// Creates the folder, and keeps other runs out of it for as long as the plan lives.
     pub(crate) fn claim(self, asked: Manifest<S>) -> Result<Plan<S>> {
+        if asked.logged_in {
+            // It will hold private pages. A folder that cannot be made is reported by the claim.
+            let _ = crate::sys::create_private_dir(self.folder.path());
+        }
         let claim = self.folder.claim()?;
         Ok(Plan { _claim: Some(claim), ..self.preview(asked)? })
     }

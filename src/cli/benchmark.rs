@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::gateway::GatewayFlags;
+use super::gateway::{GatewayFlags, warn_of_unused_logins};
 use super::{Exit, Methods, note, show, stop_on_signal};
 use crate::bench::{Benchmark, Destination, Halt, Plan, Request, Runner};
 use crate::methods::{Registry, Spec};
@@ -69,6 +69,7 @@ pub(super) async fn execute<B: Benchmark>(
     gateway: Arc<Gateway>,
     progress_line: fn(&B::Row) -> Option<String>,
 ) -> Result<Exit> {
+    warn_of_unused_logins(&gateway, &plan.results.manifest.tasks);
     let runner = Runner::new(plan, registry, gateway, stop_on_signal()?);
     let total = plan.slots().len();
     let bar = progress_bar(total);

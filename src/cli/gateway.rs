@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use url::Url;
 
 use crate::methods::{self, Mode, Registry};
 use crate::net::{Gateway, GatewayOptions, LoginSources};
+use crate::results::TaskRecord;
 
 const HEADING: &str = "Recordings and logins";
 
@@ -54,11 +56,32 @@ impl LoginFlags {
 
 pub(super) fn open(options: GatewayOptions) -> Result<Arc<Gateway>> {
     let is_recording = options.record.is_some();
+    let earlier = options.record.clone().filter(|file| file.exists());
     let gateway = Gateway::open(options, methods::is_block_page)?;
     if is_recording && gateway.has_logins() {
         tracing::warn!(
             "the recording will hold the private pages themselves, though not the logins"
         );
+        if let Some(file) = earlier {
+            tracing::warn!(
+                "adding to {}: a replay serves a page's first visit, so use a new file if that \
+                 visit was not logged in",
+                file.display()
+            );
+        }
     }
     Ok(Arc::new(gateway))
+}
+
+/// A slip such as a missing `www.` would otherwise measure the page that asks for a login.
+pub(super) fn warn_of_unused_logins(gateway: &Gateway, tasks: &[TaskRecord]) {
+    let urls = tasks.iter().filter_map(|record| record.task.get("url")?.as_str()?.parse().ok());
+    let urls: Vec<Url> = urls.collect();
+    if let [first, ..] = &urls[..]
+        && gateway.has_logins()
+        && !urls.iter().any(|url| gateway.logs_in_to(url))
+    {
+        let site = first.origin().ascii_serialization();
+        tracing::warn!("no cookie or header is for {site}, or for the site of any other task");
+    }
 }

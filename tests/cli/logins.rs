@@ -1,5 +1,7 @@
 //! `--cookies` and `--header`: who gets them, and who does not.
 
+use std::os::unix::fs::PermissionsExt;
+
 use axum::Router;
 use axum::routing::get;
 use serde_json::json;
@@ -82,6 +84,20 @@ fn no_login_reaches_a_recording_or_a_results_folder_and_a_hosted_method_is_skipp
 }
 
 #[test]
+fn a_login_that_will_not_do_what_was_meant_is_warned_of() {
+    let (site, home) = (members::site(), Home::bare().trusting_the_tests());
+    let warnings = |flags: &str| {
+        let pages = format!("pages {} --method raw-fetch {flags}", site.url("/payroll"));
+        String::from_utf8(home.command(&pages).output().unwrap().stderr).unwrap()
+    };
+    let first = warnings("--record site.warc --header 'www.example.com=X-Key: 123456'");
+    assert!(first.contains("no cookie or header is for") && !first.contains("first visit"));
+    let second = warnings(&format!("--record site.warc {} --out out", login(&home, &site)));
+    assert!(second.contains("first visit") && !second.contains("no cookie or header"));
+    assert_eq!(home.path("out").metadata().unwrap().permissions().mode() & 0o077, 0);
+}
+
+#[test]
 fn a_bad_login_names_its_cause_and_not_its_secret() {
     let home = Home::bare();
     home.write(
@@ -96,6 +112,7 @@ fn a_bad_login_names_its_cause_and_not_its_secret() {
         (format!("--header 'Authorization: Bearer {TOKEN}'"), "HOST=NAME: VALUE"),
         (format!("--header 'Cookie: session={COOKIE}'"), "HOST=NAME: VALUE"),
         ("--header 'example.com=X-Key: ${UNSET}'".into(), "UNSET is not set"),
+        ("--header 'example.com=X-Key: $KEY'".into(), "needs braces"),
     ] {
         for command in ["serve", "pages", "attach claude"] {
             let error = home.fail(&format!("{command} {flags}"));

@@ -263,3 +263,17 @@ fn a_damaged_archive_gets_an_error_with_the_place() {
         assert!(!home.path("out").exists());
     }
 }
+
+#[test]
+fn a_har_with_only_the_start_of_a_page_is_warned_of() {
+    let home = Home::bare();
+    for (size, is_cut) in [(3_000_000, true), (100, false)] {
+        let content = json!({"size": size, "mimeType": "text/html", "text": html("The start.")});
+        let request = json!({"method": "GET", "url": "https://zoo.example/long"});
+        let entry = json!({"request": request, "response": {"status": 200, "content": content}});
+        home.write("zoo.har", json!({"log": {"entries": [entry]}}).to_string());
+        let output = home.command("pages --method raw-fetch --replay zoo.har").output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(said.contains("1 page, such as https://zoo.example/long"), is_cut, "{said}");
+    }
+}

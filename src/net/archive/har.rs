@@ -16,7 +16,9 @@ use url::Url;
 use super::indexer::{Indexer, RecordedRequest};
 use super::key::body_hash;
 use super::record::header_map;
+use crate::net::address;
 use crate::net::message::{WholeResponse, media_type};
+use crate::text::plural;
 
 #[derive(Deserialize)]
 struct HarEntry {
@@ -64,7 +66,11 @@ struct Content {
 
 pub(super) fn index(text: impl Read, indexer: &mut Indexer) -> Result<()> {
     let mut tabs_with_page = HashSet::new();
+    let mut incomplete = Vec::new();
     let entries = Each(|HarEntry { pageref, request, response }| {
+        if response.is_incomplete_page() {
+            incomplete.extend(address::for_ledger(&request.url));
+        }
         let (Ok(url), Some(response)) = (Url::parse(&request.url), response.whole()?) else {
             return Ok(());
         };
@@ -81,10 +87,26 @@ pub(super) fn index(text: impl Read, indexer: &mut Indexer) -> Result<()> {
     });
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(text));
     let read = Field("log", Field("entries", entries)).deserialize(&mut json);
-    read.and_then(|()| json.end()).context("the HAR is damaged")
+    read.and_then(|()| json.end()).context("the HAR is damaged")?;
+    if let Some(first) = incomplete.first() {
+        let pages = plural(incomplete.len(), "page");
+        tracing::warn!("the HAR lacks all or a part of the body of {pages}, such as {first}");
+    }
+    Ok(())
 }
 
 impl HarResponse {
+    /// A browser may drop a body, or keep only its start, and still give the whole size. Some
+    /// room is left, since the size may be that of another charset.
+    fn is_incomplete_page(&self) -> bool {
+        let Content { size, mime_type, text, .. } = &self.content;
+        let saved = text.as_ref().map_or(0, |text| text.len()) as f64;
+        let room = if saved == 0.0 { 0.0 } else { saved / 10.0 + 1000.0 };
+        self.status == 200
+            && mime_type.as_deref().is_some_and(|kind| media_type(kind) == "text/html")
+            && size.is_some_and(|size| size > saved + room)
+    }
+
     /// `None` for a request that failed, or whose body the browser did not save.
     fn whole(self) -> Result<Option<WholeResponse>> {
         let Content { size, mime_type, text, encoding } = self.content;
