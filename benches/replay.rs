@@ -26,7 +26,9 @@ fn main() {
     beside_loopback(&home, &mut mcp, "100 kB", &long);
     let mut mcp = open(&home, "a plain WARC of 2 kB pages", ["", ""], |url| page(url, &short));
     beside_loopback(&home, &mut mcp, "2 kB", &short);
-    open(&home, "a HAR of 100 kB pages", [r#"{"log":{"entries":["#, "{}]}}"], |url| {
+    // The last entry, which has no comma after it, is a request that failed.
+    let end = r#"{"request":{"method":"GET","url":""},"response":{"status":0}}]}}"#;
+    open(&home, "a HAR of 100 kB pages", [r#"{"log":{"entries":["#, end], |url| {
         let response =
             json!({"status": 200, "content": {"mimeType": "text/html", "text": html(&long)}});
         format!("{},", json!({"request": {"method": "GET", "url": url}, "response": response}))
