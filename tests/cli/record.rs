@@ -132,7 +132,8 @@ fn the_walkthrough_works_as_it_is_written() {
     let mut commands = script.lines().filter_map(|line| line.strip_prefix("agent-bench "));
     home.succeed(commands.next().unwrap());
     drop(shop);
-    assert_eq!(commands.map(|command| home.succeed(command)).count(), 4);
+    let reports = Vec::from_iter(commands.map(|command| home.succeed(command)));
+    assert_eq!(reports.len(), 4);
     let rows = home.lines("results/now/trials.jsonl");
     let correct = rows.iter().filter(|row| row["outcome"] == "correct").count();
     assert!(correct >= 4 && rows.iter().all(|row| row["misses"].is_null()), "{rows:?}");
