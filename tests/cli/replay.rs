@@ -267,9 +267,13 @@ fn a_damaged_archive_gets_an_error_with_the_place() {
 #[test]
 fn a_har_with_only_the_start_of_a_page_is_warned_of() {
     let home = Home::bare();
-    for (size, is_cut) in [(3_000_000, true), (100, false)] {
+    let cases =
+        [(3_000_000, "document", true), (100, "document", false), (3_000_000, "iframe", false)];
+    for (size, destination, is_cut) in cases {
         let content = json!({"size": size, "mimeType": "text/html", "text": html("The start.")});
-        let request = json!({"method": "GET", "url": "https://zoo.example/long"});
+        let headers = json!([{"name": "Sec-Fetch-Dest", "value": destination}]);
+        let request =
+            json!({"method": "GET", "url": "https://zoo.example/long", "headers": headers});
         let entry = json!({"request": request, "response": {"status": 200, "content": content}});
         home.write("zoo.har", json!({"log": {"entries": [entry]}}).to_string());
         let output = home.command("pages --method raw-fetch --replay zoo.har").output().unwrap();

@@ -17,7 +17,7 @@ use super::indexer::{Indexer, RecordedRequest};
 use super::key::body_hash;
 use super::record::header_map;
 use crate::net::address;
-use crate::net::message::{WholeResponse, media_type};
+use crate::net::message::{RequestKind, WholeResponse, media_type};
 use crate::text::plural;
 
 #[derive(Deserialize)]
@@ -68,17 +68,20 @@ pub(super) fn index(text: impl Read, indexer: &mut Indexer) -> Result<()> {
     let mut tabs_with_page = HashSet::new();
     let mut incomplete = Vec::new();
     let entries = Each(|HarEntry { pageref, request, response }| {
-        if response.is_incomplete_page() {
-            incomplete.extend(address::for_ledger(&request.url));
+        let Ok(url) = Url::parse(&request.url) else { return Ok(()) };
+        let headers = headers(&request.headers);
+        let has_page = pageref.as_ref().is_some_and(|tab| tabs_with_page.contains(tab));
+        if response.is_incomplete_html()
+            && RequestKind::of(&url, &headers, has_page) == RequestKind::Page
+        {
+            incomplete.extend(address::for_ledger(url.as_str()));
         }
-        let (Ok(url), Some(response)) = (Url::parse(&request.url), response.whole()?) else {
-            return Ok(());
-        };
+        let Some(response) = response.whole()? else { return Ok(()) };
         let request = RecordedRequest {
             method: request.method.parse().context("the method is malformed")?,
-            headers: headers(&request.headers),
+            headers,
             body_hash: body_hash(&request.post_data.and_then(|data| data.text).unwrap_or_default()),
-            has_page: pageref.as_ref().is_some_and(|tab| tabs_with_page.contains(tab)),
+            has_page,
         };
         if url.scheme().starts_with("http") && indexer.add_exchange(&url, request, &response)? {
             tabs_with_page.extend(pageref);
@@ -98,7 +101,7 @@ pub(super) fn index(text: impl Read, indexer: &mut Indexer) -> Result<()> {
 impl HarResponse {
     /// A browser may drop a body, or keep only its start, and still give the whole size. Some
     /// room is left, since the size may be that of another charset.
-    fn is_incomplete_page(&self) -> bool {
+    fn is_incomplete_html(&self) -> bool {
         let Content { size, mime_type, text, .. } = &self.content;
         let saved = text.as_ref().map_or(0, |text| text.len()) as f64;
         let room = if saved == 0.0 { 0.0 } else { saved / 10.0 + 1000.0 };
