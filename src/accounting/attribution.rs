@@ -47,7 +47,7 @@ impl Timeline {
             builder.add(main, &session.pending, &session.requests[last.request], false);
         }
         let TimelineBuilder { mut turns, unlisted, .. } = builder;
-        turns.extend(unlisted.rest(turns.iter().filter_map(|turn| turn.at).max()));
+        turns.extend(unlisted.rest(session, turns.iter().filter_map(|turn| turn.at).max()));
         Self { turns, text: additions.map(|added| added.size).sum::<Size>().text }
     }
 }

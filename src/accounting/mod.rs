@@ -43,6 +43,7 @@ mod statement;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod tool_requests;
 mod uncounted;
 mod unlisted;
 mod what_if;

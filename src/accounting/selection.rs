@@ -70,15 +70,18 @@ impl RunningSum {
 
 impl Timeline {
     /// The same requests, with nothing in them but the calls and results of the `wanted` tools.
-    pub(crate) fn only(&self, wanted: impl Fn(&str) -> bool) -> Self {
+    pub(crate) fn only<'a>(&'a self, wanted: impl Fn(&str) -> bool) -> Self {
         let is_wanted = |segment: &Segment| {
             segment.kind == SegmentKind::Result && segment.tool.as_deref().is_some_and(&wanted)
         };
         let mut selection = Selection::new(
             |segment: &Segment, _| if is_wanted(segment) { segment.tokens } else { 0 },
         );
-        let narrow = |turn| {
+        let narrow = |turn: &'a Turn| {
             let charge = selection.next(turn);
+            if turn.made_by_tool().is_some_and(&wanted) {
+                return turn.clone();
+            }
             let listed = turn.joined.iter().filter(|it| !it.folded && is_wanted(it));
             let mut joined = Vec::from_iter(listed.cloned());
             if turn.folded_tokens() > 0 {

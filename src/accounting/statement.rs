@@ -61,11 +61,11 @@ pub(crate) struct Delivery<'a> {
 /// A bill in the parts that a choice of tool does and does not change.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Parts {
-    /// The system prompt, the user's text, the program's reminders and its side requests, and fees.
+    /// The system prompt, the user's text, the program's reminders and its side requests.
     pub overhead: Amount,
     /// Those of MCP servers.
     pub definitions: Amount,
-    /// In the request that first carried each.
+    /// In the request that first carried each. A tool's own model requests and fees are here too.
     pub results: Amount,
     /// The same results in later requests.
     pub rereads: Amount,
@@ -110,6 +110,12 @@ impl<'a> Statement<'a> {
             for segment in turn.joined.iter().filter(|segment| !segment.folded) {
                 statement.join(segment, &turn.thread, prompt, quote.as_ref());
             }
+            // A tool pays for the response to its own request too.
+            if let (Some(quote), Some(_), Some(item)) =
+                (&quote, turn.made_by_tool(), statement.items.last_mut())
+            {
+                item.first += quote.amount(quote.output);
+            }
         }
         prompts.values_mut().for_each(|prompt| statement.truncate(prompt, 0));
         statement
@@ -119,11 +125,12 @@ impl<'a> Statement<'a> {
     fn charge(&mut self, turn: &'a Turn, quote: &Quote) {
         let mut output = quote.amount(quote.output);
         output.lower_bound |= turn.uncounted.responses > 0;
-        *match turn.reset {
-            Some(Reset::Unlisted) => &mut self.unlisted_output,
-            Some(Reset::Side) => &mut self.side_output,
-            _ => &mut self.output,
-        } += output;
+        match turn.reset {
+            Some(Reset::Unlisted) if turn.made_by_tool().is_some() => {}
+            Some(Reset::Unlisted) => self.unlisted_output += output,
+            Some(Reset::Side) => self.side_output += output,
+            _ => self.output += output,
+        }
 
         let fees = quote.fees.map_or(Amount::UNKNOWN, |usd| Amount { usd, ..Amount::default() });
         self.fees += fees;
@@ -168,7 +175,7 @@ impl<'a> Statement<'a> {
             delivery.tool = tool;
             delivery.amount += item.amount();
             delivery.estimated |= item.segment.estimated;
-            if item.is_new {
+            if item.is_new && item.segment.kind != SegmentKind::ToolRequest {
                 *delivery.delivered.get_or_insert(0) += item.segment.tokens;
                 delivery.cut |= item.segment.cut;
             }
@@ -177,9 +184,9 @@ impl<'a> Statement<'a> {
     }
 
     pub(crate) fn parts(&self) -> Parts {
-        let overhead = [self.fees, self.side_output].into_iter().sum();
+        let (overhead, results) = (self.side_output, self.fees);
         let (output, remainder) = (self.output, self.unlisted_output);
-        let mut parts = Parts { overhead, output, remainder, ..Parts::default() };
+        let mut parts = Parts { overhead, results, output, remainder, ..Parts::default() };
         for item in &self.items {
             match item.segment.kind {
                 SegmentKind::System
@@ -191,7 +198,7 @@ impl<'a> Statement<'a> {
                     parts.output += item.amount()
                 }
                 SegmentKind::Unlisted | SegmentKind::Remainder => parts.remainder += item.amount(),
-                SegmentKind::Result => {
+                SegmentKind::Result | SegmentKind::ToolRequest => {
                     parts.results += item.first;
                     parts.rereads += item.again;
                 }

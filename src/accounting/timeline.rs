@@ -129,6 +129,8 @@ pub(crate) enum SegmentKind {
     Summary,
     /// The conversation as a request beside it carried it, or what such a request answered.
     Side,
+    /// The prompt of a request that a tool made for one call.
+    ToolRequest,
     Unlisted,
     Remainder,
 }
@@ -163,6 +165,11 @@ impl Turn {
 
     pub(super) fn quote(&self, prices: &Prices) -> Quote {
         prices.quote(&self.model, &self.charge, self.rated_prompt())
+    }
+
+    /// The tool that made it, if one did.
+    pub(super) fn made_by_tool(&self) -> Option<&str> {
+        self.joined.first().filter(|it| it.kind == SegmentKind::ToolRequest)?.tool.as_deref()
     }
 
     pub(super) fn is_sum(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Places the requests that only Claude Code's own totals hold. Those that wrote a summary carried
-//! the whole conversation, so they are given back to it; the rest stay a sum for each model.
+//! the whole conversation, so they are given back to it. Those that a tool made go to its calls.
+//! The rest stay a sum for each model.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -49,9 +50,9 @@ impl<'a> UnlistedCharges<'a> {
         vec![charge; attempts as usize]
     }
 
-    /// What the compactions have left goes back to the dates of its sums, or else to `last`.
-    pub(super) fn rest(mut self, last: Option<Timestamp>) -> Vec<Turn> {
-        let mut turns = Vec::new();
+    /// What the compactions and the tools have left goes back to the dates of its sums, or else to `last`.
+    pub(super) fn rest(mut self, session: &Session, last: Option<Timestamp>) -> Vec<Turn> {
+        let mut turns = super::tool_requests::take(session, &mut self.left);
         for (index, Unlisted { model, charge, at }) in self.sums.iter().enumerate() {
             let rest = self.sums[index..].iter().filter(|sum| sum.model == *model);
             let pool = self.left.get_mut(model).expect("every sum was pooled");

@@ -236,7 +236,7 @@ fn name(segment: &Segment) -> &str {
         SegmentKind::System | SegmentKind::Client => system,
         SegmentKind::User => user,
         SegmentKind::Output | SegmentKind::Reasoning => output,
-        SegmentKind::Side => side,
+        SegmentKind::Side | SegmentKind::ToolRequest => side,
         SegmentKind::Summary | SegmentKind::Unlisted | SegmentKind::Remainder => summary,
     }
 }

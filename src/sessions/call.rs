@@ -24,6 +24,17 @@ pub(crate) struct ToolCall {
     /// It was denied, or ended in an error.
     #[serde(skip)]
     pub failed: bool,
+    /// The model request that the tool made for it, which only the program's totals hold.
+    #[serde(skip)]
+    pub own_request: Option<OwnRequest>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum OwnRequest {
+    /// WebFetch has a model read the page, which had so many bytes.
+    Fetch { bytes: u64 },
+    /// WebSearch has a model run the provider's search.
+    Search,
 }
 
 impl ToolCall {

@@ -28,7 +28,7 @@ use crate::text::Named;
 use crate::tokens::Charge;
 
 pub(crate) use argument::{Arguments, MORE, Subject, harmless_url};
-pub(crate) use call::{ToolCall, server_of};
+pub(crate) use call::{OwnRequest, ToolCall, server_of};
 pub(crate) use follower::Follower;
 pub(crate) use lines::each_line;
 pub(crate) use size::{Basis, Size, TOKENIZERS, TextSize};

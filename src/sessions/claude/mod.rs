@@ -207,8 +207,8 @@ impl TranscriptReader {
     fn user(&mut self, content: Content, row: TranscriptRow) {
         let mut rest = vec![content.text];
         for block in content.blocks {
-            if let (Some(id), Some(true)) = (&block.tool_use_id, block.is_error) {
-                self.fail(id);
+            if let Some(id) = &block.tool_use_id {
+                self.end_call(id, block.is_error == Some(true), row.tool_use_result);
             }
             match (block.tool_use_id.map(|id| self.responses.latest_call(id)), block.source) {
                 (Some(call), _) if self.answered.insert(call.clone()) => {

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::TranscriptReader;
 use super::rows::{Block, Event, Message};
-use crate::sessions::{Request, Size, Source, ToolCall};
+use crate::sessions::{OwnRequest, Request, Size, Source, ToolCall};
 
 /// The model of a message that Claude Code made up, such as an error.
 const SYNTHETIC: &str = "<synthetic>";
@@ -15,6 +15,8 @@ const SYNTHETIC: &str = "<synthetic>";
 const AROUND_CALL: u64 = 45;
 /// Tools that make a model request of their own, which no transcript lists.
 const ASKING_TOOLS: [&str; 2] = ["WebFetch", "WebSearch"];
+/// For a page whose size is in no row, as in a subagent's file.
+const USUAL_PAGE_BYTES: u64 = 200_000;
 
 /// The requests read so far, by what their rows have in common.
 #[derive(Debug, Default)]
@@ -145,12 +147,18 @@ impl TranscriptReader {
         }
     }
 
-    /// Notes that the latest call with this id was denied, or ended in an error.
-    pub(super) fn fail(&mut self, id: &str) {
+    /// Notes how the latest call with this id ended. `account` is the tool's own.
+    pub(super) fn end_call(&mut self, id: &str, failed: bool, account: Option<&RawValue>) {
         let Some((index, _)) = self.responses.calls.get(id) else { return };
+        let request = &mut self.session.requests[*index];
+        if !failed && request.unlisted_requests == 0 {
+            return;
+        }
         let id = self.responses.latest_call(id.to_owned());
-        let mut calls = self.session.requests[*index].calls.iter_mut();
-        calls.find(|call| call.id == id).into_iter().for_each(|call| call.failed = true);
+        if let Some(call) = request.calls.iter_mut().find(|call| call.id == id) {
+            call.failed |= failed;
+            call.own_request = if failed { None } else { own_request(&call.name, account) };
+        }
     }
 
     /// An event of the stream, in output with partial messages.
@@ -173,6 +181,23 @@ impl TranscriptReader {
             }
             _ => {}
         }
+    }
+}
+
+fn own_request(tool: &str, account: Option<&RawValue>) -> Option<OwnRequest> {
+    #[derive(serde::Deserialize)]
+    struct Fetched {
+        code: u16,
+        bytes: u64,
+    }
+    match (tool, account.and_then(|json| serde_json::from_str(json.get()).ok())) {
+        // WebFetch words a redirect or an error by itself.
+        ("WebFetch", Some(Fetched { code: 300.., .. })) => None,
+        ("WebFetch", page) => {
+            Some(OwnRequest::Fetch { bytes: page.map_or(USUAL_PAGE_BYTES, |page| page.bytes) })
+        }
+        ("WebSearch", _) => Some(OwnRequest::Search),
+        _ => None,
     }
 }
 

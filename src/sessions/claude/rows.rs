@@ -43,6 +43,9 @@ pub(super) struct TranscriptRow<'a> {
     /// The call that brought this text, such as the body of a skill.
     #[serde(rename = "sourceToolUseID")]
     pub source_call: Option<String>,
+    /// A tool's own account of the call that this row answers.
+    #[serde(alias = "tool_use_result")]
+    pub tool_use_result: Option<&'a RawValue>,
     pub attachment: Option<&'a RawValue>,
     pub rendered: Option<&'a RawValue>,
     /// Of a `progress` row.

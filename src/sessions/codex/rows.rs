@@ -96,6 +96,11 @@ pub(super) struct RolloutItem<'a> {
     pub tool: Option<String>,
     pub arguments: Option<&'a RawValue>,
     pub command: Option<&'a RawValue>,
+    /// Of an `Extension`.
+    #[serde(rename = "kind")]
+    pub extension: Option<&'a RawValue>,
+    pub action: Option<&'a RawValue>,
+    #[serde(alias = "results")]
     pub result: Option<&'a RawValue>,
     pub aggregated_output: Option<&'a RawValue>,
 }

@@ -15,6 +15,7 @@ use crate::tokens::apportion;
 /// A script that prints its calls' results as JSON makes them larger, but by no more than this.
 const MOST_GROWTH: u64 = 2;
 const AROUND_OUTPUT: u64 = 100;
+const SEARCH: &str = "web_search";
 
 #[derive(Debug, Default)]
 pub(super) struct Scripts {
@@ -69,7 +70,7 @@ impl Scripts {
         if self.made.last().is_some_and(|last| last.call.id == id) {
             return;
         }
-        let has_fee = has_fee(event.action);
+        let has_fee = has_fee(event.action.or(event.item.as_ref().and_then(|item| item.action)));
         let described = match event.item {
             Some(item) => describe_item(item),
             None => describe_event(event),
@@ -134,6 +135,9 @@ impl Scripts {
         if self.latest.tools.len() > heard.len() {
             // A tool left no event. However little it printed, the others' shares are estimates.
             output.saturating_sub(given).max(1)
+        } else if self.made.iter().all(|made| made.call.name == SEARCH && made.weight == 1) {
+            // No event holds what these searches found.
+            0
         } else if output > MOST_GROWTH * given + AROUND_OUTPUT {
             output - given
         } else {
@@ -156,6 +160,9 @@ fn describe_item(item: RolloutItem<'_>) -> Option<Description<'_>> {
             let input = format!(r#"{{"cmd":{}}}"#, item.command?);
             Some(("exec_command".into(), Some(input), item.aggregated_output))
         }
+        "Extension" if item.extension?.get() == r#""web.search""# => {
+            Some((SEARCH.into(), item.action.map(RawValue::to_string), item.result))
+        }
         "FileChange" => Some(("apply_patch".into(), None, None)),
         _ => None,
     }
@@ -167,7 +174,7 @@ fn describe_event(event: Payload<'_>) -> Option<Description<'_>> {
         "mcp_tool_call_end" => Some(describe_mcp(event.invocation?, event.result)),
         "patch_apply_end" => Some(("apply_patch".into(), None, event.result)),
         "web_search_end" => {
-            Some(("web_search".into(), event.action.map(RawValue::to_string), event.result))
+            Some((SEARCH.into(), event.action.map(RawValue::to_string), event.result))
         }
         _ => None,
     }

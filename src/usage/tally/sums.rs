@@ -69,7 +69,7 @@ impl Sums {
                 SegmentKind::Side => *side += amount,
                 SegmentKind::Unlisted => *unlisted += amount,
                 SegmentKind::Remainder => *remainder += amount,
-                SegmentKind::Result => {}
+                SegmentKind::Result | SegmentKind::ToolRequest => {}
             }
             if let (SegmentKind::Definitions, Some(server), 1..) =
                 (item.segment.kind, &item.segment.tool, amount.billed)

@@ -511,3 +511,29 @@ fn an_empty_response_does_not_make_later_counts_come_first() {
     report.assert_exact("small", 111);
     report.assert_exact("large", 3011);
 }
+
+#[test]
+fn webfetch_is_billed_for_its_own_request_where_the_totals_show_it_and_not_for_suggestions() {
+    let fetch = |own: Value| {
+        let page = json!({"code": 200, "bytes": 80_000});
+        // Beyond its two responses, the main model made a suggestion from the whole conversation.
+        let main = json!({"inputTokens": 500, "cacheReadInputTokens": 40_192,
+            "cacheCreationInputTokens": 20_192, "outputTokens": 105});
+        Report::of_claude(&[
+            user("Go."),
+            call("WebFetch", [20_000, 0, 80]),
+            with(result("WebFetch", &text(100)), "/toolUseResult", page),
+            answer([20_192, 20_000, 5]),
+            json!({"type": "cost-state", "modelUsage": {CLAUDE: main, "claude-haiku-4-5": own}}),
+        ])
+    };
+    let report = fetch(json!({"inputTokens": 9000, "outputTokens": 100}));
+    assert_eq!(report.row("WebFetch")["delivered"], 112);
+    assert_eq!(report.billed("WebFetch"), 112 + 9100);
+    assert_eq!(micro(&report.row("WebFetch")["cost_usd"]), 700 + 9000 + 500);
+    assert_eq!(report.billed("unlisted requests"), 500 + 20_192 + 20);
+
+    // More than a page of 80 kB can be: the rest is something else.
+    let report = fetch(json!({"inputTokens": 82_000, "outputTokens": 200}));
+    assert_eq!(report.billed("WebFetch"), 112 + 41_000 + 100);
+}
