@@ -14,7 +14,7 @@ use super::logins::{LoginSources, Logins};
 use super::masking::{HiddenFrom, Masker};
 use super::model_hosts::ModelHosts;
 use super::tls::Authority;
-use super::{Policy, ProxyError, dial};
+use super::{Policy, ProxyError, address, dial};
 use crate::sys::{Command, replace_private, scratch};
 
 /// A host that does not exist. A tool that is told under a replay that a page of it is not in the
@@ -67,7 +67,7 @@ pub(super) struct Opener {
 
 /// What a benchmark passes to the servers that it starts. It is a private file: an agent sees its
 /// server's arguments and environment, and an archive is too large to index for every trial.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Handover {
     recorder: Option<Recorder>,
     archive: Option<Archive>,
@@ -132,6 +132,26 @@ impl Gateway {
         Ok(Self { opener: Some(handover.into_opener(is_block_page)?), ..Self::default() })
     }
 
+    /// This one if it can open HTTPS, and else one that can and does nothing more.
+    pub(crate) fn able_to_open(self: &Arc<Self>, is_block_page: IsBlockPage) -> Result<Arc<Self>> {
+        if self.opener.is_some() {
+            return Ok(self.clone());
+        }
+        let model_hosts = ModelHosts::from_environment(&[]);
+        let opener = Handover { model_hosts, ..Handover::default() }.into_opener(is_block_page)?;
+        Ok(Arc::new(Self { opener: Some(opener), ..Self::default() }))
+    }
+
+    /// The page that a request is for. WebFetch turns http into https, so it is offered our own
+    /// sites that way, and the pages that were recorded without TLS.
+    pub(super) fn page_meant(&self, url: Url, policy: &Policy) -> Url {
+        let stands_for = |plain: &Url| {
+            policy.is_own_site(plain) || self.has_recorded(plain) && !self.has_recorded(&url)
+        };
+        let plain = address::without_tls(&url).filter(|_| policy.web_fetch.is_some());
+        plain.filter(stands_for).unwrap_or(url)
+    }
+
     pub(crate) fn has_logins(&self) -> bool {
         self.opener.as_ref().is_some_and(|opener| !opener.logins.lock().is_empty())
     }
@@ -163,7 +183,7 @@ impl Gateway {
 
     pub(super) fn handling(&self, url: &Url, policy: &Policy) -> Result<Handling, ProxyError> {
         let Some(opener) = self.opener.clone() else { return Ok(Handling::Pass) };
-        let is_models = opener.model_hosts.contains(url);
+        let is_models = opener.model_hosts.contains(url) || policy.is_clients_model(url);
         Ok(if is_models && self.is_replay() && !policy.own_model {
             let host = url.host_str().unwrap_or_default();
             let reason = format!("{host} is a model's API or login, which is never replayed");
@@ -172,7 +192,7 @@ impl Gateway {
             Handling::Pass
         } else if self.is_replay() && !policy.is_own_site(url) {
             Handling::Replay(opener)
-        } else if opener.recorder.is_some() || self.logs_in_to(url) {
+        } else if opener.recorder.is_some() || policy.is_watched || self.logs_in_to(url) {
             Handling::Open(opener)
         } else {
             Handling::Pass
@@ -181,8 +201,15 @@ impl Gateway {
 
     /// Makes a program trust the certificates that the proxy shows it.
     pub(crate) fn trusted_by(&self, command: Command, policy: &Policy) -> Command {
-        let Some(opener) = &self.opener else { return command };
-        opener.authority.trusted_by(command, !self.is_replay() || policy.own_model)
+        self.trust_variables(policy).fold(command, |command, (name, file)| command.env(name, file))
+    }
+
+    pub(crate) fn trust_variables(
+        &self,
+        policy: &Policy,
+    ) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        let with_others = !self.is_replay() || policy.own_model;
+        self.opener.iter().flat_map(move |opener| opener.authority.variables(with_others))
     }
 
     /// As [`Self::trusted_by`], for Chromium.

@@ -85,6 +85,15 @@ impl RequestKind {
 }
 
 impl WholeResponse {
+    /// Where it sends the client, if it is a redirect.
+    pub(crate) fn redirect(&self) -> Option<&str> {
+        self.headers
+            .get(hyper::header::LOCATION)
+            .filter(|_| self.status.is_redirection())?
+            .to_str()
+            .ok()
+    }
+
     /// Undoes the compression that the headers name. A body that turns out not to have it is kept
     /// as it is: archives often store the decoded body under the original headers.
     ///

@@ -24,7 +24,7 @@ pub(crate) use gateway::{Gateway, GatewayOptions, PROBE_HOST};
 pub(crate) use logins::LoginSources;
 pub(crate) use message::WholeResponse;
 pub(crate) use policy::{AllowedHost, Policy, Refusal, is_private_host};
-pub(crate) use proxy::{FailedRequest, Misses, Proxy, ProxyError, Traffic};
+pub(crate) use proxy::{FailedRequest, FetchedPage, Misses, Proxy, ProxyError, Traffic};
 
 pub(crate) const USER_AGENT: &str = concat!("agent-bench/", env!("CARGO_PKG_VERSION"));
 

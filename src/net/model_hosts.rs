@@ -1,5 +1,5 @@
-//! The hosts of models' APIs and logins. Their traffic is never opened, so no key of the user's
-//! and no prompt can reach a recording.
+//! The hosts of models' APIs and logins, and of their clients' telemetry. Their traffic is never
+//! opened, so no key of the user's and no prompt can reach a recording.
 
 use regex::regex;
 use serde::{Deserialize, Serialize};
@@ -13,14 +13,15 @@ const VARIABLES: &[&str] = &[
     "ANTHROPIC_BASE_URL",
     "ANTHROPIC_BEDROCK_BASE_URL",
     "ANTHROPIC_VERTEX_BASE_URL",
+    "ANTHROPIC_FOUNDRY_BASE_URL",
     "OPENAI_BASE_URL",
     "OPENAI_API_BASE",
     "AZURE_OPENAI_ENDPOINT",
     "GOOGLE_GEMINI_BASE_URL",
 ];
 
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct ModelHosts(Vec<AllowedHost>);
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct ModelHosts(Vec<AllowedHost>);
 
 impl ModelHosts {
     /// The well-known hosts, and each that the vendors' variables or `more` give as a URL.
@@ -30,13 +31,19 @@ impl ModelHosts {
         Self(names.filter_map(host).collect())
     }
 
+    pub(super) fn with(mut self, urls: &[String]) -> Self {
+        self.0.extend(urls.iter().filter_map(|url| AllowedHost::of(&Url::parse(url.trim()).ok()?)));
+        self
+    }
+
     pub(super) fn contains(&self, url: &Url) -> bool {
         let known = regex!(
             r"(?x) ^(
-                (api | console) \.anthropic\.com | claude\.ai | platform\.claude\.com
-              | (api | auth) \.openai\.com | chatgpt\.com | .+\.openai\.azure\.com
-              | (generativelanguage | oauth2 | (.+-)?aiplatform) \.googleapis\.com
-              | bedrock(-runtime)? \..+ \.amazonaws\.com
+                (api | console | statsig) \.anthropic\.com | claude\.ai | platform\.claude\.com
+              | (api | auth) \.openai\.com | chatgpt\.com | .+\.(openai | services\.ai)\.azure\.com
+              | login\.microsoftonline\.com | http-intake\.logs\..*datadoghq\.com
+              | (generativelanguage | oauth2 | sts | (.+-)?aiplatform) \.googleapis\.com
+              | (bedrock(-runtime)? | sts | oidc | portal\.sso) (\..+)? \.amazonaws\.com
               | openrouter\.ai | api \.(mistral\.ai | groq\.com | x\.ai | deepseek\.com | together\.xyz)
             )\.?$"
         );

@@ -7,6 +7,8 @@ use std::str::FromStr;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use url::{Host, Url};
 
+use super::model_hosts::ModelHosts;
+
 /// Public addresses and the allowed hosts are open; everything else is refused.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Policy {
@@ -18,6 +20,10 @@ pub(crate) struct Policy {
     pub own_sites: Vec<AllowedHost>,
     /// The tool calls a model of its own, which it must reach in a replay too.
     pub own_model: bool,
+    /// The proxy is all that we see of the tool, so it opens and keeps every page.
+    pub is_watched: bool,
+    /// Set by [`Self::for_web_fetch`]: the hosts of the client's model.
+    pub web_fetch: Option<ModelHosts>,
 }
 
 /// Why an address is not opened. The first two hold its `host:port`.
@@ -32,8 +38,21 @@ pub(crate) enum Refusal {
 }
 
 impl Policy {
+    /// WebFetch shares its proxy with the rest of Claude Code, which must reach its model, also at
+    /// these addresses. It also asks for every page over HTTPS.
+    pub(crate) fn for_web_fetch(self, model_urls: &[String]) -> Self {
+        let hosts = ModelHosts::from_environment(&[]).with(model_urls);
+        Self { own_model: true, web_fetch: Some(hosts), ..self }
+    }
+
+    pub(super) fn is_clients_model(&self, url: &Url) -> bool {
+        self.web_fetch.as_ref().is_some_and(|hosts| hosts.contains(url))
+    }
+
     pub(crate) fn allows(&self, url: &Url) -> bool {
-        self.is_own_site(url) || self.allowed.iter().any(|allowed| allowed.covers(url))
+        self.is_clients_model(url)
+            || self.is_own_site(url)
+            || self.allowed.iter().any(|allowed| allowed.covers(url))
     }
 
     pub(crate) fn is_own_site(&self, url: &Url) -> bool {

@@ -19,7 +19,7 @@ use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use url::Url;
 
-use crate::sys::{Command, scratch, setting};
+use crate::sys::{scratch, setting};
 
 /// Where curl, lynx, Python and Node are told of the certificates to trust.
 const TRUST_VARIABLES: [&str; 4] =
@@ -70,10 +70,10 @@ impl Authority {
         self.folder.path().join(if with_others { "all.pem" } else { "ours.pem" })
     }
 
-    /// Makes a program trust this authority. `with_others` is for one that also meets real sites.
-    pub(super) fn trusted_by(&self, command: Command, with_others: bool) -> Command {
-        let bundle = self.bundle(with_others);
-        TRUST_VARIABLES.iter().fold(command, |command, name| command.env(name, &bundle))
+    /// The variables that make a program trust this authority. `with_others` is for one that also
+    /// meets real sites.
+    pub(super) fn variables(&self, with_others: bool) -> [(&'static str, PathBuf); 4] {
+        TRUST_VARIABLES.map(|name| (name, self.bundle(with_others)))
     }
 
     pub(super) fn certificate(&self) -> CertificateDer<'static> {

@@ -1,8 +1,9 @@
 //! The loopback forward proxy that every local tool is pointed at. It sees each redirect and each
 //! sub-resource, so it is the one place for the address check, the size cap and the byte count.
 //!
-//! It passes HTTPS on unread, unless the [`Gateway`] has to record, replay or log in. Then it
-//! answers the tool's handshake itself, and serves the requests inside as it serves plain ones.
+//! It passes HTTPS on unread, unless the [`Gateway`] has to record, replay or log in, or the
+//! proxy is all that we see of a tool. Then it answers the tool's handshake itself, and serves
+//! the requests inside as it serves plain ones.
 
 mod opened;
 mod traffic;
@@ -28,11 +29,11 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use super::gateway::{Handling, Opener, check_by_name};
-use super::message::{RequestKind, header};
+use super::message::{RequestKind, WholeResponse, header};
 use super::{Gateway, Policy, Refusal, address};
 use upstream::{Site, Stream, Upstream};
 
-pub(crate) use traffic::{FailedRequest, Misses, ProxyError, Traffic};
+pub(crate) use traffic::{FailedRequest, FetchedPage, Misses, ProxyError, Traffic};
 
 /// A running proxy. Dropping it closes its port and all its connections.
 pub(crate) struct Proxy {
@@ -64,6 +65,8 @@ const TLS_HELLO: u8 = 0x16;
 
 /// An idle browser keeps making requests; this many failures are kept between two looks.
 const MOST_FAILURES: usize = 1000;
+/// The latest pages that are kept between two looks.
+const MOST_PAGES: usize = 50;
 
 impl Proxy {
     /// `cap` bounds the bytes received between two calls of `take_traffic`.
@@ -97,6 +100,10 @@ impl Proxy {
         format!("http://{}/", self.address)
     }
 
+    pub(crate) fn port(&self) -> u16 {
+        self.address.port()
+    }
+
     /// Resolves once the cap has cut off a download from `target`, which is `host:port`.
     pub(crate) fn cuts_off(&self, target: String) -> impl Future<Output = ()> + use<> {
         let state = self.state.clone();
@@ -126,6 +133,17 @@ impl State {
         if failures.len() < MOST_FAILURES {
             failures.push(FailedRequest { target, error });
             self.noted.notify_waiters();
+        }
+    }
+
+    /// Keeps a page for whoever watches the tool. A `HEAD` request reads none.
+    fn note_page(&self, url: &Url, method: &Method, kind: RequestKind, response: &WholeResponse) {
+        if self.policy.is_watched && kind == RequestKind::Page && method != Method::HEAD {
+            let pages = &mut self.traffic.lock().pages;
+            if pages.len() == MOST_PAGES {
+                pages.remove(0);
+            }
+            pages.push(FetchedPage { url: url.clone(), response: response.clone() });
         }
     }
 
@@ -189,6 +207,9 @@ impl ToolConnection {
             None => uri.to_string(),
         };
         let url = match address::parse(&target) {
+            Ok(url) if self.origin.is_some() => {
+                self.state.gateway.page_meant(url, &self.state.policy)
+            }
             Ok(url) => url,
             Err(error) => {
                 let error = ProxyError::Refused(Refusal::BadUrl(error.to_string()));
@@ -245,7 +266,7 @@ impl ToolConnection {
                 let mut upstream = Upstream::connect(url, &self.state).await?;
                 upstream.send(request.map(Body::new)).await?.map(Body::new)
             }
-            Handling::Open(opener) => self.exchange(request, url, opener).await?,
+            Handling::Open(opener) => self.exchange(request, url, kind, opener).await?,
             Handling::Replay(opener) => self.replay(request, url, kind, opener).await?,
         };
         let mut traffic = traffic.lock();

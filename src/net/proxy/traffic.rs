@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
-use crate::net::message::RequestKind;
+use crate::net::message::{RequestKind, WholeResponse};
 use crate::net::{Refusal, address};
 use crate::text::squeeze;
 
@@ -27,6 +27,12 @@ pub(crate) struct FailedRequest {
     /// `host:port`.
     pub target: String,
     pub error: ProxyError,
+}
+
+#[derive(Debug)]
+pub(crate) struct FetchedPage {
+    pub url: Url,
+    pub response: WholeResponse,
 }
 
 /// The requests that a replayed archive had no answer to.
@@ -57,6 +63,8 @@ pub(crate) struct Traffic {
     /// Bytes of bodies that came from an archive.
     pub(super) replayed: u64,
     pub failures: Vec<FailedRequest>,
+    /// Only where the tool [is watched](crate::net::Policy::is_watched).
+    pub pages: Vec<FetchedPage>,
     /// Those beside the page itself, whose miss is among the `failures`.
     pub side_misses: Misses,
     /// The status of the first page that the proxy could read, after redirects.
@@ -83,8 +91,7 @@ impl Misses {
 impl Traffic {
     /// The error for a page that the tool went to, and that is not in the recording.
     pub(crate) fn missed_page(&self) -> Option<ProxyError> {
-        let mut errors = self.failures.iter().rev().map(|failed| &failed.error);
-        errors.find(|error| matches!(error, ProxyError::Missed(_, RequestKind::Page))).cloned()
+        Some(self.failures.iter().rfind(|failed| failed.is_missed_page())?.error.clone())
     }
 
     /// A user's tool may ask for more than its page, such as `llms.txt`, without saying which is
@@ -105,6 +112,10 @@ fn is_same(a: &Url, b: &Url) -> bool {
 }
 
 impl FailedRequest {
+    pub(crate) fn is_missed_page(&self) -> bool {
+        matches!(self.error, ProxyError::Missed(_, RequestKind::Page))
+    }
+
     /// Whether this is a failure of the page itself, and not of something that it brings along.
     pub(crate) fn concerns(&self, page: &Url) -> bool {
         match &self.error {
