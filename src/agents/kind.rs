@@ -9,7 +9,7 @@ use super::anthropic::Anthropic;
 use super::browser_use::BrowserUse;
 use super::claude::Claude;
 use super::codex::Codex;
-use crate::methods::Mode;
+use crate::methods::{ClientTool, Mode};
 use crate::text::Named;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, VariantArray, EnumMessage)]
@@ -42,7 +42,16 @@ impl AgentKind {
     }
 
     /// Which of the registry's methods the agent can be given.
-    pub(crate) fn mode(self) -> Mode {
-        if self == AgentKind::BrowserUse { Mode::OwnBrowser } else { Mode::Serve }
+    pub(crate) fn modes(self) -> &'static [Mode] {
+        match self {
+            AgentKind::BrowserUse => &[Mode::OwnBrowser],
+            AgentKind::Claude | AgentKind::Codex => &[Mode::Serve, Mode::Client],
+            AgentKind::Scripted | AgentKind::Anthropic => &[Mode::Serve],
+        }
+    }
+
+    /// For an agent that has tools of its own: whether this is one of them.
+    pub(crate) fn has(self, tool: ClientTool) -> bool {
+        self == AgentKind::Claude || !matches!(tool, ClientTool::Fetch)
     }
 }

@@ -5,6 +5,7 @@ mod api_session;
 mod bill;
 mod browser_use;
 mod claude;
+mod client_tool;
 mod codex;
 mod gate;
 mod kind;
@@ -48,9 +49,11 @@ pub(crate) trait Agent: Send + Sync {
 pub(crate) struct Assignment {
     /// The task, as the user's message.
     pub prompt: String,
+    /// The page that it names. A task for a search has none.
+    pub start: Option<url::Url>,
     /// The common instructions and the method's skill.
     pub instructions: String,
-    /// Starts `agent-bench serve` with the one method.
+    /// Starts `agent-bench serve` with the one method, unless that uses a tool of the client.
     pub server: Command,
     /// The variables that the server needs from our environment.
     pub server_variables: Vec<String>,
@@ -62,6 +65,8 @@ pub(crate) struct Assignment {
     pub prices: Arc<Prices>,
     /// An existing folder for the agent's raw output.
     pub evidence: PathBuf,
+    /// The file in it that the calls are written to.
+    pub ledger: PathBuf,
     /// Fires when the user stops the run.
     pub stop: CancellationToken,
 }
@@ -97,6 +102,8 @@ pub(crate) enum Ending {
     Stopped,
     /// The condition did not hold: no tools, other tools, an API error, a crash.
     Invalid(String),
+    /// The method turned out to be unable to take any task on this host.
+    Skipped(String),
     /// Invalid, and every further trial would be too: a failed login, an unknown model.
     Fatal(String),
 }
@@ -132,6 +139,8 @@ pub(crate) struct Bill {
     pub pages: Option<Vec<OpenedPage>>,
     /// What that browser asked for in a replay, and did not get.
     pub misses: Misses,
+    /// The agent had a shell, and no sandbox around it.
+    pub unsandboxed: bool,
 }
 
 /// A page that was opened, and whether it had content.
@@ -162,4 +171,6 @@ pub(crate) struct ModelCall {
     /// The id that the server was given, and wrote to the ledger.
     pub id: String,
     pub tool: String,
+    /// What came of a call that has no line in the ledger, since we never see its result.
+    pub unmetered: Option<OpenedPage>,
 }

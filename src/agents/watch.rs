@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::bill::our_tool;
+use super::client_tool::{EndedCall, ToolWatch};
 use super::gate::Gate;
 use super::workspace::Workspace;
 use super::{Assignment, Attempt, Bill, Ending, Limits};
@@ -39,6 +40,11 @@ pub(super) trait Monitor: Send {
 
     /// Catches up on whatever does not come by standard output.
     fn poll(&mut self) -> io::Result<()>;
+
+    /// The calls of the client's own tool that have ended since the last look.
+    fn take_calls(&mut self) -> Vec<EndedCall> {
+        Vec::new()
+    }
 
     fn session(&self) -> &Session;
 
@@ -74,6 +80,7 @@ pub(super) async fn watch<M: Monitor>(
     monitor: impl FnOnce(Input) -> M,
     assignment: &Assignment,
     workspace: &Workspace,
+    tool: Option<ToolWatch>,
 ) -> Result<Attempt> {
     let evidence = &assignment.evidence;
     let mut gate = Gate::open(&workspace.gate()).context("cannot open the gate's socket")?;
@@ -85,10 +92,12 @@ pub(super) async fn watch<M: Monitor>(
     tokio::spawn(feed(pipes.stdin, messages));
     let stderr = tokio::spawn(collect(pipes.stderr));
     let lines = BufReader::new(pipes.stdout).split(b'\n');
-    let mut run = AgentProcess { monitor: monitor(input), lines, copy, open: true };
+    let mut run = AgentProcess { monitor: monitor(input), tool, lines, copy, open: true };
 
     let end = run.follow(&mut child, &mut gate, assignment).await?;
     run.wind_down(child).await?;
+    let late = run.record_calls()?.filter(|_| matches!(end, End::Decided(Ending::Finished)));
+    let end = late.map_or(end, End::Decided);
     // Only now, or the program would get the replies that we held back.
     drop(gate);
 
@@ -102,6 +111,9 @@ pub(super) async fn watch<M: Monitor>(
         (End::Exited(exit), None) => crash(exit, &stderr).await,
     };
     let mut bill = Bill::of(session, &assignment.prices);
+    for call in &mut bill.calls {
+        call.unmetered = run.tool.as_mut().and_then(|tool| tool.unmetered.remove(&call.id));
+    }
     bill.model = bill.model.or(status.model);
     bill.incomplete |= status.in_flight || status.broke_off;
     let answer = if ending == Ending::Finished { status.answer } else { None };
@@ -120,6 +132,8 @@ enum End {
 
 struct AgentProcess<M> {
     monitor: M,
+    /// For a method that uses a tool of the client.
+    tool: Option<ToolWatch>,
     lines: Split<BufReader<ChildStdout>>,
     copy: File,
     /// Standard output has not reached its end.
@@ -144,6 +158,9 @@ impl<M: Monitor> AgentProcess<M> {
                 () = sleep(POLL) => {}
             }
             self.monitor.poll()?;
+            if let Some(ending) = self.record_calls()? {
+                return Ok(End::Decided(ending));
+            }
             let (session, status) = (self.monitor.session(), self.monitor.status());
             if let Some(ending) = status.ending {
                 return Ok(End::Decided(ending));
@@ -165,6 +182,13 @@ impl<M: Monitor> AgentProcess<M> {
                 ));
             }
         }
+    }
+
+    /// Gives the first ending that a call of the client's own tool brings about.
+    fn record_calls(&mut self) -> Result<Option<Ending>> {
+        let Some(tool) = &mut self.tool else { return Ok(None) };
+        let mut calls = self.monitor.take_calls().into_iter();
+        calls.try_fold(None, |ending: Option<Ending>, call| Ok(ending.or(tool.record(call)?)))
     }
 
     /// Ends the program and all that it started, and reads what it had still written.

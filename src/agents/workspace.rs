@@ -15,7 +15,7 @@ pub(super) struct Workspace(TempDir);
 impl Workspace {
     pub(super) fn create() -> Result<Self> {
         let workspace = Self(scratch::folder().context("cannot make a temporary folder")?);
-        std::fs::create_dir(workspace.root().join(TRIAL_FOLDER))?;
+        std::fs::create_dir(workspace.working())?;
         Ok(workspace)
     }
 
@@ -23,10 +23,21 @@ impl Workspace {
         self.0.path()
     }
 
+    /// The empty folder.
+    pub(super) fn working(&self) -> PathBuf {
+        self.root().join(TRIAL_FOLDER)
+    }
+
+    /// Makes a folder beside it.
+    pub(super) fn folder(&self, name: &str) -> std::io::Result<PathBuf> {
+        let folder = self.root().join(name);
+        std::fs::create_dir(&folder).map(|()| folder)
+    }
+
     /// Makes a command work in the empty folder and keep its temporary files here. The server
     /// inherits that, which matters since its own sweeper is killed along with the agent.
     pub(super) fn confine(&self, command: Command) -> Command {
-        command.dir(self.root().join(TRIAL_FOLDER)).env("TMPDIR", self.root())
+        command.dir(self.working()).env("TMPDIR", self.root())
     }
 
     pub(super) fn gate(&self) -> PathBuf {
@@ -36,6 +47,12 @@ impl Workspace {
     pub(super) fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
         let path = self.root().join(name);
         crate::sys::replace(&path, content.as_bytes())?;
+        Ok(path)
+    }
+
+    pub(super) fn write_script(&self, name: &str, content: &str) -> Result<PathBuf> {
+        let path = self.write(name, content)?;
+        crate::sys::make_executable(&path)?;
         Ok(path)
     }
 

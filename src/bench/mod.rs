@@ -4,11 +4,13 @@
 //! manifest, that makes a [`Plan`]: the trials that are still to do. The [`Runner`] hands each of
 //! them to a [`Benchmark`], and appends the row that it gets back.
 
+pub(crate) mod calls;
 mod client;
 pub(crate) mod pages;
 mod plan;
 pub(crate) mod practice;
 mod runner;
+mod saved;
 pub(crate) mod steps;
 mod task_source;
 pub(crate) mod trials;

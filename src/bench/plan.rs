@@ -19,6 +19,7 @@ use crate::results::{
 use crate::text::plural;
 
 /// What the command line of any benchmark may say.
+#[derive(Default)]
 pub(crate) struct Request {
     pub out: Option<PathBuf>,
     pub resume: bool,
@@ -72,6 +73,13 @@ impl<S: Settings> Destination<S> {
             "{} already holds a run; finish it with --resume, {or_else}or choose another --out",
             self.folder.path().display()
         );
+        Ok(())
+    }
+
+    /// For a benchmark that cannot be resumed.
+    pub(crate) fn refuse_earlier_run(&self) -> Result<()> {
+        let place = self.folder.path().display();
+        ensure!(self.earlier.is_none(), "{place} already holds a run; choose another --out");
         Ok(())
     }
 

@@ -1,10 +1,11 @@
 //! Running a plan: each trial in its turn, and each row on the disk as soon as it is known.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::StreamExt;
 use itertools::Itertools;
 use tokio_util::sync::CancellationToken;
@@ -17,7 +18,7 @@ use crate::sys::Command;
 use crate::text::Named;
 use crate::tokens::Tokenizer;
 
-/// What is particular to `run`, to `pages` or to `steps`.
+/// What is particular to one benchmark.
 pub(crate) trait Benchmark {
     type Settings: Settings<Row = Self::Row>;
     type Row: Row;
@@ -36,6 +37,12 @@ pub(crate) trait Benchmark {
         1
     }
 
+    /// Whether rows are saved in the order in which their trials began, and not as they end. A kill
+    /// may then lose a finished trial, so it is for trials that are free.
+    fn keeps_order(&self) -> bool {
+        false
+    }
+
     /// May change the order of the trials.
     fn arrange(&self, _: &mut [Slot]) {}
 
@@ -46,7 +53,7 @@ pub(crate) trait Benchmark {
 /// What the trials of a run share.
 pub(crate) struct Runner<'a> {
     pub(super) folder: &'a Folder,
-    registry: &'a Registry,
+    pub(super) registry: &'a Registry,
     pub(super) gateway: Arc<Gateway>,
     /// Fires when the user stops the run.
     pub(super) stop: CancellationToken,
@@ -91,27 +98,32 @@ impl<'a> Runner<'a> {
         self.folder.save_manifest(&plan.results.manifest)?;
         let rows = self.folder.appender(B::Settings::KIND)?;
         let attempts = plan.results.rows.iter().counts_by(Row::slot);
-        let attempt = async |slot: Slot| {
-            let method = methods.iter().find(|spec| spec.name == slot.method);
-            let method = method.context("the plan has a method that was not chosen")?;
-            if let Some(mut row) = benchmark.measure(slot, method, &self).await? {
-                row.set_attempt(attempts.get(&slot).map_or(1, |earlier| *earlier as u32 + 1));
-                rows.append(&row)?;
-                progress(&row);
-            }
-            anyhow::Ok(())
+        let save = |mut row: B::Row| {
+            let attempt = attempts.get(&row.slot()).map_or(1, |earlier| *earlier as u32 + 1);
+            row.set_attempt(attempt);
+            rows.append(&row).inspect(|()| progress(&row))
         };
         // After a halt no trial starts, but those that run have been paid for, and may finish.
-        let unless_halted = async |slot| {
-            if !self.is_halted()
-                && let Err(error) = attempt(slot).await
-            {
-                self.halt.replace(Some(Halt::Fatal(format!("{error:#}"))));
+        let attempt = async |(place, slot): (usize, Slot)| {
+            if self.is_halted() {
+                return (place, None);
             }
+            let method = methods.iter().find(|spec| spec.name == slot.method);
+            let method = method.expect("the plan has only methods that were chosen");
+            (place, self.or_halt(benchmark.measure(slot, method, &self).await).flatten())
         };
         let mut slots = plan.slots();
         benchmark.arrange(&mut slots);
-        futures::stream::iter(slots).for_each_concurrent(benchmark.jobs(), unless_halted).await;
+        let trials = futures::stream::iter(slots).enumerate().map(attempt);
+        let mut ended = std::pin::pin!(trials.buffer_unordered(benchmark.jobs()));
+        let (mut waiting, mut saved) = (HashMap::new(), 0);
+        while let Some((place, row)) = ended.next().await {
+            waiting.insert(if benchmark.keeps_order() { place } else { saved }, row);
+            while let Some(row) = waiting.remove(&saved) {
+                self.or_halt(row.map_or(Ok(()), save));
+                saved += 1;
+            }
+        }
         benchmark.finish().await;
         if let Some(file) = self.gateway.recorded_file() {
             let record = Some(Recording::finished(file)?);
@@ -123,6 +135,13 @@ impl<'a> Runner<'a> {
     /// Lets no further trial start. The first reason is the one that is reported.
     pub(super) fn halt(&self, why: Halt) {
         self.halt.borrow_mut().get_or_insert(why);
+    }
+
+    /// An error of our own ends the run.
+    fn or_halt<T>(&self, result: Result<T>) -> Option<T> {
+        result
+            .inspect_err(|error| _ = self.halt.replace(Some(Halt::Fatal(format!("{error:#}")))))
+            .ok()
     }
 
     pub(super) fn is_halted(&self) -> bool {

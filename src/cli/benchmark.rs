@@ -1,17 +1,17 @@
-//! What `run`, `pages` and `steps` have in common: some flags, and all that follows the plan.
+//! What the benchmarks have in common: some flags, and all that follows the plan.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::gateway::{GatewayFlags, warn_of_unused_logins};
-use super::{Exit, Methods, note, show, stop_on_signal};
+use super::progress::Progress;
+use super::{Exit, Methods, Printing, note, stop_on_signal};
 use crate::bench::{Benchmark, Destination, Halt, Plan, Request, Runner};
 use crate::methods::{Registry, Spec};
 use crate::net::{AllowedHost, Gateway, GatewayOptions};
+use crate::report::Modelling;
 use crate::results::{Settings, Shard};
 
 #[derive(clap::Args)]
@@ -35,6 +35,14 @@ pub(super) struct Common {
     /// Finish the run in --out, or the latest, and repeat no finished trial
     #[arg(long, help_heading = "Scale")]
     pub resume: bool,
+    #[command(flatten)]
+    pub printing: Printing,
+}
+
+/// What a benchmark shows while it runs, and afterwards.
+pub(super) struct Output<R> {
+    pub progress_line: fn(&R) -> Option<String>,
+    pub printing: Printing,
 }
 
 impl Common {
@@ -67,29 +75,23 @@ pub(super) async fn execute<B: Benchmark>(
     methods: &[&Spec],
     registry: &Registry,
     gateway: Arc<Gateway>,
-    progress_line: fn(&B::Row) -> Option<String>,
+    Output { progress_line, printing }: Output<B::Row>,
 ) -> Result<Exit> {
     warn_of_unused_logins(&gateway, &plan.results.manifest.tasks);
     let runner = Runner::new(plan, registry, gateway, stop_on_signal()?);
-    let total = plan.slots().len();
-    let bar = progress_bar(total);
-    let advance = |row: &B::Row| {
-        bar.inc(1);
-        if let Some(line) = progress_line(row) {
-            // `suspend` holds the bar's lock, so the position cannot be read inside it.
-            let done = bar.position();
-            bar.suspend(|| note(&format!("[{done}/{total}] {line}")));
-        }
-    };
+    let progress = Progress::new(plan.slots().len());
+    let advance = |row: &B::Row| progress.advance(progress_line(row));
     let halt = runner.execute(benchmark, plan, methods, advance).await?;
-    drop(bar);
+    drop(progress);
 
-    match crate::report::publish(&plan.folder, &plan.folder) {
+    let modelling = Modelling { prices: super::prices, model: None, context: None };
+    match crate::report::publish(&plan.folder, &plan.folder, &modelling) {
         // The reason why the run stopped may be why the report cannot be written either.
         Err(error) if matches!(halt, Some(Halt::Fatal(_))) => tracing::warn!("{error:#}"),
-        report => show(&report?)?,
+        report => printing.show(report?)?,
     }
-    note(&format!("Saved in {}", plan.folder.path().display()));
+    let folder = plan.folder.path().display();
+    note(&format!("Saved in {folder}. Its report.html and report.md have every row."));
     match halt {
         None => Ok(Exit::Done),
         Some(Halt::Stopped) => Ok(Exit::Interrupted),
@@ -101,12 +103,4 @@ pub(super) async fn execute<B: Benchmark>(
         }
         Some(Halt::Fatal(reason)) => bail!("the run was stopped: {reason}"),
     }
-}
-
-/// It is hidden unless stderr is a terminal.
-fn progress_bar(total: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner} {bar:30} {pos}/{len}, {elapsed}");
-    let bar = ProgressBar::new(total as u64).with_style(style.expect("a valid template"));
-    bar.enable_steady_tick(Duration::from_millis(120));
-    bar.with_finish(ProgressFinish::AndClear)
 }

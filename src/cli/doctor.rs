@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use super::{Exit, show};
 use crate::agents::AgentKind;
-use crate::methods::{Mode, Registry, Route, Spec};
+use crate::methods::{Mode, Registry, Route, Spec, WEB_FETCH};
 use crate::report::document::{Document, Table};
 use crate::results::MethodRecord;
 use crate::text::Named;
@@ -16,7 +16,7 @@ type Finding<'a> = (&'a str, &'static str, String);
 
 pub(super) async fn run(registry: &Registry) -> Result<Exit> {
     let (methods, agents) = tokio::join!(
-        join_all(registry.all(Mode::Serve).map(method)),
+        join_all(registry.all(Mode::Serve).chain(registry.all(Mode::Client)).map(method)),
         join_all(AgentKind::VARIANTS.iter().map(|kind| agent(*kind))),
     );
     let mut document = Document::new(format!("agent-bench {}", env!("CARGO_PKG_VERSION")));
@@ -36,6 +36,10 @@ async fn method(spec: &Spec) -> Finding<'_> {
         return (&spec.name, "missing", missing.join("; "));
     }
     let details = match &spec.route {
+        _ if spec.name == WEB_FETCH && spec.mode == Mode::Client => {
+            "with --agent claude".to_owned()
+        }
+        _ if spec.mode == Mode::Client => "with --agent claude or codex".to_owned(),
         Route::Hosted(party) => {
             let key = spec.variables.iter().find(|name| name.ends_with("_KEY"));
             let state = |name| if std::env::var_os(name).is_some() { "set" } else { "not set" };

@@ -2,11 +2,13 @@
 
 mod attach;
 mod benchmark;
+mod calls;
 mod compare;
 mod count;
 mod doctor;
 mod gateway;
 mod pages;
+mod progress;
 mod report;
 mod run;
 mod schema;
@@ -55,6 +57,7 @@ enum Command {
     Run(run::Args),
     Pages(pages::Args),
     Steps(steps::Args),
+    Calls(calls::Args),
     Report(report::Args),
     Compare(compare::Args),
     Usage(usage::Args),
@@ -124,6 +127,7 @@ async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
         Command::Pages(args) => pages::run(args, &registry()?).await,
         Command::Compare(args) => compare::run(args),
         Command::Steps(args) => steps::run(args, &registry()?).await,
+        Command::Calls(args) => calls::run(args).await,
         Command::Report(args) => report::run(args),
         Command::Serve(args) => serve::run(args, &registry()?).await,
         Command::Count(args) => count::run(args).await,
@@ -250,8 +254,26 @@ fn time_limit(text: &str) -> Result<Duration, &'static str> {
     seconds(text).ok().filter(|time| !time.is_zero()).ok_or("expected a number of seconds above 0")
 }
 
+fn token_count(text: &str) -> Result<u64, &'static str> {
+    if text == "0" { Ok(0) } else { crate::accounting::parse_tokens(text) }
+}
+
 fn one_or_more<N: std::str::FromStr + From<u8> + Ord>(text: &str) -> Result<N, &'static str> {
     text.parse().ok().filter(|number| *number >= N::from(1)).ok_or("expected a whole number from 1")
+}
+
+/// How much of a report goes to the terminal.
+#[derive(clap::Args, Clone, Copy)]
+struct Printing {
+    /// Print the whole report, with a row for each trial, as report.md has it
+    #[arg(long, alias = "rows")]
+    details: bool,
+}
+
+impl Printing {
+    fn show(self, document: Document) -> Result<()> {
+        show(&if self.details { document.unfolded() } else { document })
+    }
 }
 
 /// `--method`, which every subcommand spells the same way.

@@ -77,15 +77,9 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let pages = Pages::new(&settings, &tasks, destination.seed()).await?;
     let records = tasks.iter().map(PageTask::record).collect::<Result<_>>()?;
     let manifest = destination.manifest(settings.clone(), &methods, records, &gateway).await?;
-    benchmark::execute(
-        &pages,
-        &destination.claim(manifest)?,
-        &methods,
-        registry,
-        gateway,
-        progress_line,
-    )
-    .await
+    let output = benchmark::Output { progress_line, printing: args.common.printing };
+    let plan = destination.claim(manifest)?;
+    benchmark::execute(&pages, &plan, &methods, registry, gateway, output).await
 }
 
 impl Args {

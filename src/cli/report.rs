@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::{Exit, note, show};
+use super::{Exit, Printing, note, token_count};
 use crate::results::{BenchmarkKind, Folder, merge};
 
-use crate::report::{export, publish};
+use crate::report::{Modelling, export, publish};
 use crate::text::plural;
 
 /// Draw a report again from saved rows, merge shards, or export rows
@@ -26,6 +26,14 @@ pub(super) struct Args {
     /// Also write each trial as an ATIF trajectory, under atif/
     #[arg(long)]
     atif: bool,
+    /// Model a scripted run's cost inside a context of this size [default: the run's own]
+    #[arg(long, value_name = "TOKENS", value_parser = token_count)]
+    context: Option<u64>,
+    /// Model it at this model's prices [default: the run's own]
+    #[arg(long, value_name = "ID")]
+    model: Option<String>,
+    #[command(flatten)]
+    printing: Printing,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
@@ -46,11 +54,12 @@ pub(super) fn run(args: Args) -> Result<Exit> {
             (out, out)
         }
     };
-    let document = publish(source, out)?;
+    let modelling = Modelling { prices: super::prices, model: args.model, context: args.context };
+    let document = publish(source, out, &modelling)?;
     if args.csv {
         export::csv(source, std::io::stdout().lock()).or_else(super::unless_broken_pipe)?;
     } else {
-        show(&document)?;
+        args.printing.show(document)?;
     }
     if args.atif {
         let trials = plural(export::atif(source, out)?, "trial");

@@ -7,19 +7,18 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::benchmark::{self, Common};
-use super::{Exit, absolute, choice, gateway, note, one_or_more, print, seconds, time_limit};
-use crate::accounting::Prices;
+use super::{
+    Exit, absolute, choice, gateway, note, one_or_more, print, seconds, time_limit, token_count,
+};
 use crate::agents::AgentKind;
-use crate::bench::practice::ServedSite;
 use crate::bench::trials::task::Task;
-use crate::bench::trials::{Trials, admin, selection};
+use crate::bench::trials::{Jobs, Sites, Trials, admin, selection};
 use crate::bench::{Destination, Plan};
 use crate::methods::{Registry, Spec};
 use crate::net::Gateway;
 use crate::report::figures;
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{TaskSource, TypedUrl};
-use crate::site::Site;
 use crate::text::{Named, inert, plural, with_commas};
 
 /// Put an agent on each task with each method, and report what it cost
@@ -29,9 +28,12 @@ pub(super) struct Args {
     /// Who does the tasks [default: scripted]
     #[arg(long, env = "AGENT_CLI", ignore_case = true, value_parser = choice::<AgentKind>())]
     agent: Option<AgentKind>,
-    /// The agent's model [default: the agent's own]
+    /// The agent's model [default: the agent's own]; a scripted run is priced at its rates
     #[arg(long, env = "AGENT_MODEL", value_name = "ID")]
     model: Option<String>,
+    /// The context that a scripted run's cost is modelled in [default: 30000]
+    #[arg(long, value_name = "TOKENS", value_parser = token_count)]
+    context: Option<u64>,
     #[command(flatten)]
     common: Common,
     /// A task file, in place of the built-in tasks
@@ -53,9 +55,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "URL")]
     site_url: Option<String>,
 
-    /// Trials to run side by side; a public host still gets one at a time
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = one_or_more::<usize>, help_heading = "Scale")]
-    jobs: usize,
+    /// Trials to run side by side; a public host still gets one at a time [default: 1; one for each core where they are free]
+    #[arg(long, value_name = "N", value_parser = one_or_more::<usize>, help_heading = "Scale")]
+    jobs: Option<usize>,
     /// List the trials that would run, and write nothing
     #[arg(long, help_heading = "Scale")]
     dry_run: bool,
@@ -90,15 +92,22 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let mut settings = args.settings(destination.earlier_settings());
     let tasks = selection::tasks(&settings, &args.only, &destination)?;
     let methods =
-        selection::methods(registry, settings.agent.mode(), &destination.method_names(), &tasks)?;
-    let site = ServedSite::open(&Site::new(destination.seed()), settings.site_url.as_ref()).await?;
+        selection::methods(registry, settings.agent, &destination.method_names(), &tasks)?;
+    let sites = Sites::open(destination.seed(), settings.site_url.as_ref(), &tasks).await?;
 
     let agent = if args.dry_run { None } else { settings.agent.driver(settings.model.clone())? };
-    let mut prices = Prices::built_in();
+    let prices = super::prices()?;
     if let Some(agent) = &agent {
         settings.agent_version = agent.version().await?;
-        prices = super::prices()?;
         warn_if_ungraded(&tasks);
+    }
+    // AGENT_MODEL may be set for the real agents, to a name that only they know.
+    if let Some(Err(error)) = settings.priced_as.as_ref().map(|it| prices.require_cache_rates(it)) {
+        tracing::warn!("{error}; the cost is modelled at the default prices");
+        settings.priced_as = None;
+    }
+    if args.context.is_some() && settings.agent != AgentKind::Scripted {
+        tracing::warn!("--context is not used: a real agent's cost is measured, not modelled");
     }
     let records = tasks.iter().map(Task::record).collect::<Result<_>>()?;
     let mut options = args.common.gateway_options(registry, &destination)?;
@@ -109,8 +118,10 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
         return list(&destination.preview(manifest)?, &methods, &gateway);
     }
     let plan = destination.claim(manifest)?;
-    let trials = Trials::new(&plan, &tasks, agent, site, prices, args.jobs);
-    benchmark::execute(&trials, &plan, &methods, registry, gateway, progress_line).await
+    let jobs = Jobs::new(args.jobs, agent.is_none(), &tasks, &gateway);
+    let trials = Trials::new(&plan, &tasks, agent, sites, prices, jobs);
+    let output = benchmark::Output { progress_line, printing: args.common.printing };
+    benchmark::execute(&trials, &plan, &methods, registry, gateway, output).await
 }
 
 fn warn_if_ungraded(tasks: &[Task]) {
@@ -153,11 +164,17 @@ impl Args {
         // Nobody spends money without naming an agent, or asking to resume.
         let agent =
             self.agent.unwrap_or(if self.common.resume { base.agent } else { AgentKind::Scripted });
-        let model = self.model.clone().filter(|model| !model.is_empty()).or(base.model);
+        let named = self.model.clone().filter(|model| !model.is_empty());
+        let (model, priced_as, context) = match agent {
+            AgentKind::Scripted => (None, named.or(base.priced_as), self.context.or(base.context)),
+            _ => (named.or(base.model), None, None),
+        };
         RunSettings {
             agent,
             agent_version: None,
-            model: if agent == AgentKind::Scripted { None } else { model },
+            model,
+            priced_as,
+            context,
             trials: self.trials.unwrap_or(base.trials),
             max_turns: self.max_turns.unwrap_or(base.max_turns),
             timeout_s: self.timeout.map_or(base.timeout_s, |time| time.as_secs_f64()),

@@ -4,11 +4,13 @@ use anyhow::Result;
 use schemars::schema_for;
 
 use super::{Exit, print};
+use crate::bench::calls::task::CallTask;
 use crate::bench::pages::task::PageTask;
 use crate::bench::steps;
 use crate::bench::trials::task::Task;
 use crate::meter::ledger::LedgerLine;
 use crate::methods::custom;
+use crate::results::calls::MeasuredCall;
 use crate::results::pages::View;
 use crate::results::steps::StepsTrial;
 use crate::results::trials::Trial;
@@ -30,6 +32,8 @@ enum Format {
     Trials,
     Views,
     Steps,
+    CallTasks,
+    Calls,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
@@ -41,6 +45,8 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         Format::Config => schema_for!(custom::ConfigFile),
         Format::Ledger => schema_for!(LedgerLine),
         Format::Trials => schema_for!(Trial),
+        Format::CallTasks => schema_for!(Vec<CallTask>),
+        Format::Calls => schema_for!(MeasuredCall),
         Format::Views => schema_for!(View),
     };
     print(&(serde_json::to_string_pretty(&schema)? + "\n"))?;

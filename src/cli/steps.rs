@@ -65,15 +65,9 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
 
     let steps = Steps { settings: &settings, scenario: &scenario, seed: destination.seed() };
     let manifest = destination.manifest(settings.clone(), &methods, Vec::new(), &gateway).await?;
-    benchmark::execute(
-        &steps,
-        &destination.claim(manifest)?,
-        &methods,
-        registry,
-        gateway,
-        progress_line,
-    )
-    .await
+    let output = benchmark::Output { progress_line, printing: args.common.printing };
+    let plan = destination.claim(manifest)?;
+    benchmark::execute(&steps, &plan, &methods, registry, gateway, output).await
 }
 
 fn progress_line(row: &StepsTrial) -> Option<String> {

@@ -18,7 +18,7 @@ use super::{Failure, Method, Need, Open, Reply, Setup, Spec, ToolUse, Work, argu
 use crate::meter::{Outcome, Verdict};
 use crate::net::address;
 use crate::notation::Format;
-use crate::sys::Program;
+use crate::sys::{Command, Program};
 
 pub(super) fn spec() -> Spec {
     Spec {
@@ -59,7 +59,7 @@ const SELECT: &str = "agent_browser_select";
 const CHECK: &str = "agent_browser_check";
 const PRESS: &str = "agent_browser_press";
 
-static AGENT_BROWSER: Program = Program {
+pub(super) static AGENT_BROWSER: Program = Program {
     names: &["agent-browser"],
     variable: "AGENT_BROWSER_BIN",
     install: "npm install -g agent-browser@0.27.0",
@@ -207,6 +207,23 @@ impl AgentBrowserTools {
     }
 }
 
+/// The program with these arguments, and with our browser and proxy.
+pub(super) fn command(env: &BrowserEnv, words: &[String]) -> Result<Command, Failure> {
+    // An empty file of settings keeps the user's own from being read.
+    let settings = env.folder.path().join("settings.json");
+    std::fs::write(&settings, "{}")?;
+    // Given no address, Chromium opens its start page, which on Debian is a search engine's.
+    let arguments = [env.flags(), vec!["about:blank".into()]].concat();
+    let tool = env
+        .confine(AGENT_BROWSER.find()?)
+        .env("AGENT_BROWSER_CONFIG", settings)
+        .env("AGENT_BROWSER_SOCKET_DIR", env.folder.path())
+        .env("AGENT_BROWSER_EXECUTABLE_PATH", &env.executable)
+        .env("AGENT_BROWSER_ARGS", arguments.join("\n"))
+        .env("NO_COLOR", "1");
+    Ok(tool.args(words))
+}
+
 struct AgentBrowser {
     daemon: Daemon,
     /// What the last `open` or action printed.
@@ -216,19 +233,7 @@ struct AgentBrowser {
 #[async_trait]
 impl Driver for AgentBrowser {
     async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
-        // An empty file of settings keeps the user's own from being read.
-        let settings = env.folder.path().join("settings.json");
-        std::fs::write(&settings, "{}")?;
-        // Given no address, Chromium opens its start page, which on Debian is a search engine's.
-        let arguments = [env.flags(), vec!["about:blank".into()]].concat();
-        let tool = env
-            .confine(AGENT_BROWSER.find()?)
-            .env("AGENT_BROWSER_CONFIG", settings)
-            .env("AGENT_BROWSER_SOCKET_DIR", env.folder.path())
-            .env("AGENT_BROWSER_EXECUTABLE_PATH", &env.executable)
-            .env("AGENT_BROWSER_ARGS", arguments.join("\n"))
-            .env("NO_COLOR", "1");
-        Ok(Self { daemon: Daemon::new(NAME, tool, setup), said: String::new() })
+        Ok(Self { daemon: Daemon::new(NAME, command(env, &[])?, setup), said: String::new() })
     }
 
     async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {

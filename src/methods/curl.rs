@@ -19,7 +19,7 @@ pub(super) fn spec() -> Spec {
     }
 }
 
-static CURL: Program =
+pub(super) static CURL: Program =
     Program { names: &["curl"], variable: "CURL_BIN", install: "apt install curl" };
 
 const REPORT: &str = "%{stderr}\n%{http_code}\t%{time_total}\t%{content_type}\t%{url_effective}";

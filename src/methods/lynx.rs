@@ -20,7 +20,7 @@ pub(super) fn spec() -> Spec {
     }
 }
 
-static LYNX: Program =
+pub(super) static LYNX: Program =
     Program { names: &["lynx"], variable: "LYNX_BIN", install: "apt install lynx" };
 
 /// Lynx follows a redirect to any protocol that it speaks. All go to the proxy, which refuses

@@ -5,6 +5,7 @@ mod agent_browser;
 pub(crate) mod browser;
 pub(crate) mod browser_use;
 mod chrome_devtools_mcp;
+mod client_tools;
 mod computer_use;
 mod convert;
 mod converters;
@@ -16,7 +17,7 @@ mod hosted;
 mod jina;
 mod lynx;
 mod needs;
-mod oc;
+pub(crate) mod oc;
 mod playwright;
 mod playwright_cli;
 mod playwright_mcp;
@@ -41,6 +42,7 @@ use crate::mcp::Connector;
 use crate::net::{Gateway, Policy, Proxy};
 use crate::sys::Command;
 
+pub(crate) use client_tools::{ClientTool, Outside, ShellTool, WEB_FETCH, WEB_SEARCH, mcp_twin_of};
 pub(crate) use fetch::{get, is_block_page};
 pub(crate) use needs::Need;
 pub(crate) use registry::{DEFAULT_METHOD, Registry};
@@ -97,7 +99,7 @@ impl Setup {
     }
 
     /// Starts a proxy that lets `cap` bytes through in one call.
-    async fn proxy(&self, cap: usize) -> std::io::Result<Proxy> {
+    pub(crate) async fn proxy(&self, cap: usize) -> std::io::Result<Proxy> {
         Proxy::start(self.policy.clone(), self.gateway.clone(), cap).await
     }
 

@@ -1,5 +1,6 @@
 //! `oc`: a page a few hundred tokens at a time, with numbered actions.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -15,7 +16,7 @@ use crate::meter::ledger::Metrics;
 use crate::meter::{Outcome, Verdict};
 use crate::net::address;
 use crate::notation::Format;
-use crate::sys::{Output, Program, scratch};
+use crate::sys::{Command, Output, Program, scratch};
 
 pub(super) fn spec() -> Spec {
     Spec {
@@ -44,7 +45,7 @@ pub(super) fn raw() -> Spec {
 
 const DEPARTURES: &str = "private state; -v is on, and its line is kept from the model";
 
-static OC: Program =
+pub(super) static OC: Program =
     Program { names: &["oc"], variable: "OC_BIN", install: "npm install -g @only-cli/oc" };
 
 fn has_more(view: &str) -> bool {
@@ -116,16 +117,26 @@ impl Oc {
             Some(home) => home,
             None => home.insert(scratch::folder()?),
         };
-        let mut command = OC.find()?.scrubbed().env("OC_HOME", home.path()).args([verb, "-v"]);
-        // oc keeps its own route, which may have to go through the user's proxy.
-        for (name, value) in std::env::vars_os() {
-            if name.to_string_lossy().to_lowercase().ends_with("_proxy") {
-                command = command.env(name, value);
-            }
-        }
+        let command = command(home.path())?.args([verb, "-v"]);
         let command = command.args(argument.iter().flat_map(|argument| ["--", argument]));
         interpret(verb, &command.output(&[], self.setup.max_bytes).await?)
     }
+}
+
+/// The program, with its state in `home`.
+pub(crate) fn command(home: &Path) -> Result<Command, Failure> {
+    // oc keeps its own route, which may have to go through the user's proxy.
+    let proxies = std::env::vars_os()
+        .filter(|(name, _)| name.to_string_lossy().to_lowercase().ends_with("_proxy"));
+    let command = OC.find()?.scrubbed().env("OC_HOME", home);
+    Ok(proxies.fold(command, |command, (name, value)| command.env(name, value)))
+}
+
+/// The page that a command from the shell went to, if it went to one.
+pub(crate) fn page_of(arguments: &[String], output: &Output) -> Option<Reply> {
+    let verb = arguments.iter().find(|word| ["open", "raw", "do"].contains(&word.as_str()))?;
+    let url = arguments.iter().find(|word| word.contains("://")).cloned();
+    Some(Reply { url, ..interpret(verb, output).unwrap_or_else(Reply::from) })
 }
 
 fn interpret(verb: &str, output: &Output) -> Result<Reply, Failure> {

@@ -12,7 +12,7 @@ use super::browser::{
 use super::playwright::{CONFIG, configure, inline_snapshot};
 use super::{Failure, Need, Reply, Setup, Spec, Work};
 use crate::notation::Format;
-use crate::sys::Program;
+use crate::sys::{Command, Program};
 
 pub(super) fn spec() -> Spec {
     Spec {
@@ -43,11 +43,19 @@ const NAME: &str = "playwright-cli";
 const DESCRIPTION: &str =
     "Open a web page with playwright-cli and return its accessibility snapshot.";
 
-static PLAYWRIGHT_CLI: Program = Program {
+pub(super) static PLAYWRIGHT_CLI: Program = Program {
     names: &["playwright-cli"],
     variable: "PLAYWRIGHT_CLI_BIN",
     install: "npm install -g @playwright/cli@0.1.22",
 };
+
+/// The program with these arguments. An `open` among them starts our browser, with our proxy.
+pub(super) fn command(env: &BrowserEnv, words: &[String]) -> Result<Command, Failure> {
+    configure(env)?;
+    let opens = words.iter().find(|word| !word.starts_with('-')).is_some_and(|verb| verb == "open");
+    let config = opens.then(|| format!("--config={}", env.folder.path().join(CONFIG).display()));
+    Ok(env.confine(PLAYWRIGHT_CLI.find()?).env("NO_UPDATE_NOTIFIER", "1").args(config).args(words))
+}
 
 /// A `LEAN` one cuts down the output of a scenario's steps.
 struct PlaywrightCli<const LEAN: bool> {
@@ -61,9 +69,7 @@ struct PlaywrightCli<const LEAN: bool> {
 #[async_trait]
 impl<const LEAN: bool> Driver for PlaywrightCli<LEAN> {
     async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
-        configure(env)?;
-        let tool = env.confine(PLAYWRIGHT_CLI.find()?).env("NO_UPDATE_NOTIFIER", "1");
-        let daemon = Daemon::new(NAME, tool, setup);
+        let daemon = Daemon::new(NAME, command(env, &[])?, setup);
         let folder = env.folder.path().to_owned();
         Ok(Self { daemon, folder, cap: setup.max_bytes, printed: String::new() })
     }

@@ -23,7 +23,7 @@ pub(crate) struct Registry {
 impl Registry {
     /// In the order in which they are listed and tried.
     pub(crate) fn built_in() -> Self {
-        let specs = vec![
+        let mut specs = vec![
             reader::paged(),
             reader::full(),
             raw_fetch::spec(),
@@ -55,7 +55,10 @@ impl Registry {
             playwright_mcp::steps(),
             browser_use::without_vision(),
             browser_use::with_vision(),
+            client_tools::web_fetch(),
+            client_tools::web_search(),
         ];
+        specs.extend(client_tools::shells());
         Self { specs, config: None, logins: LoginSources::default() }
     }
 
@@ -84,13 +87,23 @@ impl Registry {
 
     /// Looks methods up by name or alias, each once, in the order given.
     pub(crate) fn select(&self, mode: Mode, names: &[impl AsRef<str>]) -> Result<Vec<&Spec>> {
+        self.select_among(&[mode], names)
+    }
+
+    /// As [`Self::select`]. A name in several modes is taken in the first, so a method that a user
+    /// has defined is not hidden by a later built-in one.
+    pub(crate) fn select_among(
+        &self,
+        modes: &[Mode],
+        names: &[impl AsRef<str>],
+    ) -> Result<Vec<&Spec>> {
         let mut selected: Vec<&Spec> = Vec::new();
         for name in names.iter().map(|name| name.as_ref().trim().to_lowercase()) {
-            match self.all(mode).find(|spec| spec.is_called(&name)) {
+            match modes.iter().flat_map(|mode| self.all(*mode)).find(|spec| spec.is_called(&name)) {
                 Some(spec) if selected.iter().all(|other| other.name != spec.name) => {
                     selected.push(spec)
                 }
-                None if !name.is_empty() => return Err(self.not_found(mode, &name)),
+                None if !name.is_empty() => return Err(self.not_found(modes, &name)),
                 _ => {}
             }
         }
@@ -98,11 +111,11 @@ impl Registry {
     }
 
     /// The error for a name that is misspelt, or belongs to another mode.
-    fn not_found(&self, mode: Mode, name: &str) -> anyhow::Error {
-        let known = || self.all(mode).map(|spec| spec.name.as_str());
+    fn not_found(&self, modes: &[Mode], name: &str) -> anyhow::Error {
+        let known = || modes.iter().flat_map(|mode| self.all(*mode)).map(|spec| spec.name.as_str());
         let choices = Vec::from_iter(known()).join(", ");
         let elsewhere = self.specs.iter().find(|spec| spec.is_called(name));
-        anyhow::Error::msg(match (mode, elsewhere.map(|spec| spec.mode)) {
+        anyhow::Error::msg(match (modes[0], elsewhere.map(|spec| spec.mode)) {
             (_, None) => return config::unknown("method", name, known()),
             (Mode::Steps, _) => format!(
                 "`{name}` cannot take a scenario's steps; `pages` and `run` measure how it reads. Choose from {choices}"
@@ -111,6 +124,10 @@ impl Registry {
                 "browser-use brings its own browser, so its methods are {choices}, not `{name}`"
             ),
             (_, Some(Mode::Steps)) => format!("{name} runs only in `agent-bench steps`"),
+            (_, Some(Mode::Client)) => format!(
+                "{name} uses a tool of the agent's own, so it needs `run --agent claude`{}",
+                if name.contains("fetch") { "" } else { " or `run --agent codex`" }
+            ),
             _ => format!("{name} runs only with --agent browser-use"),
         })
     }
@@ -123,13 +140,13 @@ mod tests {
     #[test]
     fn skills_are_of_like_length_and_name_their_tools() {
         let registry = Registry::built_in();
-        let served = registry.all(Mode::Serve);
-        for (spec, skill) in served.filter_map(|spec| Some((spec, spec.skill.as_ref()?))) {
+        let specs = registry.all(Mode::Serve).chain(registry.all(Mode::Client));
+        for (spec, skill) in specs.filter_map(|spec| Some((spec, spec.skill.as_ref()?))) {
             let words = skill.split_whitespace().count();
             assert!((130..=170).contains(&words), "{} has {words} words", spec.name);
             assert!(skill.contains(&format!("name: browse-{}\n", spec.name)));
-            assert!(skill.contains(&spec.open), "{}", spec.name);
-            assert!(skill.contains(&spec.paging_tool()), "{}", spec.name);
+            let names_tools = skill.contains(&spec.open) && skill.contains(&spec.paging_tool());
+            assert!(names_tools || spec.mode == Mode::Client, "{}", spec.name);
         }
     }
 }

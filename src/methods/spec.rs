@@ -6,8 +6,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::browser::Action;
-use super::tools::OneTool;
-use super::{Failure, Method, Need, Open, Reply, Setup, define};
+use super::tools::{NoTools, OneTool};
+use super::{ClientTool, Failure, Method, Need, Open, Reply, Setup, define};
 use crate::net::Gateway;
 use crate::notation::Format;
 use crate::tokens::ImageFormula;
@@ -33,6 +33,8 @@ pub(crate) struct Spec {
     /// The tool calls a model of its own, whose spend we cannot see.
     pub own_model: bool,
     pub work: Work,
+    /// Set in [`Mode::Client`].
+    pub client_tool: Option<ClientTool>,
     /// The tool that opens a page. It takes `url`, unless the work is [`Work::Api`].
     pub open: String,
     /// The tool that follows a link. It takes `n`, the link's number.
@@ -62,6 +64,8 @@ pub(crate) enum Mode {
     Steps,
     /// It is a setting of an agent that brings its own browser, so nothing is served.
     OwnBrowser,
+    /// It is a tool of Claude Code or Codex, so nothing is served either.
+    Client,
 }
 
 /// How a method's requests reach a site.
@@ -119,6 +123,7 @@ impl Spec {
             images: None,
             own_model: false,
             work: Work::Reading,
+            client_tool: None,
             open: own_tool(name, "open"),
             follow: None,
             read_on: None,
@@ -146,6 +151,11 @@ impl Spec {
             state: Arc::new(setup.into()),
             open: open.clone(),
         })
+    }
+
+    /// A method whose tools are another program's own.
+    pub(crate) fn not_served(name: &str, mode: Mode) -> Self {
+        Self { mode, ..Self::new(name, Format::Markdown, |_| NoTools) }
     }
 
     pub(crate) fn installed(&self) -> Result<(), Failure> {

@@ -64,6 +64,20 @@ pub(super) struct Search {
 #[derive(JsonSchema)]
 pub(crate) struct Nothing {}
 
+/// In the place of a method that our server does not serve: see [`super::Spec::not_served`].
+pub(super) struct NoTools;
+
+#[async_trait]
+impl Method for NoTools {
+    async fn tools(&self) -> Result<Vec<Tool>, Failure> {
+        Ok(Vec::new())
+    }
+
+    async fn call(&self, tool: &str, _: JsonObject) -> Result<Reply, Failure> {
+        Err(Failure::error(format!("there is no tool {tool}")))
+    }
+}
+
 /// A method whose one tool turns a URL into text: see [`super::Spec::opener`].
 pub(super) struct OneTool<S, O> {
     pub tool: Tool,

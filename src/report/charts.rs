@@ -30,6 +30,8 @@ pub(super) const NOT_TOOLS: [&str; 6] = [
 pub(crate) struct Bars {
     /// What each segment of a bar stands for. Bars of one segment need none.
     pub legend: Vec<&'static str>,
+    /// Prints the size of a segment.
+    pub show: fn(Option<f64>) -> String,
     pub bars: Vec<Bar>,
 }
 

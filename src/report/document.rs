@@ -9,8 +9,6 @@ use super::figures::Show;
 pub(crate) struct Document {
     pub title: String,
     pub blocks: Vec<Block>,
-    /// Where the long tables begin. A terminal prints them early, so that the summary stays in view.
-    pub details: Option<usize>,
     /// The width that its text is laid out for, even on a wider screen or in a pipe.
     pub width: Option<usize>,
 }
@@ -23,6 +21,8 @@ pub(crate) enum Block {
     Table(Table),
     Bars(Bars),
     Cards(Vec<Card>),
+    /// What only the files hold, unless the user asks for it.
+    Details(Vec<Block>),
     /// Drawn in HTML only, as are the rest.
     Scatter(Scatter),
     Days(Days),
@@ -73,8 +73,25 @@ impl Document {
         Self { title: title.into(), ..Self::default() }
     }
 
-    pub(crate) fn begin_details(&mut self) {
-        self.details = Some(self.blocks.len());
+    /// Keeps what `write` adds out of the terminal.
+    pub(crate) fn details(&mut self, write: impl FnOnce(&mut Self)) {
+        let mut details = Self::default();
+        write(&mut details);
+        self.blocks.push(Block::Details(details.unfolded().blocks));
+    }
+
+    /// With the details as blocks like any other.
+    pub(crate) fn unfolded(self) -> Self {
+        let unfold = |block| if let Block::Details(blocks) = block { blocks } else { vec![block] };
+        Self { blocks: self.blocks.into_iter().flat_map(unfold).collect(), ..self }
+    }
+
+    /// Every block, those of the details too.
+    pub(super) fn all_blocks(&self) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().flat_map(|block| match block {
+            Block::Details(blocks) => blocks,
+            block => std::slice::from_ref(block),
+        })
     }
 
     pub(crate) fn heading(&mut self, text: impl Into<String>) {
@@ -93,6 +110,16 @@ impl Document {
         }
     }
 
+    /// As [`Self::list`], cut to what is read at a glance.
+    pub(crate) fn short_list(&mut self, heading: &str, mut items: Vec<String>) {
+        const MOST: usize = 10;
+        if items.len() > MOST {
+            let more = items.split_off(MOST - 1).len();
+            items.push(format!("and {more} more"));
+        }
+        self.list(Some(heading), items);
+    }
+
     /// A table without rows is left out.
     pub(crate) fn table<T>(&mut self, TableBuilder { table, .. }: TableBuilder<T>) {
         self.blocks.extend((!table.rows.is_empty()).then_some(Block::Table(table)));
@@ -107,8 +134,14 @@ impl Document {
     }
 
     pub(crate) fn bars(&mut self, legend: &[&'static str], bars: Vec<Bar>) {
-        self.blocks
-            .extend((!bars.is_empty()).then(|| Block::Bars(Bars { legend: legend.into(), bars })));
+        self.bars_of(super::figures::tokens, legend, bars);
+    }
+
+    /// `show` prints the size of a segment.
+    pub(crate) fn bars_of(&mut self, show: Show, legend: &[&'static str], bars: Vec<Bar>) {
+        if !bars.is_empty() {
+            self.blocks.push(Block::Bars(Bars { legend: legend.into(), show, bars }));
+        }
     }
 
     /// `show` prints a cost.

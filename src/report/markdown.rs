@@ -6,7 +6,7 @@ use super::document::{Block, Document, Table};
 use crate::text::inert;
 
 pub(super) fn render(document: &Document) -> String {
-    let blocks = document.blocks.iter().filter_map(|block| {
+    let blocks = document.all_blocks().filter_map(|block| {
         Some(match block {
             Block::Heading(text) => format!("## {}", escape(text)),
             Block::Paragraph(text) => escape(text),
@@ -16,6 +16,7 @@ pub(super) fn render(document: &Document) -> String {
                 format!("```text\n{}\n```", bars.lines().join("\n").replace('`', "'"))
             }
             Block::Cards(_)
+            | Block::Details(_)
             | Block::Scatter(_)
             | Block::Days(_)
             | Block::Breakdown(_)

@@ -1,5 +1,6 @@
 //! Reports, drawn from saved rows alone.
 
+mod calls;
 pub(crate) mod charts;
 pub(crate) mod compare;
 pub(crate) mod csv;
@@ -25,11 +26,14 @@ use crate::results::{BenchmarkKind, Folder, MethodRecord, Results, Row, Settings
 use crate::text::{Named, plural};
 use document::Document;
 
+pub(crate) use trials::Modelling;
+
 /// Draws a folder's report and saves it in `out`.
-pub(crate) fn publish(folder: &Folder, out: &Folder) -> Result<Document> {
+pub(crate) fn publish(folder: &Folder, out: &Folder, modelling: &Modelling) -> Result<Document> {
     let document = match folder.required_kind()? {
-        BenchmarkKind::Run => trials::document(folder)?,
+        BenchmarkKind::Run => trials::document(folder, modelling)?,
         BenchmarkKind::Pages => pages::document(&Results::read(folder)?),
+        BenchmarkKind::Calls => calls::document(&Results::read(folder)?),
         BenchmarkKind::Steps => steps::document(&Results::read(folder)?),
     };
     out.save("report.md", markdown::render(&document))?;
@@ -51,11 +55,14 @@ fn completeness<S: Settings>(out: &mut Document, results: &Results<S>) {
     }
     if !gaps.is_empty() {
         let planned = results.manifest.plan().len();
+        let remedy = match S::KIND {
+            BenchmarkKind::Calls => String::new(),
+            kind => format!(", which `{} --resume` would fill", kind.name()),
+        };
         out.paragraph(format!(
-            "The run ended after {} of its {}. Gaps, which `{} --resume` would fill {}",
+            "The run ended after {} of its {}. Gaps{remedy} {}",
             planned - gaps.len(),
             plural(planned, "trial"),
-            S::KIND.name(),
             listed(&gaps)
         ));
     }
@@ -65,33 +72,43 @@ fn completeness<S: Settings>(out: &mut Document, results: &Results<S>) {
     }
 }
 
-/// How each method that has a row among `ran` was run.
-fn methods_used<R: Row>(out: &mut Document, methods: &[MethodRecord], ran: &[&R]) {
+/// The methods that have a row among `ran`.
+fn used<'a, R: Row>(methods: &'a [MethodRecord], ran: &[&R]) -> Vec<&'a MethodRecord> {
     let used: HashSet<&str> = ran.iter().map(|row| row.slot().method).collect();
-    let methods = methods.iter().filter(|method| used.contains(method.name.as_str()));
-    let describe = |method: &MethodRecord| {
-        let mut line = method.name.clone();
-        if !method.versions.is_empty() {
-            line += &format!(" ({})", method.programs());
-        }
-        line += &format!(": {}. Departures: {}.", method.invocation, method.departures);
-        if let Some(party) = &method.third_party {
-            line += &format!(" Sends every URL to a third party, {party}.");
-        }
-        if method.own_model {
-            line += " Runs a model of its own, whose spend is not included.";
-        }
-        line
-    };
-    out.list(Some("How each method was run"), methods.map(describe).collect());
+    methods.iter().filter(|method| used.contains(method.name.as_str())).collect()
 }
 
-/// A line for each method and reason among skipped rows, each of which is one `noun`.
-fn skipped<R: Row>(out: &mut Document, rows: &[&R], reason: fn(&R) -> Option<&str>, noun: &str) {
+/// What the figures of these methods do not show.
+fn cautions<R: Row>(out: &mut Document, methods: &[MethodRecord], ran: &[&R]) {
+    let mut lines = Vec::new();
+    for MethodRecord { name, third_party, own_model, .. } in used(methods, ran) {
+        let sends = |party| format!("{name} sends every URL to a third party, {party}.");
+        lines.extend(third_party.as_ref().map(sends));
+        let spends = || format!("{name} runs a model of its own, whose spend is not included.");
+        lines.extend(own_model.then(spends));
+    }
+    out.list(Some("Beyond these figures"), lines);
+}
+
+fn methods_used<R: Row>(out: &mut Document, methods: &[MethodRecord], ran: &[&R]) {
+    let describe = |method: &MethodRecord| {
+        let MethodRecord { name, invocation, departures, versions, .. } = method;
+        let programs =
+            if versions.is_empty() { String::new() } else { format!(" ({})", method.programs()) };
+        format!("{name}{programs}: {invocation}. Departures: {departures}.")
+    };
+    out.list(
+        Some("How each method was run"),
+        used(methods, ran).into_iter().map(describe).collect(),
+    );
+}
+
+/// A line for each method and reason among these rows, each of which is one `noun`.
+fn by_reason<R: Row>(rows: &[&R], reason: fn(&R) -> Option<&str>, noun: &str) -> Vec<String> {
     let mut groups: BTreeMap<(&str, &str), usize> = BTreeMap::new();
     for row in rows {
         *groups.entry((row.slot().method, reason(row).unwrap_or_default())).or_default() += 1;
     }
     let line = |((method, reason), count)| format!("{method}, {}: {reason}", plural(count, noun));
-    out.list(Some("Skipped"), groups.into_iter().map(line).collect());
+    groups.into_iter().map(line).collect()
 }

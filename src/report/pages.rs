@@ -101,12 +101,16 @@ pub(super) fn document(results: &Results<PagesSettings>) -> Document {
         reading_to_the_end(&mut out, &summaries);
         resources(&mut out, &summaries, &results.rows);
     }
-    out.begin_details();
-    let cells =
-        Grid::of(viewed.iter().copied()).methods.into_values().flat_map(BTreeMap::into_values);
-    per_page(&mut out, manifest, cells.map(Cell).collect());
-    super::methods_used(&mut out, &manifest.methods, &viewed);
-    super::skipped(&mut out, &skipped, |view| view.reason.as_deref(), "view");
+    let failed = Vec::from_iter(viewed.iter().copied().filter(|view| !view.is_ok()));
+    let by_reason = |views| super::by_reason(views, |view: &View| view.reason.as_deref(), "view");
+    super::cautions(&mut out, &manifest.methods, &viewed);
+    out.short_list("Failed", by_reason(&failed));
+    out.list(Some("Skipped"), by_reason(&skipped));
+    out.details(|out| {
+        let cells = Grid::of(viewed.iter().copied()).methods.into_values();
+        per_page(out, manifest, cells.flat_map(BTreeMap::into_values).map(Cell).collect());
+        super::methods_used(out, &manifest.methods, &viewed);
+    });
     out
 }
 

@@ -69,18 +69,23 @@ pub(super) fn document(results: &Results<StepsSettings>) -> Document {
         if is_graded {
             scatter(&mut out, &summaries);
         }
-        out.begin_details();
-        per_trial(&mut out, &summaries);
-        per_step(&mut out, &summaries, &scenario.steps);
     }
-    super::methods_used(&mut out, &manifest.methods, &ran);
+    let wrong = Vec::from_iter(ran.iter().copied().filter(|it| it.outcome == StepsOutcome::Wrong));
+    out.short_list("Failed", super::by_reason(&wrong, |row| row.reason.as_deref(), "trial"));
     let (invalid, skipped): (Vec<_>, Vec<_>) =
         skipped.into_iter().partition(|row| row.outcome == StepsOutcome::Invalid);
     let line = |row: &&StepsTrial| {
         format!("{}: {}", row.slot(), row.reason.as_deref().unwrap_or_default())
     };
     out.list(Some("Invalid, and not counted"), invalid.iter().map(line).collect());
-    super::skipped(&mut out, &skipped, |row| row.reason.as_deref(), "trial");
+    out.list(Some("Skipped"), super::by_reason(&skipped, |row| row.reason.as_deref(), "trial"));
+    out.details(|out| {
+        if !summaries.is_empty() {
+            per_trial(out, &summaries);
+            per_step(out, &summaries, &scenario.steps);
+        }
+        super::methods_used(out, &manifest.methods, &ran);
+    });
     out
 }
 

@@ -36,12 +36,7 @@ pub(crate) fn render(document: &Document) -> String {
         let head = format!("{} {}{}", bold(&title), " ".repeat(gap.max(1) - 1), figures.trim_end());
         [head, wrap(&card.evidence, "   ", "   "), wrap(&card.action, "   → ", "     ")].join("\n")
     };
-    let (main, details) =
-        document.blocks.split_at(document.details.unwrap_or(document.blocks.len()));
-    let (opening, main) = main.split_at(
-        main.iter().position(|block| matches!(block, Block::Heading(_))).unwrap_or(main.len()),
-    );
-    let blocks = opening.iter().chain(details).chain(main).filter_map(|block| {
+    let blocks = document.blocks.iter().filter_map(|block| {
         Some(match block {
             Block::Heading(text) => bold(text),
             Block::Paragraph(text) => wrap(text, "", ""),
@@ -49,7 +44,11 @@ pub(crate) fn render(document: &Document) -> String {
             Block::Table(content) => table(content, screen.or(document.width)),
             Block::Cards(cards) => cards.iter().zip(1..).map(card).join("\n\n"),
             Block::Bars(bars) => bars.lines().join("\n"),
-            Block::Scatter(_) | Block::Days(_) | Block::Breakdown(_) | Block::Growth { .. } => {
+            Block::Details(_)
+            | Block::Scatter(_)
+            | Block::Days(_)
+            | Block::Breakdown(_)
+            | Block::Growth { .. } => {
                 return None;
             }
         })

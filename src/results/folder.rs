@@ -24,6 +24,7 @@ pub(crate) enum BenchmarkKind {
     Run,
     Pages,
     Steps,
+    Calls,
 }
 
 impl Named for BenchmarkKind {}
@@ -35,6 +36,7 @@ impl BenchmarkKind {
             BenchmarkKind::Run => "trials.jsonl",
             BenchmarkKind::Pages => "views.jsonl",
             BenchmarkKind::Steps => "steps.jsonl",
+            BenchmarkKind::Calls => "calls.jsonl",
         }
     }
 }

@@ -106,7 +106,8 @@ impl TaskRecord {
 
 impl<S: Settings> Manifest<S> {
     pub(crate) fn task_ids(&self) -> impl Iterator<Item = &str> {
-        self.tasks.iter().map(|task| task.id.as_str()).chain(self.tasks.is_empty().then_some(""))
+        let scenario = (S::KIND == BenchmarkKind::Steps).then_some("");
+        self.tasks.iter().map(|task| task.id.as_str()).chain(scenario)
     }
 
     /// Every trial of the run, or of its shard. They are shuffled within each round, so that a run

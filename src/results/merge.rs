@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::calls::CallsSettings;
 use super::pages::PagesSettings;
 use super::steps::StepsSettings;
 use super::trials::RunSettings;
@@ -27,6 +28,7 @@ pub(crate) fn merge(folders: &[Folder], out: &Folder) -> Result<()> {
         BenchmarkKind::Run => merge_as::<RunSettings>(folders, out),
         BenchmarkKind::Pages => merge_as::<PagesSettings>(folders, out),
         BenchmarkKind::Steps => merge_as::<StepsSettings>(folders, out),
+        BenchmarkKind::Calls => merge_as::<CallsSettings>(folders, out),
     }
 }
 

@@ -1,8 +1,9 @@
 //! What a benchmark leaves behind: a folder with a manifest and a row for each attempt.
 //!
-//! `run`, `pages` and `steps` differ only in their [`Settings`] and their [`Row`]. Which trials a
-//! run has, which attempt counts and how shards are merged is the same for all three.
+//! The benchmarks differ only in their [`Settings`] and their [`Row`]. Which trials a
+//! run has, which attempt counts and how shards are merged is the same for all.
 
+pub(crate) mod calls;
 mod folder;
 mod grid;
 mod manifest;
@@ -28,8 +29,8 @@ pub(crate) use merge::merge;
 pub(crate) use method::MethodRecord;
 pub(crate) use recording::Recording;
 
-/// The part of `run.json` that is one benchmark's own. The defaults are those of its flags.
-pub(crate) trait Settings: Clone + Default + Serialize + DeserializeOwned {
+/// The part of `run.json` that is one benchmark's own.
+pub(crate) trait Settings: Clone + Serialize + DeserializeOwned {
     const KIND: BenchmarkKind;
     type Row: Row;
 

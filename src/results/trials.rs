@@ -34,6 +34,11 @@ pub(crate) struct RunSettings {
     pub site_url: Option<TypedUrl>,
     pub pause_s: Option<f64>,
     pub max_cost_usd: Option<f64>,
+    /// For a scripted run's modelled cost: the tokens of context, and the model whose prices apply.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priced_as: Option<String>,
 }
 
 impl Default for RunSettings {
@@ -49,6 +54,8 @@ impl Default for RunSettings {
             site_url: None,
             pause_s: None,
             max_cost_usd: None,
+            context: None,
+            priced_as: None,
         }
     }
 }
@@ -114,12 +121,24 @@ pub(crate) struct Trial {
     #[serde(default, skip_serializing_if = "Misses::is_none")]
     pub misses: Misses,
     pub ms: Option<f64>,
+    /// Other trials could run at the same time, and may have slowed this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub side_by_side: bool,
+    /// The agent had a shell, and its client's sandbox could not be had.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsandboxed: bool,
     pub cost_usd: Option<f64>,
     /// The cost had no earlier trial warmed the provider's cache.
     pub cold_cost_usd: Option<f64>,
     /// What the agent's own program printed, as a cross-check.
     pub reported_cost_usd: Option<f64>,
+    /// For the scripted agent. A report works it out, for the context that it is asked about.
+    #[serde(skip)]
+    pub modelled_usd: Option<f64>,
     pub usage: Option<Usage>,
+    /// The tokens of the first request's prompt: all that the condition costs before any call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_prompt: Option<u64>,
     #[serde(default)]
     pub models: BTreeMap<String, ModelBill>,
     /// A request was cut off, so the provider may have charged more than `usage`.
@@ -218,6 +237,17 @@ impl Row for Trial {
 impl Trial {
     pub(crate) fn returned(&self) -> u64 {
         self.calls.iter().filter_map(|call| call.returned).sum()
+    }
+
+    /// How many calls it made, without the scripts that Codex's code mode puts around them.
+    pub(crate) fn tool_calls(&self) -> usize {
+        self.calls.iter().filter(|call| call.tool != "exec" || call.outcome.is_some()).count()
+    }
+
+    /// Its results never passed us, as those of a search that the provider runs.
+    pub(crate) fn has_unseen_results(&self) -> bool {
+        let is_unseen = |call: &TrialCall| call.outcome.is_some() && call.returned.is_none();
+        self.calls.iter().any(is_unseen)
     }
 
     /// A figure about the calls, unless the agent's work did not pass our meter.

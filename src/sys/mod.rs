@@ -16,4 +16,4 @@ pub(crate) use program::{Missing, Program, expand, setting, variables_in};
 pub(crate) use shared_file::{SharedFile, finished_length};
 pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
 pub(crate) use unix::{Signal, is_root, termination, unbuffered_stdout};
-pub(crate) use write::{Appender, create_private_dir, replace, replace_private};
+pub(crate) use write::{Appender, create_private_dir, make_executable, replace, replace_private};

@@ -13,6 +13,10 @@ pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+pub(crate) fn make_executable(path: &Path) -> io::Result<()> {
+    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+}
+
 /// Replaces a file in one step, so that a crash leaves the old one or the new one.
 /// A link is followed, and the file keeps its permissions.
 pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 mod secrets;
 
-pub(crate) use secrets::{REDACTED, SHORTEST_SECRET, Secrets, redact};
+pub(crate) use secrets::{REDACTED, SHORTEST_SECRET, Secrets, redact, redact_command};
 
 /// An enum's variant by the name that files and flags give it.
 pub(crate) trait Named: Serialize + Sized {
@@ -74,6 +74,11 @@ pub(crate) fn money(usd: f64) -> String {
 /// "1 task", "2 tasks".
 pub(crate) fn plural(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", with_commas(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// JSON in which half an emoji, as JavaScript writes it where it has cut a text, is a whole character.
+pub(crate) fn without_surrogates(json: &[u8]) -> std::borrow::Cow<'_, [u8]> {
+    regex::bytes::regex!(r"(?i-u)\\ud[89a-f][0-9a-f]{2}").replace_all(json, br"\ufffd")
 }
 
 /// A short fingerprint of a task or a skill, to tell its versions apart.

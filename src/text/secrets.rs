@@ -95,6 +95,25 @@ pub(crate) fn redact(text: &str) -> String {
     secret.replace_all(&login.replace_all(text, "://"), format!("${{1}}{REDACTED}")).into_owned()
 }
 
+/// A command as a shell would show it, without the values of the flags and variables whose names
+/// say that they are secret.
+pub(crate) fn redact_command(words: &[std::ffi::OsString]) -> String {
+    let is_secret =
+        regex!(r"(?i)^[\w-]*(key|token|secret|pass(w(or)?d)?|auth\w*|header|credentials?)$");
+    let mut follows_secret_flag = false;
+    let shown = words.iter().map(|word| {
+        let word = word.to_string_lossy();
+        let is_flag = word.starts_with('-') && is_secret.is_match(&word) || word == "-H";
+        match word.split_once('=') {
+            _ if std::mem::replace(&mut follows_secret_flag, is_flag) => REDACTED.to_owned(),
+            Some((name, _)) if is_secret.is_match(name) => format!("{name}={REDACTED}"),
+            _ if word.contains(char::is_whitespace) => format!("'{}'", redact(&word)),
+            _ => redact(&word),
+        }
+    });
+    Vec::from_iter(shown).join(" ")
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

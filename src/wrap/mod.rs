@@ -16,7 +16,7 @@ use tokio::task::spawn_blocking;
 
 use crate::sys::{Command, parent_id, termination};
 
-pub(crate) use tap::Tap;
+pub(crate) use tap::{Tap, block_text};
 
 /// How long a server may take to leave once it has been told to.
 const GRACE: Duration = Duration::from_secs(3);

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use regex::bytes::regex;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -13,6 +12,7 @@ use crate::meter::{Meter, Outcome, Verdict, call_id, judge};
 use crate::net::address;
 use crate::notation::Format;
 use crate::sys::Appender;
+use crate::text::without_surrogates;
 use crate::tokens::Tokenizer;
 
 /// A longer result is no block page, and is not searched for the signs of one.
@@ -157,12 +157,10 @@ impl Tap {
     }
 
     pub(super) fn server_sent(&self, line: &[u8]) {
-        // JavaScript servers send half an emoji where they have cut a text, which is not Unicode.
-        let surrogate = regex!(r"(?i-u)\\ud[89a-f][0-9a-f]{2}");
         let mended;
         let mut replies = messages::<FromServer>(line);
         if replies.is_empty() {
-            mended = surrogate.replace_all(line, br"\ufffd");
+            mended = without_surrogates(line);
             replies = messages(&mended);
         }
         // The server's own requests have ids too, from a series of their own.
@@ -214,7 +212,7 @@ impl Tap {
         };
         let texts: Vec<&str> = match &structured {
             Some(json) => vec![json],
-            None => blocks().map(words).collect(),
+            None => blocks().map(block_text).collect(),
         };
         let images: Vec<&str> = blocks()
             .filter(|block| block["type"] == "image")
@@ -285,7 +283,7 @@ impl Tap {
 }
 
 /// What a client shows the model of a text, an embedded resource or a link to one.
-fn words(block: &Value) -> &str {
+pub(crate) fn block_text(block: &Value) -> &str {
     let block = block.get("resource").unwrap_or(block);
     block["text"].as_str().or(block["uri"].as_str()).unwrap_or_default()
 }

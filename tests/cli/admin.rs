@@ -31,7 +31,8 @@ fn the_suite_runs_its_four_methods_and_each_trial_starts_afresh() {
         }
     }
     assert!(
-        report.contains("HTTP") && report.contains("playwright-vision needs a model"),
+        home.read("out/report.md").contains("HTTP")
+            && report.contains("playwright-vision needs a model"),
         "{report}"
     );
     let manifest: Value = serde_json::from_str(&home.read("out/run.json")).unwrap();

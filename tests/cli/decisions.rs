@@ -20,7 +20,7 @@ fn pair(ratios: &[f64]) -> Vec<Value> {
 fn report(rows: Vec<Value>) -> String {
     let home = Home::bare();
     results::write(&home, "out", rows);
-    home.succeed("report out")
+    home.succeed("report out --details")
 }
 
 #[track_caller]
@@ -39,7 +39,11 @@ fn a_winner_is_named_only_where_the_interval_supports_it() {
     // The log ratios have a mean of 1.5 ln 2 and a standard error of 0.155; t is 2.571.
     assert_holds(
         &report(pair(&CLEAR)),
-        &["It is the best", "lean (best)", "0.35× 0.24× to 0.53×"],
+        &[
+            "lean cost 71% less than other; both got 6 of 6. lean is the best",
+            "lean (best)",
+            "0.35× 0.24× to 0.53×",
+        ],
         &[],
     );
     assert_holds(&report(pair(&CLEAR[..5])), &["too few trials"], &["(best)"]);
@@ -100,12 +104,12 @@ fn models_and_task_versions_are_not_pooled() {
     rows[..6].iter_mut().for_each(|row| row["model"] = json!("another"));
     assert_holds(
         &report(rows),
-        &["With claude, another: Over 3 tasks", "With claude, stand-in: Over 3 tasks"],
+        &["With claude, another: lean cost 50% less", "With claude, stand-in: lean cost 75% less"],
         &["(best)"],
     );
     let mut rows = pair(&CLEAR);
     rows[0]["task_hash"] = json!("edited");
-    assert_holds(&report(rows), &["Over 5 tasks"], &["(best)"]);
+    assert_holds(&report(rows), &["both got 5 of 5"], &["(best)"]);
 }
 
 #[test]
@@ -141,7 +145,7 @@ fn text_stays_text_in_every_form() {
     let mut rows = pair(&[2.0]);
     rows[0]["answer"] = json!("=HYPERLINK(\"x\")</td><script>alert(1)</script>\u{1b}[31m");
     results::write(&home, "out", rows);
-    assert!(!home.succeed("report out").contains('\u{1b}'));
+    assert!(!home.succeed("report out --details").contains('\u{1b}'));
     for file in ["out/report.md", "out/report.html"] {
         assert_holds(&home.read(file), &["&lt;script&gt;alert"], &["<script>alert"]);
     }
@@ -167,7 +171,11 @@ fn what_says_nothing_of_a_method_does_not_move_it() {
     let mut rows = pair(&CLEAR);
     rows.iter_mut().for_each(|row| row["outcome"] = json!("ungraded"));
     rows[0]["outcome"] = json!("blocked");
-    assert_holds(&report(rows), &["Over 6 tasks, other was not graded"], &["(best)"]);
+    assert_holds(
+        &report(rows),
+        &["it was not graded, and lean got 0 of 1"],
+        &["(best)", "every method failed"],
+    );
 }
 
 #[test]

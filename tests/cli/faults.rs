@@ -72,7 +72,7 @@ fn on_a_full_disk_no_call_goes_unrecorded_and_a_run_stops() {
             && String::from_utf8_lossy(&output.stderr).contains("cannot write out/trials.jsonl"),
         "{output:?}"
     );
-    assert!(home.succeed("run --out out --resume").contains("got 8/8 right"));
+    assert!(home.succeed("run --out out --resume").contains("got 8 of 8"));
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn a_run_follows_markdown_links_and_marks_the_third_party() {
     home.write("tasks.json", home.read("tasks.json").replace("shop.example", "shop.example/broke"));
     home.succeed("run --tasks tasks.json --method jina --out broke");
     assert_eq!(home.lines("broke/trials.jsonl")[0]["outcome"], "invalid");
-    assert!(report.contains("Sends every URL to a third party, Jina"), "{report}");
+    assert!(report.contains("jina sends every URL to a third party, Jina"), "{report}");
 }
 
 fn firecrawl() -> Web {

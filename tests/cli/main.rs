@@ -2,6 +2,7 @@
 
 mod admin;
 mod attach;
+mod calls;
 mod custom;
 mod decisions;
 mod faults;
@@ -9,6 +10,7 @@ mod fuzz;
 mod hosted;
 mod layers;
 mod logins;
+mod modelled;
 mod pages;
 mod reader;
 mod record;

@@ -1,6 +1,7 @@
 //! What a released binary stored or offered still works. `tests/released/README.md` says how each
 //! file was made.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -41,10 +42,12 @@ fn home() -> Home {
     home
 }
 
-/// The rows of a report's first table, which has its main figures.
-fn summary(report: &str) -> Vec<&str> {
+/// The columns of a report's first table, which has its main figures, by their titles.
+fn summary(report: &str) -> BTreeMap<&str, Vec<&str>> {
     let table = report.split("\n\n").find(|block| block.starts_with('|')).unwrap();
-    table.lines().skip(2).collect()
+    let rows = Vec::from_iter(table.lines().map(|row| Vec::from_iter(row.split('|'))));
+    let column = |index| Vec::from_iter(rows[2..].iter().map(|row: &Vec<_>| row[index]));
+    rows[0].iter().enumerate().map(|(index, title)| (*title, column(index))).collect()
 }
 
 #[test]
@@ -54,7 +57,10 @@ fn each_folder_gives_the_figures_that_it_gave_and_equals_itself() {
         let (before, rows) =
             (home.read(&format!("{folder}/report.md")), format!("{folder}/{rows}"));
         let (stored, csv) = (home.read(&rows), home.succeed(&format!("report {folder} --csv")));
-        assert_eq!(summary(&home.read(&format!("{folder}/report.md"))), summary(&before));
+        let now = home.read(&format!("{folder}/report.md"));
+        for (title, figures) in summary(&before) {
+            assert_eq!(summary(&now)[title], figures, "{title} in {folder}");
+        }
         assert_eq!(csv.lines().count(), stored.lines().count() + 1);
         assert!(home.succeed(&format!("compare {folder} {folder}")).contains("No regression"));
         assert_eq!(home.read(&rows), stored);
@@ -70,7 +76,7 @@ fn an_unfinished_run_resumes_and_keeps_its_rows() {
     assert!(
         home.succeed("report run").contains("Gaps, which `run --resume` would fill (5 trials)")
     );
-    assert!(home.succeed("run --resume --out run").contains("got 4/4 right"));
+    assert!(home.succeed("run --resume --out run").contains("got 4 of 4"));
     assert!(home.read("run/trials.jsonl").starts_with(&kept));
     assert_eq!(home.lines("run/trials.jsonl").len(), stored.lines().count());
 }
@@ -110,7 +116,7 @@ fn an_old_shard_merges_with_an_old_one_and_with_a_new_one() {
     ));
     for second in ["shard-2", "new-2"] {
         let report = home.succeed(&format!("report shard-1 {second} --out with-{second}"));
-        assert!(report.contains("got 4/4 right"), "{report}");
+        assert!(report.contains("got 4 of 4"), "{report}");
         assert!(!report.contains("Gaps") && !report.contains("Duplicates"), "{report}");
         assert!(home.succeed(&format!("compare run with-{second}")).contains("No regression"));
     }

@@ -78,7 +78,7 @@ fn a_run_that_is_ended_in_any_way_resumes_without_repeating_a_trial() {
         home.write("out/trials.jsonl", home.read("out/trials.jsonl") + r#"{"v":1,"task":"t"#);
 
         assert_eq!(home.succeed("run --out out --resume --dry-run").lines().count(), 2);
-        assert!(home.succeed("run --out out --resume").contains("raw-fetch got 4/4 right"));
+        assert!(home.succeed("run --out out --resume").contains("raw-fetch got 4 of 4"));
         home.succeed("run --out out --resume");
         assert_eq!(web.requests().len(), 5);
     }

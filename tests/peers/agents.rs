@@ -15,23 +15,6 @@ use crate::api::{Prompt, Reply};
 use crate::support::signal;
 use rig::{ANSWER, Agent, KEY, Rig, browse, open};
 
-/// Makes a test for each agent of each function.
-macro_rules! for_both_agents {
-    ($($test:ident),* $(,)?) => {$(
-        mod $test {
-            #[test]
-            fn claude() {
-                super::$test(super::Agent::Claude);
-            }
-
-            #[test]
-            fn codex() {
-                super::$test(super::Agent::Codex);
-            }
-        }
-    )*};
-}
-
 for_both_agents!(
     a_task_of_several_steps_is_graded_billed_and_joined,
     a_second_trial_is_cheaper_as_billed_and_not_from_a_cold_cache,

@@ -1,5 +1,22 @@
 //! End-to-end tests with the real peers. They fail where a peer is missing.
 
+/// Makes a test for each agent of each function.
+macro_rules! for_both_agents {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn claude() {
+                super::$test(crate::agents::rig::Agent::Claude);
+            }
+
+            #[test]
+            fn codex() {
+                super::$test(crate::agents::rig::Agent::Codex);
+            }
+        }
+    )*};
+}
+
 mod admin;
 mod agents;
 mod api;
@@ -10,10 +27,12 @@ mod methods;
 mod protocol;
 mod recordings;
 mod reports;
+mod shell;
 mod steps;
 #[path = "../support/mod.rs"]
 mod support;
 mod usage;
+mod web_tools;
 
 use std::path::Path;
 

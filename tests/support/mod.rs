@@ -25,8 +25,18 @@ pub use site::Site;
 pub use web::Web;
 
 /// The files in `docs/schemas`.
-pub const SCHEMAS: &[&str] =
-    &["agent-tasks", "page-tasks", "config", "ledger", "trials", "views", "scenario", "steps"];
+pub const SCHEMAS: &[&str] = &[
+    "agent-tasks",
+    "page-tasks",
+    "config",
+    "ledger",
+    "trials",
+    "views",
+    "scenario",
+    "steps",
+    "call-tasks",
+    "calls",
+];
 
 /// A user's machine: an empty home that is also the working folder, and no settings of ours.
 pub struct Home {

@@ -96,6 +96,18 @@ impl Prices {
         Ok(())
     }
 
+    /// Fails unless a model has a price for reading from its cache and for writing to it.
+    pub(crate) fn require_cache_rates(&self, model: &str) -> Result<()> {
+        self.require(model)?;
+        let has_both = |rates: &Rates| rates.cache_read.is_some() && rates.cache_write.is_some();
+        ensure!(
+            self.of(model).is_some_and(has_both),
+            "`{model}` has no price for `cache_read` and `cache_write`; add them to \
+             ~/.agent-bench/prices.toml"
+        );
+        Ok(())
+    }
+
     /// The cost of one request, at the rates for a prompt of this length.
     pub(super) fn cost_at(&self, model: &str, charge: &Charge, prompt: u64) -> Option<f64> {
         self.of(model)?;

@@ -57,8 +57,8 @@ impl FromStr for Change {
         let (name, value) = text.split_once('=').ok_or(FORMS)?;
         match (name.trim(), value.trim()) {
             (_, "") => Err(FORMS),
-            ("compact", size) => tokens(size).map(Self::Compact),
-            ("cap", size) => tokens(size).map(Self::Cap),
+            ("compact", size) => parse_tokens(size).map(Self::Compact),
+            ("cap", size) => parse_tokens(size).map(Self::Cap),
             ("model", model) => Ok(Self::Model(model.into())),
             ("cache", "5m") => Ok(Self::Cache(Lifetime::FiveMinutes)),
             ("cache", "1h") => Ok(Self::Cache(Lifetime::Hour)),
@@ -69,7 +69,7 @@ impl FromStr for Change {
 }
 
 /// `150000`, `150,000`, `150k` or `0.15M`.
-fn tokens(text: &str) -> Result<u64, &'static str> {
+pub(crate) fn parse_tokens(text: &str) -> Result<u64, &'static str> {
     let text = text.to_ascii_lowercase().replace([',', '_'], "");
     let number = text.replace('k', "e3").replace('m', "e6").parse::<f64>().ok();
     let number = number.filter(|number| (1.0..MOST_TOKENS).contains(number));

@@ -20,7 +20,7 @@ use crate::sessions::{MissCause, server_of};
 use crate::tokens::{Charge, Tokenizer, Usage};
 use compaction::Compactions;
 
-pub(crate) use change::Change;
+pub(crate) use change::{Change, parse_tokens};
 
 /// A first request that finds more than this in the cache goes on with an earlier conversation.
 /// What sessions have in common, the system prompt and the tools, is smaller.

@@ -1,17 +1,21 @@
-//! Claude Code, as `claude -p` with our server's tools and nothing else.
+//! Claude Code, as `claude -p` with our server's tools or one of its own, and nothing else.
 
+mod calls;
 mod monitor;
 mod settings;
+mod shell;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::client_tool::ToolWatch;
 use super::watch::{ask, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt, SERVER_NAME};
 use crate::files::user_folder;
+use crate::methods::ClientTool;
 use crate::sys::{Command, Program};
 use monitor::Stream;
 use settings::ClaudeSettings;
@@ -37,41 +41,71 @@ impl Claude {
         Ok(Self { program, model, settings: ClaudeSettings::of_user()? })
     }
 
-    /// The program with the user's login and none of their other settings.
-    fn isolated(&self, workspace: &Workspace) -> Result<Command> {
-        let settings = workspace.write("settings.json", &self.settings.for_trial())?;
+    /// The program with the user's login, these `settings`, and none of their other ones.
+    fn isolated(&self, workspace: &Workspace, settings: Value) -> Result<Command> {
+        let settings = workspace.write("settings.json", &self.settings.for_trial(settings))?;
         let command = self.settings.with_environment(self.program.clone());
         let command = command.args(["--setting-sources", "", "--settings"]).arg(settings);
         Ok(workspace.confine(command))
     }
 
-    fn command(&self, assignment: &Assignment, workspace: &Workspace) -> Result<Command> {
+    fn with_server(&self, assignment: &Assignment, workspace: &Workspace) -> Result<Command> {
         let (program, args) = workspace.server(assignment)?;
-        // Claude Code would leave a folder of logs per trial in the user's cache, so it gets
-        // another. The server needs the real one, where a browser may be installed.
+        // Claude Code gets a cache of its own. The server needs the user's, where a browser may be
+        // installed.
         let cache = user_folder(CACHE, ".cache")?;
-
         let server = json!({"command": program, "args": args, "env": {CACHE: cache}});
         let servers = json!({"mcpServers": {SERVER_NAME: server}}).to_string();
         Ok(self
-            .isolated(workspace)?
+            .isolated(workspace, json!({}))?
+            .arg("--mcp-config")
+            .arg(workspace.write("servers.json", &servers)?)
+            .args(["--tools", "", "--allowedTools", &format!("mcp__{SERVER_NAME}")]))
+    }
+
+    async fn with_own_tool(&self, watch: &ToolWatch, workspace: &Workspace) -> Result<Command> {
+        let name = tool_name(watch.tool);
+        let Some(shell) = &watch.shell else {
+            let command = self.isolated(workspace, json!({}))?;
+            let command = command.args(["--tools", name, "--allowedTools", name]);
+            let is_proxied = matches!(watch.tool, ClientTool::Fetch);
+            return Ok(if is_proxied { watch.proxying(command) } else { command });
+        };
+        let mut settings = json!({"includeGitInstructions": false});
+        if shell::has_sandbox().await {
+            settings["sandbox"] = shell::sandbox(shell, watch.proxy());
+        }
+        let command =
+            shell::with_environment(self.isolated(workspace, settings)?, shell, workspace)?;
+        Ok(command.args(["--tools", name, "--allowedTools"]).args(shell::allow_rules(shell)))
+    }
+
+    /// Adds what every trial has in common.
+    fn trial(
+        &self,
+        command: Command,
+        assignment: &Assignment,
+        workspace: &Workspace,
+    ) -> Result<Command> {
+        Ok(command
+            // Or it would leave a folder of logs per trial in the user's cache.
             .env(CACHE, workspace.root())
             .args(["-p", "--input-format", "stream-json", "--output-format", "stream-json"])
             // Only the partial messages hold each response's output count.
             .args(["--verbose", "--include-partial-messages", "--no-session-persistence"])
-            .args(["--tools", "", "--disable-slash-commands", "--strict-mcp-config"])
-            .arg("--mcp-config")
-            .arg(workspace.write("servers.json", &servers)?)
-            .args([
-                "--allowedTools",
-                &format!("mcp__{SERVER_NAME}"),
-                "--permission-mode",
-                "dontAsk",
-            ])
-            .arg("--system-prompt-file")
+            .args(["--disable-slash-commands", "--strict-mcp-config"])
+            .args(["--permission-mode", "dontAsk", "--system-prompt-file"])
             .arg(workspace.write("instructions.md", &assignment.instructions)?)
             .args(["--max-turns", &assignment.limits.turns.to_string()])
             .args(self.model.iter().map(|model| format!("--model={model}"))))
+    }
+}
+
+fn tool_name(tool: ClientTool) -> &'static str {
+    match tool {
+        ClientTool::Fetch => "WebFetch",
+        ClientTool::Search => "WebSearch",
+        ClientTool::Shell(_) => "Bash",
     }
 }
 
@@ -89,7 +123,7 @@ impl Agent for Claude {
             auth_method: String,
         }
         let workspace = Workspace::create()?;
-        let output = ask(&self.isolated(&workspace)?.args(["auth", "status"])).await?;
+        let output = ask(&self.isolated(&workspace, json!({}))?.args(["auth", "status"])).await?;
         let login: Login = serde_json::from_slice(&output.stdout).with_context(|| {
             format!(
                 "`claude auth status` failed: {}",
@@ -102,8 +136,21 @@ impl Agent for Claude {
 
     async fn attempt(&self, assignment: &Assignment) -> Result<Attempt> {
         let workspace = Workspace::create()?;
-        let command = self.command(assignment, &workspace)?;
-        let monitor = |input| Stream::new(&assignment.prompt, input);
-        watch(command, monitor, assignment, &workspace).await
+        let model_urls = self.settings.model_urls();
+        let tool = ToolWatch::start(assignment, &workspace, "claude-code", &model_urls).await?;
+        let command = match &tool {
+            Some(tool) => self.with_own_tool(tool, &workspace).await?,
+            None => self.with_server(assignment, &workspace)?,
+        };
+        let command = self.trial(command, assignment, &workspace)?;
+        let own = assignment.method.client_tool;
+        let monitor = |input| Stream::new(&assignment.prompt, own, input);
+        let attempt = watch(command, monitor, assignment, &workspace, tool).await;
+        settings::forget_project(&workspace.working());
+        let mut attempt = attempt?;
+        if let (Some(bill), Some(ClientTool::Shell(_))) = (&mut attempt.bill, own) {
+            bill.unsandboxed = !shell::has_sandbox().await;
+        }
+        Ok(attempt)
     }
 }

@@ -8,10 +8,13 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::HOW_TO_LOG_IN;
+use super::calls::OwnCalls;
+use super::{HOW_TO_LOG_IN, tool_name};
 use crate::agents::bill::our_tool;
+use crate::agents::client_tool::EndedCall;
 use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
+use crate::methods::ClientTool;
 use crate::sessions::{Session, claude};
 use crate::sys::Signal;
 
@@ -24,13 +27,29 @@ pub(super) struct Stream {
     unsent: Option<(String, Input)>,
     /// When to ask about the server; `None` while a question awaits its answer.
     ask_at: Option<Instant>,
+    /// The tool that it has in place of our server's.
+    own: Option<ClientTool>,
+    own_calls: OwnCalls,
 }
 
 impl Stream {
-    pub(super) fn new(prompt: &str, input: Input) -> Self {
+    pub(super) fn new(prompt: &str, own: Option<ClientTool>, input: Input) -> Self {
         let unsent = Some((prompt.to_owned(), input));
         let (reader, status) = (claude::TranscriptReader::default(), Status::starting());
-        Self { reader, status, unsent, ask_at: Some(Instant::now()) }
+        let (ask_at, own_calls) = (Some(Instant::now()), OwnCalls::default());
+        let mut stream = Self { reader, status, unsent, ask_at, own, own_calls };
+        if own.is_some() {
+            stream.send_task();
+        }
+        stream
+    }
+
+    fn send_task(&mut self) {
+        if let Some((prompt, input)) = self.unsent.take() {
+            // `client_composed` keeps a leading `/` from being read as a command.
+            let message = json!({"role": "user", "content": prompt});
+            send(&input, &json!({"type": "user", "message": message, "client_composed": true}));
+        }
     }
 
     fn server_status(&mut self, servers: Option<Servers>) {
@@ -47,24 +66,19 @@ impl Stream {
             }
             Some(None) => self.end(unattached("claude did not take our server")),
             // Where the question was not understood, `init` will tell.
-            _ => {
-                if let Some((prompt, input)) = self.unsent.take() {
-                    // `client_composed` keeps a leading `/` from being read as a command.
-                    let message = json!({"role": "user", "content": prompt});
-                    send(
-                        &input,
-                        &json!({"type": "user", "message": message, "client_composed": true}),
-                    );
-                }
-            }
+            _ => self.send_task(),
         }
     }
 
     fn init(&mut self, event: ClaudeEvent) {
         self.status.model = event.model;
         self.status.waiting_on = None;
-        if let Some(tool) = event.tools.iter().find(|tool| our_tool(tool).is_none()) {
+        let own = self.own.map(tool_name);
+        let is_other = |tool: &&String| own.map_or(our_tool(tool).is_none(), |own| own != *tool);
+        if let Some(tool) = event.tools.iter().find(is_other) {
             self.end(Ending::Invalid(format!("the agent had another tool, {tool}")));
+        } else if let (Some(own), []) = (own, &event.tools[..]) {
+            self.end(Ending::Skipped(format!("claude offers no {own} with this provider")));
         } else if event.tools.is_empty() {
             self.end(unattached("claude lists none"));
         }
@@ -84,8 +98,10 @@ impl Stream {
 
     fn result(&mut self, event: ClaudeEvent) {
         let text = event.result.clone().unwrap_or_else(|| event.errors.join("; "));
+        // In a shell, the allow rules are what keeps the condition.
+        let has_shell = matches!(self.own, Some(ClientTool::Shell(_)));
         let ending = match (event.subtype.as_str(), event.is_error) {
-            _ if !event.permission_denials.is_empty() => {
+            _ if !event.permission_denials.is_empty() && !has_shell => {
                 Ending::Invalid("claude denied a tool call".into())
             }
             ("error_max_turns", _) => Ending::TurnLimit,
@@ -124,6 +140,7 @@ impl Monitor for Stream {
                 self.status.in_flight = true;
             }
             ("system", "api_retry") => self.retry(&event),
+            ("assistant" | "user", _) if self.own.is_some() => self.own_calls.hear(line),
             ("user", _) if event.tool_result_meta.iter().any(CallNote::lost_server) => {
                 self.end(Ending::Invalid(
                     "the tools were lost: the server closed its connection".into(),
@@ -146,6 +163,10 @@ impl Monitor for Stream {
             );
         }
         Ok(())
+    }
+
+    fn take_calls(&mut self) -> Vec<EndedCall> {
+        std::mem::take(&mut self.own_calls.ended)
     }
 
     fn session(&self) -> &Session {
@@ -235,7 +256,7 @@ mod tests {
     use crate::sessions::tests::fixture;
 
     fn ending(output: &str) -> String {
-        let mut stream = Stream::new("", tokio::sync::mpsc::unbounded_channel().0);
+        let mut stream = Stream::new("", None, tokio::sync::mpsc::unbounded_channel().0);
         output.lines().for_each(|line| stream.hear(line));
         format!("{:?}", stream.status.ending.unwrap())
     }

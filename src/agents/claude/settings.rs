@@ -1,6 +1,7 @@
 //! What a trial keeps of the user's Claude Code set-up: how to reach the API, and no more.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -20,6 +21,7 @@ const KEPT_SETTINGS: &[&str] = &[
     "forceLoginOrgUUID",
     "model",
     "modelOverrides",
+    "skipWebFetchPreflight",
 ];
 
 /// How the names begin of the variables for logins, providers, networks and telemetry opt-outs.
@@ -78,12 +80,19 @@ impl ClaudeSettings {
         serde_json::from_str(json).with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// The settings file of a trial.
-    pub(super) fn for_trial(&self) -> String {
+    /// The addresses of the API that the settings give.
+    pub(super) fn model_urls(&self) -> Vec<String> {
+        let urls = self.env.iter().filter(|(name, _)| name.ends_with("_BASE_URL"));
+        urls.filter_map(|(_, url)| Some(url.as_str()?.to_owned())).collect()
+    }
+
+    /// The settings file of a trial. `own` is an object with those of its method.
+    pub(super) fn for_trial(&self, own: Value) -> String {
         let mut settings = self.rest.clone();
         settings.retain(|key, _| KEPT_SETTINGS.contains(&key.as_str()));
         // Memory survives every flag that removes the other settings.
         settings.insert("autoMemoryEnabled".into(), false.into());
+        settings.extend(own.as_object().cloned().unwrap_or_default());
         Value::Object(settings).to_string()
     }
 
@@ -104,6 +113,17 @@ impl ClaudeSettings {
         }
         TRIAL_VARIABLES.iter().fold(command, |command, (name, value)| command.env(name, value))
     }
+}
+
+/// Claude Code saves a long output among the user's projects, even where it keeps no session.
+pub(super) fn forget_project(working: &Path) {
+    let (Ok(home), Ok(working)) = (user_folder(CONFIG_DIR, ".claude"), working.canonicalize())
+    else {
+        return;
+    };
+    let name = working.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    // Most trials leave none.
+    let _ = std::fs::remove_dir_all(home.join("projects").join(name));
 }
 
 fn begins(name: &str, prefixes: &[&str]) -> bool {

@@ -1,11 +1,13 @@
 //! The private home of a Codex trial. Of the user's own it keeps how to reach the API, and no more.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use toml::{Table, Value};
 use walkdir::WalkDir;
 
+use crate::agents::client_tool::{Shell, ToolWatch};
 use crate::agents::workspace::Workspace;
 use crate::agents::{Assignment, SERVER_NAME};
 use crate::files::{read_if_present, user_folder};
@@ -85,22 +87,53 @@ pub(super) fn private_home(workspace: &Workspace) -> PathBuf {
 }
 
 /// The settings that make a trial of an assignment.
-pub(super) fn trial(assignment: &Assignment, workspace: &Workspace) -> Result<Table> {
+pub(super) fn trial(
+    assignment: &Assignment,
+    tool: Option<&ToolWatch>,
+    workspace: &Workspace,
+) -> Result<Table> {
     let mut config: Table = include_str!("isolation.toml").parse()?;
+    let (instructions, skills) = (&*assignment.instructions, shared_skills());
+    let common = toml::toml! {
+        developer_instructions = instructions
+        skills = { config = skills }
+    };
+    merge(&mut config, common);
+    let tools = match tool.map(|tool| &tool.shell) {
+        None => server(assignment, workspace)?,
+        Some(Some(shell)) => with_shell(shell)?,
+        Some(None) => toml::toml! { web_search = "live" },
+    };
+    merge(&mut config, tools);
+    Ok(config)
+}
+
+fn server(assignment: &Assignment, workspace: &Workspace) -> Result<Table> {
     let (command, args) = workspace.server(assignment)?;
-    let (instructions, variables) =
-        (&*assignment.instructions, assignment.server_variables.clone());
+    let variables = assignment.server_variables.clone();
     let server = toml::toml! {
-    command = command
-    args = args
-    env_vars = variables
+        command = command
+        args = args
+        env_vars = variables
+        // Or a server that fails to start is left out in silence.
+        required = true
+        default_tools_approval_mode = "approve"
+        // The model calls the tools directly and reads their whole results, as under Claude Code.
+        omit_tools_from = ["code_mode", "deferred"]
     };
     let servers = Table::from_iter([(SERVER_NAME.to_owned(), server.into())]);
-    let skills = shared_skills();
+    Ok(toml::toml! { mcp_servers = servers })
+}
+
+fn with_shell(shell: &Shell) -> Result<Table> {
+    let mut config: Table = include_str!("shell.toml").parse()?;
+    let proxies = ["http_proxy", "https_proxy"].map(|name| (name.into(), shell.other_proxy.url()));
+    let variables =
+        Value::try_from(BTreeMap::from_iter(shell.variables.clone().into_iter().chain(proxies)))?;
+    let writable = Value::try_from(&shell.writable)?;
     let own = toml::toml! {
-        developer_instructions = instructions
-        mcp_servers = servers
-        skills = { config = skills }
+        shell_environment_policy = { set = variables }
+        sandbox_workspace_write = { writable_roots = writable }
     };
     merge(&mut config, own);
     Ok(config)

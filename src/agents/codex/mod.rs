@@ -1,5 +1,7 @@
-//! Codex, as `codex exec` in a private home, with our server's tools and no other way to the web.
+//! Codex, as `codex exec` in a private home, with our server's tools or one of its own, and no
+//! other way to the web.
 
+mod calls;
 mod config;
 mod monitor;
 
@@ -9,6 +11,7 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use toml::{Table, Value};
 
+use super::client_tool::ToolWatch;
 use super::watch::{ask, create, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt};
@@ -81,14 +84,16 @@ impl Agent for Codex {
 
     async fn attempt(&self, assignment: &Assignment) -> Result<Attempt> {
         let workspace = Workspace::create()?;
+        let tool = ToolWatch::start(assignment, &workspace, "codex", &[]).await?;
         let command = self
-            .isolated(&workspace, config::trial(assignment, &workspace)?)?
+            .isolated(&workspace, config::trial(assignment, tool.as_ref(), &workspace)?)?
             .args(["exec", "--json", "--skip-git-repo-check"])
             .args(self.model.iter().map(|model| format!("--model={model}")))
             .arg("-");
         let copy = create(&assignment.evidence.join("rollout.jsonl"))?;
         let rollout = Rollout::new(config::private_home(&workspace).join("sessions"), copy);
-        let monitor = |input| Events::new(&assignment.prompt, &input, rollout);
-        watch(command, monitor, assignment, &workspace).await
+        let monitor =
+            |input| Events::new(&assignment.prompt, assignment.method.client_tool, &input, rollout);
+        watch(command, monitor, assignment, &workspace, tool).await
     }
 }

@@ -8,9 +8,11 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::HOW_TO_LOG_IN;
+use super::{HOW_TO_LOG_IN, calls};
+use crate::agents::client_tool::EndedCall;
 use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
+use crate::methods::ClientTool;
 use crate::sessions::{Reported, Session, codex};
 use crate::sys::Signal;
 
@@ -24,21 +26,52 @@ pub(super) struct Events {
     completed: bool,
     /// How many requests there were at the last API error.
     failed_at: usize,
+    /// The tool that it has in place of our server's.
+    own: Option<ClientTool>,
+    own_calls: Vec<EndedCall>,
+    /// It was to have a search, and has shown none.
+    lacks_search: bool,
 }
 
 impl Events {
-    pub(super) fn new(prompt: &str, input: &Input, rollout: Rollout) -> Self {
+    pub(super) fn new(
+        prompt: &str,
+        own: Option<ClientTool>,
+        input: &Input,
+        rollout: Rollout,
+    ) -> Self {
         // The receiver lives for as long as there is a sender.
         let _ = input.send(prompt.to_owned());
         let (reader, status) = (codex::RolloutReader::default(), Status::starting());
-        Self { rollout, reader, status, running: false, completed: false, failed_at: 0 }
+        let (running, completed, failed_at, own_calls, lacks_search) = Default::default();
+        Self {
+            rollout,
+            reader,
+            status,
+            running,
+            completed,
+            failed_at,
+            own,
+            own_calls,
+            lacks_search,
+        }
     }
 
-    fn item(&mut self, item: EventItem) {
+    fn item(&mut self, item: EventItem, has_ended: bool) {
         let error = item.error.map(|error| error.message).unwrap_or_default();
         let foreign = |tool: &str| Ending::Invalid(format!("the agent had another tool, {tool}"));
         match (item.kind.as_str(), item.server.as_str()) {
             ("agent_message", _) => self.status.answer = item.text,
+            ("command_execution", _) if matches!(self.own, Some(ClientTool::Shell(_))) => {}
+            ("web_search", _) if matches!(self.own, Some(ClientTool::Search)) => {
+                let (id, tool, failed) = (item.call_id, item.kind, item.status == "failed");
+                self.own_calls.extend(has_ended.then(|| EndedCall {
+                    id,
+                    tool,
+                    failed,
+                    ..EndedCall::default()
+                }));
+            }
             ("command_execution" | "web_search" | "collab_tool_call", _) => {
                 self.end(foreign(&item.kind));
             }
@@ -92,7 +125,8 @@ impl Monitor for Events {
         let Ok(event) = serde_json::from_str(line) else { return };
         match event {
             CodexEvent::TurnStarted => (self.running, self.status.waiting_on) = (true, None),
-            CodexEvent::Item { item } => self.item(item),
+            CodexEvent::ItemStarted { item } => self.item(item, false),
+            CodexEvent::ItemCompleted { item } => self.item(item, true),
             CodexEvent::Error(error) => self.error(&error.message, false),
             CodexEvent::TurnFailed { error } => self.error(&error.message, true),
             CodexEvent::TurnCompleted { usage } => {
@@ -105,14 +139,29 @@ impl Monitor for Events {
     }
 
     fn poll(&mut self) -> io::Result<()> {
-        self.rollout.read_new(|line| self.reader.read(line))?;
+        self.rollout.read_new(|line| {
+            self.reader.read(line);
+            match self.own {
+                Some(ClientTool::Shell(_)) => self.own_calls.extend(calls::command(line)),
+                Some(_) => self.lacks_search |= calls::lacks_search(line),
+                None => {}
+            }
+        })?;
         if self.reader.session.requests.len() > self.failed_at {
             self.status.waiting_on = None;
         }
         if self.completed && self.reader.turn_ended {
+            let mut calls = self.reader.session.requests.iter().flat_map(|request| &request.calls);
+            if self.lacks_search && !calls.any(|call| call.name == "web_search") {
+                self.end(Ending::Skipped("codex offers no web search with this provider".into()));
+            }
             self.end(Ending::Finished);
         }
         Ok(())
+    }
+
+    fn take_calls(&mut self) -> Vec<EndedCall> {
+        std::mem::take(&mut self.own_calls)
     }
 
     fn session(&self) -> &Session {
@@ -164,8 +213,10 @@ enum CodexEvent {
     TurnCompleted { usage: codex::ApiUsage },
     #[serde(rename = "turn.failed")]
     TurnFailed { error: Error },
-    #[serde(rename = "item.started", alias = "item.completed")]
-    Item { item: EventItem },
+    #[serde(rename = "item.started")]
+    ItemStarted { item: EventItem },
+    #[serde(rename = "item.completed")]
+    ItemCompleted { item: EventItem },
     #[serde(rename = "error")]
     Error(Error),
 }
@@ -176,6 +227,10 @@ struct EventItem {
     kind: String,
     #[serde(default)]
     server: String,
+    #[serde(default)]
+    call_id: String,
+    #[serde(default)]
+    status: String,
     text: Option<String>,
     error: Option<Error>,
 }
@@ -192,7 +247,7 @@ mod tests {
 
     fn after(output: &str) -> Status {
         let rollout = Rollout::new(PathBuf::new(), tempfile::tempfile().unwrap());
-        let mut events = Events::new("", &tokio::sync::mpsc::unbounded_channel().0, rollout);
+        let mut events = Events::new("", None, &tokio::sync::mpsc::unbounded_channel().0, rollout);
         fixture("codex/success.rollout.jsonl").lines().for_each(|line| events.reader.read(line));
         output.lines().for_each(|line| events.hear(line));
         events.poll().unwrap();

@@ -2,7 +2,6 @@
 
 mod coverage;
 mod reference;
-mod saved;
 pub(crate) mod task;
 mod view;
 
@@ -16,7 +15,7 @@ use url::Url;
 
 use super::client::MeteredClient;
 use super::practice::ServedSite;
-use super::{Benchmark, Runner};
+use super::{Benchmark, Runner, saved};
 use crate::meter::ledger::millis;
 use crate::methods::{Route, Setup, Spec};
 use crate::net::{AllowedHost, Policy, WARM_UP_PATH, is_private_host};
@@ -71,7 +70,8 @@ impl<'a> Pages<'a> {
         seed: u64,
     ) -> Result<Self> {
         let site = ServedSite::open(&Site::new(seed), settings.site_url.as_ref()).await?;
-        let saved = ServedSite::serve(saved::router(tasks), 0).await?;
+        let saved =
+            ServedSite::serve(saved::router(tasks.iter().map(|task| task.path.clone())), 0).await?;
         let (mut targets, mut hosts) =
             (HashMap::new(), Vec::from_iter(AllowedHost::of(saved.base())));
         for (task, number) in tasks.iter().zip(1..) {

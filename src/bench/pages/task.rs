@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
 use url::Url;
 
+use crate::bench::saved;
 use crate::bench::task_source::pick_suite;
 use crate::config;
 use crate::expect::Fact;
@@ -77,13 +78,7 @@ impl PageTask {
                 }
             }
             (None, Some(file)) => {
-                // A list written on Windows has backslashes.
-                let paths = [
-                    folder.join(file),
-                    folder.join(file.to_string_lossy().trim().replace('\\', "/")),
-                ];
-                task.path = paths.iter().find(|path| path.is_file()).cloned();
-                ensure!(task.path.is_some(), "there is no file {}", paths[0].display());
+                task.path = Some(saved::find(file, folder)?);
                 file.display().to_string()
             }
             _ => bail!("give either a `url` or a `file`"),

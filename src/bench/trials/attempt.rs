@@ -28,7 +28,8 @@ const INSTRUCTIONS: &str = include_str!("instructions.md");
 
 pub(super) struct Conditions<'a> {
     pub task: &'a Task,
-    pub url: Url,
+    /// `None` for a task that is left to a search.
+    pub url: Option<&'a Url>,
     pub method: &'a Spec,
     /// `None` for the scripted agent.
     pub agent: Option<&'a dyn Agent>,
@@ -45,7 +46,8 @@ impl Conditions<'_> {
         let evidence = folder.evidence(&format!("{}--{}--{}", row.method, row.trial, row.task))?;
         let path = std::path::absolute(folder.path().join(&evidence))?;
         (row.evidence, row.at) = (Some(evidence), Some(jiff::Timestamp::now()));
-        let Some(secrets) = Secrets::in_url(&self.url)? else { return self.run(row, &path).await };
+        let secrets = self.url.map(Secrets::in_url).transpose()?.flatten();
+        let Some(secrets) = secrets else { return self.run(row, &path).await };
 
         // The agent repeats the task's URL, so it writes elsewhere and only a masked copy is kept.
         let unmasked = scratch::folder()?;
@@ -97,14 +99,16 @@ impl Conditions<'_> {
             skill.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
         let skill = without_header.map_or(skill, |(_, body)| body);
         let (url, instructions, policy) = match shop {
-            Some(shop) => (&shop.url, admin::INSTRUCTIONS, shop.policy()),
-            None => (&self.url, INSTRUCTIONS, self.policy.clone()),
+            Some(shop) => (Some(&shop.url), admin::INSTRUCTIONS, shop.policy()),
+            None => (self.url, INSTRUCTIONS, self.policy.clone()),
         };
-        let server =
-            self.runner.server_with_ledger(self.method, &policy, &evidence.join(LEDGER))?;
+        let ledger = evidence.join(LEDGER);
+        let server = self.runner.server_with_ledger(self.method, &policy, &ledger)?;
+        let start = url.map(|url| format!("Start at {url}\n\n")).unwrap_or_default();
         let variables = self.method.all_variables().chain(crate::net::VARIABLES.iter().copied());
         Ok(Assignment {
-            prompt: format!("Start at {url}\n\n{}", self.task.goal),
+            prompt: start + &self.task.goal,
+            start: url.cloned(),
             instructions: format!("{instructions}{skill}"),
             server: server.args(shop.iter().flat_map(|shop| ["--admin-url", shop.url.as_str()])),
             server_variables: variables.map(str::to_owned).collect(),
@@ -114,6 +118,7 @@ impl Conditions<'_> {
             limits: self.limits,
             prices: self.prices.clone(),
             evidence: evidence.to_owned(),
+            ledger,
             stop: self.runner.stop.clone(),
         })
     }
@@ -136,7 +141,8 @@ impl Conditions<'_> {
             }
             (None, Some(shop)) => shop.script(assignment).await,
             (None, None) => {
-                let (method, url, route) = (self.method, &self.url, &self.task.route);
+                let url = self.url.expect("a script cannot search, so such a task is skipped");
+                let (method, route) = (self.method, &self.task.route);
                 let script = RouteScript { method, url, route, facts };
                 scripted::attempt(assignment, async |client| script.walk(client).await).await
             }

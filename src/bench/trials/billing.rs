@@ -35,7 +35,9 @@ fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
         row.calls.push(match unjoined.iter().position(|call| call.id == made.id) {
             Some(index) => unjoined.remove(index),
             None => {
-                TrialCall { id: made.id.clone(), tool: made.tool.clone(), ..TrialCall::default() }
+                let (id, tool) = (made.id.clone(), made.tool.clone());
+                let outcome = made.unmetered.as_ref().map(|page| page.outcome);
+                TrialCall { id, tool, outcome, ..TrialCall::default() }
             }
         });
     }
@@ -55,7 +57,7 @@ fn add_up(row: &mut Trial, bill: &Bill) {
     row.requests = Some(bill.requests);
     row.cost_usd = bill.models.values().try_fold(0.0, |sum, model| Some(sum + model.cost_usd?));
     row.reported_cost_usd = bill.reported_cost_usd;
-    row.incomplete = bill.incomplete;
+    (row.incomplete, row.unsandboxed) = (bill.incomplete, bill.unsandboxed);
     // No request is free: the provider sent no usage.
     if bill.requests > 0 && usage.total() == 0 {
         (row.usage, row.cost_usd) = (None, None);
@@ -77,6 +79,7 @@ fn attribute(row: &mut Trial, mut timeline: Timeline, prices: &Prices) {
         call.cost_usd = delivery.amount.cost_usd();
         (call.cut, call.estimated) = (Some(delivery.cut), Some(delivery.estimated));
     }
+    row.first_prompt = timeline.turns.first().map(|turn| turn.charge.prompt());
     row.parts = row.pages.is_none().then(|| statement.parts());
     row.cold_cost_usd = row.cost_usd.and(timeline.cold_cost(prices));
     row.timeline = Some(timeline);

@@ -38,6 +38,7 @@ fn unfinished(ending: &Ending, limits: &Limits) -> Option<Graded> {
             because(Grade::Limit, &format!("no answer within {} s", limits.time.as_secs_f64()))
         }
         Ending::SpendingLimit => because(Grade::Limit, "the run's spending cap was reached"),
+        Ending::Skipped(reason) => because(Grade::Skipped, reason),
         Ending::Stopped => because(Grade::Invalid, "the run was stopped"),
         Ending::Invalid(reason) | Ending::Fatal(reason) => because(Grade::Invalid, reason),
     })
@@ -55,6 +56,8 @@ pub(super) fn grade(
     let pages =
         lines.iter().filter_map(LedgerLine::call).filter(|call| call.purpose == Purpose::Page);
     let own = attempt.bill.iter().flat_map(|bill| bill.pages.clone()).flatten();
+    let calls = attempt.bill.iter().flat_map(|bill| &bill.calls);
+    let own = own.chain(calls.filter_map(|call| call.unmetered.clone()));
     let opened: Vec<OpenedPage> = pages.clone().map(OpenedPage::from).chain(own).collect();
     let first = |outcome| opened.iter().find(|page| page.outcome == outcome);
     let read = first(Outcome::Ok).is_some();
@@ -75,8 +78,9 @@ pub(super) fn grade(
         if let Some(page) = first(Outcome::Blocked) {
             return (Grade::Blocked, page.reason.clone());
         }
-        let at_task_host =
-            |url: &str| Url::parse(url).is_ok_and(|url| url.origin() == conditions.url.origin());
+        let at_task_host = |url: &str| {
+            Url::parse(url).is_ok_and(|url| Some(url.origin()) == conditions.url.map(Url::origin))
+        };
         if let Some(call) =
             first(Outcome::Refused).filter(|call| call.url.as_deref().is_some_and(at_task_host))
         {

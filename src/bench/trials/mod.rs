@@ -6,13 +6,15 @@ mod billing;
 mod budget;
 mod expect_from;
 mod grading;
+mod jobs;
 mod scripted;
 pub(crate) mod selection;
+mod sites;
+mod skipping;
 pub(crate) mod task;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,22 +22,21 @@ use anyhow::Result;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
-use super::client::MeteredClient;
-use super::practice::ServedSite;
 use super::{Benchmark, Halt, Plan, Runner};
 use crate::accounting::Prices;
 use crate::agents::{Agent, Ending, Limits};
-use crate::meter::Outcome;
-use crate::methods::{Route, Spec};
-use crate::net::{AllowedHost, Policy, address, is_private_host};
+use crate::methods::Spec;
+use crate::net::{address, is_private_host};
 use crate::results::Slot;
 use crate::results::trials::{Grade, RunSettings, Trial};
-use crate::server::BYPASSES_PROXY;
-use crate::sys::scratch;
 use crate::text::Named;
 use attempt::Conditions;
 use budget::Budget;
+use skipping::SkipReasons;
 use task::Task;
+
+pub(crate) use jobs::Jobs;
+pub(crate) use sites::Sites;
 
 /// The pause between trials on public hosts, unless the user sets one.
 const POLITE_PAUSE: Duration = Duration::from_secs(2);
@@ -45,14 +46,11 @@ pub(crate) struct Trials<'a> {
     /// `None` for the scripted agent.
     agent: Option<Box<dyn Agent>>,
     tasks: HashMap<&'a str, &'a Task>,
-    /// The hosts of the tasks' own addresses.
-    named_hosts: Vec<AllowedHost>,
-    site: ServedSite,
+    sites: Sites,
     prices: Arc<Prices>,
-    jobs: usize,
+    jobs: Jobs,
     budget: RefCell<Budget>,
-    /// By method and host: why the method cannot take tasks there, if it cannot.
-    skip_reasons: Mutex<HashMap<(String, String), Option<String>>>,
+    skip_reasons: SkipReasons,
     /// A lock for each host, which holds whether a trial has been there before.
     hosts: RefCell<HashMap<String, Arc<Mutex<bool>>>>,
 }
@@ -62,23 +60,24 @@ impl<'a> Trials<'a> {
         plan: &'a Plan<RunSettings>,
         tasks: &'a [Task],
         agent: Option<Box<dyn Agent>>,
-        site: ServedSite,
+        sites: Sites,
         prices: Prices,
-        jobs: usize,
+        jobs: Jobs,
     ) -> Self {
         let settings = &plan.results.manifest.settings;
         let spent: f64 = plan.resumed_rows().iter().filter_map(|row| row.cost_usd).sum();
-        let host = |task: &Task| AllowedHost::of(&address::parse(&task.url).ok()?);
         Self {
             settings,
             agent,
             tasks: tasks.iter().map(|task| (task.id.as_str(), task)).collect(),
-            named_hosts: tasks.iter().filter_map(host).collect(),
-            site,
+            sites,
             prices: Arc::new(prices),
+            budget: RefCell::new(Budget::new(
+                settings.max_cost_usd.map(|cap| cap - spent),
+                jobs.count,
+            )),
             jobs,
-            budget: RefCell::new(Budget::new(settings.max_cost_usd.map(|cap| cap - spent), jobs)),
-            skip_reasons: Mutex::default(),
+            skip_reasons: SkipReasons::default(),
             hosts: RefCell::default(),
         }
     }
@@ -89,7 +88,11 @@ impl Benchmark for Trials<'_> {
     type Row = Trial;
 
     fn jobs(&self) -> usize {
-        self.jobs
+        self.jobs.count
+    }
+
+    fn keeps_order(&self) -> bool {
+        self.jobs.is_our_choice()
     }
 
     async fn measure(
@@ -99,16 +102,19 @@ impl Benchmark for Trials<'_> {
         runner: &Runner<'_>,
     ) -> Result<Option<Trial>> {
         let task = self.tasks[slot.task];
-        let url = self.site.locate(&task.url)?;
+        let url = self.sites.start(task);
         let mut row = self.skipped_row(slot, task);
         row.reason = match admin::mismatch(task, method, self.agent.is_none()) {
-            None => self.skip_reason(task, method, &url, runner).await?,
+            None => self.skip_reasons.find(task, method, &self.sites, runner).await?,
             mismatch => mismatch,
         };
         if row.reason.is_some() {
             return Ok(Some(row));
         }
-        let _host = self.wait_for_host(&url, runner).await;
+        let _turn =
+            self.jobs.wait(method, self.sites.serve(task) || runner.gateway.is_replay()).await;
+        let _host = self.wait_for_host(url, runner).await;
+        row.side_by_side = self.jobs.count > 1;
         if runner.is_halted() {
             return Ok(None);
         }
@@ -121,7 +127,7 @@ impl Benchmark for Trials<'_> {
             task,
             method,
             agent: self.agent.as_deref(),
-            policy: self.policy(task, &url, runner),
+            policy: self.sites.policy(task, runner),
             url,
             limits: Limits {
                 turns: task.max_turns.unwrap_or(self.settings.max_turns),
@@ -133,6 +139,9 @@ impl Benchmark for Trials<'_> {
         };
         let ending = conditions.attempt(&mut row).await?;
         self.budget.borrow_mut().settle(dollars, row.cost_usd.unwrap_or(0.0));
+        if let Ending::Skipped(reason) = &ending {
+            self.skip_reasons.learn(method, url, reason).await;
+        }
         if let Some(why) = reason_to_halt(ending, &row, dollars.is_some()) {
             runner.halt(why);
         }
@@ -158,10 +167,12 @@ impl Trials<'_> {
 
     /// A public host gets one trial at a time, and a pause between them. So does any host if the
     /// user has set a pause, and none in a replay. The next trial waits until the guard is dropped.
-    async fn wait_for_host(&self, url: &Url, runner: &Runner<'_>) -> Option<OwnedMutexGuard<bool>> {
-        if runner.gateway.is_replay() {
-            return None;
-        }
+    async fn wait_for_host(
+        &self,
+        url: Option<&Url>,
+        runner: &Runner<'_>,
+    ) -> Option<OwnedMutexGuard<bool>> {
+        let url = url.filter(|_| !runner.gateway.is_replay())?;
         let pause = match self.settings.pause_s.map(Duration::from_secs_f64) {
             None | Some(Duration::ZERO) if is_private_host(url) => return None,
             pause => pause.unwrap_or(POLITE_PAUSE),
@@ -172,65 +183,6 @@ impl Trials<'_> {
             runner.stop.run_until_cancelled(tokio::time::sleep(pause)).await;
         }
         Some(was_visited)
-    }
-
-    /// On our own copy of the practice site, nothing else can be reached.
-    fn policy(&self, task: &Task, url: &Url, runner: &Runner) -> Policy {
-        let named = self.named_hosts.iter().cloned().chain(AllowedHost::of(url));
-        let policy = runner.policy(named, task.on_practice_site() && self.site.is_local());
-        Policy { own_sites: Vec::from_iter(self.site.own_host()), ..policy }
-    }
-
-    /// Why a method cannot take tasks on this host, found out once and before anything is spent.
-    async fn skip_reason(
-        &self,
-        task: &Task,
-        method: &Spec,
-        url: &Url,
-        runner: &Runner<'_>,
-    ) -> Result<Option<String>> {
-        let mut known = self.skip_reasons.lock().await;
-        let unknown = match known.entry((method.name.clone(), address::authority(url))) {
-            Entry::Occupied(known) => return Ok(known.get().clone()),
-            Entry::Vacant(unknown) => unknown,
-        };
-        let missing = || method.installed().err().map(|missing| missing.to_string());
-        let reason = match method.barred_by(&runner.gateway, Some(url)).or_else(missing) {
-            None => self.refusal(task, method, url, runner).await?,
-            reason => reason,
-        };
-        Ok(unknown.insert(reason).clone())
-    }
-
-    /// Tries the page with a tool whose ways only a try can show: what its own guard lets through,
-    /// or whether it heeds the proxy.
-    async fn refusal(
-        &self,
-        task: &Task,
-        method: &Spec,
-        url: &Url,
-        runner: &Runner<'_>,
-    ) -> Result<Option<String>> {
-        let has_own_guard = method.route != Route::Proxied && is_private_host(url);
-        if !(has_own_guard || method.may_bypass_proxy && runner.gateway.is_replay()) {
-            return Ok(None);
-        }
-        let (scratch, policy) = (scratch::folder()?, self.policy(task, url, runner));
-        let server = runner.server_with_ledger(method, &policy, &scratch.path().join("ledger"))?;
-        let client = MeteredClient::start(method, &server).await?;
-        let reply = client.open(url).await;
-        client.shut_down().await;
-        let call = reply?.call;
-        if !has_own_guard {
-            return Ok(call.reason.filter(|reason| reason == BYPASSES_PROXY));
-        }
-        let advice = if task.on_practice_site() {
-            "; publish the site with `site --export` and pass --site-url"
-        } else {
-            ""
-        };
-        Ok((call.outcome == Outcome::Refused)
-            .then(|| format!("{} does not open private addresses{advice}", method.name)))
     }
 }
 

@@ -1,14 +1,17 @@
 //! Which tasks and methods a run takes.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
+use itertools::Itertools;
 
 use super::admin;
 use super::task::{self, Task};
+use crate::agents::AgentKind;
 use crate::bench::Destination;
 use crate::config;
-use crate::methods::{Mode, Registry, Spec};
+use crate::methods::{ClientTool, Mode, Registry, Spec};
 use crate::results::trials::RunSettings;
 use crate::site::Site;
+use crate::text::Named;
 
 /// The tasks with the ids in `only`; without any, those of the earlier run, or all.
 pub(crate) fn tasks(
@@ -32,15 +35,35 @@ pub(crate) fn tasks(
 /// The methods with these names; without any, all that suit the agent and the tasks.
 pub(crate) fn methods<'a>(
     registry: &'a Registry,
-    mode: Mode,
+    agent: AgentKind,
     names: &[&str],
     tasks: &[Task],
 ) -> Result<Vec<&'a Spec>> {
-    let chosen = registry.select(mode, names)?;
-    let is_served = mode == Mode::Serve;
-    if is_served && let Some(spec) = chosen.iter().find(|spec| spec.skill.is_none()) {
-        bail!("{} has no skill, so no agent can be given it", spec.name);
+    let chosen = registry.select_among(agent.modes(), names)?;
+    let lacks_tool = |spec: &Spec| spec.client_tool.is_some_and(|tool| !agent.has(tool));
+    for spec in &chosen {
+        let name = &spec.name;
+        let has_skill = spec.skill.is_some() || spec.mode == Mode::OwnBrowser;
+        ensure!(has_skill, "{name} has no skill, so no agent can be given it");
+        ensure!(!lacks_tool(spec), "{} has no {name}; use --agent claude", agent.name());
     }
-    let suited = registry.all(mode).filter(|spec| !is_served || admin::is_default(spec, tasks));
-    Ok(if chosen.is_empty() { suited.collect() } else { chosen })
+    let is_default = |spec: &&Spec| match spec.client_tool {
+        // Nobody's model gets a shell unasked.
+        Some(ClientTool::Shell(_)) => false,
+        _ => spec.mode == Mode::OwnBrowser || !lacks_tool(spec) && admin::is_default(spec, tasks),
+    };
+    let all = agent.modes().iter().flat_map(|mode| registry.all(*mode));
+    let defaults = all.filter(is_default).unique_by(|spec| &spec.name);
+    let methods: Vec<&Spec> = if chosen.is_empty() { defaults.collect() } else { chosen };
+    let can_search =
+        methods.iter().any(|spec| matches!(spec.client_tool, Some(ClientTool::Search)));
+    if let Some(task) = tasks.iter().find(|task| task.url.is_none() && task.path.is_none()) {
+        ensure!(
+            can_search,
+            "the task `{}` has no `url` or `file`, so only websearch could take it; give it one, \
+             or leave it out with --only",
+            task.id
+        );
+    }
+    Ok(methods)
 }

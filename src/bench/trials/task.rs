@@ -1,16 +1,18 @@
 //! Agent tasks, and reading them from a task file.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use regex::{Regex, regex};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
 use super::expect_from::Lookup;
+use crate::bench::saved;
 use crate::bench::task_source::pick_suite;
 use crate::config;
 use crate::expect::Fact;
@@ -29,9 +31,15 @@ pub(crate) struct Task {
     pub id: String,
     pub suite: Option<String>,
     pub tier: Option<String>,
-    /// Absolute, or a path on the practice site.
-    #[serde(deserialize_with = "config::text")]
-    pub url: String,
+    /// Absolute, or a path on the practice site. A task with no `url` and no `file` is for the
+    /// methods that can search.
+    #[serde(default, deserialize_with = "some_text")]
+    pub url: Option<String>,
+    /// A saved page, relative to the task file.
+    pub file: Option<PathBuf>,
+    /// Where `file` is.
+    #[serde(skip)]
+    pub path: Option<PathBuf>,
     #[serde(deserialize_with = "config::text")]
     pub goal: String,
     #[serde(rename = "maxTurns", default, deserialize_with = "config::count")]
@@ -55,6 +63,10 @@ pub(crate) struct Task {
     pub unknown: Map<String, Value>,
 }
 
+fn some_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    config::text(deserializer).map(Some)
+}
+
 /// A link for the scripted agent to follow.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a link's text, or {\"pattern\": REGEX}")]
@@ -65,7 +77,12 @@ pub(crate) enum Hop {
 
 impl Task {
     pub(crate) fn on_practice_site(&self) -> bool {
-        self.url.starts_with('/')
+        self.url.as_ref().is_some_and(|url| url.starts_with('/'))
+    }
+
+    /// Whether we serve its pages ourselves, unless the practice site is published elsewhere.
+    pub(crate) fn is_local(&self) -> bool {
+        self.on_practice_site() || self.path.is_some()
     }
 
     pub(crate) fn can_be_graded(&self) -> bool {
@@ -78,8 +95,10 @@ impl Task {
 
     /// Changes with anything that could change a trial, but not with the order of keys.
     pub(crate) fn fingerprint(&self) -> String {
+        let file = self.path.as_ref().and(self.file.as_ref()).map(|file| file.to_string_lossy());
+        let start = self.url.as_deref().or(file.as_deref());
         let essence =
-            (&self.url, &self.goal, self.max_turns, &self.expect, &self.expect_from, &self.route);
+            (start, &self.goal, self.max_turns, &self.expect, &self.expect_from, &self.route);
         let bytes = match &self.case {
             Some(case) => serde_json::to_vec(&(essence, &**case)),
             None => serde_json::to_vec(&essence),
@@ -87,22 +106,28 @@ impl Task {
         fingerprint(&bytes.expect("a task is plain data"))
     }
 
-    fn parse(value: Value, facts: &BTreeMap<String, String>) -> Result<Self> {
+    fn parse(value: Value, folder: &Path, facts: &BTreeMap<String, String>) -> Result<Self> {
         let mut task: Task = config::record(value)?;
-        if task.on_practice_site() || task.url.starts_with("{{") {
+        if task.on_practice_site() || task.url.as_ref().is_some_and(|url| url.starts_with("{{")) {
             let mut value = serde_json::to_value(&task)?;
             fill(&mut value, facts)?;
             task = serde_json::from_value(value)?;
         }
-        if !task.on_practice_site() {
-            task.url = address::parse(&task.url).context("url")?.into();
+        match (&task.url, &task.file) {
+            (Some(_), _) if task.on_practice_site() => {}
+            (Some(url), _) => task.url = Some(address::parse(url).context("url")?.into()),
+            (None, Some(file)) => task.path = Some(saved::find(file, folder)?),
+            (None, None) => ensure!(task.route.is_empty(), "a `route` needs a `url` to start at"),
+        }
+        if task.url.is_some() && task.file.is_some() {
+            tracing::warn!("the task `{}` has a `url`, so its `file` is not used", task.id);
         }
         ensure!(
             !task.id.is_empty() && !task.id.contains(','),
             "an id must not be empty or hold a comma"
         );
         ensure!(
-            task.admin_case.is_none() || task.url == Interface::Ui.entrance(),
+            task.admin_case.is_none() || task.url.as_deref() == Some(Interface::Ui.entrance()),
             "the url of an admin task is {}",
             Interface::Ui.entrance()
         );
@@ -123,17 +148,19 @@ impl Task {
 /// Reads and checks every task, with `{{name}}` filled in from the practice site's facts.
 pub(super) fn load(source: &TaskSource, facts: &BTreeMap<String, String>) -> Result<Vec<Task>> {
     let (name, text, suite) = source.read("agent-tasks.json", BUILT_IN)?;
-    let tasks = parse_file(&text, facts).with_context(|| name.display().to_string())?;
+    let folder = name.parent().unwrap_or(Path::new(""));
+    let tasks = parse_file(&text, folder, facts).with_context(|| name.display().to_string())?;
     pick_suite(tasks, suite, |task| task.suite.as_deref())
 }
 
-fn parse_file(text: &str, facts: &BTreeMap<String, String>) -> Result<Vec<Task>> {
+fn parse_file(text: &str, folder: &Path, facts: &BTreeMap<String, String>) -> Result<Vec<Task>> {
     let values = config::parse_list(text)?;
     ensure!(!values.is_empty(), "there are no tasks");
     let mut ids = HashSet::new();
     let parse = |(value, number): (Value, usize)| {
         let id = value.get("id").map(|id| format!(" ({id})")).unwrap_or_default();
-        let task = Task::parse(value, facts).with_context(|| format!("task {number}{id}"))?;
+        let task =
+            Task::parse(value, folder, facts).with_context(|| format!("task {number}{id}"))?;
         ensure!(ids.insert(task.id.clone()), "task {number}: the id `{}` is taken", task.id);
         Ok(task)
     };
@@ -163,7 +190,7 @@ mod tests {
 
     fn parse(text: &str) -> Result<Vec<Task>, String> {
         let facts = BTreeMap::from([("news.top".to_owned(), "Otters".to_owned())]);
-        parse_file(text, &facts).map_err(|error| format!("{error:#}"))
+        parse_file(text, Path::new(""), &facts).map_err(|error| format!("{error:#}"))
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! What changed between two results folders, and whether any of it is a regression.
 
+mod definitions;
 mod sample;
 mod sides;
 
@@ -12,6 +13,7 @@ use super::figures::{NONE, percent, tokens};
 use super::stats::mean;
 use crate::results::Folder;
 use crate::text::{Named, plural};
+use definitions::Definitions;
 use sides::{Change, Side, pair};
 
 /// How much worse B may be, as shares.
@@ -46,13 +48,17 @@ pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result
     let [a, b] = [Side::read(folders[0])?, Side::read(folders[1])?];
     ensure_comparable(&a, &b)?;
     let (changes, left_out) = pair(&a, &b);
+    let definitions = Definitions::of(&a, &b)?;
+    // With no call on one side, the definitions are all that there is to compare.
+    let has_no_calls = a.rows().next().is_none() || b.rows().next().is_none();
     ensure!(
-        !changes.is_empty(),
+        !changes.is_empty() || definitions.is_some() && has_no_calls,
         "the folders have no method on the same version of a task in common"
     );
     let methods: Vec<MethodChange> =
         changes.chunk_by(|one, other| one.method == other.method).map(MethodChange::of).collect();
     let rises = methods.iter().flat_map(|method| method.rises(thresholds, a.has_model()));
+    let rises = rises.chain(definitions.iter().filter_map(|it| it.regression(thresholds.tokens)));
     let regressions: Vec<String> =
         rises.chain(changes.iter().filter_map(|change| loss(change, thresholds))).collect();
 
@@ -75,8 +81,11 @@ pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result
         .number("in B", |change| tokens(change.tokens[1]))
         .number("Change", |change| signed(growth(change.tokens)))
         .number("Definitions in A", |change| tokens(change.definitions[0]))
-        .number("in B", |change| tokens(change.definitions[1]));
+        .only_if(definitions.is_none())
+        .number("in B", |change| tokens(change.definitions[1]))
+        .only_if(definitions.is_none());
     out.section("Methods, mean per task", table);
+    definitions.iter().for_each(|definitions| definitions.write(&mut out));
     details(&mut out, &changes, [&a.versions, &b.versions], left_out);
     Ok((out, regressed))
 }
@@ -121,15 +130,16 @@ impl<'a> MethodChange<'a> {
             figures
                 .extend(self.tasks.iter().map(|change| (change.name(), "tokens", change.tokens())));
         }
-        figures.retain(|(.., both)| {
-            growth(*both).is_some_and(|growth| growth > thresholds.tokens + 1e-9)
-        });
-        let line = |(name, what, both): (String, &str, [Option<f64>; 2])| {
-            let ([before, now], rise) = (both.map(tokens), signed(growth(both)));
-            format!("{name}: {what} rose from {before} to {now} ({rise})")
-        };
-        figures.into_iter().map(line).collect()
+        let line = |(name, what, both): (String, _, _)| rise(&name, what, both, thresholds.tokens);
+        figures.into_iter().filter_map(line).collect()
     }
+}
+
+/// A line for a figure that rose past the threshold.
+fn rise(name: &str, what: &str, both: [Option<f64>; 2], threshold: f64) -> Option<String> {
+    let ([before, now], by) = (both.map(tokens), signed(growth(both)));
+    (growth(both)? > threshold + 1e-9)
+        .then(|| format!("{name}: {what} rose from {before} to {now} ({by})"))
 }
 
 /// A line for a task that is no longer solved, or whose coverage fell past the threshold.

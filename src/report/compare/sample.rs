@@ -1,5 +1,8 @@
 //! What `compare` takes from a row of any benchmark.
 
+use std::collections::BTreeMap;
+
+use crate::results::calls::{CallsSettings, MeasuredCall};
 use crate::results::pages::{PagesSettings, View};
 use crate::results::steps::{StepsOutcome, StepsSettings, StepsTrial};
 use crate::results::trials::{Grade, RunSettings, Trial};
@@ -31,6 +34,11 @@ pub(super) trait Comparable: Settings {
 
     /// The name and the version of what was put to the test beside the methods.
     fn subject(&self) -> Option<(&'static str, String)> {
+        None
+    }
+
+    /// The tokenizer and the tokens of each tool's definition, where no row has them.
+    fn definitions(&self) -> Option<(Tokenizer, BTreeMap<String, u64>)> {
         None
     }
 }
@@ -90,5 +98,26 @@ impl Comparable for StepsSettings {
 
     fn subject(&self) -> Option<(&'static str, String)> {
         Some(("scenario", self.scenario.hash.clone()))
+    }
+}
+
+impl Comparable for CallsSettings {
+    fn sample(row: &MeasuredCall) -> Sample {
+        Sample {
+            outcome: row.outcome.name(),
+            has_result: true,
+            is_solved: Some(row.is_ok()),
+            returned: row.tokens.unwrap_or(0) as f64,
+            tokenizer: Some(row.tokenizer),
+            ..Sample::default()
+        }
+    }
+
+    fn subject(&self) -> Option<(&'static str, String)> {
+        Some(("server", self.server_version.clone()?))
+    }
+
+    fn definitions(&self) -> Option<(Tokenizer, BTreeMap<String, u64>)> {
+        Some((self.tokenizer, self.definitions.clone()))
     }
 }

@@ -7,10 +7,12 @@ use itertools::Itertools;
 
 use super::sample::{Comparable, Sample};
 use crate::report::stats::mean;
+use crate::results::calls::CallsSettings;
 use crate::results::pages::PagesSettings;
 use crate::results::steps::StepsSettings;
 use crate::results::trials::RunSettings;
 use crate::results::{BenchmarkKind, Folder, Manifest, Results, Row, Slot};
+use crate::tokens::Tokenizer;
 
 pub(super) struct Side {
     /// The attempts that count, by method and task.
@@ -20,6 +22,8 @@ pub(super) struct Side {
     task_hashes: BTreeMap<String, String>,
     /// All that makes up the conditions, by name.
     pub versions: BTreeMap<String, String>,
+    /// See [`Comparable::definitions`].
+    pub definitions: Option<(Tokenizer, BTreeMap<String, u64>)>,
 }
 
 /// One method on one task, in A and in B.
@@ -36,6 +40,7 @@ impl Side {
             BenchmarkKind::Run => Self::read_as::<RunSettings>(folder),
             BenchmarkKind::Pages => Self::read_as::<PagesSettings>(folder),
             BenchmarkKind::Steps => Self::read_as::<StepsSettings>(folder),
+            BenchmarkKind::Calls => Self::read_as::<CallsSettings>(folder),
         }
     }
 
@@ -50,6 +55,7 @@ impl Side {
             planned: planned.into_iter().map(cell).collect(),
             task_hashes: hashes.collect(),
             versions: versions(manifest),
+            definitions: manifest.settings.definitions(),
         };
         for row in results.counted() {
             side.cells.entry(cell(row.slot())).or_default().push(S::sample(row));

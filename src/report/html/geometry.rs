@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::report::charts;
 use crate::report::figures::percent;
-use crate::text::{money, with_commas};
+use crate::text::money;
 
 /// The style sheet's `c0` and up.
 pub(super) const COLOURS: usize = 8;
@@ -40,7 +40,7 @@ pub(super) fn bars(chart: &charts::Bars) -> Value {
         let (caption, mut start) = (bar.captions.join(" "), 0.0);
         let mark = |(index, size): (usize, &f64)| {
             start += size;
-            let named = |name| format!("{name}: {}", with_commas(size.round() as u64));
+            let named = |name| format!("{name}: {}", (chart.show)(Some(*size)));
             let label = chart.legend.get(index).map_or(caption.clone(), named);
             let (x, width) = (share(start - size, longest), share(*size, longest));
             Mark { x, width, ..key(format!("c{index}"), &label) }

@@ -23,7 +23,7 @@ pub(crate) fn render(document: &Document) -> Result<String> {
     templates.add_template("sort.js.txt", include_str!("sort.js"))?;
     templates.add_template("zoom.js.txt", include_str!("zoom.js"))?;
     templates.add_template("report.html", include_str!("report.html"))?;
-    let blocks: Value = document.blocks.iter().filter_map(draw).collect();
+    let blocks: Value = document.all_blocks().filter_map(draw).collect();
     Ok(templates
         .get_template("report.html")?
         .render(context! { title => &document.title, blocks })?)
@@ -40,6 +40,7 @@ fn draw(block: &Block) -> Option<Value> {
             let left_out = rest.len();
             context! { kind => "table", columns => Serde(columns), rows => Serde(rows), left_out }
         }
+        Block::Details(_) => return None,
         Block::Bars(bars) => geometry::bars(bars),
         Block::Cards(cards) => context! { kind => "cards", cards => Serde(cards) },
         Block::Days(days) => geometry::days(days)?,

@@ -1,8 +1,11 @@
 //! The report of a `run`.
 
+mod conclusion;
+mod modelled;
 mod parts;
 mod standings;
 mod summary;
+mod twins;
 mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -13,6 +16,7 @@ use anyhow::Result;
 use super::charts::{Bar, Growth};
 use super::document::{Block, Document, Table};
 use super::figures::{NONE, counted_with, dollars, seconds, tokens};
+use crate::accounting::{ModelledSession, Prices};
 use crate::agents::AgentKind;
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{Folder, Manifest, Results, Row};
@@ -23,13 +27,42 @@ use standings::{Measure, is_capability};
 /// So many trials have their context drawn. The others' timelines are not kept in memory.
 const MOST_DRAWN: usize = 300;
 
-pub(super) fn document(folder: &Folder) -> Result<Document> {
+/// What a scripted run is priced by. Whatever is `None` is as the run had it.
+pub(crate) struct Modelling {
+    pub prices: fn() -> Result<Prices>,
+    pub model: Option<String>,
+    pub context: Option<u64>,
+}
+
+impl Modelling {
+    /// It has the usual cache rates, and counts tokens as a scripted run does.
+    const MODEL: &str = "gpt-5.6";
+    /// About the first prompt of a real session.
+    const CONTEXT: u64 = 30_000;
+
+    fn session<'a>(
+        &'a self,
+        run: &'a RunSettings,
+        prices: &'a Prices,
+    ) -> Result<ModelledSession<'a>> {
+        let model = self.model.as_deref().or(run.priced_as.as_deref()).unwrap_or(Self::MODEL);
+        prices.require_cache_rates(model)?;
+        let context = self.context.or(run.context).unwrap_or(Self::CONTEXT);
+        Ok(ModelledSession { prices, model, context })
+    }
+}
+
+pub(super) fn document(folder: &Folder, modelling: &Modelling) -> Result<Document> {
+    let settings = folder.required_manifest::<Manifest<RunSettings>>()?.settings;
+    let prices = (settings.agent == AgentKind::Scripted).then(modelling.prices).transpose()?;
+    let session = prices.as_ref().map(|prices| modelling.session(&settings, prices)).transpose()?;
     let mut read = 0;
     let results = Results::<RunSettings>::read_trimmed(folder, |row| {
         read += 1;
         if read > MOST_DRAWN {
             row.timeline = None;
         }
+        row.modelled_usd = session.and_then(|session| session.cost(&modelled::tool_use(row)));
         row.models.clear();
         row.calls.shrink_to_fit();
     })?;
@@ -37,25 +70,37 @@ pub(super) fn document(folder: &Folder) -> Result<Document> {
     let (skipped, ran): (Vec<&Trial>, Vec<&Trial>) =
         counted.iter().partition(|row| row.outcome == Grade::Skipped);
     let groups = by_subject(&ran);
-    let (conclusion, mut summaries) = summaries(&groups, manifest);
+    let (conclusion, mut summaries) = summaries(&groups, manifest, session);
 
     let subjects = groups.keys().cloned().join("; ");
     let subjects = if subjects.is_empty() { manifest.settings.agent.name() } else { &subjects };
     let mut out = Document::new(format!("agent-bench run: {subjects}"));
     out.paragraph(conclusion);
-    out.paragraph(scope(manifest, results.rows.len(), &counted));
+    if let Some(session) = session.filter(|_| !groups.is_empty()) {
+        out.paragraph(modelled::explanation(session));
+    }
     super::completeness(&mut out, &results);
-    super::recordings::write(&mut out, &results);
+    conclusion::failed_everywhere(&mut out, &ran);
     out.blocks.append(&mut summaries.blocks);
-    spent(&mut out, &results.rows);
+    conclusion::capabilities(&mut out, &ran);
+    super::cautions(&mut out, &manifest.methods, &ran);
+    let invalid = Vec::from_iter(ran.iter().copied().filter(|row| row.outcome == Grade::Invalid));
+    let by_reason = |rows| super::by_reason(rows, |row: &Trial| row.reason.as_deref(), "trial");
+    out.short_list("Invalid, and not counted", by_reason(&invalid));
+    out.list(Some("Skipped"), by_reason(&skipped));
+
+    out.heading("What was run");
+    out.paragraph(scope(manifest, &results.rows, &counted));
+    super::recordings::write(&mut out, &results);
     if manifest.settings.agent != AgentKind::Scripted {
         unrecorded(&mut out, folder, &results.rows);
     }
-    out.begin_details();
-    trials(&mut out, &ran, manifest.settings.trials > 1);
-    contexts(&mut out, &ran);
-    super::methods_used(&mut out, &manifest.methods, &ran);
-    super::skipped(&mut out, &skipped, |row| row.reason.as_deref(), "trial");
+    out.details(|out| {
+        spent(out, &results.rows);
+        trials(out, &ran, manifest.settings.trials > 1);
+        contexts(out, &ran);
+        super::methods_used(out, &manifest.methods, &ran);
+    });
     Ok(out)
 }
 
@@ -63,6 +108,7 @@ pub(super) fn document(folder: &Folder) -> Result<Document> {
 fn summaries(
     groups: &BTreeMap<String, Vec<&Trial>>,
     manifest: &Manifest<RunSettings>,
+    session: Option<ModelledSession>,
 ) -> (String, Document) {
     let with_model = manifest.methods.iter().filter(|method| method.own_model);
     let with_model: Vec<&str> = with_model.map(|method| method.name.as_str()).collect();
@@ -72,7 +118,7 @@ fn summaries(
             sections.heading(format!("With {subject}"));
             conclusions.push(format!("With {subject}:"));
         }
-        conclusions.push(summary::write(&mut sections, rows, &with_model));
+        conclusions.push(summary::write(&mut sections, rows, &with_model, session));
     }
     if groups.is_empty() {
         conclusions.push("Nothing can be concluded: no trial was graded.".into());
@@ -111,7 +157,7 @@ fn by_subject<'a>(ran: &[&'a Trial]) -> BTreeMap<String, Vec<&'a Trial>> {
     groups
 }
 
-fn scope(manifest: &Manifest<RunSettings>, attempts: usize, counted: &[&Trial]) -> String {
+fn scope(manifest: &Manifest<RunSettings>, attempts: &[Trial], counted: &[&Trial]) -> String {
     let Manifest { settings, tasks, methods, .. } = manifest;
     let (tasks, methods) = (plural(tasks.len(), "task"), plural(methods.len(), "method"));
     let (trials, seed) = (plural(settings.trials as usize, "trial"), manifest.seed);
@@ -120,8 +166,12 @@ fn scope(manifest: &Manifest<RunSettings>, attempts: usize, counted: &[&Trial]) 
     notes.extend(
         settings.agent_version.as_ref().map(|version| format!("The agent's version is {version}.")),
     );
+    let costs = attempts.iter().filter(|row| row.usage.is_some()).map(|row| row.cost_usd);
+    if let Some(Some(spent)) = costs.reduce(|a, b| Some(a? + b?)) {
+        notes.push(format!("All attempts together cost {}.", dollars(Some(spent))));
+    }
     let some = |number: usize, noun| (number > 0).then(|| plural(number, noun));
-    let redone = some(attempts - counted.len(), "earlier attempt");
+    let redone = some(attempts.len() - counted.len(), "earlier attempt");
     notes.extend(redone.map(|attempts| format!("Redone: {attempts} superseded.")));
     let invalid = counted.iter().filter(|row| row.outcome == Grade::Invalid).count();
     let invalid = some(invalid, "invalid trial");
@@ -132,6 +182,16 @@ fn scope(manifest: &Manifest<RunSettings>, attempts: usize, counted: &[&Trial]) 
     }
     if counted.iter().any(|row| row.floor.is_some()) {
         notes.push("A script followed each task's route through the real tools.".into());
+    }
+    if counted.iter().any(|row| row.floor.is_some() && row.side_by_side) {
+        notes.push(
+            "Trials ran side by side, so their times are not compared; use --jobs 1 for that."
+                .into(),
+        );
+    }
+    if let Some(trials) = some(counted.iter().filter(|row| row.unsandboxed).count(), "trial") {
+        notes
+            .push(format!("In {trials} the shell had no sandbox, and the prompt no notes on one."));
     }
     let tokenizers =
         BTreeSet::from_iter(counted.iter().filter_map(|row| row.tokenizer).map(counted_with));
@@ -171,7 +231,7 @@ fn spent(out: &mut Document, attempts: &[Trial]) {
 }
 
 fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
-    let scripted = Measure::for_rows(ran) == Measure::Returned;
+    let scripted = Measure::for_rows(ran).is_scripted();
     let (capability, ranked): (Vec<&Trial>, Vec<&Trial>) =
         ran.iter().partition(|row| is_capability(row));
     for (heading, rows) in [("Trials", ranked), ("Capability trials (not ranked)", capability)] {
@@ -184,11 +244,13 @@ fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
             .number("Trial", |row| row.trial)
             .only_if(repeated)
             .text("Outcome", |row| row.outcome.name())
-            .number("Calls", |row| tokens(row.metered(row.calls.len() as u64)))
+            .number("Calls", |row| tokens(row.metered(row.tool_calls() as u64)))
             .number("HTTP", |row| tokens(row.http_requests.map(f64::from)))
             .only_if(rows.iter().any(|row| row.http_requests.is_some()))
-            .number("Returned", |row| tokens(row.metered(row.returned())))
+            .number("Returned", |row| tokens(Measure::Returned.of(row)))
             .number("Floor", |row| row.floor.map_or(NONE.into(), with_commas))
+            .only_if(scripted)
+            .number("Modelled cost", |row| dollars(row.modelled_usd))
             .only_if(scripted)
             .number("Turns", |row| tokens(row.requests.map(f64::from)))
             .only_if(!scripted)

@@ -8,8 +8,9 @@ use crate::report::figures::{dollars, tokens};
 use crate::results::trials::Trial;
 
 const EXPLANATION: &str = "The tool's part is its results in the request that first \
-    carried them, their re-reads in later requests, and its definitions (an estimate). Overhead is \
-    the agent's own prompt and the task. Costs are as billed.";
+    carried them, their re-reads in later requests, and its definitions (an estimate). A tool's own \
+    model requests and fees count as results. Overhead is the agent's own prompt and the task, \
+    and the definition of a tool of its own. Costs are as billed.";
 
 pub(super) fn write(out: &mut Document, standings: &[Standing]) {
     let scripted = standings.iter().flat_map(Standing::trials).all(|row| row.parts.is_none());
@@ -65,7 +66,12 @@ fn table(out: &mut Document, standings: &[Standing]) {
         .text("Method", |standing| standing.method)
         .number("Results", billed(|parts| parts.results))
         .number("Re-reads", billed(|parts| parts.rereads))
-        .number("Definitions", billed(|parts| parts.definitions))
+        .number("Definitions", |standing| {
+            tokens(
+                standing
+                    .mean(|row| row.definitions.and(Some(row.parts?.definitions.billed as f64))),
+            )
+        })
         .number("Tool's cost", cost(|parts| [parts.results, parts.rereads, parts.definitions]))
         .number("Overhead", billed(|parts| parts.overhead))
         .number("Output", billed(|parts| parts.output))

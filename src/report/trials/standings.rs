@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 
+use crate::methods::WEB_SEARCH;
 use crate::report::figures::{NONE, Show, dollars, tokens};
 use crate::report::stats::mean;
 use crate::results::trials::{CAPABILITY, Grade, Trial};
@@ -18,6 +19,8 @@ pub(super) fn is_capability(row: &Trial) -> bool {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Measure {
     /// No model took part.
+    Modelled,
+    /// The same, in tokens.
     Returned,
     /// The model has no price.
     Tokens,
@@ -27,7 +30,8 @@ pub(super) enum Measure {
 impl Measure {
     pub(super) fn for_rows(rows: &[&Trial]) -> Self {
         if rows.iter().all(|row| row.requests.is_none()) {
-            Measure::Returned
+            let is_priced = rows.iter().all(|row| row.modelled_usd.is_some());
+            if is_priced { Measure::Modelled } else { Measure::Returned }
         } else if rows.iter().all(|row| row.cold_cost_usd.is_some() || !row.is_graded()) {
             Measure::ColdCost
         } else {
@@ -37,19 +41,26 @@ impl Measure {
 
     pub(super) fn of(self, row: &Trial) -> Option<f64> {
         match self {
+            Measure::Modelled => row.modelled_usd,
+            Measure::Returned if row.has_unseen_results() => None,
             Measure::Returned => row.metered(row.returned()),
             Measure::Tokens => Some(row.usage?.total() as f64),
             Measure::ColdCost => row.cold_cost_usd,
         }
     }
 
+    pub(super) fn is_scripted(self) -> bool {
+        matches!(self, Measure::Modelled | Measure::Returned)
+    }
+
     /// The nearest measure in tokens.
     pub(super) fn in_tokens(self) -> Self {
-        if self == Measure::Returned { self } else { Measure::Tokens }
+        if self.is_scripted() { Measure::Returned } else { Measure::Tokens }
     }
 
     pub(super) fn title(self) -> &'static str {
         match self {
+            Measure::Modelled => "Modelled cost",
             Measure::Returned => "Tokens returned",
             Measure::Tokens => "Tokens",
             Measure::ColdCost => "Cold cost",
@@ -57,7 +68,7 @@ impl Measure {
     }
 
     pub(super) fn show(self) -> Show {
-        if self == Measure::ColdCost { dollars } else { tokens }
+        if matches!(self, Measure::ColdCost | Measure::Modelled) { dollars } else { tokens }
     }
 }
 
@@ -88,6 +99,11 @@ impl<'a> Standing<'a> {
             (_, 0) => NONE.into(),
             (correct, graded) => format!("{correct}/{graded}"),
         }
+    }
+
+    /// "9 of 10".
+    pub(super) fn right(&self) -> String {
+        self.score().replace('/', " of ")
     }
 
     pub(super) fn success(&self) -> Option<f64> {
@@ -122,7 +138,11 @@ pub(super) fn ranked<'a>(
     // A failure is a grade even where no answer can be judged, and must not be all that is ranked.
     let attempted = rows.filter(|row| row.has_result());
     if standings.len() < attempted.clone().map(|row| &row.method).unique().count() {
-        standings = on_common_tasks(attempted);
+        standings = on_common_tasks(attempted.clone());
+    }
+    // Tasks with no address are for a search alone, which must not keep the others from a ranking.
+    if standings.is_empty() {
+        standings = on_common_tasks(attempted.filter(|row| row.method != WEB_SEARCH));
     }
     let rank = |standing: &Standing| {
         let failed =

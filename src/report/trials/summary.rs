@@ -2,45 +2,80 @@
 
 use std::collections::BTreeSet;
 
-use super::parts;
 use super::standings::{self, Measure, Standing, is_capability};
 use super::verdict::Comparison;
+use super::{conclusion, modelled, parts, twins};
+use crate::accounting::ModelledSession;
 use crate::meter::ledger::Purpose;
-use crate::report::charts::Point;
+use crate::report::charts::{Bar, Point};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};
 use crate::report::stats;
-use crate::results::trials::Trial;
+use crate::results::trials::{Grade, Trial};
 use crate::text::plural;
 use crate::tokens::Usage;
 
 /// Writes the sections, and gives the conclusion.
-pub(super) fn write(out: &mut Document, rows: &[&Trial], with_model: &[&str]) -> String {
+pub(super) fn write(
+    out: &mut Document,
+    rows: &[&Trial],
+    with_model: &[&str],
+    session: Option<ModelledSession>,
+) -> String {
     let measure = Measure::for_rows(rows);
     let standings =
         standings::ranked(rows.iter().copied().filter(|row| !is_capability(row)), measure);
     let comparison = Comparison::of(&standings, measure, with_model);
+    let crossings = session.map(|it| modelled::crossings(&standings, it)).unwrap_or_default();
     if let Some(first) = standings.first() {
         out.heading(format!(
             "Summary, mean per task over the {} that every method attempted",
             plural(first.tasks.len(), "task")
         ));
+        out.details(|out| match session {
+            Some(session) => modelled::chart(out, &standings, session),
+            None => chart(out, &standings, measure),
+        });
         means(out, &standings, measure, comparison.best());
-        scatter(out, &standings, measure);
+        twins::write(out, &standings, measure);
+        session
+            .into_iter()
+            .for_each(|session| modelled::by_context(out, &standings, &crossings, session));
+    }
+    out.details(|out| {
         parts::write(out, &standings);
         reliability(out, &standings, measure);
-    }
-    if standings.len() > 1 {
-        let heading = format!("Methods in pairs: {}", measure.title().to_lowercase());
-        out.section(heading, comparison.table());
-        out.paragraph("A ratio is the geometric mean over tasks. Its 95% t interval is widened by Holm's method for the number of pairs.");
-    }
-    tiers(out, rows, measure);
-    comparison.conclusion()
+        // With one rate of success, it would be a row of dots above an empty field.
+        if standings.iter().any(|it| it.success() != standings[0].success()) {
+            scatter(out, &standings, measure);
+        }
+        if standings.len() > 1 {
+            let heading = format!("Methods in pairs: {}", measure.title().to_lowercase());
+            out.section(heading, comparison.table());
+            out.paragraph("A ratio is the geometric mean over tasks. Its 95% t interval is widened by Holm's method for the number of pairs.");
+        }
+        tiers(out, rows, measure);
+    });
+    conclusion::of(&standings, measure, &comparison, &crossings, with_model)
+}
+
+/// Each method's cost, with the part of it that bought no right answer.
+fn chart(out: &mut Document, standings: &[Standing], measure: Measure) {
+    let bar = |standing: &Standing| {
+        let all = standing.mean(|row| measure.of(row))?;
+        let failed = |row: &Trial| f64::from(row.is_graded() && row.outcome != Grade::Correct);
+        let wasted = standing.mean(|row| Some(measure.of(row)? * failed(row)))?;
+        let captions = vec![measure.show()(Some(all)), format!("({})", standing.right())];
+        Some(Bar { label: standing.method.into(), segments: vec![all - wasted, wasted], captions })
+    };
+    let legend = [measure.title(), "of which on failed trials"];
+    out.bars_of(measure.show(), &legend, standings.iter().filter_map(bar).collect());
 }
 
 fn means(out: &mut Document, standings: &[Standing], measure: Measure, best: Option<&str>) {
-    let scripted = measure == Measure::Returned;
+    let scripted = measure.is_scripted();
+    let is_timed =
+        !scripted || standings.iter().flat_map(Standing::trials).all(|it| !it.side_by_side);
     let paging =
         |row: &Trial| row.calls.iter().filter(|call| call.purpose == Some(Purpose::Paging)).count();
     let usage = |part: fn(Usage) -> u64| {
@@ -52,8 +87,10 @@ fn means(out: &mut Document, standings: &[Standing], measure: Measure, best: Opt
             format!("{}{mark}", standing.method)
         })
         .number("Correct", Standing::score)
+        .number(measure.title(), |standing| dollars(standing.mean(|row| measure.of(row))))
+        .only_if(matches!(measure, Measure::Modelled | Measure::ColdCost))
         .number("Calls", |standing| {
-            tenths(standing.mean(|row| row.metered((row.calls.len() - paging(row)) as u64)))
+            tenths(standing.mean(|row| row.metered((row.tool_calls() - paging(row)) as u64)))
         })
         .number("Paging", |standing| tenths(standing.mean(|row| row.metered(paging(row) as u64))))
         .number("Returned", |standing| tokens(standing.mean(|row| Measure::Returned.of(row))))
@@ -72,9 +109,8 @@ fn means(out: &mut Document, standings: &[Standing], measure: Measure, best: Opt
         .only_if(!scripted)
         .number("Cost", |standing| dollars(standing.mean(|row| row.cost_usd)))
         .only_if(!scripted)
-        .number("Cold cost", |standing| dollars(standing.mean(|row| row.cold_cost_usd)))
-        .only_if(!scripted)
-        .number("Time", |standing| seconds(standing.mean(|row| row.ms)));
+        .number("Time", |standing| seconds(standing.mean(|row| row.ms)))
+        .only_if(is_timed);
     out.table(table);
     let note = if scripted {
         "Floor is each result times the requests that would carry it."
@@ -121,7 +157,7 @@ fn reliability(out: &mut Document, standings: &[Standing], measure: Measure) {
         .number("Cold cost per correct", |standing| {
             dollars(per_correct(standing, standing.mean(|row| row.cold_cost_usd)))
         })
-        .only_if(measure != Measure::Returned)
+        .only_if(!measure.is_scripted())
         .number("n", |standing| standing.trials().count())
         .number("Tokens per trial: mean ± sd (min to max)", |standing| {
             spread(&Vec::from_iter(standing.trials().filter_map(in_tokens)), tokens)
@@ -147,6 +183,6 @@ fn tiers(out: &mut Document, rows: &[&Trial], measure: Measure) {
             tokens(standing.mean(|row| measure.in_tokens().of(row)))
         })
         .number("Cold cost", |(_, standing)| dollars(standing.mean(|row| row.cold_cost_usd)))
-        .only_if(measure != Measure::Returned);
+        .only_if(!measure.is_scripted());
     out.section("By tier, mean per task", table);
 }

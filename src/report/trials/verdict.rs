@@ -1,4 +1,4 @@
-//! Whether a difference between methods is real, and the conclusion in plain words.
+//! Whether a difference between methods is real.
 
 use itertools::Itertools;
 
@@ -6,7 +6,6 @@ use super::standings::{Measure, Standing};
 use crate::report::document::{Table, TableBuilder};
 use crate::report::figures::{NONE, percent, times};
 use crate::report::stats::{Estimate, holm};
-use crate::text::plural;
 
 /// With fewer tasks than this, no winner is named.
 const FEWEST_TASKS: usize = 6;
@@ -87,35 +86,13 @@ impl<'a> Comparison<'a> {
         let leader = self
             .standings
             .first()
-            .filter(|leader| leader.all_correct() && self.measure != Measure::Returned)?;
+            .filter(|leader| leader.all_correct() && !self.measure.is_scripted())?;
         (!self.pairs.is_empty() && self.leaders_pairs().all(Pair::is_won)).then_some(leader.method)
     }
 
-    pub(super) fn conclusion(&self) -> String {
-        let Some(leader) = self.standings.first() else {
-            return "No method is ranked: there is no task that all of them attempted.".into();
-        };
-        let tasks = plural(leader.tasks.len(), "task");
-        let cost = self.measure.show()(leader.mean(|row| self.measure.of(row)));
-        let unit = match self.measure {
-            Measure::Returned => " tokens returned",
-            Measure::Tokens => " tokens",
-            Measure::ColdCost => " from a cold cache",
-        };
-        let record = leader
-            .success()
-            .map_or("was not graded".into(), |_| format!("got {} right", leader.score()));
-        let lead = format!("Over {tasks}, {} {record}, at {cost}{unit} a task", leader.method);
-        let Some(runner_up) = self.pairs.first() else {
-            return format!("{lead}. There is no other method to compare it with.");
-        };
-        let against = runner_up.ratio.map(|(ratio, _)| {
-            format!(
-                ": on a typical task, {} as much as the next method, {}",
-                times(Some(ratio)),
-                runner_up.second.method
-            )
-        });
+    /// What may be made of the leader's place. There must be a leader.
+    pub(super) fn judgement(&self) -> String {
+        let leader = &self.standings[0];
         let rivals = |finding: Finding| {
             self.leaders_pairs()
                 .filter(|pair| pair.finding() == finding)
@@ -123,24 +100,24 @@ impl<'a> Comparison<'a> {
                 .join(", ")
         };
         let (close, cheaper) = (rivals(Finding::TooClose), rivals(Finding::Dearer));
-        let judgement = if self.measure == Measure::Returned {
+        let unmeasured = rivals(Finding::Unmeasured);
+        if self.measure.is_scripted() {
             "No model took part, so no method is named best.".into()
         } else if leader.tasks.len() < FEWEST_TASKS {
             format!("There are too few trials to name a winner: that takes {FEWEST_TASKS} tasks.")
         } else if self.best().is_some() {
-            "It is the best: it beats every other method beyond chance.".into()
+            format!("{} is the best: it beats every other method beyond chance.", leader.method)
         } else if !close.is_empty() {
             format!("Against {close} it is too close to call.")
         } else if !cheaper.is_empty() {
             format!(
                 "No winner is named, since it costs more than {cheaper} and is not right more often beyond chance."
             )
-        } else if !rivals(Finding::Unmeasured).is_empty() {
+        } else if !unmeasured.is_empty() {
             "No winner is named, since not every method's cost is known in full.".into()
         } else {
             "No method is known to have got every task right, so none is named best.".into()
-        };
-        format!("{lead}{}. {judgement}", against.unwrap_or_default())
+        }
     }
 
     /// The leader's pairs come first.

@@ -150,6 +150,12 @@ fn start(prompt: &Prompt) -> (String, url::Url) {
     (tool, url.as_str().parse().unwrap())
 }
 
+/// The address in the task.
+pub(crate) fn task_url(prompt: &Prompt) -> String {
+    let urls = regex::Regex::new(r"Start at (\S+)").unwrap();
+    prompt.user_blocks().find_map(|text| Some(urls.captures(text)?[1].to_owned())).unwrap()
+}
+
 /// Opens the task's page, whatever has gone before.
 pub(crate) fn open(prompt: &Prompt) -> Reply {
     let (tool, url) = start(prompt);

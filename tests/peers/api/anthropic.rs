@@ -50,6 +50,10 @@ impl Dialect for Messages {
                     json!({"type": "text_delta", "text": text}),
                 ),
                 Block::Script { .. } => panic!("only Codex runs scripts"),
+                Block::Search { id } => (
+                    json!({"type": "server_tool_use", "id": id, "name": "web_search", "input": {}}),
+                    json!({"type": "input_json_delta", "partial_json": "{}"}),
+                ),
                 Block::Call { id, tool, arguments } => {
                     stop_reason = "tool_use";
                     let name = match qualified(tool) {
@@ -68,8 +72,18 @@ impl Dialect for Messages {
                 json!({"type": "content_block_stop", "index": index}),
             ]);
         }
-        let (delta, usage) =
+        let (delta, mut usage) =
             (json!({"stop_reason": stop_reason}), json!({"output_tokens": usage.output}));
+        if let [Block::Search { id }, ..] = blocks {
+            let found = json!([{"type": "web_search_result", "title": "Notes", "url": "https://a.example/"}]);
+            let block =
+                json!({"type": "web_search_tool_result", "tool_use_id": id, "content": found});
+            start.extend([
+                json!({"type": "content_block_start", "index": blocks.len(), "content_block": block}),
+                json!({"type": "content_block_stop", "index": blocks.len()}),
+            ]);
+            usage["server_tool_use"] = json!({"web_search_requests": 1});
+        }
         let end = json!({"type": "message_delta", "delta": delta, "usage": usage});
         [start, vec![end, json!({"type": "message_stop"})]]
     }

@@ -66,6 +66,7 @@ impl Cache {
     pub(super) fn bill(&mut self, prompt: &Prompt, response: &[Block]) -> Usage {
         let output = response.iter().map(|block| match block {
             Block::Text(text) | Block::Script { code: text, .. } => tokens(text),
+            Block::Search { .. } => 0,
             Block::Call { tool, arguments, .. } => tokens(&Part::call(tool, arguments).text),
         });
         let mut usage = Usage { input: OPENING, output: output.sum(), ..Usage::default() };

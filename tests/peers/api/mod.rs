@@ -27,6 +27,9 @@ use billing::{Cache, Kind, Part};
 /// their tools in that moment.
 const BEFORE_USAGE: Duration = Duration::from_millis(150);
 
+/// What Codex's own search tool finds.
+pub(crate) const FOUND: &str = "The notes say that the door code is 4817.";
+
 /// What the model does with a request.
 #[derive(Debug, Clone)]
 pub(crate) enum Reply {
@@ -36,6 +39,8 @@ pub(crate) enum Reply {
     Call(Vec<(String, Value)>),
     /// Runs this JavaScript in Codex's code mode.
     Script(String),
+    /// Runs the provider's own search once, and says this.
+    Search(String),
     /// Begins a response and never ends it.
     Stall,
     /// Fails with this HTTP status.
@@ -121,6 +126,7 @@ enum Block {
     Text(String),
     Call { id: String, tool: String, arguments: Value },
     Script { id: String, code: String },
+    Search { id: String },
 }
 
 /// A tool's namespace and its own name.
@@ -158,6 +164,7 @@ impl Api {
         let routes = Router::new()
             .route("/v1/messages", post(respond::<anthropic::Messages>))
             .route("/v1/responses", post(respond::<openai::Responses>))
+            .route("/v1/alpha/search", post(async || Json(json!({"output": FOUND}))))
             .layer(DefaultBodyLimit::disable())
             .with_state(provider.clone());
         let runtime = tokio::runtime::Runtime::new().unwrap();
@@ -223,6 +230,9 @@ async fn respond<D: Dialect>(
         Reply::Cut(_) => panic!("a response is cut once"),
         Reply::Stall => vec![Block::Text("Let me see.".into())],
         Reply::Say(text) => vec![Block::Text(text)],
+        Reply::Search(text) => {
+            vec![Block::Search { id: format!("search_{number}") }, Block::Text(text)]
+        }
         Reply::Script(code) => vec![Block::Script { id: format!("call_{number}_0"), code }],
         Reply::Call(calls) => {
             let block = |((tool, arguments), place): (_, u32)| {

@@ -27,8 +27,13 @@ impl Dialect for Responses {
                 }),
                 Block::Call { id, tool, arguments } => json!({
                     "type": "function_call", "id": format!("fc_{id}"), "call_id": id,
-                    "namespace": qualified(tool).0, "name": qualified(tool).1,
+                    "namespace": Some(qualified(tool).0).filter(|name| !name.is_empty()),
+                    "name": qualified(tool).1,
                     "arguments": arguments.to_string(),
+                }),
+                Block::Search { id } => json!({
+                    "type": "web_search_call", "id": id, "status": "completed",
+                    "action": {"type": "search", "query": "door code"},
                 }),
                 Block::Script { id, code } => json!({
                     "type": "custom_tool_call", "id": format!("ctc_{id}"), "call_id": id,

@@ -1,14 +1,14 @@
 //! Serving saved pages on loopback.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result};
 use axum::Router;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 
-use super::task::PageTask;
 use crate::net::WARM_UP_PATH;
 
 /// The page that a tool opens to warm up. Its icon keeps a browser from asking for one.
@@ -18,10 +18,18 @@ pub(super) fn path(number: usize) -> String {
     format!("/{number}/page.html")
 }
 
-pub(super) fn router(tasks: &[PageTask]) -> Router {
+/// Where a file is that a task file in `folder` names.
+pub(super) fn find(file: &Path, folder: &Path) -> Result<PathBuf> {
+    // A list written on Windows has backslashes.
+    let paths = [folder.join(file), folder.join(file.to_string_lossy().trim().replace('\\', "/"))];
+    let found = paths.iter().find(|path| path.is_file()).cloned();
+    found.with_context(|| format!("there is no file {}", paths[0].display()))
+}
+
+/// Serves the file of each task that has one, at the [`path`] of the task's number, from 1.
+pub(super) fn router(files: impl Iterator<Item = Option<PathBuf>>) -> Router {
     let blank = Router::new().route(WARM_UP_PATH, get(Html(BLANK)));
-    let files =
-        tasks.iter().zip(1..).filter_map(|(task, number)| Some((path(number), task.path.clone()?)));
+    let files = files.zip(1..).filter_map(|(file, number)| Some((path(number), file?)));
     files.fold(blank, |router, (path, file)| router.route(&path, get(async move || respond(&file))))
 }
 

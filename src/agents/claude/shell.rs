@@ -1,0 +1,71 @@
+//! Claude Code's Bash tool in a trial: its sandbox, its allow rules and its environment.
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use crate::agents::client_tool::{Shell, quoted};
+use crate::agents::watch::ask;
+use crate::agents::workspace::Workspace;
+use crate::net::Proxy;
+use crate::sys::Command;
+
+/// Whether Claude Code's sandbox can run on this machine. It warns once if not.
+pub(super) async fn has_sandbox() -> bool {
+    static WORKS: OnceCell<bool> = OnceCell::const_new();
+    let probe = async || {
+        let bwrap =
+            Command::new(["bwrap", "--ro-bind", "/", "/", "--unshare-net", "--unshare-pid"]);
+        let bwrap = bwrap.args(["--proc", "/proc", "socat", "-V"]);
+        let works = std::env::consts::OS == "macos"
+            || ask(&bwrap).await.is_ok_and(|output| output.status.success());
+        if !works {
+            tracing::warn!(
+                "Claude Code's sandbox cannot run here, so only its allow rules confine the shell; \
+                 run `apt install bubblewrap socat`, and see docs/client-tools.md"
+            );
+        }
+        works
+    };
+    *WORKS.get_or_init(probe).await
+}
+
+/// Claude Code allows filters such as `grep` and `head` by itself. `Edit` is for `> page.html`.
+pub(super) fn allow_rules(shell: &Shell) -> [String; 2] {
+    [format!("Bash({}:*)", shell.program), "Edit(./**)".into()]
+}
+
+/// The sandbox's one way out is `proxy`. The allow rules keep other programs from using it.
+pub(super) fn sandbox(shell: &Shell, proxy: &Proxy) -> Value {
+    json!({
+        "enabled": true,
+        "failIfUnavailable": true,
+        "autoAllowBashIfSandboxed": false,
+        "allowUnsandboxedCommands": false,
+        "filesystem": {"allowWrite": shell.writable},
+        "network": {"httpProxyPort": proxy.port()},
+    })
+}
+
+pub(super) fn with_environment(
+    command: Command,
+    shell: &Shell,
+    workspace: &Workspace,
+) -> Result<Command> {
+    let bash = which::which("bash").context("Claude Code's shell needs bash")?;
+    let variables = shell.variables.iter().map(|(name, value)| quoted(format!("{name}={value}")));
+    let script = include_str!("bash.sh")
+        .replace("@PROXY@", &shell.other_proxy.url())
+        .replace("@BASH@", &quoted(bash)?)
+        .replace("@VARIABLES@", &variables.process_results(|mut all| all.join(" "))?);
+    // Before each command, Claude Code restores its own PATH and the user's aliases.
+    let (path, program) = (quoted(&shell.variables["PATH"])?, shell.program);
+    let afterwards = format!("export PATH={path}\nunalias -a\nunset -f {program}\n");
+    Ok(command
+        .env("CLAUDE_CODE_SHELL", workspace.write_script("bash", &script)?)
+        .env("CLAUDE_ENV_FILE", workspace.write("environment.sh", &afterwards)?)
+        .env("CLAUDE_CODE_TMPDIR", workspace.root())
+        .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1")
+        .env_remove("SANDBOX_RUNTIME"))
+}

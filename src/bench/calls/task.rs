@@ -1,0 +1,62 @@
+//! The list of calls to make, and reading it from a file.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::config;
+use crate::expect::Fact;
+use crate::files::read_text;
+use crate::results::TaskRecord;
+use crate::text::fingerprint;
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(crate) struct CallTask {
+    /// The tool's name, if none is given.
+    #[serde(default, deserialize_with = "config::text")]
+    pub id: String,
+    #[serde(deserialize_with = "config::text")]
+    pub tool: String,
+    #[serde(default, alias = "args")]
+    pub arguments: Map<String, Value>,
+    /// What the reply must hold.
+    #[serde(default, deserialize_with = "config::list")]
+    #[schemars(with = "config::OneOrMore<Fact>")]
+    pub expect: Vec<Fact>,
+}
+
+impl CallTask {
+    /// Without the arguments, any of which may be a secret.
+    pub(crate) fn record(&self) -> Result<TaskRecord> {
+        let mut essence = json!([self.tool, self.arguments, self.expect]);
+        essence.sort_all_objects();
+        let hash = fingerprint(essence.to_string().as_bytes());
+        TaskRecord::new(&self.id, hash, &json!({ "tool": self.tool }))
+    }
+
+    fn parse(value: Value) -> Result<Self> {
+        let mut task: Self = config::record(value)?;
+        ensure!(!task.tool.is_empty(), "the tool is empty");
+        if task.id.is_empty() {
+            task.id = task.tool.clone();
+        }
+        Ok(task)
+    }
+}
+
+pub(crate) fn load(file: &Path) -> Result<Vec<CallTask>> {
+    parse_file(&read_text(file)?).with_context(|| file.display().to_string())
+}
+
+fn parse_file(text: &str) -> Result<Vec<CallTask>> {
+    let parse = |(value, number)| CallTask::parse(value).with_context(|| format!("call {number}"));
+    let tasks: Vec<_> = config::parse_list(text)?.into_iter().zip(1..).map(parse).try_collect()?;
+    if let Some(task) = tasks.iter().duplicates_by(|task| &task.id).next() {
+        bail!("two calls are named `{}`; give each an `id` of its own", task.id);
+    }
+    Ok(tasks)
+}

@@ -1,0 +1,63 @@
+//! Where each task starts, and the sites that a run serves for that.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use url::Url;
+
+use super::task::Task;
+use crate::bench::practice::ServedSite;
+use crate::bench::{Runner, saved};
+use crate::net::{AllowedHost, Policy, address};
+use crate::results::TypedUrl;
+use crate::site::Site;
+
+pub(crate) struct Sites {
+    practice: ServedSite,
+    saved: ServedSite,
+    /// By task. A task for a search has none.
+    starts: HashMap<String, Url>,
+    /// The hosts of the tasks' own addresses.
+    named_hosts: Vec<AllowedHost>,
+}
+
+impl Sites {
+    /// `exported` is where the practice site is published, if it is.
+    pub(crate) async fn open(
+        seed: u64,
+        exported: Option<&TypedUrl>,
+        tasks: &[Task],
+    ) -> Result<Self> {
+        let practice = ServedSite::open(&Site::new(seed), exported).await?;
+        let files = tasks.iter().map(|task| task.path.clone());
+        let saved = ServedSite::serve(saved::router(files), 0).await?;
+        let mut starts = HashMap::new();
+        for (task, number) in tasks.iter().zip(1..) {
+            let start = match (&task.url, &task.path) {
+                (Some(url), _) => practice.locate(url)?,
+                (None, Some(_)) => saved.locate(&saved::path(number))?,
+                (None, None) => continue,
+            };
+            starts.insert(task.id.clone(), start);
+        }
+        let host = |task: &Task| AllowedHost::of(&address::parse(task.url.as_ref()?).ok()?);
+        Ok(Self { practice, saved, starts, named_hosts: tasks.iter().filter_map(host).collect() })
+    }
+
+    pub(super) fn start(&self, task: &Task) -> Option<&Url> {
+        self.starts.get(&task.id)
+    }
+
+    /// Whether we serve the task's pages.
+    pub(super) fn serve(&self, task: &Task) -> bool {
+        task.path.is_some() || task.on_practice_site() && self.practice.is_local()
+    }
+
+    /// From a page that we serve, nothing else can be reached.
+    pub(super) fn policy(&self, task: &Task, runner: &Runner) -> Policy {
+        let own = self.start(task).and_then(AllowedHost::of);
+        let policy = runner.policy(self.named_hosts.iter().cloned().chain(own), self.serve(task));
+        let site = if task.path.is_some() { &self.saved } else { &self.practice };
+        Policy { own_sites: Vec::from_iter(site.own_host()), ..policy }
+    }
+}

@@ -1,0 +1,82 @@
+//! `calls`: a gate for any MCP server.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::{Exit, Printing, absolute, benchmark, choice, time_limit, token_count};
+use crate::bench::calls::task::{self, CallTask};
+use crate::bench::calls::{Calls, WrappedServer};
+use crate::bench::{Destination, Request};
+use crate::methods::{Mode, Registry, Spec};
+use crate::net::Gateway;
+use crate::report::figures;
+use crate::results::Results;
+use crate::results::calls::{CallsSettings, MeasuredCall, SERVER};
+use crate::text::{Named, redact_command};
+use crate::tokens::Tokenizer;
+
+/// Make a list of calls to any stdio MCP server, and report their tokens and its definitions'
+#[derive(clap::Args)]
+#[command(after_help = include_str!("help/calls.txt"))]
+pub(super) struct Args {
+    /// The calls to make, in order [default: none, to measure the definitions alone]
+    #[arg(long, value_name = "FILE", value_parser = absolute)]
+    tasks: Option<PathBuf>,
+    /// Exit 4 if a call returns more than this
+    #[arg(long, value_name = "TOKENS", value_parser = token_count)]
+    budget: Option<u64>,
+    /// The results folder [default: a new one under results/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// How tokens are counted
+    #[arg(long, value_name = "NAME", default_value = "o200k", value_parser = choice::<Tokenizer>())]
+    tokenizer: Tokenizer,
+    /// The longest that the start, or a call, may take
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = time_limit)]
+    timeout: Duration,
+    #[command(flatten)]
+    printing: Printing,
+    /// The server's command
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub(super) async fn run(args: Args) -> Result<Exit> {
+    let tasks = args.tasks.as_deref().map(task::load).transpose()?.unwrap_or_default();
+    let destination = Destination::open(Request { out: args.out, ..Request::default() }, "calls")?;
+    destination.refuse_earlier_run()?;
+    let mut server = WrappedServer::new(&args.command, args.tokenizer, args.timeout)?;
+    let (server_version, definitions) = server.describe().await?;
+    let (file, tokenizer, budget) = (args.tasks, args.tokenizer, args.budget);
+    let settings = CallsSettings { file, tokenizer, budget, server_version, definitions };
+
+    let invocation = redact_command(&args.command);
+    let method = Spec { invocation, ..Spec::not_served(SERVER, Mode::Serve) };
+    let records = tasks.iter().map(CallTask::record).collect::<Result<_>>()?;
+    let gateway = Gateway::default();
+    let manifest = destination.manifest(settings.clone(), &[&method], records, &gateway).await?;
+    let plan = destination.claim(manifest)?;
+    let (calls, registry) = (Calls::new(&settings, &tasks, server), Registry::built_in());
+    let output = benchmark::Output { progress_line, printing: args.printing };
+    let methods = [&method];
+    let exit = benchmark::execute(&calls, &plan, &methods, &registry, gateway.into(), output);
+    let exit @ Exit::Done = exit.await? else { return Ok(Exit::Interrupted) };
+
+    let rows = Results::<CallsSettings>::read(&plan.folder)?.rows;
+    if rows.iter().any(|call| call.is_over(budget)) {
+        return Ok(Exit::Regressed);
+    }
+    ensure!(
+        budget.is_none() || rows.is_empty() || rows.iter().any(MeasuredCall::is_ok),
+        "every call failed, so nothing was held to the budget"
+    );
+    Ok(exit)
+}
+
+fn progress_line(row: &MeasuredCall) -> Option<String> {
+    let tokens = figures::tokens(row.tokens.map(|tokens| tokens as f64));
+    Some(format!("{}: {}, {tokens} tokens", row.task, row.outcome.name()))
+}

@@ -1,0 +1,38 @@
+//! "CLI or MCP?": each tool that was run through the shell, beside the same tool as an MCP server.
+
+use super::standings::{Measure, Standing};
+use crate::methods::mcp_twin_of;
+use crate::report::document::{Document, Table};
+use crate::report::figures::{tenths, times, tokens};
+
+pub(super) fn write(out: &mut Document, standings: &[Standing], measure: Measure) {
+    let with_twin = |shell: &'_ Standing| {
+        let twin = mcp_twin_of(shell.method)?;
+        standings.iter().find(|standing| standing.method == twin)
+    };
+    let pairs = standings.iter().filter_map(|shell| Some([shell, with_twin(shell)?]));
+    let pairs = Vec::from_iter(pairs);
+    let both =
+        |pair: &[&Standing; 2], show: &dyn Fn(&Standing) -> String| pair.map(show).join(" / ");
+    let cost = |standing: &Standing| standing.mean(|row| measure.of(row));
+    let table = Table::of(&pairs)
+        .text("Tool", |[_, mcp]| mcp.method)
+        .number("Correct", |pair| both(pair, &|it| it.right()))
+        .number("First prompt", |pair| {
+            both(pair, &|it| tokens(it.mean(|row| Some(row.first_prompt? as f64))))
+        })
+        .number("Turns", |pair| {
+            both(pair, &|it| tenths(it.mean(|row| row.requests.map(f64::from))))
+        })
+        .number("Returned", |pair| {
+            both(pair, &|it| tokens(it.mean(|row| Measure::Returned.of(row))))
+        })
+        .number(measure.title(), |pair| both(pair, &|it| measure.show()(cost(it))))
+        .number("Shell / MCP", |[shell, mcp]| {
+            times(cost(shell).zip(cost(mcp)).map(|(a, b)| a / b))
+        });
+    out.section("CLI or MCP? Through the shell / as an MCP server", table);
+    if !pairs.is_empty() {
+        out.paragraph("The first prompt holds the shell's definition and the client's notes on its sandbox, or the server's definitions. The shell's results are counted after the model's pipes.");
+    }
+}

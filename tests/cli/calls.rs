@@ -1,0 +1,149 @@
+//! `calls`, with our own server and a misbehaving one as the servers under test.
+
+use std::process::Output;
+
+use serde_json::{Value, json};
+
+use crate::support::{Home, Web, o200k};
+
+fn calls(home: &Home, flags: &str, server: &str) -> (Option<i32>, String) {
+    let Output { status, stdout, stderr } =
+        home.command(&format!("calls {flags} -- {server}")).output().unwrap();
+    (status.code(), String::from_utf8([stdout, stderr].concat()).unwrap())
+}
+
+fn ours(web: &Web, method: &str) -> String {
+    format!("'{}' serve --method {method} {}", env!("CARGO_BIN_EXE_agent-bench"), web.allowed())
+}
+
+fn unruly() -> String {
+    format!("sh '{}/tests/stand-ins/upstream.sh'", env!("CARGO_MANIFEST_DIR"))
+}
+
+fn write_calls(home: &Home, web: &Web, path: &str) {
+    let open =
+        |id, path| json!({"id": id, "tool": "raw_fetch_open", "arguments": {"url": web.url(path)}});
+    let mut first = open("first", path);
+    first["expect"] = "sea otter".into();
+    let next = json!({"tool": "raw_fetch_next_part"});
+    home.write("calls.json", json!([first, open("long", "/long"), next]).to_string());
+}
+
+#[test]
+fn each_call_is_metered_in_order_and_one_over_the_budget_exits_4() {
+    let (home, web) = (Home::bare(), Web::new());
+    write_calls(&home, &web, "/");
+    let (code, report) = calls(&home, "--tasks calls.json --out out", &ours(&web, "raw-fetch"));
+    assert_eq!(code, Some(0), "{report}");
+    let rows = home.lines("out/calls.jsonl");
+    assert_eq!(
+        Vec::from_iter(rows.iter().map(|row| &row["task"])),
+        ["first", "long", "raw_fetch_next_part"]
+    );
+    for row in &rows {
+        let text = home.read(&format!("out/{}", row["output"].as_str().unwrap()));
+        assert_eq!(
+            (&row["outcome"], &row["tokens"]),
+            (&json!("ok"), &json!(o200k(&text))),
+            "{row}"
+        );
+    }
+    assert_eq!(rows[0]["tokens"], o200k(Web::ARTICLE));
+    assert!(
+        report.contains("3 calls returned") && report.contains("definitions of 2 tools"),
+        "{report}"
+    );
+
+    let largest = rows.iter().filter_map(|row| row["tokens"].as_u64()).max().unwrap();
+    let with_budget = |budget| {
+        calls(&home, &format!("--tasks calls.json --budget {budget}"), &ours(&web, "raw-fetch"))
+    };
+    assert_eq!(with_budget(largest).0, Some(0));
+    let (code, report) = with_budget(largest - 1);
+    assert!(code == Some(4) && report.contains("1 went over the budget"), "{report}");
+    assert!(calls(&home, "--out out", "true").1.contains("already holds a run"));
+}
+
+#[test]
+fn with_no_calls_the_definitions_alone_are_measured_and_compared() {
+    let (home, web) = (Home::bare(), Web::new());
+    home.write("none.json", "[]");
+    for (folder, methods) in [("a", "raw-fetch"), ("b", "raw-fetch,reader")] {
+        let (code, report) =
+            calls(&home, &format!("--tasks none.json --out {folder}"), &ours(&web, methods));
+        assert!(
+            code == Some(0) && report.contains("raw_fetch_open") && !report.contains("Gaps"),
+            "{report}"
+        );
+    }
+    let manifest: Value = serde_json::from_str(&home.read("a/run.json")).unwrap();
+    let listed = home.lines(".agent-bench/ledger.jsonl");
+    assert_eq!(manifest["definitions"], listed[0]["tools"]);
+
+    let output = home.command("compare a b").output().unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(report.contains("tool definitions rose") && report.contains("reader_open"), "{report}");
+    assert_eq!(output.status.code(), Some(4));
+    assert!(home.succeed("compare b a").contains("No regression"));
+}
+
+#[test]
+fn compare_fails_on_a_call_that_grew_or_no_longer_holds_its_fact() {
+    let home = Home::bare().with("PATH", "/usr/bin:/bin");
+    home.write("calls.json", r#"[{"tool": "cancelled", "expect": "a"}]"#);
+    let server = std::fs::read_to_string(unruly().split('\'').nth(1).unwrap()).unwrap();
+    for (name, reply) in
+        [("same", r#"\"a\":1"#), ("grown", r#"\"a\":[1,2,3,4]"#), ("lost", r#"\"b\":1"#)]
+    {
+        home.write(&format!("{name}.sh"), server.replace(r#"\"a\":1"#, reply));
+        calls(&home, &format!("--tasks calls.json --out {name}"), &format!("sh {name}.sh"));
+    }
+    calls(&home, "--tasks calls.json --out base", &unruly());
+    assert!(home.succeed("compare base same").contains("No regression"));
+    for (name, finding) in [("grown", "tokens rose"), ("lost", "no longer solved")] {
+        let output = home.command(&format!("compare base {name}")).output().unwrap();
+        assert!(String::from_utf8_lossy(&output.stdout).contains(finding), "{name}");
+        assert_eq!(output.status.code(), Some(4));
+    }
+}
+
+#[test]
+fn a_server_that_crashes_or_hangs_fails_that_call_and_is_started_again() {
+    let home = Home::bare().with("PATH", "/usr/bin:/bin");
+    home.write(
+        "calls.json",
+        "[{tool: 'crash'}, {tool: 'stall'}, {tool: 'grow', arguments: {pin: 'pin-9137'}}]",
+    );
+    let server = format!("{} --api-key key-5521 TOKEN=token-8810", unruly());
+    let (code, report) = calls(&home, "--tasks calls.json --timeout 3 --out out", &server);
+    assert!(code == Some(0) && report.contains("2 failed"), "{report}");
+    let rows = home.lines("out/calls.jsonl");
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["outcome"])), ["error", "error", "ok"]);
+    assert!(rows[0]["tokens"].is_null() && report.contains("no answer within 3 s"), "{report}");
+    for secret in ["pin-9137", "key-5521", "token-8810"] {
+        home.assert_no_file_holds("out", secret);
+    }
+    home.write("calls.json", "[{tool: 'crash'}]");
+    let (code, report) = calls(&home, "--tasks calls.json --budget 9", &unruly());
+    assert!(code == Some(1) && report.contains("every call failed"), "{report}");
+    home.assert_nothing_left();
+}
+
+#[test]
+fn a_server_that_does_not_start_or_a_bad_list_exits_1_and_leaves_no_folder() {
+    let home = Home::bare().with("PATH", "/usr/bin:/bin");
+    home.write("twice.json", "[{tool: 'a'}, {tool: 'a'}]");
+    home.write("typo.json", "[{tol: 'a', id: 1}]");
+    for (flags, server, cause) in [
+        ("", "no-such-server", "cannot start no-such-server"),
+        ("", "sh -c 'echo the port is taken >&2; exit 3'", "the port is taken"),
+        ("--timeout 0.5", "sleep 30", "no answer within 0.5 s"),
+        ("--tasks twice.json", "true", "two calls are named `a`"),
+        ("--tasks typo.json", "true", "did you mean `tool`?"),
+    ] {
+        let (code, report) = calls(&home, &format!("{flags} --out out"), server);
+        assert!(code == Some(1) && report.contains(cause), "{report}");
+    }
+    assert!(!home.path("out").exists());
+    home.assert_nothing_left();
+}
