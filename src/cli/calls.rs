@@ -12,10 +12,9 @@ use crate::bench::calls::{Calls, WrappedServer};
 use crate::bench::{Destination, Request};
 use crate::methods::{Mode, Registry, Spec};
 use crate::net::Gateway;
-use crate::report::figures;
 use crate::results::Results;
 use crate::results::calls::{CallsSettings, MeasuredCall, SERVER};
-use crate::text::{Named, redact_command};
+use crate::text::{Named, plural, redact_command};
 use crate::tokens::Tokenizer;
 
 /// Make a list of calls to any stdio MCP server, and report their tokens and its definitions'
@@ -39,13 +38,18 @@ pub(super) struct Args {
     timeout: Duration,
     #[command(flatten)]
     printing: Printing,
-    /// The server's command
-    #[arg(required = true, trailing_var_arg = true)]
+    /// The server's command, after --
+    #[arg(required = true, last = true)]
     command: Vec<OsString>,
 }
 
 pub(super) async fn run(args: Args) -> Result<Exit> {
     let tasks = args.tasks.as_deref().map(task::load).transpose()?.unwrap_or_default();
+    if args.budget.is_some() && tasks.is_empty() {
+        tracing::warn!(
+            "--budget is for replies, and there are no calls; `compare` gates the definitions"
+        );
+    }
     let destination = Destination::open(Request { out: args.out, ..Request::default() }, "calls")?;
     destination.refuse_earlier_run()?;
     let mut server = WrappedServer::new(&args.command, args.tokenizer, args.timeout)?;
@@ -77,6 +81,6 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
 }
 
 fn progress_line(row: &MeasuredCall) -> Option<String> {
-    let tokens = figures::tokens(row.tokens.map(|tokens| tokens as f64));
-    Some(format!("{}: {}, {tokens} tokens", row.task, row.outcome.name()))
+    let tokens = row.tokens.map_or("no reply".into(), |tokens| plural(tokens as usize, "token"));
+    Some(format!("{}: {}, {tokens}", row.task, row.outcome.name()))
 }

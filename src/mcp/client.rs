@@ -17,6 +17,7 @@ use rmcp::transport::streamable_http_client::{
 use rmcp::{ClientHandler, RoleClient, ServiceError, ServiceExt};
 use serde_json::Value;
 use tokio::sync::Notify;
+use tokio::task::JoinHandle;
 
 use crate::net::{root_cause, service_client};
 use crate::sys::{Child, Command, stderr_summary};
@@ -40,6 +41,8 @@ pub(crate) struct Client {
     peer: RunningService<RoleClient, Connector>,
     /// `None` for a server that we reach over HTTP.
     child: Option<Child>,
+    /// Ends with the server, with the summary of its stderr.
+    stderr: Option<JoinHandle<Option<String>>>,
 }
 
 impl Default for Connector {
@@ -67,7 +70,7 @@ impl Connector {
         let transport =
             AsyncRwTransport::new(pipes.stdout, pipes.stdin).with_max_line_length(self.max_bytes);
         match self.serve(transport).await {
-            Ok(peer) => Ok(Client { peer, child: Some(child) }),
+            Ok(peer) => Ok(Client { peer, child: Some(child), stderr: Some(stderr) }),
             Err(error) => {
                 child.kill().await;
                 bail!("{server} did not start: {}", stderr.await?.unwrap_or(error.to_string()))
@@ -89,7 +92,11 @@ impl Connector {
             .max_json_response_size(self.max_bytes);
         let transport = StreamableHttpClientTransport::with_client(service_client(url)?, config);
         let unreachable = |error| anyhow!("cannot reach {server}: {}", redact(&root_cause(&error)));
-        Ok(Client { peer: self.serve(transport).await.map_err(unreachable)?, child: None })
+        Ok(Client {
+            peer: self.serve(transport).await.map_err(unreachable)?,
+            child: None,
+            stderr: None,
+        })
     }
 }
 
@@ -126,6 +133,13 @@ impl Client {
         request.arguments = serde_json::from_value(arguments).ok();
         request.meta = id.map(|id| JsonObject::from_iter([("callId".into(), id.into())]).into());
         self.peer.call_tool(request).await
+    }
+
+    /// As [`Self::shut_down`], and gives the summary of the server's stderr.
+    pub(crate) async fn shut_down_with_stderr(mut self) -> Option<String> {
+        let stderr = self.stderr.take();
+        self.shut_down().await;
+        stderr?.await.ok()?
     }
 
     /// Hangs up, and returns when the server and all that it started are gone.

@@ -28,7 +28,7 @@ pub(super) fn document(results: &Results<CallsSettings>) -> Document {
     out.list(Some("Calls that need attention"), problems(settings, &calls));
 
     let bar = |call: &&MeasuredCall| {
-        let captions = vec![format!("{} tokens", with_commas(call.tokens?))];
+        let captions = vec![plural(call.tokens? as usize, "token")];
         Some(Bar { label: call.task.clone(), segments: vec![call.tokens? as f64], captions })
     };
     let bars = Vec::from_iter(calls.iter().filter_map(bar).take(MOST_BARS));

@@ -99,6 +99,8 @@ fn compare_fails_on_a_call_that_grew_or_no_longer_holds_its_fact() {
         calls(&home, &format!("--tasks calls.json --out {name}"), &format!("sh {name}.sh"));
     }
     calls(&home, "--tasks calls.json --out base", &unruly());
+    calls(&home, "--out none", &unruly());
+    assert!(home.fail("compare base none").contains("in common"));
     assert!(home.succeed("compare base same").contains("No regression"));
     for (name, finding) in [("grown", "tokens rose"), ("lost", "no longer solved")] {
         let output = home.command(&format!("compare base {name}")).output().unwrap();
@@ -120,6 +122,7 @@ fn a_server_that_crashes_or_hangs_fails_that_call_and_is_started_again() {
     let rows = home.lines("out/calls.jsonl");
     assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["outcome"])), ["error", "error", "ok"]);
     assert!(rows[0]["tokens"].is_null() && report.contains("no answer within 3 s"), "{report}");
+    assert!(report.contains("ended without an answer: out of luck"), "{report}");
     for secret in ["pin-9137", "key-5521", "token-8810"] {
         home.assert_no_file_holds("out", secret);
     }
@@ -134,7 +137,10 @@ fn a_server_that_does_not_start_or_a_bad_list_exits_1_and_leaves_no_folder() {
     let home = Home::bare().with("PATH", "/usr/bin:/bin");
     home.write("twice.json", "[{tool: 'a'}, {tool: 'a'}]");
     home.write("typo.json", "[{tol: 'a', id: 1}]");
+    home.write("params.json", "[{tool: 'a', params: {q: 1}}]");
+    assert!(home.fail("calls sh --budget 5").contains("--"));
     for (flags, server, cause) in [
+        ("--tasks params.json", "true", "did you mean `arguments`?"),
         ("", "no-such-server", "cannot start no-such-server"),
         ("", "sh -c 'echo the port is taken >&2; exit 3'", "the port is taken"),
         ("--timeout 0.5", "sleep 30", "no answer within 0.5 s"),

@@ -14,7 +14,7 @@ while read -r line; do
     *'"initialize"'*) answer '{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"u","version":"1"}}' ;;
     *'"tools/list"'*) answer "{\"tools\":[$tools]}" ;;
     *'notifications/cancelled'*) cancelled=$((cancelled + 1)) ;;
-    *'"name":"crash"'*) exit 1 ;;
+    *'"name":"crash"'*) echo "out of luck" >&2; exit 1 ;;
     *'"name":"cancelled"'*) answer "{\"content\":[{\"type\":\"text\",\"text\":\"$cancelled cancelled\"}],\"structuredContent\":{\"a\":1}}" ;;
     *'"name":"grow"'*)
         tools="$tools"',{"name":"grown","inputSchema":{}}'

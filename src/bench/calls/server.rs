@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use futures::future::OptionFuture;
 use itertools::Itertools;
 use rmcp::ServiceError;
 use rmcp::model::CallToolResult;
@@ -17,7 +18,7 @@ use crate::mcp::{Client, Connector};
 use crate::meter::ledger::{LedgerEntry, LedgerLine};
 use crate::results::calls::SERVER;
 use crate::sys::{Command, scratch};
-use crate::text::Named;
+use crate::text::{Named, redact};
 use crate::tokens::Tokenizer;
 
 pub(crate) struct WrappedServer {
@@ -77,7 +78,10 @@ impl WrappedServer {
             Ok(Ok(result)) => Ok(text_of(&result)),
             Ok(Err(ServiceError::McpError(error))) => Ok(error.message.into_owned()),
             Ok(Err(ServiceError::TransportClosed | ServiceError::TransportSend(_))) => {
-                Err("the server ended without an answer".to_owned())
+                let stderr =
+                    OptionFuture::from(self.client.take().map(Client::shut_down_with_stderr));
+                let cause = stderr.await.flatten().map(|said| format!(": {}", redact(&said)));
+                Err(format!("the server ended without an answer{}", cause.unwrap_or_default()))
             }
             Ok(Err(error)) => Err(format!("the reply cannot be read: {error}")),
             Err(_) => Err(silence(limit)),

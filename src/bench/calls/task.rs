@@ -21,12 +21,14 @@ pub(crate) struct CallTask {
     pub id: String,
     #[serde(deserialize_with = "config::text")]
     pub tool: String,
-    #[serde(default, alias = "args")]
+    #[serde(default)]
     pub arguments: Map<String, Value>,
     /// What the reply must hold.
     #[serde(default, deserialize_with = "config::list")]
     #[schemars(with = "config::OneOrMore<Fact>")]
     pub expect: Vec<Fact>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
 
 impl CallTask {
@@ -41,6 +43,10 @@ impl CallTask {
     fn parse(value: Value) -> Result<Self> {
         let mut task: Self = config::record(value)?;
         ensure!(!task.tool.is_empty(), "the tool is empty");
+        let stray = task.unknown.iter().find(|(_, value)| value.is_object());
+        if let Some((key, _)) = stray.filter(|_| task.arguments.is_empty()) {
+            bail!("the key `{key}` is not used; did you mean `arguments`?");
+        }
         if task.id.is_empty() {
             task.id = task.tool.clone();
         }

@@ -49,8 +49,8 @@ pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result
     ensure_comparable(&a, &b)?;
     let (changes, left_out) = pair(&a, &b);
     let definitions = Definitions::of(&a, &b)?;
-    // With no call on one side, the definitions are all that there is to compare.
-    let has_no_calls = a.rows().next().is_none() || b.rows().next().is_none();
+    // With no call in the baseline, the definitions are all that there is to compare.
+    let has_no_calls = a.rows().next().is_none();
     ensure!(
         !changes.is_empty() || definitions.is_some() && has_no_calls,
         "the folders have no method on the same version of a task in common"
