@@ -139,6 +139,8 @@ pub(crate) struct Bill {
     pub pages: Option<Vec<OpenedPage>>,
     /// What that browser asked for in a replay, and did not get.
     pub misses: Misses,
+    /// Every page that a tool of the client went to, of which one call may have several.
+    pub watched: Option<Vec<OpenedPage>>,
     /// The agent had a shell, and no sandbox around it.
     pub unsandboxed: bool,
 }
@@ -171,6 +173,6 @@ pub(crate) struct ModelCall {
     /// The id that the server was given, and wrote to the ledger.
     pub id: String,
     pub tool: String,
-    /// What came of a call that has no line in the ledger, since we never see its result.
-    pub unmetered: Option<OpenedPage>,
+    /// The outcome of a call that has no line in the ledger, since we never see its result.
+    pub unmetered: Option<Outcome>,
 }

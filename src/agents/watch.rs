@@ -110,10 +110,11 @@ pub(super) async fn watch<M: Monitor>(
         (End::Decided(ending), _) | (_, Some(ending)) => ending,
         (End::Exited(exit), None) => crash(exit, &stderr).await,
     };
+    // A tool of the client cannot be held back, so one more request may have left, and answered.
+    let is_late = session.completed().count() > assignment.limits.turns as usize;
+    let ending = if ending == Ending::Finished && is_late { Ending::TurnLimit } else { ending };
     let mut bill = Bill::of(session, &assignment.prices);
-    for call in &mut bill.calls {
-        call.unmetered = run.tool.as_mut().and_then(|tool| tool.unmetered.remove(&call.id));
-    }
+    run.tool.into_iter().for_each(|tool| tool.finish(&mut bill));
     bill.model = bill.model.or(status.model);
     bill.incomplete |= status.in_flight || status.broke_off;
     let answer = if ending == Ending::Finished { status.answer } else { None };
@@ -262,8 +263,10 @@ pub(super) fn exhausted(
 /// Whether the agent has begun another request, or will without passing the gate.
 fn is_going_on(session: &Session, status: &Status) -> bool {
     let Some(last) = session.requests.last() else { return true };
-    let ungated = last.calls.iter().any(|call| our_tool(&call.name).is_none());
-    !last.complete || ungated || (status.in_flight && !last.calls.is_empty())
+    // The provider runs its own search within the response, which may end with the answer.
+    let calls = || last.calls.iter().filter(|call| call.name != "web_search");
+    let ungated = calls().any(|call| our_tool(&call.name).is_none());
+    !last.complete || ungated || (status.in_flight && calls().next().is_some())
 }
 
 /// The ending of a program that left without a result.

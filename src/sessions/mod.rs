@@ -267,7 +267,7 @@ struct Rows {
     read: &'static [&'static str],
     /// Only some of these are read, and the others may have any shape.
     sifted: &'static [&'static str],
-    /// Known to hold nothing that we need.
+    /// The types and subtypes that are known to hold nothing that we need.
     passed: &'static [&'static str],
 }
 
@@ -296,6 +296,7 @@ impl Session {
         struct Tag<'a> {
             #[serde(rename = "type", borrow, default)]
             kind: Cow<'a, str>,
+            subtype: Option<&'a serde_json::value::RawValue>,
         }
         let leading = line.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"'));
         if leading.is_some_and(|(kind, _)| rows.passed.contains(&kind)) && line.ends_with('}') {
@@ -304,6 +305,7 @@ impl Session {
         let row = serde_json::from_str(line).ok();
         if row.is_none() && !line.trim().is_empty() {
             match serde_json::from_str::<Tag>(line) {
+                Ok(tag) if string(tag.subtype).is_some_and(|it| rows.passed.contains(&&*it)) => {}
                 Ok(tag) if !rows.read.contains(&&*tag.kind) => self.pass(&tag.kind, rows),
                 _ => self.unreadable += 1,
             }

@@ -58,7 +58,8 @@ fn the_report_leads_with_a_modelled_cost_and_the_context_at_which_the_order_chan
 
     let line = format!("about {},000 tokens: lean costs less below that, and bulky above", change);
     assert!(report.contains(&line), "{report}");
-    assert!(home.succeed("report out --context 115k").contains("By modelled cost, bulky cost"));
+    let longer = home.succeed("report out --context 115k");
+    assert!(longer.contains("By modelled cost, bulky cost") && longer.contains("of under about"));
 }
 
 #[test]

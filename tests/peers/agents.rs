@@ -89,7 +89,7 @@ fn a_task_of_several_steps_is_graded_billed_and_joined(agent: Agent) {
 
 fn a_second_trial_is_cheaper_as_billed_and_not_from_a_cold_cache(agent: Agent) {
     let rig = Rig::new(agent, browse);
-    let output = rig.run("raw-fetch").args(["--trials", "2"]).output().unwrap();
+    let output = rig.run("raw-fetch").args(["--trials", "2", "--details"]).output().unwrap();
     assert!(String::from_utf8_lossy(&output.stdout).contains("Tool's cost"), "{output:?}");
     let rows = rig.home.lines("out/trials.jsonl");
     let ratio = |key| rows[1][key].as_f64().unwrap() / rows[0][key].as_f64().unwrap();

@@ -130,7 +130,7 @@ fn a_browser_lasts_from_one_command_to_the_next(agent: Agent) {
 
 #[test]
 fn claude_denies_another_program_and_the_trial_still_counts() {
-    let script = ["curl -s URLnote-x9", "lynx -dump URLnote-x9"];
+    let script = ["curl -s URLnote-x9", "lynx -dump URLnote-x9 | sed -e 's/a/A/' | awk '/code/'"];
     let rig = Rig::new(Agent::Claude, runs(Agent::Claude, &script));
     let row = rig.trial(&mut rig.run("lynx-shell"));
     assert_eq!(
@@ -139,21 +139,40 @@ fn claude_denies_another_program_and_the_trial_still_counts() {
         "{row}"
     );
     assert_eq!(rig.site.requests(), ["/note-x9"]);
+    assert_eq!(row["incomplete"], false);
 }
 
 #[test]
-fn a_trial_in_which_codex_fetched_with_another_program_is_invalid() {
-    for command in [
-        "python3 -c \"import urllib.request as r; print(r.urlopen('URLnote-x9').read())\"",
-        "curl -s --noproxy '*' URLnote-x9",
+fn a_trial_that_fetched_with_another_program_or_round_the_proxy_is_invalid() {
+    let python = "python3 -c \"import urllib.request as r; print(r.urlopen('URL').read())\"";
+    for (command, reason) in [
+        (python, "with another program, python"),
+        ("curl -s --noproxy '*' URL -o page.html; false", "without the proxy"),
+        ("curl -s -A Mozilla/5.0 URL", "with another program"),
     ] {
         let rig = Rig::new(Agent::Codex, runs(Agent::Codex, &["lynx -dump URL", command]));
         let row = rig.row(&rig.run("lynx-shell").output().unwrap());
-        assert!(
-            row["outcome"] == "invalid" && row["reason"].to_string().contains("another program"),
-            "{row}"
-        );
+        assert!(row["outcome"] == "invalid" && row["reason"].to_string().contains(reason), "{row}");
     }
+}
+
+#[test]
+fn a_filter_or_the_programs_full_path_is_no_other_program() {
+    let script = ["/usr/bin/curl -s URL", "curl -s URLnote-x9 | lynx -dump -stdin || wget URL"];
+    let rig = Rig::new(Agent::Codex, runs(Agent::Codex, &script));
+    let row = rig.trial(&mut rig.run("curl-shell"));
+    assert_eq!((&row["outcome"], outcomes(&row)), (&json!("correct"), vec!["ok", "ok"]), "{row}");
+}
+
+#[test]
+fn a_block_page_on_the_way_counts_also_within_one_command() {
+    let command = format!("curl -s URL URLforbidden >page.html; echo {ANSWER}");
+    let mut rig = Rig::new(Agent::Claude, runs(Agent::Claude, &[&command]));
+    rig.site = Web::new();
+    let task = json!({"id": "door", "url": rig.site.url("/"), "goal": "g", "expect": ANSWER, "route": "On"});
+    rig.home.write("tasks.json", task.to_string());
+    let row = rig.trial(&mut rig.run("curl-shell"));
+    assert_eq!(row["reason"], "the site blocked the way to the answer", "{row}");
 }
 
 #[test]

@@ -153,9 +153,9 @@ fn webfetch_is_recorded_without_its_model_and_replayed_also_from_plain_http() {
     assert_eq!(rig.site.requests(), ["/"]);
 }
 
-/// Runs a task with no address, and checks that one search's fee is in its cost.
-fn search(rig: &Rig) -> Value {
-    write_tasks(rig, &[("door", json!({}))]);
+/// Runs a task with no address and no turn to spare, and checks that one search's fee is in its cost.
+fn search(rig: &Rig, turns: u32) -> Value {
+    write_tasks(rig, &[("door", json!({"maxTurns": turns}))]);
     let row = rig.row(&rig.run("websearch,curl").output().unwrap());
     assert!(rig.home.read("out/report.md").contains("and curl cannot search"));
     assert_eq!((&row["task"], &row["outcome"]), (&json!("door"), &json!("correct")), "{row}");
@@ -175,7 +175,7 @@ fn claudes_search_is_billed_with_its_fee_and_its_own_request() {
         [] => Reply::call("__WebSearch", json!({"query": "door code"})),
         [.., (_, result)] => Reply::Say((*result).to_owned()),
     });
-    let row = search(&rig);
+    let row = search(&rig, 2);
     let (cost, reported) = (row["cost_usd"].as_f64().unwrap(), row["reported_cost_usd"].as_f64());
     assert!((cost - reported.unwrap()).abs() < 1e-9, "{row}");
     assert!(row["calls"][0]["billed"].as_u64() > Some(tokens(&rig.api.exchanges()[1])), "{row}");
@@ -185,7 +185,7 @@ fn claudes_search_is_billed_with_its_fee_and_its_own_request() {
 fn codex_searches_at_the_provider_or_with_its_own_tool_and_is_skipped_with_neither() {
     let mut hosted = Rig::new(Agent::Codex, |_: &Prompt| Reply::Search(FOUND.into()));
     hosted.model = "gpt-5.5";
-    assert!(search(&hosted)["calls"][0]["returned"].is_null());
+    assert!(search(&hosted, 1)["calls"][0]["returned"].is_null());
     assert!(hosted.api.exchanges()[0].prompt.tools.iter().any(|tool| tool.name == "web_search"));
 
     let scripted = |prompt: &Prompt| match &prompt.results()[..] {
@@ -196,7 +196,7 @@ fn codex_searches_at_the_provider_or_with_its_own_tool_and_is_skipped_with_neith
     let provider =
         own.codex_provider("env_key = 'STAND_IN_KEY'\nsupports_standalone_web_search = true");
     own.home.write(".codex/config.toml", provider);
-    let row = search(&own);
+    let row = search(&own, 2);
     assert!(
         row["calls"][1]["tool"] == "web_search" && row["calls"][1]["delivered"].as_u64() > Some(5),
         "{row}"

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::client_tool::ToolWatch;
+use super::client_tool::{Confinement, ToolWatch};
 use super::watch::{ask, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt, SERVER_NAME};
@@ -63,17 +63,19 @@ impl Claude {
             .args(["--tools", "", "--allowedTools", &format!("mcp__{SERVER_NAME}")]))
     }
 
-    async fn with_own_tool(&self, watch: &ToolWatch, workspace: &Workspace) -> Result<Command> {
-        let name = tool_name(watch.tool);
-        let Some(shell) = &watch.shell else {
+    async fn with_own_tool(&self, watch: &mut ToolWatch, workspace: &Workspace) -> Result<Command> {
+        let (name, port) = (tool_name(watch.tool), watch.proxy().port());
+        let Some(shell) = &mut watch.shell else {
             let command = self.isolated(workspace, json!({}))?;
             let command = command.args(["--tools", name, "--allowedTools", name]);
             let is_proxied = matches!(watch.tool, ClientTool::Fetch);
             return Ok(if is_proxied { watch.proxying(command) } else { command });
         };
         let mut settings = json!({"includeGitInstructions": false});
+        shell.confinement = Confinement::None;
         if shell::has_sandbox().await {
-            settings["sandbox"] = shell::sandbox(shell, watch.proxy());
+            settings["sandbox"] = shell::sandbox(shell, port);
+            shell.confinement = Confinement::FilesAndNetwork;
         }
         let command =
             shell::with_environment(self.isolated(workspace, settings)?, shell, workspace)?;
@@ -137,8 +139,8 @@ impl Agent for Claude {
     async fn attempt(&self, assignment: &Assignment) -> Result<Attempt> {
         let workspace = Workspace::create()?;
         let model_urls = self.settings.model_urls();
-        let tool = ToolWatch::start(assignment, &workspace, "claude-code", &model_urls).await?;
-        let command = match &tool {
+        let mut tool = ToolWatch::start(assignment, &workspace, "claude-code", &model_urls).await?;
+        let command = match &mut tool {
             Some(tool) => self.with_own_tool(tool, &workspace).await?,
             None => self.with_server(assignment, &workspace)?,
         };
@@ -147,10 +149,6 @@ impl Agent for Claude {
         let monitor = |input| Stream::new(&assignment.prompt, own, input);
         let attempt = watch(command, monitor, assignment, &workspace, tool).await;
         settings::forget_project(&workspace.working());
-        let mut attempt = attempt?;
-        if let (Some(bill), Some(ClientTool::Shell(_))) = (&mut attempt.bill, own) {
-            bill.unsandboxed = !shell::has_sandbox().await;
-        }
-        Ok(attempt)
+        attempt
     }
 }

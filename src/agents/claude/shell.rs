@@ -5,10 +5,9 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use crate::agents::client_tool::{Shell, quoted};
+use crate::agents::client_tool::{Confinement, Shell, quoted};
 use crate::agents::watch::ask;
 use crate::agents::workspace::Workspace;
-use crate::net::Proxy;
 use crate::sys::Command;
 
 /// Whether Claude Code's sandbox can run on this machine. It warns once if not.
@@ -31,20 +30,24 @@ pub(super) async fn has_sandbox() -> bool {
     *WORKS.get_or_init(probe).await
 }
 
-/// Claude Code allows filters such as `grep` and `head` by itself. `Edit` is for `> page.html`.
-pub(super) fn allow_rules(shell: &Shell) -> [String; 2] {
-    [format!("Bash({}:*)", shell.program), "Edit(./**)".into()]
+/// Claude Code allows simple uses of `grep`, `head` and the like by itself. `Edit` is for
+/// `> page.html`.
+pub(super) fn allow_rules(shell: &Shell) -> Vec<String> {
+    // `sed` and `awk` can write files and run programs, so they need the sandbox.
+    let filters = if shell.confinement == Confinement::None { "tr" } else { "tr sed awk sort" };
+    let programs = filters.split(' ').chain([shell.program]);
+    programs.map(|program| format!("Bash({program}:*)")).chain(["Edit(./**)".into()]).collect()
 }
 
-/// The sandbox's one way out is `proxy`. The allow rules keep other programs from using it.
-pub(super) fn sandbox(shell: &Shell, proxy: &Proxy) -> Value {
+/// The sandbox's one way out is the proxy at `port`.
+pub(super) fn sandbox(shell: &Shell, port: u16) -> Value {
     json!({
         "enabled": true,
         "failIfUnavailable": true,
         "autoAllowBashIfSandboxed": false,
         "allowUnsandboxedCommands": false,
         "filesystem": {"allowWrite": shell.writable},
-        "network": {"httpProxyPort": proxy.port()},
+        "network": {"httpProxyPort": port},
     })
 }
 

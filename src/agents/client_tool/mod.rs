@@ -8,29 +8,29 @@ mod evasion;
 mod relay;
 mod shell;
 mod visits;
+mod web;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use regex::regex;
 use url::Url;
 
 use super::workspace::Workspace;
-use super::{Assignment, Ending, OpenedPage};
+use super::{Assignment, Bill, Ending, OpenedPage};
 use crate::meter::ledger::{LedgerCall, Metrics, Purpose, millis};
 use crate::meter::{Meter, Outcome, Verdict};
 use crate::methods::browser::BrowserEnv;
-use crate::methods::{ClientTool, Failure, Reply, Setup, is_block_page};
-use crate::net::{Policy, Proxy, address};
+use crate::methods::{ClientTool, Setup, is_block_page};
+use crate::net::{Misses, Policy, Proxy};
 use crate::notation::Format;
 use crate::sys::{Appender, Command};
 use crate::text::shortened;
 use relay::Relay;
-use visits::{Visit, Visits, urls_in};
+use visits::{Visit, Visits};
 
-pub(super) use shell::{Shell, quoted};
+pub(super) use shell::{Confinement, Shell, quoted};
 
 /// The client's own requests to its model pass the same proxy, and a command may fetch many pages.
 const ALLOWANCE: usize = 4;
@@ -65,8 +65,10 @@ pub(super) struct ToolWatch {
     ledger: Appender,
     /// Where the task starts, until some page has been read.
     unread_start: Option<Url>,
-    /// By call: what came of those whose results we never see, and so have no ledger line.
-    pub unmetered: HashMap<String, OpenedPage>,
+    /// Every page of every call, in order. The ledger has only one for each call.
+    opened: Vec<OpenedPage>,
+    /// By call: the outcome of those whose results we never see, and so have no ledger line.
+    unmetered: HashMap<String, Outcome>,
 }
 
 /// Where the tool's traffic passes.
@@ -123,6 +125,7 @@ impl ToolWatch {
             meter: Meter::for_client(Some(client.to_owned())),
             ledger: Appender::open(&assignment.ledger)?,
             unread_start: assignment.start.clone(),
+            opened: Vec::new(),
             unmetered: HashMap::new(),
         }))
     }
@@ -141,64 +144,74 @@ impl ToolWatch {
 
     /// Writes a call's line. Gives an ending if the trial is not worth another request.
     pub(super) fn record(&mut self, call: EndedCall) -> Result<Option<Ending>> {
-        self.visits.add_traffic(self.route.proxy().take_traffic());
-        for reply in self.relay.iter().flat_map(Relay::take_told) {
-            self.visits.add(Visit::told(reply, Format::Numbered));
-        }
-        let visit = match self.tool {
-            _ if call.denied => None,
-            ClientTool::Fetch => Some(self.fetched(&call)),
-            ClientTool::Search => Some(searched(&call)),
-            ClientTool::Shell(_) => self.visits.take(&urls_in(&call.subject), true),
+        let other_program = self.collect_visits();
+        let visits = match self.tool {
+            _ if call.denied => Vec::new(),
+            ClientTool::Fetch => vec![web::fetched(&call, &mut self.visits)],
+            ClientTool::Search => vec![web::searched(&call)],
+            ClientTool::Shell(_) => self.visits.take_for(&call.subject),
         };
-        let ending = self.broken_condition(&call).or_else(|| self.refusal(visit.as_ref()?));
-        let line = ledger_call(&call, visit);
-        if line.purpose == Purpose::Page && line.outcome == Outcome::Ok {
+        let line = ledger_call(&call, &visits);
+        if !visits.is_empty() && line.outcome == Outcome::Ok {
             self.unread_start = None;
         }
+        let ending = other_program
+            .map(|program| Ending::Invalid(format!("the agent fetched with {program}")))
+            .or_else(|| self.broken_shell(&call, !visits.is_empty()))
+            .or_else(|| self.refusal(visits.last()?));
+        self.opened.extend(visits.iter().map(OpenedPage::from));
         match &call.result {
             Some(text) => self.ledger.append(&self.meter.call(&self.method, line, &[text], &[]))?,
-            None => _ = self.unmetered.insert(call.id, OpenedPage::from(&line)),
+            None => _ = self.unmetered.insert(call.id, line.outcome),
         }
         Ok(ending)
     }
 
-    fn fetched(&mut self, call: &EndedCall) -> Visit {
-        let url = Url::parse(&call.subject).ok();
-        let said = call.result.as_deref().unwrap_or_default();
-        let is_refusal =
-            regex!(r"^(Unable to verify if domain|Claude Code is unable to fetch|WebFetch cannot)");
-        let failure = match (self.visits.take(url.as_slice(), false), &url) {
-            (Some(Visit { status: None, verdict, misses, .. }), Some(url))
-                if url.scheme() == "http" && misses.is_none() =>
-            {
-                let reason = verdict.reason.unwrap_or_default();
-                Failure::refused(format!("WebFetch turns http into https: {reason}"))
-            }
-            (Some(visit), _) if !(call.failed && visit.verdict == Verdict::OK) => return visit,
-            _ if call.failed && is_refusal.is_match(said) => {
-                let sentence = shortened(said.split(". ").next().unwrap_or_default(), 200);
-                let is_check = sentence.contains("verify");
-                let advice = if is_check {
-                    "; its setting skipWebFetchPreflight drops that check"
-                } else {
-                    ""
-                };
-                Failure::refused(format!("Claude Code refused the address ({sentence}){advice}"))
-            }
-            _ if call.failed => Failure::error("WebFetch reported an error"),
-            // It had the page from its cache, or from a host that the proxy never opens.
-            _ => {
-                let verdict = call.status.is_none_or(|it| it < 300).then_some(Verdict::OK);
-                let page = Reply {
-                    verdict,
-                    url: url.map(Into::into),
-                    ..Reply::page(String::new(), call.status)
-                };
-                return Visit::told(page, Format::Source);
-            }
-        };
-        Visit::failed(failure, url.as_ref())
+    /// Adds what only we know of the trial.
+    pub(super) fn finish(mut self, bill: &mut Bill) {
+        for call in &mut bill.calls {
+            call.unmetered = self.unmetered.remove(&call.id);
+        }
+        if self.shell.is_some() {
+            // Those that a command fetched beside the ones that it named.
+            self.opened.extend(self.visits.take_for("").iter().map(OpenedPage::from));
+        }
+        bill.watched = Some(self.opened);
+        bill.unsandboxed = self.shell.is_some_and(|shell| shell.confinement == Confinement::None);
+    }
+
+    /// Takes what the proxies and the relay have seen. Names another program, if one has fetched.
+    fn collect_visits(&mut self) -> Option<String> {
+        let traffic = self.route.proxy().take_traffic();
+        let own = self.shell.as_ref().map(|shell| shell.program);
+        let mut other = own.and_then(|own| evasion::other_program(own, &traffic.pages));
+        self.visits.add_traffic(traffic);
+        for reply in self.relay.iter().flat_map(Relay::take_told) {
+            self.visits.add(Visit::told(reply, Format::Numbered));
+        }
+        let shell = self.shell.as_ref()?;
+        let traffic = shell.other_proxy.take_traffic();
+        let mut has_fetched = other.is_some();
+        if evasion::are_own(shell.program, &traffic.pages) {
+            self.visits.add_traffic(traffic);
+        } else if traffic.has_received() {
+            (has_fetched, other) = (true, evasion::other_program(shell.program, &traffic.pages));
+        }
+        let name = other.map(|name| format!(", {name}")).unwrap_or_default();
+        has_fetched.then(|| format!("another program{name}"))
+    }
+
+    fn broken_shell(&self, call: &EndedCall, was_seen: bool) -> Option<Ending> {
+        let (shell, output) = (self.shell.as_ref()?, call.result.as_deref()?);
+        if call.failed && output.starts_with("bwrap: ") {
+            let cause = shortened(output, 200);
+            return Some(Ending::Skipped(format!(
+                "the client's sandbox does not work here: {cause}"
+            )));
+        }
+        let can_evade = shell.confinement != Confinement::FilesAndNetwork && !call.denied;
+        (can_evade && evasion::drops_proxy(&call.subject, was_seen))
+            .then(|| Ending::Invalid("the agent fetched without the proxy".into()))
     }
 
     /// A tool that will not open the task's own site cannot be judged by the task.
@@ -207,24 +220,6 @@ impl ToolWatch {
         let reason = visit.verdict.reason.clone()?;
         (is_at_start && visit.verdict.outcome == Outcome::Refused)
             .then_some(Ending::Skipped(reason))
-    }
-
-    fn broken_condition(&self, call: &EndedCall) -> Option<Ending> {
-        let (shell, output) = (self.shell.as_ref()?, call.result.as_deref()?);
-        if call.failed && output.starts_with("bwrap: ") {
-            let cause = shortened(output, 200);
-            return Some(Ending::Skipped(format!(
-                "the client's sandbox does not work here: {cause}"
-            )));
-        }
-        let others = shell.other_proxy.take_traffic();
-        let evasion = evasion::find(shell.program, &call.subject, output);
-        let evasion = evasion.filter(|_| !call.denied && !call.failed);
-        let has_fetched = others.bytes > 0 || !others.pages.is_empty();
-        let fetch = || format!("the agent fetched with another program than {}", shell.program);
-        // What our proxy turned away was merely denied, whatever the command says.
-        let evasion = evasion.filter(|_| has_fetched || others.failures.is_empty());
-        evasion.or_else(|| has_fetched.then(fetch)).map(Ending::Invalid)
     }
 }
 
@@ -237,30 +232,26 @@ impl ToolRoute {
     }
 }
 
-/// What a search finds stands for a page that was read.
-fn searched(call: &EndedCall) -> Visit {
-    let verdict =
-        if call.failed { Verdict::new(Outcome::Error, "the search failed") } else { Verdict::OK };
-    Visit::told(Reply { verdict: Some(verdict), ..Reply::default() }, Format::Source)
-}
-
-fn ledger_call(call: &EndedCall, visit: Option<Visit>) -> LedgerCall {
-    let Verdict { outcome, reason } = match &visit {
+/// A call with several pages is told by the last that had content, or else by the last failure.
+fn ledger_call(call: &EndedCall, visits: &[Visit]) -> LedgerCall {
+    let best = visits.iter().max_by_key(|visit| visit.verdict.outcome == Outcome::Ok);
+    let Verdict { outcome, reason } = match best {
         Some(visit) => visit.verdict.clone(),
         None if call.denied => Verdict::new(Outcome::Refused, "the client denied the command"),
         None if call.failed => Verdict::new(Outcome::Error, "the command failed"),
         None => Verdict::OK,
     };
-    let misses = visit.as_ref().map(|visit| visit.misses).unwrap_or_default();
+    let mut misses = Misses::default();
+    visits.iter().for_each(|visit| misses += visit.misses);
     LedgerCall {
         id: call.id.clone(),
         tool: call.tool.clone(),
-        url: visit.as_ref().and_then(|visit| address::for_ledger(visit.url.as_ref()?)),
+        url: best.and_then(|visit| OpenedPage::from(visit).url),
         outcome,
         reason,
-        status: visit.as_ref().and_then(|visit| visit.status),
+        status: best.and_then(|visit| visit.status),
         ms: millis(call.time),
-        purpose: if visit.is_some() { Purpose::Page } else { Purpose::Other },
+        purpose: if best.is_some() { Purpose::Page } else { Purpose::Other },
         part: None,
         images: None,
         metrics: Metrics { misses, ..Metrics::default() },

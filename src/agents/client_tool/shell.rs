@@ -25,6 +25,16 @@ pub(in crate::agents) struct Shell {
     pub writable: Vec<PathBuf>,
     /// For every program but the method's.
     pub other_proxy: Proxy,
+    /// The agent sets it, if its sandbox does more or less than Codex's.
+    pub confinement: Confinement,
+}
+
+/// What the client's sandbox holds the shell to.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::agents) enum Confinement {
+    None,
+    Files,
+    FilesAndNetwork,
 }
 
 impl Shell {
@@ -57,6 +67,7 @@ impl Shell {
             program,
             variables: variables.collect(),
             writable: [temporary].into_iter().chain(writable.map(Path::to_owned)).collect(),
+            confinement: Confinement::Files,
             other_proxy: setup.proxy(setup.max_bytes).await?,
         })
     }

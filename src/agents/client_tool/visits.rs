@@ -6,6 +6,7 @@
 use regex::regex;
 use url::{Position, Url};
 
+use crate::agents::OpenedPage;
 use crate::html::charset;
 use crate::meter::{Outcome, Verdict, judge};
 use crate::methods::{Failure, Reply};
@@ -46,7 +47,7 @@ impl Visit {
         Self::told(Reply { url: url.map(Url::to_string), ..failure.into() }, Format::Source)
     }
 
-    fn seen(FetchedPage { url, response }: FetchedPage, runs_scripts: bool) -> Self {
+    fn seen(FetchedPage { url, response, .. }: FetchedPage, runs_scripts: bool) -> Self {
         let status = Some(response.status.as_u16());
         let leads_to = response.redirect().and_then(|location| url.join(location).ok());
         let verdict = match charset::decode(&response.body, Some(response.content_type())) {
@@ -68,6 +69,13 @@ impl Visit {
     }
 }
 
+impl From<&Visit> for OpenedPage {
+    fn from(Visit { url, status, verdict, .. }: &Visit) -> Self {
+        let url = url.as_deref().and_then(address::for_ledger);
+        Self { url, status: *status, outcome: verdict.outcome, reason: verdict.reason.clone() }
+    }
+}
+
 impl Visits {
     pub(super) fn add_traffic(&mut self, traffic: Traffic) {
         for page in traffic.pages {
@@ -86,10 +94,23 @@ impl Visits {
         self.waiting.push(visit);
     }
 
-    /// What came of going to these addresses: the last page with content, or else the last failure.
-    /// With `or_any`, a call that names none of the visits has made them all, as a click does.
-    pub(super) fn take(&mut self, urls: &[Url], or_any: bool) -> Option<Visit> {
-        let takes_all = or_any && !self.waiting.iter().any(|visit| visit.is_to(urls));
+    /// The visits of a command, in order. One that names none of them has made them all, as a
+    /// click or a loop does.
+    pub(super) fn take_for(&mut self, command: &str) -> Vec<Visit> {
+        let urls = urls_in(command);
+        self.take(&urls, !self.waiting.iter().any(|visit| visit.is_to(&urls)))
+    }
+
+    /// For a call that goes to one address.
+    pub(super) fn take_first(&mut self, url: Option<&Url>) -> Option<Visit> {
+        let mut visits = self.take(&[url?.clone()], false).into_iter();
+        let first = visits.next();
+        // Two calls at once may ask for the same page.
+        self.waiting.extend(visits);
+        first
+    }
+
+    fn take(&mut self, urls: &[Url], takes_all: bool) -> Vec<Visit> {
         let mut visits =
             Vec::from_iter(self.waiting.extract_if(.., |it| takes_all || it.is_to(urls)));
         let sought = visits.iter().filter_map(|visit| visit.leads_to.as_ref()).chain(urls);
@@ -103,15 +124,15 @@ impl Visits {
         failures.retain(|failed| failed.is_missed_page() || !has_arrived);
         visits.extend(failures.into_iter().map(|it| Visit::failed(it.error.into(), urls.first())));
 
-        let mut misses = std::mem::take(&mut self.side_misses);
-        visits.iter().for_each(|visit| misses += visit.misses);
-        let best = visits.into_iter().max_by_key(|visit| visit.verdict.outcome == Outcome::Ok)?;
-        Some(Visit { misses, ..best })
+        if let Some(last) = visits.last_mut() {
+            last.misses += std::mem::take(&mut self.side_misses);
+        }
+        visits
     }
 }
 
 /// The web addresses in a command.
-pub(super) fn urls_in(text: &str) -> Vec<Url> {
+fn urls_in(text: &str) -> Vec<Url> {
     let urls = regex!(r#"https?://[^\s'"`<>|;\\]+"#).find_iter(text);
     urls.filter_map(|url| Url::parse(url.as_str()).ok()).collect()
 }

@@ -36,8 +36,7 @@ fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
             Some(index) => unjoined.remove(index),
             None => {
                 let (id, tool) = (made.id.clone(), made.tool.clone());
-                let outcome = made.unmetered.as_ref().map(|page| page.outcome);
-                TrialCall { id, tool, outcome, ..TrialCall::default() }
+                TrialCall { id, tool, outcome: made.unmetered, ..TrialCall::default() }
             }
         });
     }

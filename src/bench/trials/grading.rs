@@ -56,9 +56,9 @@ pub(super) fn grade(
     let pages =
         lines.iter().filter_map(LedgerLine::call).filter(|call| call.purpose == Purpose::Page);
     let own = attempt.bill.iter().flat_map(|bill| bill.pages.clone()).flatten();
-    let calls = attempt.bill.iter().flat_map(|bill| &bill.calls);
-    let own = own.chain(calls.filter_map(|call| call.unmetered.clone()));
-    let opened: Vec<OpenedPage> = pages.clone().map(OpenedPage::from).chain(own).collect();
+    let watched = attempt.bill.as_ref().and_then(|bill| bill.watched.clone());
+    let opened =
+        watched.unwrap_or_else(|| pages.clone().map(OpenedPage::from).chain(own).collect());
     let first = |outcome| opened.iter().find(|page| page.outcome == outcome);
     let read = first(Outcome::Ok).is_some();
     // The way to the answer ended at a block page, so a right answer is one from memory.

@@ -29,7 +29,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use super::gateway::{Handling, Opener, check_by_name};
-use super::message::{RequestKind, WholeResponse, header};
+use super::message::{RequestKind, WholeRequest, WholeResponse, header};
 use super::{Gateway, Policy, Refusal, address};
 use upstream::{Site, Stream, Upstream};
 
@@ -137,13 +137,18 @@ impl State {
     }
 
     /// Keeps a page for whoever watches the tool. A `HEAD` request reads none.
-    fn note_page(&self, url: &Url, method: &Method, kind: RequestKind, response: &WholeResponse) {
-        if self.policy.is_watched && kind == RequestKind::Page && method != Method::HEAD {
+    fn note_page(&self, request: &WholeRequest, kind: RequestKind, response: &WholeResponse) {
+        if self.policy.is_watched && kind == RequestKind::Page && request.method != Method::HEAD {
             let pages = &mut self.traffic.lock().pages;
             if pages.len() == MOST_PAGES {
                 pages.remove(0);
             }
-            pages.push(FetchedPage { url: url.clone(), response: response.clone() });
+            let user_agent = header(&request.headers, "user-agent").to_owned();
+            pages.push(FetchedPage {
+                url: request.url.clone(),
+                user_agent,
+                response: response.clone(),
+            });
         }
     }
 

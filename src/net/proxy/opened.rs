@@ -31,7 +31,7 @@ impl ToolConnection {
         // A browser asks for an icon, and for much else, that no page told it to.
         let is_of_page = request.headers.contains_key(REFERER) && url.path() != "/favicon.ico";
         let is_content = kind == RequestKind::Resource && request.may_bring_content();
-        let method = request.method.clone();
+        let asked = request.clone();
         let found = off_thread(move || {
             let archive = opener.archive.as_ref().expect("a replay has an archive");
             let answer = |request| archive.answer(request, kind, opener.is_block_page, cap);
@@ -43,7 +43,7 @@ impl ToolConnection {
             ReplayError::TooLarge => ProxyError::TooLarge(cap),
             unreadable => ProxyError::Unreachable(unreadable.to_string()),
         })?;
-        found.iter().for_each(|response| self.state.note_page(url, &method, kind, response));
+        found.iter().for_each(|response| self.state.note_page(&asked, kind, response));
         let mut traffic = self.state.traffic.lock();
         traffic.replayed += found.as_ref().map_or(0, |response| response.body.len() as u64);
         if traffic.replayed > cap as u64 {
@@ -108,7 +108,7 @@ impl ToolConnection {
             };
             opener.record(&request, &whole)?;
             whole.body = opener.masker.mask(whole.body, HiddenFrom::ToolsToo);
-            state.note_page(&request.url, &request.method, kind, &whole);
+            state.note_page(&request, kind, &whole);
             Ok(whole.send())
         });
         finished.await?

@@ -32,6 +32,7 @@ pub(crate) struct FailedRequest {
 #[derive(Debug)]
 pub(crate) struct FetchedPage {
     pub url: Url,
+    pub user_agent: String,
     pub response: WholeResponse,
 }
 
@@ -89,6 +90,10 @@ impl Misses {
 }
 
 impl Traffic {
+    pub(crate) fn has_received(&self) -> bool {
+        self.bytes + self.replayed > 0
+    }
+
     /// The error for a page that the tool went to, and that is not in the recording.
     pub(crate) fn missed_page(&self) -> Option<ProxyError> {
         Some(self.failures.iter().rfind(|failed| failed.is_missed_page())?.error.clone())

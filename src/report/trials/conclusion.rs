@@ -26,7 +26,7 @@ pub(super) fn of(
         let cost = measure.show()(leader.mean(|row| measure.of(row)));
         let cost = match measure {
             Measure::Modelled => format!("a modelled cost of {cost}"),
-            Measure::ColdCost => format!("a cold cost of {cost}"),
+            Measure::ColdCost => format!("a cost of {cost}"),
             Measure::Returned | Measure::Tokens => format!("{cost} tokens"),
         };
         return format!(
@@ -85,7 +85,9 @@ pub(super) fn failed_everywhere(out: &mut Document, rows: &[&Trial]) {
         let tier = if is_capability(rows[0]) { " (not ranked)" } else { "" };
         Some(format!("{task}{tier}: {}", shortened(commonest, 200)))
     });
-    out.short_list("Tasks that every method failed", failed.collect());
+    let is_alone = rows.iter().map(|row| &row.method).all_equal();
+    let heading = if is_alone { "Failed tasks" } else { "Tasks that every method failed" };
+    out.short_list(heading, failed.collect());
 }
 
 /// Who can do each of the tasks that are not ranked.

@@ -31,7 +31,9 @@ fn cost_in(context: u64, standing: &Standing, session: ModelledSession) -> Optio
 pub(super) fn explanation(session: ModelledSession) -> String {
     let scale = match session.tokens_per_o200k() {
         1.0 => String::new(),
-        factor => format!(" It is taken to count {factor} tokens for each of o200k."),
+        factor => format!(
+            " That model counts more tokens for the same text, so ours are multiplied by {factor}."
+        ),
     };
     format!(
         "Costs are modelled, not measured: each call is priced as one turn of {} inside a context of {} tokens.{scale}",
@@ -98,13 +100,16 @@ pub(super) fn crossings<'a>(
     crossings
 }
 
-/// For the conclusion: where the leader loses its place.
+/// For the conclusion: where the leader loses its place, in a larger context or else a smaller one.
 pub(super) fn caveat(leader: &str, crossings: &[Crossing]) -> Option<String> {
-    let Crossing { context, cheaper_above, .. } =
-        crossings.iter().find(|it| it.cheaper_below == leader)?;
+    let above = crossings.iter().find(|it| it.cheaper_below == leader);
+    let below = crossings.iter().rfind(|it| it.cheaper_above == leader);
+    let above = above.map(|it| ("over", it.context, it.cheaper_above));
+    let (side, context, other) =
+        above.or(below.map(|it| ("under", it.context, it.cheaper_below)))?;
     Some(format!(
-        "In a context of over about {} tokens, {cheaper_above} costs less.",
-        with_commas(*context)
+        "In a context of {side} about {} tokens, {other} costs less.",
+        with_commas(context)
     ))
 }
 
@@ -141,7 +146,7 @@ pub(super) fn by_context(
     out.details(|out| {
         if has_heading { out.table(table) } else { out.section(heading, table) }
         out.paragraph(format!(
-            "Real sessions have {} tokens of context on average. The model ends with the answer. If the session goes on, each later turn pays for the results again, which favours the method that returns less.",
+            "Real sessions have {} tokens of context on average. These costs end with the answer. If the session goes on, each later turn pays for the results again, which favours the method that returns less.",
             with_commas(MEAN_REAL_CONTEXT)
         ));
     });

@@ -1,9 +1,12 @@
 //! "CLI or MCP?": each tool that was run through the shell, beside the same tool as an MCP server.
 
 use super::standings::{Measure, Standing};
+use crate::meter::Outcome;
+use crate::meter::ledger::Purpose;
 use crate::methods::mcp_twin_of;
 use crate::report::document::{Document, Table};
 use crate::report::figures::{tenths, times, tokens};
+use crate::results::trials::Trial;
 
 pub(super) fn write(out: &mut Document, standings: &[Standing], measure: Measure) {
     let with_twin = |shell: &'_ Standing| {
@@ -24,6 +27,7 @@ pub(super) fn write(out: &mut Document, standings: &[Standing], measure: Measure
         .number("Turns", |pair| {
             both(pair, &|it| tenths(it.mean(|row| row.requests.map(f64::from))))
         })
+        .number("Denied", |[shell, _]| tenths(shell.mean(|row| Some(denied(row) as f64))))
         .number("Returned", |pair| {
             both(pair, &|it| tokens(it.mean(|row| Measure::Returned.of(row))))
         })
@@ -33,6 +37,11 @@ pub(super) fn write(out: &mut Document, standings: &[Standing], measure: Measure
         });
     out.section("CLI or MCP? Through the shell / as an MCP server", table);
     if !pairs.is_empty() {
-        out.paragraph("The first prompt holds the shell's definition and the client's notes on its sandbox, or the server's definitions. The shell's results are counted after the model's pipes.");
+        out.paragraph("The first prompt holds the shell's definition and the client's notes on its sandbox, or the server's definitions. The shell's results are counted after the model's pipes. Denied counts the commands that the client would not run, each of which may have cost a turn.");
     }
+}
+
+fn denied(row: &Trial) -> usize {
+    let refused = row.calls.iter().filter(|call| call.outcome == Some(Outcome::Refused));
+    refused.filter(|call| call.purpose == Some(Purpose::Other)).count()
 }

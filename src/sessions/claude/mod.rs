@@ -49,6 +49,7 @@ const ROWS: Rows = Rows {
         "last-prompt",
         "mode",
         "permission-mode",
+        "permission_denied",
         "pr-link",
         "queue-operation",
         "tool_progress",
