@@ -134,7 +134,7 @@ fn driver() {
     let run = format!(
         "run --agent claude --model claude-opus-5-6 --method raw-fetch --tasks tasks.json --trials {TRIALS}"
     );
-    let ours = || assert!(home.succeed(&run).contains(&format!("got {TRIALS}/{TRIALS} right")));
+    let ours = || assert!(home.succeed(&run).contains(&format!("got {TRIALS} of {TRIALS}")));
     compare(
         &format!("a whole run of {TRIALS} trials"),
         5,

@@ -22,7 +22,7 @@ fn main() {
     results::write(&home, "out", (0..100_000).map(row));
     let size = home.path("out/trials.jsonl").metadata().unwrap().len() / 1_000_000;
     let started = std::time::Instant::now();
-    assert!(home.succeed("report out").contains("Over 1,000 tasks"));
+    assert!(home.succeed("report out").contains("over the 1,000 tasks"));
     let peak = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() / 1024;
     println!(
         "100,000 trials, {size} MB of rows: {:.1} s (limit 10), {peak} MB (limit 500)",
