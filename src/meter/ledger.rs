@@ -104,6 +104,11 @@ pub(crate) struct Metrics {
     /// Set on a call that had to start the tool's browser first.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cold: bool,
+    /// Set where the reader did not take the content from the text of the page as it was sent.
+    pub read_from: Option<ReadFrom>,
+    /// The reader's ranker chose the passages.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ranked_by_meaning: bool,
     /// A service turned the user away, which says nothing of how well it reads.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub account_fault: bool,
@@ -118,6 +123,16 @@ pub(crate) struct Metrics {
     pub service_tokens: Option<u64>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ReadFrom {
+    /// The data that the page carries for its own scripts.
+    Data,
+    /// The page as Chromium rendered it.
+    Chromium,
+    Pdf,
+}
+
 impl LedgerLine {
     pub(crate) fn call(&self) -> Option<&LedgerCall> {
         match &self.entry {
@@ -130,6 +145,12 @@ impl LedgerLine {
 /// Milliseconds, to a tenth.
 pub(crate) fn millis(time: std::time::Duration) -> f64 {
     (time.as_secs_f64() * 10_000.0).round() / 10.0
+}
+
+/// Adds a time to a figure in milliseconds.
+pub(crate) fn add_millis(figure: &mut Option<f64>, time: std::time::Duration) {
+    *figure =
+        Some(millis(std::time::Duration::from_secs_f64(figure.unwrap_or(0.0) / 1000.0) + time));
 }
 
 pub(crate) fn default_path() -> Result<PathBuf> {

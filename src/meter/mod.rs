@@ -2,8 +2,10 @@
 
 pub(crate) mod anthropic;
 mod content;
+mod gist;
 pub(crate) mod ledger;
 mod outcome;
+mod walls;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -14,7 +16,9 @@ use crate::tokens::{ImageFormula, Tokenizer};
 use ledger::{Images, LedgerCall, LedgerEntry, LedgerLine};
 
 pub(crate) use content::FileContent;
-pub(crate) use outcome::{MOST_PLACEHOLDER_WORDS, Outcome, Verdict, judge};
+pub(crate) use outcome::{
+    Arrival, MOST_PLACEHOLDER_WORDS, MOST_WALL_WORDS, Outcome, Verdict, is_doubtful, judge,
+};
 
 /// Counts on behalf of one client, and makes ledger lines.
 #[derive(Debug, Clone)]

@@ -8,7 +8,11 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexBuilder, regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use url::Url;
 
+use super::gist::Gist;
+use super::walls;
+use crate::html::is_markup;
 use crate::notation::Format;
 use crate::text::{Named, is_unspaced, squeeze};
 
@@ -40,6 +44,30 @@ impl Verdict {
     pub(crate) fn new(outcome: Outcome, reason: impl Into<String>) -> Self {
         Self { outcome, reason: Some(reason.into()) }
     }
+
+    /// Whether the page was seen to keep its content back, or to leave it to scripts.
+    pub(crate) fn is_wall(&self) -> bool {
+        self.outcome == Outcome::Blocked || *self == Self::needs_scripts()
+    }
+
+    pub(super) fn needs_scripts() -> Self {
+        Self::new(Outcome::Empty, "the page needs scripts to show its content")
+    }
+}
+
+/// How a page came, as far as the tool can tell.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Arrival {
+    pub status: Option<u16>,
+    pub asked: Option<Url>,
+    /// After redirects.
+    pub reached: Option<Url>,
+}
+
+impl From<Option<u16>> for Arrival {
+    fn from(status: Option<u16>) -> Self {
+        Self { status, ..Self::default() }
+    }
 }
 
 /// The most words on a block page that is known by its title, by its text, or by its markup.
@@ -48,10 +76,12 @@ const BLOCKED_BY_TEXT: usize = 120;
 const BLOCKED_BY_MARKUP: usize = 60;
 /// The most words on a page that only asks for scripts.
 pub(crate) const MOST_PLACEHOLDER_WORDS: usize = 40;
-const FIRST_BYTES: usize = 8192;
+/// No page that keeps its content back has more words than this, with its menus and its footer.
+pub(crate) const MOST_WALL_WORDS: usize = 600;
+const FIRST_BYTES: usize = 16_384;
 
 /// A file of patterns, one to a line, as one expression.
-fn any_of(patterns: &str) -> Regex {
+pub(super) fn any_of(patterns: &str) -> Regex {
     let lines = patterns.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
     let source = lines.collect::<Vec<_>>().join("|");
     RegexBuilder::new(&source).case_insensitive(true).build().expect("the patterns are valid")
@@ -63,8 +93,10 @@ static MARKUP: LazyLock<Regex> = LazyLock::new(|| any_of(include_str!("block_pag
 static NEEDS_SCRIPTS: LazyLock<Regex> =
     LazyLock::new(|| any_of(include_str!("block_pages/needs_scripts.txt")));
 
-/// Judges a tool's output for a page, given the target's status where it is known.
-pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdict {
+/// Judges a tool's output for a page.
+pub(crate) fn judge(output: &str, format: Format, arrival: impl Into<Arrival>) -> Verdict {
+    let arrival = arrival.into();
+    let status = arrival.status;
     if let Some(status @ (401 | 403 | 429 | 451 | 999)) = status {
         return Verdict::new(Outcome::Blocked, format!("HTTP {status}"));
     }
@@ -73,7 +105,7 @@ pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdic
         && status.is_none_or(|status| status < 400)
         && let Some((lines, _)) =
             output[..output.floor_char_boundary(FIRST_BYTES)].rsplit_once('\n')
-        && words(&format.read(lines).text) > BLOCKED_BY_TITLE
+        && words(&format.read(lines).text) > MOST_WALL_WORDS
     {
         return Verdict::OK;
     }
@@ -99,17 +131,25 @@ pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdic
             let under = status.map(|status| format!(" under HTTP {status}")).unwrap_or_default();
             return Verdict::new(Outcome::Blocked, format!("a challenge or block page{under}"));
         }
-        // The element that a script is to fill, still empty.
-        let mount =
-            regex!(r#"<(div|main)\b[^>]* id=["']?(root|app|__next|__nuxt)["']?( [^>]*)?>\s*</"#);
-        needs_scripts = words <= MOST_PLACEHOLDER_WORDS
-            && (NEEDS_SCRIPTS.is_match(&spoken) || mount.is_match(output));
+        needs_scripts = words <= MOST_PLACEHOLDER_WORDS && NEEDS_SCRIPTS.is_match(&spoken);
     }
+    let wall = || {
+        let gist = match format {
+            Format::Source | Format::Any if is_markup(output) => Gist::of_markup(output)?,
+            // JSON and plain text are no pages.
+            Format::Source => return None,
+            _ => Gist::of_text(&page),
+        };
+        walls::judge(&gist, &arrival)
+    };
     match failed {
         Some(status) => Verdict::new(Outcome::Error, format!("HTTP {status}")),
-        None if needs_scripts => {
-            Verdict::new(Outcome::Empty, "the page needs scripts to show its content")
+        None if words <= MOST_WALL_WORDS
+            && let Some(verdict) = wall() =>
+        {
+            verdict
         }
+        None if needs_scripts => Verdict::needs_scripts(),
         None if words == 0 => {
             Verdict::new(Outcome::Empty, "the page has no text; it may need scripts")
         }
@@ -117,13 +157,28 @@ pub(crate) fn judge(output: &str, format: Format, status: Option<u16>) -> Verdic
     }
 }
 
+/// Whether a tool's text may be that of a wall which only the page's markup would show up.
+pub(crate) fn is_doubtful(output: &str, format: Format, arrival: &Arrival) -> bool {
+    if output.len() > 2 * FIRST_BYTES {
+        return false;
+    }
+    let page = format.read(output);
+    let (gist, words) = (Gist::of_text(&page), words(&page.text));
+    let is_frame = gist.own_words <= MOST_PLACEHOLDER_WORDS / 2 && page.links.len() > 1;
+    let has_form =
+        regex!(r"(?s) ____.* ____|\(BUTTON\)|- textbox .*- textbox |- button .*- button ")
+            .is_match(output);
+    let has_sign = gist.has_placeholder || gist.consent_words > 0 || arrival.detour().is_some();
+    words <= MOST_WALL_WORDS && (is_frame || has_form || has_sign)
+}
+
 /// Counts words, up to one more than any limit; two characters of an unspaced script make one.
-fn words(text: &str) -> usize {
+pub(super) fn words(text: &str) -> usize {
     let words = text.split_whitespace().filter(|word| word.chars().any(char::is_alphanumeric));
     let weight = |word: &str| {
         (word.chars().filter(|c| is_unspaced(*c)).count() / 2).max(word.len() / 40).max(1)
     };
-    words.take(BLOCKED_BY_TITLE + 1).map(weight).sum()
+    words.take(MOST_WALL_WORDS + 1).map(weight).sum()
 }
 
 #[cfg(test)]
@@ -165,6 +220,28 @@ mod tests {
             assert_eq!(outcome(page, 200), Outcome::Ok, "{page}");
         }
         assert_eq!(outcome(r#"{"job": 7, "state": "queued"}"#, 202), Outcome::Ok);
+    }
+
+    #[test]
+    fn a_tools_text_shows_a_login_or_a_request_for_consent_without_markup() {
+        let arrival = |reached: &str| Arrival {
+            status: Some(200),
+            asked: "https://shop.example/orders".parse().ok(),
+            reached: reached.parse().ok(),
+        };
+        let outcome = |text, reached| judge(text, Format::Markdown, arrival(reached)).outcome;
+        let here = "https://shop.example/orders";
+        let consent = "Nous utilisons des cookies pour mesurer notre audience et adapter la publicité.\n\n[Tout accepter](/ok)";
+        assert_eq!(outcome(consent, here), Outcome::Blocked);
+        assert_eq!(outcome("# Anmelden\nE-Mail\nPasswort", here), Outcome::Blocked);
+        assert_eq!(outcome("# Hasi saioa", "https://login.shop.example/"), Outcome::Blocked);
+        assert_eq!(outcome("[Home](/)\n\nChargement…", here), Outcome::Empty);
+        let recipe = "These cookies keep for a week in a tin, if nobody finds the tin.";
+        assert_eq!(outcome(recipe, here), Outcome::Ok);
+        assert_eq!(
+            outcome("# Your orders\nNone yet.", "https://shop.example/en/orders"),
+            Outcome::Ok
+        );
     }
 
     #[test]

@@ -1,11 +1,13 @@
 //! Methods whose tool only converts HTML: we fetch the page, and the tool never sees the network.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::Instant;
 
 use url::Url;
 
 use super::{Failure, Reply, Setup, fetch};
+use crate::html;
 use crate::meter::ledger::millis;
 use crate::meter::{MOST_PLACEHOLDER_WORDS, Outcome, Verdict, judge};
 use crate::notation::Format;
@@ -53,7 +55,17 @@ pub(super) async fn open(
         return Ok(reply);
     }
     // A converter may drop the very words that give a block page away.
-    let fetched = judge(&reply.text, Format::Source, reply.status);
+    let fetched = judge(&reply.text, Format::Source, reply.arrival());
+    let seen = if fetched.outcome == Outcome::Empty {
+        html::read(&reply.text).text
+    } else {
+        String::new()
+    };
+    let adds_nothing = |output: &str| {
+        let seen: HashSet<&str> = seen.split_whitespace().collect();
+        let is_new = |word: &&str| word.chars().all(char::is_alphabetic) && !seen.contains(word);
+        output.split_whitespace().filter(is_new).nth(MOST_PLACEHOLDER_WORDS / 2).is_none()
+    };
     let folder = scratch::folder()?;
     let url = reply.url.as_deref().unwrap_or_default();
     let Conversion { command, input, nothing_found } =
@@ -76,9 +88,7 @@ pub(super) async fn open(
         Outcome::Ok => Some(fetched),
         // The menu of a page that needs scripts is no content, but the tool may find text where
         // we saw none.
-        Outcome::Empty if reply.text.split_whitespace().nth(MOST_PLACEHOLDER_WORDS).is_none() => {
-            Some(fetched)
-        }
+        Outcome::Empty if adds_nothing(&reply.text) => Some(fetched),
         _ => None,
     };
     Ok(reply)

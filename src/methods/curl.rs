@@ -12,7 +12,7 @@ pub(super) fn spec() -> Spec {
     Spec {
         aliases: &["raw-curl"],
         invocation: "curl -q -sS -g -L --compressed --max-redirs 10 --url URL".into(),
-        departures: "redirects are followed; the body is decompressed and decoded to UTF-8",
+        departures: "redirects are followed, with the cookies that they set (-b ''); the body is decompressed and decoded to UTF-8",
         needs: vec![Need::Program(&CURL)],
         skill: Some(include_str!("../../skills/browse-curl/SKILL.md").into()),
         ..Spec::opener("curl", Format::Source, DESCRIPTION, open)
@@ -31,7 +31,7 @@ async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
     // `-q` must come first to skip .curlrc. Without `-g`, `?[1-5]` would be five requests.
     let command = setup
         .trusting(CURL.find()?.scrubbed())
-        .args(["-q", "-sS", "-g", "-L", "--compressed", "-w", REPORT])
+        .args(["-q", "-sS", "-g", "-L", "--compressed", "-b", "", "-w", REPORT])
         .args(["--proto", "=http,https", "--proto-redir", "=http,https"])
         .args(["--max-redirs", &fetch::MOST_REDIRECTS.to_string()]);
     let cap = setup.max_bytes;

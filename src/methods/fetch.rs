@@ -1,8 +1,10 @@
 //! Fetching one page through the proxy, ourselves or with a program.
 
+use std::sync::Arc;
 use std::time::Instant;
 
-use reqwest::header::CONTENT_TYPE;
+use reqwest::cookie::Jar;
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use url::Url;
 
 use super::{Failure, Reply, Setup};
@@ -32,37 +34,64 @@ where
     Ok(reply?.with_traffic(&traffic))
 }
 
-/// A plain GET, decompressed and decoded.
+/// What a GET brought, before it is decoded.
+pub(super) struct Fetched {
+    /// All but the text.
+    pub reply: Reply,
+    pub body: Vec<u8>,
+}
+
+impl Fetched {
+    pub(super) fn decoded(self) -> Reply {
+        let Self { reply, body } = self;
+        if reply.verdict.is_some() {
+            return reply;
+        }
+        let Reply { text, verdict, .. } =
+            decoded(&body, reply.content_type.as_deref(), reply.status);
+        Reply { text, verdict, ..reply }
+    }
+}
+
+/// A plain GET, decompressed and decoded. Cookies last through its redirects.
 pub(crate) async fn get(setup: &Setup, url: Url) -> Result<Reply, Failure> {
-    proxied(setup, |proxy| async move {
+    Ok(get_with(setup, url, "*/*", Arc::default()).await?.decoded())
+}
+
+pub(super) async fn get_with(
+    setup: &Setup,
+    url: Url,
+    accept: &str,
+    cookies: Arc<Jar>,
+) -> Result<Fetched, Failure> {
+    let mut bytes = Vec::new();
+    let kept = &mut bytes;
+    let reply = proxied(setup, |proxy| async move {
         let redirects = reqwest::redirect::Policy::custom(|hop| match hop.url().scheme() {
             _ if hop.previous().len() > MOST_REDIRECTS => hop.error("too many redirects"),
             "http" | "https" => hop.follow(),
             _ => hop.stop(),
         });
-        let client = setup
-            .gateway
-            .client()
-            .proxy(reqwest::Proxy::all(proxy)?)
-            .redirect(redirects)
-            .build()?;
+        let client = setup.gateway.client().proxy(reqwest::Proxy::all(proxy)?);
+        let client = client.redirect(redirects).cookie_provider(cookies).build()?;
         let started = Instant::now();
-        let response = client.get(url).send().await?;
+        let response = client.get(url.clone()).header(ACCEPT, accept).send().await?;
         if response.status().is_redirection()
             && let Some(location) = header(&response, "location")
         {
             address::parse(&location)?;
         }
-        let (status, url) = (response.status().as_u16(), response.url().to_string());
-        let content_type = header(&response, CONTENT_TYPE.as_str());
-        let body = body(response, setup.max_bytes).await?;
-        let fetch_ms = millis(started.elapsed());
-        let mut reply = decoded(&body, content_type.as_deref(), Some(status));
-        (reply.url, reply.content_type) = (Some(url), content_type);
-        reply.metrics.fetch_ms = Some(fetch_ms);
+        let mut reply = Reply {
+            asked: Some(url),
+            url: Some(response.url().to_string()),
+            content_type: header(&response, CONTENT_TYPE.as_str()),
+            ..Reply::page(String::new(), Some(response.status().as_u16()))
+        };
+        *kept = body(response, setup.max_bytes).await?;
+        reply.metrics.fetch_ms = Some(millis(started.elapsed()));
         Ok(reply)
-    })
-    .await
+    });
+    Ok(Fetched { reply: reply.await?, body: bytes })
 }
 
 pub(super) fn decoded(body: &[u8], content_type: Option<&str>, status: Option<u16>) -> Reply {

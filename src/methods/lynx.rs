@@ -1,11 +1,13 @@
 //! `lynx`: the page as a text browser lays it out, with its links as footnotes.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use url::Url;
 
 use super::{Failure, Need, Reply, Setup, Spec, fetch};
 use crate::html::charset;
+use crate::meter::{Verdict, is_doubtful, judge};
 use crate::notation::Format;
 use crate::sys::{Program, memory, scratch};
 
@@ -13,7 +15,7 @@ pub(super) fn spec() -> Spec {
     Spec {
         aliases: &["lynx-dump"],
         invocation: "lynx -dump -display_charset=utf-8 URL".into(),
-        departures: "output is UTF-8; no .lynxrc",
+        departures: "output is UTF-8; no .lynxrc; cookies last through redirects (-accept_all_cookies); we fetch a short page again if only its markup can tell whether it is a wall",
         needs: vec![Need::Program(&LYNX)],
         skill: Some(include_str!("../../skills/browse-lynx/SKILL.md").into()),
         ..Spec::opener("lynx", Format::Footnotes, DESCRIPTION, open)
@@ -54,11 +56,11 @@ async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
     let command = command
         .env("HOME", home.path())
         .env("TMPDIR", home.path())
-        .args(["-dump", "-display_charset=utf-8"])
+        .args(["-dump", "-accept_all_cookies", "-display_charset=utf-8"])
         .arg(format!("-error_file={}", log.display()))
         .arg(url.as_str());
     let cap = setup.max_bytes;
-    fetch::proxied(&setup, |proxy| async move {
+    let reply = fetch::proxied(&setup, |proxy| async move {
         let command = PROTOCOLS
             .iter()
             .fold(command, |command, name| command.env(format!("{name}_proxy"), &proxy));
@@ -80,8 +82,34 @@ async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
         // The log has the proxy's address in front of the page's.
         reply.url = last_field(&log, "URL=", 0).map(|url| url.trim_start_matches(&proxy).into());
         Ok(reply)
-    })
-    .await
+    });
+    let mut reply = Reply { asked: Some(url), ..reply.await? };
+    reply.verdict = match reply.verdict {
+        None => verdict_by_markup(&setup, &reply).await,
+        known => known,
+    };
+    Ok(reply)
+}
+
+/// Lynx prints no markup, so a login form or a request for consent in a language that we do not
+/// know would pass. Where its text leaves that open, the page's source decides, as for other tools.
+async fn verdict_by_markup(setup: &Setup, reply: &Reply) -> Option<Verdict> {
+    let arrival = reply.arrival();
+    if arrival.status != Some(200) || !is_doubtful(&reply.text, Format::Footnotes, &arrival) {
+        return None;
+    }
+    let source = fetch::get(setup, arrival.asked?).await.ok()?;
+    // A site may treat our own request differently, and that says nothing of lynx.
+    let verdict = judge(&source.text, Format::Source, source.arrival());
+    let is_same_page = source.status == reply.status && source.verdict.is_none() && {
+        let shown: HashSet<&str> = reply.text.split(|c: char| !c.is_alphanumeric()).collect();
+        let text = Format::Source.read(&source.text).text;
+        let words =
+            Vec::from_iter(text.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()));
+        !words.is_empty()
+            && 2 * words.iter().filter(|word| shown.contains(*word)).count() > words.len()
+    };
+    is_same_page.then_some(verdict)
 }
 
 /// A word of the last hop's line in lynx's log, which has a `URL=` and a `STATUS=` line per hop.

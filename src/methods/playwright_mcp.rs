@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
+use url::Url;
 
 use super::browser::{
     Action, Actor, Browser, BrowserEnv, BrowserSession, CHROMIUM, Driver, Printed, Unsafe, binary,
@@ -13,6 +14,7 @@ use super::browser::{
 use super::playwright::{CONFIG, configure, inline_snapshot};
 use super::{Failure, Method, Need, Reply, Setup, Spec, ToolUse, Work};
 use crate::mcp::Client;
+use crate::meter::is_doubtful;
 use crate::net::ProxyError;
 use crate::notation::Format;
 use crate::sys::Program;
@@ -72,6 +74,8 @@ pub(super) struct PlaywrightMcp<const VISION: bool> {
 
 #[derive(Clone)]
 struct Showing {
+    /// Where the tool was sent, if it did not get here by a click.
+    asked: Option<Url>,
     url: String,
     status: Option<u16>,
     /// Set if the page is only our proxy's word that it did not load.
@@ -195,7 +199,8 @@ impl<const VISION: bool> BrowserSession<PlaywrightMcp<VISION>> {
         if let Some(miss) = traffic.missed_page() {
             // Until the browser moves on, a snapshot would show our error page as the site's.
             let url = field(&content(result).text, "Page URL").unwrap_or_default().to_owned();
-            self.driver.page = Some(Showing { url, status: None, error: Some(miss.clone()) });
+            self.driver.page =
+                Some(Showing { asked: None, url, status: None, error: Some(miss.clone()) });
             return Err(miss.into());
         }
         let is_error = result.is_error == Some(true);
@@ -227,6 +232,7 @@ impl<const VISION: bool> BrowserSession<PlaywrightMcp<VISION>> {
                             |error: &ProxyError| matches!(error, ProxyError::TooLarge(_));
                         let error = proxy_error_for(&url, &traffic.failures);
                         Showing {
+                            asked: asked.as_deref().and_then(|url| Url::parse(url).ok()),
                             url,
                             status,
                             error: error.filter(|error| named.is_some() || too_large(error)),
@@ -246,12 +252,27 @@ impl<const VISION: bool> BrowserSession<PlaywrightMcp<VISION>> {
             {
                 reply = Reply { metrics: reply.metrics, ..Reply::binary(binary, page.status) };
             }
-            (reply.url, reply.status) = (Some(page.url), page.status);
+            (reply.asked, reply.url, reply.status) = (page.asked, Some(page.url), page.status);
+            self.judge_by_markup(&mut reply).await;
         }
         if tool == "browser_close" {
             self.driver.page = None;
         }
         Ok(reply)
+    }
+
+    /// A snapshot has no password fields and no class names. Where it leaves open whether a page
+    /// that was asked for is a wall, the document decides, as for the other browsers.
+    async fn judge_by_markup(&mut self, reply: &mut Reply) {
+        if reply.is_page
+            && reply.asked.is_some()
+            && reply.status == Some(200)
+            && is_doubtful(&reply.text, Format::Snapshot, &reply.arrival())
+            && let Ok(document) = self.document().await
+        {
+            let verdict = document.judged(reply.asked.as_ref());
+            reply.verdict = reply.verdict.take().or(verdict.is_wall().then_some(verdict));
+        }
     }
 
     /// The tool answers before Chromium's page has replaced the last one.

@@ -3,12 +3,13 @@
 use std::io;
 
 use rmcp::ServiceError;
+use url::Url;
 
 use super::browser::Printed;
 use crate::html;
 use crate::html::charset::Binary;
 use crate::meter::ledger::Metrics;
-use crate::meter::{Outcome, Verdict};
+use crate::meter::{Arrival, Outcome, Verdict};
 use crate::net::address::BadUrl;
 use crate::net::{Misses, ProxyError, Traffic};
 use crate::sys::Missing;
@@ -28,6 +29,8 @@ pub(crate) struct Reply {
     pub verdict: Option<Verdict>,
     /// The target's HTTP status.
     pub status: Option<u16>,
+    /// The address that was asked for.
+    pub asked: Option<Url>,
     /// The address that was reached, after redirects.
     pub url: Option<String>,
     /// As the target declared it, where we fetched the page ourselves.
@@ -44,6 +47,11 @@ pub(crate) struct Image {
 impl Reply {
     pub(crate) fn page(text: String, status: Option<u16>) -> Self {
         Self { text, status, is_page: true, ..Self::default() }
+    }
+
+    pub(crate) fn arrival(&self) -> Arrival {
+        let reached = self.url.as_deref().and_then(|url| Url::parse(url).ok());
+        Arrival { status: self.status, asked: self.asked.clone(), reached }
     }
 
     /// Adds what the proxy saw. If the tool went to a page that the recording lacks, all that it

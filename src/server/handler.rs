@@ -20,6 +20,7 @@ use super::toolbox::ToolAnswer;
 use super::{META_KEY, PRINTED_KEY, Toolbox, VIEWPORT_KEY};
 use crate::meter::ledger::{LedgerCall, LedgerLine, Metrics, Purpose, millis};
 use crate::meter::{Meter, Outcome};
+use crate::methods::CLIENT;
 use crate::net::address::for_ledger;
 use crate::sys::{Appender, memory};
 use crate::text::redact;
@@ -79,6 +80,7 @@ impl Server {
         let thread = context.meta.get("threadId").and_then(Value::as_str).map(str::to_owned);
         let timed = async {
             let call = self.toolbox.call(&route, arguments, context.ct.cancelled());
+            let call = CLIENT.scope(client_key(context), call);
             let answer = CALLER.scope(Caller { call: id.to_owned(), thread }, call).await;
             (answer, millis(started.elapsed()))
         };
@@ -212,6 +214,21 @@ impl ServerHandler for Server {
                 () = context.cancelled() => return Ok(()),
                 () = self.tools_changed() => drop(context.sink().notify_tool_list_changed().await),
             }
+        }
+    }
+}
+
+/// What tells one client over HTTP from another: its session. The newer protocol has none, and
+/// there we have only the client's name and the thread that Codex names. On stdio there is one.
+fn client_key(context: &RequestContext<RoleServer>) -> String {
+    let Some(request) = context.extensions.get::<axum::http::request::Parts>() else {
+        return String::new();
+    };
+    match request.headers.get("mcp-session-id") {
+        Some(session) => format!("{session:?}"),
+        None => {
+            let name = context.client_info().map(|client| (client.name, client.version));
+            format!("{name:?} {:?}", context.meta.get("threadId"))
         }
     }
 }

@@ -10,8 +10,8 @@ use tokio::net::TcpListener;
 
 use super::Server;
 
-/// Serves until a signal arrives, after telling `ready` the endpoint's URL. All clients share the
-/// methods, since the newer protocol has no session to hang a browser on.
+/// Serves until a signal arrives, after telling `ready` the endpoint's URL. All clients share a
+/// method's browser, since the newer protocol has no session to hang one on.
 pub(crate) async fn serve(
     server: Server,
     address: SocketAddr,

@@ -14,8 +14,10 @@ use super::admission::Admission;
 use crate::mcp::paging::{PartCache, Served};
 use crate::meter::ledger::Purpose;
 use crate::meter::{Outcome, Verdict, judge};
-use crate::methods::{Failure, Method, Open, Reply, Setup, Spec, arguments, define, own_tool};
-use crate::net::Policy;
+use crate::methods::{
+    Failure, Method, Open, PerClient, Reply, Setup, Spec, arguments, define, own_tool,
+};
+use crate::net::{Policy, address};
 use crate::sys::memory;
 use crate::text::{Named, plural, squeeze};
 
@@ -33,7 +35,7 @@ type Listing = Vec<(String, Vec<Tool>)>;
 struct Attached {
     spec: Spec,
     method: Box<dyn Method>,
-    cache: Mutex<PartCache>,
+    cache: PerClient<Mutex<PartCache>>,
     admission: Admission,
 }
 
@@ -69,7 +71,9 @@ struct NextPart {
 impl Toolbox {
     pub(crate) fn new(specs: &[&Spec], setup: Setup, part_bytes: usize) -> Self {
         let attach = |&spec: &&Spec| {
-            let cache = Mutex::new(PartCache::new(spec.paging_tool(), part_bytes));
+            let tool = spec.paging_tool();
+            let cache =
+                PerClient::new(move || Mutex::new(PartCache::new(tool.clone(), part_bytes)));
             let policy = Arc::new(Policy { own_model: spec.own_model, ..(*setup.policy).clone() });
             let method = (spec.start)(Setup { policy, ..setup.clone() });
             Arc::new(Attached {
@@ -139,7 +143,9 @@ impl Toolbox {
         cancelled: impl Future<Output = ()>,
     ) -> ToolAnswer {
         let Attached { spec, method, cache, admission } = &*route.attached;
+        let cache = cache.current();
         let (opens_page, gateway) = (given.contains_key("url"), &self.setup.gateway);
+        let asked = given.get("url").and_then(|url| address::parse(url.as_str()?).ok());
         let admitted = async |tool, given| {
             admission.check(spec, &**method, gateway, &given).await?;
             method.call(tool, given).await
@@ -167,9 +173,10 @@ impl Toolbox {
             }
         };
         let mut reply = reply.unwrap_or_else(Reply::from);
+        reply.asked = reply.asked.or(asked);
         let verdict = match reply.verdict.take() {
             Some(verdict) => verdict,
-            None if reply.is_page => judge(&reply.text, spec.format, reply.status),
+            None if reply.is_page => judge(&reply.text, spec.format, reply.arrival()),
             None => Verdict::OK,
         };
         let verdict = if gateway.is_replay() { replayed(verdict, &mut reply) } else { verdict };

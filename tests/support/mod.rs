@@ -9,6 +9,7 @@ pub mod readers;
 pub mod results;
 mod site;
 pub mod tls;
+pub mod walls;
 pub mod web;
 
 use std::io::Write;

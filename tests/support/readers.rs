@@ -131,6 +131,7 @@ pub fn tells_content_from_block_pages(reader: &mut Reader) {
         assert_eq!(reply.assert(outcome, words).line["status"], status, "{path}");
         assert_eq!(reply.result["isError"], outcome != "ok");
     }
+    super::walls::are_judged(reader);
 }
 
 pub fn decodes_what_it_is_sent(reader: &mut Reader) {
@@ -138,7 +139,10 @@ pub fn decodes_what_it_is_sent(reader: &mut Reader) {
     reader.shows("/latin-1", "café crème");
     reader.shows("/gzip", "favourite stone");
     let pdf = reader.open("/pdf");
-    assert_eq!(pdf.assert("empty", "binary content").text.lines().count(), 1);
+    let reads_pdf = reader.tool.starts_with("reader");
+    let (outcome, words) =
+        if reads_pdf { ("error", "damaged") } else { ("empty", "binary content") };
+    assert_eq!(pdf.assert(outcome, words).text.lines().count(), 1);
 }
 
 pub fn reaches_only_what_is_allowed(reader: &mut Reader) {

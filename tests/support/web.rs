@@ -155,6 +155,7 @@ pub fn pages() -> Router {
         .route("/loop", get(Redirect::temporary("/loop")))
         .route("/drip", get(async move || Html(drip())))
         .route("/nested", get(async || Html(format!("{}deep down", "<div>".repeat(100_000)))))
+        .merge(super::walls::pages())
         .route("/hang", get(std::future::pending::<()>))
         .route("/endless", get(async move || Html(endless())))
 }

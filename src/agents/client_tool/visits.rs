@@ -8,7 +8,7 @@ use url::{Position, Url};
 
 use crate::agents::OpenedPage;
 use crate::html::charset;
-use crate::meter::{Outcome, Verdict, judge};
+use crate::meter::{Arrival, Outcome, Verdict, judge};
 use crate::methods::{Failure, Reply};
 use crate::net::{FailedRequest, FetchedPage, Misses, Traffic, address};
 use crate::notation::Format;
@@ -47,20 +47,25 @@ impl Visit {
         Self::told(Reply { url: url.map(Url::to_string), ..failure.into() }, Format::Source)
     }
 
-    fn seen(FetchedPage { url, response, .. }: FetchedPage, runs_scripts: bool) -> Self {
+    fn seen(
+        FetchedPage { url, response, .. }: FetchedPage,
+        asked: Url,
+        runs_scripts: bool,
+    ) -> Self {
         let status = Some(response.status.as_u16());
+        let arrival = Arrival { status, asked: Some(asked.clone()), reached: Some(url.clone()) };
         let leads_to = response.redirect().and_then(|location| url.join(location).ok());
         let verdict = match charset::decode(&response.body, Some(response.content_type())) {
             _ if leads_to.is_some() => {
                 Verdict::new(Outcome::Empty, "a redirect that was not followed")
             }
             Err(_) => Verdict::new(Outcome::Empty, "binary content"),
-            Ok(source) => match judge(&source, Format::Source, status) {
+            Ok(source) => match judge(&source, Format::Source, arrival) {
                 Verdict { outcome: Outcome::Empty, .. } if runs_scripts => Verdict::OK,
                 verdict => verdict,
             },
         };
-        let (asked, url) = (Some(url.clone()), Some(url.into()));
+        let (asked, url) = (Some(asked), Some(url.into()));
         Self { asked, url, status, verdict, misses: Misses::default(), leads_to }
     }
 
@@ -79,12 +84,11 @@ impl From<&Visit> for OpenedPage {
 impl Visits {
     pub(super) fn add_traffic(&mut self, traffic: Traffic) {
         for page in traffic.pages {
-            let mut visit = Visit::seen(page, self.runs_scripts);
-            let follows = |it: &Visit| visit.is_to(it.leads_to.as_slice());
-            if let Some(redirect) = self.waiting.iter().position(follows) {
-                visit.asked = self.waiting.remove(redirect).asked;
-            }
-            self.waiting.push(visit);
+            let follows =
+                |it: &Visit| it.leads_to.as_ref().is_some_and(|to| is_same_page(to, &page.url));
+            let redirect = self.waiting.iter().position(follows).map(|at| self.waiting.remove(at));
+            let asked = redirect.and_then(|it| it.asked).unwrap_or_else(|| page.url.clone());
+            self.waiting.push(Visit::seen(page, asked, self.runs_scripts));
         }
         self.failures.extend(traffic.failures);
         self.side_misses += traffic.side_misses;

@@ -36,8 +36,9 @@ impl Reference {
         let mut reference = Self::default();
         let reply = tokio::time::timeout(setup.deadline, methods::get(setup, url.clone())).await;
         let mut source = None;
-        if let Ok(Ok(Reply { text, status, verdict: None, .. })) = reply {
-            let verdict = judge(&text, Format::Source, status);
+        if let Ok(Ok(reply @ Reply { verdict: None, .. })) = reply {
+            let (arrival, text) = (reply.arrival(), reply.text);
+            let verdict = judge(&text, Format::Source, arrival);
             match verdict.outcome {
                 Outcome::Ok | Outcome::Empty => reference.raw_tokens = Some(tokenizer.count(&text)),
                 _ => reference.failure = Some((verdict.clone(), Format::Source.read(&text).text)),

@@ -1,9 +1,10 @@
 //! What a browser is showing, by the document's own account.
 
 use serde::Deserialize;
+use url::Url;
 
 use super::proxy_error_for;
-use crate::meter::{Verdict, judge};
+use crate::meter::{Arrival, Verdict, judge};
 use crate::methods::Failure;
 use crate::net::FailedRequest;
 use crate::notation::Format;
@@ -18,7 +19,7 @@ pub(crate) struct LoadedDocument {
     pub content_type: String,
     /// The code on Chromium's own error page.
     pub error: Option<String>,
-    /// Enough of the page, as HTML, to recognise a block page.
+    /// Enough of the page, as HTML, to recognise a block page or a login form.
     pub(super) sketch: String,
 }
 
@@ -41,8 +42,14 @@ impl LoadedDocument {
     pub(crate) fn verdict(&self, failures: &[FailedRequest]) -> Option<Verdict> {
         self.url.starts_with("http").then(|| match self.failure(failures) {
             Some(failure) => Verdict::new(failure.outcome, failure.reason),
-            None => judge(&self.sketch, Format::Source, self.status),
+            None => self.judged(None),
         })
+    }
+
+    pub(crate) fn judged(&self, asked: Option<&Url>) -> Verdict {
+        let reached = Url::parse(&self.url).ok();
+        let arrival = Arrival { status: self.status, asked: asked.cloned(), reached };
+        judge(&self.sketch, Format::Source, arrival)
     }
 }
 

@@ -14,10 +14,9 @@ use super::failures::not_shown;
 use super::session::BrowserGuard;
 use super::{Browser, BrowserSession, Driver, LoadedDocument, binary, failed, proxy_error_for};
 use crate::meter::ledger::{Metrics, millis};
-use crate::meter::{Outcome, Verdict, judge};
+use crate::meter::{Outcome, Verdict};
 use crate::methods::{Failure, Reply};
 use crate::net::{FailedRequest, ProxyError, address};
-use crate::notation::Format;
 
 /// How long a tool gets to notice that its page was cut off, and so keep its browser.
 const AFTER_CUT: Duration = Duration::from_secs(2);
@@ -101,7 +100,7 @@ impl<D: Viewer> BrowserSession<D> {
             Some(reply) => reply,
             None => {
                 let started = Instant::now();
-                let reply = self.view(&document).await?;
+                let reply = self.view(&document, Some(url)).await?;
                 metrics.process_ms = D::TIMED_APART.then(|| millis(started.elapsed()));
                 reply
             }
@@ -122,16 +121,25 @@ impl<D: Viewer> BrowserSession<D> {
         let traffic = self.env.proxy.take_traffic();
         let reply = match document.failure(&traffic.failures) {
             Some(failure) => failure.into(),
-            None => self.view(&document).await?,
+            None => self.view(&document, None).await?,
         };
         self.showing = Some(document);
         Ok(reply.with_traffic(&traffic))
     }
 
-    async fn view(&mut self, document: &LoadedDocument) -> Result<Reply, Failure> {
+    async fn view(
+        &mut self,
+        document: &LoadedDocument,
+        asked: Option<&Url>,
+    ) -> Result<Reply, Failure> {
         let mut reply = self.driver.render().await?;
-        let verdict = judge(&document.sketch, Format::Source, document.status);
-        let decides = verdict.outcome == Outcome::Blocked || !reply.images.is_empty();
+        let mut verdict = document.judged(asked);
+        if verdict.outcome == Outcome::Empty {
+            // Its scripts may have filled it while the tool was making its output.
+            verdict = self.document().await.map_or(verdict, |later| later.judged(asked));
+        }
+        // A tool may find text where the document has none, as in a frame, so that is left open.
+        let decides = verdict.is_wall() || !reply.images.is_empty();
         reply.verdict = decides.then_some(verdict);
         Ok(Reply { status: document.status, url: Some(document.url.clone()), ..reply })
     }
