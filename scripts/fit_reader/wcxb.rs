@@ -7,17 +7,30 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 /// A page task with a saved page and its gold text.
 #[derive(Deserialize)]
 pub struct Task {
     pub id: String,
-    file: String,
+    pub file: String,
     pub content: String,
     /// Where the page was saved from.
     pub source: Option<url::Url>,
     #[serde(skip)]
     pub html: String,
+}
+
+impl Task {
+    pub fn site(&self) -> &str {
+        let host = self.source.as_ref().and_then(|url| url.host_str()).unwrap_or(&self.id);
+        host.strip_prefix("www.").unwrap_or(host)
+    }
+
+    /// One site in seven is kept from the scorer, so that there are pages to measure it on.
+    pub fn is_held_out(&self) -> bool {
+        Sha256::digest(self.site())[0].is_multiple_of(7)
+    }
 }
 
 pub fn load(file: &Path) -> anyhow::Result<Vec<Task>> {

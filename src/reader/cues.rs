@@ -6,8 +6,10 @@ use std::sync::LazyLock;
 use dom_query::Element;
 use foldhash::HashMap;
 
-/// A longer attribute is ignored: the parser may copy its element any number of times.
-pub(super) const LONGEST_VALUE: usize = 2048;
+use super::element::LONGEST_VALUE;
+
+/// An element with more words in its names than this is mostly utility classes.
+const MOST_NAMES: usize = 24;
 
 /// The kinds of hint that an element has, as a set.
 #[derive(Debug, Clone, Copy, Default)]
@@ -75,9 +77,11 @@ impl Cues {
     }
 }
 
-/// An element's cues, and its shape.
-pub(super) fn of_element(element: &Element) -> (Cues, u64) {
-    let (tag, mut cues) = (&*element.name.local, Cues::default());
+/// An element's cues, and its shape. Adds its tag and the words of its names to `keys`.
+pub(super) fn of_element(element: &Element, keys: &mut Vec<u64>) -> (Cues, u64) {
+    let (tag, mut cues, first_key) = (&*element.name.local, Cues::default(), keys.len());
+    // Inverted, so that the tag `main` and the class `main` differ.
+    keys.push(!key(tag));
     cues.add(MARKUP.tags.get(&key(tag)).copied());
     let (mut class, mut hidden, mut streamed) = ("", tag == "template", false);
     for attribute in element.attrs.iter().filter(|it| it.value.len() <= LONGEST_VALUE) {
@@ -87,9 +91,15 @@ pub(super) fn of_element(element: &Element) -> (Cues, u64) {
                 // Utility classes with a variant or a value tell of looks alone.
                 let names =
                     value.split_ascii_whitespace().filter(|name| !name.contains([':', '[']));
-                names.flat_map(parts).for_each(|part| cues.add(MARKUP.kind(key(part))));
+                for key in names.flat_map(parts).map(key) {
+                    cues.add(MARKUP.kind(key));
+                    keys.push(key);
+                }
             }
-            "role" => cues.add(MARKUP.tags.get(&key(value)).copied()),
+            "role" => {
+                cues.add(MARKUP.tags.get(&key(value)).copied());
+                keys.push(!key(value));
+            }
             "hidden" => hidden = true,
             "aria-hidden" => hidden |= value == "true",
             "style" => hidden |= value.contains("display:none") || value.contains("display: none"),
@@ -101,6 +111,7 @@ pub(super) fn of_element(element: &Element) -> (Cues, u64) {
         // Both are shown once the page has loaded: React's streamed segments, and shadow trees.
         streamed |= name == "id" && value.starts_with("S:") || name == "shadowrootmode";
     }
+    keys.truncate(first_key + MOST_NAMES);
     cues.add((hidden && !streamed).then_some(HIDDEN));
     (
         cues,
@@ -110,7 +121,7 @@ pub(super) fn of_element(element: &Element) -> (Cues, u64) {
 }
 
 /// The words of a name in kebab, snake or camel case.
-fn parts(mut name: &str) -> impl Iterator<Item = &str> {
+pub(super) fn parts(mut name: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         name = name.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
         let capitals = name.bytes().take_while(u8::is_ascii_uppercase).count();

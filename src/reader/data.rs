@@ -1,4 +1,4 @@
-//! Bodies that are not web pages: JSON, feeds and plain text.
+//! Bodies that are data: JSON and feeds.
 
 use html5gum::{Token, Tokenizer};
 use regex::{Captures, regex};
@@ -9,8 +9,6 @@ use crate::text::squeeze;
 
 /// A block of JSON ends after the first record past the one, or the first value past the other.
 const JSON_LINE: (usize, usize) = (60, 400);
-/// Shorter paragraphs of plain text share a block.
-const PARAGRAPH: usize = 100;
 
 /// The same JSON without its spacing, about a record to a line. Numbers stay as they were written.
 pub(super) fn json(source: &str) -> Option<Vec<Block>> {
@@ -30,29 +28,6 @@ pub(super) fn json(source: &str) -> Option<Vec<Block>> {
     }
     blocks.push(Block::new(BlockKind::Text, line));
     Some(blocks)
-}
-
-/// The text as it is. Markdown's headings make sections.
-pub(super) fn text(source: &str) -> Vec<Block> {
-    let mut blocks: Vec<Block> = Vec::new();
-    let (mut after_blank, mut fenced) = (true, false);
-    for line in source.lines() {
-        fenced ^= line.starts_with("```");
-        let level = line.bytes().take_while(|byte| *byte == b'#').count();
-        let is_heading = after_blank && !fenced && (1..=6).contains(&level);
-        let heading = line[level..].strip_prefix(' ').filter(|text| is_heading && !text.is_empty());
-        let open = blocks.last_mut().filter(|last| last.kind == BlockKind::Text);
-        match (heading, open) {
-            (Some(text), _) => blocks.push(Block::new(BlockKind::Heading(level as u8), text)),
-            (_, Some(last)) if !after_blank || line.is_empty() || last.text.len() < PARAGRAPH => {
-                last.text.extend(["\n", line]);
-            }
-            _ if line.is_empty() => {}
-            _ => blocks.push(Block::new(BlockKind::Text, line)),
-        }
-        after_blank = line.is_empty();
-    }
-    blocks
 }
 
 /// The feed itself, or one of its entries.

@@ -4,18 +4,34 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
+use regex::regex;
 
 use super::block::{Block, BlockKind, words};
-use super::cues::{MARKUP, TEXT, key};
+use super::cues::{MARKUP, TEXT, key, parts};
+use super::groups::{Group, Groups};
 use super::layout::Layout;
 
 /// How many ever larger groups of blocks around a block are described.
-const LEVELS: usize = 4;
+const LEVELS: usize = 3;
+/// The most words of a block, or of a link's path, that the scorer looks up.
+const MOST_WORDS: usize = 60;
+const MOST_PATH_WORDS: usize = 4;
 
+#[derive(serde::Serialize)]
 pub(crate) struct Features {
-    /// A row for each block.
+    /// A row for each block, and one for each group.
     pub rows: Vec<Vec<f32>>,
+    pub group_rows: Vec<Vec<f32>>,
+    pub groups: Groups,
+    /// For each block: how many words it has, and the keys of the first of them.
     pub words: Vec<f32>,
+    pub word_keys: Vec<Vec<u64>>,
+    /// For each block, the first block that lies in like elements all the way up.
+    pub first_like: Vec<usize>,
+    /// For each block, the heading that it stands under, or else the page's first block.
+    pub headings: Vec<usize>,
+    /// The page declares itself an article, and no discussion.
+    pub is_article: bool,
 }
 
 /// A quantity per block, ready to be summed over any run of blocks.
@@ -61,7 +77,7 @@ struct Text {
     /// Its words outside links, if it is long enough to be a sentence.
     prose: f32,
     cues: Vec<f32>,
-    looks: [f32; 10],
+    looks: [f32; 14],
 }
 
 impl Text {
@@ -70,7 +86,7 @@ impl Text {
         let (mut capitals, mut numbers) = (0.0, 0.0);
         for word in words(text) {
             keys.push(key(word));
-            TEXT.kind(key(word)).into_iter().for_each(|kind| cues[kind] += 1.0);
+            TEXT.kind(keys[keys.len() - 1]).into_iter().for_each(|kind| cues[kind] += 1.0);
             capitals += f32::from(word.starts_with(char::is_uppercase));
             numbers += f32::from(word.starts_with(char::is_numeric));
         }
@@ -98,6 +114,10 @@ impl Text {
             ratio(capitals, words),
             ratio(numbers, words),
             ratio(text.len() as f32, words),
+            links("http"),
+            block.links.len() as f32,
+            f32::from(matches!(block.kind, BlockKind::Heading(_))),
+            f32::from(block.links.first().is_some_and(|link| link.span.start == 0)),
         ];
         let linked = words * links("");
         let prose = if words - linked >= 10.0 { words - linked } else { 0.0 };
@@ -145,7 +165,7 @@ fn inherited(layout: &Layout, texts: &[Text], words: &Sums, heading: usize) -> V
 }
 
 /// The runs of blocks around a block, each larger than the last, and then its section.
-fn groups(layout: &Layout) -> Vec<[Range<usize>; LEVELS + 1]> {
+fn runs(layout: &Layout) -> Vec<[Range<usize>; LEVELS + 1]> {
     let count = layout.blocks.len();
     let is_heading = |at: &usize| matches!(layout.blocks[*at].kind, BlockKind::Heading(_));
     let headings: Vec<usize> = (0..count).filter(is_heading).collect();
@@ -176,10 +196,11 @@ impl Features {
         let texts: Vec<Text> = layout.blocks.iter().map(Text::of).collect();
         let sums = |value: fn(&Text) -> f32| Sums::new(texts.iter().map(value));
         let (all, linked, prose) = (sums(|t| t.words), sums(|t| t.linked), sums(|t| t.prose));
-        let [title, description] =
-            [&layout.title, &layout.description].map(|text| words(text).map(key).collect());
+        let [title, description] = [&layout.metadata.title, &layout.metadata.description]
+            .map(|text| words(text).map(key).collect());
+        let declared = Declared::of(layout);
         let heading = layout.heading().unwrap_or(0);
-        let (inherited, groups) = (inherited(layout, &texts, &all, heading), groups(layout));
+        let (inherited, runs) = (inherited(layout, &texts, &all, heading), runs(layout));
         let paths: Vec<u64> = layout.homes.iter().map(|home| inherited[*home].path).collect();
         let path_blocks = pooled(&paths, |_| 1.0);
         let path_words = pooled(&paths, |at| texts[at].words);
@@ -189,7 +210,7 @@ impl Features {
         let mut seen = HashSet::default();
 
         let row = |(at, text): (usize, &Text)| {
-            let (around, groups) = (&inherited[layout.homes[at]], &groups[at]);
+            let (around, runs) = (&inherited[layout.homes[at]], &runs[at]);
             let since_heading = at.min(heading)..at.max(heading);
             let side = if at < heading { -1.0 } else { 1.0 };
             let mut row = vec![
@@ -211,13 +232,15 @@ impl Features {
                 ratio(path_linked[at], path_words[at]),
                 ratio(prose.total(), all.total()),
                 prose.total(),
+                declared.share_of(text),
+                f32::from(!declared.pairs.is_empty()),
             ];
             row.extend(text.looks.iter().chain(&text.cues).chain(&around.cues));
-            row.extend(&texts[groups[LEVELS].start].cues[3..]);
+            row.extend(&texts[runs[LEVELS].start].cues[3..]);
             for other in [at.wrapping_sub(1), at + 1].map(|at| texts.get(at).unwrap_or(text)) {
                 row.extend([other.words].iter().chain(&other.looks[..3]));
             }
-            for run in groups.iter().chain(&windows(at)) {
+            for run in runs.iter().chain(&windows(at)) {
                 let words = all.over(run);
                 row.extend([prose.share(run), ratio(linked.over(run), words)]);
                 row.extend([ratio(words, run.len() as f32), ratio(topical.over(run), words)]);
@@ -225,7 +248,108 @@ impl Features {
             row
         };
         let rows = texts.iter().enumerate().map(row).collect();
-        Self { rows, words: texts.iter().map(|text| text.words).collect() }
+        let mut groups = Groups::of(layout);
+        let is_article = declared.is_article();
+        groups.all[0].names = declared.kinds;
+        for (names, block) in groups.block_names.iter_mut().zip(&layout.blocks) {
+            names.extend(block.links.iter().take(1).flat_map(|link| path_keys(&link.href)));
+        }
+        let mut first_on_path = HashMap::default();
+        let first_like =
+            paths.iter().enumerate().map(|(at, path)| *first_on_path.entry(path).or_insert(at));
+        Self {
+            rows,
+            group_rows: group_rows(&groups.all, [&all, &linked, &prose], heading),
+            groups,
+            is_article,
+            words: texts.iter().map(|text| text.words).collect(),
+            first_like: first_like.collect(),
+            headings: runs.iter().map(|runs| runs[LEVELS].start).collect(),
+            word_keys: layout.blocks.iter().map(word_keys).collect(),
+        }
+    }
+}
+
+fn group_rows(groups: &[Group], [all, linked, prose]: [&Sums; 3], heading: usize) -> Vec<Vec<f32>> {
+    let kinds: Vec<_> = groups.iter().map(|group| (group.parent, group.shape)).collect();
+    let like_siblings = pooled(&kinds, |_| 1.0);
+    let like_words = pooled(&kinds, |at| all.over(&groups[at].blocks));
+    let row = |(at, Group { parent, blocks, pictures, fields, .. }): (usize, &Group)| {
+        let words = all.over(blocks);
+        vec![
+            blocks.len() as f32,
+            words,
+            all.share(blocks),
+            prose.share(blocks),
+            prose.share(&(0..blocks.start)),
+            ratio(linked.over(blocks), words),
+            ratio(words, all.over(&groups[*parent].blocks)),
+            like_siblings[at],
+            ratio(words, like_words[at]),
+            ratio(like_words[at], all.total()),
+            f32::from(blocks.contains(&heading)),
+            f32::from(blocks.start > heading),
+            *pictures,
+            *fields,
+        ]
+    };
+    groups.iter().enumerate().map(row).collect()
+}
+
+/// Numbers are known by their length alone.
+fn word_keys(block: &Block) -> Vec<u64> {
+    let of_word = |word: &str| match word.starts_with(char::is_numeric) {
+        true => word.len().min(5) as u64,
+        false => key(word),
+    };
+    words(&block.text).take(MOST_WORDS).map(of_word).collect()
+}
+
+/// The first words of a link's path, such as `tag` or `products`. The host is left out.
+fn path_keys(href: &str) -> impl Iterator<Item = u64> {
+    let path = match href.split_once("//") {
+        Some((_, address)) => address.split_once('/').map_or("", |(_, path)| path),
+        None => href,
+    };
+    parts(path).take(MOST_PATH_WORDS).map(|word| key(word).rotate_left(1))
+}
+
+/// What a page declares for search engines.
+#[derive(Default)]
+struct Declared {
+    /// Such as `NewsArticle` or `Product`.
+    kinds: Vec<u64>,
+    /// The pairs of words in its texts.
+    pairs: HashSet<(u64, u64)>,
+}
+
+impl Declared {
+    fn of(layout: &Layout) -> Self {
+        let field = regex!(r#""(@type|articleBody|description|text|name)"\s*:\s*"([^"\\]|\\.)*""#);
+        let mut declared =
+            Self { kinds: vec![key(&layout.metadata.kind).rotate_left(2)], ..<_>::default() };
+        for found in layout.metadata.linked_data.iter().flat_map(|data| field.find_iter(data)) {
+            let (name, value) = found.as_str().split_once(':').unwrap_or_default();
+            let keys = words(value).map(key);
+            if name.contains('@') {
+                declared.kinds.extend(keys.map(|key| key.rotate_left(3)));
+            } else {
+                declared.pairs.extend(itertools::Itertools::tuple_windows::<(_, _)>(keys));
+            }
+        }
+        declared
+    }
+
+    fn is_article(&self) -> bool {
+        let has = |kind: &&str| self.kinds.contains(&key(kind).rotate_left(3));
+        let is_article = self.kinds.contains(&key("article").rotate_left(2))
+            || ["Article", "NewsArticle", "BlogPosting"].iter().any(|kind| has(kind));
+        is_article && !["DiscussionForumPosting", "QAPage"].iter().any(|kind| has(kind))
+    }
+
+    fn share_of(&self, text: &Text) -> f32 {
+        let known = text.keys.windows(2).filter(|pair| self.pairs.contains(&(pair[0], pair[1])));
+        ratio(known.count() as f32, text.words - 1.0)
     }
 }
 

@@ -2,14 +2,16 @@
 
 use std::ops::Range;
 
-use dom_query::{Document, Element, LocalName, NodeData, NodeRef, local_name};
+use dom_query::{Document, Element, NodeData, NodeRef, local_name};
 use foldhash::{HashMap, HashSet};
 
 use super::block::{Block, BlockKind, Link, words};
 use super::cues::{self, Cues};
+use super::element::{Role, attribute, numeric, refresh, role};
+use super::lines::{LineRules, Lines, is_listing, stands_alone};
 use super::marks::Marks;
+use super::metadata::Metadata;
 use super::table::TableLayout;
-use crate::text::squeeze;
 
 /// Indentation stops at this depth of lists or quotations.
 const MOST_INDENT: usize = 6;
@@ -18,14 +20,14 @@ const ICON_LABEL: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Layout {
-    pub title: String,
-    pub description: String,
-    pub base: Option<String>,
+    pub metadata: Metadata,
     pub blocks: Vec<Block>,
     /// For each block, the innermost container that holds it.
     pub homes: Vec<usize>,
     /// A parent comes before its children. The first is the document, and its own parent.
     pub containers: Vec<Container>,
+    /// The words of all the containers' names, as keys.
+    pub names: Vec<u64>,
     /// The block at which each fragment points.
     pub anchors: HashMap<String, usize>,
 }
@@ -35,22 +37,16 @@ pub(crate) struct Layout {
 pub(crate) struct Container {
     pub parent: usize,
     pub blocks: Range<usize>,
+    /// The block that was being written when it opened.
+    pub opened_in: usize,
     pub cues: Cues,
+    /// Its part of the layout's names.
+    pub names: Range<usize>,
+    /// The pictures and the form fields that it holds directly.
+    pub pictures: u16,
+    pub fields: u16,
     /// Equal for elements with the same tag and first class.
     pub shape: u64,
-}
-
-/// What an element does to the text within it.
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    Unseen,
-    /// Changes the look of letters, so it may stand inside a word.
-    Style,
-    Inline,
-    Link,
-    Break,
-    Cell,
-    Block,
 }
 
 /// What is inherited from the open elements.
@@ -61,6 +57,7 @@ struct Context {
     lists: usize,
     quotes: usize,
     in_code: bool,
+    lines: Lines,
 }
 
 struct OpenElement {
@@ -88,6 +85,7 @@ struct Walker {
     /// The marks that open the next text.
     opening: String,
     grid: TableLayout,
+    line_rules: LineRules,
 }
 
 impl Layout {
@@ -133,12 +131,21 @@ impl Layout {
 
     /// The top-level heading that shares the most words with the title.
     pub(super) fn heading(&self) -> Option<usize> {
-        let title: HashSet<&str> = words(&self.title).collect();
+        let title: HashSet<&str> = words(&self.metadata.title).collect();
         let shared =
             |at: &usize| words(&self.blocks[*at].text).filter(|w| title.contains(w)).count();
         let headings =
             (0..self.blocks.len()).filter(|at| self.blocks[*at].kind == BlockKind::Heading(1));
         headings.rev().max_by_key(shared)
+    }
+
+    /// For each block, whether any container that holds it has a cue.
+    pub(super) fn cued(&self, kind: usize) -> Vec<bool> {
+        let mut cued = vec![false];
+        for container in &self.containers[1..] {
+            cued.push(cued[container.parent] || container.cues.has(kind));
+        }
+        self.homes.iter().map(|home| cued[*home]).collect()
     }
 
     /// The containers that hold a block, from the inside out, without the document.
@@ -159,6 +166,8 @@ impl Walker {
         self.note(node, element);
         let role = match role(element) {
             Role::Unseen => return false,
+            Role::Inline if context.kind == BlockKind::Text && is_listing(node, tag) => Role::Block,
+            Role::Inline if stands_alone(element, context.in_code) => Role::Break,
             Role::Cell if context.kind != BlockKind::Row => Role::Block,
             Role::Block if matches!(context.kind, BlockKind::Row | BlockKind::Code) => Role::Break,
             role => role,
@@ -189,13 +198,23 @@ impl Walker {
         if let Some(id) = attribute(element, local_name!("id")).or(name) {
             self.layout.anchors.entry(id.to_owned()).or_insert(next);
         }
-        let (cues, shape) = cues::of_element(element);
+        let first_name = self.layout.names.len();
+        let (cues, shape) = cues::of_element(element, &mut self.layout.names);
         let start = next + usize::from(!self.block.text.is_empty());
-        let container = Container { parent: context.container, blocks: start..start, cues, shape };
+        let container = Container {
+            parent: context.container,
+            blocks: start..start,
+            opened_in: next,
+            names: first_name..self.layout.names.len(),
+            cues,
+            shape,
+            ..Container::default()
+        };
+        context.lines = self.line_rules.of(element).unwrap_or(context.lines);
         context.container = self.layout.containers.len();
         context.in_code |= matches!(tag, "pre" | "code" | "math");
         self.layout.containers.push(container);
-        let Marks { operator, around: [opening, closing] } = Marks::of(node, tag);
+        let Marks { operator, around: [opening, closing] } = Marks::of(node, element);
         self.opening.extend([operator, opening]);
         self.open.push(OpenElement { role, context, number, closing });
         true
@@ -211,7 +230,7 @@ impl Walker {
         self.flush();
         match element.name.local.as_bytes() {
             [b'h', level @ b'1'..=b'6'] => context.kind = BlockKind::Heading(level - b'0'),
-            b"pre" => context.kind = BlockKind::Code,
+            b"pre" | b"code" | b"xmp" | b"listing" | b"plaintext" => context.kind = BlockKind::Code,
             b"table" => self.grid = TableLayout::default(),
             b"tr" if self.grid.begin_row(node) => context.kind = BlockKind::Row,
             b"blockquote" => context.quotes += 1,
@@ -232,21 +251,18 @@ impl Walker {
 
     /// Takes what an element says of the page, or of the link around it.
     fn note(&mut self, node: &NodeRef, element: &Element) {
-        let layout = &mut self.layout;
+        self.layout.metadata.note(node, element);
+        let holder = self.context().container;
+        let holder = &mut self.layout.containers[holder];
         match &*element.name.local {
-            "title" if layout.title.is_empty() => layout.title = squeeze(&node.text()),
-            "base" if layout.base.is_none() => {
-                layout.base = attribute(element, local_name!("href")).map(str::to_owned);
-            }
-            "meta" if attribute(element, local_name!("name")) == Some("description") => {
-                layout.description =
-                    attribute(element, local_name!("content")).unwrap_or("").into();
-            }
+            "style" => self.line_rules.add(&node.text()),
+            "input" => holder.fields = holder.fields.saturating_add(1),
             "meta" if let Some(href) = refresh(element) => self.signpost("Redirect", href),
             "frame" if let Some(href) = attribute(element, local_name!("src")) => {
                 self.signpost(attribute(element, local_name!("name")).unwrap_or("Frame"), href);
             }
             "img" => {
+                holder.pictures = holder.pictures.saturating_add(1);
                 let alt = attribute(element, local_name!("alt")).unwrap_or_default();
                 let in_row = self.context().kind == BlockKind::Row;
                 match &mut self.link {
@@ -333,6 +349,22 @@ impl Walker {
         if self.context().kind == BlockKind::Code {
             return self.append(text);
         }
+        let Context { kind, lines, .. } = self.context();
+        if lines == Lines::Flowing || !matches!(kind, BlockKind::Text) {
+            return self.write_words(text);
+        }
+        for (index, line) in text.split('\n').enumerate() {
+            if index > 0 {
+                self.line_break(true);
+            }
+            if index > 0 && lines == Lines::Indented && !line.trim().is_empty() {
+                self.gap += &line[..line.len() - line.trim_start().len()];
+            }
+            self.write_words(line);
+        }
+    }
+
+    fn write_words(&mut self, text: &str) {
         for (index, word) in text.split(char::is_whitespace).enumerate() {
             if index > 0 && self.gap.is_empty() {
                 self.gap.push(' ');
@@ -391,41 +423,5 @@ impl Walker {
             self.layout.containers[at].blocks.end = count;
             at = self.layout.containers[at].parent;
         }
-    }
-}
-
-fn attribute(element: &Element, name: LocalName) -> Option<&str> {
-    element.attr_ref(name).filter(|value| value.len() <= cues::LONGEST_VALUE)
-}
-
-fn numeric(element: &Element, name: LocalName) -> Option<i64> {
-    attribute(element, name)?.trim().parse().ok()
-}
-
-/// Where a `<meta>` sends the browser on to.
-fn refresh(element: &Element) -> Option<&str> {
-    attribute(element, local_name!("http-equiv"))
-        .filter(|it| it.eq_ignore_ascii_case("refresh"))?;
-    let (_, address) = attribute(element, local_name!("content"))?.split_once('=')?;
-    Some(address.trim_matches([' ', '\'', '"']))
-}
-
-fn role(element: &Element) -> Role {
-    match &*element.name.local {
-        "script" | "style" | "svg" | "iframe" | "noembed" | "noframes" | "title" | "meta"
-        | "link" | "base" | "img" | "source" | "input" | "video" | "audio" | "canvas"
-        | "annotation" | "datalist" => Role::Unseen,
-        "a" if attribute(element, local_name!("href")).is_some() => Role::Link,
-        "b" | "strong" | "i" | "em" | "u" | "s" | "mark" | "font" | "sub" | "wbr" | "ins"
-        | "del" | "tt" | "big" | "strike" | "var" => Role::Style,
-        "br" => Role::Break,
-        "td" | "th" => Role::Cell,
-        "address" | "article" | "aside" | "blockquote" | "body" | "caption" | "center" | "dd"
-        | "details" | "dialog" | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure"
-        | "footer" | "form" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "header" | "hr"
-        | "legend" | "li" | "main" | "menu" | "nav" | "noscript" | "ol" | "p" | "pre"
-        | "section" | "select" | "summary" | "table" | "tbody" | "template" | "textarea"
-        | "tfoot" | "thead" | "tr" | "ul" => Role::Block,
-        _ => Role::Inline,
     }
 }

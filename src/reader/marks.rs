@@ -1,6 +1,9 @@
 //! Marks for markup that changes what a text says: without them, 2^10 would read as 210.
 
-use dom_query::NodeRef;
+use dom_query::{Element, NodeRef, local_name};
+use regex::regex;
+
+use super::element::attribute;
 
 /// What is written before and after an element's text, if it has any.
 #[derive(Clone, Copy, Default)]
@@ -11,9 +14,12 @@ pub(super) struct Marks {
 }
 
 impl Marks {
-    pub(super) fn of(node: &NodeRef, tag: &str) -> Self {
+    pub(super) fn of(node: &NodeRef, element: &Element) -> Self {
+        let tag = &*element.name.local;
         match tag {
             "del" | "s" | "strike" => Self { operator: "", around: ["~~"; 2] },
+            "span" if is_struck(element) => Self { operator: "", around: ["~~"; 2] },
+            "rt" => Self { operator: "", around: ["(", ")"] },
             "sup" if is_exponent(node) => Self { operator: "^", ..Self::default() },
             "mi" | "mn" | "mo" | "mrow" | "msqrt" | "mfrac" | "msup" | "msub" => {
                 Self::in_formula(node, tag)
@@ -37,6 +43,15 @@ impl Marks {
         };
         Self { operator: node.prev_element_sibling().map_or("", |_| operator), around }
     }
+}
+
+/// Shops strike a former price through with a style sheet. Unmarked, it would pass for the price.
+fn is_struck(element: &Element) -> bool {
+    let struck = regex!(
+        r"(?i-u)(^| |decoration:)line-through|strikethrough|(old|was)[_-]?price|price[_-]*(old|was)\b"
+    );
+    let values = [local_name!("class"), local_name!("style")].map(|name| attribute(element, name));
+    values.into_iter().flatten().any(|value| struck.is_match(value))
 }
 
 /// As opposed to the "st" of "1st", a trade mark, or a link to a footnote.

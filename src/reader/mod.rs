@@ -1,24 +1,39 @@
 //! The built-in reader: finds a page's main content and shows it a view at a time. It does no I/O.
 //!
 //! Markup goes through `layout`, `features`, `scorer` and `select` to become a [`ParsedPage`].
+//! A [`Reading`] then takes its views from `outline` and `excerpts`.
 
 pub(crate) mod block;
 mod cues;
 mod data;
+mod documents;
+mod element;
+mod embedded;
+mod evidence;
+mod excerpts;
+mod facts;
 pub(crate) mod features;
+mod groups;
 pub(crate) mod layout;
+mod lines;
 mod links;
 mod marks;
+mod meaning;
+mod metadata;
+mod network;
+mod outline;
 mod page;
 mod passage;
+mod records;
 pub(crate) mod scorer;
 mod search;
 mod select;
 mod table;
 #[cfg(test)]
 mod tests;
-mod view;
+pub(crate) mod view;
 
 pub(crate) use links::Links;
-pub(crate) use page::ParsedPage;
+pub(crate) use meaning::Ranker;
+pub(crate) use page::{BodyKind, ParsedPage};
 pub(crate) use view::{Reading, Style, has_more};

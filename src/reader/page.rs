@@ -1,22 +1,35 @@
 //! A fetched body as blocks, each placed in or outside the main content.
 
 use foldhash::{HashMap, HashSet};
+use regex::regex;
 
 use super::block::{Block, BlockKind, words};
 use super::features::Features;
 use super::layout::Layout;
+use super::metadata::Metadata;
+use super::records::{self, Record};
 use super::select::{self, Place};
-use super::{data, scorer};
+use super::{data, documents, embedded, scorer};
 use crate::html::dom::{self, TooComplex};
 use crate::html::is_markup;
 
 /// Beyond this, menus are too small a share of a page to be worth the time to find them.
 const MOST_SCORED: usize = 20_000;
 
-#[derive(Default)]
+/// What a body is, by its type and its looks.
+#[derive(Clone, Copy)]
+pub(crate) enum BodyKind {
+    Html,
+    Markdown,
+    /// JSON, a feed or plain text.
+    Other,
+}
+
+#[derive(Default, Clone)]
 pub(crate) struct ParsedPage {
     pub(super) blocks: Vec<Block>,
     pub(super) places: Vec<Place>,
+    pub(super) records: Vec<Record>,
     /// The block that is shown first.
     pub(super) title: Option<usize>,
     pub(super) anchors: HashMap<String, usize>,
@@ -24,30 +37,57 @@ pub(crate) struct ParsedPage {
 }
 
 impl ParsedPage {
-    pub(crate) fn read(source: &str, is_html: bool) -> Result<Self, TooComplex> {
+    pub(crate) fn read(source: &str, kind: BodyKind) -> Result<Self, TooComplex> {
         if let Some(blocks) = is_markup(source).then(|| data::feed(source)).flatten() {
             return Ok(Self::whole(blocks));
         }
-        if !is_html {
-            return Ok(Self::whole(data::json(source).unwrap_or_else(|| data::text(source))));
+        match kind {
+            BodyKind::Html => Self::of_markup(source),
+            BodyKind::Markdown => Ok(Self::whole(documents::markdown(source))),
+            BodyKind::Other => {
+                Ok(Self::whole(data::json(source).unwrap_or_else(|| documents::text(source))))
+            }
         }
+    }
+
+    /// The page as the data for its scripts has it, if that holds its content.
+    pub(crate) fn of_embedded_data(source: &str) -> Option<Self> {
+        let metadata = Layout::of(&dom::parse(source).ok()?).metadata;
+        let layout = Layout::of(&dom::parse(&embedded::content(&metadata)?).ok()?);
+        let page = Self::all_content(layout);
+        Some(Self { base: metadata.base, ..page })
+    }
+
+    pub(crate) fn of_pdf(title: Option<&str>, pages: &[Option<String>]) -> Self {
+        Self::whole(documents::pdf(title, pages))
+    }
+
+    fn all_content(layout: Layout) -> Self {
+        let places = vec![Place::Content; layout.blocks.len()];
+        Self::placed(layout, places, Vec::new())
+    }
+
+    fn of_markup(source: &str) -> Result<Self, TooComplex> {
         let layout = Layout::of(&dom::parse(source)?);
         if layout.blocks.len() > MOST_SCORED {
-            let places = vec![Place::Content; layout.blocks.len()];
-            return Ok(Self::placed(layout, places));
+            return Ok(Self::all_content(layout));
         }
         let features = Features::of(&layout);
-        Ok(Self::scored(layout, &features, &scorer::FITTED))
+        let scores = scorer::FITTED.score(&features);
+        Ok(Self::scored(layout, &features, &scores))
     }
 
-    pub(crate) fn scored(layout: Layout, features: &Features, scorer: &scorer::Scorer) -> Self {
-        let places = select::places(&layout, &scorer.score(features), &features.words);
-        Self::placed(layout, places)
+    pub(crate) fn scored(layout: Layout, features: &Features, scores: &[f32]) -> Self {
+        let records = records::find(&layout, features);
+        let places = select::places(&layout, features, scores, &records);
+        Self::placed(layout, places, records)
     }
 
-    /// Whether it has more than so many words.
-    pub(crate) fn is_longer_than(&self, count: usize) -> bool {
-        self.blocks.iter().flat_map(|block| words(&block.text)).nth(count).is_some()
+    /// Whether its main content has more than so many words.
+    pub(crate) fn has_content_over(&self, count: usize) -> bool {
+        let blocks = self.blocks.iter().zip(&self.places);
+        let content = blocks.filter(|(_, place)| **place == Place::Content);
+        content.flat_map(|(block, _)| words(&block.text)).nth(count).is_some()
     }
 
     fn whole(blocks: Vec<Block>) -> Self {
@@ -56,22 +96,36 @@ impl ParsedPage {
         Self { places: vec![Place::Content; blocks.len()], blocks, title, ..Self::default() }
     }
 
-    /// The page's own heading serves as its title where the two agree, and saves the site's name.
-    fn placed(layout: Layout, mut places: Vec<Place>) -> Self {
-        let heading = layout.heading().filter(|at| agree(&layout.blocks[*at].text, &layout.title));
-        let Layout { mut blocks, title: text, anchors, base, .. } = layout;
+    /// The page's own heading serves as its title where the two agree, or where it has only one.
+    fn placed(layout: Layout, mut places: Vec<Place>, records: Vec<Record>) -> Self {
+        let is_top = |block: &&Block| block.kind == BlockKind::Heading(1);
+        let is_title = |at: &usize| {
+            let text = &layout.blocks[*at].text;
+            let is_only = layout.blocks.iter().filter(is_top).count() == 1;
+            agree(text, &layout.metadata.title) || is_only && words(text).nth(3).is_some()
+        };
+        let heading = layout.heading().filter(is_title);
+        let Layout { mut blocks, anchors, metadata: Metadata { title: text, base, .. }, .. } =
+            layout;
         let mut title = heading;
         if !text.is_empty() && heading.is_none_or(|at| blocks[at].text != text) {
             title = title.or(Some(blocks.len()));
+            let text = if heading.is_none() { without_site(&text) } else { &text };
             blocks.push(Block::new(BlockKind::Heading(1), text));
             places.push(Place::Rest);
         }
         title.into_iter().for_each(|at| places[at] = Place::Content);
-        Self { blocks, places, title, anchors, base }
+        Self { blocks, places, records, title, anchors, base }
     }
 }
 
-fn agree(heading: &str, title: &str) -> bool {
+/// A title without the short name after its last bar or dash, if it says enough without.
+fn without_site(title: &str) -> &str {
+    let found = regex!(r"^(\S+(?: \S+){3,}) [|–—·-] \S+(?: \S+){0,2}$").captures(title);
+    found.and_then(|found| found.get(1)).map_or(title, |kept| kept.as_str())
+}
+
+pub(super) fn agree(heading: &str, title: &str) -> bool {
     let [heading, title] = [heading, title].map(str::to_lowercase);
     let [heading, title]: [HashSet<&str>; 2] = [&heading, &title].map(|t| words(t).collect());
     let shared = heading.intersection(&title).count();

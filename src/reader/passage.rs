@@ -115,6 +115,6 @@ pub(super) fn write(
 
 /// Keeps a page's own text from passing for a numbered link or for a view's last line.
 fn inert(text: &str) -> std::borrow::Cow<'_, str> {
-    let ours = regex!(r"(\])(\(\d+\))|(\[more|\[at)(:)|(\[end of page)(\])");
+    let ours = regex!(r"(\])(\(\d+\))|(\[more|\[at|\[note)(:)|(\[end of page)(\])");
     ours.replace_all(text, r"$1$3$5\$2$4$6")
 }

@@ -1,10 +1,13 @@
 //! From a score for each block to the main content.
 
-use foldhash::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::block::BlockKind;
 use super::cues::{HIDDEN, LABEL};
+use super::features::Features;
 use super::layout::Layout;
+use super::records::Record;
+use super::{evidence, facts};
 
 /// A page with no more words than this is shown whole.
 const SHORT_PAGE: f32 = 60.0;
@@ -13,60 +16,125 @@ const DETAIL: f32 = 20.0;
 /// The most words of details in a record, and in a gap in the content.
 const RECORD_DETAILS: f32 = 40.0;
 const GAP_DETAILS: f32 = 20.0;
-/// A short text that scores less is a button or the like.
-const LEAST_DETAIL: f32 = 0.07;
+/// A short text that scores less is a button or the like. A byline may score less still.
+const LEAST_DETAIL: f32 = 0.25;
+const LEAST_BYLINE: f32 = 0.07;
 /// The content starts at a block with this share of the best score, if that skips so few words.
-const SURE_START: (f32, f32) = (0.6, 100.0);
-/// A paragraph with this many words is shown once. Pages repeat them for other screen sizes.
-const REPEAT: f32 = 8.0;
+const SURE_START: (f32, f32) = (0.7, 100.0);
+/// How many blocks may lie between a heading and the content that it opens.
+const HEADING_REACH: usize = 8;
+/// How far the threshold is raised on an article, and on any other page.
+const CAUTION: (f32, f32) = (1.3, 1.1);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Place {
     Content,
     /// A short text among the content, which someone who asks about the content may need.
     Detail,
+    /// A shop's products, where the content is the text around them.
+    Shelf,
     Rest,
 }
 
-pub(super) fn places(layout: &Layout, scores: &[f32], words: &[f32]) -> Vec<Place> {
-    let cued = |at: usize, kind| layout.around(at).any(|at| layout.containers[at].cues.has(kind));
-    let shown: Vec<bool> =
-        (0..words.len()).map(|at| !cued(at, HIDDEN) && !cued(at, LABEL)).collect();
-    let (least, short) = (threshold(scores, words), words.iter().sum::<f32>() <= SHORT_PAGE);
+/// What is known of a page's blocks.
+pub(super) struct Blocks<'a> {
+    pub layout: &'a Layout,
+    pub words: &'a [f32],
+    /// Neither hidden nor the label of a picture.
+    pub shown: Vec<bool>,
+    pub records: &'a [Record],
+}
+
+pub(super) fn places(
+    layout: &Layout,
+    features: &Features,
+    scores: &[f32],
+    records: &[Record],
+) -> Vec<Place> {
+    let unseen = layout.cued(HIDDEN).into_iter().zip(layout.cued(LABEL));
+    let shown = unseen.map(|(hidden, label)| !hidden && !label).collect();
+    let (words, weighed) = (&features.words, evidence::weigh(layout, features, scores));
+    let blocks = Blocks { layout, words, shown, records };
+
+    let least = threshold(&weighed, words, if features.is_article { CAUTION.0 } else { CAUTION.1 });
+    let short = words.iter().sum::<f32>() <= SHORT_PAGE;
     let place = |(score, shown): (&f32, &bool)| {
         if *score >= least || short && *shown { Place::Content } else { Place::Rest }
     };
-    let mut places: Vec<Place> = scores.iter().zip(&shown).map(place).collect();
+    let mut places: Vec<Place> = weighed.iter().zip(&blocks.shown).map(place).collect();
     complete_tables(layout, &mut places);
-    drop_repeats(layout, words, &mut places);
     if !short {
-        drop_doubtful_start(scores, words, &mut places);
+        drop_doubtful_start(&weighed, words, &mut places);
     }
-    let gaps = gaps(&places).into_iter().map(|run| (run, GAP_DETAILS));
-    let records = records(layout, &places).into_iter().map(|run| (run, RECORD_DETAILS));
-    for (run, most) in gaps.chain(records) {
-        let between = Vec::from_iter(run.filter(|at| places[*at] != Place::Content && shown[*at]));
-        if between.iter().map(|at| words[*at]).sum::<f32>() <= most {
-            let is_detail = |at: &usize| words[*at] <= DETAIL && scores[*at] >= LEAST_DETAIL;
-            between.into_iter().filter(is_detail).for_each(|at| places[at] = Place::Detail);
-        }
-    }
+    blocks.keep_opening_headings(features, &mut places);
+    blocks.complete_items(&mut places);
+    blocks.add_details(scores, &weighed, &mut places);
+    blocks.keep_shelf(&mut places);
+    blocks.own_price().into_iter().for_each(|at| places[at] = Place::Content);
     places
 }
 
-/// The lowest score to keep: the one that gives the best F1, if the scores are true chances.
-fn threshold(scores: &[f32], words: &[f32]) -> f32 {
+impl Blocks<'_> {
+    /// A heading that opens a part of the content, such as "5 Answers", says what that part is.
+    fn keep_opening_headings(&self, features: &Features, places: &mut [Place]) {
+        let gaps = gaps(places);
+        for group in features.groups.all.iter().map(|group| &group.blocks) {
+            let first = group.start;
+            let opens = |gap: &Range<usize>| {
+                gap.contains(&first) && group.contains(&gap.end) && gap.end - first <= HEADING_REACH
+            };
+            if gaps.get(gaps.partition_point(|gap| gap.end <= first)).is_some_and(opens)
+                && self.shown[first]
+                && matches!(self.layout.blocks[first].kind, BlockKind::Heading(_))
+            {
+                places[first] = Place::Content;
+            }
+        }
+    }
+
+    /// Short texts between the content's blocks, and in its records. Those go by the scorer's own
+    /// scores, since two events may well be in the same city.
+    fn add_details(&self, scores: &[f32], weighed: &[f32], places: &mut [Place]) {
+        let records = self.records.iter().map(|record| record.blocks.clone());
+        let kept = records.filter(|run| places[run.clone()].contains(&Place::Content));
+        let runs = gaps(places).into_iter().map(|run| (run, false));
+        for (run, is_record) in Vec::from_iter(runs.chain(kept.map(|run| (run, true)))) {
+            let others =
+                Vec::from_iter(run.filter(|at| places[*at] != Place::Content && self.shown[*at]));
+            let (most, scores) =
+                if is_record { (RECORD_DETAILS, scores) } else { (GAP_DETAILS, weighed) };
+            let is_byline = |at: usize| {
+                let block = &self.layout.blocks[at];
+                facts::has_date(&block.text) || is_record && block.links.iter().any(is_profile)
+            };
+            let is_detail = |at: &usize| {
+                self.words[*at] <= DETAIL
+                    && (scores[*at] >= LEAST_DETAIL
+                        || scores[*at] >= LEAST_BYLINE && is_byline(*at))
+            };
+            if others.iter().map(|at| self.words[*at]).sum::<f32>() <= most {
+                others.into_iter().filter(is_detail).for_each(|at| places[at] = Place::Detail);
+            }
+        }
+    }
+}
+
+fn is_profile(link: &super::block::Link) -> bool {
+    regex::regex!(r"(?i-u)user|member|profile|author|/u/|/@").is_match(&link.href)
+}
+
+/// The lowest score to keep. If the scores are true chances, it is half of the best F1 that any
+/// choice can be expected to have. Their errors go together, so a little more does better.
+fn threshold(scores: &[f32], words: &[f32], factor: f32) -> f32 {
     let mut ranked: Vec<(f32, f32)> = scores.iter().copied().zip(words.iter().copied()).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     let content: f32 = ranked.iter().map(|(score, words)| score * words).sum();
-    let (mut right, mut kept, mut best) = (0.0, 0.0, (0.0, 0.0));
-    for (score, words) in ranked {
+    let (mut right, mut kept, mut best) = (0.0, 0.0, 0.0_f32);
+    for (score, words) in &ranked {
         (right, kept) = (right + score * words, kept + words);
-        if right / (kept + content) >= best.0 {
-            best = (right / (kept + content), score);
-        }
+        best = best.max(right / (kept + content));
     }
-    best.1
+    factor * best
 }
 
 /// A table with some rows missing would mislead, so one that is mostly kept is kept whole.
@@ -81,17 +149,6 @@ fn complete_tables(layout: &Layout, places: &mut [Place]) {
     }
 }
 
-fn drop_repeats(layout: &Layout, words: &[f32], places: &mut [Place]) {
-    let mut seen = HashSet::default();
-    for ((block, words), place) in layout.blocks.iter().zip(words).zip(places) {
-        let is_paragraph =
-            *words >= REPEAT && !matches!(block.kind, BlockKind::Row | BlockKind::Code);
-        if is_paragraph && *place == Place::Content && !seen.insert(&block.text) {
-            *place = Place::Rest;
-        }
-    }
-}
-
 /// What comes first fills the first view, so a mistake costs most there.
 fn drop_doubtful_start(scores: &[f32], words: &[f32], places: &mut [Place]) {
     let sure = SURE_START.0 * scores.iter().copied().fold(0.0, f32::max);
@@ -103,19 +160,7 @@ fn drop_doubtful_start(scores: &[f32], words: &[f32], places: &mut [Place]) {
 }
 
 /// What lies between two blocks of content.
-fn gaps(places: &[Place]) -> Vec<std::ops::Range<usize>> {
+fn gaps(places: &[Place]) -> Vec<Range<usize>> {
     let kept = (0..places.len()).filter(|at| places[*at] == Place::Content);
     kept.clone().zip(kept.skip(1)).map(|(before, after)| before + 1..after).collect()
-}
-
-/// The posts of a thread or the results of a search: like siblings that each hold some content.
-fn records(layout: &Layout, places: &[Place]) -> Vec<std::ops::Range<usize>> {
-    let mut siblings: HashMap<_, Vec<_>> = HashMap::default();
-    for container in layout.containers.iter().filter(|container| container.blocks.len() > 1) {
-        if places[container.blocks.clone()].contains(&Place::Content) {
-            let like = siblings.entry((container.parent, container.shape)).or_default();
-            like.push(container.blocks.clone());
-        }
-    }
-    siblings.into_values().filter(|like| like.len() >= 3).flatten().collect()
 }

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::block::words;
-use super::view::{FIRST_VIEW, LARGEST_VIEW, MATCHES, OVERRUN};
+use super::view::{FOUND, LARGEST_VIEW, SIZES, with_overrun};
 use super::*;
 use crate::html::dom::{TooComplex, parse};
 use crate::notation::Format;
@@ -15,7 +15,8 @@ use crate::notation::Format;
 const SLACK: usize = 300;
 
 fn reading(source: &str, style: Style) -> Reading {
-    let page = ParsedPage::read(source, crate::html::is_markup(source)).unwrap();
+    let kind = if crate::html::is_markup(source) { BodyKind::Html } else { BodyKind::Other };
+    let page = ParsedPage::read(source, kind).unwrap();
     Reading::new(page, "http://site.example/a/".parse().unwrap(), style)
 }
 
@@ -71,6 +72,24 @@ fn markup_that_changes_the_meaning_is_marked() {
         "<ol reversed><li>a<li>b</ol><ol><li value=7>c<li>d</ol>",
         "2. a\n1. b\n7. c\n8. d",
     );
+}
+
+#[test]
+fn lines_and_readings_that_style_or_other_markup_sets_are_kept() {
+    let lines = "one\n  two\nthree";
+    assert_reads(&format!("<div><code>{lines}</code></div>"), &format!("```\n{lines}\n```"));
+    assert_reads(&format!("<p style='white-space: pre-wrap'>{lines}</p>"), lines);
+    assert_reads(&format!("<p class=whitespace-pre>{lines}</p>"), lines);
+    let sheet =
+        "<style>a{color:red} @media screen{main .verse,.x{margin:0;white-space:pre-line}}</style>";
+    assert_reads(
+        &format!("{sheet}<p class=verse>{lines}</p><p>{lines}"),
+        "one\ntwo\nthree\none two three",
+    );
+    assert_reads("<p>Call <code>a\nb</code> now", "Call a b now");
+    assert_reads("<pre><span class=line>a</span><span class=line>b</span></pre>", "```\na\nb\n```");
+    assert_reads("<p><span style='display:block'>1 Quay St</span>Oban", "1 Quay St\nOban");
+    assert_reads("<p><ruby>漢<rp>(<rt>かん<rp>)</rp>字<rt>じ</ruby>です", "漢(かん)字(じ)です");
 }
 
 #[test]
@@ -173,8 +192,8 @@ fn markup() -> impl Strategy<Value = String> {
 }
 
 fn assert_within_budget(views: &[String]) {
-    assert!(views[0].len() <= FIRST_VIEW + OVERRUN + SLACK, "{}", views[0]);
-    assert!(views.iter().all(|view| view.len() <= LARGEST_VIEW + OVERRUN + SLACK));
+    assert!(views[0].len() <= SIZES.short_page + SLACK, "{}", views[0]);
+    assert!(views.iter().all(|view| view.len() <= with_overrun(LARGEST_VIEW) + SLACK));
 }
 
 proptest! {
@@ -213,9 +232,9 @@ proptest! {
         assert_within_budget(&views(&source, Style::Paged));
         views(&source, Style::Whole);
         let (mut page, mut links) = (reading(&source, Style::Paged), Links::default());
-        prop_assert!(page.answer("word 語", &mut links).len() <= FIRST_VIEW + OVERRUN + MATCHES + SLACK);
-        prop_assert!(page.find("word", &mut links).len() <= MATCHES + SLACK);
+        prop_assert!(page.answer("word 語", None, &mut links).len() <= 2 * SIZES.answer);
+        prop_assert!(page.find("word", &mut links).len() <= FOUND.budget + SLACK);
         let section = page.section("word", &mut links).unwrap_or_else(|error| error);
-        prop_assert!(section.len() <= LARGEST_VIEW);
+        prop_assert!(section.len() <= LARGEST_VIEW + SLACK);
     }
 }

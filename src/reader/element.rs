@@ -1,0 +1,54 @@
+//! What one element does to the text within it, and its attributes.
+
+use dom_query::{Element, LocalName, local_name};
+
+/// A longer attribute is ignored: the parser may copy its element any number of times.
+pub(super) const LONGEST_VALUE: usize = 2048;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Unseen,
+    /// Changes the look of letters, so it may stand inside a word.
+    Style,
+    Inline,
+    Link,
+    Break,
+    Cell,
+    Block,
+}
+
+pub(super) fn attribute(element: &Element, name: LocalName) -> Option<&str> {
+    element.attr_ref(name).filter(|value| value.len() <= LONGEST_VALUE)
+}
+
+pub(super) fn numeric(element: &Element, name: LocalName) -> Option<i64> {
+    attribute(element, name)?.trim().parse().ok()
+}
+
+/// Where a `<meta>` sends the browser on to.
+pub(super) fn refresh(element: &Element) -> Option<&str> {
+    attribute(element, local_name!("http-equiv"))
+        .filter(|it| it.eq_ignore_ascii_case("refresh"))?;
+    let (_, address) = attribute(element, local_name!("content"))?.split_once('=')?;
+    Some(address.trim_matches([' ', '\'', '"']))
+}
+
+pub(super) fn role(element: &Element) -> Role {
+    match &*element.name.local {
+        "script" | "style" | "svg" | "iframe" | "noembed" | "noframes" | "title" | "meta"
+        | "link" | "base" | "img" | "source" | "input" | "video" | "audio" | "canvas"
+        | "annotation" | "datalist" | "rp" => Role::Unseen,
+        "a" if attribute(element, local_name!("href")).is_some() => Role::Link,
+        "b" | "strong" | "i" | "em" | "u" | "s" | "mark" | "font" | "sub" | "wbr" | "ins"
+        | "del" | "tt" | "big" | "strike" | "var" | "ruby" | "rb" | "rt" => Role::Style,
+        "br" => Role::Break,
+        "td" | "th" => Role::Cell,
+        "address" | "article" | "aside" | "blockquote" | "body" | "caption" | "center" | "dd"
+        | "details" | "dialog" | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure"
+        | "footer" | "form" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "header" | "hr"
+        | "legend" | "li" | "main" | "menu" | "nav" | "noscript" | "ol" | "p" | "pre"
+        | "section" | "select" | "summary" | "table" | "tbody" | "template" | "textarea"
+        | "tfoot" | "thead" | "tr" | "ul" | "xmp" | "listing" | "plaintext" => Role::Block,
+        _ => Role::Inline,
+    }
+}
