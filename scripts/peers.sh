@@ -46,10 +46,22 @@ install_python() {
     export PYTHON_BIN=$venv/bin/python
 }
 
+# The reader's ranker, which a test then serves from loopback. Our binary checks the files' hashes.
+install_model() {
+    local file hub=${HF_ENDPOINT:-https://huggingface.co}
+    mkdir -p "$peers/model"
+    for file in vocab.txt model.safetensors; do
+        [ ! -f "$peers/model/$file" ] || continue
+        curl -sSfL --retry 3 -o "$peers/model/part" "$hub/sentence-transformers/all-MiniLM-L6-v2/resolve/main/$file"
+        mv "$peers/model/part" "$peers/model/$file"
+    done
+}
+
 install_peers() {
     # An override would put the user's own agent in place of the pinned one.
     unset CLAUDE_BIN CODEX_BIN
     install_debian curl lynx w3m links chromium chromium-driver:chromedriver iproute2:ip bubblewrap:bwrap socat nodejs:node npm python3
     install_npm
     install_python
+    install_model
 }

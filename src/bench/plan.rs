@@ -27,6 +27,7 @@ pub(crate) struct Request {
     pub seed: Option<u64>,
     pub shard: Option<Shard>,
     pub allow_hosts: Vec<String>,
+    pub no_render: bool,
 }
 
 pub(crate) struct Destination<S> {
@@ -152,6 +153,7 @@ impl<S: Settings> Destination<S> {
             record: gateway.recorded_file().map(Recording::begun),
             replay: gateway.replayed_file().map(Recording::finished).transpose()?,
             logged_in: gateway.has_logins(),
+            no_render: self.request.no_render || earlier.is_some_and(|run| run.no_render),
             settings,
             methods: join_all(methods.iter().map(|spec| MethodRecord::of(spec))).await,
             tasks,

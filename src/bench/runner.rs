@@ -58,6 +58,7 @@ pub(crate) struct Runner<'a> {
     /// Fires when the user stops the run.
     pub(super) stop: CancellationToken,
     allowed: Vec<AllowedHost>,
+    no_render: bool,
     halt: RefCell<Option<Halt>>,
 }
 
@@ -83,6 +84,7 @@ impl<'a> Runner<'a> {
             gateway,
             stop,
             allowed: allowed.collect(),
+            no_render: plan.results.manifest.no_render,
             halt: RefCell::default(),
         }
     }
@@ -197,6 +199,7 @@ impl<'a> Runner<'a> {
         let allowed_only = policy.allowed_only && !method.own_model;
         let command = command.args(allowed_only.then_some("--allowed-only"));
         Ok(command
+            .args(self.no_render.then_some("--no-render"))
             .args((method.mode == Mode::Steps).then_some("--steps"))
             .arg("--ledger")
             .arg(ledger))

@@ -26,11 +26,14 @@ pub(super) struct Args {
     /// Also offer a tool that tells the agent its own session's figures
     #[arg(long)]
     usage_tool: bool,
+    /// Keep the reader from rendering in Chromium a page that needs scripts
+    #[arg(long)]
+    no_render: bool,
     /// Print the settings, and change nothing
     #[arg(long)]
     print: bool,
     /// Take the server out, and every wrap
-    #[arg(long, conflicts_with_all = ["names", "allow_host", "wrap", "usage_tool", "cookies", "header"])]
+    #[arg(long, conflicts_with_all = ["names", "allow_host", "wrap", "usage_tool", "no_render", "cookies", "header"])]
     remove: bool,
     #[command(flatten)]
     logins: LoginFlags,
@@ -67,6 +70,7 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let file = registry.config.iter();
     flags.extend(file.flat_map(|file| ["--config".to_owned(), file.display().to_string()]));
     flags.extend(args.usage_tool.then(|| "--usage-tool".to_owned()));
+    flags.extend(args.no_render.then(|| "--no-render".to_owned()));
     let logins = args.logins.sources()?;
     logins.check()?;
     flags.extend(header_file.flags(&logins)?);

@@ -27,6 +27,9 @@ pub(super) struct Common {
     /// A private host that tools may reach, beside those that they are sent to
     #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',')]
     allow_host: Vec<AllowedHost>,
+    /// Keep the reader from rendering in Chromium a page that needs scripts
+    #[arg(long)]
+    no_render: bool,
     #[command(flatten)]
     gateway: GatewayFlags,
     /// Run only this share of the trials, from 1; `report` merges the shares
@@ -53,6 +56,7 @@ impl Common {
             methods: self.methods.names.clone(),
             seed: self.seed,
             shard: self.shard,
+            no_render: self.no_render,
             allow_hosts: self.allow_host.iter().map(ToString::to_string).collect(),
         }
     }

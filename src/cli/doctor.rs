@@ -6,7 +6,9 @@ use strum::VariantArray;
 
 use super::{Exit, show};
 use crate::agents::AgentKind;
-use crate::methods::{Mode, Registry, Route, Spec, WEB_FETCH};
+use crate::methods::browser::CHROMIUM;
+use crate::methods::{Mode, Registry, Route, Spec, WEB_FETCH, ranker};
+use crate::notation::Format;
 use crate::report::document::{Document, Table};
 use crate::results::MethodRecord;
 use crate::text::Named;
@@ -46,10 +48,22 @@ async fn method(spec: &Spec) -> Finding<'_> {
             let key = key.map(|name| format!("; {name} is {}", state(name)));
             format!("hosted by {party}, not contacted{}", key.unwrap_or_default())
         }
+        _ if spec.format == Format::Reader && spec.needs.is_empty() => reader_details(),
         _ if spec.needs.is_empty() => "built in".to_owned(),
         _ => MethodRecord::of(spec).await.programs(),
     };
     (&spec.name, "ready", details)
+}
+
+fn reader_details() -> String {
+    let scripts = if CHROMIUM.find().is_ok() {
+        "renders with Chromium"
+    } else {
+        "no Chromium to render with"
+    };
+    let ranker =
+        if ranker::is_installed() { "has its ranker" } else { "no ranker (agent-bench ranker)" };
+    format!("built in; {scripts}; {ranker}")
 }
 
 async fn agent(kind: AgentKind) -> Finding<'static> {

@@ -9,6 +9,7 @@ mod doctor;
 mod gateway;
 mod pages;
 mod progress;
+mod ranker;
 mod report;
 mod run;
 mod schema;
@@ -66,6 +67,7 @@ enum Command {
     Count(count::Args),
     Wrap(wrap::Args),
     Site(site::Args),
+    Ranker(ranker::Args),
     /// Show what is installed and logged in
     #[command(after_help = "Example:\n  agent-bench doctor")]
     Doctor,
@@ -135,6 +137,7 @@ async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
         Command::Usage(args) => usage::run(args),
         Command::Attach(args) => attach::run(args, &registry()?),
         Command::Site(args) => site::run(args).await,
+        Command::Ranker(args) => ranker::run(args).await,
         Command::Doctor => doctor::run(&registry()?).await,
         Command::Schema(args) => schema::run(args),
         Command::Completions { shell } => {

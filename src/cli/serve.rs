@@ -51,6 +51,9 @@ pub(super) struct Args {
     /// The size of the parts that long output is cut into
     #[arg(long, value_name = "BYTES", default_value_t = paging::DEFAULT_PART_BYTES as u32, value_parser = clap::value_parser!(u32).range(1000..))]
     part_bytes: u32,
+    /// Keep the reader from rendering in Chromium a page that needs scripts
+    #[arg(long)]
+    no_render: bool,
     /// Also offer the browser tools that run arbitrary code or touch files
     #[arg(long)]
     unsafe_tools: bool,
@@ -106,6 +109,7 @@ pub(super) async fn run(mut args: Args, registry: &Registry) -> Result<Exit> {
         max_memory_mb: args.max_memory,
         deadline,
         unsafe_tools: args.unsafe_tools,
+        render: !args.no_render,
         admin_url: args.admin_url,
         ..usual
     };

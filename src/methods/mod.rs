@@ -27,6 +27,7 @@ mod python;
 mod raw_fetch;
 mod reader;
 mod registry;
+mod rendered_html;
 mod reply;
 mod spec;
 mod tools;
@@ -46,6 +47,8 @@ pub(crate) use client_tools::{ClientTool, Outside, ShellTool, WEB_FETCH, WEB_SEA
 pub(crate) use clients::{CLIENT, PerClient};
 pub(crate) use fetch::{get, is_block_page};
 pub(crate) use needs::Need;
+pub(crate) use reader::pdf::intercept as intercept_pdf;
+pub(crate) use reader::ranker;
 pub(crate) use registry::{DEFAULT_METHOD, Registry};
 pub(crate) use reply::{Failure, Image, Reply};
 pub(crate) use spec::{CallsFor, Mode, ReadOn, Route, Spec, ToolUse, Work, own_tool};
@@ -77,6 +80,8 @@ pub(crate) struct Setup {
     pub own_timeouts: bool,
     /// Offer tools that run arbitrary code or touch files.
     pub unsafe_tools: bool,
+    /// Let the reader render in Chromium a page that needs scripts.
+    pub render: bool,
     /// The back office that `admin-api` works on.
     pub admin_url: Option<url::Url>,
     /// To be notified when the method's tools have changed.
@@ -94,6 +99,7 @@ impl Setup {
             deadline,
             own_timeouts: false,
             unsafe_tools: false,
+            render: true,
             admin_url: None,
             tools_changed: Arc::default(),
         }

@@ -53,7 +53,7 @@ pub(super) fn footnotes(output: &str) -> PageText {
 }
 
 pub(super) fn reader(output: &str) -> PageText {
-    let own_line = regex!(r"^(\[(more|at): .*\]|\[end of page\])$");
+    let own_line = regex!(r"^(\[(more|at|note): .*\]|\[end of page\])$");
     let link_pattern = regex!(r"\[([^\[\]]*)\]\((\d+)\)");
 
     let mut page = PageText::default();

@@ -33,6 +33,9 @@ pub(crate) struct Manifest<S> {
     /// The proxy had cookies or headers to add. Nothing of them is kept.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub logged_in: bool,
+    /// The reader was kept from rendering pages.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_render: bool,
     #[serde(flatten)]
     pub settings: S,
     pub methods: Vec<MethodRecord>,
@@ -135,6 +138,7 @@ impl<S: Settings> Manifest<S> {
                 ("--seed", run.seed.to_string()),
                 ("--replay", run.replay.as_ref().map_or("off".into(), Recording::short_hash)),
                 ("--cookies or --header", if run.logged_in { "on" } else { "off" }.into()),
+                ("--no-render", if run.no_render { "on" } else { "off" }.into()),
             ])
         };
         for ((flag, old), (_, new)) in conditions(self).zip(conditions(&other)) {

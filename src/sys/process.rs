@@ -59,6 +59,11 @@ impl Command {
         Self { argv, env: Vec::new(), scrubbed: false, dir: None }
     }
 
+    /// Our own binary.
+    pub(crate) fn own() -> io::Result<Self> {
+        Ok(Self::new([unix::own_executable()?]))
+    }
+
     pub(crate) fn argv(&self) -> &[OsString] {
         &self.argv
     }

@@ -25,6 +25,7 @@ mod faults;
 mod loops;
 mod methods;
 mod protocol;
+mod reader;
 mod recordings;
 mod reports;
 mod shell;

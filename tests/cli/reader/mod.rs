@@ -1,5 +1,9 @@
 //! `reader` and `reader-full`, as an agent meets them.
 
+mod clients;
+mod formats;
+mod records;
+
 use axum::Router;
 use axum::response::Html;
 use axum::routing::get;
@@ -20,7 +24,7 @@ fn article() -> String {
                  rests, hunts and grooms, and it seldom has any reason to come ashore.</p>"
             )
         };
-        format!("<h2 id={name}>{name}</h2>{}", (1..=5).map(paragraph).collect::<String>())
+        format!("<h2 id={name}>{name}</h2>{}", (1..=9).map(paragraph).collect::<String>())
     };
     let body: String = SECTIONS.iter().map(section).collect();
     let body =
@@ -37,6 +41,13 @@ fn framed(content: &str) -> String {
         "<!doctype html><title>Sea otters | Shorelines</title><nav><ul>{menu}</ul></nav>{content}\
          <footer><p>Copyright Shorelines. All rights reserved.</p></footer>"
     )
+}
+
+/// A site that has this page at every address, and both readers.
+fn serving(html: String) -> (Web, Home, Mcp) {
+    let (web, home) = (Web::of(Router::new().fallback(Html(html))), Home::bare());
+    let mcp = home.serve(&format!("--method reader,reader-full {}", web.allowed()));
+    (web, home, mcp)
 }
 
 fn site(flags: &str) -> (Web, Home, Mcp) {
@@ -91,12 +102,31 @@ fn a_question_or_a_search_gets_the_passage_under_its_heading() {
 }
 
 #[test]
+fn words_of_a_question_that_the_page_lacks_are_named() {
+    let (web, _home, mut mcp) = site("");
+    let asked = json!({"url": web.url("/otters"), "question": "Do the otters get rabies?"});
+    let note = "[note: the page does not have these words: rabies]\n";
+    assert!(mcp.call("reader_open", asked).text.starts_with(note));
+    mcp.call("reader_find", json!({"query": "pelt rabies"})).assert("ok", note);
+    assert!(!mcp.call("reader_find", json!({"query": "hair of pelts"})).text.contains("[note"));
+}
+
+#[test]
+fn a_short_page_comes_whole_in_one_call() {
+    let article = article();
+    let (web, _home, mut mcp) = serving(framed(article.split_once("<h2 id=Tools>").unwrap().0));
+    let reply = mcp.open("reader_open", &web.url("/"));
+    assert!(reply.text.len() > 2600);
+    reply.assert("ok", "Diet note 9").assert("ok", "words outside the main content]");
+}
+
+#[test]
 fn a_section_is_reached_by_its_name_or_its_fragment_and_nothing_is_skipped_for_good() {
     let (web, _home, mut mcp) = site("");
     let reply = mcp.open("reader_open", &web.url("/otters#Threats"));
-    reply.assert("ok", "# Sea otters\n…\n## Threats\n");
+    reply.assert("ok", "# Sea otters\n[…]\n## Threats\n");
     let young = mcp.call("reader_more", json!({"section": "young"}));
-    assert!(young.text.starts_with("## Young\n") && !young.text.contains("Threats note"));
+    assert!(young.text.contains("]\n## Young\n") && !young.text.contains("Threats note"));
     mcp.call("reader_more", json!({"section": "Migration"})).assert("error", "Habitat; Diet");
     mcp.call("reader_more", json!({"section": ""})).assert("ok", "Tools note 5");
 }
@@ -176,10 +206,14 @@ fn the_scripted_agent_gets_every_ranked_task_right() {
 }
 
 #[test]
-fn text_that_begins_with_a_tag_stays_text() {
-    const README: &str = "<p align=center>Logo</p>\n\nIt takes a `Vec<String>`.";
-    let web = Web::of(Router::new().fallback(([("content-type", "text/markdown")], README)));
-    let home = Home::bare();
-    let mut mcp = home.serve(&format!("--method reader {}", web.allowed()));
-    mcp.open("reader_open", &web.url("/")).assert("ok", README);
+fn a_ranker_that_is_not_the_right_file_is_neither_installed_nor_used() {
+    let (web, home, mut mcp) = serving(framed(&article()));
+    let error = home.fail(&format!("ranker --hub {}", web.url("/")));
+    assert!(error.contains("vocab.txt is not the file"), "{error}");
+    assert!(home.succeed("doctor").contains("no ranker"));
+
+    home.write(".agent-bench/ranker/model.safetensors", "damaged");
+    let reply =
+        mcp.call("reader_open", json!({"url": web.url("/"), "question": "hairs of the pelt"}));
+    assert!(reply.assert("ok", "150,000").line["metrics"]["ranked_by_meaning"].is_null());
 }
