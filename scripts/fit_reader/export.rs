@@ -1,4 +1,4 @@
-//! Writes what the scorer sees of each page, and what it should say, as JSON Lines for `fit.py`.
+//! Writes what the scorer sees of each page, and what it should say, as JSON Lines for `train.py`.
 
 use std::collections::{HashMap, HashSet};
 use std::io::{BufWriter, Write};

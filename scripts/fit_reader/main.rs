@@ -1,6 +1,6 @@
 //! The reader's side of fitting and measuring its scorer. docs/reader-quality.md has the commands.
 //!
-//!     fit_reader export TASKS.json BLOCKS.jsonl     what `fit.py` learns from
+//!     fit_reader export TASKS.json BLOCKS.jsonl     what `train.py` learns from
 //!     fit_reader held-out TASKS.json OUT.json       the held-out pages, as a page-task file
 //!     fit_reader measure TASKS.json                 the scorer that ships, on those pages
 //!     fit_reader measure TASKS.json SCORES.json     cross-validated scores, on the other pages

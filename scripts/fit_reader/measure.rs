@@ -80,40 +80,50 @@ fn print_extraction(pages: &[(&Task, ParsedPage)]) {
     }
 }
 
+/// The sizes to compare, each with its name.
+fn settings(ranker: Option<&Ranker>) -> Vec<(String, Sizes, Asking<'_>)> {
+    let mut all = Vec::new();
+    for answer in [2500, 4000, 5000, 6000, 8000] {
+        all.push((format!("question, {answer}"), Sizes { answer, ..SIZES }, Asking::ByWords));
+    }
+    for (ranker, size) in itertools::iproduct!(ranker, [2500, 4000, 5000]) {
+        let sizes = Sizes { answer_by_meaning: size, ..SIZES };
+        all.push((format!("with the ranker, {size}"), sizes, Asking::ByMeaning(ranker)));
+    }
+    for short_page in [2600, 4000, 6000, 8000, 10_000] {
+        all.push((format!("whole up to {short_page}"), Sizes { short_page, ..SIZES }, Asking::Not));
+    }
+    for second in [5000, 10_000, 20_000] {
+        all.push((format!("second view, {second}"), Sizes { second, ..SIZES }, Asking::Not));
+    }
+    all
+}
+
 /// An agent opens the page, with its question or without, and reads on until it has the answer.
 fn print_costs(pages: &[(&Task, ParsedPage)], questions: &[Question], ranker: Option<&Ranker>) {
-    let page_of = |it: &Question| pages.iter().find(|(task, _)| task.id == it.page);
-    let asked = Vec::from_iter(questions.iter().filter_map(|it| Some((it, &page_of(it)?.1))));
-    println!("\n{} questions; costs are in tokens of result", asked.len());
+    let settings = settings(ranker);
+    // A question at a time, so that the ranker still remembers its page.
+    let run = |question: &Question| {
+        let (_, page) = pages.iter().find(|(task, _)| task.id == question.page)?;
+        Some(Vec::from_iter(
+            settings.iter().map(|(_, sizes, asks)| replies(page, question, *sizes, *asks)),
+        ))
+    };
+    let runs = Vec::from_iter(questions.iter().filter_map(run));
+    println!("\n{} questions; costs are in tokens of result", runs.len());
     println!("sizes                  one call  calls  tokens  cost at 30k  at 115k  first view");
-    let print = |name: String, sizes: Sizes, asks: Asking| {
-        let runs = Vec::from_iter(asked.iter().map(|(it, page)| replies(page, it, sizes, asks)));
-        let at_once = mean(runs.iter().map(|(sizes, found)| f64::from(*found && sizes.len() == 1)));
-        let calls = mean(runs.iter().map(|(sizes, _)| sizes.len() as f64));
-        let tokens =
-            mean(runs.iter().map(|(sizes, _)| sizes.iter().sum::<f64>())) / BYTES_PER_TOKEN;
+    for (at, (name, sizes, _)) in settings.iter().enumerate() {
+        let runs = || runs.iter().map(|run| &run[at]);
+        let at_once = mean(runs().map(|(bytes, found)| f64::from(*found && bytes.len() == 1)));
+        let calls = mean(runs().map(|(bytes, _)| bytes.len() as f64));
+        let tokens = mean(runs().map(|(bytes, _)| bytes.iter().sum::<f64>())) / BYTES_PER_TOKEN;
         let [small, large] = CALL_TOKENS.map(|call| tokens + calls * call);
         let first =
-            |(_, page): &(_, _)| first_view(page, Style::Paged, sizes).chars().count() as f64;
+            |(_, page): &(_, _)| first_view(page, Style::Paged, *sizes).chars().count() as f64;
         let first = median(pages.iter().map(first));
         println!(
             "{name:22} {at_once:8.3} {calls:6.2} {tokens:7.0} {small:12.0} {large:8.0} {first:11}"
         );
-    };
-    for answer in [2500, 4000, 5000, 6000, 8000] {
-        print(format!("question, {answer}"), Sizes { answer, ..SIZES }, Asking::ByWords);
-    }
-    for (ranker, size) in
-        ranker.into_iter().flat_map(|it| [2500, 4000, 5000].map(|size| (it, size)))
-    {
-        let sizes = Sizes { answer_by_meaning: size, ..SIZES };
-        print(format!("with the ranker, {size}"), sizes, Asking::ByMeaning(ranker));
-    }
-    for short_page in [2600, 4000, 6000, 8000, 10_000] {
-        print(format!("whole up to {short_page}"), Sizes { short_page, ..SIZES }, Asking::Not);
-    }
-    for second in [5000, 10_000, 20_000] {
-        print(format!("second view, {second}"), Sizes { second, ..SIZES }, Asking::Not);
     }
 }
 

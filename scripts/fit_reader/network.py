@@ -147,7 +147,9 @@ class FittedNetwork:
         self.names = {key: at for at, key in enumerate(vocabulary(pages, Page.names, NAME_SITES))}
         blocks = compress(np.concatenate([page.rows[::3] for page in pages]))
         groups = compress([row for page in pages for row in page.features["group_rows"][::3]])
-        self.scales = [(it.mean(0).round(3), (it.std(0) + 0.05).round(3)) for it in (blocks, groups)]
+        self.scales = [
+            (it.mean(0).round(3), (it.std(0) + 0.05).round(3)) for it in (blocks, groups)
+        ]
         self.network = Network(blocks.shape[1], groups.shape[1], len(self.words), len(self.names))
         self.train([self.inputs(page) for page in pages])
 

@@ -39,5 +39,7 @@ def load(path: Path) -> list[Page]:
                 for values in (page["labels"], features.pop("rows"), features["words"])
             )
             if len(labels):
-                pages.append(Page(page["id"], page["site"], labels.clip(0, 1), rows, words, features))
+                pages.append(
+                    Page(page["id"], page["site"], labels.clip(0, 1), rows, words, features)
+                )
     return pages

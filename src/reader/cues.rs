@@ -6,10 +6,14 @@ use std::sync::LazyLock;
 use dom_query::Element;
 use foldhash::HashMap;
 
+use super::block::words;
 use super::element::LONGEST_VALUE;
 
 /// An element with more words in its names than this is mostly utility classes.
 const MOST_NAMES: usize = 24;
+/// The most words of a block, or of a link's path, that the scorer looks up.
+const MOST_WORDS: usize = 60;
+const MOST_PATH_WORDS: usize = 4;
 
 /// The kinds of hint that an element has, as a set.
 #[derive(Debug, Clone, Copy, Default)]
@@ -120,8 +124,27 @@ pub(super) fn of_element(element: &Element, keys: &mut Vec<u64>) -> (Cues, u64) 
     )
 }
 
+/// The keys of a text's first words. Numbers are known by their length alone.
+pub(super) fn word_keys(text: &str) -> Vec<u64> {
+    let of_word = |word: &str| match word.starts_with(char::is_numeric) {
+        true => word.len().min(5) as u64,
+        false => key(word),
+    };
+    words(text).take(MOST_WORDS).map(of_word).collect()
+}
+
+/// The keys of the first words of a link's path, such as `tag` or `products`. They are rotated, to
+/// differ from those of a class with the same name. The host is left out.
+pub(super) fn path_keys(href: &str) -> impl Iterator<Item = u64> {
+    let path = match href.split_once("//") {
+        Some((_, address)) => address.split_once('/').map_or("", |(_, path)| path),
+        None => href,
+    };
+    parts(path).take(MOST_PATH_WORDS).map(|word| key(word).rotate_left(1))
+}
+
 /// The words of a name in kebab, snake or camel case.
-pub(super) fn parts(mut name: &str) -> impl Iterator<Item = &str> {
+fn parts(mut name: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         name = name.trim_start_matches(|c: char| !c.is_ascii_alphabetic());
         let capitals = name.bytes().take_while(u8::is_ascii_uppercase).count();

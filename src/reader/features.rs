@@ -4,18 +4,15 @@ use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
-use regex::regex;
 
 use super::block::{Block, BlockKind, words};
-use super::cues::{MARKUP, TEXT, key, parts};
+use super::cues::{MARKUP, TEXT, key, path_keys, word_keys};
+use super::declared::Declared;
 use super::groups::{Group, Groups};
 use super::layout::Layout;
 
 /// How many ever larger groups of blocks around a block are described.
 const LEVELS: usize = 3;
-/// The most words of a block, or of a link's path, that the scorer looks up.
-const MOST_WORDS: usize = 60;
-const MOST_PATH_WORDS: usize = 4;
 
 #[derive(serde::Serialize)]
 pub(crate) struct Features {
@@ -198,7 +195,7 @@ impl Features {
         let (all, linked, prose) = (sums(|t| t.words), sums(|t| t.linked), sums(|t| t.prose));
         let [title, description] = [&layout.metadata.title, &layout.metadata.description]
             .map(|text| words(text).map(key).collect());
-        let declared = Declared::of(layout);
+        let declared = Declared::of(&layout.metadata);
         let heading = layout.heading().unwrap_or(0);
         let (inherited, runs) = (inherited(layout, &texts, &all, heading), runs(layout));
         let paths: Vec<u64> = layout.homes.iter().map(|home| inherited[*home].path).collect();
@@ -232,8 +229,8 @@ impl Features {
                 ratio(path_linked[at], path_words[at]),
                 ratio(prose.total(), all.total()),
                 prose.total(),
-                declared.share_of(text),
-                f32::from(!declared.pairs.is_empty()),
+                declared.share_of(&text.keys),
+                f32::from(declared.has_text()),
             ];
             row.extend(text.looks.iter().chain(&text.cues).chain(&around.cues));
             row.extend(&texts[runs[LEVELS].start].cues[3..]);
@@ -265,7 +262,7 @@ impl Features {
             words: texts.iter().map(|text| text.words).collect(),
             first_like: first_like.collect(),
             headings: runs.iter().map(|runs| runs[LEVELS].start).collect(),
-            word_keys: layout.blocks.iter().map(word_keys).collect(),
+            word_keys: layout.blocks.iter().map(|block| word_keys(&block.text)).collect(),
         }
     }
 }
@@ -294,63 +291,6 @@ fn group_rows(groups: &[Group], [all, linked, prose]: [&Sums; 3], heading: usize
         ]
     };
     groups.iter().enumerate().map(row).collect()
-}
-
-/// Numbers are known by their length alone.
-fn word_keys(block: &Block) -> Vec<u64> {
-    let of_word = |word: &str| match word.starts_with(char::is_numeric) {
-        true => word.len().min(5) as u64,
-        false => key(word),
-    };
-    words(&block.text).take(MOST_WORDS).map(of_word).collect()
-}
-
-/// The first words of a link's path, such as `tag` or `products`. The host is left out.
-fn path_keys(href: &str) -> impl Iterator<Item = u64> {
-    let path = match href.split_once("//") {
-        Some((_, address)) => address.split_once('/').map_or("", |(_, path)| path),
-        None => href,
-    };
-    parts(path).take(MOST_PATH_WORDS).map(|word| key(word).rotate_left(1))
-}
-
-/// What a page declares for search engines.
-#[derive(Default)]
-struct Declared {
-    /// Such as `NewsArticle` or `Product`.
-    kinds: Vec<u64>,
-    /// The pairs of words in its texts.
-    pairs: HashSet<(u64, u64)>,
-}
-
-impl Declared {
-    fn of(layout: &Layout) -> Self {
-        let field = regex!(r#""(@type|articleBody|description|text|name)"\s*:\s*"([^"\\]|\\.)*""#);
-        let mut declared =
-            Self { kinds: vec![key(&layout.metadata.kind).rotate_left(2)], ..<_>::default() };
-        for found in layout.metadata.linked_data.iter().flat_map(|data| field.find_iter(data)) {
-            let (name, value) = found.as_str().split_once(':').unwrap_or_default();
-            let keys = words(value).map(key);
-            if name.contains('@') {
-                declared.kinds.extend(keys.map(|key| key.rotate_left(3)));
-            } else {
-                declared.pairs.extend(itertools::Itertools::tuple_windows::<(_, _)>(keys));
-            }
-        }
-        declared
-    }
-
-    fn is_article(&self) -> bool {
-        let has = |kind: &&str| self.kinds.contains(&key(kind).rotate_left(3));
-        let is_article = self.kinds.contains(&key("article").rotate_left(2))
-            || ["Article", "NewsArticle", "BlogPosting"].iter().any(|kind| has(kind));
-        is_article && !["DiscussionForumPosting", "QAPage"].iter().any(|kind| has(kind))
-    }
-
-    fn share_of(&self, text: &Text) -> f32 {
-        let known = text.keys.windows(2).filter(|pair| self.pairs.contains(&(pair[0], pair[1])));
-        ratio(known.count() as f32, text.words - 1.0)
-    }
 }
 
 /// For each block, how much its words recur in the page's other prose.

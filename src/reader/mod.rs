@@ -6,6 +6,7 @@
 pub(crate) mod block;
 mod cues;
 mod data;
+mod declared;
 mod documents;
 mod element;
 mod embedded;

@@ -8,6 +8,9 @@ use serde::Deserialize;
 use super::features::Features;
 use super::network::Network;
 
+/// How many blocks go down a tree together. One alone would keep the processor waiting at each step.
+const ABREAST: usize = 8;
+
 pub(crate) static FITTED: LazyLock<Scorer> = LazyLock::new(|| {
     serde_json::from_str(include_str!("scorer.json")).expect("the fitted scorer is valid")
 });
@@ -32,8 +35,8 @@ impl Scorer {
             return Vec::new();
         }
         let mut by_trees = vec![0.0; features.rows.len()];
-        for tree in &self.trees {
-            by_trees.iter_mut().zip(&features.rows).for_each(|(sum, row)| *sum += tree.value(row));
+        for (sums, rows) in by_trees.chunks_mut(ABREAST).zip(features.rows.chunks(ABREAST)) {
+            self.trees.iter().for_each(|tree| tree.add_values(rows, sums));
         }
         let both = by_trees.into_iter().zip(self.network.log_odds(features));
         both.map(|(trees, network)| probability(trees).midpoint(probability(network))).collect()
@@ -41,13 +44,17 @@ impl Scorer {
 }
 
 impl Tree {
-    fn value(&self, row: &[f32]) -> f32 {
-        let mut at = 0;
-        while at >= 0 {
-            let (feature, threshold, next) = self.splits[at as usize];
-            at = next[usize::from(row[usize::from(feature)] > threshold)];
+    fn add_values(&self, rows: &[Vec<f32>], sums: &mut [f32]) {
+        let mut places = [0; ABREAST];
+        let places = &mut places[..rows.len()];
+        while places.iter().any(|at| *at >= 0) {
+            for (at, row) in places.iter_mut().zip(rows) {
+                let (feature, threshold, next) = self.splits[(*at).max(0) as usize];
+                let next = next[usize::from(row[usize::from(feature)] > threshold)];
+                *at = std::hint::select_unpredictable(*at < 0, *at, next);
+            }
         }
-        self.leaves[!at as usize]
+        sums.iter_mut().zip(places).for_each(|(sum, at)| *sum += self.leaves[!*at as usize]);
     }
 }
 
