@@ -25,8 +25,19 @@ DROPOUT, TOKEN_DROPOUT = 0.1, 0.3
 BAG_DROPOUT = 0.2
 
 # The inputs that are indices of blocks or of groups, and must be shifted when pages are joined.
-OF_BLOCKS = "start end like heading previous next from until word_owner name_owner".split()
-OF_GROUPS = "group root descendant ancestor group_name_owner".split()
+OF_BLOCKS = [
+    "start",
+    "end",
+    "like",
+    "heading",
+    "previous",
+    "next",
+    "from",
+    "until",
+    "word_owner",
+    "name_owner",
+]
+OF_GROUPS = ["group", "root", "descendant", "ancestor", "group_name_owner"]
 
 Inputs = dict[str, Any]
 

@@ -168,7 +168,10 @@ pub(crate) fn is_doubtful(output: &str, format: Format, arrival: &Arrival) -> bo
     let has_form =
         regex!(r"(?s) ____.* ____|\(BUTTON\)|- textbox .*- textbox |- button .*- button ")
             .is_match(output);
-    let has_sign = gist.has_placeholder || gist.consent_words > 0 || arrival.detour().is_some();
+    let has_sign = gist.has_placeholder
+        || output.contains("REFRESH(")
+        || gist.consent_words > 0
+        || arrival.detour().is_some();
     words <= MOST_WALL_WORDS && (is_frame || has_form || has_sign)
 }
 

@@ -10,10 +10,14 @@ use crate::net::address::for_ledger;
 
 /// The most words of its own on a login page: a heading, a hint, the terms.
 const LOGIN_WORDS: usize = 40;
-/// The same, where a redirect led to a login or to a request for consent.
+/// The same, where a redirect led to a password field or to a request for consent.
 const REDIRECTED_WORDS: usize = 300;
-/// The most words that a request for consent, or a placeholder, has around it.
-const HEADING_WORDS: usize = 12;
+/// The most words that a request for consent or a placeholder has around it, beside headings.
+const STRAY_WORDS: usize = 4;
+/// The most words around an element that a script is to fill: a plain menu, a copyright.
+const MOUNT_WORDS: usize = 25;
+/// The fewest words in a request for consent.
+const REQUEST_WORDS: usize = 8;
 /// With more words than this in links outside its menus, a page is a list.
 const LINK_WORDS: usize = 30;
 
@@ -27,10 +31,10 @@ enum Purpose {
 impl Purpose {
     fn of(url: &Url) -> Option<Self> {
         let login = regex!(
-            r"(?i)(^|[/.]|wp-)(log[_-]?[io]n|sign[_-]?[io]n|sso|saml2?|o?auth2?|authorize|authenticate|authwall|servicelogin|sessions?/new|anmeld\w+|connexion)($|[/.])"
+            r"(?i)(^|[/.]|wp-)(log[_-]?[io]n|sign[_-]?[io]n|sso|saml2?|o?auth2?|authorize|authenticate|authwall|servicelogin|sessions?/new|anmeld\w+|connexion|iniciar-sesion|entrar|accedi|inloggen)($|[/.])"
         );
         let consent = regex!(
-            r"(?i)(^|[/.])(\w*consent|cookie-?(wall|consent)|privacy-?(gate|wall)|gdpr)($|[/.])"
+            r"(?i)(^|[/.])(\w*consent|cookie-?(wall|consent)|privacy-?(gate|wall)|gdpr|zustimmung|einwilligung)($|[/.])"
         );
         let place = &url[Position::BeforeHost..Position::AfterPath];
         let by = |pattern: &regex::Regex, purpose| pattern.is_match(place).then_some(purpose);
@@ -61,37 +65,132 @@ pub(super) fn judge(gist: &Gist, arrival: &Arrival) -> Option<Verdict> {
     // Whoever asks for the login page is not kept from anything.
     let wanted = arrival.asked.as_ref().or(arrival.reached.as_ref()).and_then(Purpose::of);
     let wanted = wanted.filter(|_| !arrival.means_to_return());
-    let is_led_to = |purpose| {
-        gist.own_words <= REDIRECTED_WORDS
-            && arrival.detour().and_then(Purpose::of) == Some(purpose)
-    };
-    let is_sent_round = arrival.means_to_return() && gist.own_words <= REDIRECTED_WORDS;
-    let is_list = gist.link_words > LINK_WORDS;
-    let is_bare = gist.own_words <= HEADING_WORDS && !is_list;
+    let forwarded = arrival.reached.as_ref().zip(gist.forwards_to.as_ref());
+    let forwarded = forwarded.and_then(|(page, target)| page.join(target).ok());
+    let forwarded = forwarded.filter(|url| Purpose::of(url) == Some(Purpose::Login));
 
-    let is_login = gist.asks_password
-        && (is_sent_round || gist.own_words <= LOGIN_WORDS && !is_list)
-        || is_led_to(Purpose::Login) && (gist.has_control || is_bare || is_sent_round);
-    if is_login && wanted != Some(Purpose::Login) {
-        return Some(blocked("a login page", arrival));
+    if wanted != Some(Purpose::Login) && (forwarded.is_some() || is_login(gist, arrival)) {
+        Some(blocked("a login page", forwarded.as_ref().or(arrival.detour())))
+    } else if is_unfilled(gist) {
+        // Under a cookie banner too: it needs its scripts, and no consent.
+        Some(Verdict::needs_scripts())
+    } else if wanted != Some(Purpose::Consent) && is_consent(gist, arrival) {
+        Some(blocked("a page that only asks for consent", arrival.detour()))
+    } else {
+        None
     }
-    // An application's frame under a cookie banner still needs its scripts, and no consent.
-    if is_bare && (gist.has_empty_mount || gist.has_placeholder && gist.own_words <= 5) {
-        return Some(Verdict::needs_scripts());
-    }
-    // Without a box, the request's other sentences count among the page's own words.
-    let is_all_request = is_bare || !gist.has_consent_box && gist.own_words < gist.consent_words;
-    let is_consent = gist.has_consent_button
-        && (gist.consent_words > 0 && is_all_request && !is_list || is_sent_round)
-        || is_led_to(Purpose::Consent) && gist.has_control;
-    (is_consent && wanted != Some(Purpose::Consent))
-        .then(|| blocked("a page that only asks for consent", arrival))
 }
 
-fn blocked(what: &str, arrival: &Arrival) -> Verdict {
-    let reason = match arrival.detour().and_then(|url| for_ledger(url.as_str())) {
+fn is_list(gist: &Gist) -> bool {
+    gist.link_words > LINK_WORDS
+}
+
+/// It has headings at most.
+fn is_bare(gist: &Gist) -> bool {
+    gist.own_words <= gist.heading_words + STRAY_WORDS && !gist.has_figure && !is_list(gist)
+}
+
+fn is_login(gist: &Gist, arrival: &Arrival) -> bool {
+    let is_short = gist.own_words <= LOGIN_WORDS && !is_list(gist);
+    let Some(detour) = arrival.detour() else { return gist.asks_password && is_short };
+    let (is_named, returns) =
+        (Purpose::of(detour) == Some(Purpose::Login), arrival.means_to_return());
+    // Many ask for an address first, or offer only another site's button.
+    gist.asks_password && gist.own_words <= REDIRECTED_WORDS
+        || gist.has_login_box && is_bare(gist)
+        || is_named && (is_bare(gist) || is_short && (gist.has_field || gist.has_button))
+        || is_named && returns && gist.own_words <= REDIRECTED_WORDS
+}
+
+fn is_unfilled(gist: &Gist) -> bool {
+    gist.has_placeholder && is_bare(gist)
+        || gist.has_empty_mount && gist.own_words <= MOUNT_WORDS && !is_list(gist)
+}
+
+fn is_consent(gist: &Gist, arrival: &Arrival) -> bool {
+    let is_named = arrival.detour().and_then(Purpose::of) == Some(Purpose::Consent);
+    // Without a box, the request's other sentences count among the page's own words.
+    let is_mostly_request = gist.own_words < gist.consent_words
+        && (arrival.means_to_return()
+            || !gist.has_consent_box && !gist.has_figure && !is_list(gist));
+    let asks = gist.has_consent_button && gist.consent_words >= REQUEST_WORDS && !gist.has_field;
+    asks && (is_bare(gist) || is_mostly_request)
+        || is_named && (gist.has_button || asks) && gist.own_words <= REDIRECTED_WORDS
+}
+
+fn blocked(what: &str, detour: Option<&Url>) -> Verdict {
+    let reason = match detour.and_then(|url| for_ledger(url.as_str())) {
         Some(address) => format!("redirected to {what}, {address:.200}"),
         None => what.to_owned(),
     };
     Verdict::new(Outcome::Blocked, reason)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::meter::{Arrival, Outcome, judge};
+    use crate::notation::Format;
+
+    const BANNER: &str = "<div id=cookie-banner><p>We use cookies to measure our audience and to improve this site.\
+                          <button>Accept</button></div>";
+    const LOGIN: &str = "<form><input name=u><input type=password></form>";
+
+    /// The outcome of a page that `/orders` led to.
+    #[track_caller]
+    fn assert_judged(outcome: Outcome, path: &str, main: &str) {
+        let url = |path| format!("https://shop.example{path}").parse().ok();
+        let arrival = Arrival { status: Some(200), asked: url("/orders"), reached: url(path) };
+        let page = format!("<nav><a href=/>Home</a></nav>{main}<footer>© 2026 Shop</footer>");
+        assert_eq!(judge(&page, Format::Source, arrival).outcome, outcome, "{path} {main}");
+    }
+
+    #[test]
+    fn short_pages_with_banners_and_forms_are_content() {
+        let text = "<p>A token is sent with each request, and it is good for one hour.".repeat(9);
+        for page in [
+            format!("<h1>Blue mug</h1><p>$12.00<p>In stock{BANNER}"),
+            format!("<div class='site has-cookie-consent'><div class=cmp-text>{text}<button>Share</button>"),
+            format!("<p>We are closed today.<div class=modal aria-hidden=true>{LOGIN}</div>"),
+            "<p>Our chocolate chip cookies are baked fresh every single morning.<a href=/pay>We accept Visa</a>".into(),
+            "<p>Write to us, and we will treat your personal data with care.<textarea></textarea><button>I agree</button>".into(),
+            "<h1>Shop 2.0</h1><p>Coming soon...".into(),
+            "<h1>Sign up</h1><form><input type=password><input type=password></form>".into(),
+        ] {
+            assert_judged(Outcome::Ok, "/orders", &page);
+        }
+        assert_judged(Outcome::Ok, "/docs/auth/tokens", &format!("{text}<button>Copy</button>"));
+    }
+
+    #[test]
+    fn logins_and_requests_for_consent_are_blocked_in_their_many_forms() {
+        let request =
+            "<p>Nous utilisons des cookies pour mesurer notre audience et adapter la publicité.";
+        for (path, page) in [
+            ("/my-account/", format!("{LOGIN}{LOGIN}")),
+            ("/account", format!("<aside>{LOGIN}</aside>")),
+            (
+                "/iniciar-sesion",
+                "<p>Escribe tu correo para seguir adelante.<input type=email>".into(),
+            ),
+            ("/orders", "<meta http-equiv=refresh content='0; url=/users/sign_in'>".into()),
+            ("/orders", format!("<h1>Before you go on</h1>{BANNER}")),
+            ("/orders", format!("<article>{request}<button>Tout accepter</button></article>")),
+            ("/orders", format!("{request}<button>OK</button>")),
+        ] {
+            assert_judged(Outcome::Blocked, path, &page);
+        }
+    }
+
+    #[test]
+    fn a_frame_that_waits_for_scripts_is_empty() {
+        for page in [
+            "<h1>The bridge is to close for repairs until next spring</h1><p>Loading, please wait"
+                .into(),
+            "<p>読み込み中".into(),
+            "<div class=spinner></div><script src=app.js></script>".into(),
+            format!("<div id=root></div>{BANNER}"),
+        ] {
+            assert_judged(Outcome::Empty, "/orders", &page);
+        }
+    }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Block {
     /// What its line starts with: quotation marks, indentation, a bullet.
     pub prefix: String,
     pub text: String,
+    /// A short line in bold, or a caption: it does a heading's work without being one.
+    pub is_label: bool,
     /// In order, and not overlapping.
     pub links: Vec<Link>,
 }

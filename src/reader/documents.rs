@@ -8,14 +8,18 @@ use crate::text::squeeze;
 /// Shorter paragraphs of plain text share a block.
 const PARAGRAPH: usize = 100;
 
-/// The text as it is. Markdown's headings make sections.
+/// The text as it is. A line like Markdown's headings makes a section, if a blank one is above it.
 pub(super) fn text(source: &str) -> Vec<Block> {
+    sections(source, false)
+}
+
+fn sections(source: &str, is_markdown: bool) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     let (mut after_blank, mut fenced) = (true, false);
     for line in source.lines() {
         fenced ^= line.starts_with("```");
         let level = line.bytes().take_while(|byte| *byte == b'#').count();
-        let is_heading = after_blank && !fenced && (1..=6).contains(&level);
+        let is_heading = (after_blank || is_markdown) && !fenced && (1..=6).contains(&level);
         let heading = line[level..].strip_prefix(' ').filter(|text| is_heading && !text.is_empty());
         let open = blocks.last_mut().filter(|last| last.kind == BlockKind::Text);
         match (heading, open) {
@@ -37,7 +41,7 @@ pub(super) fn markdown(source: &str) -> Vec<Block> {
     let code_or_link = regex!(
         r#"(?m)(?<fence>^\s*```)|`[^`\n]+`|!\[(?<alt>[^\[\]]*)\]\([^()]*\)|\[(?<label>(?:[^\[\]]|!\[[^\[\]]*\]\([^()]*\))+)\]\((?<href>(?:[^()\s]|\([^()\s]*\))+)(?: "[^"]*")?\)"#
     );
-    let (mut blocks, mut fenced) = (text(source), false);
+    let (mut blocks, mut fenced) = (sections(source, true), false);
     for block in &mut blocks {
         let (marked, mut done) = (std::mem::take(&mut block.text), 0);
         for found in code_or_link.captures_iter(&marked) {

@@ -1,8 +1,8 @@
 //! The content of a page whose text is left to scripts, from the data that it carries for them.
 //!
-//! That data also holds menus, settings and translations. So only one object is taken, or one list
-//! of posts: that which has the most text under a name such as `body`, with a preference for one that is named as
-//! the page is. If no record has enough, the page must be rendered.
+//! That data also holds menus, settings, translations and other pages' texts. So only one object is
+//! taken, or one list of posts, and only if something says that it is this page's: it is named as
+//! the page is, or it is stored under a name such as `article`. Otherwise the page must be rendered.
 
 use html_escape::encode_text;
 use regex::regex;
@@ -21,7 +21,7 @@ const MOST_DOCUMENTS: usize = 2000;
 type Record = Map<String, Value>;
 
 /// The record that holds the page's content, written as HTML.
-pub(super) fn content(metadata: &Metadata) -> Option<String> {
+pub(super) fn content(metadata: &Metadata, heading: Option<&str>) -> Option<String> {
     let linked = metadata.linked_data.iter().filter_map(|text| first_value(text));
     let scripts = metadata.scripts.iter().flat_map(|script| values_in(script));
     let all =
@@ -29,7 +29,7 @@ pub(super) fn content(metadata: &Metadata) -> Option<String> {
     let documents = Vec::from_iter(all.take(MOST_DOCUMENTS));
     let mut best = (0, None);
     for document in &documents {
-        choose(document, &metadata.title, &mut best);
+        choose(document, "", &[&metadata.title, heading.unwrap_or_default()], &mut best);
     }
     let mut html = format!("<title>{}</title>", encode_text(&metadata.title));
     match best.1? {
@@ -81,38 +81,45 @@ fn streamed(metadata: &Metadata) -> Vec<Value> {
     stream.lines().filter_map(|line| first_value(line.split_once(':')?.1)).collect()
 }
 
-/// Keeps in `best` the record or the list with the most content so far, and that amount.
-fn choose<'a>(value: &'a Value, title: &str, best: &mut (usize, Option<&'a Value>)) {
+/// Keeps in `best` the record or the list with the most content so far, and that amount. `key` is
+/// what the value is stored under: nothing for a whole document, and `[]` for an entry of a list.
+fn choose<'a>(value: &'a Value, key: &str, names: &[&str], best: &mut (usize, Option<&'a Value>)) {
     let worth = match value {
         Value::Array(items) => {
-            items.iter().for_each(|item| choose(item, title, best));
-            // Records with headings of their own are other pages, and no thread.
-            let posts = items
-                .iter()
-                .filter_map(Value::as_object)
-                .filter(|it| !it.contains_key("title") && !it.contains_key("headline"));
-            posts.map(|post| body_words(post, is_body)).sum()
+            items.iter().for_each(|item| choose(item, "[]", names, best));
+            // Records with titles of their own are other pages, and no thread.
+            let posts =
+                items.iter().filter_map(Value::as_object).filter(|it| !it.contains_key("title"));
+            let is_thread = matches!(key, "posts" | "answers");
+            if is_thread { posts.map(|post| body_words(post, is_body)).sum() } else { 0 }
         }
         Value::Object(record) => {
-            let is_named_so =
-                heading(record).is_some_and(|name| !title.is_empty() && agree(name, title));
+            let is_page = |own: &str| names.iter().any(|name| !name.is_empty() && agree(own, name));
+            let is_named_so = heading(record).is_some_and(is_page);
             // An article's description is a teaser. A product's is all that there is.
-            let is_product =
-                is_named_so && ["offers", "price"].iter().any(|key| record.contains_key(*key));
+            let is_product = is_named_so && record.contains_key("offers");
             let count =
                 body_words(record, |key| is_body(key) || is_product && key == "description");
             let has_body = count >= LEAST_WORDS;
             let inner = record
                 .iter()
                 .filter(|(key, _)| !(is_beside_content(key) || has_body && is_body(key)));
-            inner.for_each(|(_, inner)| choose(inner, title, best));
-            if is_named_so && has_body { 10 * count } else { count }
+            inner.for_each(|(key, inner)| choose(inner, key, names, best));
+            match has_body {
+                true if is_named_so => 10 * count,
+                true if is_subject(key) || record.contains_key("articleBody") => count,
+                _ => 0,
+            }
         }
         _ => 0,
     };
     if worth >= LEAST_WORDS && worth > best.0 {
         *best = (worth, Some(value));
     }
+}
+
+fn is_subject(key: &str) -> bool {
+    regex!(r"(?i)^((current|blog|news)_?)?(article|post|story|entry|recipe|doc|document|page|pageProps|data|)$").is_match(key)
 }
 
 fn body_words(record: &Record, is_body: impl Fn(&str) -> bool) -> usize {
@@ -135,7 +142,7 @@ fn is_beside_content(key: &str) -> bool {
 
 /// Fields that only a program has a use for.
 fn is_technical(key: &str) -> bool {
-    regex!(r"^[@_]|(^|_)(id|url|slug|type|key|image|logo|class|style|tag)s?$|(Id|Url|URL|Type|Key|Image|Name)s?$|^(href|src|marks|width|height)$")
+    regex!(r"^[@_]|(^|_)(id|url|slug|type|key|image|logo|class|style|tag)s?$|(Id|Url|URL|Type|Key|Image)s?$|^className$|^(href|src|marks|width|height)$")
         .is_match(key)
 }
 
@@ -189,18 +196,31 @@ fn write_field(key: &str, value: &Value, level: usize, html: &mut String) {
         Value::String(text) if is_body(key) || is_prose(text) => {
             *html += &format!("<div style='white-space:pre-line'>{}</div>", encode_text(text));
         }
-        Value::String(text) => *html += &labelled(text.trim_start_matches("https://schema.org/")),
+        Value::String(text) => *html += &labelled(text),
         Value::Number(number) => *html += &labelled(&number.to_string()),
+        // Rich text comes as the pieces of a paragraph, cut wherever their style changes.
+        Value::Array(items)
+            if key == "children" && items.iter().all(|it| it["text"].is_string()) =>
+        {
+            let text: String = items.iter().filter_map(|piece| piece["text"].as_str()).collect();
+            *html += &format!("<p>{}</p>", encode_text(&text));
+        }
         Value::Array(items) => items.iter().for_each(|item| write_field(key, item, level, html)),
-        // An author or a brand is no section.
-        Value::Object(inner) if prose_words(value) == 0 && !is_body(key) => {
-            let fields = inner.iter().filter(|(name, _)| !is_technical(name));
-            fields.for_each(|(name, value)| {
-                write_field(&format!("{key} {name}"), value, level, html)
-            });
+        // An author or an offer is no section. On one line, a price stays with its name.
+        Value::Object(inner) if prose_words(value) == 0 && !is_body(key) && key != "children" => {
+            *html += &labelled(&in_one_line(inner));
         }
         Value::Object(inner) => write_record(inner, 6.min(level + 1), html),
         Value::Bool(yes) => *html += &labelled(&yes.to_string()),
         Value::Null => {}
     }
+}
+
+fn in_one_line(record: &Record) -> String {
+    let field = |(key, value): (&String, &Value)| match value {
+        Value::String(text) => format!("{key} {}", text.trim_start_matches("https://schema.org/")),
+        Value::Object(inner) => format!("{key} ({})", in_one_line(inner)),
+        other => format!("{key} {other}"),
+    };
+    Vec::from_iter(record.iter().filter(|(key, _)| !is_technical(key)).map(field)).join(", ")
 }

@@ -116,13 +116,23 @@ fn around(page: &Outline, hit: usize) -> BTreeSet<usize> {
         while after.pop_if(|at| is_heading(at) && page.item(*at).len() <= 1).is_some() {}
         // Short lines just before a passage often say who wrote it, or what it is the value of.
         let before = page.before(hit).take_while(|at| !is_heading(&hit) && !is_heading(at));
-        shown.extend(after.into_iter().chain(page.within(before, BEFORE, false)));
+        shown.extend(after.into_iter().chain(page.within(
+            before,
+            if page.is_main(hit) { BEFORE } else { 2 * AFTER },
+            false,
+        )));
     }
-    if page.kind(hit) == BlockKind::Row {
-        shown.extend(page.before(hit).take_while(|at| page.kind(*at) == BlockKind::Row).last());
+    if let Some(&first) = shown.iter().find(|at| page.kind(**at) == BlockKind::Row) {
+        // The header, and the last row that filled the first column, as a cell that spans rows does.
+        let rows =
+            Vec::from_iter(page.before(first).take_while(|at| page.kind(*at) == BlockKind::Row));
+        let is_spanned = |at: &usize| page.text(*at).starts_with('|');
+        let spanning = rows.iter().find(|at| is_spanned(&first) && !is_spanned(at));
+        shown.extend(rows.last().into_iter().chain(spanning));
     }
     shown.extend(Vec::from_iter(shown.iter().flat_map(|at| page.item(*at))));
-    let first = shown.first().copied();
+    // Outside the content, a heading may be that of another box, and an advertisement follow it.
+    let first = shown.first().copied().filter(|_| page.item(hit).any(|at| page.is_main(at)));
     shown.extend(std::iter::successors(first, |at| page.heading_above(*at)));
     shown
 }

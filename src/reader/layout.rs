@@ -17,6 +17,8 @@ use super::table::TableLayout;
 const MOST_INDENT: usize = 6;
 /// A longer text describes a picture.
 const ICON_LABEL: usize = 16;
+/// A longer line in bold is a sentence that is stressed.
+const LONGEST_LABEL: usize = 80;
 
 #[derive(Default)]
 pub(crate) struct Layout {
@@ -113,6 +115,7 @@ impl Layout {
         walker.flush();
         walker.layout.containers[0].blocks.end = walker.layout.blocks.len();
         walker.layout.reveal();
+        walker.layout.mark_labels();
         walker.layout
     }
 
@@ -129,6 +132,19 @@ impl Layout {
         }
     }
 
+    fn mark_labels(&mut self) {
+        let tags = ["strong", "b", "caption", "summary"].map(|tag| !cues::key(tag));
+        for Container { blocks, names, .. } in &self.containers[1..] {
+            if blocks.len() == 1 && tags.contains(&self.names[names.start]) {
+                let block = &mut self.blocks[blocks.start];
+                block.is_label = block.kind == BlockKind::Text
+                    && block.text.len() <= LONGEST_LABEL
+                    && block.text.starts_with(char::is_alphanumeric)
+                    && !block.text.ends_with(['.', '!']);
+            }
+        }
+    }
+
     /// The top-level heading that shares the most words with the title.
     pub(super) fn heading(&self) -> Option<usize> {
         let title: HashSet<&str> = words(&self.metadata.title).collect();
@@ -139,11 +155,12 @@ impl Layout {
         headings.rev().max_by_key(shared)
     }
 
-    /// For each block, whether any container that holds it has a cue.
-    pub(super) fn cued(&self, kind: usize) -> Vec<bool> {
+    /// For each block, whether any container that holds it has a cue, and at most so many blocks.
+    pub(super) fn cued(&self, kind: usize, most_blocks: usize) -> Vec<bool> {
         let mut cued = vec![false];
         for container in &self.containers[1..] {
-            cued.push(cued[container.parent] || container.cues.has(kind));
+            let is_cued = container.cues.has(kind) && container.blocks.len() <= most_blocks;
+            cued.push(cued[container.parent] || is_cued);
         }
         self.homes.iter().map(|home| cued[*home]).collect()
     }
@@ -214,7 +231,11 @@ impl Walker {
         context.container = self.layout.containers.len();
         context.in_code |= matches!(tag, "pre" | "code" | "math");
         self.layout.containers.push(container);
-        let Marks { operator, around: [opening, closing] } = Marks::of(node, element);
+        let Marks { operator, around: [opening, closing] } =
+            Marks::of(node, element, &self.block.text);
+        if operator == "." {
+            self.gap.clear();
+        }
         self.opening.extend([operator, opening]);
         self.open.push(OpenElement { role, context, number, closing });
         true

@@ -18,6 +18,8 @@ use super::view::Style;
 const GAP: &str = "[…]\n";
 const BORDER: &str = "---\n";
 pub(super) const OUTSIDE: &str = "[note: what follows is outside the main content]\n";
+/// A label counts as a heading below all others.
+const LABEL_LEVEL: u8 = 7;
 /// How far the search for a passage's neighbours goes.
 const MOST_NEIGHBOURS: usize = 2000;
 
@@ -134,7 +136,10 @@ impl Outline {
     }
 
     pub(super) fn level(&self, at: usize) -> Option<u8> {
-        if let BlockKind::Heading(level) = self.kind(at) { Some(level) } else { None }
+        match self.kind(at) {
+            BlockKind::Heading(level) => Some(level),
+            _ => self.blocks[self.passages[at].block].is_label.then_some(LABEL_LEVEL),
+        }
     }
 
     pub(super) fn is_main(&self, at: usize) -> bool {

@@ -52,10 +52,10 @@ impl ParsedPage {
 
     /// The page as the data for its scripts has it, if that holds its content.
     pub(crate) fn of_embedded_data(source: &str) -> Option<Self> {
-        let metadata = Layout::of(&dom::parse(source).ok()?).metadata;
-        let layout = Layout::of(&dom::parse(&embedded::content(&metadata)?).ok()?);
-        let page = Self::all_content(layout);
-        Some(Self { base: metadata.base, ..page })
+        let shell = Layout::of(&dom::parse(source).ok()?);
+        let heading = shell.heading().map(|at| shell.blocks[at].text.as_str());
+        let layout = Layout::of(&dom::parse(&embedded::content(&shell.metadata, heading)?).ok()?);
+        Some(Self { base: shell.metadata.base, ..Self::all_content(layout) })
     }
 
     pub(crate) fn of_pdf(title: Option<&str>, pages: &[Option<String>]) -> Self {

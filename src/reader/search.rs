@@ -121,6 +121,12 @@ pub(super) fn rank(passages: &[Candidate], question: &str) -> Ranking {
     };
     let missing = asked.iter().zip(&having).filter(|(_, having)| **having == 0.0);
     let missing = missing.map(|(word, _)| *word);
-    let missing = missing.filter(|word| !is_answered(word) && !word.contains(is_unspaced));
-    Ranking { hits, missing: missing.map(|word| format!("{word:.40}")).collect() }
+    // In a script without spaces each character is a term, and one alone says little.
+    let (characters, spaced): (Vec<_>, Vec<_>) =
+        missing.filter(|word| !is_answered(word)).partition(|word| word.contains(is_unspaced));
+    let unspaced = (characters.len() > 1).then(|| characters.concat());
+    Ranking {
+        hits,
+        missing: spaced.iter().map(|word| format!("{word:.40}")).chain(unspaced).collect(),
+    }
 }

@@ -13,6 +13,8 @@ use super::{evidence, facts};
 const SHORT_PAGE: f32 = 60.0;
 /// The most words in a detail: an author, a date, a price.
 const DETAIL: f32 = 20.0;
+/// The most words in a price or a notice that is hidden by itself.
+const HIDDEN_FIELD: f32 = 5.0;
 /// The most words of details in a record, and in a gap in the content.
 const RECORD_DETAILS: f32 = 40.0;
 const GAP_DETAILS: f32 = 20.0;
@@ -51,7 +53,7 @@ pub(super) fn places(
     scores: &[f32],
     records: &[Record],
 ) -> Vec<Place> {
-    let unseen = layout.cued(HIDDEN).into_iter().zip(layout.cued(LABEL));
+    let unseen = layout.cued(HIDDEN, usize::MAX).into_iter().zip(layout.cued(LABEL, usize::MAX));
     let shown = unseen.map(|(hidden, label)| !hidden && !label).collect();
     let (words, weighed) = (&features.words, evidence::weigh(layout, features, scores));
     let blocks = Blocks { layout, words, shown, records };
@@ -62,6 +64,7 @@ pub(super) fn places(
         if *score >= least || short && *shown { Place::Content } else { Place::Rest }
     };
     let mut places: Vec<Place> = weighed.iter().zip(&blocks.shown).map(place).collect();
+    drop_hidden_fields(layout, words, &mut places);
     complete_tables(layout, &mut places);
     if !short {
         drop_doubtful_start(&weighed, words, &mut places);
@@ -135,6 +138,15 @@ fn threshold(scores: &[f32], words: &[f32], factor: f32) -> f32 {
         best = best.max(right / (kept + content));
     }
     factor * best
+}
+
+/// A closed tab is content. A hidden price or "Sold out" is for another state of the page.
+fn drop_hidden_fields(layout: &Layout, words: &[f32], places: &mut [Place]) {
+    for ((place, words), is_hidden) in places.iter_mut().zip(words).zip(layout.cued(HIDDEN, 2)) {
+        if is_hidden && *words <= HIDDEN_FIELD {
+            *place = Place::Rest;
+        }
+    }
 }
 
 /// A table with some rows missing would mislead, so one that is mostly kept is kept whole.

@@ -65,6 +65,11 @@ fn markup_that_changes_the_meaning_is_marked() {
         "2^10 on the 1st: ~~$20~~ $10",
     );
     assert_reads(
+        "<p>$14<sup>99</sup> or <span>$</span><span>3</span><span class=cents>50</span>\
+         <p><span>9 €</span> <span class=regular-price>12 €</span>",
+        "$14.99 or $3.50\n9 € ~~12 €~~",
+    );
+    assert_reads(
         "<math><mi>x</mi><mo>=</mo><mfrac><mn>1</mn><mrow><mi>a</mi><mo>+</mo><mn>2</mn></mrow></mfrac></math>",
         "x=1/(a+2)",
     );

@@ -47,7 +47,7 @@ pub fn pages() -> Router {
         .route("/german", page(german))
         .route("/banner", page(&format!("{consent}{article}")))
         .route("/login-box", page(&format!("{article}<aside>{login}</aside>")))
-        .route("/loading", page("<main><p>Kargatzen…</p></main>"))
+        .route("/loading", page("<main><h1>The harbour wall is to be mended</h1><p>Kargatzen…</p></main><script></script>"))
 }
 
 /// For every method alike.

@@ -161,7 +161,7 @@ fn a_thread_in_an_attribute_is_read_with_all_its_posts() {
 #[test]
 fn data_that_does_not_hold_the_content_leaves_the_page_empty() {
     let teaser = json!({"@type": "NewsArticle", "headline": "Shorelines", "description": STORY});
-    let texts = json!({"messages": {"text": STORY}, "cookieBanner": {"body": STORY}});
+    let texts = json!({"messages": {"text": STORY}, "cookieBanner": {"body": STORY}, "site": {"about": {"text": STORY}}, "latestPosts": [{"title": "Our story", "content": STORY}], "reviews": [{"text": STORY}]});
     let scripts =
         format!("<script type=application/ld+json>{teaser}</script><script>x = {texts}</script>");
     let (web, _home, mut mcp) = serving(shell(&scripts));

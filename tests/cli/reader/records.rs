@@ -136,3 +136,41 @@ fn comments_come_after_an_article_however_long_they_are() {
     assert!(!whole.assert("ok", "Threats note 9").text.contains("on comment"));
     mcp.call("reader_full_more", json!({})).assert("ok", "Remark 1 on comment 1:");
 }
+
+#[test]
+fn an_excerpt_comes_under_its_bold_label_or_with_its_tables_caption() {
+    let part = |name, fee| {
+        let text = paragraphs(fee, 3);
+        format!("<p><strong>{name}</strong></p>{text}<p>Lab fee: {fee}</p>{}", paragraphs(name, 2))
+    };
+    let rows: String = (2..=20).map(|n| format!("<tr><td>Pass{n}<td>${n}")).collect();
+    let table = format!(
+        "<table><caption>Old fares</caption><tr><th>Zone<th>Pass<th>Fare<tr><td>A<td>Pass0<td>$0\
+                         <tr><td rowspan=20>Zone B<td>Pass1<td>$1{rows}</table>"
+    );
+    let page = format!(
+        "<article><h1>Fees</h1>{}{}{table}{}</article>",
+        part("Diploma", "none"),
+        part("Doctorate", "$610"),
+        paragraphs("fees", 9)
+    );
+    let (web, _home, mut mcp) = serving(framed(&page));
+    mcp.open("reader_open", &web.url("/"));
+    let fees = mcp.call("reader_find", json!({"query": "lab fee"})).text;
+    let places = ["Diploma\n", "Lab fee: none", "Doctorate\n", "Lab fee: $610"]
+        .map(|it| fees.find(it).unwrap());
+    assert!(places.is_sorted(), "{fees}");
+    let fare = mcp.call("reader_find", json!({"query": "Pass18"}));
+    fare.assert("ok", "Old fares\nZone | Pass | Fare\n[…]\nZone B | Pass1")
+        .assert("ok", "| Pass18 | $18");
+}
+
+#[test]
+fn a_hidden_price_is_no_content() {
+    let page = format!(
+        "<main><h1>Sea otters</h1><p hidden>$99.00</p><p>$12.00</p>{}</main>",
+        paragraphs("toys", 5)
+    );
+    let (web, _home, mut mcp) = serving(framed(&page));
+    mcp.open("reader_full_open", &web.url("/")).assert("ok", "# Sea otters\n$12.00\nRemark 1");
+}
