@@ -13,6 +13,7 @@ use std::time::Instant;
 
 use anyhow::Context;
 use axum::response::Html;
+use itertools::Itertools;
 use support::{Home, Web};
 use wcxb::{density, f1, mean, median};
 
@@ -54,14 +55,26 @@ fn main() -> anyhow::Result<()> {
     let all: Vec<Measured> = tasks.iter().enumerate().map(measure).collect();
     let each = |value: fn(&Measured) -> f64| all.iter().map(value);
 
-    println!("{} pages; in-sample if the scorer was fitted to them", all.len());
+    let held_out = tasks.iter().filter(|task| task.is_held_out()).count();
+    println!("{} pages, of which the scorer was not fitted to {held_out}", all.len());
+    let kind = |task: &wcxb::Task| task.id.split('-').next().unwrap_or_default().to_owned();
+    let kinds = tasks.iter().map(kind).zip(&all).into_group_map();
+    for (kind, pages) in kinds.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
+        let ours = mean(pages.iter().map(|page| page.f1));
+        let rival = mean(pages.iter().map(|page| page.rival_f1));
+        let first = mean(pages.iter().map(|page| page.density));
+        println!(
+            "  {kind}: {} pages, F1 {ours:.3}, rs-trafilatura {rival:.3}, first view {first:.3}",
+            pages.len()
+        );
+    }
     let (ours, rival) = (mean(each(|page| page.f1)), mean(each(|page| page.rival_f1)));
     println!("reader-full: F1 {ours:.3}, rs-trafilatura {rival:.3}");
     let (share, length) = (mean(each(|page| page.density)), median(each(|page| page.characters)));
     println!("first view: {share:.3} in the gold text, at a median of {length} characters");
     let (ours, rival) = (median(each(|page| page.ms)), median(each(|page| page.rival_ms)));
     println!(
-        "time: median {ours:.1} ms, rs-trafilatura {rival:.1} ms: {:.2}x (limit 1.5x)",
+        "time: median {ours:.1} ms, rs-trafilatura {rival:.1} ms: {:.2}x (limit 0.5x)",
         ours / rival
     );
     Ok(())

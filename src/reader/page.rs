@@ -108,7 +108,9 @@ impl ParsedPage {
         let Layout { mut blocks, anchors, metadata: Metadata { title: text, base, .. }, .. } =
             layout;
         let mut title = heading;
-        if !text.is_empty() && heading.is_none_or(|at| blocks[at].text != text) {
+        // A title that starts with the heading adds only the site's name.
+        let adds = |at: usize| !text.starts_with(&blocks[at].text);
+        if !text.is_empty() && heading.is_none_or(adds) {
             title = title.or(Some(blocks.len()));
             let text = if heading.is_none() { without_site(&text) } else { &text };
             blocks.push(Block::new(BlockKind::Heading(1), text));
