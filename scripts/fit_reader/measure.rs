@@ -83,11 +83,11 @@ fn print_extraction(pages: &[(&Task, ParsedPage)]) {
 /// The sizes to compare, each with its name.
 fn settings(ranker: Option<&Ranker>) -> Vec<(String, Sizes, Asking<'_>)> {
     let mut all = Vec::new();
-    for answer in [2500, 4000, 5000, 6000, 8000] {
+    for answer in [2500, 4000, 6000, 8000] {
         all.push((format!("question, {answer}"), Sizes { answer, ..SIZES }, Asking::ByWords));
     }
-    for (ranker, size) in itertools::iproduct!(ranker, [2500, 4000, 5000]) {
-        let sizes = Sizes { answer_by_meaning: size, ..SIZES };
+    for (ranker, size) in itertools::iproduct!(ranker, [2500, 4000]) {
+        let sizes = Sizes { answer: size, ..SIZES };
         all.push((format!("with the ranker, {size}"), sizes, Asking::ByMeaning(ranker)));
     }
     for short_page in [2600, 4000, 6000, 8000, 10_000] {

@@ -18,14 +18,12 @@ pub(crate) struct Sizes {
     pub short_page: usize,
     /// For a question. Content that fits is given whole, and else its best passages.
     pub answer: usize,
-    /// The same with the ranker, whose best passages are better.
-    pub answer_by_meaning: usize,
     /// Each later view is twice the last, up to the largest.
     pub second: usize,
 }
 
 pub(crate) const SIZES: Sizes =
-    Sizes { first: 2000, short_page: 6000, answer: 5000, answer_by_meaning: 4000, second: 10_000 };
+    Sizes { first: 2000, short_page: 6000, answer: 4000, second: 10_000 };
 pub(super) const LARGEST_VIEW: usize = 20_000;
 /// A view runs over by this share of its size, if that finishes the content.
 const OVERRUN: f32 = 0.25;
@@ -110,8 +108,7 @@ impl Reading {
         links: &mut Links,
     ) -> String {
         let ranker = ranker.filter(|_| self.needs_ranking());
-        let budget =
-            if ranker.is_some() { self.sizes.answer_by_meaning } else { self.sizes.answer };
+        let budget = self.sizes.answer;
         let choice = Choice { budget: budget - OPENING, cut_off: 0.0, ranker };
         let mut found = Excerpts::of(&self.page, question, choice);
         let opening = if !self.needs_ranking() {
