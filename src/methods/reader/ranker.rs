@@ -7,8 +7,10 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use crate::files;
+use crate::net;
 use crate::reader::Ranker;
-use crate::{files, net, sys};
+use crate::sys;
 
 pub(crate) const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
