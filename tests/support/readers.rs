@@ -8,6 +8,7 @@ pub struct Reader {
     pub web: Web,
     pub home: Home,
     pub mcp: Mcp,
+    pub is_slow: bool,
     tool: String,
 }
 
@@ -23,7 +24,7 @@ impl Reader {
             .into_iter()
             .filter(|tool| tool["inputSchema"]["properties"]["url"].is_object());
         let tool = openers.next().unwrap()["name"].as_str().unwrap().to_owned();
-        Self { web, home, mcp, tool }
+        Self { web, home, mcp, is_slow: false, tool }
     }
 
     /// Opens a path on the test server, or else what is given.
@@ -92,6 +93,7 @@ pub fn browser(method: &str) {
     // The deadline must also cover a cold start, which is slow for these two.
     let seconds = if matches!(method, "browser-use" | "playwright-cli") { 25 } else { 15 };
     let reader = &mut Reader::new(method, &format!("--max-bytes 200000 --call-timeout {seconds}"));
+    reader.is_slow = method != "playwright-html";
     runs_scripts_and_reports_its_work(reader);
     tells_content_from_block_pages(reader);
     decodes_what_it_is_sent(reader);

@@ -52,16 +52,19 @@ pub fn pages() -> Router {
 
 /// For every method alike.
 pub fn are_judged(reader: &mut Reader) {
-    reader.shows("/by-cookie", "favourite stone");
     let login = reader.web.url("/sarrera");
     let reply = reader.open("/orders");
     let reason = &reply.assert("blocked", "").line["reason"];
     assert_eq!(*reason, format!("redirected to a login page, {login}"));
     assert!(reply.text.starts_with("[blocked: redirected to a login page"), "{}", reply.text);
-    assert_ne!(reader.open("/login").line["outcome"], "blocked");
-    for path in ["/welsh", "/german"] {
-        reader.open(path).assert("blocked", "only asks for consent");
+    reader.open("/welsh").assert("blocked", "only asks for consent");
+    // Browsers are slow, and share the code that judges a page, so one of them takes the rest.
+    if reader.is_slow {
+        return;
     }
+    reader.open("/german").assert("blocked", "only asks for consent");
+    reader.shows("/by-cookie", "favourite stone");
+    assert_ne!(reader.open("/login").line["outcome"], "blocked");
     for path in ["/banner", "/login-box"] {
         reader.shows(path, "anemones");
     }
