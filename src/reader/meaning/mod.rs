@@ -1,7 +1,7 @@
 //! How close in meaning passages are to a question, by the all-MiniLM-L6-v2 sentence model. It finds
 //! "we ship to Norway" for "do they deliver abroad?", where no word is shared.
 //!
-//! The model is run here, in under 200 lines. The crates that could run it need a C++ library, or
+//! The model is run by our own code. The crates that could run it need a C++ library, or
 //! would add minutes to every build for something that a user has to ask for.
 
 mod bert;
