@@ -110,6 +110,28 @@ fn compare_fails_on_a_call_that_grew_or_no_longer_holds_its_fact() {
 }
 
 #[test]
+fn one_reply_that_grew_is_one_regression_though_it_raises_the_mean() {
+    let (home, web) = (Home::bare(), Web::new());
+    let open =
+        |id: &str| json!({"id": id, "tool": "raw_fetch_open", "arguments": {"url": web.url("/")}});
+    home.write("calls.json", json!([open("grown"), open("same")]).to_string());
+    for folder in ["a", "b"] {
+        calls(&home, &format!("--tasks calls.json --out {folder}"), &ours(&web, "raw-fetch"));
+    }
+    let mut rows = home.lines("b/calls.jsonl");
+    rows[0]["tokens"] = json!(rows[0]["tokens"].as_u64().unwrap() * 3);
+    home.write("b/calls.jsonl", format!("{}\n{}\n", rows[0], rows[1]));
+
+    let output = home.command("compare a b").output().unwrap();
+    let report = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        report.contains("B has 1 regression.") && report.contains("grown: tokens rose"),
+        "{report}"
+    );
+    assert_eq!(output.status.code(), Some(4));
+}
+
+#[test]
 fn a_server_that_crashes_or_hangs_fails_that_call_and_is_started_again() {
     let home = Home::bare().with("PATH", "/usr/bin:/bin");
     home.write(

@@ -121,17 +121,19 @@ impl<'a> MethodChange<'a> {
 
     /// A line for each figure that rose past the threshold.
     fn rises(&self, thresholds: &Thresholds, has_model: bool) -> Vec<String> {
-        let mut figures = vec![
-            (self.method.to_owned(), "tokens", self.tokens),
-            (self.method.to_owned(), "tool definitions", self.definitions),
-        ];
+        let mut lines = Vec::new();
         // An agent's single task varies twofold by chance; without a model there is no chance.
-        if !has_model && self.tasks.len() > 1 {
-            figures
-                .extend(self.tasks.iter().map(|change| (change.name(), "tokens", change.tokens())));
+        if !has_model {
+            let task_rise =
+                |task: &&Change| rise(&task.name(), "tokens", task.tokens(), thresholds.tokens);
+            lines.extend(self.tasks.iter().filter_map(task_rise));
         }
-        let line = |(name, what, both): (String, _, _)| rise(&name, what, both, thresholds.tokens);
-        figures.into_iter().filter_map(line).collect()
+        // The mean of tasks that are already listed is no further regression.
+        if lines.is_empty() {
+            lines.extend(rise(self.method, "tokens", self.tokens, thresholds.tokens));
+        }
+        lines.extend(rise(self.method, "tool definitions", self.definitions, thresholds.tokens));
+        lines
     }
 }
 
