@@ -30,6 +30,9 @@ pub fn pages() -> Router {
     let article = "<article><h1>Tide pools</h1><p>A tide pool holds sea water when the tide goes out, and \
                    its anemones, snails and crabs must bear sun, salt and surf until it comes back.</p>\
                    <p>Those that live highest are dry for most of the day, and shut their shells tight.</p></article>";
+    let blank = "<!doctype html><title>Forum</title><link rel=search href=/search title='Forum search'>\
+                 <form method=post style='display: none'><input name=u> <input type=password name=p> \
+                 <input type=submit value='Log In'></form><script></script>";
     let by_cookie = async |headers: HeaderMap| match headers.get("cookie") {
         Some(cookie) if cookie.to_str().unwrap().contains("seen=1") => {
             Html(Web::ARTICLE).into_response()
@@ -47,6 +50,7 @@ pub fn pages() -> Router {
         .route("/german", page(german))
         .route("/banner", page(&format!("{consent}{article}")))
         .route("/login-box", page(&format!("{article}<aside>{login}</aside>")))
+        .route("/blank", get(Html(blank)))
         .route("/loading", page("<main><h1>The harbour wall is to be mended</h1><p>Kargatzen…</p></main><script></script>"))
 }
 
@@ -69,4 +73,5 @@ pub fn are_judged(reader: &mut Reader) {
         reader.shows(path, "anemones");
     }
     reader.open("/loading").assert("empty", "needs scripts");
+    reader.open("/blank").assert("empty", "");
 }
