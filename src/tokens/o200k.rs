@@ -1,6 +1,12 @@
-//! Exact o200k counts, fast enough to take before a reply is passed on.
+//! OpenAI's o200k_base: exact counts, and the tokens that the estimates for Claude start from.
 
-use foldhash::HashMap;
+use std::sync::LazyLock;
+
+use tiktoken::CoreBpe;
+
+pub(super) static O200K: LazyLock<&CoreBpe> = LazyLock::new(|| {
+    tiktoken::get_encoding("o200k_base").expect("Cargo.toml asks for this vocabulary")
+});
 
 /// A longer text is counted in halves, side by side.
 const SHARED_OUT: usize = 16 * 1024;
@@ -16,7 +22,7 @@ fn count_in_halves(text: &str, longest: usize) -> u64 {
             let (first, second) = rayon::join(half(&text[..at]), half(&text[at..]));
             first + second
         }
-        None => count_pieces(text),
+        None => O200K.count(text) as u64,
     }
 }
 
@@ -27,25 +33,18 @@ fn middle(text: &str) -> Option<usize> {
     Some(start + text.as_bytes()[start..].windows(3).position(is_seam)? + 1)
 }
 
-/// Pages repeat their words and their markup, so each distinct piece is encoded once.
-fn count_pieces(text: &str) -> u64 {
-    let tokenizer = bpe_openai::o200k_base();
-    let mut known: HashMap<&str, usize> = HashMap::default();
-    let tokens = |piece| {
-        *known.entry(piece).or_insert_with_key(|piece| tokenizer.bpe.count(piece.as_bytes()))
-    };
-    tokenizer.split(text).map(tokens).sum::<usize>() as u64
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     proptest! {
         #![proptest_config(crate::seeded())]
+        /// `tiktoken-rs` wraps OpenAI's own code. It is too slow to count a reply before it is passed on.
         #[test]
-        fn the_count_is_the_tokenizers_own(text in "(the|A|b c|'s|'LL|  | |\n|\r\n|/|<p>|12|é|語|\u{301}){0,80}") {
-            prop_assert_eq!(super::count_in_halves(&text, 4), bpe_openai::o200k_base().count(text.as_str()) as u64);
+        fn the_tokens_are_those_of_openais_code(text in "(the|A|b c|'s|'LL|  | |\n|\r\n|/|<p>|12|é|語|\u{301}|<\\|endoftext\\|>|\\PC){0,80}") {
+            let theirs = tiktoken_rs::o200k_base_singleton().encode_ordinary(&text);
+            prop_assert_eq!(super::count_in_halves(&text, 4), theirs.len() as u64);
+            prop_assert_eq!(super::O200K.encode(&text), theirs);
         }
     }
 }

@@ -226,5 +226,5 @@ pub fn signal(child: &std::process::Child, signal: nix::sys::signal::Signal) {
 }
 
 pub fn o200k(text: &str) -> usize {
-    bpe_openai::o200k_base().count(text)
+    tiktoken::get_encoding("o200k_base").unwrap().count(text)
 }

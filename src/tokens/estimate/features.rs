@@ -6,6 +6,7 @@ use itertools::Itertools;
 use strum::{Display, EnumString};
 
 use super::pieces::{Piece, PieceKind, Seam, is_letter};
+use crate::tokens::o200k::O200K;
 
 /// A group and two numbers, whose meaning the group gives.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, derive_more::Display)]
@@ -151,8 +152,7 @@ fn of_run(text: &str, length: usize, mut add: impl FnMut(Feature, i64)) {
 }
 
 fn of_tokens(text: &str, style: Style, add: &mut impl FnMut(Feature, i64)) {
-    let bpe = &bpe_openai::o200k_base().bpe;
-    for (at, rank) in bpe.encode_via_backtracking(text.as_bytes()).into_iter().enumerate() {
+    for (at, rank) in O200K.encode(text).into_iter().enumerate() {
         let rarity = band(rank as usize / 256);
         add(Feature(Tokens, style as u32, u32::from(at == 0)), 1);
         add(Feature(Rank, style as u32, rarity), 1);
@@ -160,7 +160,8 @@ fn of_tokens(text: &str, style: Style, add: &mut impl FnMut(Feature, i64)) {
             add(Feature(Token, rank, 0), 1);
         }
         if matches!(style, Style::Lower | Style::Title | Style::Mixed) {
-            add(Feature(RankLength, rarity, bpe.token_len(rank).min(14) as u32), 1);
+            let length = O200K.decode(&[rank]).len();
+            add(Feature(RankLength, rarity, length.min(14) as u32), 1);
         }
     }
 }

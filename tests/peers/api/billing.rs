@@ -83,5 +83,5 @@ impl Cache {
 }
 
 pub(super) fn tokens(text: &str) -> u64 {
-    bpe_openai::o200k_base().count(text) as u64
+    tiktoken::get_encoding("o200k_base").unwrap().count(text) as u64
 }
