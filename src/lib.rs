@@ -30,7 +30,7 @@ mod wrap;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {
-    sys::supervisor::intercept().or_else(methods::intercept_pdf).unwrap_or_else(cli::main)
+    sys::start(|| methods::intercept_pdf().unwrap_or_else(cli::main))
 }
 
 /// Property tests try the same cases on every run.

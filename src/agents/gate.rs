@@ -12,7 +12,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::Instant;
 
 use crate::sessions::Session;
-use crate::sys::{LocalListener, LocalStream};
+use crate::sys::{LocalListener, LocalStream, listen_local};
 
 /// How long a reply waits for its response to be billed. A response that broke off never is, and
 /// the agent may wait for the reply before it tries again.
@@ -33,7 +33,7 @@ struct HeldReply {
 
 impl Gate {
     pub(super) fn open(socket: &Path) -> io::Result<Self> {
-        let listener = LocalListener::bind(socket)?;
+        let listener = listen_local(socket)?;
         Ok(Self { listener, arriving: FuturesUnordered::new(), held: Vec::new() })
     }
 

@@ -11,6 +11,7 @@ mod json;
 mod lock;
 mod logins;
 mod notes;
+mod program;
 mod toml;
 mod wrapping;
 
@@ -29,6 +30,7 @@ pub(crate) use file::{Edit, SettingsFile};
 pub(crate) use lock::SettingsLock;
 pub(crate) use logins::HeaderFile;
 pub(crate) use notes::Notes;
+pub(crate) use program::{OwnProgram, edited_settings};
 pub(crate) use wrapping::UsersServer;
 
 const NAME: &str = "agent-bench";

@@ -108,7 +108,8 @@ impl UsersServer<'_> {
     }
 
     fn runs_our(&self, subcommand: &str) -> bool {
-        Path::new(self.program()).ends_with(NAME) && self.argv.get(1) == Some(&subcommand)
+        let program = self.program().trim_end_matches(std::env::consts::EXE_SUFFIX);
+        Path::new(program).ends_with(NAME) && self.argv.get(1) == Some(&subcommand)
     }
 
     /// Where in `argv` the server's own command starts, if it is wrapped as we do it.

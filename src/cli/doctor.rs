@@ -3,11 +3,12 @@
 use anyhow::Result;
 use futures::StreamExt;
 use futures::future::{join_all, try_join_all};
+use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{Exit, show};
 use crate::agents::AgentKind;
-use crate::attach::{ClientKind, Notes, SettingsFile};
+use crate::attach::{ClientKind, OwnProgram, SettingsFile, edited_settings};
 use crate::bench::try_out;
 use crate::methods::browser::CHROMIUM;
 use crate::methods::{Failure, Mode, Need, Registry, Route, Spec, WEB_FETCH, ranker};
@@ -36,7 +37,7 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
         tokio::join!(methods, join_all(AgentKind::VARIANTS.iter().map(|kind| agent(*kind))));
     let mut document = Document::new(format!("agent-bench {}", env!("CARGO_PKG_VERSION")));
     let clients = Vec::from_iter(ClientKind::VARIANTS.iter().map(|client| attachment(*client)));
-    for (subject, findings) in [("Method", methods), ("Agent", agents), ("Settings of", clients)] {
+    for (subject, findings) in [("Method", methods), ("Agent", agents), ("Client", clients)] {
         let table = Table::of(&findings).text(subject, |f| f.0).text("State", |f| f.1);
         document.table(table.text("Details", |f| &f.2));
     }
@@ -121,11 +122,7 @@ async fn agent(kind: AgentKind) -> Finding<'static> {
 
 /// What `attach` has put in a client's settings.
 fn attachment(client: ClientKind) -> Finding<'static> {
-    let read = || {
-        let paths = [client.settings()?].into_iter().chain(Notes::read(client)?.projects());
-        paths.map(|path| SettingsFile::open(client, path)).collect::<Result<Vec<_>>>()
-    };
-    let files = match read() {
+    let files = match edited_settings(client) {
         Ok(files) => files,
         Err(error) => return (client.name(), "unreadable", format!("{error:#}")),
     };
@@ -135,14 +132,19 @@ fn attachment(client: ClientKind) -> Finding<'static> {
     let mut details = Vec::from_iter(entry.iter().map(|it| redact_command(&it.args).join(" ")));
     details.extend(wrapped.iter().map(|server| format!("wraps {}", server.name)));
     let programs = entry.iter().map(|it| it.program.as_str());
-    let gone =
-        programs.chain(wrapped.iter().map(|it| it.program())).find(|it| which::which(it).is_err());
+    let programs = Vec::from_iter(programs.chain(wrapped.iter().map(|it| it.program())).unique());
+    let gone = programs.iter().find(|it| which::which(it).is_err());
+    let is_outdated =
+        OwnProgram::find().is_ok_and(|ours| programs.iter().any(|it| ours.has_outdated(it)));
     let again = format!("run `agent-bench attach {}` again, or with --remove", client.name());
     let (state, fault) = match gone {
         _ if details.is_empty() => ("not attached", None),
         Some(program) => ("broken", Some(format!("{program} is gone: {again}"))),
         None if entry.as_ref().is_some_and(|entry| entry.is_required) => {
             ("attached", Some(format!("Codex will not start if we are uninstalled: {again}")))
+        }
+        None if is_outdated => {
+            ("attached", Some(format!("it runs a copy of another build of agent-bench: {again}")))
         }
         None => ("attached", None),
     };

@@ -80,6 +80,21 @@ enum Command {
     },
 }
 
+impl Command {
+    /// Its name, if it is of no use without starting other programs.
+    fn that_runs_other_programs(&self) -> Option<&'static str> {
+        match self {
+            Command::Run(_) => Some("run"),
+            Command::Pages(_) => Some("pages"),
+            Command::Steps(_) => Some("steps"),
+            Command::Calls(_) => Some("calls"),
+            Command::Wrap(_) => Some("wrap"),
+            Command::Attach(args) if args.wraps() => Some("attach --wrap"),
+            _ => None,
+        }
+    }
+}
+
 /// Every exit code but clap's 2 for a bad command line. `help/main.txt` tells them to users.
 #[derive(Debug, Clone, Copy)]
 enum Exit {
@@ -122,6 +137,9 @@ pub(crate) fn main() -> ExitCode {
 }
 
 async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
+    if let Some(name) = command.that_runs_other_programs() {
+        crate::sys::require_unix(&format!("`agent-bench {name}`"))?;
+    }
     let registry = || registry(config.as_deref());
     match command {
         Command::Run(args) => run::run(args, &registry()?).await,

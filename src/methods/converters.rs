@@ -8,7 +8,7 @@ use super::convert::{self, Conversion, FetchedPage};
 use super::python::Package;
 use super::{Failure, Need, Reply, Setup, Spec};
 use crate::notation::Format;
-use crate::sys::{Command, Program};
+use crate::sys::{Command, Program, apt_or_brew};
 
 pub(super) struct Converter {
     name: &'static str,
@@ -33,7 +33,11 @@ pub(super) static W3M: Converter = Converter {
     description: "Open a web page in w3m and return its text, with numbered links listed at the end. Scripts are not run.",
     invocation: "w3m -dump -T text/html -I UTF-8 -O UTF-8 -o display_link_number=1 < PAGE",
     departures: NUMBERED_LINKS,
-    program: Program { names: &["w3m"], variable: "W3M_BIN", install: "apt install w3m" },
+    program: Program {
+        names: &["w3m"],
+        variable: "W3M_BIN",
+        install: apt_or_brew("apt install w3m", "brew install w3m"),
+    },
     module: None,
     format: Format::Footnotes,
     skill: Some(include_str!("../../skills/browse-w3m/SKILL.md")),
@@ -49,7 +53,11 @@ pub(super) static LINKS: Converter = Converter {
     description: "Open a web page in Links and return its text, with numbered links listed at the end. Scripts are not run.",
     invocation: "links -dump -codepage utf-8 -html-assume-codepage utf-8 -html-hard-assume 1 -html-numbered-links 1 PAGE",
     departures: NUMBERED_LINKS,
-    program: Program { names: &["links"], variable: "LINKS_BIN", install: "apt install links" },
+    program: Program {
+        names: &["links"],
+        variable: "LINKS_BIN",
+        install: apt_or_brew("apt install links", "brew install links"),
+    },
     module: None,
     format: Format::Footnotes,
     skill: Some(include_str!("../../skills/browse-links/SKILL.md")),

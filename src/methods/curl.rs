@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{Failure, Need, Reply, Setup, Spec, fetch};
 use crate::notation::Format;
-use crate::sys::Program;
+use crate::sys::{Program, apt_or_brew};
 
 pub(super) fn spec() -> Spec {
     Spec {
@@ -19,8 +19,11 @@ pub(super) fn spec() -> Spec {
     }
 }
 
-pub(super) static CURL: Program =
-    Program { names: &["curl"], variable: "CURL_BIN", install: "apt install curl" };
+pub(super) static CURL: Program = Program {
+    names: &["curl"],
+    variable: "CURL_BIN",
+    install: apt_or_brew("apt install curl", "brew install curl"),
+};
 
 const REPORT: &str = "%{stderr}\n%{http_code}\t%{time_total}\t%{content_type}\t%{url_effective}";
 const UNSUPPORTED_PROTOCOL: i32 = 1;

@@ -9,7 +9,7 @@ use super::{Failure, Need, Reply, Setup, Spec, fetch};
 use crate::html::charset;
 use crate::meter::{Verdict, is_doubtful, judge};
 use crate::notation::Format;
-use crate::sys::{Program, memory, scratch};
+use crate::sys::{Program, apt_or_brew, memory, scratch};
 
 pub(super) fn spec() -> Spec {
     Spec {
@@ -22,8 +22,11 @@ pub(super) fn spec() -> Spec {
     }
 }
 
-pub(super) static LYNX: Program =
-    Program { names: &["lynx"], variable: "LYNX_BIN", install: "apt install lynx" };
+pub(super) static LYNX: Program = Program {
+    names: &["lynx"],
+    variable: "LYNX_BIN",
+    install: apt_or_brew("apt install lynx", "brew install lynx"),
+};
 
 /// Lynx follows a redirect to any protocol that it speaks. All go to the proxy, which refuses
 /// those that are not the web's.

@@ -4,7 +4,7 @@ use super::browser::{Browser, CHROMIUM};
 use super::python::{Package, PythonBrowser, PythonScript};
 use super::{Failure, Need, Spec};
 use crate::notation::Format;
-use crate::sys::{Command, Program};
+use crate::sys::{Command, Program, apt_or_brew};
 
 pub(super) fn playwright() -> Spec {
     Spec {
@@ -43,7 +43,7 @@ static SELENIUM_PACKAGE: Package = Package::new("selenium", "4.51.0", None);
 static CHROMEDRIVER: Program = Program {
     names: &["chromedriver"],
     variable: "CHROMEDRIVER_BIN",
-    install: "apt install chromium-driver",
+    install: apt_or_brew("apt install chromium-driver", "brew install --cask chromedriver"),
 };
 
 struct Playwright;

@@ -135,7 +135,7 @@ impl Server {
 
     async fn pass_gate(&self, id: &str) -> std::io::Result<()> {
         let Some(gate) = &self.options.gate else { return Ok(()) };
-        let mut socket = crate::sys::LocalStream::connect(gate).await?;
+        let mut socket = crate::sys::connect_local(gate).await?;
         socket.write_all(format!("{id}\n").as_bytes()).await?;
         socket.read_to_end(&mut Vec::new()).await.map(drop)
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::unix;
+use super::os;
 
 /// Looking more often would slow the tools down.
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -53,6 +53,7 @@ pub(super) fn note_started(supervisor: &Arc<u32>) {
     let _ = CALL.try_with(|call| call.started.lock().push(Arc::downgrade(supervisor)));
 }
 
+#[cfg(unix)]
 pub(super) fn note_ended(peak_kb: u64) {
     let _ = CALL.try_with(|call| call.ended_kb.fetch_max(peak_kb, Ordering::Relaxed));
 }
@@ -65,7 +66,7 @@ async fn sample() -> u64 {
     let supervisors = CALL.try_with(|call| [alive(&call.kept.0), alive(&call.started)].concat());
     match supervisors {
         Ok(ids) if !ids.is_empty() => {
-            tokio::task::spawn_blocking(move || unix::memory_below_kb(ids)).await.unwrap_or(0)
+            tokio::task::spawn_blocking(move || os::memory_below_kb(ids)).await.unwrap_or(0)
         }
         _ => 0,
     }

@@ -1,23 +1,52 @@
 //! All that depends on the operating system: processes, signals, sockets and file modes.
+//!
+//! `unix/` and `windows/` offer the same items, as `os`. The files beside them are written once,
+//! on top of those.
 
+mod command;
 pub(crate) mod memory;
-mod process;
 mod program;
 pub(crate) mod scratch;
 mod shared_file;
-pub(crate) mod supervisor;
+#[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows;
 mod write;
 
-pub(crate) use std::os::unix::{fs::symlink, process::parent_id};
+#[cfg(unix)]
+use unix as os;
+#[cfg(windows)]
+use windows as os;
 
-pub(crate) use process::{Child, Command, Output, error_summary, exit_code, stderr_summary};
-pub(crate) use program::{Missing, Program, expand, setting, variables_in};
+pub(crate) use command::{Command, Output, error_summary, stderr_summary};
+pub(crate) use os::{
+    CLAUDE_MANAGED_FOLDER, Child, LocalListener, LocalStream, connect_local, descriptor_limit,
+    exit_code, is_root, listen_local, make_executable, parent_id, start, symlink, termination,
+    unbuffered_stdout,
+};
+pub(crate) use program::{Missing, Program, apt_or_brew, expand, setting, variables_in};
 pub(crate) use shared_file::{SharedFile, finished_length};
-pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
-pub(crate) use unix::{
-    CLAUDE_MANAGED_FOLDER, Signal, descriptor_limit, is_root, termination, unbuffered_stdout,
-};
 pub(crate) use write::{
-    Appender, create_private_dir, link_target, make_executable, replace, replace_private,
+    Appender, create_private_dir, link_target, replace, replace_private, replace_program,
 };
+
+/// The signals that we catch or send. Every Unix gives them these numbers.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Signal {
+    Hangup = 1,
+    Interrupt = 2,
+    Kill = 9,
+    Terminate = 15,
+}
+
+/// A feature that runs other programs, asked for on Windows. Nothing there would end the
+/// programs, or the browsers that they start, if we were killed.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is not supported on Windows; run agent-bench in WSL for it")]
+pub(crate) struct Unsupported(String);
+
+/// Fails on Windows, in one line that names the feature.
+pub(crate) fn require_unix(feature: &str) -> Result<(), Unsupported> {
+    if cfg!(unix) { Ok(()) } else { Err(Unsupported(feature.to_owned())) }
+}

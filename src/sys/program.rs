@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use regex::regex;
 
-use super::{Command, Output};
+use super::{Command, Output, require_unix, scratch};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Program<'a> {
@@ -15,6 +15,11 @@ pub(crate) struct Program<'a> {
     /// The variable that overrides the search. It may hold a command with arguments.
     pub variable: &'a str,
     pub install: &'a str,
+}
+
+/// The command that installs a program here: Homebrew's on macOS, and Debian's elsewhere.
+pub(crate) const fn apt_or_brew(apt: &'static str, brew: &'static str) -> &'static str {
+    if cfg!(target_os = "macos") { brew } else { apt }
 }
 
 /// Why a program or a setting cannot be used, and what to do about it.
@@ -29,6 +34,7 @@ impl<'a> Program<'a> {
 
     pub(crate) fn find(&self) -> Result<Command, Missing> {
         let Self { names, variable, install } = self;
+        require_unix(self.name()).map_err(|unsupported| Missing(unsupported.to_string()))?;
         let missing = |advice| Missing(format!("{} is not installed: {advice}", self.name()));
         match setting(variable) {
             Some(setting) => parse(&setting).map(Command::new).ok_or_else(|| {
@@ -66,7 +72,12 @@ impl<'a> Program<'a> {
     async fn ask_version(&self) -> Result<Output, Missing> {
         let knows_one_dash_only = ["w3m", "links"].contains(&self.name());
         let flag = if knows_one_dash_only { "-version" } else { "--version" };
-        let command = self.find()?.arg(flag).scrubbed();
+        let mut command = self.find()?.arg(flag).scrubbed();
+        // links would make a folder for its settings in the user's home.
+        let home = (self.name() == "links").then(scratch::folder).and_then(Result::ok);
+        if let Some(home) = &home {
+            command = command.env("HOME", home.path());
+        }
         let output = tokio::time::timeout(Duration::from_secs(20), command.output(&[], 1 << 16));
         let output = output.await.map_err(|_| self.fails("no answer within 20 s"))?;
         output.map_err(|error| self.fails(error))

@@ -4,25 +4,24 @@
 //! the lease, is held by us and by every supervisor.
 
 use std::io::{self, PipeWriter};
-use std::os::fd::OwnedFd;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{ExitCode, Stdio};
 
+use bstr::{ByteSlice, ByteVec};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
-use super::{SharedFile, supervisor, unix};
+use super::{SharedFile, os};
 
+/// The first argument of a sweeper.
+pub(super) const SWEEP: &str = "__sweep";
 const PREFIX: &str = "agent-bench-";
-/// In the root: a link to a [`SharedFile`] that the sweeper mends.
+/// In the root: the path of a [`SharedFile`] that the sweeper mends.
 const TO_MEND: &str = "to-mend";
-/// Chromium puts a socket below its TMPDIR, and a socket's path holds only about 104 bytes.
-const LONGEST_BASE: usize = 32;
 
 struct Root {
     path: PathBuf,
+    #[cfg_attr(windows, expect(dead_code, reason = "it is only held: there are no supervisors"))]
     lease: PipeWriter,
 }
 
@@ -38,11 +37,12 @@ pub(crate) fn folder() -> io::Result<TempDir> {
 }
 
 pub(super) fn leave_to_mend(file: &Path) -> io::Result<()> {
-    with_root(|root| super::symlink(file, root.path.join(TO_MEND)))
+    with_root(|root| std::fs::write(root.path.join(TO_MEND), Vec::from_path_lossy(file)))
 }
 
-pub(super) fn lease() -> io::Result<OwnedFd> {
-    with_root(|root| Ok(root.lease.try_clone()?.into()))
+#[cfg(unix)]
+pub(super) fn lease() -> io::Result<PipeWriter> {
+    with_root(|root| root.lease.try_clone())
 }
 
 fn with_root<T>(action: impl FnOnce(&Root) -> io::Result<T>) -> io::Result<T> {
@@ -54,30 +54,31 @@ fn with_root<T>(action: impl FnOnce(&Root) -> io::Result<T>) -> io::Result<T> {
 }
 
 fn create_root() -> io::Result<Root> {
-    let base = std::env::temp_dir();
-    let base = if base.as_os_str().len() > LONGEST_BASE { "/tmp".into() } else { base };
-    let folder = tempfile::Builder::new()
-        .prefix(PREFIX)
-        .permissions(std::fs::Permissions::from_mode(0o700))
-        .tempdir_in(base)?;
+    let folder = os::with_mode(0o700).prefix(PREFIX).tempdir_in(os::temporary_folder())?;
     let (watched, lease) = io::pipe()?;
-    std::process::Command::new(unix::own_executable()?)
-        .arg(supervisor::SWEEP)
+    os::detach(&mut std::process::Command::new(os::own_executable()?))
+        .arg(SWEEP)
         .arg(folder.path())
         .stdin(watched)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .process_group(0)
         .spawn()?;
     Ok(Root { path: folder.keep(), lease })
 }
 
-/// The sweeper's whole life.
-pub(super) fn sweep(root: &Path) -> io::Result<()> {
+/// Is the sweeper, if the arguments ask for that.
+pub(super) fn intercept() -> Option<ExitCode> {
+    let mut args = std::env::args_os().skip(1);
+    args.next().filter(|role| role == SWEEP)?;
+    Some(if sweep(args.next()?.as_ref()).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn sweep(root: &Path) -> io::Result<()> {
     if !root.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX)) {
         return Err(io::ErrorKind::InvalidInput.into());
     }
     io::copy(&mut io::stdin(), &mut io::sink())?;
-    let mended = root.join(TO_MEND).read_link().map_or(Ok(()), |file| SharedFile::mend(&file));
+    let mended = std::fs::read(root.join(TO_MEND))
+        .map_or(Ok(()), |file| SharedFile::mend(&file.to_path_lossy()));
     std::fs::remove_dir_all(root).and(mended)
 }

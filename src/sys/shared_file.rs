@@ -5,11 +5,10 @@
 //! half that was written. If nobody else does, our sweeper does.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::scratch;
+use super::{os, scratch};
 
 /// Holds the lock until it is dropped.
 pub(crate) struct SharedFile {
@@ -21,7 +20,8 @@ impl SharedFile {
     /// A new file is private to the user.
     pub(crate) fn lock(path: &Path) -> io::Result<Self> {
         path.parent().map_or(Ok(()), super::create_private_dir)?;
-        let file = File::options().append(true).create(true).mode(0o600).open(path)?;
+        // Windows can neither lock nor cut a file that is open only for appending.
+        let file = os::private_file().write(true).create(true).truncate(false).open(path)?;
         file.lock()?;
         let mut shared = Self { file, note: note_of(path) };
         if shared.note.exists() {
@@ -41,7 +41,7 @@ impl SharedFile {
     }
 
     pub(crate) fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let before = self.file.metadata()?.len();
+        let before = self.file.seek(SeekFrom::End(0))?;
         std::fs::write(&self.note, format!("{before} {}", before + bytes.len() as u64))?;
         self.file.write_all(bytes)?;
         std::fs::remove_file(&self.note)

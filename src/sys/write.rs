@@ -1,22 +1,17 @@
 //! Writing files: in one step, private to the user, or as lines that several processes append.
 
-use std::fs::{DirBuilder, File, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::{
-    DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown,
-};
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
+use super::os;
 
-pub(crate) fn make_executable(path: &Path) -> io::Result<()> {
-    std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    os::private_dirs().recursive(true).create(path)
 }
 
 /// Replaces a file in one step, so that a crash leaves the old one or the new one.
@@ -31,6 +26,12 @@ pub(crate) fn replace_private(path: &Path, content: &[u8]) -> Result<()> {
     replace_with_mode(path, content, 0o600)
 }
 
+/// As [`replace_private`], for a file that is to be run.
+pub(crate) fn replace_program(path: &Path, content: &[u8]) -> Result<()> {
+    path.parent().map_or(Ok(()), create_private_dir)?;
+    replace_with_mode(path, content, 0o700)
+}
+
 /// Where a chain of links ends, whether or not a file is there.
 pub(crate) fn link_target(path: &Path) -> PathBuf {
     const MOST_LINKS: usize = 40;
@@ -43,16 +44,11 @@ fn replace_with_mode(path: &Path, content: &[u8], new_mode: u32) -> Result<()> {
     let write = || -> io::Result<()> {
         let path = link_target(&std::path::absolute(path)?);
         let folder = path.parent().unwrap_or(&path);
-        let mut draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(new_mode))
-            .tempfile_in(folder)?;
-        if let Ok(old) = path.metadata() {
-            // A new file could not stand in for one that has other names, or is someone else's.
-            if old.nlink() > 1 || fchown(draft.as_file(), Some(old.uid()), Some(old.gid())).is_err()
-            {
-                return std::fs::write(&path, content);
-            }
-            draft.as_file().set_permissions(old.permissions())?;
+        let mut draft = os::with_mode(new_mode).tempfile_in(folder)?;
+        if let Ok(old) = path.metadata()
+            && !os::copy_identity(&old, draft.as_file())?
+        {
+            return std::fs::write(&path, content);
         }
         draft.write_all(content)?;
         draft.persist(&path).map(drop).map_err(Into::into)
@@ -71,7 +67,7 @@ impl Appender {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let open = || {
             path.parent().map_or(Ok(()), create_private_dir)?;
-            File::options().read(true).append(true).create(true).mode(0o600).open(path)
+            os::private_file().read(true).append(true).create(true).open(path)
         };
         let file = open().with_context(|| format!("cannot write {}", path.display()))?;
         Ok(Self { path: path.to_owned(), file: Mutex::new(file) })
@@ -82,7 +78,7 @@ impl Appender {
         let mut line = serde_json::to_vec(record)?;
         line.push(b'\n');
         let mut file = self.file.lock();
-        let written = file.lock().and_then(|()| {
+        let written = os::lock_to_append(&file).and_then(|()| {
             // A full disk or a power cut may have torn the last line; do not join ours to it.
             if ends_mid_line(&file)? {
                 line.insert(0, b'\n');
@@ -94,9 +90,10 @@ impl Appender {
     }
 }
 
-fn ends_mid_line(file: &File) -> io::Result<bool> {
+fn ends_mid_line(mut file: &File) -> io::Result<bool> {
     let Some(offset) = file.metadata()?.len().checked_sub(1) else { return Ok(false) };
     let mut last = [0];
-    file.read_exact_at(&mut last, offset)?;
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(&mut last)?;
     Ok(last != *b"\n")
 }

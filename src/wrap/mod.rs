@@ -52,7 +52,7 @@ pub(crate) async fn relay(command: &Command, recorder: Recorder) -> Result<ExitS
         () = abandoned => {}
     }
     if tokio::time::timeout(GRACE, child.wait()).await.is_err() {
-        child.signal(crate::sys::Signal::SIGKILL).await;
+        child.signal(crate::sys::Signal::Kill).await;
     }
     let status = child.wait().await?;
     child.kill().await;

@@ -129,7 +129,7 @@ impl Stream {
 
 impl Monitor for Stream {
     const OUTPUT: &'static str = "stream.jsonl";
-    const INTERRUPT: Option<Signal> = Some(Signal::SIGINT);
+    const INTERRUPT: Option<Signal> = Some(Signal::Interrupt);
 
     fn hear(&mut self, line: &str) {
         let completed = self.reader.session.completed().count();

@@ -8,7 +8,9 @@ use anyhow::{Context, Result};
 
 use super::gateway::LoginFlags;
 use super::{Exit, Methods, choice, note, print};
-use crate::attach::{ClientKind, Edit, HeaderFile, Notes, OwnCommand, SettingsFile, SettingsLock};
+use crate::attach::{
+    ClientKind, Edit, HeaderFile, Notes, OwnCommand, OwnProgram, SettingsFile, SettingsLock,
+};
 use crate::meter::ledger;
 use crate::methods::Registry;
 use crate::net::AllowedHost;
@@ -53,6 +55,12 @@ pub(super) struct Args {
     logins: LoginFlags,
 }
 
+impl Args {
+    pub(super) fn wraps(&self) -> bool {
+        self.wrap.is_some()
+    }
+}
+
 /// What is to be done to one file, and what to tell the user of it.
 struct Plan<'a> {
     file: &'a SettingsFile,
@@ -69,7 +77,8 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     if args.remove {
         return remove::remove(&args, path, &mut notes).map(|()| Exit::Done);
     }
-    let ours = ours()?;
+    let program = OwnProgram::find()?;
+    let ours = ours(&program)?;
     let own = SettingsFile::open(client, path)?;
     let project = args.wrap.as_ref().and_then(|_| client.project_settings());
     let project = match project.map(|path| SettingsFile::open(client, path)).transpose() {
@@ -84,6 +93,15 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let headers = args.plan_server(&mut plans[0], &ours, registry)?;
     let left = args.plan_wrapping(&mut plans, &ours)?;
 
+    let copy = program.path().display();
+    if args.print && program.needs_copy() {
+        note(&format!("Without --print, agent-bench is copied to {copy}."));
+    } else if plans.iter().any(|plan| !plan.edits.is_empty()) && program.install()? {
+        note(&format!(
+            "Copied agent-bench to {copy}, so that the settings outlast this package's folder. \
+             After an upgrade, run `attach` again to renew the copy."
+        ));
+    }
     let mut changed = false;
     for Plan { file, edits, changes } in plans.iter().filter(|plan| !plan.edits.is_empty()) {
         let place = file.path.display();
@@ -120,7 +138,7 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn ours() -> Result<OwnCommand> {
+fn ours(program: &OwnProgram) -> Result<OwnCommand> {
     let text = |path: std::path::PathBuf| {
         path.into_os_string().into_string().ok().context("our path is not UTF-8")
     };
@@ -131,5 +149,5 @@ fn ours() -> Result<OwnCommand> {
     } else {
         vec![]
     };
-    Ok(OwnCommand { program: text(std::env::current_exe()?)?, flags })
+    Ok(OwnCommand { program: text(program.path().to_owned())?, flags })
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::Args;
-use crate::attach::{HeaderFile, Notes, SettingsFile};
+use crate::attach::{HeaderFile, Notes, OwnProgram, SettingsFile};
 use crate::cli::{note, print};
 use crate::text::inert;
 
@@ -41,6 +41,9 @@ pub(super) fn remove(args: &Args, own: PathBuf, notes: &mut Notes) -> Result<()>
     }
     if !args.print {
         HeaderFile::of(args.client)?.save(&[])?;
+        if let Some(copy) = OwnProgram::remove_unused_copy()? {
+            note(&format!("Removed {}, which no client needs any more.", copy.display()));
+        }
     }
     if !found {
         note(&format!("agent-bench is not in {}.", own.display()));

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::methods::{Failure, Setup};
 use crate::net::Proxy;
-use crate::sys::{Command, Program, is_root, scratch};
+use crate::sys::{Command, Program, apt_or_brew, is_root, scratch};
 
 pub(crate) static CHROMIUM: Program = Program {
     names: &[
@@ -17,7 +17,7 @@ pub(crate) static CHROMIUM: Program = Program {
         "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
     ],
     variable: "CHROMIUM_BIN",
-    install: "apt install chromium",
+    install: apt_or_brew("apt install chromium", "brew install --cask google-chrome"),
 };
 
 /// A page brings its images, fonts and scripts along, so a browser may download this many times

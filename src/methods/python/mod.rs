@@ -6,12 +6,15 @@ use std::process::Stdio;
 use std::sync::OnceLock;
 
 use super::Failure;
-use crate::sys::{Command, Program};
+use crate::sys::{Command, Program, apt_or_brew};
 
 pub(super) use script::{PythonBrowser, PythonScript};
 
-static PYTHON: Program =
-    Program { names: &["python3"], variable: "PYTHON_BIN", install: "apt install python3" };
+static PYTHON: Program = Program {
+    names: &["python3"],
+    variable: "PYTHON_BIN",
+    install: apt_or_brew("apt install python3", "brew install python"),
+};
 static UV: Program = Program { names: &["uv"], variable: "UV_BIN", install: "pip install uv" };
 
 pub(crate) struct Package {

@@ -1,23 +1,15 @@
-//! Child processes. Every tool and agent that we start runs under a supervisor, which kills it and all
-//! its descendants when our end of a socket closes: on drop, on exit, or when we are killed.
+//! Running another program: its arguments and environment, and collecting what it prints.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
-use std::sync::Arc;
 use std::time::Duration;
 
-use command_fds::{CommandFdExt, FdMapping};
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, Lines};
-use tokio::net::UnixStream;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
-use super::supervisor::{self, SupervisorEvent};
-use super::{Signal, memory, scratch, unix};
+use super::{Child, os};
 
 /// What a wrapped tool may see of our environment. Keys and proxy settings are left out.
 const HARMLESS: &[&str] = &[
@@ -40,12 +32,14 @@ const HARMLESS: &[&str] = &[
     "PYENV_ROOT",
     "PYENV_VERSION",
     "VIRTUAL_ENV",
+    "SYSTEMROOT",
+    "AGENT_BENCH_NO_SUBREAPER",
 ];
 
 /// How long to keep reading after exit, in case a daemon inherited the pipes and holds them open.
 const DRAIN: Duration = Duration::from_millis(200);
 
-/// A command to run under a supervisor. It inherits our environment unless `scrubbed`.
+/// A command whose processes never outlive us. It inherits our environment unless `scrubbed`.
 #[derive(Debug, Clone)]
 pub(crate) struct Command {
     argv: Vec<OsString>,
@@ -62,7 +56,7 @@ impl Command {
 
     /// Our own binary.
     pub(crate) fn own() -> io::Result<Self> {
-        Ok(Self::new([unix::own_executable()?]))
+        Ok(Self::new([os::own_executable()?]))
     }
 
     pub(crate) fn argv(&self) -> &[OsString] {
@@ -107,50 +101,25 @@ impl Command {
 
     /// Starts the command with all three streams piped.
     pub(crate) async fn spawn(&self) -> io::Result<(Child, Pipes)> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let mut command = tokio::process::Command::new(unix::own_executable()?);
-        command.arg(supervisor::SUPERVISE).args(&self.argv);
+        Child::spawn(self).await
+    }
+
+    /// Gives `process` this command's environment and folder, and pipes for its streams.
+    pub(super) fn configure(&self, process: &mut tokio::process::Command) {
         if self.scrubbed {
             let kept = HARMLESS.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-            command.env_clear().envs(kept);
+            process.env_clear().envs(kept);
         }
         for (name, value) in &self.env {
             match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
+                Some(value) => process.env(name, value),
+                None => process.env_remove(name),
             };
         }
         if let Some(dir) = &self.dir {
-            command.current_dir(dir);
+            process.current_dir(dir);
         }
-        let fds = vec![
-            FdMapping { parent_fd: theirs.into(), child_fd: supervisor::LIFELINE_FD },
-            FdMapping { parent_fd: scratch::lease()?, child_fd: supervisor::LEASE_FD },
-        ];
-        command.fd_mappings(fds).map_err(io::Error::other)?;
-        // In its own group, the supervisor survives a kill aimed at ours and can do its job.
-        command.process_group(0);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut supervisor = command.spawn()?;
-        drop(command);
-
-        let pipes = Pipes {
-            stdin: supervisor.stdin.take().expect("stdin is piped"),
-            stdout: supervisor.stdout.take().expect("stdout is piped"),
-            stderr: supervisor.stderr.take().expect("stderr is piped"),
-        };
-        ours.set_nonblocking(true)?;
-        let (events, lifeline) = UnixStream::from_std(ours)?.into_split();
-        let events = BufReader::new(events).lines();
-        let id = Arc::new(supervisor.id().unwrap_or_default());
-        memory::note_started(&id);
-        let mut child = Child { supervisor, _id: id, events, lifeline, status: None };
-        match child.next_event().await? {
-            SupervisorEvent::Failed(cause) => {
-                Err(io::Error::other(format!("cannot start {}: {cause}", self.argv[0].display())))
-            }
-            _ => Ok((child, pipes)),
-        }
+        process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     }
 
     /// Runs the command to its end with `input` on stdin. More than `cap` bytes on either output
@@ -206,14 +175,12 @@ pub(crate) struct Pipes {
 }
 
 impl Pipes {
-    /// Stdin, stdout and stderr, for threads that block on them.
-    pub(crate) fn into_files(self) -> io::Result<[File; 3]> {
-        let fds = [
-            self.stdin.into_owned_fd()?,
-            self.stdout.into_owned_fd()?,
-            self.stderr.into_owned_fd()?,
-        ];
-        Ok(fds.map(File::from))
+    pub(super) fn take(process: &mut tokio::process::Child) -> Self {
+        Self {
+            stdin: process.stdin.take().expect("stdin is piped"),
+            stdout: process.stdout.take().expect("stdout is piped"),
+            stderr: process.stderr.take().expect("stderr is piped"),
+        }
     }
 }
 
@@ -233,54 +200,7 @@ impl Output {
     }
 }
 
-/// A running command. Dropping it kills the command and everything that it started.
-pub(crate) struct Child {
-    supervisor: tokio::process::Child,
-    /// The supervisor's, by which [`memory`] finds the processes for as long as this lives.
-    _id: Arc<u32>,
-    events: Lines<BufReader<OwnedReadHalf>>,
-    lifeline: OwnedWriteHalf,
-    status: Option<ExitStatus>,
-}
-
-impl Child {
-    /// Waits for the command itself, not for its descendants. Cancel-safe.
-    pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
-        loop {
-            if let Some(status) = self.status {
-                return Ok(status);
-            }
-            if let SupervisorEvent::Exited { status: raw, peak_kb } = self.next_event().await? {
-                memory::note_ended(peak_kb);
-                self.status = Some(ExitStatus::from_raw(raw));
-            }
-        }
-    }
-
-    /// Signals the command alone. Does nothing once it has ended.
-    pub(crate) async fn signal(&mut self, signal: Signal) {
-        let _ = self.lifeline.write_all(&[signal as u8]).await;
-    }
-
-    /// Kills whatever is left, and returns when it is gone.
-    pub(crate) async fn kill(mut self) {
-        drop(self.lifeline);
-        let _ = self.supervisor.wait().await;
-    }
-
-    async fn next_event(&mut self) -> io::Result<SupervisorEvent> {
-        let line = self.events.next_line().await?;
-        let line = line.ok_or_else(|| io::Error::other("the process supervisor died"))?;
-        Ok(serde_json::from_str(&line)?)
-    }
-}
-
-/// The status as a shell reports it.
-pub(crate) fn exit_code(status: ExitStatus) -> u8 {
-    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
-}
-
-/// Drains a stream, such as a child's stderr, and gives its [`complaint`].
+/// Drains a stream, such as a child's stderr, and gives its [`error_summary`].
 pub(crate) async fn stderr_summary(mut stream: impl AsyncRead + Unpin) -> Option<String> {
     const KEPT: usize = 8192;
     let mut tail = Vec::with_capacity(2 * KEPT);

@@ -1,0 +1,92 @@
+//! Linux and macOS.
+
+mod child;
+mod descendants;
+mod files;
+mod supervisor;
+
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use nix::sys::resource::{Resource, getrlimit};
+use tokio::signal::unix::SignalKind;
+
+use super::{Signal, scratch};
+
+pub(crate) use std::os::unix::{fs::symlink, process::parent_id};
+
+pub(crate) use child::{Child, exit_code};
+pub(super) use descendants::memory_below_kb;
+pub(crate) use files::make_executable;
+pub(super) use files::{
+    copy_identity, lock_to_append, private_dirs, private_file, temporary_folder, with_mode,
+};
+pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
+
+/// Where an administrator puts settings for Claude Code.
+pub(crate) const CLAUDE_MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode"
+} else {
+    "/etc/claude-code"
+};
+
+/// Runs the helper role that the arguments name, or else `main`.
+pub(crate) fn start(main: fn() -> ExitCode) -> ExitCode {
+    supervisor::intercept().or_else(scratch::intercept).unwrap_or_else(main)
+}
+
+pub(crate) fn is_root() -> bool {
+    nix::unistd::geteuid().is_root()
+}
+
+/// How many files, pipes and sockets this process may have open at once.
+pub(crate) fn descriptor_limit() -> usize {
+    getrlimit(Resource::RLIMIT_NOFILE).map_or(256, |(soft, _)| soft.min(1 << 20) as usize)
+}
+
+/// Takes over SIGINT, SIGTERM and SIGHUP; the future gives the first that arrives.
+pub(crate) fn termination() -> io::Result<impl Future<Output = Signal>> {
+    let mut interrupt = tokio::signal::unix::signal(SignalKind::interrupt())?;
+    let mut terminate = tokio::signal::unix::signal(SignalKind::terminate())?;
+    let mut hangup = tokio::signal::unix::signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => Signal::Interrupt,
+            _ = terminate.recv() => Signal::Terminate,
+            _ = hangup.recv() => Signal::Hangup,
+        }
+    })
+}
+
+/// This very binary. Linux can still run it after an upgrade has removed the file.
+pub(super) fn own_executable() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    if path.exists() {
+        Ok(path)
+    } else if cfg!(target_os = "linux") {
+        Ok("/proc/self/exe".into())
+    } else {
+        Err(io::Error::other("agent-bench was moved or removed while it ran; start it again"))
+    }
+}
+
+/// In a process group of its own, a helper survives a kill that is aimed at ours.
+pub(super) fn detach(helper: &mut std::process::Command) -> &mut std::process::Command {
+    helper.process_group(0)
+}
+
+pub(crate) fn listen_local(socket: &Path) -> io::Result<LocalListener> {
+    LocalListener::bind(socket)
+}
+
+pub(crate) async fn connect_local(socket: &Path) -> io::Result<LocalStream> {
+    LocalStream::connect(socket).await
+}
+
+/// Rust's own stdout would split each line into two writes.
+pub(crate) fn unbuffered_stdout() -> io::Result<std::fs::File> {
+    Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
+}
