@@ -21,21 +21,21 @@ pub(super) struct Common {
     /// The results folder [default: a new one under results/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// The seed of all that is drawn at random, and of the practice site's facts [default: 1]
+    /// Seed for all random choices, and for the practice site's generated content [default: 1]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// A private host that tools may reach, beside those that they are sent to
+    /// Let tools reach this private host, in addition to the hosts that the tasks name
     #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',')]
     allow_host: Vec<AllowedHost>,
-    /// Keep the reader from rendering in Chromium a page that needs scripts
+    /// Do not let the reader use Chromium for pages that need JavaScript
     #[arg(long)]
     no_render: bool,
     #[command(flatten)]
     gateway: GatewayFlags,
-    /// Run only this share of the trials, from 1; `report` merges the shares
+    /// Split the trials into N shards and run only shard I (1 to N); `report` merges shards
     #[arg(long, value_name = "I/N", help_heading = "Scale")]
     shard: Option<Shard>,
-    /// Finish the run in --out, or the latest, and repeat no finished trial
+    /// Resume the run in --out, or else the latest run, skipping finished trials
     #[arg(long, help_heading = "Scale")]
     pub resume: bool,
     #[command(flatten)]

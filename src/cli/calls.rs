@@ -18,23 +18,23 @@ use crate::results::calls::{CallsSettings, MeasuredCall, SERVER};
 use crate::text::{Named, Secrets, plural, redact_command};
 use crate::tokens::Tokenizer;
 
-/// Make a list of calls to any stdio MCP server, and report their tokens and its definitions'
+/// Count the tokens in any stdio MCP server's tool definitions and replies
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/calls.txt"))]
 pub(super) struct Args {
-    /// The calls to make, in order [default: none, to measure the definitions alone]
+    /// JSON file of the calls to make, in order [default: none; measure only the tool definitions]
     #[arg(long, value_name = "FILE", value_parser = absolute)]
     tasks: Option<PathBuf>,
-    /// Exit 4 if a call returns more than this
+    /// Exit 4 if any call returns more than this many tokens
     #[arg(long, value_name = "TOKENS", value_parser = token_count)]
     budget: Option<u64>,
     /// The results folder [default: a new one under results/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// How tokens are counted
+    /// Tokenizer to count with
     #[arg(long, value_name = "NAME", default_value = "o200k", value_parser = choice::<Tokenizer>())]
     tokenizer: Tokenizer,
-    /// The longest that the start, or a call, may take
+    /// Time limit for the server's startup, and for each call
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = time_limit)]
     timeout: Duration,
     #[command(flatten)]

@@ -12,17 +12,17 @@ use crate::results::Folder;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  agent-bench compare results/main results/branch --threshold 5")]
 pub(super) struct Args {
-    /// The baseline
+    /// The baseline results folder
     a: PathBuf,
-    /// The results to judge
+    /// The results folder to check against the baseline
     b: PathBuf,
-    /// The most that tokens may rise
+    /// A rise in tokens of more than this percentage is a regression
     #[arg(long, value_name = "PERCENT", default_value = "10", value_parser = share)]
     threshold: f64,
-    /// The most that a page's coverage may fall
+    /// A drop in a page's coverage of more than this many percentage points is a regression
     #[arg(long, value_name = "POINTS", default_value = "5", value_parser = share)]
     coverage_threshold: f64,
-    /// Compare runs of two different agents, whose own prompts differ
+    /// Allow comparing runs of different agents, although each adds its own prompt to the tokens
     #[arg(long)]
     across_agents: bool,
 }

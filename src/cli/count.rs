@@ -21,7 +21,7 @@ const API_MODEL: &str = "claude-opus-5";
 pub(super) struct Args {
     /// Text, or a PNG, JPEG, GIF or WebP image [default: stdin, as with -]
     file: Option<PathBuf>,
-    /// How to count
+    /// Tokenizer to count with
     #[arg(long, value_name = "NAME", value_parser = counters(), required_unless_present = "model")]
     tokenizer: Option<Counter>,
     #[arg(long, value_name = "ID", help = format!(

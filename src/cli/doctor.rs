@@ -22,7 +22,7 @@ type Finding<'a> = (&'a str, &'static str, String);
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  agent-bench doctor")]
 pub(super) struct Args {
-    /// Also have each local method open a blank page, which starts every browser
+    /// Also test each local method on a blank page; this starts every browser
     #[arg(long)]
     thorough: bool,
 }

@@ -14,10 +14,10 @@ const HEADING: &str = "Recordings and logins";
 
 #[derive(clap::Args)]
 pub(super) struct GatewayFlags {
-    /// Add all that the tools fetch to this WARC, private pages too
+    /// Append everything the tools fetch, including private pages, to this WARC file
     #[arg(long, value_name = "FILE", conflicts_with = "replay", help_heading = HEADING)]
     record: Option<PathBuf>,
-    /// Answer the tools from this WARC, WACZ or HAR, and reach no site
+    /// Serve the tools' requests from this WARC, WACZ or HAR file instead of the network
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     replay: Option<PathBuf>,
     #[command(flatten)]
@@ -26,10 +26,11 @@ pub(super) struct GatewayFlags {
 
 #[derive(clap::Args)]
 pub(super) struct LoginFlags {
-    /// Log the tools in with a cookies.txt, or Playwright's storage state
+    /// Send cookies from this cookies.txt or Playwright storage state file
     #[arg(long, value_name = "FILE", help_heading = HEADING)]
     cookies: Option<String>,
-    /// Add a header for one host; ${NAME} stands for a variable, and @FILE for a list of headers
+    /// Add a header to requests for one host; ${NAME} expands an environment variable, and @FILE
+    /// reads headers from a file
     #[arg(long, value_name = "HOST=NAME: VALUE", help_heading = HEADING)]
     header: Vec<String>,
 }

@@ -43,7 +43,7 @@ use crate::text::{Named, inert};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// A file of your own methods [default: ~/.agent-bench/agent-bench.toml]
+    /// TOML file that defines your own methods [default: ~/.agent-bench/agent-bench.toml]
     #[arg(
         long,
         global = true,
@@ -71,7 +71,7 @@ enum Command {
     Ranker(ranker::Args),
     Doctor(doctor::Args),
     Schema(schema::Args),
-    /// Print a script that completes commands and flags in a shell
+    /// Print a shell completion script
     #[command(
         after_help = "Example:\n  agent-bench completions bash > ~/.local/share/bash-completion/completions/agent-bench"
     )]
@@ -268,7 +268,7 @@ fn one_or_more<N: std::str::FromStr + From<u8> + Ord>(text: &str) -> Result<N, &
 /// How much of a report goes to the terminal.
 #[derive(clap::Args, Clone, Copy)]
 struct Printing {
-    /// Print the whole report, with a row for each trial, as report.md has it
+    /// Print the full report, as in report.md, with a row for each trial
     #[arg(long, alias = "rows")]
     details: bool,
 }
@@ -282,7 +282,7 @@ impl Printing {
 /// `--method`, which every subcommand spells the same way.
 #[derive(clap::Args)]
 struct Methods {
-    /// Methods to use, as a comma list or repeated; `doctor` lists them
+    /// Methods (web-reading tools) to use, comma-separated or repeated; `doctor` lists them
     #[arg(long = "method", alias = "tools", value_name = "M", value_delimiter = ',')]
     names: Vec<String>,
 }

@@ -16,11 +16,11 @@ use crate::results::pages::{PagesSettings, View, ViewOutcome};
 use crate::results::{TaskSource, TypedUrl};
 use crate::tokens::Tokenizer;
 
-/// View pages with every method, and report tokens beside how much content arrived
+/// Fetch pages with each method, and compare token counts and content coverage
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/pages.txt"))]
 pub(super) struct Args {
-    /// Pages to view, or saved pages [default: the practice site's, or those of --replay]
+    /// URLs or saved HTML files [default: the practice site's pages, or those in --replay]
     #[arg(value_name = "URL")]
     urls: Vec<String>,
     /// A task file, or a plain list of URLs
@@ -31,25 +31,25 @@ pub(super) struct Args {
     suite: Option<String>,
     #[command(flatten)]
     common: Common,
-    /// Views of each page with each method [default: 1]
+    /// How many times each method fetches each page [default: 1]
     #[arg(long, alias = "trials", value_name = "N",  value_parser = one_or_more::<u32>)]
     repeats: Option<u32>,
-    /// Only this many pages, drawn by the seed
+    /// Use a random sample of this many pages, chosen by --seed
     #[arg(long, value_name = "N", value_parser = one_or_more::<usize>)]
     sample: Option<usize>,
-    /// How tokens are counted [default: o200k]
+    /// Tokenizer to count with [default: o200k]
     #[arg(long, value_name = "NAME",  value_parser = choice::<Tokenizer>())]
     tokenizer: Option<Tokenizer>,
-    /// Price screenshots by the vendors' earlier formulas
+    /// Count screenshot tokens with the vendors' older image formulas
     #[arg(long)]
     older_image_formula: bool,
     /// Do not save what the methods returned
     #[arg(long)]
     no_outputs: bool,
-    /// Where an export of the practice site, made with the same seed, is published
+    /// Use the practice site published at this URL (from `site --export`, with the same seed)
     #[arg(long, value_name = "URL")]
     site_url: Option<String>,
-    /// The wait before each view of a public page [default: 1]
+    /// Delay before each fetch of a public page [default: 1]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pause: Option<Duration>,
 }

@@ -7,14 +7,14 @@ use super::{Exit, note};
 use crate::methods::ranker;
 use crate::net::address;
 
-/// Download a 91 MB model, with which the reader finds a question's answer by its meaning
+/// Download a 91 MB model that adds semantic search to the `reader` method
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  agent-bench ranker\n  agent-bench ranker --remove")]
 pub(super) struct Args {
     /// The model hub, or a mirror of it
     #[arg(long, value_name = "URL", env = "HF_ENDPOINT", hide_env_values = true, default_value = "https://huggingface.co", value_parser = address::parse)]
     hub: Url,
-    /// Delete the model, so that the reader matches words alone
+    /// Delete the model; the reader goes back to keyword matching
     #[arg(long)]
     remove: bool,
 }

@@ -9,26 +9,27 @@ use crate::report::{Modelling, Report, export, publish};
 use crate::results::{BenchmarkKind, Folder, merge};
 use crate::text::plural;
 
-/// Draw a report again from saved rows, merge shards, or export rows
+/// Regenerate a report from saved results, merge shards, or export the results
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/report.txt"))]
 pub(super) struct Args {
     /// Results folders [default: the latest under results/]
     #[arg(value_name = "DIR")]
     dirs: Vec<PathBuf>,
-    /// Write here, and leave the folders as they are; runs are merged into a full results folder
+    /// Write to this folder, leaving the input folders unchanged; several runs are merged into one
+    /// complete results folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Print the rows as CSV, in place of the report
+    /// Print the result rows as CSV instead of the report
     #[arg(long)]
     csv: bool,
     /// Also write each trial as an ATIF trajectory, under atif/
     #[arg(long)]
     atif: bool,
-    /// Model a scripted run's cost inside a context of this size [default: the run's own]
+    /// Context size to assume when modelling a scripted run's cost [default: the run's own]
     #[arg(long, value_name = "TOKENS", value_parser = token_count)]
     context: Option<u64>,
-    /// Model it at this model's prices [default: the run's own]
+    /// Use this model's prices for a scripted run's cost [default: the run's own]
     #[arg(long, value_name = "ID")]
     model: Option<String>,
     #[command(flatten)]

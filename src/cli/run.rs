@@ -21,28 +21,29 @@ use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{TaskSource, TypedUrl};
 use crate::text::{Named, inert, plural, with_commas};
 
-/// Put an agent on each task with each method, and report what it cost
+/// Benchmark an agent on each task with each method, and report the cost
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/run.txt"))]
 pub(super) struct Args {
-    /// Who does the tasks [default: scripted]
+    /// The agent that does the tasks; `scripted` uses no model and is free [default: scripted]
     #[arg(long, env = "AGENT_CLI", ignore_case = true, value_parser = choice::<AgentKind>())]
     agent: Option<AgentKind>,
-    /// The agent's model [default: the agent's own]; a scripted run is priced at its rates
+    /// The agent's model; for a scripted run, the model whose prices are used [default: the agent's
+    /// own]
     #[arg(long, env = "AGENT_MODEL", value_name = "ID")]
     model: Option<String>,
-    /// The context that a scripted run's cost is modelled in [default: 30000]
+    /// Context size to assume when modelling a scripted run's cost [default: 30000]
     #[arg(long, value_name = "TOKENS", value_parser = token_count)]
     context: Option<u64>,
     #[command(flatten)]
     common: Common,
-    /// A task file, in place of the built-in tasks
+    /// Read tasks from this file instead of using the built-in ones
     #[arg(long, value_name = "FILE", value_parser = absolute)]
     tasks: Option<PathBuf>,
     /// The suite to take tasks from: site (the default), live or admin
     #[arg(long)]
     suite: Option<String>,
-    /// The admin suite's records, in place of generated ones
+    /// Load the admin suite's records from this file instead of generating them
     #[arg(long, value_name = "FILE", value_parser = absolute)]
     admin_data: Option<PathBuf>,
     /// Only the tasks with these ids
@@ -51,30 +52,32 @@ pub(super) struct Args {
     /// Trials of each task with each method [default: 1]
     #[arg(long, value_name = "N", value_parser = one_or_more::<u32>)]
     trials: Option<u32>,
-    /// Where an export of the practice site, made with the same seed, is published
+    /// Use the practice site published at this URL (from `site --export`, with the same seed)
     #[arg(long, value_name = "URL")]
     site_url: Option<String>,
 
-    /// Trials to run side by side; a public host still gets one at a time [default: 1; one for each core where they are free]
+    /// Trials to run in parallel; a public host still gets one at a time [default: 1; for a
+    /// scripted run on local or replayed pages, one per core, up to 8]
     #[arg(long, value_name = "N", value_parser = one_or_more::<usize>, help_heading = "Scale")]
     jobs: Option<usize>,
     /// List the trials that would run, and write nothing
     #[arg(long, help_heading = "Scale")]
     dry_run: bool,
 
-    /// The most model requests in a trial whose task sets no maxTurns [default: 12]
+    /// Maximum model requests per trial, unless the task sets maxTurns [default: 12]
     #[arg(long, value_name = "N", value_parser = one_or_more::<u32>, help_heading = "Limits")]
     max_turns: Option<u32>,
-    /// The most time for one trial [default: 600; 2400 in the admin suite]
+    /// Time limit per trial [default: 600; 2400 in the admin suite]
     #[arg(long, value_name = "SECONDS", value_parser = time_limit, help_heading = "Limits")]
     timeout: Option<Duration>,
     /// Stop the run once it has cost this much
     #[arg(long, value_name = "USD", value_parser = dollars, help_heading = "Limits")]
     max_cost: Option<f64>,
-    /// Pay also for trials that cannot be graded, as when expect_from fails
+    /// Run and pay for trials that would be skipped because they cannot be graded, such as when a
+    /// task's expect_from lookup fails
     #[arg(long, help_heading = "Limits")]
     allow_ungraded: bool,
-    /// The wait between trials [default: 2 on public hosts, else 0]
+    /// Delay between trials [default: 2 on public hosts, else 0]
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
     pause: Option<Duration>,
 }

@@ -15,7 +15,7 @@ use crate::results::pages::View;
 use crate::results::steps::StepsTrial;
 use crate::results::trials::Trial;
 
-/// Print the JSON Schema of a file that you write, or of a row that we do
+/// Print the JSON Schema of an input file, or of a row of results or the ledger
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  agent-bench schema agent-tasks > tasks.schema.json")]
 pub(super) struct Args {

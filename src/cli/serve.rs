@@ -16,7 +16,7 @@ use crate::net::{AllowedHost, Gateway, Policy, address};
 use crate::server::{self, Options, Server, Toolbox};
 use crate::tokens::Tokenizer;
 
-/// Offer methods as metered MCP tools, on stdio or over HTTP
+/// Serve methods as MCP tools on stdio or HTTP, and record each call's tokens
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  agent-bench serve --method lynx,playwright-mcp --allow-host localhost:3000"
@@ -27,46 +27,46 @@ pub(super) struct Args {
     /// Serve streamable HTTP and print its URL; on loopback unless an address is given
     #[arg(long, value_name = "[ADDRESS:]PORT", num_args = 0..=1, default_missing_value = "0", value_parser = listening_address)]
     http: Option<SocketAddr>,
-    /// A private or loopback host that tools may reach
+    /// Let tools reach this private or loopback host
     #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',')]
     allow_host: Vec<AllowedHost>,
-    /// Refuse every host but the allowed ones
+    /// Block every host, even a public one, that is not allowed with --allow-host
     #[arg(long)]
     allowed_only: bool,
     /// Where calls are recorded [default: ~/.agent-bench/ledger.jsonl]
     #[arg(long, value_name = "FILE")]
     ledger: Option<PathBuf>,
-    /// How calls are counted [default: claude for Claude Code, else o200k]
+    /// Tokenizer to count with [default: claude for Claude Code, else o200k]
     #[arg(long, value_name = "NAME", value_parser = choice::<Tokenizer>())]
     tokenizer: Option<Tokenizer>,
-    /// The deadline of one call [default: 60]
+    /// Time limit per call [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = time_limit)]
     call_timeout: Option<Duration>,
-    /// The most that one call may download, or one tool print
+    /// Maximum size of one call's download, or of one tool's output
     #[arg(long, value_name = "BYTES", default_value_t = DEFAULT_MAX_BYTES)]
     max_bytes: usize,
-    /// The most that the memory of one call's processes may grow during it
+    /// Maximum memory growth of a tool's processes during one call
     #[arg(long, value_name = "MB", default_value_t = methods::DEFAULT_MAX_MEMORY_MB)]
     max_memory: u64,
-    /// The size of the parts that long output is cut into
+    /// Split long output into parts of this size
     #[arg(long, value_name = "BYTES", default_value_t = paging::DEFAULT_PART_BYTES as u32, value_parser = clap::value_parser!(u32).range(1000..))]
     part_bytes: u32,
-    /// Keep the reader from rendering in Chromium a page that needs scripts
+    /// Do not let the reader use Chromium for pages that need JavaScript
     #[arg(long)]
     no_render: bool,
-    /// Have Jina and Firecrawl fetch each page anew, and not answer from their caches
+    /// Make Jina and Firecrawl bypass their caches
     #[arg(long)]
     no_cache: bool,
     /// Also offer the browser tools that run arbitrary code or touch files
     #[arg(long)]
     unsafe_tools: bool,
-    /// Also offer a tool that tells the agent its own session's figures
+    /// Also offer a tool that tells the agent what its session has cost so far
     #[arg(long)]
     usage_tool: bool,
     /// Record the peak memory of each call's tools
     #[arg(long)]
     memory: bool,
-    /// The back office that admin-api works on; its host is allowed
+    /// The /admin/ URL of `agent-bench site`, for the admin-api method; also allows its host
     #[arg(long, value_name = "URL", value_parser = address::parse)]
     admin_url: Option<url::Url>,
     #[command(flatten)]

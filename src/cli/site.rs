@@ -9,7 +9,7 @@ use crate::bench::practice::{DEFAULT_SEED, ServedSite};
 use crate::site::Site;
 use crate::site::admin::{self, Shop};
 
-/// Serve the practice site on loopback, or export it as static files
+/// Serve the built-in practice site on localhost, or export it as static files
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  agent-bench site --port 8080\n  agent-bench site --export public --seed 7"
@@ -18,13 +18,13 @@ pub(super) struct Args {
     /// The port to listen on; 0 picks a free one
     #[arg(long, default_value_t = 0)]
     port: u16,
-    /// The seed of the site's facts
+    /// Seed for the site's generated content
     #[arg(long, default_value_t = DEFAULT_SEED)]
     seed: u64,
     /// Write the site into this folder and exit
     #[arg(long, value_name = "DIR", conflicts_with = "port")]
     export: Option<PathBuf>,
-    /// The admin's records, in place of generated ones
+    /// Load the /admin/ pages' records from this file instead of generating them
     #[arg(long, value_name = "FILE", conflicts_with = "export")]
     admin_data: Option<PathBuf>,
 }

@@ -16,7 +16,7 @@ use crate::results::steps::{StepsOutcome, StepsSettings, StepsTrial};
 use crate::text::Named;
 use crate::tokens::Tokenizer;
 
-/// Take a scenario of forms and clicks with each browser tool, and report what the tools printed
+/// Run a scenario of forms and clicks in each browser tool, and measure its output
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/steps.txt"))]
 pub(super) struct Args {
@@ -25,16 +25,17 @@ pub(super) struct Args {
     scenario: Option<PathBuf>,
     #[command(flatten)]
     common: Common,
-    /// Trials of each method, each from cold [default: 3]
+    /// Trials per method, each from a cold start [default: 3]
     #[arg(long, value_name = "N",  value_parser = one_or_more::<u32>)]
     trials: Option<u32>,
-    /// How tokens are counted [default: o200k]
+    /// Tokenizer to count with [default: o200k]
     #[arg(long, value_name = "NAME",  value_parser = choice::<Tokenizer>())]
     tokenizer: Option<Tokenizer>,
-    /// Refuse other public hosts too, as is always done on the practice site
+    /// Block every host, even a public one, that no step opens and --allow-host does not name;
+    /// always on for the practice site
     #[arg(long)]
     allowed_only: bool,
-    /// The longest that a step may take [default: 60]
+    /// Time limit per step [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = time_limit)]
     step_timeout: Option<Duration>,
 }

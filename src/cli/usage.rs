@@ -32,19 +32,19 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/usage.txt"))]
 pub(super) struct Args {
-    /// Session files, or folders to search [default: those of both programs]
+    /// Session files, or folders to search [default: Claude Code's and Codex's session folders]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Only the session whose id begins so
+    /// Only the session whose id starts with this prefix
     #[arg(long, value_name = "ID", conflicts_with = "latest")]
     session: Option<String>,
-    /// Only the session that was written last
+    /// Only the most recently updated session
     #[arg(long)]
     latest: bool,
     /// Only sessions in this folder or below it, or with this text in their folder's path
     #[arg(long, value_name = "DIR")]
     project: Option<String>,
-    /// Only this program's sessions
+    /// Only this agent's sessions
     #[arg(long, value_parser = FORMATS.map(|format| format.agent()))]
     agent: Option<String>,
     /// Only requests to models with this in their name
@@ -53,29 +53,31 @@ pub(super) struct Args {
     /// Only the results of this tool or MCP server
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     tool: Vec<String>,
-    /// Only requests from this local day on, or of the last 12h, 7d or 2w; shows the period before too
+    /// Only requests since this date (local time), or in the last 12h, 7d, 2w and so on; also
+    /// compares with the previous period
     #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = since)]
     since: Option<Timestamp>,
-    /// Only requests up to the end of this local day, or until so long ago
+    /// Only requests up to and including this date (local time), or older than an age such as 7d
     #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = until)]
     until: Option<Timestamp>,
-    /// Divide the bill into groups
+    /// Break the cost down by this field
     #[arg(long, value_name = "WHAT", value_parser = choice::<By>())]
     by: Option<By>,
-    /// Price the same sessions with one change: compact=TOKENS, cap=TOKENS, model=ID, cache=5m,
-    /// cache=1h or without=SERVER. May be repeated
+    /// Show what the sessions would have cost with one change: compact=TOKENS (compact at this
+    /// context size), cap=TOKENS (truncate tool results), model=ID, cache=5m or cache=1h (cache
+    /// lifetime), or without=SERVER (drop an MCP server). May be repeated
     #[arg(long, value_name = "CHANGE", conflicts_with_all = ["csv", "urls", "watch"])]
     what_if: Vec<Change>,
-    /// Show every row and every finding, and cut no name
+    /// Show every row and every finding, and do not truncate names
     #[arg(long)]
     all: bool,
-    /// Count benchmark trials too
+    /// Include the sessions of benchmark trials, which are left out by default
     #[arg(long)]
     trials: bool,
-    /// Join this ledger's calls, as well as the default ledger's
+    /// Also read this ledger (the call log of `serve` or `wrap`), in addition to the default one
     #[arg(long, value_name = "FILE")]
     ledger: Vec<PathBuf>,
-    /// How many single calls and sessions to list
+    /// How many of the costliest calls and sessions to list
     #[arg(long, value_name = "N", default_value_t = 10)]
     top: usize,
     /// Show each call's whole arguments, which may hold passwords and keys
@@ -84,10 +86,10 @@ pub(super) struct Args {
     /// Print one JSON object
     #[arg(long, group = "form")]
     json: bool,
-    /// Add each session's requests to the JSON, with what joined the prompt in each
+    /// Include each session's requests in the JSON, with what each one added to the prompt
     #[arg(long, requires = "json")]
     timeline: bool,
-    /// Print the tools and the other parts as CSV, or with --by the groups
+    /// Print CSV: a row per tool and per other part of the bill, or with --by a row per group
     #[arg(long, group = "form")]
     csv: bool,
     /// Print the pages that the agents fetched, as a list for `pages --tasks`

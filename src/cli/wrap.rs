@@ -11,17 +11,17 @@ use crate::sys::Command;
 use crate::tokens::Tokenizer;
 use crate::wrap::{Recorder, relay};
 
-/// Run another stdio MCP server and meter its calls, changing nothing that passes
+/// Proxy another stdio MCP server unchanged, and record each call's tokens
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  agent-bench wrap --name playwright -- npx @playwright/mcp")]
 pub(super) struct Args {
-    /// The server's name in the ledger [default: its own]
+    /// The server's name in the ledger [default: the name that the server reports]
     #[arg(long)]
     name: Option<String>,
     /// Where calls are recorded [default: ~/.agent-bench/ledger.jsonl]
     #[arg(long, value_name = "FILE")]
     ledger: Option<PathBuf>,
-    /// How tokens are counted [default: the one that fits the client]
+    /// Tokenizer to count with [default: chosen to match the MCP client]
     #[arg(long, value_parser = choice::<Tokenizer>())]
     tokenizer: Option<Tokenizer>,
     /// The server's command

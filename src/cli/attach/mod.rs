@@ -17,7 +17,7 @@ use crate::text::Named;
 const SERVER_OPTIONS: [&str; 6] =
     ["names", "allow_host", "usage_tool", "no_render", "cookies", "header"];
 
-/// Register the server with Claude Code or Codex, for all your projects
+/// Add agent-bench's MCP server to Claude Code or Codex, for all your projects
 #[derive(clap::Args)]
 #[command(after_help = include_str!("../help/attach.txt"))]
 pub(super) struct Args {
@@ -25,28 +25,28 @@ pub(super) struct Args {
     client: ClientKind,
     #[command(flatten)]
     methods: Methods,
-    /// A private or loopback host that tools may reach
+    /// Let tools reach this private or loopback host
     #[arg(long, value_name = "HOST[:PORT]", value_delimiter = ',')]
     allow_host: Vec<AllowedHost>,
-    /// Also meter the stdio servers that you already have: these, or all
+    /// Also meter your existing stdio MCP servers: the named ones, or all if none is named
     #[arg(long, value_name = "NAME", num_args = 0..=1, value_delimiter = ',')]
     wrap: Option<Vec<String>>,
     /// With --wrap: also edit the servers of the project in this folder (.mcp.json, .codex/config.toml)
     #[arg(long, requires = "wrap")]
     project: bool,
-    /// With --wrap: only wrap, and do not add our own server
+    /// With --wrap: only wrap existing servers, and do not add agent-bench's own
     #[arg(long, requires = "wrap", conflicts_with_all = SERVER_OPTIONS)]
     no_server: bool,
-    /// Also offer a tool that tells the agent its own session's figures
+    /// Also offer a tool that tells the agent what its session has cost so far
     #[arg(long)]
     usage_tool: bool,
-    /// Keep the reader from rendering in Chromium a page that needs scripts
+    /// Do not let the reader use Chromium for pages that need JavaScript
     #[arg(long)]
     no_render: bool,
     /// Print the settings, and change nothing
     #[arg(long)]
     print: bool,
-    /// Take the server out, and every wrap
+    /// Remove agent-bench's server, and undo --wrap
     #[arg(long, conflicts_with = "wrap", conflicts_with_all = SERVER_OPTIONS)]
     remove: bool,
     #[command(flatten)]
