@@ -21,7 +21,7 @@ pub(super) fn document(results: &Results<CallsSettings>) -> Document {
     out.paragraph(super::so_far(results, conclusion(settings, &calls)));
     let commands = results.manifest.methods.iter().map(|method| &method.invocation).join("; ");
     out.paragraph(format!(
-        "Tokens are {}. The server: {commands}",
+        "Tokens are {}. Server command: {commands}",
         counted_with(settings.tokenizer)
     ));
     super::completeness(&mut out, results);

@@ -60,7 +60,7 @@ fn unfinished<S: Settings>(results: &Results<S>) -> Option<String> {
     let absent = gaps.iter().map(|gap| gap.method).filter(|method| !attempted.contains(method));
     let absent = match absent.sorted().dedup().join(", ") {
         none if none.is_empty() => none,
-        methods => format!(", among them all of {methods}"),
+        methods => format!(", including every trial of {methods}"),
     };
     let lacking = plural(gaps.len(), "trial");
     (!gaps.is_empty()).then(|| format!("This run is not complete: it lacks {lacking}{absent}."))
@@ -101,7 +101,10 @@ fn completeness<S: Settings>(out: &mut Document, results: &Results<S>) {
     }
     let duplicates = &results.manifest.duplicates;
     if !duplicates.is_empty() {
-        out.paragraph(format!("Duplicates, of which the last counts {}", listed(duplicates)));
+        out.paragraph(format!(
+            "Duplicates in the merged folders; only the last copy counts {}",
+            listed(duplicates)
+        ));
     }
 }
 
@@ -120,7 +123,7 @@ fn cautions<R: Row>(out: &mut Document, methods: &[MethodRecord], ran: &[&R]) {
         let spends = || format!("{name} runs a model of its own, whose spend is not included.");
         lines.extend(own_model.then(spends));
     }
-    out.list(Some("Beyond these figures"), lines);
+    out.list(Some("What these figures do not show"), lines);
 }
 
 fn methods_used<R: Row>(out: &mut Document, methods: &[MethodRecord], ran: &[&R]) {
@@ -128,7 +131,7 @@ fn methods_used<R: Row>(out: &mut Document, methods: &[MethodRecord], ran: &[&R]
         let MethodRecord { name, invocation, departures, versions, .. } = method;
         let programs =
             if versions.is_empty() { String::new() } else { format!(" ({})", method.programs()) };
-        format!("{name}{programs}: {invocation}. Departures: {departures}.")
+        format!("{name}{programs}: {invocation}. Changes from its defaults: {departures}.")
     };
     out.list(
         Some("How each method was run"),

@@ -171,12 +171,21 @@ fn unbeaten<'a>(summaries: &[MethodViews<'a>]) -> Vec<&'a str> {
 
 fn conclusion(winners: &[&str], pages: usize, has_gold: bool) -> String {
     match (pages, has_gold, winners) {
-        (0, ..) => "The methods cannot be compared: there is no page that all of them attempted.".into(),
-        (_, false, _) => "No winner is named: without gold text, coverage is of all of a page's visible text, menus and \
-                          footers included, which a good extractor leaves out. Give a task `expect` or `content`."
-            .into(),
+        (0, ..) => {
+            "The methods cannot be compared: there is no page that all of them attempted.".into()
+        }
+        (_, false, _) => {
+            "No winner is named: without gold text, coverage is measured against all of a page's \
+             visible text, including the menus and footers that a good extractor leaves out. To \
+             supply gold text, add `expect` or `content` to a task."
+                .into()
+        }
         (_, _, []) => "No method got any of the content.".into(),
-        _ => format!("Over {}, no other method has both fewer tokens and more coverage than: {}.", plural(pages, "page"), winners.join(", ")),
+        _ => format!(
+            "Over {}, no other method has both fewer tokens and more coverage than: {}.",
+            plural(pages, "page"),
+            winners.join(", ")
+        ),
     }
 }
 
@@ -201,9 +210,14 @@ fn content(out: &mut Document, summaries: &[MethodViews], winners: &[&str], has_
         .text("Unbeaten", |summary| if winners.contains(&summary.method) { "yes" } else { "" })
         .only_if(!winners.is_empty());
     out.table(table);
-    let mut notes = "Failed views stay in, with the few tokens that they returned and a coverage of 0; the multiple is the median over the others. Definitions are the tool list's fixed cost, in every request.".to_owned();
+    let mut notes =
+        "Failed views are included, with the few tokens that they returned and a coverage of 0. \
+         The exception is × raw HTML, which is the median over successful views. Definitions is \
+         the tokens of the tool definitions, which are sent with every request."
+            .to_owned();
     if summaries.iter().flat_map(MethodViews::views).any(|view| view.image_formula.is_some()) {
-        notes += " A floor is one screenshot, with the text inside its viewport: an agent would scroll and look again.";
+        notes += " (floor) marks a lower bound: one screenshot, scored on the text in its viewport. \
+             An agent would scroll and take more.";
     }
     out.paragraph(notes);
 

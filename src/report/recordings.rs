@@ -10,21 +10,22 @@ pub(super) fn write<S: Settings>(out: &mut Document, results: &Results<S>) {
     let Manifest { record, replay, logged_in, tasks, .. } = &results.manifest;
     if let Some(recording) = record {
         let private = if *logged_in {
-            " The recording holds the private pages themselves: keep it as you keep the login."
+            " The recording holds the private pages themselves: protect it as you would the login."
         } else {
             ""
         };
         out.paragraph(format!(
-            "Recorded to {}. Recording changes the TLS client that a site sees: it is agent-bench's \
-             for every tool, so who was blocked may differ from a run without it.{private}",
+            "Recorded to {}. While recording, sites see agent-bench's TLS client instead of each \
+             tool's own, so they may block different tools than in a normal run.{private}",
             recording.name()
         ));
     }
     if *logged_in {
         out.paragraph(
-            "The proxy added the logins to requests for their own hosts, which saw its TLS client \
-             and not the tool's. This folder may hold text of private pages. Where a page \
-             repeated a login, the tools got REDACTED in its place.",
+            "The proxy added your cookies and headers to requests for the matching hosts, so \
+             those hosts saw the proxy's TLS client and not the tool's. This folder may hold text \
+             of private pages. Where a page echoed a credential, the tools got REDACTED in its \
+             place.",
         );
     }
     let Some(recording) = replay else { return };
@@ -34,9 +35,9 @@ pub(super) fn write<S: Settings>(out: &mut Document, results: &Results<S>) {
         ""
     };
     out.paragraph(format!(
-        "Replayed from {}. Replay hides who would have been blocked, since every method gets the \
-         same response, and its times hold no network. Recording changes the TLS client that a \
-         site sees, so a tool might have got other pages live.{own}",
+        "Replayed from {}. Every method gets the same response, so a replay does not show which \
+         would have been blocked, and its times exclude the network. The site saw the recorder's \
+         TLS client, so a tool might get different pages live.{own}",
         recording.name()
     ));
     misses(out, &results.counted());
@@ -52,7 +53,7 @@ fn misses<R: Row>(out: &mut Document, rows: &[&R]) {
         *by_method.entry(row.slot().method).or_default() += row.misses();
     }
     if by_method.is_empty() {
-        return out.paragraph("No method had a miss: all that was asked for is in the recording.");
+        return out.paragraph("No method had a miss: every request was found in the recording.");
     }
     out.paragraph(
         "Some requests were misses: they are not in the recording. A method's figures may be off \

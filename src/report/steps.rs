@@ -146,7 +146,8 @@ fn range(summaries: &[&MethodTrials], figure: Figure) -> Option<String> {
 fn scope(settings: &StepsSettings) -> String {
     let scenario = &settings.scenario;
     let mut text = format!(
-        "Scenario: {}, in {}. {} of each method, each from cold. No model took part. Tokens are {}.",
+        "Scenario: {}, in {}. {} of each method, each from a cold start. No model took part. \
+         Tokens are {}.",
         scenario.name,
         plural(scenario.steps.len(), "step"),
         plural(settings.trials as usize, "trial"),
@@ -178,9 +179,9 @@ fn averages(out: &mut Document, summaries: &[MethodTrials], is_graded: bool) {
         .number("Time", cell(MS, seconds));
     out.table(rest);
     out.paragraph(
-        "Bytes and tokens are of stdout and stderr, or of an MCP reply's text. Linked files are the \
-         snapshots and log lines that the output points to: they cost an agent only if it reads \
-         them. A failed trial stays in, with what it printed before it stopped.",
+        "Bytes and tokens are of stdout and stderr, or of an MCP reply's text. Linked files are \
+         the snapshots and log lines that the output points to: they cost an agent only if it \
+         reads them. A failed trial is included, with what it printed before it stopped.",
     );
     let bar = |summary: &MethodTrials| {
         let (output, linked) = (summary.mean(TOKENS)?, summary.mean(LINKED_TOKENS)?);

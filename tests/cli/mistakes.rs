@@ -143,7 +143,7 @@ fn compare_needs_something_solved_and_one_agent() {
     }
     assert!(home.fail("compare good codex").contains("--across-agents"));
     assert!(home.succeed("compare good codex --across-agents").contains("No regression"));
-    assert!(home.succeed("compare good newer").contains("may be the model's"));
+    assert!(home.succeed("compare good newer").contains("may come from the model"));
 }
 
 #[test]
@@ -154,6 +154,7 @@ fn the_report_of_a_killed_run_opens_with_what_is_missing() {
     home.write("out/views.jsonl", format!("{first}\n"));
     let report = home.succeed("report out");
     let other = if first["method"] == "reader" { "raw-fetch" } else { "reader" };
-    let opening = format!("it lacks 3 trials, among them all of {other}. No winner is named.");
+    let opening =
+        format!("it lacks 3 trials, including every trial of {other}. No winner is named.");
     assert!(report.contains(&opening) && !report.contains("Unbeaten"), "{report}");
 }

@@ -166,7 +166,7 @@ fn a_trial_that_failed_after_a_miss_is_invalid_and_the_report_counts_it() {
     assert_eq!(row("missed")["reason"], "https://zoo.example/food is not in the recording");
     let report = home.read("out/report.md");
     for words in
-        ["| raw-fetch | 1 | 0 |", "hides who would have been blocked", "changes the TLS client"]
+        ["| raw-fetch | 1 | 0 |", "which would have been blocked", "the recorder's TLS client"]
     {
         assert!(report.contains(words), "{report}");
     }

@@ -114,7 +114,7 @@ fn shards_make_up_the_run_and_a_merge_names_gaps_and_duplicates() {
     let flawed = home.succeed("report a c again --out flawed");
     assert!(
         flawed.contains("would fill (1 trial): t")
-            && flawed.contains("Duplicates, of which the last counts (1 trial)"),
+            && flawed.contains("only the last copy counts (1 trial)"),
         "{flawed}"
     );
     assert!(home.succeed("run --resume --out flawed").contains("4/4"));

@@ -58,7 +58,7 @@ pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result
     }
     ensure!(
         !changes.is_empty() || definitions.is_some() && has_no_calls,
-        "the folders have no method on the same version of a task in common"
+        "the folders have nothing in common: no method ran the same version of a task in both"
     );
     let methods: Vec<MethodChange> =
         changes.chunk_by(|one, other| one.method == other.method).map(MethodChange::of).collect();
@@ -78,14 +78,16 @@ pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result
         out.list(None, regressions);
     } else {
         out.paragraph(format!(
-            "No regression: nothing that was solved is lost, and no rise in tokens is past the threshold of {}.",
+            "No regression: B still solves what A solved, and tokens did not rise by more than \
+             the threshold of {}.",
             percent(Some(thresholds.tokens))
         ));
     }
     let [model_a, model_b] = [&a, &b].map(|side| side.names(|row| row.model.as_deref()));
     if model_a != model_b {
         out.paragraph(format!(
-            "A ran on {model_a} and B on {model_b}, so a change may be the model's and not the method's."
+            "A ran on {model_a} and B on {model_b}, so a difference may come from the model \
+             rather than the method."
         ));
     }
     let table = Table::of(&methods)

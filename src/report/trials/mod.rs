@@ -132,7 +132,8 @@ fn unrecorded(out: &mut Document, folder: &Folder, rows: &[Trial]) {
     let cut_off = folder.all_evidence().filter(|name| !recorded.contains(name.as_str())).count();
     if cut_off > 0 {
         out.paragraph(format!(
-            "What was spent on {} is missing: there is evidence but no row, as when a run is killed.",
+            "What was spent on {} is missing: files were saved under evidence/ but no result was \
+             recorded, which happens when a run is killed.",
             plural(cut_off, "more attempt")
         ));
     }
@@ -176,23 +177,26 @@ fn scope(manifest: &Manifest<RunSettings>, attempts: &[Trial], counted: &[&Trial
     notes.extend(redone.map(|attempts| format!("Redone: {attempts} superseded.")));
     let invalid = counted.iter().filter(|row| row.outcome == Grade::Invalid).count();
     let invalid = some(invalid, "invalid trial");
-    notes.extend(invalid.map(|trials| format!("Counted neither for nor against: {trials}.")));
+    notes.extend(invalid.map(|trials| format!("Not counted as right or wrong: {trials}.")));
     if let Some(trials) = some(counted.iter().filter(|row| row.incomplete).count(), "trial") {
-        notes
-            .push(format!("Costs may be too low: the provider's usage is incomplete in {trials}."));
+        notes.push(format!(
+            "Costs may be too low: the provider reported incomplete token usage in {trials}."
+        ));
     }
     if counted.iter().any(|row| row.floor.is_some()) {
         notes.push("A script followed each task's route through the real tools.".into());
     }
     if counted.iter().any(|row| row.floor.is_some() && row.side_by_side) {
         notes.push(
-            "Trials ran side by side, so their times are not compared; use --jobs 1 for that."
+            "Trials ran in parallel, so their times are not compared; use --jobs 1 to compare \
+             times."
                 .into(),
         );
     }
     if let Some(trials) = some(counted.iter().filter(|row| row.unsandboxed).count(), "trial") {
-        notes
-            .push(format!("In {trials} the shell had no sandbox, and the prompt no notes on one."));
+        notes.push(format!(
+            "In {trials} the shell had no sandbox, so the prompt had no sandbox instructions."
+        ));
     }
     let tokenizers =
         BTreeSet::from_iter(counted.iter().filter_map(|row| row.tokenizer).map(counted_with));
@@ -226,7 +230,7 @@ fn spent(out: &mut Document, attempts: &[Trial]) {
     bars.sort_by(|a, b| a.total().total_cmp(&b.total()));
     if !bars.is_empty() {
         let verb = if measure == Measure::Returned { "returned" } else { "spent" };
-        out.heading(format!("All that was {verb}, failures included"));
+        out.heading(format!("Total {verb}, including failed trials"));
         out.bars(&["correct trials", "all others"], bars);
     }
 }

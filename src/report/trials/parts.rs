@@ -7,10 +7,10 @@ use crate::report::document::{Document, Table};
 use crate::report::figures::{dollars, tokens};
 use crate::results::trials::Trial;
 
-const EXPLANATION: &str = "The tool's part is its results in the request that first \
-    carried them, their re-reads in later requests, and its definitions (an estimate). A tool's own \
-    model requests and fees count as results. Overhead is the agent's own prompt and the task, \
-    and the definition of a tool of its own. Costs are as billed.";
+const EXPLANATION: &str = "The tool's part of the cost covers its results when first sent to the model, the same \
+     results resent in later requests, and its definitions (an estimate). A tool's own model \
+     requests and fees count as results. Overhead is the agent's own prompt, the task, and the \
+     definition of any tool built into the agent. Costs are as billed.";
 
 pub(super) fn write(out: &mut Document, standings: &[Standing]) {
     let scripted = standings.iter().flat_map(Standing::trials).all(|row| row.parts.is_none());

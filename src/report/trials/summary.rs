@@ -113,11 +113,17 @@ fn means(out: &mut Document, standings: &[Standing], measure: Measure, best: Opt
         .only_if(is_timed);
     out.table(table);
     let note = if scripted {
-        "Floor is each result times the requests that would carry it."
+        "Floor is a lower bound on the tokens billed for results: each result's tokens times the \
+         number of requests that would include it."
     } else {
-        "Cold cost is the cost had no earlier trial warmed the cache."
+        "Cold cost is what a trial would have cost if no earlier trial had warmed the prompt \
+         cache."
     };
-    out.paragraph(format!("Paging counts the further calls that our cutting of long output caused. Definitions are carried by every request. {note}"));
+    out.paragraph(format!(
+        "Paging is the extra calls needed because agent-bench splits long output into parts. \
+         Definitions is the tokens of the tool definitions, which are sent with every request. \
+         {note}"
+    ));
 }
 
 fn scatter(out: &mut Document, standings: &[Standing], measure: Measure) {

@@ -37,7 +37,12 @@ pub(super) fn write(out: &mut Document, standings: &[Standing], measure: Measure
         });
     out.section("CLI or MCP? Through the shell / as an MCP server", table);
     if !pairs.is_empty() {
-        out.paragraph("The first prompt holds the shell's definition and the client's notes on its sandbox, or the server's definitions. The shell's results are counted after the model's pipes. Denied counts the commands that the client would not run, each of which may have cost a turn.");
+        out.paragraph(
+            "The first prompt holds the shell's definition and the client's notes on its \
+             sandbox, or the server's definitions. Shell output is counted after any pipes that \
+             the model added, such as grep or head. Denied counts the commands that the client \
+             would not run, each of which may have cost a turn.",
+        );
     }
 }
 

@@ -106,12 +106,16 @@ impl<'a> Comparison<'a> {
         } else if leader.tasks.len() < FEWEST_TASKS {
             format!("There are too few trials to name a winner: that takes {FEWEST_TASKS} tasks.")
         } else if self.best().is_some() {
-            format!("{} is the best: it beats every other method beyond chance.", leader.method)
+            format!(
+                "{} is the best: its lead over every other method is statistically significant.",
+                leader.method
+            )
         } else if !close.is_empty() {
             format!("Against {close} it is too close to call.")
         } else if !cheaper.is_empty() {
             format!(
-                "No winner is named, since it costs more than {cheaper} and is not right more often beyond chance."
+                "No winner is named, since it costs more than {cheaper} and is not right \
+                 significantly more often."
             )
         } else if !unmeasured.is_empty() {
             "No winner is named, since not every method's cost is known in full.".into()

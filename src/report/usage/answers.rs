@@ -43,7 +43,8 @@ impl Report<'_> {
         let compacting = rows.iter().filter(|row| row.compactions > 0).map(|row| {
             let compactions = plural(row.compactions as usize, "compaction");
             format!(
-                "{} pays for {compactions}, each with its summary and a cold cache.",
+                "{} includes the cost of {compactions}, each of which writes a summary and \
+                 restarts with a cold cache.",
                 row.change
             )
         });
@@ -145,7 +146,7 @@ impl Report<'_> {
             .number(&since(before), |row| &row[1])
             .number(&since(&now), |row| &row[2])
             .number("Change", |row| &row[3]);
-        out.section("Beside the period before", table);
+        out.section("Compared with the previous period", table);
     }
 }
 

@@ -25,7 +25,8 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     let tokenizers = tokenizers.sorted().dedup().join(" and ");
     if !tokenizers.is_empty() {
         notes.push(format!(
-            "Returned covers the calls that a ledger has, counted with {tokenizers}."
+            "Returned covers only the calls that `serve` or `wrap` recorded in a ledger, counted \
+             with {tokenizers}."
         ));
     }
     let skipped = &summary.skipped;
@@ -33,7 +34,7 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
         (
             summary.tools.iter().map(|tool| tool.scripted).sum(),
             "call",
-            "ran inside a script, so each one's part of its output is an estimate",
+            "ran inside a script, so each call's share of the script's output is an estimate",
         ),
         (
             skipped.repeated_requests,
@@ -65,10 +66,16 @@ fn uncounted(uncounted: Uncounted) -> Vec<String> {
         ));
     }
     if let Some(calls) = some(tool_requests, "call") {
-        notes.push(format!("WebFetch and WebSearch ask a model themselves. That cost is left out for {calls}: the session files do not record it."));
+        notes.push(format!(
+            "WebFetch and WebSearch make model requests of their own. That cost is left out for \
+             {calls}: the session files do not record it."
+        ));
     }
     if let Some(requests) = some(surcharges, "request") {
-        notes.push(format!("Fast, priority or US-only service has no known surcharge for {requests}, so standard rates were used."));
+        notes.push(format!(
+            "{requests} used fast, priority or US-only service whose surcharge is not known, so \
+             standard rates were used."
+        ));
     }
     if let Some(requests) = some(fees, "request") {
         notes.push(format!(

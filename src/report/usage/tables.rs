@@ -30,7 +30,7 @@ impl Report<'_> {
         self.sources(out);
         self.calls("The costliest calls", &self.summary.calls, out);
         let cut: u64 = self.summary.tools.iter().map(|tool| tool.cut).sum();
-        let heading = format!("Results that the client cut ({} in all)", with_commas(cut));
+        let heading = format!("Results that the client truncated ({} in all)", with_commas(cut));
         let shown = self.summary.cut.len().min(if self.all { usize::MAX } else { SOURCES_OF_EACH });
         self.calls(&heading, &self.summary.cut[..shown], out);
         if self.query.tools.is_empty() {
@@ -107,10 +107,10 @@ impl Report<'_> {
             ""
         };
         out.paragraph(format!(
-            "Delivered is what a result took up in the prompt; billed is that over every request \
-             that carried it. Shares are of the {basis}. ~ marks an estimate, as when several things \
-             arrived together. Arguments, definitions and the other parts of the bill are always \
-             estimates.{bounds}"
+            "Delivered is the tokens that a result added to the prompt. Billed counts them again \
+             for every request that included them. Shares are of the {basis}. ~ marks an \
+             estimate, for example when several results entered the prompt at once. Arguments, \
+             definitions and the other parts of the bill are always estimates.{bounds}"
         ));
     }
 
