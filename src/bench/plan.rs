@@ -136,7 +136,8 @@ impl<S: Settings> Destination<S> {
         if tasks.len() < ids.len() {
             let others = plural(ids.len() - tasks.len(), "task");
             tracing::warn!(
-                "leaving out {others} from another file or suite; name that with --tasks or --suite"
+                "leaving out {others} from another file or suite; to include them, pass that \
+                 file with --tasks or that suite with --suite"
             );
         }
         Ok(())
@@ -194,7 +195,7 @@ impl<S: Settings> Destination<S> {
                 "{place} holds another shard; give each its own --out"
             );
             let absorbed = results.manifest.absorb(asked.clone());
-            let advice = "match that, or choose another --out";
+            let advice = "use the same settings, or choose another --out";
             absorbed.map_err(|cause| anyhow!("cannot add to {place}: {cause}; {advice}"))?;
         }
         Ok(Plan { folder: self.folder, results, asked, resume: self.request.resume, _claim: None })

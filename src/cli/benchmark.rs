@@ -105,7 +105,8 @@ pub(super) async fn execute<B: Benchmark>(
         Some(Halt::Stopped) => Ok(Exit::Interrupted),
         Some(Halt::CapReached) => {
             note(
-                "The spending cap ended the run early; --resume with a higher --max-cost goes on.",
+                "The spending cap ended the run early; to continue, use --resume with a higher \
+                 --max-cost.",
             );
             Ok(Exit::CapReached)
         }

@@ -48,7 +48,8 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let tasks = args.tasks.as_deref().map(task::load).transpose()?.unwrap_or_default();
     if args.budget.is_some() && tasks.is_empty() {
         tracing::warn!(
-            "--budget is for replies, and there are no calls; `compare` gates the definitions"
+            "--budget limits replies, but there are no calls; list some with --tasks, or use \
+             `compare` to check the size of the tool definitions"
         );
     }
     let destination = Destination::open(Request { out: args.out, ..Request::default() }, "calls")?;
@@ -79,7 +80,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     }
     ensure!(
         budget.is_none() || rows.is_empty() || rows.iter().any(MeasuredCall::is_ok),
-        "every call failed, so nothing was held to the budget"
+        "every call failed, so nothing was checked against the budget"
     );
     Ok(exit)
 }

@@ -25,7 +25,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "NAME", value_parser = counters(), required_unless_present = "model")]
     tokenizer: Option<Counter>,
     #[arg(long, value_name = "ID", help = format!(
-        "The model that anthropic-api counts for [default: {API_MODEL}]; alone, picks its tokenizer"
+        "The model that anthropic-api counts for [default: {API_MODEL}]; without --tokenizer, \
+         selects this model's tokenizer"
     ))]
     model: Option<String>,
     /// For `scripts/fit_tokens`: the count and the features of each text in a JSON array.

@@ -141,9 +141,10 @@ fn attachment(client: ClientKind) -> Finding<'static> {
     let (state, fault) = match gone {
         _ if details.is_empty() => ("not attached", None),
         Some(program) => ("broken", Some(format!("{program} is gone: {again}"))),
-        None if entry.as_ref().is_some_and(|entry| entry.is_required) => {
-            ("attached", Some(format!("Codex will not start if we are uninstalled: {again}")))
-        }
+        None if entry.as_ref().is_some_and(|entry| entry.is_required) => (
+            "attached",
+            Some(format!("Codex will not start if agent-bench is uninstalled: {again}")),
+        ),
         None => ("attached", None),
     };
     details.extend(fault.into_iter().chain([files[0].path.display().to_string()]));

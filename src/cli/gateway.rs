@@ -65,8 +65,8 @@ pub(super) fn open(options: GatewayOptions) -> Result<Arc<Gateway>> {
         );
         if let Some(file) = earlier {
             tracing::warn!(
-                "adding to {}: a replay serves a page's first visit, so use a new file if that \
-                 visit was not logged in",
+                "adding to {}: a replay serves the first recorded copy of each page, so use a \
+                 new file if that copy was recorded while logged out",
                 file.display()
             );
         }
@@ -83,6 +83,9 @@ pub(super) fn warn_of_unused_logins(gateway: &Gateway, tasks: &[TaskRecord]) {
         && !urls.iter().any(|url| gateway.logs_in_to(url))
     {
         let site = first.origin().ascii_serialization();
-        tracing::warn!("no cookie or header is for {site}, or for the site of any other task");
+        tracing::warn!(
+            "no cookie or header matches {site} or the site of any other task; check their host \
+             names"
+        );
     }
 }

@@ -171,7 +171,9 @@ fn registry(named: Option<&Path>) -> Result<Registry> {
     if let Ok(here) = Path::new(name).canonicalize()
         && config.as_ref().and_then(|path| path.canonicalize().ok()) != Some(here)
     {
-        tracing::warn!("./{name} can run commands, so it is read only with --config {name}");
+        tracing::warn!(
+            "ignoring ./{name}, since it can run commands; to use it, pass --config {name}"
+        );
     }
     config.iter().try_fold(Registry::built_in(), |registry, path| registry.with_config(path))
 }

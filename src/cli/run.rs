@@ -134,7 +134,7 @@ fn warn_if_ungraded(tasks: &[Task]) {
     let ungraded: Vec<&Task> = tasks.iter().filter(|task| !task.can_be_graded()).collect();
     if let Some(task) = ungraded.first() {
         let count = plural(ungraded.len(), "task");
-        tracing::warn!("{count} cannot be graded, such as {:?}: give them `expect`", task.id);
+        tracing::warn!("{count} cannot be graded, such as {:?}: add `expect` to each", task.id);
     }
 }
 

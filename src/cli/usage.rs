@@ -244,7 +244,7 @@ fn print_pages(summary: &Summary) -> Result<()> {
         note("These sessions fetched no page.");
     } else if hidden > 0 {
         note(&format!(
-            "Left as comments, since the address may hold a secret: {}. --full-arguments lists all.",
+            "Commented out {} whose URL may hold a secret. --full-arguments lists them all.",
             plural(hidden, "page")
         ));
     }

@@ -63,7 +63,7 @@ fn check_figures(field: &str, value: &Value) -> Result<()> {
         _ if ["expected", "difference"].contains(&field) => Ok(()),
         Value::Number(number) => match number.as_f64() {
             Some(0.0..=LARGEST_FIGURE) => Ok(()),
-            _ => bail!("{field}: {number} cannot have been measured"),
+            _ => bail!("{field}: {number} is negative or too large to be a measurement"),
         },
         Value::Array(items) => items.iter().try_for_each(|item| check_figures(field, item)),
         Value::Object(fields) => fields.iter().try_for_each(|(key, it)| check_figures(key, it)),
@@ -97,7 +97,7 @@ pub(crate) fn each_line<T: Serialize + DeserializeOwned>(
         match parse_row(written) {
             Err(_) if line.trim_ascii().is_empty() => {}
             Err(_) if breaks_off() => {
-                tracing::warn!("{}: line {number} breaks off and is skipped", path.display());
+                tracing::warn!("{}: line {number} is incomplete and is skipped", path.display());
             }
             row => row
                 .and_then(&mut each)

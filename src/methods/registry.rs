@@ -118,7 +118,8 @@ impl Registry {
         anyhow::Error::msg(match (modes[0], elsewhere.map(|spec| spec.mode)) {
             (_, None) => return config::unknown("method", name, known()),
             (Mode::Steps, _) => format!(
-                "`{name}` cannot take a scenario's steps; `pages` and `run` measure how it reads. Choose from {choices}"
+                "`{name}` cannot run a scenario's steps; measure it with `pages` or `run` \
+                 instead. Choose from {choices}"
             ),
             (Mode::OwnBrowser, _) => format!(
                 "browser-use brings its own browser, so its methods are {choices}, not `{name}`"

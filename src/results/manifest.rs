@@ -125,7 +125,10 @@ impl<S: Settings> Manifest<S> {
     /// Fails on a value that no command line could have given.
     pub(crate) fn check(&self) -> Result<()> {
         if let Some(shard) = self.shard {
-            ensure!(shard.is_valid(), "shard: {shard} is none; its index must be from 1 to `of`");
+            ensure!(
+                shard.is_valid(),
+                "shard: {shard} is not valid; its index must be from 1 to `of`"
+            );
         }
         let trials = self.settings.trials();
         ensure!(trials > 0, "the number of trials is 0");
@@ -197,7 +200,7 @@ impl<S: Settings> Manifest<S> {
         let same_skill = old.skill_hash == new.skill_hash || S::KIND != BenchmarkKind::Run;
         ensure!(
             is_same_command(&old.invocation, &new.invocation) && same_skill,
-            "{} had another command or skill",
+            "{} was run with another command or skill",
             new.name
         );
         old.invocation.clone_from(&new.invocation);

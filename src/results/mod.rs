@@ -149,7 +149,7 @@ impl<S: Settings> Results<S> {
         for (method, rows) in by_method.iter().sorted_by_key(|(method, _)| **method) {
             let invalid = rows.iter().find(|row| row.is_invalid());
             if let Some(row) = invalid.filter(|_| !rows.iter().any(|row| row.has_result())) {
-                bail!("nothing was measured of {method}: {}", row.reason().unwrap_or("invalid"));
+                bail!("nothing was measured for {method}: {}", row.reason().unwrap_or("invalid"));
             }
         }
         // A shard may have drawn only trials that are skipped, and `calls` may have no call.
@@ -173,6 +173,6 @@ impl<S: Settings> Results<S> {
 /// Fails unless a stored number of seconds is one that the command line takes.
 fn check_seconds(field: &str, seconds: f64, may_be_zero: bool) -> Result<()> {
     let is_valid = (0.0..=LONGEST_SECONDS).contains(&seconds) && (may_be_zero || seconds > 0.0);
-    ensure!(is_valid, "{field}: {seconds} is not a number of seconds that can be waited");
+    ensure!(is_valid, "{field}: {seconds} is not a valid number of seconds");
     Ok(())
 }

@@ -83,7 +83,10 @@ impl Settings for RunSettings {
         if let Some(cap) = self.max_cost_usd {
             ensure!(cap > 0.0, "max_cost_usd: expected an amount above 0, found {cap}");
         }
-        ensure!(self.context < Some(u32::MAX.into()), "context: no model has one so large");
+        ensure!(
+            self.context < Some(u32::MAX.into()),
+            "context: the value is larger than any model's context window"
+        );
         check_seconds("timeout_s", self.timeout_s, false)?;
         check_seconds("pause_s", self.pause_s.unwrap_or(0.0), true)
     }

@@ -89,7 +89,7 @@ fn bad_data_is_named_before_anything_runs() {
         (
             "\"customer_id\": 3",
             "\"customer_id\": 1",
-            "no one Smith has the most orders: ids 1 and 2 tie",
+            "no single customer named Smith has the most orders: ids 1 and 2 tie",
         ),
         ("\"Smith\"", "\"Vole\"", "does not suit the task `smith`"),
     ] {

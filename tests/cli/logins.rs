@@ -91,9 +91,11 @@ fn a_login_that_will_not_do_what_was_meant_is_warned_of() {
         String::from_utf8(home.command(&pages).output().unwrap().stderr).unwrap()
     };
     let first = warnings("--record site.warc --header 'www.example.com=X-Key: 123456'");
-    assert!(first.contains("no cookie or header is for") && !first.contains("first visit"));
+    assert!(
+        first.contains("no cookie or header matches") && !first.contains("first recorded copy")
+    );
     let second = warnings(&format!("--record site.warc {} --out out", login(&home, &site)));
-    assert!(second.contains("first visit") && !second.contains("no cookie or header"));
+    assert!(second.contains("first recorded copy") && !second.contains("no cookie or header"));
     assert_eq!(home.path("out").metadata().unwrap().permissions().mode() & 0o077, 0);
 }
 

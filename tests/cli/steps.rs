@@ -44,7 +44,7 @@ fn missing_tools_are_skipped_with_their_install_commands() {
 fn a_method_that_is_misspelt_or_only_reads_is_explained() {
     let home = Home::bare();
     assert!(home.fail("steps --tools playwright-cli-leen").contains("mean `playwright-cli-lean`?"));
-    assert!(home.fail("steps --method lynx").contains("`lynx` cannot take a scenario's steps"));
+    assert!(home.fail("steps --method lynx").contains("`lynx` cannot run a scenario's steps"));
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_bad_scenario_is_named_with_its_step_and_cause_before_anything_starts() {
         ),
         (fill("text", json!(1.5)), "step 2: text: expected text in quotes"),
         (fill("secert", json!(true)), "step 2: the key `secert` is not used"),
-        (fill("expect", json!("x")), "step 2: `expect` goes beside `steps`"),
+        (fill("expect", json!("x")), "step 2: `expect` belongs at the top level"),
         (expecting(json!({"title": "x"})), "expect: title: unknown field"),
         (expecting(json!({"site": {"user": "x"}})), "expect: `site` is the practice site's"),
     ] {

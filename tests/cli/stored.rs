@@ -74,7 +74,7 @@ fn zeros_at_the_end_are_a_torn_row_which_a_resumed_run_makes_again() {
             "out/trials.jsonl",
             rows[..rows.find('\n').unwrap() + 1 + kept].to_owned() + &"\0".repeat(500),
         );
-        assert!(home.notes("report out").contains("line 2 breaks off"));
+        assert!(home.notes("report out").contains("line 2 is incomplete"));
         assert!(home.succeed("run --resume --out out").contains("got 2 of 2"));
     }
 }

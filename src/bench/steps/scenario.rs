@@ -141,7 +141,10 @@ fn parse_step(value: Value, is_first: bool, is_last: bool) -> Result<Step> {
     for key in entry.other.keys() {
         let is_like = |word| strsim::osa_distance(&key.to_lowercase(), word) <= 1;
         ensure!(!is_like("secret"), "the key `{key}` is not used; did you mean `secret`?");
-        ensure!(!is_like("expect"), "`expect` goes beside `steps`; a step takes `until`");
+        ensure!(
+            !is_like("expect"),
+            "`expect` belongs at the top level, beside `steps`; inside a step, use `until`"
+        );
     }
     let action = entry.action()?;
     ensure!(!is_first || action.url().is_some(), "the first step must `open` a page");
@@ -152,7 +155,10 @@ fn parse_step(value: Value, is_first: bool, is_last: bool) -> Result<Step> {
     );
     let until = entry.until.filter(|text| !text.is_empty());
     if let Some(text) = &until {
-        ensure!(action != Action::Close, "after `close` there is no page to show `until`");
+        ensure!(
+            action != Action::Close,
+            "a `close` step cannot have `until`, since no page is left to check"
+        );
         ensure!(!text.starts_with('-'), "`until` cannot start with a dash; leave the dash out");
     }
     Ok(Step { action, until })

@@ -45,7 +45,11 @@ pub(crate) fn methods<'a>(
     for spec in &chosen {
         let name = &spec.name;
         let has_skill = spec.skill.is_some() || spec.mode == Mode::OwnBrowser;
-        ensure!(has_skill, "{name} has no skill, so no agent can be given it");
+        ensure!(
+            has_skill,
+            "{name} has no skill (the instructions that teach an agent to use it), so no agent \
+             can be given it"
+        );
         ensure!(!lacks_tool(spec), "{} has no {name}; use --agent claude", agent.name());
     }
     let is_default = |spec: &&Spec| match spec.client_tool {

@@ -122,7 +122,10 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
 
 fn ours() -> Result<OwnCommand> {
     let text = |path: std::path::PathBuf| {
-        path.into_os_string().into_string().ok().context("our path is not UTF-8")
+        path.into_os_string()
+            .into_string()
+            .ok()
+            .context("the path of the agent-bench executable is not UTF-8")
     };
     // The client may not have this variable, or may hide it from its servers.
     let moved = std::env::var_os("AGENT_BENCH_HOME").is_some();

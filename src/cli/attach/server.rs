@@ -34,12 +34,15 @@ impl Args {
         options.extend(HeaderFile::of(self.client)?.flags(&logins)?);
         let earlier = plan.file.entry();
         if earlier.as_ref().is_some_and(|entry| entry.is_required) {
-            plan.changes
-                .push("took out `required`, which would stop Codex if we were uninstalled".into());
+            plan.changes.push(
+                "took out `required`, which would stop Codex from starting if agent-bench \
+                 were uninstalled"
+                    .into(),
+            );
         }
         if earlier.is_some() && options.is_empty() && self.wrap.is_some() {
             plan.edits = plan.file.point_to(&ours.program);
-            plan.changes.push("our server keeps its options".into());
+            plan.changes.push("the server agent-bench keeps its options".into());
             return Ok(None);
         }
 
@@ -61,7 +64,7 @@ impl Args {
             .extend(earlier.iter().flat_map(|entry| differences(entry, &ours.program, &args)));
         let argv = [std::slice::from_ref(&ours.program), &args].concat();
         if let Some(objection) = AllowList::of(self.client, None).objection("agent-bench", &argv) {
-            tracing::warn!("our server is attached, but {objection}");
+            tracing::warn!("the server agent-bench is attached, but {objection}");
         }
         Ok(Some(logins.headers))
     }
@@ -81,7 +84,11 @@ fn differences(earlier: &Entry, program: &str, args: &[String]) -> Vec<String> {
     let moved = if earlier.program == program { "" } else { &earlier.program };
     let lines = [
         ("it now has", only_in(&after, &before), ""),
-        ("it no longer has", only_in(&before, &after), "; give every option each time"),
+        (
+            "it no longer has",
+            only_in(&before, &after),
+            "; `attach` replaces all options, so repeat any that you want to keep",
+        ),
         ("its program was", moved.to_owned(), ""),
     ];
     let lines = lines.into_iter().filter(|(_, what, _)| !what.is_empty());

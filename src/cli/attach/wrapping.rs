@@ -44,7 +44,8 @@ impl Args {
                         plan.edits.push(edit);
                         let caveat = match (is_projects, server.is_required()) {
                             (true, _) => {
-                                "; the file now holds a path of this machine, so do not commit it"
+                                "; the file now holds a path specific to this machine, so do not \
+                                 commit it"
                             }
                             (_, true) => {
                                 "; it is `required`, so run --remove before you uninstall agent-bench"
@@ -72,7 +73,8 @@ impl Args {
             Some("that file may be shared with others; --project wraps it there".into())
         } else if server.is_required() && !is_named {
             Some(format!(
-                "it is `required`, and Codex would not start if we were uninstalled; --wrap {name} wraps it all the same"
+                "it is `required`, and Codex would not start if agent-bench were uninstalled; \
+                 --wrap {name} wraps it all the same"
             ))
         } else {
             None

@@ -47,7 +47,7 @@ pub(crate) async fn install(hub: &Url) -> Result<()> {
 
 fn check(name: &str, bytes: &[u8], hash: &str) -> Result<()> {
     let found: String = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-    ensure!(found == hash, "{name} is not the file that agent-bench was made for");
+    ensure!(found == hash, "{name} does not have the SHA-256 checksum that agent-bench expects");
     Ok(())
 }
 

@@ -32,7 +32,7 @@ impl Recorder {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         ensure!(
             extension != "har" && extension != "wacz",
-            "a recording is a WARC; name it FILE.warc.gz"
+            "--record writes only WARC files; name it FILE.warc.gz"
         );
         let file = std::path::absolute(path)?;
         let mut locked = SharedFile::lock(&file)?;
@@ -46,7 +46,7 @@ impl Recorder {
             "it is not a WARC, so it is left as it is"
         );
         if let Some(whole) = unfinished_end(&file)? {
-            tracing::warn!("{}: the last record breaks off, and is taken out", path.display());
+            tracing::warn!("{}: the last record is incomplete, and is removed", path.display());
             locked.cut(whole)?;
         }
         let recorder = Self { file, is_gzipped };

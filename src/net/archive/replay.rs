@@ -76,7 +76,7 @@ impl Archive {
         let mut indexer = Indexer::new(&archive.copies, lists_pages)?;
         let listed = read(path, &mut indexer)?;
         let (entries, found) = indexer.finish()?;
-        ensure!(!entries.is_empty(), "it holds no response of a web server, or none with its body");
+        ensure!(!entries.is_empty(), "it holds no HTTP response with a saved body");
         index::write(&archive.index, entries)?;
         let pages = if listed.is_empty() { found } else { listed };
         Ok((archive, pages.into_iter().unique().collect()))
@@ -173,7 +173,7 @@ fn read(path: &Path, indexer: &mut Indexer) -> Result<Vec<Url>> {
     match text.fill_buf()?.trim_ascii_start().first() {
         Some(b'{') => har::index(text, indexer).map(|()| Vec::new()),
         Some(_) => {
-            bail!("it is not a WARC, a WACZ or a HAR: none of them starts as it does at byte 0")
+            bail!("it is not a WARC, a WACZ or a HAR: the signature at byte 0 matches none of them")
         }
         None => bail!("the file is empty"),
     }

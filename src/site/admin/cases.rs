@@ -48,10 +48,10 @@ impl Case {
         let orders = |id| data.orders.values().filter(|order| order.customer_id == id).count();
         let smiths = data.customers.values().filter(|it| it.last_name.eq_ignore_ascii_case(SMITH));
         let smith = only_greatest(smiths.map(|smith| (orders(smith.id), smith.id)))
-            .context("no one Smith has the most orders")?;
+            .context("no single customer named Smith has the most orders")?;
         let open = data.open_orders().filter(|order| order.customer_id == smith);
         let order = only_greatest(open.map(|order| (order.date, order.id)))
-            .with_context(|| format!("customer {smith} has no one newest open order"))?;
+            .with_context(|| format!("customer {smith} has no single newest open order"))?;
         self.set_order(order, OrderStatus::Delivered);
         for review in data.pending_reviews().filter(|review| review.customer_id == smith) {
             self.set_review(review.id, ReviewStatus::Accepted);
@@ -80,7 +80,7 @@ impl Case {
 
     fn oldest_order(&mut self, data: &Data) -> Result<()> {
         let ages = data.open_orders().map(|order| (std::cmp::Reverse(order.date), order.id));
-        let order = only_greatest(ages).context("no one open order is the oldest")?;
+        let order = only_greatest(ages).context("no single open order is the oldest")?;
         self.set_order(order, OrderStatus::Cancelled);
         Ok(())
     }

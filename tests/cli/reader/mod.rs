@@ -209,7 +209,7 @@ fn the_scripted_agent_gets_every_ranked_task_right() {
 fn a_ranker_that_is_not_the_right_file_is_neither_installed_nor_used() {
     let (web, home, mut mcp) = serving(framed(&article()));
     let error = home.fail(&format!("ranker --hub {}", web.url("/")));
-    assert!(error.contains("vocab.txt is not the file"), "{error}");
+    assert!(error.contains("vocab.txt does not have the SHA-256"), "{error}");
     assert!(home.succeed("doctor").contains("no ranker"));
 
     home.write(".agent-bench/ranker/model.safetensors", "damaged");
