@@ -77,14 +77,18 @@ fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
     let (limit, long, effect) = (LIMITS[chosen], seen.long[chosen], effects[chosen]);
     let early = match client.compacts_early_by {
         0 => String::new(),
-        tokens => format!(" {} compacts {} below the setting.", client.name, short_count(tokens)),
+        tokens => format!(
+            " {} compacts {} tokens before the configured limit.",
+            client.name,
+            short_count(tokens)
+        ),
     };
     Some(Draft {
         title: "Long contexts",
         usd: effect.saving_usd,
         basis: Ceiling,
         evidence: format!(
-            "{} of over {} tokens cost {}. The saving allows for the cost of {}.{early}",
+            "{} of over {} tokens cost {}. The saving is net of the cost of {}.{early}",
             plural(long.count, "request"),
             short_count(limit),
             money(long.usd),
@@ -126,7 +130,7 @@ fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
         usd: effect.saving_usd,
         basis: Ceiling,
         evidence: format!(
-            "{} began with more than a new installation sends (about {} tokens).",
+            "{} had a larger fixed prompt than a fresh installation sends (about {} tokens).",
             plural(effect.requests as usize, "request"),
             short_count(client.fresh_opening)
         ),
@@ -166,7 +170,8 @@ fn thinking(client: &Client, seen: &Evidence) -> Option<Draft> {
         usd: written + sent_back,
         basis: Ceiling,
         evidence: format!(
-            "It cost {} to write and {} to send back. Less effort saves a part.",
+            "Thinking cost {} to generate and {} to resend in later requests. A lower reasoning \
+             effort saves part of that.",
             money(written),
             money(sent_back)
         ),
