@@ -18,23 +18,23 @@ use crate::results::calls::{CallsSettings, MeasuredCall, SERVER};
 use crate::text::{Named, Secrets, plural, redact_command};
 use crate::tokens::Tokenizer;
 
-/// Make a list of calls to any stdio MCP server, and report their tokens and its definitions'
+/// Count the tokens in any stdio MCP server's tool definitions and replies
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/calls.txt"))]
 pub(super) struct Args {
-    /// The calls to make, in order [default: none, to measure the definitions alone]
+    /// JSON file of the calls to make, in order [default: none; measure only the tool definitions]
     #[arg(long, value_name = "FILE", value_parser = absolute)]
     tasks: Option<PathBuf>,
-    /// Exit 4 if a call returns more than this
+    /// Exit 4 if any call returns more than this many tokens
     #[arg(long, value_name = "TOKENS", value_parser = token_count)]
     budget: Option<u64>,
     /// The results folder [default: a new one under results/]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// How tokens are counted
+    /// Tokenizer to count with
     #[arg(long, value_name = "NAME", default_value = "o200k", value_parser = choice::<Tokenizer>())]
     tokenizer: Tokenizer,
-    /// The longest that the start, or a call, may take
+    /// Time limit for the server's startup, and for each call
     #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = time_limit)]
     timeout: Duration,
     #[command(flatten)]
@@ -48,7 +48,8 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let tasks = args.tasks.as_deref().map(task::load).transpose()?.unwrap_or_default();
     if args.budget.is_some() && tasks.is_empty() {
         tracing::warn!(
-            "--budget is for replies, and there are no calls; `compare` gates the definitions"
+            "--budget limits replies, but there are no calls; list some with --tasks, or use \
+             `compare` to check the size of the tool definitions"
         );
     }
     let destination = Destination::open(Request { out: args.out, ..Request::default() }, "calls")?;
@@ -79,7 +80,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     }
     ensure!(
         budget.is_none() || rows.is_empty() || rows.iter().any(MeasuredCall::is_ok),
-        "every call failed, so nothing was held to the budget"
+        "every call failed, so nothing was checked against the budget"
     );
     Ok(exit)
 }

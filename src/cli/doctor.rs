@@ -23,7 +23,7 @@ type Finding<'a> = (&'a str, &'static str, String);
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  agent-bench doctor")]
 pub(super) struct Args {
-    /// Also have each local method open a blank page, which starts every browser
+    /// Also test each local method on a blank page; this starts every browser
     #[arg(long)]
     thorough: bool,
 }
@@ -140,9 +140,10 @@ fn attachment(client: ClientKind) -> Finding<'static> {
     let (state, fault) = match gone {
         _ if details.is_empty() => ("not attached", None),
         Some(program) => ("broken", Some(format!("{program} is gone: {again}"))),
-        None if entry.as_ref().is_some_and(|entry| entry.is_required) => {
-            ("attached", Some(format!("Codex will not start if we are uninstalled: {again}")))
-        }
+        None if entry.as_ref().is_some_and(|entry| entry.is_required) => (
+            "attached",
+            Some(format!("Codex will not start if agent-bench is uninstalled: {again}")),
+        ),
         None if is_outdated => {
             ("attached", Some(format!("it runs a copy of another build of agent-bench: {again}")))
         }

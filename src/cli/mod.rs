@@ -43,7 +43,7 @@ use crate::text::{Named, inert};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// A file of your own methods [default: ~/.agent-bench/agent-bench.toml]
+    /// TOML file that defines your own methods [default: ~/.agent-bench/agent-bench.toml]
     #[arg(
         long,
         global = true,
@@ -71,7 +71,7 @@ enum Command {
     Ranker(ranker::Args),
     Doctor(doctor::Args),
     Schema(schema::Args),
-    /// Print a script that completes commands and flags in a shell
+    /// Print a shell completion script
     #[command(
         after_help = "Example:\n  agent-bench completions bash > ~/.local/share/bash-completion/completions/agent-bench"
     )]
@@ -189,7 +189,9 @@ fn registry(named: Option<&Path>) -> Result<Registry> {
     if let Ok(here) = Path::new(name).canonicalize()
         && config.as_ref().and_then(|path| path.canonicalize().ok()) != Some(here)
     {
-        tracing::warn!("./{name} can run commands, so it is read only with --config {name}");
+        tracing::warn!(
+            "ignoring ./{name}, since it can run commands; to use it, pass --config {name}"
+        );
     }
     config.iter().try_fold(Registry::built_in(), |registry, path| registry.with_config(path))
 }
@@ -286,7 +288,7 @@ fn one_or_more<N: std::str::FromStr + From<u8> + Ord>(text: &str) -> Result<N, &
 /// How much of a report goes to the terminal.
 #[derive(clap::Args, Clone, Copy)]
 struct Printing {
-    /// Print the whole report, with a row for each trial, as report.md has it
+    /// Print the full report, as in report.md, with a row for each trial
     #[arg(long, alias = "rows")]
     details: bool,
 }
@@ -300,7 +302,7 @@ impl Printing {
 /// `--method`, which every subcommand spells the same way.
 #[derive(clap::Args)]
 struct Methods {
-    /// Methods to use, as a comma list or repeated; `doctor` lists them
+    /// Methods (web-reading tools) to use, comma-separated or repeated; `doctor` lists them
     #[arg(long = "method", alias = "tools", value_name = "M", value_delimiter = ',')]
     names: Vec<String>,
 }
