@@ -4,7 +4,7 @@
 //! sizes that its text suggests. When the next request gives the provider's count,
 //! [`TimelineBuilder::run`] has `next_prompt.rs` correct those sizes, so that they add up to it.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::cache::{Lifetime, Miss};
 use super::calibration::Calibration;
@@ -38,7 +38,7 @@ impl Timeline {
                 .count(),
             turns: Vec::with_capacity(session.requests.len()),
         };
-        let mut threads: HashMap<Option<&str>, Thread> = HashMap::new();
+        let mut threads: HashMap<Option<&str>, Thread> = HashMap::default();
         for (index, request) in session.requests.iter().enumerate() {
             builder.request(threads.entry(request.thread.as_deref()).or_default(), index);
         }

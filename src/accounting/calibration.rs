@@ -5,7 +5,7 @@
 //! and how many tokens it puts around a result. Medians are taken, since some of those requests also
 //! carried text that is in no row.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::growth::{Margin, sent_back};
 use super::prompt::total;
@@ -58,8 +58,8 @@ struct Sample {
 impl Calibration {
     /// For each model.
     pub(super) fn of(session: &Session) -> HashMap<&str, Self> {
-        let mut samples: HashMap<&str, Vec<Sample>> = HashMap::new();
-        let mut latest = HashMap::new();
+        let mut samples: HashMap<&str, Vec<Sample>> = HashMap::default();
+        let mut latest = HashMap::default();
         for request in &session.requests {
             let last = latest.insert(&request.thread, request);
             let sample = last.and_then(|last| Sample::between(last, request));

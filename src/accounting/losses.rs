@@ -9,7 +9,7 @@
 //! reasoning we are 30 off rather than 5,970, so it is the reasoning that went. Had the count been
 //! 49,500, the reasoning would stay, and the 620 would be spread over the newest segments.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use super::growth::{MOST_BELOW, expected};
 use super::prompt::{Prompt, reduce, share, total};

@@ -4,9 +4,10 @@
 //! it back. The provider counts a response as a whole, and sometimes its thinking. The rest is
 //! shared by the sizes of the texts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use derive_more::AddAssign;
+use foldhash::HashMap;
 
 use super::calibration::Calibration;
 use super::timeline::{Reset, SegmentKind, Timeline, Turn};

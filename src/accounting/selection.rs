@@ -3,7 +3,7 @@
 //! A prompt's reads lie first, then its writes, then plain input. So with a running sum of the
 //! chosen tokens along the prompt, a request takes only a search for each of those borders.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::Uncounted;
 use super::timeline::{Segment, SegmentKind, Timeline, Turn};
@@ -21,7 +21,7 @@ struct RunningSum(Vec<(u64, u64)>);
 
 impl<'a, F: Fn(&Segment, u64) -> u64> Selection<'a, F> {
     pub(super) fn new(choose: F) -> Self {
-        Self { choose, threads: HashMap::new() }
+        Self { choose, threads: HashMap::default() }
     }
 
     /// The chosen tokens in the timeline's next turn.

@@ -1,8 +1,9 @@
 //! Follows each segment through the requests that carried it. In a prompt the cache reads lie
 //! first, then the writes, then plain input, and a segment pays the rates of where it lies.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -94,7 +95,7 @@ impl<'a> Statement<'a> {
         counts: impl Fn(&Turn) -> bool,
     ) -> Self {
         let mut statement = Self::default();
-        let mut prompts: HashMap<Option<&str>, Rereads> = HashMap::new();
+        let mut prompts: HashMap<Option<&str>, Rereads> = HashMap::default();
         for turn in &timeline.turns {
             let prompt = prompts.entry(turn.thread.as_deref()).or_default();
             if turn.reset.is_some() {

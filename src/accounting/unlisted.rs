@@ -2,8 +2,9 @@
 //! the whole conversation, so they are given back to it. Those that a tool made go to its calls.
 //! The rest stay a sum for each model.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::timeline::{Reset, Segment, SegmentKind, Turn};
@@ -78,7 +79,7 @@ fn compacted(session: &Session) -> u64 {
     let compacts = |added: &[Addition]| {
         added.iter().any(|a| matches!(a.source, Source::Compaction { listed: false, .. }))
     };
-    let (mut prompts, mut sum) = (HashMap::new(), 0);
+    let (mut prompts, mut sum) = (HashMap::default(), 0);
     for request in session.requests.iter().filter(|request| request.complete) {
         let before = prompts.insert(request.thread.as_deref(), request.charge.prompt());
         if !request.inherited && compacts(&request.added) {

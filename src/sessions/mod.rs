@@ -10,6 +10,7 @@ pub(crate) mod claude;
 pub(crate) mod codex;
 mod cut;
 mod follower;
+mod json_string;
 mod lines;
 mod size;
 mod store;

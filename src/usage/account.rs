@@ -1,6 +1,8 @@
 //! All that is worked out of one session by itself, and so for many sessions side by side.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::findings::{self, Probe};
 use super::summary::{MissRow, SessionRow};
@@ -112,7 +114,7 @@ fn row(
 }
 
 fn results<'a>(timeline: &'a Timeline, statement: &Statement<'a>) -> Vec<CallResult<'a>> {
-    let (mut made, mut scripts) = (HashMap::new(), HashMap::<_, u64>::new());
+    let (mut made, mut scripts) = (HashMap::default(), HashMap::<_, u64>::default());
     for call in timeline.turns.iter().flat_map(|turn| &turn.calls) {
         made.insert(call.id.as_str(), call);
         call.script.iter().for_each(|script| *scripts.entry(script).or_default() += 1);

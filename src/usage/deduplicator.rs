@@ -1,8 +1,9 @@
 //! What sessions share. A fork or a resumed session copies requests and totals from another file,
 //! and each must be counted once.
 
-use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
+
+use foldhash::{HashMap, HashSet};
 
 use crate::accounting::Timeline;
 use crate::sessions::{Session, Totals};

@@ -16,9 +16,9 @@ mod tally;
 mod watch;
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 
 use anyhow::Result;
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use crate::accounting::{Prices, Timeline};
@@ -67,7 +67,7 @@ impl Query {
             bytes = if bytes < BATCH { bytes + next.bytes } else { 0 };
             bytes > 0
         });
-        let (mut streams, mut transcribed) = (Vec::new(), HashSet::new());
+        let (mut streams, mut transcribed) = (Vec::new(), HashSet::default());
         for batch in batches {
             // Every session is read whatever the filters, since a wanted one may be its fork.
             let read = batch.par_iter().with_max_len(1).map(|it| it.read(&store, self.arguments));

@@ -10,7 +10,7 @@
 //!
 //! In return, this prompt and all later ones are 69,000 tokens shorter: 104,000 less 35,000.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::accounting::cache::is_claude;
 use crate::accounting::prompt::total;
@@ -42,7 +42,7 @@ struct Thread {
 
 impl<'a> Compactions<'a> {
     pub(super) fn at(limit: u64) -> Self {
-        Self { limit, threads: HashMap::new() }
+        Self { limit, threads: HashMap::default() }
     }
 
     /// The next turn's charge, and that of the request for a summary if one comes before it.

@@ -8,9 +8,8 @@ mod compaction;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-
 use derive_more::AddAssign;
+use foldhash::HashMap;
 
 use super::Prices;
 use super::cache::{Lifetime, is_claude};
@@ -89,7 +88,7 @@ impl Timeline {
                 Box::new(move |turn| (self.counted_by(tokenizer, turn), None))
             }
             Change::Cache(lifetime) => {
-                let mut shared = HashMap::new();
+                let mut shared = HashMap::default();
                 Box::new(move |turn| {
                     let found = turn.charge.usage.cache_read;
                     let is_shared = found <= MOST_SHARED;

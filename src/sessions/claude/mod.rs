@@ -4,6 +4,7 @@ mod attachment;
 mod chain;
 mod files;
 mod responses;
+mod results;
 mod rows;
 mod shapes;
 mod status;
@@ -17,6 +18,7 @@ use super::{Addition, Arguments, Rows, Session, Size, Source, string};
 use crate::tokens::ImageFormula;
 use chain::{Chain, Link};
 use responses::{Envelope, Responses};
+use results::Results;
 use rows::{Content, Progress, TranscriptRow};
 use shapes::Shapes;
 
@@ -92,7 +94,8 @@ pub(crate) struct TranscriptReader {
 
 impl TranscriptReader {
     pub(crate) fn read(&mut self, line: &str) {
-        let Some(mut row) = self.session.parse::<TranscriptRow>(line, &ROWS) else { return };
+        let (line, results) = Results::take_from(line);
+        let Some(mut row) = self.session.parse::<TranscriptRow>(&line, &ROWS) else { return };
         let session = &mut self.session;
         if session.id.is_none() {
             session.is_stream = row.session_id.is_none() && row.stream_id.is_some();
@@ -103,7 +106,7 @@ impl TranscriptReader {
         let progress = if row.kind == "progress" { row.data.take() } else { None };
         let (uuid, at) = (row.uuid, row.timestamp);
         self.place(&row);
-        self.row(row);
+        self.row(row, &results);
         if let Some(uuid) = uuid {
             let link = Link { thread: self.thread.clone(), request: self.latest_request() };
             self.chain.add(uuid, link);
@@ -140,7 +143,7 @@ impl TranscriptReader {
         }
     }
 
-    fn row(&mut self, mut row: TranscriptRow) {
+    fn row(&mut self, mut row: TranscriptRow, results: &Results) {
         match (row.kind, row.message.take(), row.event.take()) {
             ("assistant", Some(message), _) => {
                 // In the stream, a block's row has only a placeholder for the output count.
@@ -151,7 +154,9 @@ impl TranscriptReader {
                 let (at, request_id) = (row.timestamp, row.request_id);
                 self.response(message, Envelope { at, request_id, is_final, is_repeat });
             }
-            ("user", Some(message), _) => self.user(message.content.unwrap_or_default(), row),
+            ("user", Some(message), _) => {
+                self.user(message.content.unwrap_or_default(), row, results)
+            }
             ("stream_event", _, Some(event)) => self.event(event, row.api_message_id),
             ("attachment", ..) if row.rendered.is_some() => {
                 self.renders = true;
@@ -191,7 +196,7 @@ impl TranscriptReader {
                 serde_json::from_str(copy.get())
         {
             self.thread = Some(agent.to_owned());
-            self.row(TranscriptRow { timestamp: row.timestamp.or(at), ..row });
+            self.row(TranscriptRow { timestamp: row.timestamp.or(at), ..row }, &Results::default());
         }
     }
 
@@ -205,16 +210,18 @@ impl TranscriptReader {
         session.lineage = row.start_time;
     }
 
-    fn user(&mut self, content: Content, row: TranscriptRow) {
+    fn user(&mut self, content: Content, row: TranscriptRow, results: &Results) {
+        let account = row.tool_use_result.map(|it| results.restore(it));
         let mut rest = vec![content.text];
         for block in content.blocks {
             if let Some(id) = &block.tool_use_id {
-                self.end_call(id, block.is_error == Some(true), row.tool_use_result);
+                self.end_call(id, block.is_error == Some(true), account);
             }
             match (block.tool_use_id.map(|id| self.responses.latest_call(id)), block.source) {
                 (Some(call), _) if self.answered.insert(call.clone()) => {
-                    let cut = block.content.is_some_and(|content| is_cut(content.get()));
-                    self.add(Source::Result { call, cut }, size(block.content));
+                    let json = block.content.map_or("", |it| results.restore(it));
+                    let size = Size::of_json(json, ImageFormula::Claude);
+                    self.add(Source::Result { call, cut: is_cut(json) }, size);
                 }
                 (None, Some(image)) => rest.push(Size::of_image(image, ImageFormula::Claude)),
                 _ => rest.push(size(block.text)),

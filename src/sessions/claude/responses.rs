@@ -148,7 +148,7 @@ impl TranscriptReader {
     }
 
     /// Notes how the latest call with this id ended. `account` is the tool's own.
-    pub(super) fn end_call(&mut self, id: &str, failed: bool, account: Option<&RawValue>) {
+    pub(super) fn end_call(&mut self, id: &str, failed: bool, account: Option<&str>) {
         let Some((index, _)) = self.responses.calls.get(id) else { return };
         let request = &mut self.session.requests[*index];
         if !failed && request.unlisted_requests == 0 {
@@ -184,13 +184,13 @@ impl TranscriptReader {
     }
 }
 
-fn own_request(tool: &str, account: Option<&RawValue>) -> Option<OwnRequest> {
+fn own_request(tool: &str, account: Option<&str>) -> Option<OwnRequest> {
     #[derive(serde::Deserialize)]
     struct Fetched {
         code: u16,
         bytes: u64,
     }
-    match (tool, account.and_then(|json| serde_json::from_str(json.get()).ok())) {
+    match (tool, account.and_then(|json| serde_json::from_str(json).ok())) {
         // WebFetch words a redirect or an error by itself.
         ("WebFetch", Some(Fetched { code: 300.., .. })) => None,
         ("WebFetch", page) => {

@@ -11,6 +11,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::json_string::string_end;
 use crate::tokens::ImageFormula;
 
 pub(crate) use text::{TOKENIZERS, TextSize};
@@ -61,10 +62,16 @@ impl Size {
 
     /// Of a string, or of a list of blocks in either vendor's spelling.
     pub(super) fn of_content(content: Option<&RawValue>, formula: ImageFormula) -> Self {
-        let json = content.map_or("", RawValue::get);
+        Self::of_json(content.map_or("", RawValue::get), formula)
+    }
+
+    pub(super) fn of_json(json: &str, formula: ImageFormula) -> Self {
         let start = &json[..json.floor_char_boundary(DOCUMENT_START)];
         let has_file = || start.contains("\"document\"") || json.as_bytes().contains_str("image\"");
         let worth_parsing = json.starts_with('[') && (json.len() < LONG_LIST || has_file());
+        if worth_parsing && let Some(text) = only_text(json) {
+            return Self::of_json(text, formula);
+        }
         let blocks = worth_parsing.then(|| serde_json::from_str::<Vec<&RawValue>>(json).ok());
         match blocks.flatten() {
             Some(blocks) => blocks.into_iter().map(|block| Self::of_block(block, formula)).sum(),
@@ -103,6 +110,14 @@ impl Size {
     pub(crate) fn weight(self) -> u64 {
         u64::from(self.text) + self.images
     }
+}
+
+/// The string in a list that is one block of text, as most results are, found without parsing it.
+fn only_text(json: &str) -> Option<&str> {
+    const START: &str = r#"[{"type":"text","text":"#;
+    let string = json.strip_prefix(START)?.strip_suffix("}]")?;
+    (string.starts_with('"') && string_end(string.as_bytes(), 1)? == string.len() - 1)
+        .then_some(string)
 }
 
 impl Add for Size {

@@ -4,9 +4,10 @@ mod metered;
 mod sums;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
+use foldhash::HashMap;
 
 use super::account::Account;
 use super::breakdown::{self, Breakdown};
