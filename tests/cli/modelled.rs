@@ -46,7 +46,7 @@ fn the_report_leads_with_a_modelled_cost_and_the_context_at_which_the_order_chan
     assert_eq!(
         paragraphs[1],
         format!(
-            "By modelled cost, lean cost {saving}% less than bulky; both got 2 of 3. In a context of over about {change},000 tokens, bulky costs less. No model took part, so no method is named best."
+            "By modelled cost, lean cost {saving}% less than bulky; both got 2 of 3. If the conversation already holds more than about {change},000 tokens, bulky costs less. No model took part, so no method is named best."
         )
     );
     assert!(paragraphs[2].contains("gpt-5.6 inside a context of 30,000 tokens"), "{report}");
@@ -59,7 +59,14 @@ fn the_report_leads_with_a_modelled_cost_and_the_context_at_which_the_order_chan
     let line = format!("about {},000 tokens: lean costs less below that, and bulky above", change);
     assert!(report.contains(&line), "{report}");
     let longer = home.succeed("report out --context 115k");
-    assert!(longer.contains("By modelled cost, bulky cost") && longer.contains("of under about"));
+    assert!(longer.contains("By modelled cost, bulky cost") && longer.contains("fewer than about"));
+}
+
+#[test]
+fn our_reader_is_first_compared_with_a_tool_that_is_not_ours() {
+    let report = Home::bare().succeed("run --method reader,reader-full,raw-fetch");
+    let first = report.split("\n\n").nth(1).unwrap().split("; ").next().unwrap();
+    assert!(first.contains("reader") && first.ends_with("less than raw-fetch"), "{report}");
 }
 
 #[test]

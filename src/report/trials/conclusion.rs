@@ -38,9 +38,13 @@ pub(super) fn of(
     if leader.success() == Some(0.0) {
         return format!("No method got any of {} right.", plural(leader.tasks.len(), "task"));
     }
-    // Whoever has Claude Code has WebFetch, so that is the method to beat.
-    let usual = others[1..].iter().find(|standing| standing.method == WEB_FETCH);
-    let compared = [next].into_iter().chain(usual).map(|other| against(leader, other, measure));
+    // Whoever has Claude Code has WebFetch, so that is the method to beat. And where both of the
+    // first two are our own reader, the best of the other tools is.
+    let is_reader = |standing: &Standing| ["reader", "reader-full"].contains(&standing.method);
+    let rival = others.iter().find(|it| !is_reader(it)).filter(|_| is_reader(leader));
+    let usual = others.iter().find(|standing| standing.method == WEB_FETCH);
+    let compared = rival.into_iter().chain([next]).chain(usual).unique_by(|it| it.method);
+    let compared = compared.map(|other| against(leader, other, measure));
     let unseen = [leader, next].into_iter().filter(|it| with_model.contains(&it.method));
     let unseen = unseen.map(|it| format!("That leaves out what {} paid its own model.", it.method));
     let caveat = modelled::caveat(leader.method, crossings);

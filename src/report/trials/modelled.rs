@@ -104,11 +104,11 @@ pub(super) fn crossings<'a>(
 pub(super) fn caveat(leader: &str, crossings: &[Crossing]) -> Option<String> {
     let above = crossings.iter().find(|it| it.cheaper_below == leader);
     let below = crossings.iter().rfind(|it| it.cheaper_above == leader);
-    let above = above.map(|it| ("over", it.context, it.cheaper_above));
+    let above = above.map(|it| ("more", it.context, it.cheaper_above));
     let (side, context, other) =
-        above.or(below.map(|it| ("under", it.context, it.cheaper_below)))?;
+        above.or(below.map(|it| ("fewer", it.context, it.cheaper_below)))?;
     Some(format!(
-        "In a context of {side} about {} tokens, {other} costs less.",
+        "If the conversation already holds {side} than about {} tokens, {other} costs less.",
         with_commas(context)
     ))
 }
