@@ -3,8 +3,10 @@
 use std::ops::Not;
 
 use schemars::JsonSchema;
-use serde::de::value::{self, StrDeserializer};
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+
+use crate::text::Named;
 
 /// `input` excludes cached tokens, for every agent.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -39,7 +41,7 @@ pub(crate) struct Charge {
 }
 
 /// A speed or a service tier that has rates of its own.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Service {
     Fast,
@@ -49,10 +51,12 @@ pub(crate) enum Service {
     Batch,
 }
 
+impl Named for Service {}
+
 impl Service {
     /// `None` for `standard`, `default` and whatever else a gateway may say.
     pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::deserialize(StrDeserializer::<value::Error>::new(name)).ok()
+        Self::VARIANTS.iter().copied().find(|service| service.name() == name)
     }
 }
 

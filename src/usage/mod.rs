@@ -36,7 +36,7 @@ pub(crate) use tally::rank;
 pub(crate) use watch::Watcher;
 
 /// Files are read side by side, this many bytes at a time, which bounds the memory.
-const BATCH: u64 = 64 << 20;
+const BATCH: u64 = 32 << 20;
 
 /// A session that has been read.
 struct Found<'a> {
@@ -68,11 +68,15 @@ impl Query {
             bytes > 0
         });
         let (mut streams, mut transcribed) = (Vec::new(), HashSet::default());
+        let mut sessions = Vec::new();
         for batch in batches {
             // Every session is read whatever the filters, since a wanted one may be its fork.
             let read = batch.par_iter().with_max_len(1).map(|it| it.read(&store, self.arguments));
-            let mut sessions = Vec::new();
-            for (source, (session, read)) in batch.iter().zip(read.collect::<Vec<_>>()) {
+            // Adding up is partly serial, so the last batch is added while this one is read.
+            let last = std::mem::take(&mut sessions);
+            let (read, ()) =
+                rayon::join(|| read.collect::<Vec<_>>(), || counter.add_and_drop(last));
+            for (source, (session, read)) in batch.iter().zip(read) {
                 failures
                     .extend(read.err().map(|it| format!("{}: {it}", source.files[0].display())));
                 // A stream waits until the end, and counts only if its transcript has not turned up.
@@ -83,11 +87,10 @@ impl Query {
                     sessions.push((source, session));
                 }
             }
-            counter.add(sessions.iter_mut().map(|(source, session)| (*source, session)));
-            sessions.into_par_iter().for_each(drop);
         }
+        counter.add_and_drop(sessions);
         streams.retain(|(source, stream)| !transcribed.contains(&id_of(source, stream)));
-        counter.add(streams.iter_mut().map(|(source, session)| (*source, session)));
+        counter.add_and_drop(streams);
         counter.tally.skipped.failures = failures;
         counter.finish()
     }
@@ -112,6 +115,10 @@ impl<'a> Counter<'a> {
             tally: Tally::new(query),
             previous,
         }
+    }
+
+    fn add_and_drop(&mut self, mut sessions: Vec<(&SessionFiles, Session)>) {
+        self.add(sessions.iter_mut().map(|(source, session)| (*source, session)));
     }
 
     fn add<'s>(&mut self, sessions: impl Iterator<Item = (&'s SessionFiles, &'s mut Session)>) {
@@ -143,7 +150,6 @@ impl<'a> Counter<'a> {
                 });
             accounts.collect::<Vec<_>>().iter().for_each(|account| tally.add(account));
         }
-        timelines.into_par_iter().for_each(drop);
     }
 
     /// Whether to count a session. Notes what is passed over in it.

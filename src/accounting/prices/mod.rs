@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Result, ensure};
+use foldhash::HashMap;
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::Amount;
@@ -12,7 +14,7 @@ use crate::tokens::{Charge, Service};
 
 #[derive(Debug, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Prices(BTreeMap<String, Rates>);
+pub(crate) struct Prices(HashMap<String, Rates>);
 
 /// Dollars per million tokens. Tokens of a kind that has no rate cannot be priced.
 #[derive(Debug, Deserialize)]
@@ -68,7 +70,7 @@ impl Prices {
 
     fn parse(text: &str) -> Result<Self> {
         let prices: Self = toml::from_str(text)?;
-        for (model, rates) in &prices.0 {
+        for (model, rates) in prices.0.iter().sorted_by_key(|(model, _)| *model) {
             ensure!(rates.are_valid(), "a rate of {model} is negative or not a number");
             ensure!(
                 rates.above.values().all(Rates::are_for_tokens_alone),
@@ -86,7 +88,7 @@ impl Prices {
     /// Fails unless a model has a price.
     pub(crate) fn require(&self, model: &str) -> Result<()> {
         let names = self.0.keys().filter(|name| name.contains(&model.to_ascii_lowercase()));
-        let like = names.rev().take(3).map(String::as_str).collect::<Vec<_>>().join(", ");
+        let like = names.sorted().rev().take(3).map(String::as_str).collect::<Vec<_>>().join(", ");
         let hint = if like.is_empty() { like } else { format!(", such as {like}") };
         ensure!(
             self.of(model).is_some(),

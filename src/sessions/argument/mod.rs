@@ -106,9 +106,10 @@ impl Arguments {
             "Glob" => return path(&string(fields.pattern)?),
             "Skill" | "Task" | "Agent" => return path(&string(fields.skill)?),
             _ if let Some(url) = string(fields.url) => {
-                subject.urls.extend(self.page(&url));
+                let harmless = harmless_url(&url);
+                subject.urls.extend(self.page_of(&url, || harmless.clone()));
                 subject.sends = !fetch::is_reader(name);
-                return harmless_url(&url);
+                return harmless;
             }
             _ if SEARCHES.contains(&name) => return Some(plain_words(&string(fields.query)?)),
             "apply_patch" => path(input.split_once(" File: ")?.1.lines().next()?)?,
@@ -122,9 +123,13 @@ impl Arguments {
 
     /// A web address, as it may be shown.
     fn page(self, text: &str) -> Option<String> {
+        self.page_of(text, || harmless_url(text))
+    }
+
+    fn page_of(self, text: &str, harmless: impl FnOnce() -> Option<String>) -> Option<String> {
         let page = match self {
             Self::Whole => crate::net::address::parse(text).ok()?.into(),
-            Self::Harmless => harmless_url(text)?,
+            Self::Harmless => harmless()?,
         };
         page.starts_with("http").then_some(page)
     }
