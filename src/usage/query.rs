@@ -98,7 +98,10 @@ impl Query {
     /// A tool of a server is also known by its own name, and by the server's.
     pub(crate) fn names(wanted: &str, tool: &str) -> bool {
         let own = tool.rsplit("__").next().unwrap_or(tool);
-        let is_server = |server| Change::is_same_server(server, wanted.trim_start_matches("mcp__"));
+        let is_named = |name| Change::is_same_server(name, wanted.trim_start_matches("mcp__"));
+        // Claude Code calls a plugin's server `plugin_<plugin>_<server>`.
+        let plugin = |server| str::strip_prefix(server, "plugin_")?.split('_').next();
+        let is_server = |server| is_named(server) || plugin(server).is_some_and(is_named);
         [tool, own].iter().any(|name| name.eq_ignore_ascii_case(wanted))
             || server_of(tool).is_some_and(is_server)
     }

@@ -13,6 +13,7 @@ mod load;
 mod logins;
 mod mistakes;
 mod modelled;
+mod packages;
 mod pages;
 mod reader;
 mod record;
