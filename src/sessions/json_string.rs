@@ -1,9 +1,7 @@
 //! Finding the end of a long JSON string without stopping at each of its escapes.
 
-use wide::u8x16;
-
 /// The bytes that are tested at once.
-const BLOCK: usize = 16;
+const BLOCK: usize = 32;
 
 /// The place of the quote that ends the string whose text begins at `start`.
 pub(super) fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
@@ -26,12 +24,12 @@ pub(super) fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
 }
 
 /// Whether a block, given with the two bytes before it, has a control character or a quote that is
-/// not plainly escaped.
+/// not plainly escaped. It has no branches, so the compiler makes a few vector instructions of it.
 fn may_end_string(bytes: &[u8; BLOCK + 2]) -> bool {
-    let from =
-        |at: usize| u8x16::from_array(*bytes[at..].first_chunk().expect("the block is that long"));
-    let is = |at: usize, byte: u8| from(at).simd_eq(u8x16::splat(byte));
-    let is_escaped = is(1, b'\\') & !is(0, b'\\');
-    let is_control = from(2).min(u8x16::splat(b' ' - 1)).simd_eq(from(2));
-    ((is(2, b'"') & !is_escaped) | is_control).any()
+    let mut found = 0;
+    for at in 2..bytes.len() {
+        let is_escaped = (bytes[at - 1] == b'\\') & (bytes[at - 2] != b'\\');
+        found |= u8::from(((bytes[at] == b'"') & !is_escaped) | (bytes[at] < b' '));
+    }
+    found != 0
 }

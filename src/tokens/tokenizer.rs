@@ -31,7 +31,8 @@ impl Tokenizer {
     pub(crate) fn for_model(model: &str) -> Self {
         let model = model.to_ascii_lowercase();
         let names = ["claude", "opus", "sonnet", "haiku"];
-        let Some(start) = names.iter().find_map(|name| model.find(name)) else {
+        let find = |name| if model.starts_with(name) { Some(0) } else { model.find(name) };
+        let Some(start) = names.into_iter().find_map(find) else {
             return Tokenizer::O200k;
         };
         // A date does not fit a `u8`, so it is never taken for a minor version.

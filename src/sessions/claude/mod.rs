@@ -157,7 +157,7 @@ impl TranscriptReader {
             ("user", Some(message), _) => {
                 self.user(message.content.unwrap_or_default(), row, results)
             }
-            ("stream_event", _, Some(event)) => self.event(event, row.api_message_id),
+            ("stream_event", _, Some(event)) => self.event(*event, row.api_message_id),
             ("attachment", ..) if row.rendered.is_some() => {
                 self.renders = true;
                 self.add(Source::Client, size(row.rendered));

@@ -33,7 +33,7 @@ pub(super) struct TranscriptRow<'a> {
     pub agent_id: Option<&'a str>,
     #[serde(borrow)]
     pub message: Option<Message<'a>>,
-    pub event: Option<Event<'a>>,
+    pub event: Option<Box<Event<'a>>>,
     #[serde(rename = "api_message_id")]
     pub api_message_id: Option<&'a str>,
     #[serde(default, alias = "isSynthetic")]

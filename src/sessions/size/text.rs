@@ -8,7 +8,6 @@
 use std::sync::LazyLock;
 
 use serde::Serialize;
-use wide::i32x4;
 
 use crate::tokens::Tokenizer;
 
@@ -28,7 +27,7 @@ pub(crate) struct TextSize([u64; 3]);
 struct Table {
     classes: [u8; 256],
     /// Hundredths of a token, for each tokenizer. With a fourth number, one instruction adds all.
-    costs: Box<[i32x4; TRIPLES]>,
+    costs: Box<[[i32; 4]; TRIPLES]>,
 }
 
 static TABLE: LazyLock<Table> =
@@ -40,7 +39,7 @@ impl Table {
         let classes = lines.next()?.chars().map(|digit| Some(digit.to_digit(16)? as u8));
         let costs = lines.flat_map(|line| line.split('\t')).map(|cell| {
             let mut costs = cell.split('/').map(|cost| cost.parse().ok());
-            Some(i32x4::from_array([costs.next()??, costs.next()??, costs.next()??, 0]))
+            Some([costs.next()??, costs.next()??, costs.next()??, 0])
         });
         Some(Self {
             classes: classes.collect::<Option<Vec<_>>>()?.try_into().ok()?,
@@ -48,13 +47,13 @@ impl Table {
         })
     }
 
-    /// The cost of `text`, which follows the bytes `before`.
-    fn cost(&self, before: &[u8], text: &[u8]) -> i32x4 {
+    /// `sum` plus the cost of `text`, which follows the bytes `before`.
+    fn add(&self, mut sum: [i32; 4], before: &[u8], text: &[u8]) -> [i32; 4] {
         let class = |byte: &u8| usize::from(self.classes[usize::from(*byte)]);
         let mut last = before.iter().fold([0; 2], |[_, second], byte| [second, class(byte)]);
-        let mut sum = i32x4::ZERO;
         for byte in text {
-            sum += self.costs[(last[0] * 256 + last[1] * 16 + class(byte)) % TRIPLES];
+            let cost = &self.costs[(last[0] * 256 + last[1] * 16 + class(byte)) % TRIPLES];
+            sum = [sum[0] + cost[0], sum[1] + cost[1], sum[2] + cost[2], sum[3] + cost[3]];
             last = [last[1], class(byte)];
         }
         sum
@@ -63,21 +62,21 @@ impl Table {
 
 impl TextSize {
     pub(crate) fn of(text: &[u8]) -> Self {
-        let (table, mut hundredths) = (&*TABLE, i32x4::ZERO);
+        let (table, mut hundredths) = (&*TABLE, [0; 4]);
         let sampled = text.len().min(WINDOWS * WINDOW);
         if text.len() == sampled {
-            hundredths += table.cost(&[], text);
+            hundredths = table.add(hundredths, &[], text);
         } else {
             for index in 0..WINDOWS {
                 // Each window lies further into its stretch, so as not to fall in step with rows.
                 let stretch = text.len() / WINDOWS;
                 let start = index * stretch + (stretch - WINDOW) * index / WINDOWS;
                 let before = &text[start.saturating_sub(2)..start];
-                hundredths += table.cost(before, &text[start..start + WINDOW]);
+                hundredths = table.add(hundredths, before, &text[start..start + WINDOW]);
             }
         }
         let tokens = |n: usize| {
-            let hundredths = hundredths.to_array()[n].max(1) as u64;
+            let hundredths = hundredths[n].max(1) as u64;
             (hundredths * text.len() as u64).div_ceil(100 * sampled.max(1) as u64)
         };
         Self(std::array::from_fn(tokens))
