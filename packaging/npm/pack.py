@@ -4,6 +4,7 @@ Usage: pack.py OUT_FOLDER WHEEL...
 """
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -46,6 +47,9 @@ def pack(out: Path, wheels: list[Path]) -> None:
     crate = tomllib.loads((ROOT / "Cargo.toml").read_text(encoding="utf-8"))["package"]
     manifest = json.loads((HERE / "package.json").read_text(encoding="utf-8"))
     manifest |= {key: crate[key] for key in ["version", "description", "keywords"]}
+    # npm accepts a package from a workflow only if it names that workflow's repository.
+    if repository := os.environ.get("GITHUB_REPOSITORY"):
+        manifest["repository"] = {"type": "git", "url": f"git+https://github.com/{repository}.git"}
     with tempfile.TemporaryDirectory() as folder:
         package = Path(folder)
         (package / "package.json").write_text(json.dumps(manifest, indent=2), encoding="utf-8")

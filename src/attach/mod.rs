@@ -30,7 +30,7 @@ pub(crate) use file::{Edit, SettingsFile};
 pub(crate) use lock::SettingsLock;
 pub(crate) use logins::HeaderFile;
 pub(crate) use notes::Notes;
-pub(crate) use program::{OwnProgram, edited_settings};
+pub(crate) use program::OwnProgram;
 pub(crate) use wrapping::UsersServer;
 
 const NAME: &str = "agent-bench";

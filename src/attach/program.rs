@@ -36,8 +36,16 @@ impl OwnProgram {
     /// Makes or renews the copy, and says whether it did.
     pub(crate) fn install(&self) -> Result<bool> {
         let Some(copy) = &self.copy else { return Ok(false) };
-        let Some(binary) = self.unless_equal_to(copy)? else { return Ok(false) };
-        crate::sys::replace_program(copy, &binary).map(|()| true)
+        let binary = self.unless_equal_to(copy)?;
+        if let Some(binary) = &binary {
+            // Windows refuses to replace a program while it runs.
+            let hint = "cannot renew the copy of agent-bench; close the sessions that use it";
+            let written = crate::sys::replace_private(copy, binary);
+            if cfg!(windows) { written.context(hint) } else { written }?;
+        }
+        let made = crate::sys::make_executable(copy);
+        made.with_context(|| format!("cannot make {} executable", copy.display()))?;
+        Ok(binary.is_some())
     }
 
     /// Whether `program` is a copy that was made of another build than this one.
@@ -64,18 +72,17 @@ impl OwnProgram {
         };
         // Settings that cannot be read may name it.
         let may_need = |client: &ClientKind| {
-            edited_settings(*client).map_or(true, |files| files.iter().any(names_it))
+            // The notes also know the settings that another `CLAUDE_CONFIG_DIR` led to.
+            let (Ok(own), Ok(notes)) = (client.settings(), Notes::read(*client)) else {
+                return true;
+            };
+            let mut paths = notes.files.into_keys().chain([own]);
+            paths.any(|path| SettingsFile::open(*client, path).map_or(true, |file| names_it(&file)))
         };
         let is_unused = copy.exists() && !ClientKind::VARIANTS.iter().any(may_need);
         // Windows does not delete a program while it runs.
         Ok((is_unused && std::fs::remove_file(&copy).is_ok()).then_some(copy))
     }
-}
-
-/// A client's own settings, and then those of each project that `attach` has edited.
-pub(crate) fn edited_settings(client: ClientKind) -> Result<Vec<SettingsFile>> {
-    let paths = [client.settings()?].into_iter().chain(Notes::read(client)?.projects());
-    paths.map(|path| SettingsFile::open(client, path)).collect()
 }
 
 fn copy_path() -> Result<PathBuf> {

@@ -8,12 +8,13 @@ use strum::VariantArray;
 
 use super::{Exit, show};
 use crate::agents::AgentKind;
-use crate::attach::{ClientKind, OwnProgram, SettingsFile, edited_settings};
+use crate::attach::{ClientKind, Notes, OwnProgram, SettingsFile};
 use crate::bench::try_out;
 use crate::methods::browser::CHROMIUM;
 use crate::methods::{Failure, Mode, Need, Registry, Route, Spec, WEB_FETCH, ranker};
 use crate::notation::Format;
 use crate::report::document::{Document, Table};
+use crate::sys::require_unix;
 use crate::text::{Named, redact_command};
 
 /// A name, a state and the details.
@@ -47,6 +48,11 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
 }
 
 async fn method(spec: &Spec, thorough: bool) -> Finding<'_> {
+    if spec.mode == Mode::Client
+        && let Err(unsupported) = require_unix(&spec.name)
+    {
+        return (&spec.name, "missing", unsupported.to_string());
+    }
     let missing: Vec<String> =
         spec.needs.iter().filter_map(|program| Some(program.find().err()?.to_string())).collect();
     if !missing.is_empty() {
@@ -102,6 +108,7 @@ async fn reader_details() -> String {
 
 async fn agent(kind: AgentKind) -> Finding<'static> {
     let found = async {
+        require_unix("`agent-bench run`")?;
         let Some(driver) = kind.driver(None)? else { return Ok(None) };
         anyhow::Ok(Some((driver.version().await, driver.login().await)))
     };
@@ -122,7 +129,11 @@ async fn agent(kind: AgentKind) -> Finding<'static> {
 
 /// What `attach` has put in a client's settings.
 fn attachment(client: ClientKind) -> Finding<'static> {
-    let files = match edited_settings(client) {
+    let read = || {
+        let paths = [client.settings()?].into_iter().chain(Notes::read(client)?.projects());
+        paths.map(|path| SettingsFile::open(client, path)).collect::<Result<Vec<_>>>()
+    };
+    let files = match read() {
         Ok(files) => files,
         Err(error) => return (client.name(), "unreadable", format!("{error:#}")),
     };
@@ -144,9 +155,13 @@ fn attachment(client: ClientKind) -> Finding<'static> {
             "attached",
             Some(format!("Codex will not start if agent-bench is uninstalled: {again}")),
         ),
-        None if is_outdated => {
-            ("attached", Some(format!("it runs a copy of another build of agent-bench: {again}")))
-        }
+        None if is_outdated => (
+            "attached",
+            Some(format!(
+                "it runs a copy of another build: run `agent-bench attach {}` again, with the same options",
+                client.name()
+            )),
+        ),
         None => ("attached", None),
     };
     details.extend(fault.into_iter().chain([files[0].path.display().to_string()]));

@@ -253,7 +253,7 @@ fn print_pages(summary: &Summary) -> Result<()> {
 
 /// A folder that exists is meant as that folder, and anything else as text.
 fn project(given: &str) -> String {
-    Path::new(given).canonicalize().map_or(given.into(), |folder| folder.display().to_string())
+    dunce::canonicalize(given).map_or(given.into(), |folder| folder.display().to_string())
 }
 
 fn since(text: &str) -> Result<Timestamp> {

@@ -139,8 +139,8 @@ impl Store {
     fn search(&mut self, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Metadata>> {
         let mut files = BTreeMap::new();
         for path in paths {
-            let root =
-                path.canonicalize().with_context(|| format!("cannot read {}", path.display()))?;
+            let root = dunce::canonicalize(path)
+                .with_context(|| format!("cannot read {}", path.display()))?;
             let mut roots = vec![root.clone()];
             if root.is_file() {
                 roots.extend(FORMATS.iter().flat_map(|format| format.companions(&root)));

@@ -27,9 +27,7 @@ pub(crate) use os::{
 };
 pub(crate) use program::{Missing, Program, apt_or_brew, expand, setting, variables_in};
 pub(crate) use shared_file::{SharedFile, finished_length};
-pub(crate) use write::{
-    Appender, create_private_dir, link_target, replace, replace_private, replace_program,
-};
+pub(crate) use write::{Appender, create_private_dir, link_target, replace, replace_private};
 
 /// The signals that we catch or send. Every Unix gives them these numbers.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -40,13 +38,12 @@ pub(crate) enum Signal {
     Terminate = 15,
 }
 
-/// A feature that runs other programs, asked for on Windows. Nothing there would end the
-/// programs, or the browsers that they start, if we were killed.
-#[derive(Debug, thiserror::Error)]
-#[error("{0} is not supported on Windows; run agent-bench in WSL for it")]
-pub(crate) struct Unsupported(String);
+/// Fails on Windows, in one line that names a feature which runs other programs. Nothing there would
+/// end those programs, or the browsers that they start, if we were killed.
+pub(crate) fn require_unix(feature: &str) -> Result<(), Missing> {
+    if cfg!(unix) { Ok(()) } else { Err(unsupported(feature)) }
+}
 
-/// Fails on Windows, in one line that names the feature.
-pub(crate) fn require_unix(feature: &str) -> Result<(), Unsupported> {
-    if cfg!(unix) { Ok(()) } else { Err(Unsupported(feature.to_owned())) }
+fn unsupported(feature: &str) -> Missing {
+    Missing(format!("{feature} is not supported on Windows; run agent-bench in WSL for it"))
 }

@@ -25,7 +25,7 @@ pub(crate) const fn apt_or_brew(apt: &'static str, brew: &'static str) -> &'stat
 /// Why a program or a setting cannot be used, and what to do about it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct Missing(String);
+pub(crate) struct Missing(pub(super) String);
 
 impl<'a> Program<'a> {
     pub(crate) fn name(&self) -> &'a str {
@@ -34,7 +34,7 @@ impl<'a> Program<'a> {
 
     pub(crate) fn find(&self) -> Result<Command, Missing> {
         let Self { names, variable, install } = self;
-        require_unix(self.name()).map_err(|unsupported| Missing(unsupported.to_string()))?;
+        require_unix(self.name())?;
         let missing = |advice| Missing(format!("{} is not installed: {advice}", self.name()));
         match setting(variable) {
             Some(setting) => parse(&setting).map(Command::new).ok_or_else(|| {

@@ -22,14 +22,9 @@ pub(crate) fn replace(path: &Path, content: &[u8]) -> Result<()> {
 
 /// As [`replace`], but a new file, and any new folder above it, is private to the user.
 pub(crate) fn replace_private(path: &Path, content: &[u8]) -> Result<()> {
-    path.parent().map_or(Ok(()), create_private_dir)?;
+    let made = path.parent().map_or(Ok(()), create_private_dir);
+    made.with_context(|| format!("cannot write {}", path.display()))?;
     replace_with_mode(path, content, 0o600)
-}
-
-/// As [`replace_private`], for a file that is to be run.
-pub(crate) fn replace_program(path: &Path, content: &[u8]) -> Result<()> {
-    path.parent().map_or(Ok(()), create_private_dir)?;
-    replace_with_mode(path, content, 0o700)
 }
 
 /// Where a chain of links ends, whether or not a file is there.

@@ -2,7 +2,6 @@
 //! command, file, host or page.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
@@ -60,12 +59,7 @@ impl By {
 
     /// The groups of a call that was made in this project.
     pub(super) fn of_call(self, subject: &Subject, project: Option<&str>) -> Vec<String> {
-        let in_project = |file: &String| match project {
-            Some(project) if !file.starts_with('~') && file.get(1..3) != Some(":\\") => {
-                Path::new(project).join(file.trim_start_matches("./")).display().to_string()
-            }
-            _ => file.clone(),
-        };
+        let in_project = |file: &String| file_in(project, file);
         let host = |url: &String| Some(url::Url::parse(url).ok()?.host_str()?.to_owned());
         match self {
             Self::Command => subject.command.iter().cloned().collect(),
@@ -75,6 +69,21 @@ impl By {
             _ => Vec::new(),
         }
     }
+}
+
+/// A file's whole path. One from Windows may come with either slash, and is given backslashes,
+/// whichever system reads the session.
+fn file_in(project: Option<&str>, file: &str) -> String {
+    let has_drive = |path: &str| matches!(path.as_bytes(), [_, b':', b'/' | b'\\', ..]);
+    let is_whole = file.starts_with(['~', '/']) || has_drive(file);
+    let path = match project.filter(|_| !is_whole) {
+        Some(project) => {
+            let file = file.trim_start_matches("./").trim_start_matches(".\\");
+            format!("{}/{file}", project.trim_end_matches(['/', '\\']))
+        }
+        None => file.to_owned(),
+    };
+    if has_drive(&path) { path.replace('/', "\\") } else { path }
 }
 
 impl Groups {
@@ -151,4 +160,19 @@ fn first_day(by: By, at: Timestamp, zone: &TimeZone) -> String {
     let day = zone.to_datetime(at).date();
     let since_monday = if by == By::Week { day.weekday().to_monday_zero_offset() } else { 0 };
     day.saturating_sub(since_monday.days()).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::file_in;
+
+    #[test]
+    fn a_file_has_one_name_however_a_call_spells_it() {
+        for file in ["src/a.rs", "./src/a.rs", "/app/src/a.rs"] {
+            assert_eq!(file_in(Some("/app"), file), "/app/src/a.rs");
+        }
+        for file in ["src/a.rs", r".\src\a.rs", "C:/app/src/a.rs", r"C:\app\src\a.rs"] {
+            assert_eq!(file_in(Some(r"C:\app"), file), r"C:\app\src\a.rs");
+        }
+    }
 }

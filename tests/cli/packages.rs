@@ -59,6 +59,18 @@ fn the_copy_is_renewed_after_an_upgrade_and_goes_with_the_last_client() {
     assert!(!home.path(COPY).exists());
 }
 
+#[test]
+fn the_copy_stays_while_the_settings_in_another_folder_name_it() {
+    let home = Home::bare();
+    let packaged = install(&home, "node_modules/a");
+    let mut other =
+        home.program(home.path("node_modules/a/agent-bench").to_str().unwrap(), "attach claude");
+    assert!(other.env("CLAUDE_CONFIG_DIR", home.path("work")).output().unwrap().status.success());
+    packaged("attach claude");
+    packaged("attach claude --remove");
+    assert!(home.path(COPY).exists());
+}
+
 /// Claude Code installs a plugin by copying its folder, so that has to hold the skill itself.
 #[test]
 fn the_plugin_has_the_readers_skill_and_the_crates_version() {

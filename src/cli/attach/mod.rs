@@ -99,7 +99,7 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     } else if plans.iter().any(|plan| !plan.edits.is_empty()) && program.install()? {
         note(&format!(
             "Copied agent-bench to {copy}, so that the settings outlast this package's folder. \
-             After an upgrade, run `attach` again to renew the copy."
+             After an upgrade, run this same command again to renew the copy."
         ));
     }
     let mut changed = false;

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::OnceLock;
 
 use super::Failure;
-use crate::sys::{Command, Program, apt_or_brew};
+use crate::sys::{Command, Program, apt_or_brew, require_unix};
 
 pub(super) use script::{PythonBrowser, PythonScript};
 
@@ -37,6 +37,7 @@ impl Package {
     }
 
     pub(super) fn find(&self) -> Result<(), Failure> {
+        require_unix(self.name)?;
         if self.found_command().is_some() || UV.find().is_ok() || self.local().is_some() {
             return Ok(());
         }

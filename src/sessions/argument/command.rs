@@ -3,7 +3,8 @@
 use super::{Arguments, MORE, Subject, fetch, harmless_url};
 
 /// Commands that only prepare for the next one.
-const PREPARING: [&str; 8] = ["cd", "pushd", "export", "set", "unset", "source", ".", "echo"];
+const PREPARING: [&str; 9] =
+    ["cd", "Set-Location", "pushd", "export", "set", "unset", "source", ".", "echo"];
 /// Words that come before the program.
 const LEADING: [&str; 9] = ["sudo", "env", "time", "timeout", "nohup", "exec", "if", "{", "!"];
 const WITH_SUBCOMMANDS: [&str; 24] = [
@@ -69,8 +70,14 @@ impl Command {
                 {
                     return Self::of(inner);
                 }
+                // As Codex runs a command on Windows. A backslash escapes nothing there.
+                [shell, .., flag, inner]
+                    if ["powershell", "pwsh"].contains(&name_of(shell)) && flag == "-Command" =>
+                {
+                    return Self::of(&inner.replace('\\', "/"));
+                }
                 [program, operands @ ..] => {
-                    let program = program.rsplit('/').next().filter(|name| is_plain(name))?.into();
+                    let program = Some(name_of(program)).filter(|name| is_plain(name))?.into();
                     let has_more = after.is_none_or(|it| !it.trim().is_empty());
                     return Some(Self { program, operands: operands.into(), has_more });
                 }
@@ -106,6 +113,11 @@ impl Command {
         }
         subject
     }
+}
+
+/// A program's name, without its folder or `.exe`.
+fn name_of(program: &str) -> &str {
+    program.rsplit(['/', '\\']).next().unwrap_or(program).trim_end_matches(".exe")
 }
 
 /// Splits a line at the first operator outside quotes. There is no rest after a here-document or a

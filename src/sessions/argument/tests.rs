@@ -22,6 +22,11 @@ fn a_command_keeps_its_program_its_subcommand_and_what_it_reads() {
         assert_eq!(shown("Bash", &json!({"command": command})), outline);
     }
     assert_eq!(shown("shell", &json!({"command": ["bash", "-lc", "git log"]})), "git log");
+    let windows = |line| {
+        shown("shell", &json!({"command": [r"C:\x\pwsh.exe", "-NoProfile", "-Command", line]}))
+    };
+    assert_eq!(windows(r"Set-Location C:\app; .\tools\cargo.exe test"), "cargo test");
+    assert_eq!(windows("$env:KEY = 'secret'; cargo test"), "");
 }
 
 #[test]

@@ -3,11 +3,13 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::net::UnixStream as BlockingStream;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
 use command_fds::{CommandFdExt, FdMapping};
+use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -28,18 +30,7 @@ pub(crate) struct Child {
 
 impl Child {
     pub(in crate::sys) async fn spawn(command: &Command) -> io::Result<(Self, Pipes)> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        let mut process = tokio::process::Command::new(super::own_executable()?);
-        command.configure(process.arg(supervisor::SUPERVISE).args(command.argv()));
-        let fds = vec![
-            FdMapping { parent_fd: theirs.into(), child_fd: supervisor::LIFELINE_FD },
-            FdMapping { parent_fd: scratch::lease()?.into(), child_fd: supervisor::LEASE_FD },
-        ];
-        process.fd_mappings(fds).map_err(io::Error::other)?;
-        super::detach(process.as_std_mut());
-        let mut supervisor = process.spawn()?;
-        drop(process);
-
+        let (mut supervisor, ours) = start_supervisor(command)?;
         let pipes = Pipes::take(&mut supervisor);
         ours.set_nonblocking(true)?;
         let (events, lifeline) = UnixStream::from_std(ours)?.into_split();
@@ -85,6 +76,25 @@ impl Child {
         let line = line.ok_or_else(|| io::Error::other("the process supervisor died"))?;
         Ok(serde_json::from_str(&line)?)
     }
+}
+
+/// Gives the supervisor, and our end of its lifeline.
+fn start_supervisor(command: &Command) -> io::Result<(tokio::process::Child, BlockingStream)> {
+    // macOS marks a new pipe as private in a second step. A child that another thread started just
+    // then would inherit the pipe, and hold it open.
+    static STARTING: Mutex<()> = Mutex::new(());
+    let _alone = (!cfg!(target_os = "linux")).then(|| STARTING.lock());
+
+    let (ours, theirs) = BlockingStream::pair()?;
+    let mut process = tokio::process::Command::new(super::own_executable()?);
+    command.configure(process.arg(supervisor::SUPERVISE).args(command.argv()));
+    let fds = vec![
+        FdMapping { parent_fd: theirs.into(), child_fd: supervisor::LIFELINE_FD },
+        FdMapping { parent_fd: scratch::lease()?.into(), child_fd: supervisor::LEASE_FD },
+    ];
+    process.fd_mappings(fds).map_err(io::Error::other)?;
+    super::detach(process.as_std_mut());
+    Ok((process.spawn()?, ours))
 }
 
 /// The status as a shell reports it.

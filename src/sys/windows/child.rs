@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 
 use crate::sys::command::Pipes;
-use crate::sys::{Command, Signal, Unsupported, memory};
+use crate::sys::{Command, Signal, memory, unsupported};
 
 /// A running command. Dropping it kills the command.
 pub(crate) struct Child {
@@ -19,7 +19,7 @@ impl Child {
     pub(in crate::sys) async fn spawn(command: &Command) -> io::Result<(Self, Pipes)> {
         let (program, args) = command.argv().split_first().expect("a command has a program");
         if super::own_executable()? != *program {
-            return Err(io::Error::other(Unsupported(format!("running {}", program.display()))));
+            return Err(io::Error::other(unsupported(&format!("running {}", program.display()))));
         }
         let mut process = tokio::process::Command::new(program);
         command.configure(process.args(args).kill_on_drop(true));

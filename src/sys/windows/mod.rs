@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
 
-use super::{Signal, Unsupported, scratch};
+use super::{Signal, scratch, unsupported};
 
 pub(crate) use std::os::windows::fs::symlink_file as symlink;
 
@@ -77,11 +77,11 @@ pub(super) fn memory_below_kb(_supervisors: Vec<u32>) -> u64 {
 }
 
 pub(crate) fn listen_local(_socket: &Path) -> io::Result<LocalListener> {
-    Err(io::Error::other(Unsupported("a local socket".into())))
+    Err(io::Error::other(unsupported("a local socket")))
 }
 
 pub(crate) async fn connect_local(_socket: &Path) -> io::Result<LocalStream> {
-    Err(io::Error::other(Unsupported("a local socket".into())))
+    Err(io::Error::other(unsupported("a local socket")))
 }
 
 /// Rust's own stdout would split each line into two writes.
