@@ -127,7 +127,6 @@ fn both_streams_are_counted_and_linked_files_apart_and_nothing_unchecked_is_veri
     }
     home.succeed("report out --out again");
     assert_eq!(home.read("again/report.md"), report);
-    #[cfg(target_os = "linux")]
     home.assert_nothing_left();
 }
 
@@ -146,7 +145,6 @@ fn a_step_that_fails_or_hangs_ends_the_trial_and_its_daemon() {
             "{row}"
         );
         assert!(row["steps"][2]["ms"].is_null());
-        #[cfg(target_os = "linux")]
         home.assert_nothing_left();
     }
 }
@@ -199,6 +197,5 @@ fn an_interrupted_run_keeps_its_finished_rows() {
     let rows = home.lines("out/steps.jsonl");
     assert!(rows.iter().all(|row| row["outcome"] == "ungraded"));
     assert!(home.read("out/report.md").contains(&format!("ended after {} of", rows.len())));
-    #[cfg(target_os = "linux")]
     home.assert_nothing_left();
 }

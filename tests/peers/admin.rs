@@ -23,7 +23,6 @@ fn the_scripted_agent_works_the_admin_in_both_browsers() {
     for row in rows {
         assert!(row["outcome"] == "correct" && row["http_requests"].is_null(), "{row}");
     }
-    #[cfg(target_os = "linux")]
     home.assert_nothing_left();
 }
 

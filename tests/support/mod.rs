@@ -178,9 +178,13 @@ impl Home {
     }
 
     /// The live processes that were started from this home: they work in it, or name it.
-    #[cfg(target_os = "linux")]
     pub fn processes(&self) -> Vec<String> {
         let home = self.folder.path().to_str().unwrap();
+        if !cfg!(target_os = "linux") {
+            let ps = Command::new("/bin/ps").args(["axeww", "-o", "command="]).output().unwrap();
+            let rows = String::from_utf8_lossy(&ps.stdout);
+            return rows.lines().filter(|row| row.contains(home)).map(Into::into).collect();
+        }
         let ours = |entry: std::fs::DirEntry| {
             let read = |name| {
                 Some(
@@ -195,7 +199,6 @@ impl Home {
     }
 
     /// No process and no temporary file is left, five seconds from now at the latest.
-    #[cfg(target_os = "linux")]
     pub fn assert_nothing_left(&self) {
         let files = || {
             std::fs::read_dir(self.path("tmp"))

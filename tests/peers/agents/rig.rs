@@ -113,7 +113,6 @@ impl Rig {
     pub(crate) fn trial(&self, command: &mut Command) -> Value {
         let row = self.row(&command.output().unwrap());
         self.assert_billed_as_issued(&row);
-        #[cfg(target_os = "linux")]
         self.home.assert_nothing_left();
         row
     }
