@@ -60,7 +60,7 @@ fn the_published_schemas_are_the_binarys() {
 
 /// These rows were written in format version 1, and must stay readable.
 #[test]
-fn the_readmes_tables_are_drawn_from_the_kept_rows() {
+fn the_manuals_tables_are_drawn_from_the_kept_rows() {
     let home = Home::bare();
     for name in ["wcxb-text", "wcxb-sample"] {
         home.succeed(&format!(
@@ -69,6 +69,18 @@ fn the_readmes_tables_are_drawn_from_the_kept_rows() {
         ));
         let report = home.read(&format!("{name}/report.md"));
         let table = report.split("\n\n").find(|block| block.starts_with('|')).unwrap();
-        assert!(include_str!("../../README.md").contains(table), "run scripts/update-readme");
+        let page = include_str!("../../docs/tool-comparison.md");
+        assert!(page.contains(table), "run scripts/update-readme");
     }
+    let readme = include_str!("../../README.md").split("<!-- wcxb-text -->\n").nth(1).unwrap();
+    let short = Vec::from_iter(readme.lines().take_while(|line| line.starts_with('|')));
+    let report = home.read("wcxb-text/report.md");
+    let rows = report.lines().filter(|line| line.matches('|').count() == 9);
+    let rows = rows.map(|row| Vec::from_iter(row.split('|')));
+    let rows =
+        Vec::from_iter(rows.map(|cells| format!("|{}|{}|{}|", cells[1], cells[3], cells[6])));
+    assert!(
+        short.len() > 4 && short.iter().all(|row| rows.iter().any(|it| it == row)),
+        "{short:?}"
+    );
 }

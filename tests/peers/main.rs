@@ -22,10 +22,12 @@ mod agents;
 mod api;
 mod attach;
 mod contracts;
+mod docs;
 mod faults;
 mod loops;
 mod methods;
 mod money;
+mod plugin;
 mod protocol;
 mod reader;
 mod recordings;
@@ -36,6 +38,7 @@ mod steps;
 mod support;
 mod usage;
 mod web_tools;
+mod without_subreaper;
 
 use std::path::Path;
 
