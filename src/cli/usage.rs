@@ -1,7 +1,7 @@
 //! `usage`: what the sessions on this machine cost, and what could be saved.
 
 use std::io::{IsTerminal, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
