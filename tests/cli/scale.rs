@@ -51,7 +51,6 @@ fn jobs_overlap_but_not_on_a_host_that_gets_pauses() {
     assert_eq!((visitors[1].load(SeqCst), trials(&home, "out").len()), (3, 5));
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_run_that_is_ended_in_any_way_resumes_without_repeating_a_trial() {
     use nix::sys::signal::Signal::{SIGINT, SIGKILL, SIGTERM};

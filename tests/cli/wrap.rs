@@ -1,7 +1,7 @@
 //! `wrap`. With `cat` as the server, a test speaks for both sides: all that it sends comes back.
 
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Output, Stdio};
+use std::process::Output;
 
 use serde_json::{Value, json};
 
@@ -155,6 +155,8 @@ fn sixteen_processes_share_the_default_ledger() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_server_that_will_not_leave_is_ended() {
+    use std::process::Stdio;
+
     use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
     for ending in [None, Some(SIGTERM), Some(SIGKILL)] {

@@ -116,7 +116,7 @@ impl Command {
 }
 
 /// A program's name, without its folder or `.exe`.
-fn name_of(program: &str) -> &str {
+pub(super) fn name_of(program: &str) -> &str {
     program.rsplit(['/', '\\']).next().unwrap_or(program).trim_end_matches(".exe")
 }
 

@@ -139,7 +139,12 @@ impl Arguments {
 fn command_line(command: &RawValue) -> Option<String> {
     string(Some(command)).or_else(|| {
         let words: Vec<String> = serde_json::from_str(command.get()).ok()?;
-        shlex::try_join(words.iter().map(String::as_str)).ok()
+        // With its folder, a program on Windows would need quotes, and be taken for a value.
+        let (program, rest) = words.split_first()?;
+        shlex::try_join(
+            [command::name_of(program)].into_iter().chain(rest.iter().map(String::as_str)),
+        )
+        .ok()
     })
 }
 
