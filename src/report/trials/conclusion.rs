@@ -48,7 +48,9 @@ pub(super) fn of(
     let unseen = [leader, next].into_iter().filter(|it| with_model.contains(&it.method));
     let unseen = unseen.map(|it| format!("That leaves out what {} paid its own model.", it.method));
     let caveat = modelled::caveat(leader.method, crossings);
-    compared.chain(unseen).chain(caveat).chain([comparison.judgement()]).join(" ")
+    let label = if measure == Measure::Modelled { "By modelled cost, " } else { "" };
+    label.to_owned()
+        + &compared.chain(unseen).chain(caveat).chain([comparison.judgement()]).join(" ")
 }
 
 fn against(leader: &Standing, other: &Standing, measure: Measure) -> String {
@@ -69,8 +71,7 @@ fn against(leader: &Standing, other: &Standing, measure: Measure) -> String {
         [both, _] if leader.success().is_some() => format!("both {both}"),
         _ => "neither was graded".into(),
     };
-    let label = if measure == Measure::Modelled { "By modelled cost, " } else { "" };
-    format!("{label}{} {difference} {}; {scores}.", leader.method, other.method)
+    format!("{} {difference} {}; {scores}.", leader.method, other.method)
 }
 
 fn score(standing: &Standing) -> String {
