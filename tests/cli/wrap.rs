@@ -1,7 +1,8 @@
 //! `wrap`. With `cat` as the server, a test speaks for both sides: all that it sends comes back.
 
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Output;
+use std::process::{Output, Stdio};
 
 use serde_json::{Value, json};
 
@@ -13,6 +14,21 @@ fn home() -> Home {
 
 fn relay(home: &Home, arguments: &str, input: &[u8]) -> Output {
     home.feed(&format!("wrap {arguments}"), input)
+}
+
+/// Sends each line only when the one before it has come back, as a real client waits for its
+/// answers. Otherwise the two directions race, and a request may be seen before an earlier answer.
+fn converse(home: &Home, arguments: &str, lines: &str) {
+    let mut command = home.command(&format!("wrap {arguments} -- cat"));
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut echoes = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut input = child.stdin.take().unwrap();
+    for line in lines.lines() {
+        writeln!(input, "{line}").unwrap();
+        assert_eq!(echoes.next().unwrap().unwrap(), line);
+    }
+    drop(input);
+    assert!(child.wait().unwrap().success());
 }
 
 fn exchange(id: u32, arguments: Value, reply: &str) -> String {
@@ -81,7 +97,7 @@ fn what_the_model_would_get_is_metered_and_no_secret_is_kept() {
         exchange(6, json!({}), r#""method":"roots/list""#),
         r#"{"method":"notifications/cancelled","params":{"requestId":6}}"#.to_owned() + "\n",
     ];
-    relay(&home, "-- cat", input.concat().as_bytes());
+    converse(&home, "", &input.concat());
     let mut lines = home.lines(".agent-bench/ledger.jsonl");
     lines.sort_by_key(|line| line["id"].as_str().map(str::to_owned));
     assert!(
@@ -155,8 +171,6 @@ fn sixteen_processes_share_the_default_ledger() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_server_that_will_not_leave_is_ended() {
-    use std::process::Stdio;
-
     use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
 
     for ending in [None, Some(SIGTERM), Some(SIGKILL)] {
@@ -228,19 +242,11 @@ fn all_that_a_server_sends_the_model_is_metered_once_under_its_kind() {
         ("tools/call", json!({"name": "forgotten"}), json!({"task": {"taskId": "z"}})),
     ];
     let home = home();
-    // As with a real client, no request leaves before the answer to the one before it.
-    let mut mcp = crate::support::Mcp::start(home.command("wrap --ledger ledger -- cat"));
-    for (id, (method, params, result)) in exchanges.into_iter().enumerate() {
-        for message in [
-            json!({"id": id, "method": method, "params": params}),
-            json!({"id": id, "result": result}),
-        ] {
-            mcp.send(message);
-            mcp.receive();
-        }
-    }
-    drop(mcp.child.stdin.take());
-    mcp.child.wait().unwrap();
+    let input = exchanges.into_iter().enumerate().map(|(id, (method, params, result))| {
+        let request = json!({"id": id, "method": method, "params": params});
+        format!("{request}\n{}\n", json!({"id": id, "result": result}))
+    });
+    converse(&home, "--ledger ledger", &input.collect::<String>());
     let mut lines = home.lines("ledger");
     assert_eq!(lines.remove(1)["tools"].as_object().unwrap().len(), 2);
     let seen = lines
