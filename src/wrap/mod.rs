@@ -4,19 +4,24 @@
 //! on the side. Each direction has a blocking thread, the shortest way from pipe to pipe.
 
 mod messages;
+mod pump;
 mod recorder;
 mod tap;
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io;
+use std::pin::pin;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::FutureExt;
+use futures::future::{FusedFuture, join};
 use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 
 use crate::sys::{Command, parent_id, termination};
+use pump::Pump;
 use tap::Tap;
 
 pub(crate) use messages::block_text;
@@ -26,17 +31,20 @@ pub(crate) use recorder::Recorder;
 const GRACE: Duration = Duration::from_secs(3);
 
 pub(crate) async fn relay(command: &Command, recorder: Recorder) -> Result<ExitStatus> {
-    let (signal, client) = (termination()?, parent_id());
+    let (mut signal, client) = (pin!(termination()?.fuse()), parent_id());
     let (mut child, pipes) = command.spawn().await?;
     let tap = Arc::new(Tap::new(recorder));
     let [to_server, from_server, mut errors] = pipes.into_files()?;
     let to_client = crate::sys::unbuffered_stdout()?;
 
     let (up, down) = (tap.clone(), tap.clone());
-    let requests =
-        spawn_blocking(move || pump(io::stdin(), to_server, |line| up.client_sent(line)));
+    let requests = spawn_blocking(move || {
+        Pump::default().run(io::stdin(), to_server, |line| up.client_sent(line))
+    });
+    let to_client_pump = Arc::new(Pump::default());
+    let pump = to_client_pump.clone();
     let replies =
-        spawn_blocking(move || pump(from_server, to_client, |line| down.server_sent(line)));
+        spawn_blocking(move || pump.run(from_server, to_client, |line| down.server_sent(line)));
     let errors = spawn_blocking(move || io::copy(&mut errors, &mut io::stderr()));
 
     // A client that has closed our input but lives may be waiting for a slow last answer.
@@ -48,29 +56,24 @@ pub(crate) async fn relay(command: &Command, recorder: Recorder) -> Result<ExitS
     };
     tokio::select! {
         _ = child.wait() => {}
-        signal = signal => child.signal(signal).await,
+        signal = &mut signal => child.signal(signal).await,
         () = abandoned => {}
     }
-    if tokio::time::timeout(GRACE, child.wait()).await.is_err() {
+    if timeout(GRACE, child.wait()).await.is_err() {
         child.signal(crate::sys::Signal::Kill).await;
     }
     let status = child.wait().await?;
     child.kill().await;
-    let _ = tokio::time::timeout(GRACE, futures::future::join(replies, errors)).await;
+
+    // The server's last replies may still be on their way to a client that reads slowly, so they get
+    // as long as they need. But a daemon that escaped the kill can hold the pipe open for ever.
+    let mut relayed = pin!(join(replies, errors));
+    while timeout(GRACE, &mut relayed).await.is_err() {
+        let is_signalled = signal.is_terminated() || (&mut signal).now_or_never().is_some();
+        if is_signalled || parent_id() != client || to_client_pump.idle() >= GRACE {
+            break;
+        }
+    }
     tap.finish();
     Ok(status)
-}
-
-/// Copies lines, showing each to `inspect` first, so that a call is recorded before it is answered.
-fn pump(from: impl Read, mut to: File, inspect: impl Fn(&[u8])) -> io::Result<()> {
-    const USUAL: usize = 1 << 18;
-    let mut from = BufReader::with_capacity(USUAL, from);
-    let mut line = Vec::new();
-    while from.read_until(b'\n', &mut line)? > 0 {
-        inspect(&line);
-        to.write_all(&line)?;
-        line.clear();
-        line.shrink_to(USUAL);
-    }
-    Ok(())
 }

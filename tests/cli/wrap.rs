@@ -3,10 +3,12 @@
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Output, Stdio};
+use std::time::Duration;
 
+use nix::sys::signal::Signal::SIGTERM;
 use serde_json::{Value, json};
 
-use crate::support::{Home, o200k};
+use crate::support::{Home, o200k, signal, within};
 
 fn home() -> Home {
     Home::bare().with("PATH", "/usr/bin:/bin")
@@ -166,30 +168,58 @@ fn sixteen_processes_share_the_default_ledger() {
     let distinct: std::collections::HashSet<_> =
         lines.iter().map(|line| (&line["method"], &line["id"])).collect();
     assert_eq!((lines.len(), distinct.len()), (3200, 3200));
+    assert!(lines.iter().all(|line| line["outcome"] == "ok"));
+}
+
+#[test]
+fn a_client_that_reads_late_gets_all_that_the_server_wrote_before_it_ended() {
+    let home = home();
+    // More than a pipe holds, so the relay has to wait for the client.
+    let reply = "x".repeat(300_000) + "\nthe end\n";
+    home.write("reply", &reply);
+    let mut command = home.command("wrap -- sh -c 'cat reply; touch ended'");
+    let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    assert!(within(20, || home.path("ended").exists()));
+    // Longer than the 3 s for which `wrap` waits on a server.
+    std::thread::sleep(Duration::from_secs(5));
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success());
+    assert_eq!(output.stdout.len(), reply.len());
+}
+
+#[test]
+fn a_signal_ends_the_wait_for_a_client_that_never_reads() {
+    let home = home();
+    home.write("reply", "x".repeat(300_000) + "\n");
+    let mut command = home.command("wrap -- sh -c 'cat reply; touch ended'");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    assert!(within(20, || home.path("ended").exists()));
+    signal(&child, SIGTERM);
+    assert!(within(20, || child.try_wait().unwrap().is_some()));
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_server_that_will_not_leave_is_ended() {
-    use nix::sys::signal::Signal::{SIGKILL, SIGTERM};
+    use nix::sys::signal::Signal::SIGKILL;
 
     for ending in [None, Some(SIGTERM), Some(SIGKILL)] {
         let home = home();
         home.write("stubborn.sh", include_str!("../stand-ins/stubborn.sh"));
         let mut child =
             home.command("wrap -- sh stubborn.sh").stdin(Stdio::piped()).spawn().unwrap();
-        assert!(crate::support::within(20, || home
+        assert!(within(20, || home
             .processes()
             .iter()
             .filter(|name| name.starts_with("sleep"))
             .count()
             == 2));
         match ending {
-            Some(signal) => crate::support::signal(&child, signal),
+            Some(ending) => signal(&child, ending),
             None => drop(child.stdin.take()),
         }
+        assert!(within(20, || child.try_wait().unwrap().is_some()));
         home.assert_nothing_left();
-        child.wait().unwrap();
     }
 }
 
