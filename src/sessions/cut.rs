@@ -16,7 +16,9 @@ pub(super) fn is_cut(json: &str) -> bool {
     let json = json.as_bytes();
     let length = json.len();
     let middle = &json[length / 3..length - length / 3];
+    // One word is found much faster than the whole pattern, and few results have it.
+    let has_mark = || regex!("truncated").is_match(middle) && in_middle.is_match(middle);
     at_start.is_match(&json[..length.min(EDGE)])
         || at_end.is_match(&json[length.saturating_sub(2 * EDGE)..])
-        || (length > 2 * EDGE && in_middle.is_match(middle))
+        || (length > 2 * EDGE && has_mark())
 }

@@ -127,7 +127,13 @@ fn first_command(line: &str) -> (&str, Option<&str>) {
     let line = line.trim_start();
     for (at, c) in line.char_indices() {
         let (before, rest) = line.split_at(at);
-        let nests = ["$(", "${", "$'", "`", "<<", "<(", "=("].iter().any(|s| rest.starts_with(s));
+        let nests = matches!(
+            rest.as_bytes(),
+            [b'`', ..]
+                | [b'$', b'(' | b'{' | b'\'', ..]
+                | [b'<', b'<' | b'(', ..]
+                | [b'=', b'(', ..]
+        );
         match (quote, c) {
             _ if escaped => escaped = false,
             (Some(open), _) if c == open => quote = None,

@@ -13,8 +13,9 @@
 //! breaks off, is left whole to the parser.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
-use bstr::ByteSlice;
+use bstr::Finder;
 use serde_json::value::RawValue;
 
 use crate::sessions::json_string::string_end;
@@ -29,8 +30,9 @@ pub(super) struct Results<'a>(Vec<&'a str>);
 impl<'a> Results<'a> {
     /// The row without its results, and the results.
     pub(super) fn take_from(row: &'a str) -> (Cow<'a, str>, Self) {
+        static MARK: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""tool_result""#));
         let start = row.as_bytes().get(..SHORTEST_ROW);
-        let has_result = start.is_some_and(|start| start.contains_str(r#""tool_result""#));
+        let has_result = start.is_some_and(|start| MARK.find(start).is_some());
         let taken = if has_result { take_from(row) } else { None };
         taken.map_or((row.into(), Self::default()), |(rest, results)| (rest.into(), results))
     }
@@ -43,7 +45,8 @@ impl<'a> Results<'a> {
 }
 
 fn take_from(row: &str) -> Option<(String, Results<'_>)> {
-    let mut scan = Scan { row, at: 0, copied: 0, rest: String::new(), results: Vec::new() };
+    let rest = String::with_capacity(SHORTEST_ROW);
+    let mut scan = Scan { row, at: 0, copied: 0, rest, results: Vec::new() };
     let block = |scan: &mut Scan| scan.members(|scan, key| scan.take_if(key == "content"));
     scan.members(|scan, key| match key {
         "message" => scan.members(|scan, key| match key {
@@ -121,7 +124,8 @@ impl Scan<'_> {
                 b'[' | b'{' => depth += 1,
                 b']' | b'}' => depth -= 1,
                 // All that JSON has outside strings. Anything else is left to the parser.
-                byte if b",:0123456789+-.Eaeflnrstu".contains(&byte) => {}
+                b',' | b':' | b'0'..=b'9' | b'+' | b'-' | b'.' | b'E' => {}
+                b'a' | b'e' | b'f' | b'l' | b'n' | b'r'..=b'u' => {}
                 _ => return None,
             }
             self.at += 1;

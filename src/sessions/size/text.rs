@@ -5,6 +5,7 @@
 //! on its class and on those of the two bytes before it. `scripts/fit_tokens/sizes.py` fits these
 //! costs to text as a session file stores it, with JSON's escapes.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use serde::Serialize;
@@ -18,6 +19,11 @@ pub(crate) const TOKENIZERS: [Tokenizer; 3] =
 const WINDOWS: usize = 24;
 const WINDOW: usize = 128;
 const TRIPLES: usize = 16 * 16 * 16;
+/// The three costs of a byte lie side by side in one number, so that one addition sums them all.
+/// Each has this many bits, which a window's sum cannot overflow.
+const LANE: usize = 21;
+/// Added to every cost, since some are negative and would borrow from their neighbour.
+const OFFSET: i64 = 4096;
 
 /// It is stored as o200k's count alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
@@ -26,8 +32,8 @@ pub(crate) struct TextSize([u64; 3]);
 
 struct Table {
     classes: [u8; 256],
-    /// Hundredths of a token, for each tokenizer. With a fourth number, one instruction adds all.
-    costs: Box<[[i32; 4]; TRIPLES]>,
+    /// Hundredths of a token, in a [`LANE`] for each tokenizer.
+    costs: Box<[i64; TRIPLES]>,
 }
 
 static TABLE: LazyLock<Table> =
@@ -38,8 +44,10 @@ impl Table {
         let mut lines = text.lines().filter(|line| !line.starts_with('#'));
         let classes = lines.next()?.chars().map(|digit| Some(digit.to_digit(16)? as u8));
         let costs = lines.flat_map(|line| line.split('\t')).map(|cell| {
-            let mut costs = cell.split('/').map(|cost| cost.parse().ok());
-            Some([costs.next()??, costs.next()??, costs.next()??, 0])
+            cell.rsplit('/').try_fold(0, |lanes, cost| {
+                let cost: i64 = cost.parse().ok()?;
+                (cost.abs() < OFFSET).then_some(lanes << LANE | (cost + OFFSET))
+            })
         });
         Some(Self {
             classes: classes.collect::<Option<Vec<_>>>()?.try_into().ok()?,
@@ -47,39 +55,37 @@ impl Table {
         })
     }
 
-    /// `sum` plus the cost of `text`, which follows the bytes `before`.
-    fn add(&self, mut sum: [i32; 4], before: &[u8], text: &[u8]) -> [i32; 4] {
-        let class = |byte: &u8| usize::from(self.classes[usize::from(*byte)]);
-        let mut last = before.iter().fold([0; 2], |[_, second], byte| [second, class(byte)]);
-        for byte in text {
-            let cost = &self.costs[(last[0] * 256 + last[1] * 16 + class(byte)) % TRIPLES];
-            sum = [sum[0] + cost[0], sum[1] + cost[1], sum[2] + cost[2], sum[3] + cost[3]];
-            last = [last[1], class(byte)];
+    /// The hundredths of a token in a part of `text` that is no longer than [`WINDOW`].
+    fn cost(&self, text: &[u8], window: Range<usize>) -> [i64; 3] {
+        // The classes of the bytes so far, a hexadecimal digit each.
+        let next = |classes: usize, byte: &u8| {
+            classes << 4 | usize::from(self.classes[usize::from(*byte)])
+        };
+        let mut classes = text[window.start.saturating_sub(2)..window.start].iter().fold(0, next);
+        let (mut lanes, offsets) = (0, OFFSET * window.len() as i64);
+        for byte in &text[window] {
+            classes = next(classes, byte);
+            lanes += self.costs[classes % TRIPLES];
         }
-        sum
+        [0, 1, 2].map(|lane| (lanes >> (lane * LANE) & ((1 << LANE) - 1)) - offsets)
     }
 }
 
 impl TextSize {
     pub(crate) fn of(text: &[u8]) -> Self {
-        let (table, mut hundredths) = (&*TABLE, [0; 4]);
+        let (table, mut hundredths) = (&*TABLE, [0; 3]);
         let sampled = text.len().min(WINDOWS * WINDOW);
-        if text.len() == sampled {
-            hundredths = table.add(hundredths, &[], text);
-        } else {
-            for index in 0..WINDOWS {
-                // Each window lies further into its stretch, so as not to fall in step with rows.
-                let stretch = text.len() / WINDOWS;
-                let start = index * stretch + (stretch - WINDOW) * index / WINDOWS;
-                let before = &text[start.saturating_sub(2)..start];
-                hundredths = table.add(hundredths, before, &text[start..start + WINDOW]);
-            }
+        // In a short text the windows cover all. In a long one each lies further into its stretch
+        // than the last, so as not to fall in step with rows.
+        let stretch = (text.len() / WINDOWS).max(WINDOW);
+        for index in 0..sampled.div_ceil(WINDOW) {
+            let start = index * stretch + (stretch - WINDOW) * index / WINDOWS;
+            let costs = table.cost(text, start..text.len().min(start + WINDOW));
+            hundredths = [0, 1, 2].map(|n| hundredths[n] + costs[n]);
         }
-        let tokens = |n: usize| {
-            let hundredths = hundredths[n].max(1) as u64;
-            (hundredths * text.len() as u64).div_ceil(100 * sampled.max(1) as u64)
-        };
-        Self(std::array::from_fn(tokens))
+        Self(hundredths.map(|hundredths| {
+            (hundredths.max(1) as u64 * text.len() as u64).div_ceil(100 * sampled.max(1) as u64)
+        }))
     }
 
     /// The same number in every tokenizer.
@@ -109,7 +115,30 @@ impl From<TextSize> for u64 {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn the_lanes_add_up_as_the_tables_own_numbers_do(
+            piece in prop::collection::vec(any::<u8>(), 1..40),
+            length in 1..=WINDOWS * WINDOW,
+        ) {
+            let text = Vec::from_iter(piece.into_iter().cycle().take(length));
+            let rows = include_str!("sizes.tsv").lines().filter(|it| !it.starts_with('#')).skip(1);
+            let costs = Vec::from_iter(rows.flat_map(|row| row.split(['\t', '/'])));
+            let classes = text.iter().map(|byte| usize::from(TABLE.classes[usize::from(*byte)]));
+            let classes = Vec::from_iter([0, 0].into_iter().chain(classes));
+            let tokens = |lane: usize| {
+                let cost = |[a, b, c]: &[usize; 3]| costs[(a * 256 + b * 16 + c) * 3 + lane];
+                let sum: i64 = classes.array_windows().map(|it| cost(it).parse::<i64>().unwrap()).sum();
+                (sum.max(1) as u64).div_ceil(100)
+            };
+            prop_assert_eq!(TextSize::of(&text), TextSize([0, 1, 2].map(tokens)));
+        }
+    }
 
     #[test]
     fn prose_markup_code_and_numbers_are_within_a_quarter_in_every_tokenizer() {

@@ -46,6 +46,8 @@ struct Sums {
     tool_definitions: HashMap<String, Amount>,
     models: BTreeMap<String, Amount>,
     calls: Vec<CallRow>,
+    /// The rank of the cheapest call that outlasted pruning: of the whole ones, and of those cut.
+    last_kept: [Option<Rank>; 2],
     misses: Vec<MissRow>,
     effects: Vec<Effect>,
     /// By agent.
@@ -180,7 +182,9 @@ fn what_if_row(change: &Change, effect: Effect, bill: Amount, servers: &[ServerR
 }
 
 /// Costliest first, by the dollars that are known and then by tokens.
-pub(crate) fn rank(amount: Amount) -> Reverse<(u64, u64)> {
+type Rank = Reverse<(u64, u64)>;
+
+pub(crate) fn rank(amount: Amount) -> Rank {
     Reverse((nanodollars(amount.usd), amount.billed))
 }
 

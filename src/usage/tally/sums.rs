@@ -18,6 +18,11 @@ impl Sums {
         tool.estimated += u64::from(delivery.estimated);
         tool.scripted += u64::from(delivery.estimated && shares_script);
         tool.cut += u64::from(delivery.cut);
+        // A copy in a fork is kept however little it cost, since it adds to the call that made it.
+        let last_kept = self.last_kept[usize::from(delivery.cut)];
+        if delivery.delivered.is_some() && last_kept.is_some_and(|it| rank(delivery.amount) > it) {
+            return;
+        }
         self.calls.push(CallRow {
             id: id.to_owned(),
             tool: delivery.tool.to_owned(),
@@ -105,12 +110,16 @@ impl Sums {
     /// Forgets the calls that are far from being among the `top`.
     pub(super) fn prune(&mut self, top: usize) {
         let most = top.saturating_add(CONTENDERS);
-        if self.calls.len() / 4 > most {
+        if self.calls.len() / 3 > most {
             self.rank_calls();
             let mut ranks = [0, 0];
             self.calls.retain(|call| {
-                ranks[usize::from(call.cut)] += 1;
-                ranks[usize::from(call.cut)] <= most
+                let list = usize::from(call.cut);
+                ranks[list] += 1;
+                if ranks[list] == most {
+                    self.last_kept[list] = Some(rank(call.amount));
+                }
+                ranks[list] <= most
             });
         }
     }

@@ -90,6 +90,31 @@ fn a_result_is_followed_through_the_requests_that_carried_it() {
 }
 
 #[test]
+fn the_costliest_calls_are_found_among_more_than_are_remembered() {
+    let home = home();
+    for session in 0..45_u64 {
+        let (mut rows, mut prompt) = (Vec::new(), 1000);
+        for call in session * 200..(session + 1) * 200 {
+            let (id, words) = (format!("call-{call}"), call * 7919 % 101);
+            let used = json!({"type": "tool_use", "id": id, "name": "Read", "input": {}});
+            let usage = json!({"input_tokens": prompt, "output_tokens": 10});
+            let response = json!({"id": id, "model": MODEL, "usage": usage, "content": [used]});
+            let text = "word ".repeat(words as usize);
+            let result = json!({"content": [{"tool_use_id": id, "content": text}]});
+            rows.extend([("assistant", response), ("user", result)].map(
+                |(kind, message)| json!({"type": kind, "sessionId": session.to_string(), "message": message}),
+            ));
+            prompt += 20 + words;
+        }
+        home.write(&format!("s/{session}.jsonl"), lines(&rows));
+    }
+    let calls = |top| usage(&home, &format!("s --top {top}"))["calls"].as_array().unwrap().clone();
+    let all = calls(10_000);
+    assert_eq!(all.len(), 45 * 199);
+    assert_eq!(calls(100), all[..100]);
+}
+
+#[test]
 fn both_programs_folders_are_found_where_their_variables_say() {
     let home = home().with("CLAUDE_CONFIG_DIR", "c").with("CODEX_HOME", "x");
     assert!(home.succeed("usage").contains("No session"));
