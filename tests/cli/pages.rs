@@ -60,6 +60,7 @@ fn a_view_counts_the_whole_output_and_a_plain_list_names_no_winner() {
         "{report}"
     );
     assert_eq!(home.succeed("report out"), report);
+    assert!(home.notes("report out --context 10k").contains("change nothing here"));
 }
 
 #[test]

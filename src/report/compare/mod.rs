@@ -100,7 +100,7 @@ pub(crate) fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result
         .only_if(definitions.is_none())
         .number("in B", |change| tokens(change.definitions[1]))
         .only_if(definitions.is_none());
-    out.section("Methods, mean per task", table);
+    out.section("Mean tokens per task", table);
     definitions.iter().for_each(|definitions| definitions.write(&mut out));
     details(&mut out, &changes, [&a.versions, &b.versions], left_out);
     Ok((out, regressed))

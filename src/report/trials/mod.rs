@@ -186,7 +186,7 @@ fn scope(manifest: &Manifest<RunSettings>, attempts: &[Trial], counted: &[&Trial
     if counted.iter().any(|row| row.floor.is_some()) {
         notes.push("A script followed each task's route through the real tools.".into());
     }
-    if counted.iter().any(|row| row.floor.is_some() && row.side_by_side) {
+    if counted.len() > 1 && counted.iter().any(|row| row.floor.is_some() && row.side_by_side) {
         notes.push(
             "Trials ran in parallel, so their times are not compared; use --jobs 1 to compare \
              times."

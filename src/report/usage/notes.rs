@@ -58,7 +58,10 @@ fn uncounted(uncounted: Uncounted) -> Vec<String> {
     let some = |number: u64, noun| (number > 0).then(|| plural(number as usize, noun));
     let (mut notes, output) = (Vec::new(), short_count(output));
     if let Some(responses) = some(responses, "response") {
-        notes.push(format!("Model output is too low by about {output} tokens: Claude Code saved {responses} before the final count arrived."));
+        notes.push(format!(
+            "About {output} tokens of model output are left out: Claude Code saved {responses} \
+             before their final count arrived."
+        ));
     }
     if let Some(compactions) = some(compactions, "compaction") {
         notes.push(format!(

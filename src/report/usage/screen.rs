@@ -32,7 +32,10 @@ impl Report<'_> {
         lead += &format!("{tokens} tokens in {requests} and {sessions}.");
         if !self.query.tools.is_empty() {
             let (tools, share) = (self.query.tools.join(", "), figures.percent(summary.amount));
-            lead += &format!(" That is for the results of {tools} alone, {share} of the bill.");
+            lead += &format!(
+                " That is for the results of {tools} alone, {share} of the bill, and counts only the \
+                 requests that called it or included a result."
+            );
         }
         match &summary.previous {
             Some(it) if it.requests == 0 => lead += " The period before has no requests.",

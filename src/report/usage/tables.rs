@@ -139,13 +139,16 @@ impl Report<'_> {
             |by| self.summary.grouped(by).iter().take(SOURCES_OF_EACH).map(move |it| (by, it));
         let rows = Vec::from_iter([By::Command, By::File, By::Host].into_iter().flat_map(top));
         let table = Table::of(&rows)
-            .text("--by", |(by, _)| by.name())
+            .text("Kind", |(by, _)| by.name())
             .text("Name", |(_, group)| &group.name)
             .cut(self.cut(Cut::Middle))
             .number("Calls", |(_, group)| with_commas(group.count))
             .number("Results", |(_, group)| self.figures().cost(group.amount))
             .number("Share", |(_, group)| self.figures().percent(group.amount));
         out.section("The costliest commands, files and hosts", table);
+        if !rows.is_empty() {
+            out.paragraph("To see more of one kind, add --by command, --by file or --by host.");
+        }
     }
 
     fn calls(self, heading: &str, calls: &[CallRow], out: &mut Document) {
