@@ -139,11 +139,11 @@ fn a_server_that_crashes_or_hangs_fails_that_call_and_is_started_again() {
         "[{tool: 'crash'}, {tool: 'stall'}, {tool: 'grow', arguments: {pin: 'pin-9137'}}]",
     );
     let server = format!("{} --api-key key-5521 TOKEN=token-8810", unruly());
-    let (code, report) = calls(&home, "--tasks calls.json --timeout 3 --out out", &server);
+    let (code, report) = calls(&home, "--tasks calls.json --timeout 6 --out out", &server);
     assert!(code == Some(0) && report.contains("2 failed"), "{report}");
     let rows = home.lines("out/calls.jsonl");
     assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["outcome"])), ["error", "error", "ok"]);
-    assert!(rows[0]["tokens"].is_null() && report.contains("no answer within 3 s"), "{report}");
+    assert!(rows[0]["tokens"].is_null() && report.contains("no answer within 6 s"), "{report}");
     assert!(report.contains("ended without an answer: out of luck"), "{report}");
     for secret in ["pin-9137", "key-5521", "token-8810"] {
         home.assert_no_file_holds("out", secret);

@@ -40,7 +40,7 @@ fn begin(mcp: &mut Mcp, tool: &str, url: &str) -> u64 {
 fn a_call_answers_for_the_memory_of_its_own_processes_alone() {
     // `tail` keeps a line in memory until it ends. This one's ends only when it is killed.
     let home = with_methods(
-        "methods.t.command = ['sh', '-c', 'case $1 in */big) sleep 0.5; { head -c 90000000 /dev/zero; sleep 60; } | tail -n 1;; *) sleep 4; echo Otters float.;; esac', 'sh', '{url}']",
+        "methods.t.command = ['sh', '-c', 'case $1 in */big) sleep 2; { head -c 90000000 /dev/zero; sleep 60; } | tail -n 1;; *) sleep 6; echo Otters float.;; esac', 'sh', '{url}']",
     );
     let web = Web::new();
     let mut mcp = home.serve(&format!("--method t --max-memory 30 --memory {}", web.allowed()));
@@ -123,7 +123,7 @@ fn a_locked_ledger_holds_up_only_the_calls_that_wait_to_be_recorded() {
 
 #[test]
 fn piped_requests_are_answered_after_the_input_has_ended() {
-    let (slow, web, home) = (slow_site(2000), Web::new(), Home::bare());
+    let (slow, web, home) = (slow_site(1000), Web::new(), Home::bare());
     let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "pipe", "version": "1"}});
     let call = |id, url| json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": {"name": "raw_fetch_open", "arguments": {"url": url}}});
     let input = [

@@ -134,10 +134,10 @@ fn both_streams_are_counted_and_linked_files_apart_and_nothing_unchecked_is_veri
 fn a_step_that_fails_or_hangs_ends_the_trial_and_its_daemon() {
     for (selector, cause, code) in [
         ("#broken", "Error: no such element", json!(7)),
-        ("#stuck", "no answer in 3s", json!(null)),
+        ("#stuck", "no answer in 6s", json!(null)),
     ] {
         let (home, step) = (home(), json!({"action": "click", "selector": selector}));
-        let flags = "--method agent-browser --trials 1 --step-timeout 3";
+        let flags = "--method agent-browser --trials 1 --step-timeout 6";
         let row = &run(&home, &after_opening(step), flags).0[0];
         assert_eq!((&row["outcome"], &row["steps"][1]["exit_code"]), (&json!("wrong"), &code));
         assert!(

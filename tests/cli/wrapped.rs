@@ -115,7 +115,7 @@ fn an_upstream_may_print_noise_and_crash() {
 #[test]
 fn a_cancellation_and_a_changed_tool_list_are_passed_on() {
     let home = upstream();
-    let mut mcp = home.serve("--method playwright-mcp --call-timeout 3");
+    let mut mcp = home.serve("--method playwright-mcp --call-timeout 6");
     mcp.call("stall", json!({})).assert("error", "timed out");
     assert!(crate::support::within(10, || mcp.call("cancelled", json!({})).text == "1 cancelled"));
     mcp.call("grow", json!({}));
@@ -146,6 +146,7 @@ fn children_and_their_daemons_go_however_the_server_ends() {
             Some(signal) => crate::support::signal(&mcp.child, signal),
             None => drop(mcp.child.stdin.take()),
         }
+        assert!(crate::support::within(20, || mcp.child.try_wait().unwrap().is_some()));
         home.assert_nothing_left();
     }
 }

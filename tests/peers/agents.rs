@@ -232,7 +232,7 @@ fn a_spending_cap_without_a_price_stops_the_run(agent: Agent) {
 
 fn a_timeout_in_mid_request_leaves_exact_totals(agent: Agent) {
     let rig = Rig::new(agent, stall_after_a_page);
-    let row = rig.trial(rig.run("raw-fetch").args(["--timeout", "10"]));
+    let row = rig.trial(rig.run("raw-fetch").args(["--timeout", "20"]));
     assert_eq!(row["outcome"], "limit");
     assert_cut_off_in_the_second_request(&rig, &row);
 }

@@ -62,6 +62,8 @@ struct Reader {
     web: Web,
     /// In place of 8080.
     port: u16,
+    /// Keeps other tests off that port until it is needed.
+    reserved: Option<std::net::TcpListener>,
     exports: String,
     site: Option<Child>,
 }
@@ -86,8 +88,9 @@ impl Reader {
             .with("ANTHROPIC_API_KEY", "dummy")
             .with("ANTHROPIC_BASE_URL", "http://127.0.0.1:1")
             .with("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        Self { home, web, port, exports: String::new(), site: None }
+        let reserved = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = reserved.local_addr().unwrap().port();
+        Self { home, web, port, reserved: Some(reserved), exports: String::new(), site: None }
     }
 
     fn on_loopback(&self, text: &str) -> String {
@@ -108,6 +111,7 @@ impl Reader {
         if line.starts_with("export ") {
             self.exports = script + "\n";
         } else if line.starts_with("agent-bench site --port") {
+            self.reserved = None;
             self.site =
                 Some(bash.arg(format!("exec {line}")).stdout(Stdio::null()).spawn().unwrap());
             let answers = || std::net::TcpStream::connect(("127.0.0.1", self.port)).is_ok();
