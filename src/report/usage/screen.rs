@@ -33,8 +33,8 @@ impl Report<'_> {
         if !self.query.tools.is_empty() {
             let (tools, share) = (self.query.tools.join(", "), figures.percent(summary.amount));
             lead += &format!(
-                " That is for the results of {tools} alone, {share} of the bill, and counts only the \
-                 requests that called it or included a result."
+                " That is for the results of {tools} alone, {share} of the bill. Only requests \
+                 with such a call or result are counted."
             );
         }
         match &summary.previous {

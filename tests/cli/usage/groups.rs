@@ -77,7 +77,7 @@ fn a_tool_or_a_model_can_be_looked_at_alone() {
     assert_eq!(bash["billed"], 12_000);
     assert_eq!(micro(&bash["cost_usd"]), micro(&usage(&home, "")["tools"][0]["cost_usd"]));
     assert_eq!(usage(&home, "--model OPUS")["total"], usage(&home, "--agent claude")["total"]);
-    assert!(joined(&home.succeed("usage --tool bash")).contains("counts only the requests that"));
+    assert!(joined(&home.succeed("usage --tool bash")).contains("Only requests with such a call"));
     assert!(home.fail("usage --tool Read,Bsah").contains("no call of `Bsah`"));
 }
 
