@@ -101,6 +101,7 @@ def fields(name: str, entry: Entry) -> Entry:
         **rates(name, entry),
         "above": {f"{tier[2]}000": rates(name, entry, tier[1]) for tier in tiers if tier},
         "search": entry.get("search_context_cost_per_query", {}).get("search_context_size_medium"),
+        "window": entry.get("max_input_tokens"),
         "multipliers": multipliers(entry),
     }
 
@@ -122,7 +123,8 @@ def section(name: str, model: Entry) -> str:
 
     lines = [f"# {model['note']}"] if "note" in model else []
     lines.append(f'["{name}"]')
-    lines += [f"{key} = {model[key]}" for key in [*RATES, "search"] if model.get(key) is not None]
+    keys = [*RATES, "search", "window"]
+    lines += [f"{key} = {model[key]}" for key in keys if model.get(key) is not None]
     lines += [f"above.{size} = {inline(tier)}" for size, tier in model.get("above", {}).items()]
     if model["multipliers"]:
         lines.append(f"multipliers = {inline(model['multipliers'])}")

@@ -30,6 +30,8 @@ struct Rates {
     above: BTreeMap<u64, Rates>,
     /// Dollars for one web search that the provider runs.
     search: Option<f64>,
+    /// The longest prompt that the model takes.
+    window: Option<u64>,
     #[serde(default)]
     multipliers: Multipliers,
 }
@@ -64,7 +66,11 @@ impl Prices {
 
     /// With each model in the user's `prices.toml`, whose text this is, in place of ours.
     pub(crate) fn with_own(mut self, text: &str) -> Result<Self> {
-        self.0.extend(Self::parse(text)?.0);
+        for (model, own) in Self::parse(text)?.0 {
+            // A discount does not change what a model can hold.
+            let window = own.window.or(self.of(&model).and_then(|ours| ours.window));
+            self.0.insert(model, Rates { window, ..own });
+        }
         Ok(self)
     }
 
@@ -74,7 +80,7 @@ impl Prices {
             ensure!(rates.are_valid(), "a rate of {model} is negative or not a number");
             ensure!(
                 rates.above.values().all(Rates::are_for_tokens_alone),
-                "`search` and `multipliers` of {model} belong to the model, not inside `above`"
+                "`search`, `window` and `multipliers` of {model} belong to the model, not inside `above`"
             );
         }
         Ok(prices)
@@ -108,6 +114,11 @@ impl Prices {
              ~/.agent-bench/prices.toml"
         );
         Ok(())
+    }
+
+    /// Whether a model is known not to take a prompt of this length.
+    pub(super) fn is_too_long(&self, model: &str, prompt: u64) -> bool {
+        self.of(model).and_then(|rates| rates.window).is_some_and(|window| prompt > window)
     }
 
     /// The cost of one request, at the rates for a prompt of this length.
@@ -152,6 +163,11 @@ impl Prices {
 }
 
 impl Quote {
+    /// Whether it lacks a surcharge or a fee.
+    pub(super) fn is_partial(&self) -> bool {
+        self.lacks_surcharge || self.fees.is_none()
+    }
+
     /// Where in the prompt each rate holds.
     pub(super) fn bands(&self) -> [(Range<u64>, Option<f64>); 4] {
         let mut end = 0;
@@ -185,7 +201,7 @@ impl Rates {
     }
 
     fn are_for_tokens_alone(&self) -> bool {
-        self.search.is_none() && self.multipliers == Multipliers::default()
+        self.search.is_none() && self.window.is_none() && self.multipliers == Multipliers::default()
     }
 }
 
