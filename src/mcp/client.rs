@@ -3,18 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use reqwest::header::HeaderMap;
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
-    JsonObject, Tool,
+    JsonObject, ProtocolVersion, SubscriptionFilter, Tool,
 };
-use rmcp::service::{NotificationContext, RunningService};
+use rmcp::service::ClientInitializeError::{ConnectionClosed, TransportError};
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, RunningService};
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
 };
-use rmcp::{ClientHandler, RoleClient, ServiceError, ServiceExt};
+use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
@@ -65,17 +66,23 @@ impl ClientHandler for Connector {
 impl Connector {
     /// Starts a stdio server, which errors call `server`.
     pub(crate) async fn start(self, server: &str, command: &Command) -> Result<Client> {
-        let (child, pipes) = command.spawn().await?;
-        let stderr = tokio::spawn(stderr_summary(pipes.stderr));
-        let transport =
-            AsyncRwTransport::new(pipes.stdout, pipes.stdin).with_max_line_length(self.max_bytes);
-        match self.serve(transport).await {
-            Ok(peer) => Ok(Client { peer, child: Some(child), stderr: Some(stderr) }),
-            Err(error) => {
-                child.kill().await;
-                bail!("{server} did not start: {}", stderr.await?.unwrap_or(error.to_string()))
+        let mut first_cause = None;
+        for handshake in handshakes() {
+            let (child, pipes) = command.spawn().await?;
+            let stderr = tokio::spawn(stderr_summary(pipes.stderr));
+            let transport = AsyncRwTransport::new(pipes.stdout, pipes.stdin)
+                .with_max_line_length(self.max_bytes);
+            let error = match self.clone().serve_with_lifecycle(transport, handshake).await {
+                Ok(peer) => return Ok(Client::new(peer, Some(child), Some(stderr))),
+                Err(error) => error,
+            };
+            child.kill().await;
+            first_cause.get_or_insert(stderr.await?.unwrap_or(error.to_string()));
+            if matches!(error, ConnectionClosed(_) | TransportError { .. }) {
+                break;
             }
         }
+        bail!("{server} did not start: {}", first_cause.unwrap_or_default())
     }
 
     /// Connects to a streamable HTTP server.
@@ -90,17 +97,52 @@ impl Connector {
             .custom_headers(headers)
             .max_sse_event_size(self.max_bytes)
             .max_json_response_size(self.max_bytes);
-        let transport = StreamableHttpClientTransport::with_client(service_client(url)?, config);
-        let unreachable = |error| anyhow!("cannot reach {server}: {}", redact(&root_cause(&error)));
-        Ok(Client {
-            peer: self.serve(transport).await.map_err(unreachable)?,
-            child: None,
-            stderr: None,
-        })
+        let mut first_cause = None;
+        for handshake in handshakes() {
+            let transport =
+                StreamableHttpClientTransport::with_client(service_client(url)?, config.clone());
+            match self.clone().serve_with_lifecycle(transport, handshake).await {
+                Ok(peer) => return Ok(Client::new(peer, None, None)),
+                Err(error) => first_cause.get_or_insert(redact(&root_cause(&error))),
+            };
+        }
+        bail!("cannot reach {server}: {}", first_cause.unwrap_or_default())
     }
 }
 
+/// The ways to greet a server, in the order to try them. The older goes first, since a server that
+/// lacks it says so at once, while one that lacks the newer may keep silent or crash.
+fn handshakes() -> [ClientLifecycleMode; 2] {
+    let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+    [ClientLifecycleMode::Initialize, ClientLifecycleMode::Discover { preferred_versions }]
+}
+
+/// In the newer protocol, a server says that its tools have changed only to those who have asked.
+async fn listen_for_changes(peer: Peer<RoleClient>, changed: Arc<Notify>) -> Result<()> {
+    let mut news = peer.listen(SubscriptionFilter::builder().tools_list_changed().build()).await?;
+    while news.next().await?.is_some() {
+        peer.clear_response_cache().await;
+        changed.notify_one();
+    }
+    Ok(())
+}
+
 impl Client {
+    fn new(
+        peer: RunningService<RoleClient, Connector>,
+        child: Option<Child>,
+        stderr: Option<JoinHandle<Option<String>>>,
+    ) -> Self {
+        if let Some(info) = peer.peer_info()
+            && !info.protocol_version.has_initialize()
+            && info.capabilities.tools.as_ref().is_some_and(|it| it.list_changed == Some(true))
+        {
+            let changed = peer.service().tools_changed.clone();
+            tokio::spawn(listen_for_changes(peer.peer().clone(), changed));
+        }
+        Self { peer, child, stderr }
+    }
+
     pub(crate) fn server_version(&self) -> Option<String> {
         Some(self.peer.peer_info()?.server_info.as_ref()?.version.clone())
     }
