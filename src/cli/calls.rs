@@ -46,12 +46,6 @@ pub(super) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<Exit> {
     let tasks = args.tasks.as_deref().map(task::load).transpose()?.unwrap_or_default();
-    if args.budget.is_some() && tasks.is_empty() {
-        tracing::warn!(
-            "--budget limits replies, but there are no calls; list some with --tasks, or use \
-             `compare` to check the size of the tool definitions"
-        );
-    }
     let destination = Destination::open(Request { out: args.out, ..Request::default() }, "calls")?;
     destination.refuse_earlier_run()?;
     let mut server = WrappedServer::new(&args.command, args.tokenizer, args.timeout)?;
@@ -79,8 +73,15 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         return Ok(Exit::Regressed);
     }
     ensure!(
-        budget.is_none() || rows.is_empty() || rows.iter().any(MeasuredCall::is_ok),
-        "every call failed, so nothing was checked against the budget"
+        budget.is_none() || !tasks.is_empty(),
+        "--budget limits replies, but there are no calls; list some with --tasks, or use \
+         `compare` to check the size of the tool definitions"
+    );
+    let failed = rows.iter().filter(|call| call.has_failed()).count();
+    ensure!(
+        failed == 0,
+        "{failed} of {} failed; if a call is meant to fail, give it \"expect_error\": true",
+        plural(rows.len(), "call")
     );
     Ok(exit)
 }

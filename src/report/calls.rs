@@ -56,19 +56,23 @@ fn conclusion(settings: &CallsSettings, calls: &[&MeasuredCall]) -> String {
     if calls.is_empty() {
         return definitions;
     }
-    let failed = calls.iter().filter(|call| !call.is_ok()).count();
+    let failed = calls.iter().filter(|call| call.has_failed()).count();
     let over = calls.iter().filter(|call| call.is_over(settings.budget)).count();
     let mut remarks = vec![format!(
-        "{} returned {} tokens",
+        "{} returned {}",
         plural(calls.len(), "call"),
-        with_commas(calls.iter().filter_map(|call| call.tokens).sum())
+        plural(calls.iter().filter_map(|call| call.tokens).sum::<u64>() as usize, "token")
     )];
     if failed > 0 {
         remarks.push(format!("{failed} failed"));
     }
     if let Some(budget) = settings.budget {
-        let over = if over == 0 { "none".into() } else { over.to_string() };
-        remarks.push(format!("{over} went over the budget of {}", with_commas(budget)));
+        let budget = format!("the budget of {}", with_commas(budget));
+        remarks.push(match (over, failed) {
+            (0, 0) => format!("none went over {budget}"),
+            (0, _) => format!("{budget} is not checked for a call that failed"),
+            _ => format!("{over} went over {budget}"),
+        });
     }
     format!("{}. {definitions}", remarks.join("; "))
 }

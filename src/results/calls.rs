@@ -88,6 +88,11 @@ impl MeasuredCall {
         self.outcome == Outcome::Ok
     }
 
+    /// An empty reply is a reply: many a tool has nothing to say when it has done its work.
+    pub(crate) fn has_failed(&self) -> bool {
+        !matches!(self.outcome, Outcome::Ok | Outcome::Empty)
+    }
+
     pub(crate) fn is_over(&self, budget: Option<u64>) -> bool {
         self.tokens.zip(budget).is_some_and(|(tokens, budget)| tokens > budget)
     }

@@ -4,7 +4,7 @@ use std::process::Output;
 
 use serde_json::{Value, json};
 
-use crate::support::{Home, Web, o200k};
+use crate::support::{Home, Web, o200k, within};
 
 fn calls(home: &Home, flags: &str, server: &str) -> (Option<i32>, String) {
     let Output { status, stdout, stderr } =
@@ -140,7 +140,7 @@ fn a_server_that_crashes_or_hangs_fails_that_call_and_is_started_again() {
     );
     let server = format!("{} --api-key key-5521 TOKEN=token-8810", unruly());
     let (code, report) = calls(&home, "--tasks calls.json --timeout 6 --out out", &server);
-    assert!(code == Some(0) && report.contains("2 failed"), "{report}");
+    assert!(code == Some(1) && report.contains("2 failed"), "{report}");
     let rows = home.lines("out/calls.jsonl");
     assert_eq!(Vec::from_iter(rows.iter().map(|row| &row["outcome"])), ["error", "error", "ok"]);
     assert!(rows[0]["tokens"].is_null() && report.contains("no answer within 6 s"), "{report}");
@@ -148,9 +148,6 @@ fn a_server_that_crashes_or_hangs_fails_that_call_and_is_started_again() {
     for secret in ["pin-9137", "key-5521", "token-8810"] {
         home.assert_no_file_holds("out", secret);
     }
-    home.write("calls.json", "[{tool: 'crash'}]");
-    let (code, report) = calls(&home, "--tasks calls.json --budget 9", &unruly());
-    assert!(code == Some(1) && report.contains("every call failed"), "{report}");
     home.assert_nothing_left();
 }
 
@@ -174,4 +171,55 @@ fn a_server_that_does_not_start_or_a_bad_list_exits_1_and_leaves_no_folder() {
     }
     assert!(!home.path("out").exists());
     home.assert_nothing_left();
+}
+
+#[test]
+fn the_gate_passes_only_if_each_call_did_what_it_was_meant_to() {
+    let (home, web) = (Home::bare().with("PATH", "/usr/bin:/bin"), Web::new());
+    let open = |url: &str, more: &str| {
+        format!("tool: 'raw_fetch_open', arguments: {{url: '{url}'}}, {more}")
+    };
+    let (page, server) = (web.url("/"), ours(&web, "raw-fetch"));
+    for (server, call, passes) in [
+        (&server, open(&page, "expect: 'otter'"), true),
+        (&server, open(&page, "expect: 'walrus'"), false),
+        (&server, open(&page, "expect_error: true"), false),
+        (&server, open("file:///", ""), false),
+        (&server, open("file:///", "expect_error: true, expect: 'only http'"), true),
+        (&server, open("file:///", "expect_error: true, expect: 'walrus'"), false),
+        (&server, "tool: 'renamed'".into(), false),
+        (&server, "tool: 'renamed', expect_error: true".into(), false),
+        (&unruly(), "tool: 'crash', expect_error: true".into(), false),
+    ] {
+        home.write("calls.json", format!("[{{{call}}}]"));
+        let (code, report) = calls(&home, "--tasks calls.json --budget 5000", server);
+        assert_eq!(code, Some(i32::from(!passes)), "{call}: {report}");
+        assert_eq!(report.contains("none went over"), passes, "{report}");
+    }
+    let (code, report) = calls(&home, "--budget 5000", &server);
+    assert!(code == Some(1) && report.contains("there are no calls"), "{report}");
+}
+
+#[test]
+fn compare_does_not_pass_a_call_that_failed_on_both_sides() {
+    let home = Home::bare().with("PATH", "/usr/bin:/bin");
+    home.write("calls.json", "[{tool: 'grow'}, {tool: 'crash'}]");
+    calls(&home, "--tasks calls.json --out out", &unruly());
+    assert!(home.fail("compare out out").contains("in B, crash failed"));
+}
+
+#[test]
+fn a_server_that_speaks_only_the_newest_protocol_is_measured_and_served() {
+    let home = Home::bare().with("PATH", "/usr/bin:/bin");
+    let server = unruly().replace("upstream.sh", "newest-only.sh");
+    home.write("calls.json", "[{tool: 'look', expect: 'an otter'}]");
+    let (code, report) = calls(&home, "--tasks calls.json --out out", &server);
+    assert!(code == Some(0) && report.contains("definitions of 1 tool"), "{report}");
+    assert!(home.read("out/run.json").contains(r#""server_version": "7.7""#));
+
+    let web = Web::new();
+    home.write("own.toml", format!("methods.new.mcp = {server:?}"));
+    let mut mcp = home.serve(&format!("--config own.toml --method new {}", web.allowed()));
+    mcp.open("new_open", &web.url("/")).assert("ok", "an otter");
+    assert!(within(10, || mcp.tools().iter().any(|tool| tool["name"] == "look_again")));
 }

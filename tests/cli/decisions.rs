@@ -136,6 +136,17 @@ fn compare_fails_on_more_tokens_or_a_lost_task_and_names_changed_versions() {
         let (code, text) = compare(rows, "");
         assert!(code == 4 && text.contains("other on t1: no longer solved"), "{text}");
     }
+    // A trial that is missing, or that does not count, leaves the gate shut.
+    let twice = |outcome: Option<&str>| {
+        let mut second = pair(&[1.0; 3]);
+        second.iter_mut().for_each(|row| row["trial"] = json!(2));
+        match outcome {
+            Some(outcome) => second[1]["outcome"] = json!(outcome),
+            None => drop(second.remove(1)),
+        }
+        compare([pair(&[1.0; 3]), second].concat(), "").0
+    };
+    assert_eq!([Some("correct"), Some("invalid"), None].map(twice), [0, 1, 1]);
     assert_eq!(compare(vec![trial("new", "lean", 1, 5, true)], "").0, 1);
 }
 

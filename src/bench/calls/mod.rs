@@ -45,14 +45,21 @@ impl<'a> Calls<'a> {
     fn judge(&self, task: &CallTask, line: &LedgerLine, text: &str, secrets: &Secrets) -> Verdict {
         let Some(call) = line.call() else { return Verdict::OK };
         let tools = &self.settings.definitions;
-        if call.outcome == Outcome::Error && !tools.contains_key(&task.tool) {
+        let is_error = call.outcome == Outcome::Error;
+        if is_error && !tools.contains_key(&task.tool) {
             let unknown = config::unknown("tool", &task.tool, tools.keys().map(String::as_str));
             Verdict::new(Outcome::Error, unknown.to_string())
-        } else if call.outcome == Outcome::Error {
+        } else if is_error && !task.expect_error {
             let said = shortened(&secrets.hide(text), 200);
             Verdict::new(Outcome::Error, format!("the server said: {said}"))
-        } else if call.outcome == Outcome::Ok && !Haystack::new(text).holds_all(&task.expect) {
+        } else if call.outcome == Outcome::Blocked && !task.expect_error {
+            Verdict { outcome: call.outcome, reason: call.reason.clone() }
+        } else if task.expect_error && matches!(call.outcome, Outcome::Ok | Outcome::Empty) {
+            Verdict::new(Outcome::Error, "it was meant to fail, and did not")
+        } else if !Haystack::new(text).holds_all(&task.expect) {
             Verdict::new(Outcome::Error, "the reply lacks an expected fact")
+        } else if task.expect_error {
+            Verdict::OK
         } else {
             Verdict { outcome: call.outcome, reason: call.reason.clone() }
         }

@@ -27,6 +27,9 @@ pub(crate) struct CallTask {
     #[serde(default, deserialize_with = "config::list")]
     #[schemars(with = "config::OneOrMore<Fact>")]
     pub expect: Vec<Fact>,
+    /// The call is meant to fail: the server must answer it with an error.
+    #[serde(default, deserialize_with = "config::flag")]
+    pub expect_error: bool,
     #[serde(flatten)]
     unknown: Map<String, Value>,
 }
@@ -34,7 +37,9 @@ pub(crate) struct CallTask {
 impl CallTask {
     /// Without the arguments, any of which may be a secret.
     pub(crate) fn record(&self) -> Result<TaskRecord> {
-        let mut essence = json!([self.tool, self.arguments, self.expect]);
+        let essence = [json!(self.tool), json!(self.arguments), json!(self.expect)];
+        let mut essence: Value =
+            essence.into_iter().chain(self.expect_error.then_some(json!("error"))).collect();
         essence.sort_all_objects();
         let hash = fingerprint(essence.to_string().as_bytes());
         TaskRecord::new(&self.id, hash, &json!({ "tool": self.tool }))

@@ -118,10 +118,10 @@ fn ensure_started([a, b]: [&Side; 2]) -> Result<()> {
     }
 }
 
-/// "No regression" must rest on something that worked, or a gate would pass a server that never
-/// started.
+/// "No regression" must rest on all that the two runs were to measure, or a gate would pass a server
+/// that never started, or a run that was cut short. A call that failed in A and works in B is a mend.
 fn ensure_measured(
-    sides @ [_, b]: [&Side; 2],
+    sides @ [a, b]: [&Side; 2],
     methods: &[MethodChange],
     has_definitions: bool,
 ) -> Result<()> {
@@ -131,7 +131,13 @@ fn ensure_measured(
         tasks.any(|task| task.has_worked()) || has_definitions && !b.has_only_failures(),
         "no task was solved in both A and B, so there is nothing to compare"
     );
-    Ok(())
+    let in_b = b.lacking.iter().cloned().chain(b.unmeasured());
+    let in_a = a.lacking.iter().map(|what| format!("in A, {what}"));
+    let lacking = Vec::from_iter(in_b.map(|what| format!("in B, {what}")).chain(in_a));
+    let Some((first, others)) = lacking.split_first() else { return Ok(()) };
+    let others =
+        if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
+    bail!("no regression was found, but not everything was measured: {first}{others}")
 }
 
 fn ensure_comparable(a: &Side, b: &Side, across_agents: bool) -> Result<()> {

@@ -15,6 +15,8 @@ pub(super) struct Sample {
     pub outcome: &'static str,
     /// Whether it says anything of its method.
     pub has_result: bool,
+    /// Its tokens are not those of the reply that was asked for, so a gate cannot pass on them.
+    pub is_unmeasured: bool,
     /// `None` if there was nothing to grade it by.
     pub is_solved: Option<bool>,
     pub agent: Option<String>,
@@ -56,6 +58,7 @@ impl Comparable for RunSettings {
         Sample {
             outcome: row.outcome.name(),
             has_result: row.has_result(),
+            is_unmeasured: false,
             is_solved: (row.outcome != Grade::Ungraded).then_some(row.outcome == Grade::Correct),
             agent: Some(row.agent.clone()),
             model: row.model.clone(),
@@ -115,6 +118,7 @@ impl Comparable for CallsSettings {
         Sample {
             outcome: row.outcome.name(),
             has_result: true,
+            is_unmeasured: row.has_failed(),
             is_solved: Some(row.is_ok()),
             returned: row.tokens.unwrap_or(0) as f64,
             tokenizer: Some(row.tokenizer),

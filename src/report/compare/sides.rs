@@ -19,6 +19,8 @@ pub(super) struct Side {
     cells: BTreeMap<(String, String), Vec<Sample>>,
     /// The methods and tasks that the folder should have rows for. A shard promises none.
     planned: BTreeSet<(String, String)>,
+    /// The trials that never ran or that do not count, each with why.
+    pub lacking: Vec<String>,
     task_hashes: BTreeMap<String, String>,
     /// All that makes up the conditions, by name.
     pub versions: BTreeMap<String, String>,
@@ -50,7 +52,13 @@ impl Side {
         let cell = |slot: Slot| (slot.method.to_owned(), slot.task.to_owned());
         let planned = if manifest.shard.is_some() { Vec::new() } else { manifest.plan() };
         let hashes = manifest.tasks.iter().map(|task| (task.id.clone(), task.hash.clone()));
+        let gaps = results.gaps().into_iter().filter(|_| manifest.shard.is_none());
+        let invalid = results.counted().into_iter().filter(|row| row.is_invalid());
+        let lacking = (gaps.map(|slot| format!("{slot} did not run"))).chain(
+            invalid.map(|row| format!("{}: {}", row.slot(), row.reason().unwrap_or("invalid"))),
+        );
         let mut side = Self {
+            lacking: lacking.collect(),
             cells: BTreeMap::new(),
             planned: planned.into_iter().map(cell).collect(),
             task_hashes: hashes.collect(),
@@ -74,6 +82,12 @@ impl Side {
 
     pub(super) fn has_worked(&self, method: &str) -> bool {
         self.rows_of(method).any(Sample::has_worked)
+    }
+
+    /// The calls that failed.
+    pub(super) fn unmeasured(&self) -> impl Iterator<Item = String> {
+        let failed = self.cells.iter().filter(|(_, rows)| rows.iter().any(|row| row.is_unmeasured));
+        failed.map(|((_, task), _)| format!("{task} failed"))
     }
 
     pub(super) fn has_only_failures(&self) -> bool {
@@ -181,7 +195,7 @@ pub(super) fn pair<'a>(a: &'a Side, b: &'a Side) -> (Vec<Change<'a>>, Vec<String
             _ if change.sides.into_iter().flatten().any(|row| row.has_result) => {
                 changes.push(change)
             }
-            _ => {}
+            _ => left_out.push(format!("{}: skipped in both", change.name())),
         }
     }
     (changes, left_out)
