@@ -8,12 +8,25 @@ use super::notes::FileNotes;
 use super::{ClientKind, NAME};
 use crate::methods::Spec;
 
+/// Codex goes ahead without any server that has not listed its tools after a second, unless this
+/// key, which is one for all servers, gives it longer.
+pub(super) const CODEX_GRACE: &str = "mcp_optional_startup_grace_ms";
+const CODEX_GRACE_MS: u64 = 10_000;
+
 /// The entry as it stands.
 pub(crate) struct Entry {
     pub program: String,
     pub args: Vec<String>,
     /// Codex does not start without it.
     pub is_required: bool,
+}
+
+impl Entry {
+    /// What follows each use of a flag.
+    pub(crate) fn values_of(&self, flag: &str) -> Vec<String> {
+        let pairs = self.args.iter().tuple_windows().filter(|(name, _)| *name == flag);
+        pairs.map(|(_, value)| value.clone()).collect()
+    }
 }
 
 impl SettingsFile {
@@ -33,7 +46,11 @@ impl SettingsFile {
         let entry = self.entry_path();
         let command = Edit::at(&entry, &["command"], Change::Set(json!(program)));
         // The first release set this, and Codex then no longer started once we were uninstalled.
-        vec![command, Edit::at(&entry, &["required"], Change::Remove)]
+        let mut edits = vec![command, Edit::at(&entry, &["required"], Change::Remove)];
+        if self.client == ClientKind::Codex && self.content.get(CODEX_GRACE).is_none() {
+            edits.push(Edit::at(&[], &[CODEX_GRACE], Change::Set(json!(CODEX_GRACE_MS))));
+        }
+        edits
     }
 
     /// Registers a server with these arguments, which name these methods and these variables.
@@ -80,6 +97,13 @@ impl SettingsFile {
         let is_ours = servers.len() == 1 && noted.existed(&[table]) != Some(true);
         let path = self.entry_path()[..if is_ours { 1 } else { 2 }].to_vec();
         Some(Edit { path, change: Change::Remove })
+    }
+
+    /// The wait goes only if we set it, and the user has not changed it since.
+    pub(super) fn removal_of_grace(&self, noted: &FileNotes) -> Option<Edit> {
+        let is_ours = noted.existed(&[CODEX_GRACE.into()]) == Some(false);
+        (is_ours && self.content[CODEX_GRACE] == CODEX_GRACE_MS)
+            .then(|| Edit::at(&[], &[CODEX_GRACE], Change::Remove))
     }
 
     fn entry_path(&self) -> [String; 2] {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+use super::entry::CODEX_GRACE;
 use super::notes::FileNotes;
 use super::{ClientKind, NAME, Notes, json, toml};
 
@@ -95,6 +96,7 @@ impl SettingsFile {
                 (_, [table, name, ..]) if name == NAME && self.value(&edit.path[..2]).is_none() => {
                     vec![table.clone()]
                 }
+                (_, [key]) if key == CODEX_GRACE => vec![key.clone()],
                 _ => continue,
             };
             noted.existed.retain(|(noted, _)| *noted != key);
@@ -108,7 +110,8 @@ impl SettingsFile {
     pub(crate) fn withdraw(&self, notes: &mut Notes) -> Result<()> {
         let noted = notes.files.remove(&self.path).unwrap_or_default();
         let unwrapping = self.servers().into_iter().flat_map(|server| server.unwrapping(&noted));
-        let edits = Vec::from_iter(unwrapping.chain(self.removal(&noted)));
+        let removals = self.removal(&noted).into_iter().chain(self.removal_of_grace(&noted));
+        let edits = Vec::from_iter(unwrapping.chain(removals));
         if !edits.is_empty() {
             self.ensure_writable()?;
             let after = self.edited(self.text.as_deref().unwrap_or_default(), &edits)?;

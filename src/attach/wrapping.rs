@@ -22,6 +22,17 @@ pub(crate) struct UsersServer<'a> {
 impl SettingsFile {
     /// With those that Claude Code keeps here for single projects.
     pub(crate) fn servers(&self) -> Vec<UsersServer<'_>> {
+        let mut servers = self.all_servers();
+        servers.retain(|server| server.name != NAME && !server.runs_our("serve"));
+        servers
+    }
+
+    /// Of every server, our own too.
+    pub(crate) fn server_names(&self) -> Vec<String> {
+        self.all_servers().iter().map(|server| server.name.to_owned()).collect()
+    }
+
+    fn all_servers(&self) -> Vec<UsersServer<'_>> {
         let (client, table) = (self.client, self.client.table());
         let projects = self.content["projects"].as_object().into_iter().flatten();
         let scopes = projects.map(|(folder, project)| (vec!["projects", folder], project));
@@ -36,10 +47,7 @@ impl SettingsFile {
                 let path =
                     scope.iter().chain(&[table, name]).map(|key| (*key).to_owned()).collect();
                 let project = scope.get(1).map(|folder| Path::new(*folder));
-                let server = UsersServer { client, name, path, entry, argv, project };
-                if name != NAME && !server.runs_our("serve") {
-                    servers.push(server);
-                }
+                servers.push(UsersServer { client, name, path, entry, argv, project });
             }
         }
         servers

@@ -19,6 +19,11 @@ pub(super) struct MeteredClient {
     tools: Vec<rmcp::model::Tool>,
 }
 
+/// Our own server gave no reply to a call of this tool, which says nothing of the tool.
+#[derive(Debug, derive_more::Display)]
+#[display("agent-bench's server failed in {_0}")]
+pub(super) struct ServerFailed(String);
+
 /// A page, as far as it has been read.
 pub(super) struct MeteredReply {
     pub text: String,
@@ -100,7 +105,7 @@ impl MeteredClient {
 
     pub(super) async fn call(&self, tool: &str, arguments: Value) -> Result<MeteredReply> {
         let result =
-            self.client.call(tool, arguments).await.with_context(|| format!("calling {tool}"))?;
+            self.client.call(tool, arguments).await.with_context(|| ServerFailed(tool.into()))?;
         let text =
             result.content.iter().find_map(|block| block.as_text()).map_or("", |block| &block.text);
         let image = result.content.iter().find_map(|block| block.as_image());

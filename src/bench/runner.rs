@@ -15,6 +15,7 @@ use crate::methods::{Mode, Registry, Spec};
 use crate::net::{AllowedHost, Gateway, Policy};
 use crate::results::{Folder, Manifest, Recording, Row, Settings, Slot};
 use crate::sys::Command;
+use crate::sys::alarm::Alarm;
 use crate::text::Named;
 use crate::tokens::Tokenizer;
 
@@ -60,6 +61,7 @@ pub(crate) struct Runner<'a> {
     allowed: Vec<AllowedHost>,
     no_render: bool,
     halt: RefCell<Option<Halt>>,
+    alarm: Alarm,
 }
 
 /// Why a run ended before its last trial.
@@ -76,9 +78,9 @@ impl<'a> Runner<'a> {
         registry: &'a Registry,
         gateway: Arc<Gateway>,
         stop: CancellationToken,
-    ) -> Self {
+    ) -> Result<Self> {
         let allowed = plan.results.manifest.allow_hosts.iter().filter_map(|host| host.parse().ok());
-        Self {
+        Ok(Self {
             folder: &plan.folder,
             registry,
             gateway,
@@ -86,7 +88,8 @@ impl<'a> Runner<'a> {
             allowed: allowed.collect(),
             no_render: plan.results.manifest.no_render,
             halt: RefCell::default(),
-        }
+            alarm: Alarm::create()?,
+        })
     }
 
     /// Runs the plan's trials with these methods, and shows each row to `progress`.
@@ -112,7 +115,11 @@ impl<'a> Runner<'a> {
             }
             let method = methods.iter().find(|spec| spec.name == slot.method);
             let method = method.expect("the plan has only methods that were chosen");
-            (place, self.or_halt(benchmark.measure(slot, method, &self).await).flatten())
+            let row = self.or_halt(benchmark.measure(slot, method, &self).await).flatten();
+            // Any trial that was running may have met the failure.
+            let Some(reason) = self.alarm.reason() else { return (place, row) };
+            self.halt.replace(Some(Halt::Fatal(reason.clone())));
+            (place, row.and_then(|row| row.spoilt_by(reason)))
         };
         let mut slots = plan.slots();
         benchmark.arrange(&mut slots);
@@ -128,8 +135,14 @@ impl<'a> Runner<'a> {
         }
         benchmark.finish().await;
         if let Some(file) = self.gateway.recorded_file() {
-            let record = Some(Recording::finished(file)?);
-            self.folder.save_manifest(&Manifest { record, ..plan.results.manifest.clone() })?;
+            let saved = Recording::finished(file).and_then(|recording| {
+                let manifest = plan.results.manifest.clone();
+                self.folder.save_manifest(&Manifest { record: Some(recording), ..manifest })
+            });
+            // What stopped the run, such as a full disk, may be why this fails too.
+            if !matches!(*self.halt.borrow(), Some(Halt::Fatal(_))) {
+                saved?;
+            }
         }
         Ok(self.halt.take().or(self.stop.is_cancelled().then_some(Halt::Stopped)))
     }
@@ -201,6 +214,8 @@ impl<'a> Runner<'a> {
         Ok(command
             .args(self.no_render.then_some("--no-render"))
             .args((method.mode == Mode::Steps).then_some("--steps"))
+            .arg("--alarm")
+            .arg(self.alarm.file())
             .arg("--ledger")
             .arg(ledger))
     }

@@ -82,7 +82,7 @@ pub(super) async fn execute<B: Benchmark>(
     Output { progress_line, printing }: Output<B::Row>,
 ) -> Result<Exit> {
     warn_of_unused_logins(&gateway, &plan.results.manifest.tasks);
-    let runner = Runner::new(plan, registry, gateway, stop_on_signal()?);
+    let runner = Runner::new(plan, registry, gateway, stop_on_signal()?)?;
     let progress = Progress::new(plan.slots().len());
     let advance = |row: &B::Row| progress.advance(progress_line(row));
     let halt = runner.execute(benchmark, plan, methods, advance).await?;

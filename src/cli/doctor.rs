@@ -12,6 +12,7 @@ use crate::attach::{ClientKind, Notes, OwnProgram, SettingsFile};
 use crate::bench::try_out;
 use crate::methods::browser::CHROMIUM;
 use crate::methods::{Failure, Mode, Need, Registry, Route, Spec, WEB_FETCH, ranker};
+use crate::net::LoginSources;
 use crate::notation::Format;
 use crate::report::document::{Document, Table};
 use crate::sys::require_unix;
@@ -37,7 +38,8 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let (methods, agents) =
         tokio::join!(methods, join_all(AgentKind::VARIANTS.iter().map(|kind| agent(*kind))));
     let mut document = Document::new(format!("agent-bench {}", env!("CARGO_PKG_VERSION")));
-    let clients = Vec::from_iter(ClientKind::VARIANTS.iter().map(|client| attachment(*client)));
+    let clients =
+        Vec::from_iter(ClientKind::VARIANTS.iter().map(|client| attachment(*client, registry)));
     for (subject, findings) in [("Method", methods), ("Agent", agents), ("Client", clients)] {
         let table = Table::of(&findings).text(subject, |f| f.0).text("State", |f| f.1);
         document.table(table.text("Details", |f| &f.2));
@@ -128,7 +130,7 @@ async fn agent(kind: AgentKind) -> Finding<'static> {
 }
 
 /// What `attach` has put in a client's settings.
-fn attachment(client: ClientKind) -> Finding<'static> {
+fn attachment(client: ClientKind, registry: &Registry) -> Finding<'static> {
     let read = || {
         let paths = [client.settings()?].into_iter().chain(Notes::read(client)?.projects());
         paths.map(|path| SettingsFile::open(client, path)).collect::<Result<Vec<_>>>()
@@ -148,9 +150,21 @@ fn attachment(client: ClientKind) -> Finding<'static> {
     let is_outdated =
         OwnProgram::find().is_ok_and(|ours| programs.iter().any(|it| ours.has_outdated(it)));
     let again = format!("run `agent-bench attach {}` again, or with --remove", client.name());
+    let expired = entry.as_ref().map(|entry| {
+        let cookies = entry.values_of("--cookies").pop();
+        let logins = LoginSources::from_flags(cookies, &entry.values_of("--header"))?;
+        logins.over(&registry.logins).expiry_notice()
+    });
+    let expired = match expired.transpose() {
+        Ok(expired) => expired.flatten(),
+        Err(error) => {
+            return (client.name(), "broken", format!("it cannot start: {error:#}; {again}"));
+        }
+    };
     let (state, fault) = match gone {
         _ if details.is_empty() => ("not attached", None),
         Some(program) => ("broken", Some(format!("{program} is gone: {again}"))),
+        None if expired.is_some() => ("login expired", expired),
         None if entry.as_ref().is_some_and(|entry| entry.is_required) => (
             "attached",
             Some(format!("Codex will not start if agent-bench is uninstalled: {again}")),

@@ -152,7 +152,7 @@ async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
         Command::Count(args) => count::run(args).await,
         Command::Wrap(args) => wrap::run(args).await,
         Command::Usage(args) => usage::run(args),
-        Command::Attach(args) => attach::run(args, &registry()?),
+        Command::Attach(args) => attach::run(args, registry),
         Command::Site(args) => site::run(args).await,
         Command::Ranker(args) => ranker::run(args).await,
         Command::Doctor(args) => doctor::run(args, &registry()?).await,

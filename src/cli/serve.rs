@@ -24,7 +24,8 @@ use crate::tokens::Tokenizer;
 pub(super) struct Args {
     #[command(flatten)]
     methods: Methods,
-    /// Serve streamable HTTP and print its URL; on loopback unless an address is given
+    /// Serve streamable HTTP and print its URL; on loopback unless an address is given. With
+    /// logins, or on another address, the URL holds a token that clients must send
     #[arg(long, value_name = "[ADDRESS:]PORT", num_args = 0..=1, default_missing_value = "0", value_parser = listening_address)]
     http: Option<SocketAddr>,
     /// Let tools reach this private or loopback host
@@ -77,6 +78,9 @@ pub(super) struct Args {
     /// For a benchmark: a site that it serves itself, and that is not replayed.
     #[arg(long, hide = true)]
     own_site: Vec<AllowedHost>,
+    /// For a benchmark: the file by which it learns of a failure of the server itself.
+    #[arg(long, hide = true)]
+    alarm: Option<PathBuf>,
     /// For `run`: the socket that holds a reply back when a trial is at its limit.
     #[arg(long, hide = true)]
     gate: Option<PathBuf>,
@@ -86,6 +90,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(mut args: Args, registry: &Registry) -> Result<Exit> {
+    args.alarm.take().into_iter().for_each(crate::sys::alarm::connect);
     args.allow_host.extend(args.admin_url.as_ref().and_then(AllowedHost::of));
     let mut specs = if args.steps {
         registry.select(Mode::Steps, &args.methods.names)?
@@ -105,6 +110,7 @@ pub(super) async fn run(mut args: Args, registry: &Registry) -> Result<Exit> {
         own_sites: args.own_site,
         ..Policy::default()
     };
+    let has_logins = gateway.has_logins();
     let usual = Setup::new(policy, gateway);
     let deadline = args.call_timeout.unwrap_or(usual.deadline);
     let setup = Setup {
@@ -122,7 +128,9 @@ pub(super) async fn run(mut args: Args, registry: &Registry) -> Result<Exit> {
     let server =
         Server::new(Toolbox::new(&specs, setup, args.part_bytes as usize), ledger, options);
     match args.http {
-        Some(address) => server::http::serve(server, address, |url| print(&(url + "\n"))).await?,
+        Some(address) => {
+            server::http::serve(server, address, has_logins, |url| print(&(url + "\n"))).await?
+        }
         None => server::serve(server).await?,
     }
     Ok(Exit::Done)

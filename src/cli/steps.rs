@@ -51,9 +51,7 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let scenario_file = args.scenario.or(base.scenario_file);
     let mut scenario = Scenario::load(scenario_file.as_deref())?;
     let mut options = args.common.gateway_options(registry, &destination)?;
-    if options.asks_for_any() {
-        options.secrets = scenario.hide_passwords()?;
-    }
+    options.secrets = scenario.hide_passwords()?;
     let gateway = gateway::open(options)?;
     let settings = StepsSettings {
         trials: args.trials.unwrap_or(base.trials),

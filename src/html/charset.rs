@@ -2,6 +2,7 @@
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
+use mime::Mime;
 use regex::bytes::regex;
 
 /// A body that is not text, with a name for what it is.
@@ -10,13 +11,16 @@ pub(crate) struct Binary(pub String);
 
 /// Decodes as a browser does: by the byte-order mark, the header, the markup, then a guess.
 pub(crate) fn decode(body: &[u8], content_type: Option<&str>) -> Result<String, Binary> {
+    let content_type = content_type.and_then(crate::text::content_type);
+    let content_type = content_type.as_ref();
     let announced = Encoding::for_bom(body).map(|(encoding, _)| encoding);
     let announced = announced.or_else(|| in_header(content_type?));
     // UTF-16 is full of the NUL bytes that otherwise give binary data away.
     if announced.is_none_or(Encoding::is_ascii_compatible) {
         ensure_text(body, content_type)?;
     }
-    let encoding = announced.or_else(|| in_markup(body)).unwrap_or_else(|| guess(body));
+    let encoding =
+        announced.or_else(|| in_markup(body, content_type)).unwrap_or_else(|| guess(body));
     Ok(encoding.decode(body).0.into_owned())
 }
 
@@ -26,7 +30,7 @@ pub(crate) fn utf8_if_valid(body: &[u8]) -> Option<&'static str> {
     str::from_utf8(body).is_ok().then_some("text/plain; charset=utf-8")
 }
 
-fn ensure_text(body: &[u8], content_type: Option<&str>) -> Result<(), Binary> {
+fn ensure_text(body: &[u8], content_type: Option<&Mime>) -> Result<(), Binary> {
     const SIGNATURES: &[(&[u8], &str)] = &[
         (b"%PDF-", "application/pdf"),
         (b"\x89PNG", "image/png"),
@@ -41,22 +45,27 @@ fn ensure_text(body: &[u8], content_type: Option<&str>) -> Result<(), Binary> {
     let sample = &body[..body.len().min(4096)];
     let controls = sample.iter().filter(|byte| matches!(byte, 0..=8 | 14..=26 | 28..=31)).count();
     if controls * 25 > sample.len() {
-        let kind = content_type.and_then(|value| value.split(';').next());
-        return Err(Binary(kind.unwrap_or("of unknown type").trim().to_owned()));
+        return Err(Binary(content_type.map_or("of unknown type", Mime::essence_str).to_owned()));
     }
     Ok(())
 }
 
-fn in_header(content_type: &str) -> Option<&'static Encoding> {
-    let lower = content_type.to_ascii_lowercase();
-    let label = lower.split_once("charset=")?.1.split(';').next()?;
-    Encoding::for_label_no_replacement(label.trim_matches(['"', '\'', ' ']).as_bytes())
+fn in_header(content_type: &Mime) -> Option<&'static Encoding> {
+    let label = content_type.get_param(mime::CHARSET)?.as_str().trim_matches('\'');
+    Encoding::for_label_no_replacement(label.as_bytes())
 }
 
-fn in_markup(body: &[u8]) -> Option<&'static Encoding> {
-    let declaration =
-        regex!(r#"(?i-u)<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?\s*([\w:.-]+)"#);
-    let label = declaration.captures(&body[..body.len().min(16 * 1024)])?.get(1)?;
+/// Only HTML and XML can declare their own charset. JSON or a README may merely quote such a tag.
+fn in_markup(body: &[u8], content_type: Option<&Mime>) -> Option<&'static Encoding> {
+    let is_markup = match content_type {
+        Some(it) => [mime::HTML, mime::XML].contains(&it.suffix().unwrap_or(it.subtype())),
+        None => body.trim_ascii_start().starts_with(b"<"),
+    };
+    let comment_or_declaration = regex!(
+        r#"(?is-u)<!--.*?-->|<(?:meta[^>]+charset|\?xml[^>]+encoding)\s*=\s*["']?\s*([\w:.-]+)"#
+    );
+    let start = is_markup.then(|| &body[..body.len().min(16 * 1024)])?;
+    let label = comment_or_declaration.captures_iter(start).find_map(|found| found.get(1))?;
     // Markup that we could read as ASCII is not UTF-16, whatever it claims.
     Encoding::for_label_no_replacement(label.as_bytes()).map(Encoding::output_encoding)
 }
@@ -83,6 +92,26 @@ mod tests {
         assert_eq!(decode(page.as_bytes(), Some("text/html; Charset=\"UTF-8\"")).unwrap(), page);
         let prose = "Съешь же ещё этих мягких французских булок";
         assert_eq!(decode(&WINDOWS_1251.encode(prose).0, None).unwrap(), prose);
+    }
+
+    #[test]
+    fn only_markup_declares_its_charset_and_never_in_a_comment() {
+        let quoted = r#"{"tag": "<meta charset='iso-8859-1'>", "word": "café"}"#;
+        for content_type in [Some("application/json"), Some("text/markdown"), None] {
+            assert_eq!(decode(quoted.as_bytes(), content_type).unwrap(), quoted);
+        }
+        let commented = "<!-- <meta charset=iso-8859-1> --><p>café";
+        assert_eq!(decode(commented.as_bytes(), Some("text/html")).unwrap(), commented);
+        let feed = b"<?xml version='1.0' encoding='koi8-r'?><a>\xc1</a>";
+        assert!(decode(feed, Some("application/rss+xml")).unwrap().contains('а'));
+    }
+
+    #[test]
+    fn a_sloppy_header_still_gives_its_charset_and_a_quoted_one_does_not() {
+        for header in ["text/html ;charset=koi8-r ;", "text/html; charset='koi8-r'; x, text/html"] {
+            assert_eq!(decode(b"\xc1", Some(header)).unwrap(), "а", "{header}");
+        }
+        assert_eq!(decode("é".as_bytes(), Some("text/plain; a=\"charset=koi8-r\"")).unwrap(), "é");
     }
 
     #[test]

@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use reqwest::cookie::Jar;
-use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE};
 use url::Url;
 
 use super::{Failure, Reply, Setup};
 use crate::html::charset;
 use crate::meter::ledger::millis;
 use crate::meter::{Outcome, judge};
-use crate::net::{WholeResponse, address};
+use crate::net::{CODINGS, WholeResponse, address, decompressed};
 use crate::notation::Format;
 
 pub(super) const MOST_REDIRECTS: usize = 10;
@@ -73,9 +73,10 @@ pub(super) async fn get_with(
             _ => hop.stop(),
         });
         let client = setup.gateway.client().proxy(reqwest::Proxy::all(proxy)?);
-        let client = client.redirect(redirects).cookie_provider(cookies).build()?;
+        let client = client.no_gzip().redirect(redirects).cookie_provider(cookies).build()?;
         let started = Instant::now();
-        let response = client.get(url.clone()).header(ACCEPT, accept).send().await?;
+        let request = client.get(url.clone()).header(ACCEPT, accept);
+        let response = request.header(ACCEPT_ENCODING, CODINGS).send().await?;
         if response.status().is_redirection()
             && let Some(location) = header(&response, "location")
         {
@@ -87,7 +88,9 @@ pub(super) async fn get_with(
             content_type: header(&response, CONTENT_TYPE.as_str()),
             ..Reply::page(String::new(), Some(response.status().as_u16()))
         };
-        *kept = body(response, setup.max_bytes).await?;
+        let (headers, cap) = (response.headers().clone(), setup.max_bytes);
+        let plain = decompressed(body(response, cap).await?.into(), &headers, false, cap);
+        *kept = plain.ok_or_else(|| Failure::too_large(cap))?.into();
         reply.metrics.fetch_ms = Some(millis(started.elapsed()));
         Ok(reply)
     });
@@ -111,7 +114,7 @@ pub(super) fn header(response: &reqwest::Response, name: &str) -> Option<String>
     Some(String::from_utf8_lossy(response.headers().get(name)?.as_bytes()).into_owned())
 }
 
-/// Reads a body, giving up once it has decompressed to more than `cap` bytes.
+/// Reads a body, giving up once it is longer than `cap` bytes.
 pub(super) async fn body(mut response: reqwest::Response, cap: usize) -> Result<Vec<u8>, Failure> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {

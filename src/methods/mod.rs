@@ -41,7 +41,7 @@ use tokio::sync::Notify;
 
 use crate::mcp::Connector;
 use crate::net::{Gateway, Policy, Proxy};
-use crate::sys::Command;
+use crate::sys::{Command, alarm};
 
 pub(crate) use client_tools::{ClientTool, Outside, ShellTool, WEB_FETCH, WEB_SEARCH, mcp_twin_of};
 pub(crate) use clients::{CLIENT, PerClient};
@@ -110,7 +110,8 @@ impl Setup {
 
     /// Starts a proxy that lets `cap` bytes through in one call.
     pub(crate) async fn proxy(&self, cap: usize) -> std::io::Result<Proxy> {
-        Proxy::start(self.policy.clone(), self.gateway.clone(), cap).await
+        let started = Proxy::start(self.policy.clone(), self.gateway.clone(), cap).await;
+        started.inspect_err(|error| _ = alarm::raise(format!("the proxy cannot start: {error}")))
     }
 
     /// Makes a program trust the proxy, where that opens HTTPS.

@@ -13,6 +13,7 @@ use crate::meter::{Arrival, Outcome, Verdict};
 use crate::net::address::BadUrl;
 use crate::net::{Misses, ProxyError, Traffic};
 use crate::sys::Missing;
+use crate::text::media_type;
 
 /// A tool's whole output, before it is cut into parts.
 #[derive(Debug, Default)]
@@ -67,8 +68,8 @@ impl Reply {
 
     /// A README may begin with a tag, and is Markdown all the same.
     pub(super) fn is_html(&self) -> bool {
-        let kind = self.content_type.as_deref().unwrap_or_default().to_ascii_lowercase();
-        let is_other = ["text/plain", "markdown", "/xml"].iter().any(|other| kind.contains(other));
+        let kind = media_type(self.content_type.as_deref().unwrap_or_default());
+        let is_other = ["text/plain", "markdown", "/xml"].iter().any(|other| kind.ends_with(other));
         let start = self.text[..self.text.floor_char_boundary(256)].to_ascii_lowercase();
         let is_document = ["<!doctype html", "<html"].iter().any(|tag| start.contains(tag));
         html::is_markup(&self.text) && (is_document || !is_other)
@@ -106,6 +107,11 @@ impl Failure {
 
     pub(crate) fn refused(reason: impl ToString) -> Self {
         Self { outcome: Outcome::Refused, reason: reason.to_string(), cause: None }
+    }
+
+    /// A failure of agent-bench itself, which no tool is to be scored by.
+    pub(crate) fn ours(reason: impl ToString) -> Self {
+        Self::error(crate::sys::alarm::raise(reason))
     }
 
     /// A service turned the user away: a bad key, no credit, a rate limit.
@@ -170,6 +176,9 @@ impl From<io::Error> for Failure {
         match error.kind() {
             io::ErrorKind::FileTooLarge => {
                 Self::error("the tool's output is larger than the limit (--max-bytes)")
+            }
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                Self::ours(format!("a temporary file cannot be written: {error}"))
             }
             _ => Self::error(error),
         }

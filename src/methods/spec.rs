@@ -175,7 +175,7 @@ impl Spec {
     pub(crate) fn barred_by(&self, gateway: &Gateway, page: Option<&Url>) -> Option<String> {
         let name = &self.name;
         if self.route == Route::Proxied {
-            return None;
+            return gateway.lost_login(page?);
         }
         if gateway.is_replay() {
             return Some(format!("{name} does not go through the proxy, so it cannot replay"));

@@ -16,6 +16,7 @@ use super::model_hosts::ModelHosts;
 use super::tls::Authority;
 use super::{Policy, ProxyError, address, dial};
 use crate::sys::{Command, replace_private, scratch};
+use crate::text::secrets::Found;
 
 /// A host that does not exist. A tool that is told under a replay that a page of it is not in the
 /// recording has shown that it goes through the proxy.
@@ -33,13 +34,6 @@ pub(crate) struct GatewayOptions {
     pub secrets: Vec<String>,
     /// Further environment variables that may hold the address of a model.
     pub model_variables: Vec<String>,
-}
-
-impl GatewayOptions {
-    pub(crate) fn asks_for_any(&self) -> bool {
-        let has_logins = self.logins.cookies.is_some() || !self.logins.headers.is_empty();
-        has_logins || self.record.is_some() || self.replay.is_some()
-    }
 }
 
 /// The default one does none of the three, and opens no HTTPS.
@@ -93,6 +87,7 @@ impl Gateway {
         let GatewayOptions { record, replay, logins: sources, secrets, .. } = options;
         // A replay logs in nowhere, so a machine that only replays needs none of the secrets.
         let logins = if replay.is_some() { Logins::default() } else { sources.load()? };
+        logins.expiry_notice().inspect(|expired| tracing::warn!("{expired}"));
         if record.is_none() && replay.is_none() && logins.is_empty() {
             return Ok(Self::default());
         }
@@ -160,6 +155,11 @@ impl Gateway {
         self.opener.as_ref().is_some_and(|opener| opener.logins.lock().covers(url))
     }
 
+    /// Why a page must not be opened: the user's login to it is no longer valid.
+    pub(crate) fn lost_login(&self, url: &Url) -> Option<String> {
+        self.opener.as_ref()?.logins.lock().lost(url)
+    }
+
     pub(crate) fn recorded_file(&self) -> Option<&Path> {
         Some(&self.opener.as_ref()?.recorder.as_ref()?.file)
     }
@@ -221,7 +221,7 @@ impl Gateway {
     pub(crate) fn client(&self) -> reqwest::ClientBuilder {
         let ours = self.opener.as_ref().map(|opener| opener.authority.certificate());
         let real = if self.is_replay() { &[][..] } else { &super::tls::ROOTS };
-        super::client_trusting(real.iter().chain(&ours))
+        super::client_with(super::tls::trusting(real.iter().cloned().chain(ours).collect()))
     }
 }
 
@@ -229,7 +229,9 @@ impl Handover {
     fn into_opener(self, is_block_page: IsBlockPage) -> Result<Arc<Opener>> {
         let Self { recorder, archive, logins, secrets, model_hosts } = self;
         let masker = Masker::default();
-        secrets.iter().for_each(|secret| masker.learn(secret, HiddenFrom::Recording));
+        secrets
+            .iter()
+            .for_each(|secret| masker.learn(&Found::password(secret), HiddenFrom::Recording, None));
         let authority = Authority::create().context("cannot make a certificate authority")?;
         let logins = Mutex::new(logins);
         Ok(Arc::new(Opener {

@@ -1,253 +1,260 @@
-//! Keeping secrets out of the traffic that the proxy hands on and records.
+//! Keeping the user's credentials out of what tools get, and out of a recording.
 //!
-//! A secret has a usual place, such as the `Cookie` header or a password field, and is left out
-//! of the recording there. But a site may also repeat it anywhere in a page. So each secret that
-//! passes is remembered, and is replaced wherever it turns up afterwards.
+//! A page is changed only where it repeats a credential of the user's, which is one of these:
+//!
+//! - a cookie or a header that the user gave us. Tools get its stand-in, and when they send that
+//!   back to the site, in a link or a form, the site gets the credential again;
+//! - a password that a tool posts, or a secret in an address that it was told to open;
+//! - the session that a site hands out once the user is logged in to it.
+//!
+//! The last two are the tool's to use, and are kept from the recording alone. What a site gives to
+//! anybody, such as a visitor's cookies or its own signed links, is no credential of the user's.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use axum::body::Bytes;
-use base64::prelude::{BASE64_STANDARD, Engine};
-use hyper::header::{COOKIE, HeaderMap, HeaderName, HeaderValue, SET_COOKIE};
-use parking_lot::RwLock;
+use bstr::ByteSlice;
+use hyper::header::{
+    AUTHORIZATION, CONTENT_LENGTH, COOKIE, HeaderMap, HeaderName, HeaderValue, REFERER, SET_COOKIE,
+};
+use parking_lot::{Mutex, RwLock};
 use percent_encoding::percent_decode_str;
-use regex::bytes::{Captures, Regex};
-use regex::regex;
-use url::Url;
+use url::{Position, Url, form_urlencoded};
 
-use super::logins::{cookie_pairs, set_cookie_pair};
-use super::message::{WholeRequest, WholeResponse, header};
-use crate::text::{REDACTED, SHORTEST_SECRET, Secrets, redact};
+use super::logins::set_cookies;
+use super::message::{RequestKind, WholeRequest, WholeResponse, header};
+use crate::text::secrets::{Found, SecretKind, in_body, in_urls, mask_urls};
+use crate::text::{REDACTED, Secrets, media_type};
 
-/// A site may renew a cookie with every response, so only this many secrets are remembered.
+/// A site may renew a session with every response, so only this many are remembered.
 const MOST_KNOWN: usize = 500;
 
-/// Who is kept from a secret.
+/// Who is kept from a credential.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum HiddenFrom {
-    /// It looked like a secret, and proved to be the name of a page.
-    Nobody,
-    /// The tool has typed it, or needs it to fill in a form.
     Recording,
     ToolsToo,
 }
 
 #[derive(Default)]
-pub(super) struct Masker(RwLock<VecDeque<KnownSecret>>);
+pub(super) struct Masker {
+    /// The most recently seen comes last.
+    known: RwLock<VecDeque<Credential>>,
+    /// The hosts to which a tool has sent a password.
+    logged_in_by_tool: Mutex<HashSet<String>>,
+    /// The [`core`] of each cookie that a site has set, and of each secret in the links of its pages.
+    handed_out: Mutex<HashSet<String>>,
+}
 
-struct KnownSecret {
+struct Credential {
     value: String,
+    stand_in: String,
     spellings: Secrets,
     hidden_from: HiddenFrom,
+    /// The hosts that have had it, and so may get it for its stand-in.
+    hosts: HashSet<String>,
 }
 
 impl Masker {
-    pub(super) fn learn(&self, value: &str, hidden_from: HiddenFrom) {
-        let mut known = self.0.write();
-        if let Some(place) = known.iter().position(|secret| secret.value == value) {
-            let again = known.remove(place).filter(|it| it.hidden_from != HiddenFrom::Nobody);
-            if let Some(again) = again {
-                return known.push_back(again);
-            }
+    /// Remembers a value of the user's that `site` has had, if it could be a credential.
+    pub(super) fn learn(&self, found: &Found, hidden_from: HiddenFrom, site: Option<&Url>) {
+        let mut known = self.known.write();
+        let place = known.iter().position(|it| it.value == found.value);
+        let credential = place.and_then(|place| known.remove(place));
+        let Some(mut credential) = credential.or_else(|| Credential::new(found)) else {
+            return;
+        };
+        credential.hosts.extend(site.map(host));
+        // A form has to repeat such a token, and alone it logs nobody in.
+        if hidden_from > credential.hidden_from && found.kind() != Some(SecretKind::AntiForgery) {
+            credential.hidden_from = hidden_from;
         }
-        let decoded = percent_decode_str(value).decode_utf8_lossy();
-        if value.len() >= SHORTEST_SECRET
-            && let Ok(spellings) = Secrets::new([value, &decoded].into_iter())
-        {
-            if known.len() == MOST_KNOWN {
-                known.pop_front();
-            }
-            known.push_back(KnownSecret { value: value.to_owned(), spellings, hidden_from });
+        if known.len() == MOST_KNOWN {
+            known.pop_front();
         }
+        known.push_back(credential);
     }
 
-    /// Learns the value of a header that logs in: `TOKEN`, `Bearer TOKEN`, `Basic BASE64`, or a
-    /// list such as `Token token=TOKEN, user=NAME`.
-    pub(super) fn learn_credentials(&self, value: &str, hidden_from: HiddenFrom) {
-        self.learn(value.rsplit(' ').next().unwrap_or_default(), hidden_from);
-        for part in value.split([' ', ',', ';']) {
-            let (name, value) = part.split_once('=').unwrap_or(("", part));
-            let value = value.trim_matches('"');
-            if is_secret_cookie(name, value) {
-                self.learn(value, hidden_from);
+    /// Learns what the user had a tool send. `has_login` is whether we log in to its site.
+    pub(super) fn learn_request(&self, request: &WholeRequest, kind: RequestKind, has_login: bool) {
+        let WholeRequest { url, headers, body, .. } = request;
+        let mut sent =
+            [in_urls(&url[Position::BeforePath..]), in_body(&body.to_str_lossy())].concat();
+        for (name, value) in headers.iter().filter(|(name, _)| is_secret_header(name)) {
+            // A browser's cookies all come from pages.
+            if name != COOKIE || !request.is_browsers_document() {
+                sent.extend(Found::new(name.as_str(), &value.as_bytes().to_str_lossy()).parts());
             }
         }
-        let basic = value.strip_prefix("Basic ").and_then(|it| BASE64_STANDARD.decode(it).ok());
-        if let Some((_, password)) =
-            String::from_utf8_lossy(&basic.unwrap_or_default()).split_once(':')
-        {
-            self.learn(password, hidden_from);
+        if sent.iter().any(is_password) {
+            self.logged_in_by_tool.lock().insert(host(url));
         }
+        // Any other request is a page's doing, and has only what the site gave to that page.
+        let is_typed = kind == RequestKind::Page && !headers.contains_key(REFERER);
+        let is_logged_in = has_login || self.logged_in_by_tool.lock().contains(&host(url));
+        let is_users = |it: &&Found| {
+            is_password(it)
+                || is_typed && !self.handed_out.lock().contains(core(&it.value))
+                || is_logged_in && it.name == AUTHORIZATION.as_str()
+        };
+        sent.iter().filter(is_users).for_each(|it| self.learn(it, HiddenFrom::Recording, None));
     }
 
-    /// Learns a cookie that was sent to `url`, or set by it.
-    pub(super) fn learn_cookie(&self, (name, value): (&str, &str), url: &Url) {
-        let value = value.trim_matches('"');
-        if !is_secret_cookie(name, value) {
+    /// Learns the session that a response hands to a user who is logged in, by us or by the tool.
+    pub(super) fn learn_response(&self, url: &Url, response: &WholeResponse, has_login: bool) {
+        if !has_login && !self.logged_in_by_tool.lock().contains(&host(url)) {
             return;
         }
-        // To mask the order in `last_viewed=ORD-2026-0111` would give all orders one address.
-        let names_a_page = || {
-            let is_it =
-                |it: &KnownSecret| it.value == value && it.hidden_from == HiddenFrom::Nobody;
-            redact(&url[url::Position::BeforePath..]).contains(value)
-                || self.0.read().iter().any(is_it)
-        };
-        let hidden_from = if !is_secret_name(name) && names_a_page() {
-            HiddenFrom::Nobody
-        } else if regex!("(?i)[cx]srf").is_match(name) {
-            // A form has to repeat its token against forgery, which alone logs nobody in.
-            HiddenFrom::Recording
-        } else {
-            HiddenFrom::ToolsToo
-        };
-        self.learn(value, hidden_from);
-    }
-
-    /// Learns the secrets in a request as the tool made it.
-    pub(super) fn learn_request(&self, request: &WholeRequest) {
-        for (name, value) in &request.headers {
-            let value = String::from_utf8_lossy(value.as_bytes());
-            if name == COOKIE {
-                cookie_pairs(&value).for_each(|cookie| self.learn_cookie(cookie, &request.url));
-            } else if is_secret_header(name) {
-                self.learn_credentials(&value, HiddenFrom::Recording);
+        let hidden_from = if has_login { HiddenFrom::ToolsToo } else { HiddenFrom::Recording };
+        for (_, cookie) in set_cookies(&response.headers) {
+            let found = Found::new(cookie.name(), cookie.value_trimmed());
+            // A script may need what it can read, and most such cookies hold settings.
+            if found.kind().is_some() || cookie.http_only() == Some(true) {
+                self.learn(&found, hidden_from, Some(url));
             }
         }
-        let in_url = secret_parameter().captures_iter(request.url.as_str().as_bytes());
-        for found in in_url.chain(secret_field().captures_iter(&request.body)) {
-            let value = String::from_utf8_lossy(field_value(&found).as_bytes());
-            // The same password, as JSON or as a form spells it.
-            let unescaped =
-                serde_json::from_str(&format!("\"{value}\"")).unwrap_or(value.to_string());
-            self.learn(&unescaped, HiddenFrom::Recording);
-            self.learn(&value.replace('+', " "), HiddenFrom::Recording);
+        if media_type(response.content_type()).ends_with("json") {
+            let logs_in = |it: &Found| {
+                let name = it.name.to_ascii_lowercase().replace('_', "");
+                it.kind() == Some(SecretKind::ApiKey)
+                    || ["token", "idtoken", "authtoken", "jwt", "sessionid"].contains(&&*name)
+            };
+            let tokens = in_body(&response.body.to_str_lossy()).into_iter().filter(logs_in);
+            tokens.for_each(|token| self.learn(&token, HiddenFrom::Recording, None));
         }
-    }
-
-    pub(super) fn learn_response(&self, url: &Url, headers: &HeaderMap) {
-        let lines = headers.get_all(SET_COOKIE).into_iter().filter_map(|line| line.to_str().ok());
-        lines.filter_map(set_cookie_pair).for_each(|cookie| self.learn_cookie(cookie, url));
     }
 
     pub(super) fn mask(&self, bytes: Bytes, audience: HiddenFrom) -> Bytes {
-        let known = self.0.read();
+        let known = self.known.read();
         let mut hidden = Vec::from_iter(known.iter().filter(|it| it.hidden_from >= audience));
-        // One secret may be a part of another.
-        hidden.sort_by_key(|secret| std::cmp::Reverse(secret.value.len()));
-        hidden.iter().fold(bytes, |bytes, secret| match secret.spellings.redact_bytes(&bytes) {
+        // One may be a part of another.
+        hidden.sort_by_key(|it| std::cmp::Reverse(it.value.len()));
+        hidden.iter().fold(bytes, |bytes, it| match it.spellings.replace(&bytes, &it.stand_in) {
             Cow::Borrowed(_) => bytes,
             Cow::Owned(masked) => masked.into(),
         })
     }
 
-    /// The headers of a response to a tool. It keeps the cookies that the site gave to it.
+    /// Gives the site back its credentials, where the tool has sent their stand-ins.
+    pub(super) fn restore(&self, request: &mut WholeRequest) {
+        let (known, site) = (self.known.read(), host(&request.url));
+        let has_own_stand_in = |it: &&Credential| it.stand_in != REDACTED;
+        let is_form = media_type(header(&request.headers, "content-type")).ends_with("urlencoded");
+        for it in known.iter().filter(has_own_stand_in).filter(|it| it.hosts.contains(&site)) {
+            let plain = Vec::from_iter(percent_decode_str(&it.value));
+            let escaped = String::from_iter(form_urlencoded::byte_serialize(&plain));
+            let path = &request.url[Position::BeforePath..];
+            if path.contains(&it.stand_in) {
+                request.url = with_path(&request.url, &path.replace(&it.stand_in, &escaped));
+            }
+            for value in request.headers.values_mut() {
+                let restored = value.as_bytes().replace(&it.stand_in, &it.value);
+                *value = HeaderValue::from_bytes(&restored).unwrap_or(value.clone());
+            }
+            if request.body.contains_str(&it.stand_in) {
+                let value = if is_form { &escaped } else { &it.value };
+                request.body = request.body.replace(&it.stand_in, value).into();
+                request.headers.insert(CONTENT_LENGTH, request.body.len().into());
+            }
+        }
+    }
+
+    /// The headers of a response to a tool. Of a cookie only the value is masked, so that a site
+    /// whose name spells a credential keeps its cookies.
     pub(super) fn headers_for_tool(&self, mut headers: HeaderMap) -> HeaderMap {
-        for (_, value) in headers.iter_mut().filter(|(name, _)| *name != SET_COOKIE) {
-            *value = self.mask_header(value.as_bytes(), HiddenFrom::ToolsToo);
+        for (name, value) in &mut headers {
+            let whole = value.as_bytes();
+            let end = whole.find(";").filter(|_| name == SET_COOKIE).unwrap_or(whole.len());
+            let masked = self.mask(Bytes::copy_from_slice(&whole[..end]), HiddenFrom::ToolsToo);
+            *value = header_value([&masked[..], &whole[end..]].concat());
         }
         headers
     }
 
     pub(super) fn response_to_record(&self, response: &WholeResponse) -> WholeResponse {
+        let body = self.mask(response.body.clone(), HiddenFrom::Recording);
+        let has_links = !media_type(response.content_type()).ends_with("script");
+        let linked = str::from_utf8(&body).ok().filter(|_| has_links).map(in_urls);
+        let linked = linked.into_iter().flatten().chain(in_urls(response.redirect().unwrap_or("")));
+        let cookies = set_cookies(&response.headers).map(|(_, it)| core(it.value()).to_owned());
+        self.handed_out.lock().extend(linked.map(|it| core(&it.value).to_owned()).chain(cookies));
         WholeResponse {
             status: response.status,
             headers: self.headers_to_record(&response.headers),
-            body: self.mask(response.body.clone(), HiddenFrom::Recording),
+            body,
         }
     }
 
-    /// A replay masks its requests in the same way, and so finds them without the passwords.
+    /// A replay masks its requests in the same way, and so finds them without the secrets.
     pub(super) fn request_to_record(&self, request: &WholeRequest) -> WholeRequest {
-        let mask =
-            |bytes: &[u8], fields| self.mask(blanked(bytes, fields).into(), HiddenFrom::Recording);
         // The host stays, whatever a secret happens to spell.
-        let path = &request.url[url::Position::BeforePath..url::Position::AfterQuery];
-        let path = mask(path.as_bytes(), secret_parameter());
-        let origin = request.url.origin().ascii_serialization();
-        let url = Url::parse(&(origin + &String::from_utf8_lossy(&path)));
-        // The boundary between the parts of a form is drawn at random.
-        let boundary = header(&request.headers, "content-type").split_once("boundary=");
-        let body = match boundary {
-            Some((_, boundary)) => bstr::ByteSlice::replace(&request.body[..], boundary, "").into(),
-            None => request.body.clone(),
-        };
+        let path = &request.url[Position::BeforePath..Position::AfterQuery];
         WholeRequest {
             method: request.method.clone(),
-            url: url.expect("a path cannot spoil an origin"),
+            url: with_path(&request.url, &self.text_to_record(path.as_bytes()).to_str_lossy()),
             headers: self.headers_to_record(&request.headers),
-            body: mask(&body, secret_field()),
+            body: self.mask(request.body.clone(), HiddenFrom::Recording),
         }
     }
 
     fn headers_to_record(&self, headers: &HeaderMap) -> HeaderMap {
         let kept = headers.iter().filter(|(name, _)| !is_secret_header(name));
-        let masked = |value: &HeaderValue| {
-            self.mask_header(&blanked(value.as_bytes(), secret_parameter()), HiddenFrom::Recording)
-        };
-        kept.map(|(name, value)| (name.clone(), masked(value))).collect()
+        kept.map(|(name, it)| (name.clone(), header_value(self.text_to_record(it.as_bytes()))))
+            .collect()
     }
 
-    fn mask_header(&self, value: &[u8], audience: HiddenFrom) -> HeaderValue {
-        let masked = self.mask(Bytes::copy_from_slice(value), audience);
-        HeaderValue::from_maybe_shared(masked).expect("the mask is plain letters")
+    /// An address or a header is no page, so every secret of a URL in it gets its stand-in.
+    fn text_to_record(&self, text: &[u8]) -> Vec<u8> {
+        let text = self.mask(Bytes::copy_from_slice(text), HiddenFrom::Recording);
+        str::from_utf8(&text).map_or(text.to_vec(), |it| mask_urls(it, Found::stand_in).into())
     }
 }
 
+impl Credential {
+    fn new(found: &Found) -> Option<Self> {
+        if !found.is_credential() {
+            return None;
+        }
+        let plain = percent_decode_str(&found.value).decode_utf8_lossy();
+        Some(Self {
+            value: found.value.clone(),
+            stand_in: found.stand_in(),
+            spellings: Secrets::new([&*found.value, &plain].into_iter()).ok()?,
+            hidden_from: HiddenFrom::Recording,
+            hosts: HashSet::new(),
+        })
+    }
+}
+
+/// Such a header is left out of a recording.
 pub(super) fn is_secret_header(name: &HeaderName) -> bool {
-    regex!("authorization|cookie|token|secret|session|password|api-?key|[cx]srf|^x-auth")
-        .is_match(name.as_str())
+    // As in `X-Auth-User` and `X-Session-Data`, the telling word need not come last.
+    let name = name.as_str();
+    let mut starts = name.match_indices('-').map(|(end, _)| &name[..end]).chain([name]);
+    starts.any(|start| SecretKind::of(start, "a-value-1").is_some())
 }
 
-/// Cookies also hold plain settings, such as `theme=default` or the user's name. To replace those
-/// would change the text of a page, and break its links and scripts.
-fn is_secret_cookie(name: &str, value: &str) -> bool {
-    if is_secret_name(name) {
-        return !regex!("^[a-z]{0,7}$").is_match(value);
-    }
-    let value = percent_decode_str(value).decode_utf8_lossy();
-    let is_address = value.starts_with('/') || value.contains("://");
-    let has_digit = value.contains(|c: char| c.is_ascii_digit());
-    let shortest = if has_digit && !regex!("(?i)user|name").is_match(name) { 12 } else { 20 };
-    value.len() >= shortest && !is_address
+fn is_password(found: &Found) -> bool {
+    found.kind() == Some(SecretKind::Password)
 }
 
-/// `sid` and `auth` are, and `sidebar` and `author` are not.
-fn is_secret_name(cookie: &str) -> bool {
-    regex!("(?i)sess|token|secret|jwt|[cx]srf|passw|auth([^o]|ori|$)|(sid|key|pass)([^a-z]|$)")
-        .is_match(cookie)
+/// The longest run of letters and digits in a value, which is the same however a page escapes it.
+fn core(value: &str) -> &str {
+    let value = value.split(['\'', '<', '>', ')']).next().unwrap_or(value);
+    value.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|run| run.len()).unwrap_or(value)
 }
 
-/// A parameter of a URL that is beyond doubt a secret. Others, such as `key` or `code`, may be all
-/// that tells two pages apart.
-fn secret_parameter() -> &'static Regex {
-    regex::bytes::regex!(
-        r"(?i-u)[?&;][\w.-]*(?:password|passwd|pwd|api[_-]?key|access_?token|client_?secret)=([^&#\s]+)"
-    )
+fn host(url: &Url) -> String {
+    url.host_str().unwrap_or_default().to_owned()
 }
 
-/// A secret field of a posted body: in a form, in JSON, or in a form with several parts.
-fn secret_field() -> &'static Regex {
-    regex::bytes::regex!(
-        r#"(?ix-u) (?: pass(?:word|wd|phrase|code) | (?:\b|_)(?:pass|pwd?) | secret | api[_-]?key
-            | (?:access|refresh|auth|authenticity|[cx]srf\w*)[_-]?token )
-          (?: _?confirm\w* | \d )? (?:%5D|\])?
-          (?: = ([^&\s"]+) | "\s*:\s*" ((?:[^"\\]|\\.)+) | "\r\n\r\n ([^\r\n]+) )"#
-    )
+fn with_path(url: &Url, path: &str) -> Url {
+    Url::parse(&(url.origin().ascii_serialization() + path)).expect("a path cannot spoil an origin")
 }
 
-fn field_value<'a>(found: &Captures<'a>) -> regex::bytes::Match<'a> {
-    found.iter().skip(1).flatten().next().expect("each alternative has a group")
-}
-
-/// The bytes with the value of each of these fields replaced.
-fn blanked(bytes: &[u8], fields: &Regex) -> Vec<u8> {
-    let blank = |found: &Captures| {
-        let name = &bytes[found.get_match().start()..field_value(found).start()];
-        [name, REDACTED.as_bytes()].concat()
-    };
-    fields.replace_all(bytes, blank).into_owned()
+fn header_value(masked: Vec<u8>) -> HeaderValue {
+    HeaderValue::from_bytes(&masked).expect("a stand-in is plain letters")
 }
 
 #[cfg(test)]
@@ -262,41 +269,21 @@ mod tests {
     }
 
     #[test]
-    fn a_cookie_that_holds_a_setting_is_no_secret() {
-        for cookie in [
-            "theme=default",
-            "tz=America/New_York",
-            "dotcom_user=octocat123456",
-            "sid=deleted",
-            "back=/a/2024/intro",
-            "tz=America%2FLos_Angeles",
-            "sidebar=expanded",
-            "author=Shakespeare",
-        ] {
-            let (name, value) = cookie.split_once('=').unwrap();
-            assert!(!is_secret_cookie(name, value), "{cookie}");
+    fn a_stand_in_is_restored_for_its_own_site_alone() {
+        let (masker, mut request) = (Masker::default(), post(""));
+        for part in
+            Found::new("authorization", "Token token=\"TOP/SECRET\", realm=shopping").parts()
+        {
+            masker.learn(&part, HiddenFrom::ToolsToo, Some(&request.url));
         }
-        assert!(is_secret_cookie("sid", "hunter2") && is_secret_cookie("x", "9f8e7d6c5b4a"));
-        assert!(is_secret_cookie("remember_user", "XkQpZrTvBnMwLsHdGyJc"));
-    }
-
-    #[test]
-    fn a_cookie_that_names_its_page_stays_unless_it_is_a_session() {
-        let masker = Masker::default();
-        let page = "https://example.com/ORD-2026-0111/9f8e7d6c5b4a".parse().unwrap();
-        for url in [page, post("").url] {
-            masker.learn_cookie(("last_viewed", "ORD-2026-0111"), &url);
-            masker.learn_cookie(("session", "9f8e7d6c5b4a"), &url);
+        let link = masker.mask("/TOP%2FSECRET/shopping".into(), HiddenFrom::ToolsToo);
+        let link = link.to_str().unwrap();
+        assert!(link.starts_with("/REDACTED-") && link.ends_with("/shopping"));
+        for (site, path) in [("example.com", "/TOP%2FSECRET/shopping"), ("other.example", link)] {
+            request.url = format!("https://{site}{link}").parse().unwrap();
+            masker.restore(&mut request);
+            assert_eq!(request.url.path(), path);
         }
-        let masked = masker.mask("ORD-2026-0111 9f8e7d6c5b4a".into(), HiddenFrom::Recording);
-        assert_eq!(masked, "ORD-2026-0111 REDACTED");
-    }
-
-    #[test]
-    fn a_token_is_found_anywhere_in_a_header() {
-        let masker = Masker::default();
-        masker.learn_credentials("Token token=\"TOPSECRET\", realm=shop", HiddenFrom::ToolsToo);
-        assert_eq!(masker.mask("TOPSECRET shop".into(), HiddenFrom::ToolsToo), "REDACTED shop");
     }
 
     proptest! {
@@ -304,14 +291,14 @@ mod tests {
         #[test]
         fn a_posted_password_is_neither_recorded_nor_repeated(middle in "[!-~é]{2,10}( [a-z])?", shape in 0..3usize) {
             let password = format!("Qx{middle}Zk");
-            let encoded = |text: &str| String::from_iter(url::form_urlencoded::byte_serialize(text.as_bytes()));
+            let encoded = |text: &str| String::from_iter(form_urlencoded::byte_serialize(text.as_bytes()));
             let body = |password: &str| [
                 format!("user=ann&user%5Bpassword%5D={}&go=1", encoded(password)),
                 serde_json::json!({"user": "ann", "newPassword": password}).to_string(),
                 format!("name=\"pass\"\r\n\r\n{password}\r\n--"),
             ][shape].clone();
             let (masker, request) = (Masker::default(), post(&body(&password)));
-            masker.learn_request(&request);
+            masker.learn_request(&request, RequestKind::Resource, false);
             prop_assert_eq!(masker.request_to_record(&request).body, body(REDACTED));
             let echo = Bytes::from(format!("<input value=\"{}\">", html_escape::encode_safe(&password)));
             prop_assert_eq!(masker.mask(echo.clone(), HiddenFrom::Recording), "<input value=\"REDACTED\">");

@@ -4,8 +4,9 @@ use std::io::{self, Read};
 
 use axum::body::{Body, Bytes};
 use hyper::header::{
-    ACCEPT, AsHeaderName, CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap,
-    REFERER, TRAILER, TRANSFER_ENCODING, USER_AGENT,
+    ACCEPT, ACCEPT_LANGUAGE, AsHeaderName, CONNECTION, CONTENT_ENCODING, CONTENT_LENGTH,
+    CONTENT_TYPE, HeaderMap, REFERER, TRAILER, TRANSFER_ENCODING, UPGRADE_INSECURE_REQUESTS,
+    USER_AGENT,
 };
 use hyper::{Method, Response, StatusCode};
 use url::Url;
@@ -38,6 +39,11 @@ pub(crate) enum RequestKind {
 }
 
 impl WholeRequest {
+    /// Whether a browser asks for a page or a frame, whose scripts it will run.
+    pub(super) fn is_browsers_document(&self) -> bool {
+        self.headers.contains_key(UPGRADE_INSECURE_REQUESTS)
+    }
+
     /// For a [`RequestKind::Resource`]: whether it is a script or data of the page's own site.
     /// Images, styles and fonts add no text, and those of other sites mostly track or advertise.
     pub(super) fn may_bring_content(&self) -> bool {
@@ -67,7 +73,11 @@ impl RequestKind {
     /// `has_page` is whether a page has already arrived, in the call or in the browser's tab.
     pub(super) fn of(url: &Url, headers: &HeaderMap, has_page: bool) -> Self {
         let (accept, is_referred) = (header(headers, ACCEPT), headers.contains_key(REFERER));
-        let is_browser = header(headers, USER_AGENT).starts_with("Mozilla/");
+        // The reader's Chromium gives our own name. Unlike our client, it also names a language.
+        let is_browser = match header(headers, USER_AGENT).split('/').next() {
+            Some(env!("CARGO_PKG_NAME")) => headers.contains_key(ACCEPT_LANGUAGE),
+            product => product == Some("Mozilla"),
+        };
         let is_asset = asks_for_asset(headers);
         match header(headers, "sec-fetch-dest") {
             _ if url.path() == "/robots.txt" => Self::SideDocument,
@@ -100,20 +110,11 @@ impl WholeResponse {
     /// Of a body that is known to be `truncated`, as much is decoded as there is. `None` if it
     /// comes to more than `cap` bytes.
     pub(super) fn decoded(mut self, truncated: bool, cap: usize) -> Option<Self> {
-        let codings = header(&self.headers, CONTENT_ENCODING).to_ascii_lowercase();
-        for coding in codings.rsplit(',') {
-            let mut plain = Vec::new();
-            let read = decoder(coding.trim(), &self.body).and_then(|decoder| {
-                decoder.take((cap as u64).saturating_add(1)).read_to_end(&mut plain)
-            });
-            if read.is_ok() || truncated && !plain.is_empty() {
-                self.body = plain.into();
-            }
-        }
+        self.body = decompressed(self.body, &self.headers, truncated, cap)?;
         for framing in [CONTENT_ENCODING, CONTENT_LENGTH, TRANSFER_ENCODING, TRAILER, CONNECTION] {
             self.headers.remove(framing);
         }
-        (self.body.len() <= cap).then_some(self)
+        Some(self)
     }
 
     pub(crate) fn content_type(&self) -> &str {
@@ -127,14 +128,43 @@ impl WholeResponse {
     }
 }
 
+/// The compressions that [`decompressed`] undoes, as a request offers them.
+pub(crate) const CODINGS: &str = "zstd,gzip,deflate,br";
+
+/// The body of [`WholeResponse::decoded`]. Our own client reads with it too, so that it gets the
+/// same page whether or not that is being recorded.
+pub(crate) fn decompressed(
+    mut body: Bytes,
+    headers: &HeaderMap,
+    truncated: bool,
+    cap: usize,
+) -> Option<Bytes> {
+    for coding in listed(headers, CONTENT_ENCODING).iter().rev() {
+        let mut plain = Vec::new();
+        let read = decoder(coding, &body)
+            .and_then(|it| it.take((cap as u64).saturating_add(1)).read_to_end(&mut plain));
+        if read.is_ok() || truncated && !plain.is_empty() {
+            body = plain.into();
+        }
+    }
+    (body.len() <= cap).then_some(body)
+}
+
 fn decoder<'a>(coding: &str, body: &'a [u8]) -> io::Result<Box<dyn Read + 'a>> {
     Ok(match coding {
         "gzip" | "x-gzip" => Box::new(flate2::read::MultiGzDecoder::new(body)),
-        "deflate" => Box::new(flate2::read::ZlibDecoder::new(body)),
+        "deflate" if has_zlib_header(body) => Box::new(flate2::read::ZlibDecoder::new(body)),
+        // Some servers leave that header out, and browsers accept it.
+        "deflate" => Box::new(flate2::read::DeflateDecoder::new(body)),
         "br" => Box::new(brotli_decompressor::Decompressor::new(body, 1 << 16)),
         "zstd" => Box::new(zstd::Decoder::new(body)?),
         _ => return Err(io::ErrorKind::Unsupported.into()),
     })
+}
+
+/// RFC 1950, section 2.2.
+fn has_zlib_header(body: &[u8]) -> bool {
+    matches!(*body, [a, b, ..] if a & 0x0f == 8 && u16::from_be_bytes([a, b]).is_multiple_of(31))
 }
 
 /// A header's first value, or nothing.
@@ -146,9 +176,4 @@ pub(super) fn header(headers: &HeaderMap, name: impl AsHeaderName) -> &str {
 pub(super) fn listed(headers: &HeaderMap, name: impl AsHeaderName) -> Vec<String> {
     let lines = headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
     lines.flat_map(|line| line.split(',')).map(|item| item.trim().to_ascii_lowercase()).collect()
-}
-
-/// `text/html`, from `Text/HTML; charset=utf-8`.
-pub(super) fn media_type(content_type: &str) -> String {
-    content_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }

@@ -6,6 +6,7 @@ pub(crate) mod anthropic;
 mod archive;
 mod dial;
 mod gateway;
+pub(crate) mod housekeeping;
 mod logins;
 mod masking;
 mod message;
@@ -13,16 +14,17 @@ mod model_hosts;
 mod policy;
 mod proxy;
 mod tls;
+mod verifier;
 
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use tokio_rustls::rustls::pki_types::CertificateDer;
+use tokio_rustls::rustls::ClientConfig;
 
 pub(crate) use archive::WARM_UP_PATH;
 pub(crate) use gateway::{Gateway, GatewayOptions, PROBE_HOST};
 pub(crate) use logins::LoginSources;
-pub(crate) use message::WholeResponse;
+pub(crate) use message::{CODINGS, WholeResponse, decompressed};
 pub(crate) use policy::{AllowedHost, Policy, Refusal, is_private_host};
 pub(crate) use proxy::{FailedRequest, FetchedPage, Misses, Proxy, ProxyError, Traffic};
 
@@ -47,14 +49,11 @@ pub(crate) const VARIABLES: &[&str] = &[
 /// A client builder that is cheap to finish, and works for plain HTTP on a machine with no CA
 /// certificates, where reqwest's own default fails.
 pub(crate) fn client() -> reqwest::ClientBuilder {
-    client_trusting(tls::ROOTS.iter())
+    client_with(tls::trusting(tls::ROOTS.clone()))
 }
 
-fn client_trusting<'a>(
-    roots: impl Iterator<Item = &'a CertificateDer<'static>>,
-) -> reqwest::ClientBuilder {
-    let roots = roots.filter_map(|der| reqwest::Certificate::from_der(der).ok());
-    reqwest::Client::builder().user_agent(USER_AGENT).tls_certs_only(roots)
+fn client_with(tls: ClientConfig) -> reqwest::ClientBuilder {
+    reqwest::Client::builder().user_agent(USER_AGENT).tls_backend_preconfigured(tls)
 }
 
 /// A client for a service that the user chose. It goes through the user's proxy, unless the

@@ -34,7 +34,7 @@ pub(crate) enum Refusal {
     #[error("{0} is not among the allowed hosts")]
     NotAllowed(String),
     #[error("{0}")]
-    BadUrl(String),
+    Other(String),
 }
 
 impl Policy {
@@ -130,7 +130,19 @@ pub(crate) fn is_private_host(url: &Url) -> bool {
         Some(Host::Ipv4(address)) => !is_public_v4(address),
         Some(Host::Ipv6(address)) => !is_public_v6(address),
         Some(Host::Domain(name)) => match name.trim_end_matches('.').rsplit_once('.') {
-            Some((_, suffix)) => matches!(suffix, "localhost" | "local" | "internal" | "lan"),
+            Some((_, suffix)) => {
+                matches!(
+                    suffix,
+                    "localhost"
+                        | "local"
+                        | "localdomain"
+                        | "internal"
+                        | "lan"
+                        | "home"
+                        | "corp"
+                        | "arpa"
+                )
+            }
             None => true,
         },
         None => true,

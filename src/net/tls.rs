@@ -15,10 +15,11 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio_rustls::rustls::crypto::aws_lc_rs::default_provider;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
-use tokio_rustls::rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tokio_rustls::rustls::{ClientConfig, ServerConfig};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 use url::Url;
 
+use super::verifier::Verifier;
 use crate::sys::{scratch, setting};
 
 /// Where curl, lynx, Python and Node are told of the certificates to trust.
@@ -38,13 +39,15 @@ pub(super) static ROOTS: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(
 });
 
 /// Connects to real sites, and verifies their certificates.
-pub(super) static CONNECTOR: LazyLock<TlsConnector> = LazyLock::new(|| {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(ROOTS.iter().cloned());
+pub(super) static CONNECTOR: LazyLock<TlsConnector> =
+    LazyLock::new(|| Arc::new(trusting(ROOTS.clone())).into());
+
+pub(super) fn trusting(certificates: Vec<CertificateDer<'static>>) -> ClientConfig {
     let config = ClientConfig::builder_with_provider(default_provider().into());
     let config = config.with_safe_default_protocol_versions().expect("the provider has them");
-    Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into()
-});
+    let verifier = Arc::new(Verifier::new(certificates));
+    config.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth()
+}
 
 /// A certificate authority that lives as long as this process. Its keys are never written down.
 pub(super) struct Authority {

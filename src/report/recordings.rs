@@ -24,8 +24,8 @@ pub(super) fn write<S: Settings>(out: &mut Document, results: &Results<S>) {
         out.paragraph(
             "The proxy added your cookies and headers to requests for the matching hosts, so \
              those hosts saw the proxy's TLS client and not the tool's. This folder may hold text \
-             of private pages. Where a page echoed a credential, the tools got REDACTED in its \
-             place.",
+             of private pages. Where a page echoed a credential, the tools got a stand-in that \
+             begins with REDACTED.",
         );
     }
     let Some(recording) = replay else { return };

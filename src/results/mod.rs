@@ -77,6 +77,11 @@ pub(crate) trait Row: Serialize + DeserializeOwned {
         true
     }
 
+    /// What is kept of an attempt during which agent-bench itself failed: nothing, if it was free.
+    fn spoilt_by(self, _reason: String) -> Option<Self> {
+        None
+    }
+
     /// What the attempt asked for in a replay, and did not get.
     fn misses(&self) -> Misses;
 

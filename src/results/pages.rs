@@ -169,11 +169,6 @@ impl Row for View {
 }
 
 impl View {
-    pub(crate) fn fail(&mut self, reason: String) {
-        (self.outcome, self.reason) = (ViewOutcome::Viewed(Outcome::Error), Some(reason));
-        self.coverage = Some(0.0);
-    }
-
     pub(crate) fn is_ok(&self) -> bool {
         self.outcome == ViewOutcome::Viewed(Outcome::Ok)
     }

@@ -242,6 +242,11 @@ impl Row for Trial {
         self.outcome == Grade::Invalid
     }
 
+    fn spoilt_by(self, reason: String) -> Option<Self> {
+        let (outcome, reason) = (Grade::Invalid, Some(reason));
+        self.requests.is_some().then_some(Self { outcome, reason, limit: None, ..self })
+    }
+
     fn set_attempt(&mut self, attempt: u32) {
         self.attempt = attempt;
     }

@@ -24,7 +24,7 @@ use crate::meter::ledger::{LedgerCall, LedgerLine, Metrics, Purpose, millis};
 use crate::meter::{Meter, Outcome};
 use crate::methods::CLIENT;
 use crate::net::address::for_ledger;
-use crate::sys::{Appender, memory};
+use crate::sys::{Appender, alarm, memory};
 use crate::tokens::Tokenizer;
 
 #[derive(Clone)]
@@ -129,7 +129,9 @@ impl Server {
             let line = meter.call(&route.spec().name, call, &texts, &images);
             (answer, ledger.append(&line).map(|()| line))
         };
-        let bug = |_| ErrorData::internal_error("a bug in agent-bench ended the call", None);
+        let bug = |_| {
+            ErrorData::internal_error(alarm::raise("a bug in agent-bench ended the call"), None)
+        };
         tokio::task::spawn_blocking(record).await.map_err(bug)
     }
 
@@ -206,9 +208,8 @@ impl ServerHandler for Server {
         let line = match line {
             Ok(line) => line,
             Err(error) => {
-                let text = format!(
-                    "[error: the call cannot be recorded, so its reply is withheld: {error:#}]"
-                );
+                let reason = alarm::raise(format!("the call cannot be recorded: {error:#}"));
+                let text = format!("[error: {reason}; its reply is withheld]");
                 return Ok(CallToolResult::error(vec![ContentBlock::text(text)]).into());
             }
         };

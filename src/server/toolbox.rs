@@ -225,7 +225,7 @@ impl Toolbox {
         let deadline = self.setup.deadline;
         match tokio::time::timeout(deadline, AssertUnwindSafe(work).catch_unwind()).await {
             Ok(Ok(result)) => result,
-            Ok(Err(_)) => Err(Failure::error("a bug in agent-bench ended the call")),
+            Ok(Err(_)) => Err(Failure::ours("a bug in agent-bench ended the call")),
             Err(_) => Err(Failure::error(format!(
                 "timed out after {} s (--call-timeout)",
                 deadline.as_secs_f64()

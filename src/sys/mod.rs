@@ -3,6 +3,7 @@
 //! `unix/` and `windows/` offer the same items, as `os`. The files beside them are written once,
 //! on top of those.
 
+pub(crate) mod alarm;
 mod command;
 pub(crate) mod memory;
 mod program;

@@ -21,7 +21,8 @@ impl SharedFile {
     pub(crate) fn lock(path: &Path) -> io::Result<Self> {
         path.parent().map_or(Ok(()), super::create_private_dir)?;
         // Windows can neither lock nor cut a file that is open only for appending.
-        let file = os::private_file().write(true).create(true).truncate(false).open(path)?;
+        let file =
+            os::private_file().read(true).write(true).create(true).truncate(false).open(path)?;
         file.lock()?;
         let mut shared = Self { file, note: note_of(path) };
         if shared.note.exists() {
@@ -43,8 +44,15 @@ impl SharedFile {
     pub(crate) fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         let before = self.file.seek(SeekFrom::End(0))?;
         std::fs::write(&self.note, format!("{before} {}", before + bytes.len() as u64))?;
-        self.file.write_all(bytes)?;
-        std::fs::remove_file(&self.note)
+        let written = self.file.write_all(bytes);
+        if written.is_err() {
+            self.cut(before)?;
+        }
+        std::fs::remove_file(&self.note).and(written)
+    }
+
+    pub(crate) fn read_from_start(&mut self) -> io::Result<&File> {
+        self.file.rewind().map(|()| &self.file)
     }
 
     pub(crate) fn cut(&mut self, length: u64) -> io::Result<()> {

@@ -2,11 +2,9 @@
 
 use serde::Serialize;
 
-mod secrets;
+pub(crate) mod secrets;
 
-pub(crate) use secrets::{
-    REDACTED, SHORTEST_SECRET, Secrets, redact, redact_command, redact_record,
-};
+pub(crate) use secrets::{REDACTED, Secrets, redact, redact_command, redact_record};
 
 /// An enum's variant by the name that files and flags give it.
 pub(crate) trait Named: Serialize + Sized {
@@ -83,7 +81,18 @@ pub(crate) fn without_surrogates(json: &[u8]) -> std::borrow::Cow<'_, [u8]> {
     regex::bytes::regex!(r"(?i-u)\\ud[89a-f][0-9a-f]{2}").replace_all(json, br"\ufffd")
 }
 
-/// A short fingerprint of a task or a skill, to tell its versions apart.
+/// A `Content-Type`, as far as it is well-formed: sites add stray spaces and broken parameters.
+pub(crate) fn content_type(header: &str) -> Option<mime::Mime> {
+    let parts = Vec::from_iter(header.split([';', ',']).map(str::trim).take(8));
+    (1..=parts.len()).rev().find_map(|count| parts[..count].join("; ").parse().ok())
+}
+
+/// `text/html`, from `Text/HTML; charset=utf-8`. Empty if the header names no type.
+pub(crate) fn media_type(header: &str) -> String {
+    content_type(header).map(|it| it.essence_str().to_owned()).unwrap_or_default()
+}
+
+/// A short fingerprint, to tell apart the versions of a task, a skill or any other text.
 pub(crate) fn fingerprint(content: &[u8]) -> String {
     sha256(content)[..12].to_owned()
 }

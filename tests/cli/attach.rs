@@ -272,3 +272,34 @@ fn nothing_that_codex_cannot_start_without_comes_to_rest_on_us() {
     assert_eq!(home.read(".codex/config.toml").matches("required").count(), 1);
     assert!(home.notes("attach codex --wrap vital").contains("before you uninstall"));
 }
+
+#[test]
+fn codex_is_told_to_wait_for_the_tools_unless_the_user_has_chosen_how_long() {
+    let (home, file, key) = (Home::bare(), ".codex/config.toml", "mcp_optional_startup_grace_ms");
+    let wait =
+        || home.read(file).parse::<toml::Table>().unwrap().get(key).and_then(|it| it.as_integer());
+    for (original, expected) in [
+        ("# Mine.\n[tui]\n".into(), 10_000),
+        (format!("{key} = 10000\n"), 10_000),
+        (format!("{key} = 3000\n"), 3000),
+    ] {
+        home.write(file, &original);
+        for _ in 0..2 {
+            home.succeed("attach codex");
+            assert_eq!(wait(), Some(expected));
+        }
+        home.succeed("attach codex --remove");
+        assert_eq!(home.read(file), original);
+    }
+}
+
+#[test]
+fn the_settings_never_name_a_file_of_headers_that_is_not_there() {
+    let home = Home::bare();
+    std::fs::create_dir_all(home.path(".agent-bench/claude-headers.txt")).unwrap();
+    assert!(
+        home.fail("attach claude --header 'example.com=X-Key: 1234567'")
+            .contains("claude-headers.txt")
+    );
+    assert!(!home.path(".claude.json").exists());
+}

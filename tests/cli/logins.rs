@@ -106,10 +106,8 @@ fn a_bad_login_names_its_cause_and_not_its_secret() {
         "short.txt",
         format!("# Netscape HTTP Cookie File\nexample.com\tsession\t{COOKIE}\n"),
     );
-    home.write("old.txt", format!("example.com\tFALSE\t/\tFALSE\t1\tsession\t{COOKIE}\n"));
     for (flags, cause) in [
         ("--cookies short.txt".into(), "short.txt: line 2"),
-        ("--cookies old.txt".into(), "expired"),
         ("--cookies absent.txt".into(), "absent.txt"),
         (format!("--header 'Authorization: Bearer {TOKEN}'"), "HOST=NAME: VALUE"),
         (format!("--header 'Cookie: session={COOKIE}'"), "HOST=NAME: VALUE"),

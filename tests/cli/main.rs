@@ -3,6 +3,7 @@
 mod admin;
 mod attach;
 mod calls;
+mod cookies;
 mod custom;
 mod decisions;
 mod faults;
@@ -11,6 +12,7 @@ mod hosted;
 mod layers;
 mod load;
 mod logins;
+mod masking;
 mod mistakes;
 mod modelled;
 mod packages;
@@ -29,6 +31,7 @@ mod steps;
 mod stored;
 #[path = "../support/mod.rs"]
 mod support;
+mod token;
 mod usage;
 mod wrap;
 mod wrapped;

@@ -1,5 +1,6 @@
 //! `--record`, and the opening of HTTPS that it takes.
 
+use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -9,7 +10,7 @@ use axum::routing::get;
 use serde_json::{Value, json};
 
 use crate::support::archives::{html, unzipped};
-use crate::support::{Home, Web, web};
+use crate::support::{Home, Web, tls, web};
 
 fn recording(home: &Home, site: &Web) -> crate::support::Mcp {
     home.serve(&format!("--method raw-fetch --record site.warc.gz {}", site.allowed()))
@@ -137,4 +138,65 @@ fn the_walkthrough_works_as_it_is_written() {
     let rows = home.lines("results/now/trials.jsonl");
     let correct = rows.iter().filter(|row| row["outcome"] == "correct").count();
     assert!(correct >= 4 && rows.iter().all(|row| row["misses"].is_null()), "{rows:?}");
+}
+
+#[test]
+fn deflate_reads_the_same_live_recorded_and_replayed_with_or_without_its_header() {
+    let (text, level) = (html("They float."), flate2::Compression::fast());
+    let packed = |mut encoder: Box<dyn Read + '_>| {
+        let mut body = Vec::new();
+        encoder.read_to_end(&mut body).unwrap();
+        get(([("content-type", "text/html"), ("content-encoding", "deflate")], body))
+    };
+    let raw = packed(Box::new(flate2::read::DeflateEncoder::new(text.as_bytes(), level)));
+    let zlib = packed(Box::new(flate2::read::ZlibEncoder::new(text.as_bytes(), level)));
+    let (site, home) =
+        (Web::of(Router::new().route("/raw", raw).route("/zlib", zlib)), Home::bare());
+    for flags in ["", "--record site.warc", "--replay site.warc"] {
+        let mut mcp = home.serve(&format!("--method raw-fetch {} {flags}", site.allowed()));
+        for path in ["/raw", "/zlib"] {
+            assert_eq!(mcp.open("raw_fetch_open", &site.url(path)).text, text, "{flags} {path}");
+        }
+    }
+}
+
+#[test]
+fn a_self_signed_site_is_trusted_if_it_is_named_and_only_then() {
+    let ((acceptor, own), (_, other)) = (tls::self_signed(), tls::self_signed());
+    let site = Web::start(web::pages(), Some(acceptor));
+    for (certificate, outcome, words) in
+        [(own, "ok", "favourite stone"), (other, "error", "certificate")]
+    {
+        let home = Home::bare().with("SSL_CERT_FILE", "site.pem");
+        home.write("site.pem", certificate);
+        for flags in ["", "--record site.warc"] {
+            let mut mcp = home.serve(&format!("--method raw-fetch {} {flags}", site.allowed()));
+            mcp.open("raw_fetch_open", &site.url("/")).assert(outcome, words);
+        }
+    }
+}
+
+#[test]
+fn a_recording_that_cannot_be_written_stops_the_run_and_is_no_tools_score() {
+    for (command, rows) in [("pages", "views"), ("run", "trials")] {
+        let home = Home::bare();
+        // From the second page on, a folder stands where the recording was.
+        let file = home.path("site.warc");
+        let site = Web::of(Router::new().fallback(async move || {
+            if std::fs::read_to_string(&file).is_ok_and(|it| it.contains("They float")) {
+                std::fs::remove_file(&file).and_then(|()| std::fs::create_dir(&file)).unwrap();
+            }
+            Html(html("They float."))
+        }));
+        let task = |n| json!({"id": format!("t{n}"), "url": site.url(&format!("/{n}")), "goal": "?", "expect": "float"});
+        home.write("tasks.json", json!([0, 1, 2, 3].map(task)).to_string());
+        let error = home.fail(&format!(
+            "{command} --tasks tasks.json --method raw-fetch --record site.warc --out out"
+        ));
+        assert!(error.contains("the run was stopped") && error.contains("site.warc"), "{error}");
+        let rows = home.lines(&format!("out/{rows}.jsonl"));
+        let is_no_failure =
+            |row: &Value| ["ok", "correct", "invalid"].iter().any(|it| row["outcome"] == *it);
+        assert!(rows.len() < 4 && rows.iter().all(is_no_failure), "{rows:#?}");
+    }
 }

@@ -281,3 +281,86 @@ fn a_har_with_only_the_start_of_a_page_is_warned_of() {
         assert_eq!(said.contains("1 page, such as https://zoo.example/long"), is_cut, "{said}");
     }
 }
+
+#[test]
+fn a_date_in_the_query_chooses_the_page() {
+    let urls = ["timestamp=2026-06-29", "t=1600000000"].map(|it| format!("{OTTERS}?{it}"));
+    let home = Home::bare();
+    let mut mcp = replaying(&home, urls.map(|url| page(&url, "They float.")).concat());
+    for query in ["timestamp=2026-06-30", "t=1600000060"] {
+        let miss = mcp.open("raw_fetch_open", &format!("{OTTERS}?{query}"));
+        assert_eq!(
+            miss.assert("error", "not in the recording").line["metrics"]["misses"]["pages"],
+            1
+        );
+    }
+    mcp.open("raw_fetch_open", &format!("{OTTERS}?t=1600000000")).assert("ok", "They float.");
+}
+
+#[test]
+fn the_headers_that_vary_names_choose_among_responses() {
+    let exchange = |number, asked: &str, kind: &str, body: &str| {
+        let answer =
+            format!("HTTP/1.1 200 OK\r\nVary: X-Inertia\r\nContent-Type: {kind}\r\n\r\n{body}");
+        let request = format!("GET /otters HTTP/1.1\r\nHost: zoo.example\r\n{asked}\r\n");
+        [
+            record(
+                "response",
+                OTTERS,
+                &format!("WARC-Record-ID: <urn:{number}>\r\n"),
+                answer.as_bytes(),
+            ),
+            record(
+                "request",
+                OTTERS,
+                &format!("WARC-Concurrent-To: <urn:{number}>\r\n"),
+                request.as_bytes(),
+            ),
+        ]
+        .concat()
+    };
+    let json = exchange(1, "X-Inertia: true\r\n", "application/json", r#"{"component": "Otters"}"#);
+    let home = Home::bare();
+    let mut mcp =
+        replaying(&home, [json, exchange(2, "", "text/html", &html("They float."))].concat());
+    mcp.open("raw_fetch_open", OTTERS).assert("ok", "They float.");
+}
+
+#[test]
+fn every_page_of_a_crawl_is_listed_also_from_a_download_of_several() {
+    let zip = |files: &[(&str, Vec<u8>)]| {
+        let mut zip = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+        let stored = zip::write::SimpleFileOptions::default()
+            .compression_method(zip::CompressionMethod::Stored);
+        for (name, content) in files {
+            zip.start_file(name, stored).unwrap();
+            zip.write_all(content).unwrap();
+        }
+        zip.finish().unwrap().into_inner()
+    };
+    let crawl = |name: &str| {
+        let urls = [0, 1, 2].map(|number| format!("{OTTERS}/{name}/{number}"));
+        let list = |urls: &[String]| {
+            let rows = urls.iter().map(|url| format!("{}\n", json!({"url": url})));
+            format!("{}\n{}", json!({"format": "json-pages-1.0"}), String::from_iter(rows))
+                .into_bytes()
+        };
+        let warc = urls.each_ref().map(|url| gzip(&page(url, "They float."))).concat();
+        zip(&[
+            ("archive/data.warc.gz", warc),
+            ("pages/pages.jsonl", list(&urls[..1])),
+            ("pages/extraPages.jsonl", list(&urls[1..])),
+        ])
+    };
+    for (archive, pages) in
+        [(crawl("a"), 3), (zip(&[("a.wacz", crawl("a")), ("b.wacz", crawl("b"))]), 6)]
+    {
+        let home = Home::bare();
+        home.write("crawl.wacz", archive);
+        home.succeed("pages --replay crawl.wacz --method raw-fetch --out out");
+        assert_eq!(
+            home.lines("out/views.jsonl").iter().filter(|it| it["outcome"] == "ok").count(),
+            pages
+        );
+    }
+}

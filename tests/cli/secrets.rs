@@ -62,7 +62,7 @@ fn secrets_in_paths_commands_headers_and_arguments_are_masked() {
     home.write("tasks.json", json!([("a", &urls[0]), ("b", &urls[1])].map(task)).to_string());
     home.write(
         "calls.json",
-        r#"[{"tool": "t_open", "arguments": {"url": "x", "password": "sesame-5"}}]"#,
+        r#"[{"tool": "t_open", "arguments": {"url": "x", "password": "sesame-5"}, "expect_error": true}]"#,
     );
     let server =
         format!("env API_TOKEN=sesame-6 '{}' serve --method t", env!("CARGO_BIN_EXE_agent-bench"));
@@ -87,4 +87,14 @@ fn secrets_in_paths_commands_headers_and_arguments_are_masked() {
     let settings = ".agent-bench/agent-bench.toml";
     home.write(settings, home.read(settings).replace(r#""{url}""#, r#""--head","{url}""#));
     assert!(home.fail("run --resume --out out/run").contains("another command"));
+}
+
+#[test]
+fn a_secret_that_is_written_as_a_number_is_masked() {
+    let (web, home) = (Web::new(), Home::bare());
+    let task = json!({"id": "a", "url": web.url("/"), "goal": "?", "expect": "otter", "password": 73914682});
+    home.write("tasks.json", json!([task]).to_string());
+    home.succeed("run --tasks tasks.json --method raw-fetch --out out");
+    assert!(home.read("out/run.json").contains(r#""password": "REDACTED""#));
+    home.assert_no_file_holds("out", "73914682");
 }

@@ -199,3 +199,13 @@ fn an_interrupted_run_keeps_its_finished_rows() {
     assert!(home.read("out/report.md").contains(&format!("ended after {} of", rows.len())));
     home.assert_nothing_left();
 }
+
+#[test]
+fn what_is_typed_into_a_password_field_of_the_users_own_site_is_not_saved() {
+    let (home, web) = (home(), crate::support::Web::new());
+    let fill = json!({"action": "fill", "selector": "#user-password", "text": "open-sesame"});
+    let scenario = json!({"steps": [{"action": "open", "url": web.url("/")}, fill, "close"]});
+    let (_, report) = run(&home, &scenario, "--method playwright-cli --trials 1");
+    assert!(report.contains("secret"), "{report}");
+    home.assert_no_file_holds("out", "sesame");
+}

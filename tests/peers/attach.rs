@@ -126,15 +126,15 @@ fn a_server_that_claude_allows_by_its_command_is_still_there_after_wrap() {
 }
 
 #[test]
-fn codex_waits_for_a_slow_start_if_it_is_told_to() {
-    for (setting, has_tools) in [("", false), ("mcp_optional_startup_grace_ms = 15000\n", true)] {
+fn codex_waits_for_a_slow_start_unless_the_user_has_set_a_shorter_wait() {
+    for (setting, has_tools) in [("", true), ("mcp_optional_startup_grace_ms = 500\n", false)] {
         let api = Api::start(|_| Reply::Say("Done.".into()));
         let home = Home::new().with("STAND_IN_KEY", "dummy");
         let (provider, url) = (include_str!("usage/codex.toml"), &api.url);
         home.write(".codex/config.toml", format!("{setting}{provider}base_url = '{url}/v1'\n"));
         home.succeed("attach codex");
         home.swap_our_binary(".codex/config.toml", "sh");
-        let slow = format!(r#""-c", "sleep 6; exec {BINARY} serve""#);
+        let slow = format!(r#""-c", "sleep 4; exec {BINARY} serve""#);
         home.write(
             ".codex/config.toml",
             home.read(".codex/config.toml").replace(r#""serve""#, &slow),

@@ -20,7 +20,9 @@ macro_rules! for_both_agents {
 mod admin;
 mod agents;
 mod api;
+mod archives;
 mod attach;
+mod browsers;
 mod contracts;
 mod docs;
 mod faults;

@@ -26,7 +26,20 @@ pub fn authority() -> String {
 pub fn acceptor() -> TlsAcceptor {
     let key = KeyPair::generate().unwrap();
     let params = CertificateParams::new(["127.0.0.1".into(), "localhost".into()]).unwrap();
-    let chain = vec![params.signed_by(&key, &AUTHORITY).unwrap().into()];
+    acceptor_of(&params.signed_by(&key, &AUTHORITY).unwrap(), &key)
+}
+
+/// With a certificate as `openssl req -x509` makes it, which is its own authority, and that in PEM.
+pub fn self_signed() -> (TlsAcceptor, String) {
+    let key = KeyPair::generate().unwrap();
+    let mut params = CertificateParams::new(["127.0.0.1".into()]).unwrap();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let certificate = params.self_signed(&key).unwrap();
+    (acceptor_of(&certificate, &key), certificate.pem())
+}
+
+fn acceptor_of(certificate: &rcgen::Certificate, key: &KeyPair) -> TlsAcceptor {
+    let chain = vec![certificate.der().clone()];
     let config = ServerConfig::builder_with_provider(default_provider().into());
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let key = PrivatePkcs8KeyDer::from(key.serialize_der());

@@ -41,7 +41,7 @@ impl Web {
         Self::start(router, Some(super::tls::acceptor()))
     }
 
-    fn start(router: Router, tls: Option<TlsAcceptor>) -> Self {
+    pub fn start(router: Router, tls: Option<TlsAcceptor>) -> Self {
         let requests = Arc::<Mutex<Vec<String>>>::default();
         let log = requests.clone();
         let router = router.layer(from_fn(move |request: Request, next: Next| {

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use url::Url;
 
 use super::client::MeteredClient;
@@ -169,20 +169,16 @@ impl Pages<'_> {
         view.definitions = Some(server.definitions);
         let reference = self.reference(target, policy, runner).await;
         self.be_polite(target, runner).await;
-        match view::measure(&server.client, &target.url, &reference, self.settings, view).await {
-            Ok(output) => {
-                let failed = view.outcome == ViewOutcome::Viewed(Outcome::Error);
-                view.never_started = server.failed_to_start && failed && view.status.is_none();
-                if !self.settings.no_outputs
-                    && let Some(output) = output
-                {
-                    view.output = Some(save(runner.folder, target, method, view, output)?);
-                }
-                self.server.replace(Some(server));
-            }
-            // Our own server has gone; the next page gets a new one.
-            Err(error) => view.fail(redact(&format!("{error:#}"))),
+        let measured = view::measure(&server.client, &target.url, &reference, self.settings, view);
+        let output = measured.await.map_err(|error| anyhow!(redact(&format!("{error:#}"))))?;
+        let failed = view.outcome == ViewOutcome::Viewed(Outcome::Error);
+        view.never_started = server.failed_to_start && failed && view.status.is_none();
+        if !self.settings.no_outputs
+            && let Some(output) = output
+        {
+            view.output = Some(save(runner.folder, target, method, view, output)?);
         }
+        self.server.replace(Some(server));
         Ok(())
     }
 

@@ -13,6 +13,7 @@ use crate::files::read_text;
 use crate::methods::browser::{Action, Step};
 use crate::net::address;
 use crate::results::steps::ScenarioRecord;
+use crate::text::secrets::SecretKind;
 use crate::text::{Secrets, fingerprint};
 
 const ACTIONS: [&str; 7] = ["open", "fill", "click", "select", "press", "snapshot", "close"];
@@ -107,12 +108,15 @@ impl Scenario {
     }
 
     /// Also takes for a secret what is filled into a field with "password" in its selector, and
-    /// gives all the secrets.
+    /// gives all the secrets. The practice site's password is printed on its login page.
     pub(crate) fn hide_passwords(&mut self) -> Result<Vec<String>> {
+        let mut is_on_users_site = false;
         for step in &mut self.steps {
-            if let Action::Fill { target, secret, .. } = &mut step.action {
-                *secret |= regex::regex!(r"(?i)pass(word|wd|phrase|code)|\b(pass|pwd?)\b")
-                    .is_match(target);
+            is_on_users_site =
+                step.action.url().map_or(is_on_users_site, |url| !url.starts_with('/'));
+            if is_on_users_site && let Action::Fill { target, secret, .. } = &mut step.action {
+                let mut names = target.split(|c: char| !c.is_alphanumeric());
+                *secret |= names.any(|name| SecretKind::of(name, "") == Some(SecretKind::Password));
             }
         }
         let texts = || self.steps.iter().filter_map(|step| step.action.secret());

@@ -12,7 +12,7 @@ use super::check::PageState;
 use crate::bench::Runner;
 use crate::results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
 
-use crate::bench::client::{MeteredClient, MeteredReply};
+use crate::bench::client::{MeteredClient, MeteredReply, ServerFailed};
 use crate::bench::practice::ServedSite;
 use crate::files::Version;
 use crate::meter::ledger::millis;
@@ -95,6 +95,7 @@ pub(super) async fn run(
     let mut row = trial.row;
     let miss = trial.miss.as_deref().or(row.misses.excuse());
     (row.outcome, row.reason) = match verdict {
+        Err(error) if error.is::<ServerFailed>() => return Err(error),
         Err(_) if miss.is_some() => {
             (StepsOutcome::Invalid, miss.map(|miss| run.scenario.secrets.hide(miss)))
         }

@@ -68,7 +68,8 @@ struct Plan<'a> {
     changes: Vec<String>,
 }
 
-pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
+/// The settings of agent-bench itself are read late, since `--remove` must work when they are broken.
+pub(super) fn run(args: Args, registry: impl FnOnce() -> Result<Registry>) -> Result<Exit> {
     let (client, path) = (args.client, args.client.settings()?);
     // The file is read inside the lock, or what the client writes meanwhile would be lost.
     let may_write = !args.print && (!args.remove || path.exists());
@@ -90,7 +91,7 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
     };
     let plan = |file| Plan { file, edits: Vec::new(), changes: Vec::new() };
     let mut plans = Vec::from_iter([&own].into_iter().chain(&project).map(plan));
-    let headers = args.plan_server(&mut plans[0], &ours, registry)?;
+    let headers = args.plan_server(&mut plans[0], &ours, &registry()?)?;
     let left = args.plan_wrapping(&mut plans, &ours)?;
 
     let copy = program.path().display();
@@ -101,6 +102,17 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
             "Copied agent-bench to {copy}, so that the settings outlast this package's folder. \
              After an upgrade, run this same command again to renew the copy."
         ));
+    }
+    // Wherever we are killed, the settings must not name a file that is not there.
+    let header_file = HeaderFile::of(client)?;
+    match &headers {
+        Some(headers) if !headers.is_empty() && args.print => {
+            note("Without --print, the headers are saved in the file that --header names below.");
+        }
+        Some(headers) if !headers.is_empty() && header_file.save(headers)? => {
+            note("Saved the headers.");
+        }
+        _ => {}
     }
     let mut changed = false;
     for Plan { file, edits, changes } in plans.iter().filter(|plan| !plan.edits.is_empty()) {
@@ -115,18 +127,8 @@ pub(super) fn run(args: Args, registry: &Registry) -> Result<Exit> {
         changes.iter().for_each(|change| note(&format!("- {change}")));
         changed |= is_new;
     }
-    match headers {
-        Some(headers) if !args.print && HeaderFile::of(client)?.save(&headers)? => {
-            note(if headers.is_empty() {
-                "Removed the saved headers."
-            } else {
-                "Saved the headers."
-            });
-        }
-        Some(headers) if args.print && !headers.is_empty() => {
-            note("Without --print, the headers are saved in the file that --header names there.");
-        }
-        _ => {}
+    if !args.print && headers.is_some_and(|it| it.is_empty()) && header_file.save(&[])? {
+        note("Removed the saved headers.");
     }
     left.iter().for_each(|line| note(line));
     if changed {

@@ -22,7 +22,7 @@ impl Args {
         let methods = self.methods.to_serve(registry)?;
         let names = methods.iter().map(|spec| spec.name.as_str()).join(",");
         let logins = self.logins.sources()?;
-        logins.check()?;
+        logins.check()?.inspect(|expired| tracing::warn!("{expired}"));
         let mut options = Vec::new();
         if !self.methods.names.is_empty() {
             options.extend(["--method".to_owned(), names.clone()]);

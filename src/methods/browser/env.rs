@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use crate::methods::{Failure, Setup};
-use crate::net::Proxy;
+use crate::net::{Proxy, housekeeping};
 use crate::sys::{Command, Program, apt_or_brew, is_root, scratch};
 
 pub(crate) static CHROMIUM: Program = Program {
@@ -65,7 +65,8 @@ impl BrowserEnv {
         let proxy = format!("--proxy-server={}", self.proxy.url().trim_end_matches('/'));
         // Chromium will not start as root with its sandbox on.
         let sandbox = is_root().then(|| "--no-sandbox".to_owned());
-        let own = fixed.map(str::to_owned).into_iter().chain([proxy]).chain(sandbox);
+        let fixed = fixed.into_iter().chain(housekeeping::FLAGS).map(str::to_owned);
+        let own = fixed.chain([proxy]).chain(sandbox);
         own.chain(self.more_flags.clone()).collect()
     }
 

@@ -14,6 +14,7 @@ use crate::methods::fetch::{self, Fetched};
 use crate::methods::{Failure, Reply, Setup};
 use crate::notation::Format;
 use crate::reader::{BodyKind, ParsedPage};
+use crate::text::media_type;
 
 const PREFERS_MARKDOWN: &str = "text/markdown, text/html;q=0.9, */*;q=0.8";
 /// No plea for scripts is this long, so longer content is real, if only in `<noscript>`.
@@ -54,7 +55,7 @@ fn parse(mut reply: Reply) -> Result<Loaded, Failure> {
     let started = Instant::now();
     let kind = match reply.content_type.as_deref() {
         _ if reply.is_html() => BodyKind::Html,
-        Some(declared) if declared.contains("markdown") => BodyKind::Markdown,
+        Some(declared) if media_type(declared).ends_with("markdown") => BodyKind::Markdown,
         _ => BodyKind::Other,
     };
     let source = std::mem::take(&mut reply.text);

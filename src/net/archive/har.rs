@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bstr::BString;
 use hyper::StatusCode;
@@ -17,8 +17,8 @@ use super::indexer::{Indexer, RecordedRequest};
 use super::key::body_hash;
 use super::record::header_map;
 use crate::net::address;
-use crate::net::message::{RequestKind, WholeResponse, media_type};
-use crate::text::plural;
+use crate::net::message::{RequestKind, WholeResponse};
+use crate::text::{media_type, plural};
 
 #[derive(Deserialize)]
 struct HarEntry {
@@ -62,13 +62,37 @@ struct Content {
     mime_type: Option<String>,
     text: Option<BString>,
     encoding: Option<String>,
+    /// Playwright keeps the text in a file of this name, unless it is told to embed it.
+    #[serde(rename = "_file")]
+    file: Option<String>,
 }
 
-pub(super) fn index(text: impl Read, indexer: &mut Indexer) -> Result<()> {
+impl Content {
+    fn attach(&mut self, mut beside: impl FnMut(&str) -> io::Result<Vec<u8>>) -> Result<()> {
+        let Some(name) = &self.file else { return Ok(()) };
+        // A HAR may come from anyone, and must not have us serve the user's other files.
+        let is_attachment = regex::regex!(r"^[[:xdigit:]]{32,}(\.[\w.+-]+)?$").is_match(name);
+        ensure!(is_attachment, "`_file` is not named after a hash, as Playwright names a body");
+        let body =
+            beside(name).with_context(|| format!("its body {name} is not beside the HAR"))?;
+        self.text = Some(body.into());
+        Ok(())
+    }
+}
+
+/// `beside` reads a file that lies beside the HAR.
+pub(super) fn index(
+    text: impl Read,
+    mut beside: impl FnMut(&str) -> io::Result<Vec<u8>>,
+    indexer: &mut Indexer,
+) -> Result<()> {
     let mut tabs_with_page = HashSet::new();
     let mut incomplete = Vec::new();
-    let entries = Each(|HarEntry { pageref, request, response }| {
+    let entries = Each(|HarEntry { pageref, request, mut response }| {
         let Ok(url) = Url::parse(&request.url) else { return Ok(()) };
+        let mut posted = request.post_data.unwrap_or_default();
+        posted.attach(&mut beside)?;
+        response.content.attach(&mut beside)?;
         let headers = headers(&request.headers);
         let has_page = pageref.as_ref().is_some_and(|tab| tabs_with_page.contains(tab));
         if response.is_incomplete_html()
@@ -79,8 +103,8 @@ pub(super) fn index(text: impl Read, indexer: &mut Indexer) -> Result<()> {
         let Some(response) = response.whole()? else { return Ok(()) };
         let request = RecordedRequest {
             method: request.method.parse().context("the method is malformed")?,
+            body_hash: body_hash(&posted.text.unwrap_or_default(), &headers),
             headers,
-            body_hash: body_hash(&request.post_data.and_then(|data| data.text).unwrap_or_default()),
             has_page,
         };
         if url.scheme().starts_with("http") && indexer.add_exchange(&url, request, &response)? {
@@ -112,7 +136,7 @@ impl HarResponse {
 
     /// `None` for a request that failed, or whose body the browser did not save.
     fn whole(self) -> Result<Option<WholeResponse>> {
-        let Content { size, mime_type, text, encoding } = self.content;
+        let Content { size, mime_type, text, encoding, file } = self.content;
         let status = u16::try_from(self.status).ok().and_then(|it| StatusCode::from_u16(it).ok());
         let Some(mut status) = status else { return Ok(None) };
         let mut body = Vec::from(text.unwrap_or_default());
@@ -135,7 +159,7 @@ impl HarResponse {
         if encoding.as_deref() == Some("base64") {
             body.retain(|byte| !byte.is_ascii_whitespace());
             body = BASE64_STANDARD.decode(body).context("the body is not base64")?;
-        } else {
+        } else if file.is_none() || str::from_utf8(&body).is_ok() {
             // The text is Unicode now, whatever charset the site sent it in.
             content_type = content_type.map(|it| format!("{}; charset=utf-8", media_type(&it)));
         }

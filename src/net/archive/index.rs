@@ -6,13 +6,13 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::key::RequestKey;
+use super::variant::Variant;
 
 /// One recorded response.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Entry {
     pub key: RequestKey,
-    /// The hash of its request's `Accept` header.
-    pub accept: u64,
+    pub variant: Variant,
     /// The record with its status and headers.
     pub head: Place,
     /// The record with its body: the same, or for a revisit the one that it refers to.
@@ -24,7 +24,8 @@ pub(super) struct Entry {
 pub(super) struct Place(u64);
 
 const IN_COPIES: u64 = 1 << 63;
-const ENTRY_BYTES: u64 = 40;
+const WORDS: usize = 8;
+const ENTRY_BYTES: u64 = WORDS as u64 * 8;
 
 impl Place {
     pub(super) fn in_archive(offset: u64) -> Self {
@@ -48,8 +49,8 @@ impl Place {
 pub(super) fn write(path: &Path, mut entries: Vec<Entry>) -> io::Result<()> {
     entries.sort_by_key(|entry| entry.key.loose);
     let mut file = BufWriter::new(File::create(path)?);
-    for Entry { key, accept, head, body } in entries {
-        let words = [key.loose, key.exact, accept, head.0, body.0];
+    for Entry { key, variant: Variant { accept, asked_for, tool }, head, body } in entries {
+        let words = [key.loose, key.keyless, key.exact, accept, asked_for, tool, head.0, body.0];
         file.write_all(words.map(u64::to_le_bytes).as_flattened())?;
     }
     file.flush()
@@ -60,12 +61,14 @@ pub(super) fn find(path: &Path, loose: u64) -> io::Result<Vec<Entry>> {
     let mut file = File::open(path)?;
     let count = file.metadata()?.len() / ENTRY_BYTES;
     let mut entry = |number: u64| {
-        let mut words = [[0; 8]; 5];
+        let mut words = [[0; 8]; WORDS];
         file.seek(SeekFrom::Start(number * ENTRY_BYTES))?;
         file.read_exact(words.as_flattened_mut())?;
-        let [loose, exact, accept, head, body] = words.map(u64::from_le_bytes);
-        let key = RequestKey { loose, exact };
-        io::Result::Ok(Entry { key, accept, head: Place(head), body: Place(body) })
+        let [loose, keyless, exact, accept, asked_for, tool, head, body] =
+            words.map(u64::from_le_bytes);
+        let (key, variant) =
+            (RequestKey { loose, keyless, exact }, Variant { accept, asked_for, tool });
+        io::Result::Ok(Entry { key, variant, head: Place(head), body: Place(body) })
     };
     let (mut first, mut end) = (0, count);
     while first < end {

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufWriter, Read, Seek, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use hyper::header::{ACCEPT, HeaderMap};
+use hyper::header::{HeaderMap, HeaderName};
 use hyper::{Method, StatusCode};
 use url::Url;
 
@@ -14,7 +14,9 @@ use super::index::{Entry, Place};
 use super::key::{RequestKey, body_hash, hash};
 use super::record::{BODY_HASH, Head, Record, fields, write_head, write_record, write_response};
 use super::source::Source;
-use crate::net::message::{RequestKind, WholeResponse, header, media_type};
+use super::variant::{Variant, varied};
+use crate::net::message::{RequestKind, WholeResponse};
+use crate::text::media_type;
 
 /// A request lies just before or after its response, unless several writers took turns. It is
 /// looked for among this many records.
@@ -46,6 +48,7 @@ pub(super) struct RecordedRequest {
 struct RecordedResponse {
     entry: usize,
     is_readable: bool,
+    vary: Vec<HeaderName>,
     request: Option<RecordedRequest>,
 }
 
@@ -125,7 +128,7 @@ impl Indexer {
         let body_hash = match record.head.get(BODY_HASH) {
             // Some tools leave a further line end after a request that has no body.
             "" if method.is_safe() => String::new(),
-            "" => body_hash(&body),
+            "" => body_hash(&body, &head.fields),
             given => given.to_owned(),
         };
         let request = RecordedRequest { method, headers: head.fields, body_hash, has_page: false };
@@ -195,7 +198,8 @@ impl Indexer {
         });
         self.entries.push(Entry { head: place, body: place, ..Entry::default() });
         self.names.push(names);
-        RecordedResponse { entry: self.entries.len() - 1, is_readable, request: None }
+        let vary = response.map(varied).unwrap_or_default();
+        RecordedResponse { entry: self.entries.len() - 1, is_readable, vary, request: None }
     }
 
     fn settle_all_but(&mut self, latest: usize) {
@@ -208,11 +212,12 @@ impl Indexer {
 
     /// Gives an entry its key. A response whose request was not kept answered a plain GET.
     fn settle(&mut self, url: &Url, response: RecordedResponse) -> bool {
+        let variant = response.request.as_ref().map(|it| Variant::of(&it.headers, &response.vary));
         let RecordedRequest { method, headers, body_hash, has_page } =
             response.request.unwrap_or_default();
         let entry = &mut self.entries[response.entry];
         entry.key = RequestKey::of(&method, url, &body_hash);
-        entry.accept = hash(header(&headers, ACCEPT).as_bytes());
+        entry.variant = variant.unwrap_or(Variant::UNKNOWN);
         let is_page = response.is_readable
             && method == Method::GET
             && RequestKind::of(url, &headers, has_page) == RequestKind::Page;
@@ -222,8 +227,14 @@ impl Indexer {
         is_page
     }
 
-    /// The entries, each revisit with its original's body, and the pages.
-    pub(super) fn finish(mut self) -> io::Result<(Vec<Entry>, Vec<Url>)> {
+    /// The pages that have been found since the last call, if they were asked for.
+    pub(super) fn take_pages(&mut self) -> Vec<Url> {
+        self.settle_all_but(0);
+        self.pages.as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// The entries, each revisit with its original's body.
+    pub(super) fn finish(mut self) -> io::Result<Vec<Entry>> {
         self.settle_all_but(0);
         self.copies.flush()?;
         let is_revisit =
@@ -252,7 +263,7 @@ impl Indexer {
             }
             true
         });
-        Ok((self.entries, self.pages.unwrap_or_default()))
+        Ok(self.entries)
     }
 }
 

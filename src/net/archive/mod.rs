@@ -12,7 +12,8 @@ mod record;
 mod recorder;
 mod replay;
 mod source;
-mod wacz;
+mod variant;
+mod zipped;
 
 pub(super) use recorder::Recorder;
 pub(crate) use recorder::WARM_UP_PATH;

@@ -1,6 +1,5 @@
 //! Appending exchanges to a WARC, from any number of processes.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -35,18 +34,24 @@ impl Recorder {
             "--record writes only WARC files; name it FILE.warc.gz"
         );
         let file = std::path::absolute(path)?;
-        let mut locked = SharedFile::lock(&file)?;
+        let locked = SharedFile::lock(&file)?;
         SharedFile::mend_at_exit(&file)?;
-        let mut start = Vec::new();
-        File::open(&file)?.take(5).read_to_end(&mut start)?;
+        Self::go_on_with(locked, file)
+    }
+
+    /// On Windows, a locked file can be read only through the handle that holds the lock.
+    fn go_on_with(mut locked: SharedFile, file: PathBuf) -> Result<Self> {
+        let (extension, mut start) =
+            (file.extension().unwrap_or_default().to_ascii_lowercase(), Vec::new());
+        locked.read_from_start()?.take(5).read_to_end(&mut start)?;
         let is_gzipped =
             if start.is_empty() { extension != "warc" } else { start.starts_with(GZIP) };
         ensure!(
             is_gzipped || b"WARC/".starts_with(&start),
             "it is not a WARC, so it is left as it is"
         );
-        if let Some(whole) = unfinished_end(&file)? {
-            tracing::warn!("{}: the last record is incomplete, and is removed", path.display());
+        if let Some(whole) = unfinished_end(locked.read_from_start()?)? {
+            tracing::warn!("{}: the last record is incomplete, and is removed", file.display());
             locked.cut(whole)?;
         }
         let recorder = Self { file, is_gzipped };
@@ -84,7 +89,7 @@ impl Recorder {
             ("Content-Type", "application/http; msgtype=request"),
         ];
         // No rule finds every password in a body, so none is kept.
-        let body = body_hash(&request.body);
+        let body = body_hash(&request.body, &request.headers);
         if !body.is_empty() {
             of_request.extend([("WARC-Truncated", "unspecified"), (BODY_HASH, &body)]);
         }
@@ -115,8 +120,8 @@ fn new_id() -> String {
 
 /// Where the last record starts, if the file ends in the middle of it. Nothing that followed it
 /// could be read. Any other damage is an error.
-fn unfinished_end(file: &Path) -> Result<Option<u64>> {
-    let Err(error) = Source::new(File::open(file)?)?.each_record(|_, _| Ok(())) else {
+fn unfinished_end(file: impl Read) -> Result<Option<u64>> {
+    let Err(error) = Source::new(file)?.each_record(|_, _| Ok(())) else {
         return Ok(None);
     };
     let cause = error.root_cause().downcast_ref::<io::Error>().map(io::Error::kind);
@@ -127,5 +132,23 @@ fn unfinished_end(file: &Path) -> Result<Option<u64>> {
             Ok(Some(offset))
         }
         _ => Err(error),
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_earlier_recording_is_read_through_the_handle_that_locks_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, moved) = (folder.path().join("a.warc"), folder.path().join("moved"));
+        let whole = write_record(&[("WARC-Type", "warcinfo")], b"about");
+        std::fs::write(&file, [&whole[..], &whole[..20]].concat()).unwrap();
+        let locked = SharedFile::lock(&file).unwrap();
+        // A second handle could not be opened now.
+        std::fs::rename(&file, &moved).unwrap();
+        Recorder::go_on_with(locked, file).unwrap();
+        assert_eq!(std::fs::read(moved).unwrap(), whole);
     }
 }

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use hyper::header::{ACCEPT, ALT_SVC, CONTENT_ENCODING, SET_COOKIE, VARY};
+use hyper::header::{ALT_SVC, CONTENT_ENCODING, SET_COOKIE};
 use hyper::{Method, StatusCode};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
@@ -13,12 +13,13 @@ use url::Url;
 
 use super::index::{self, Entry, Place};
 use super::indexer::Indexer;
-use super::key::{RequestKey, body_hash, hash};
+use super::key::{RequestKey, body_hash, names_another_time};
 use super::record::{Record, unchunked};
 use super::source::{GZIP, Source};
-use super::{har, wacz};
+use super::variant::Fit;
+use super::{har, zipped};
 use crate::files;
-use crate::net::message::{RequestKind, WholeRequest, WholeResponse, header, listed, media_type};
+use crate::net::message::{RequestKind, WholeRequest, WholeResponse};
 
 /// Whether a response is a CAPTCHA or another refusal in place of the content.
 pub(crate) type IsBlockPage = fn(&WholeResponse) -> bool;
@@ -53,17 +54,6 @@ enum Standing {
     Refusal,
 }
 
-/// For a site that chooses by `Accept`, as between Markdown and HTML.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
-    /// The site does not choose, or it was asked in the same way.
-    Same,
-    /// It has the type that the request names first.
-    Named,
-    /// It is what the site gives to anyone.
-    Usual,
-}
-
 impl Archive {
     /// Indexes a file into `folder`. With `lists_pages`, also gives its pages.
     pub(in crate::net) fn index(
@@ -74,18 +64,17 @@ impl Archive {
         let file = std::path::absolute(path)?;
         let archive = Self { file, index: folder.join("index"), copies: folder.join("copies") };
         let mut indexer = Indexer::new(&archive.copies, lists_pages)?;
-        let listed = read(path, &mut indexer)?;
-        let (entries, found) = indexer.finish()?;
+        let pages = read(path, &mut indexer)?;
+        let entries = indexer.finish()?;
         ensure!(!entries.is_empty(), "it holds no HTTP response with a saved body");
         index::write(&archive.index, entries)?;
-        let pages = if listed.is_empty() { found } else { listed };
         Ok((archive, pages.into_iter().unique().collect()))
     }
 
     pub(in crate::net) fn has(&self, page: &Url) -> bool {
         let key = RequestKey::of(&Method::GET, page, "");
         index::find(&self.index, key.loose)
-            .is_ok_and(|all| all.iter().any(|entry| entry.key == key))
+            .is_ok_and(|all| all.iter().any(|entry| entry.key.keyless == key.keyless))
     }
 
     /// `None` if the archive has no answer. `cap` bounds the size of the body.
@@ -96,17 +85,11 @@ impl Archive {
         is_block_page: IsBlockPage,
         cap: usize,
     ) -> Result<Option<WholeResponse>, ReplayError> {
-        let method = if request.method == Method::HEAD { &Method::GET } else { &request.method };
-        let key = RequestKey::of(method, &request.url, &body_hash(&request.body));
-        let mut entries = index::find(&self.index, key.loose).context("its index")?;
-        let is_exact = |entry: &Entry| entry.key.exact == key.exact;
-        if kind != RequestKind::Resource || entries.iter().any(is_exact) {
-            entries.retain(is_exact);
-        }
+        let entries = self.entries(request, kind)?;
         let mut best: Option<(Rank, WholeResponse)> = None;
         for entry in &entries {
             let response = self.response(entry, cap)?;
-            let Some(fit) = fit(request, kind, entry, &response) else { continue };
+            let Some(fit) = entry.variant.fit(&response, &request.headers, kind) else { continue };
             // To judge a page takes time, and a lone one is served whatever it is.
             let standing = if entries.len() == 1 {
                 Standing::Answer
@@ -122,6 +105,24 @@ impl Archive {
             }
         }
         Ok(best.map(|(_, response)| response))
+    }
+
+    /// Those that were recorded for this request, or else for one that means the same.
+    fn entries(&self, request: &WholeRequest, kind: RequestKind) -> Result<Vec<Entry>> {
+        let WholeRequest { method, url, headers, body } = request;
+        let method = if method == Method::HEAD { &Method::GET } else { method };
+        let key = RequestKey::of(method, url, &body_hash(body, headers));
+        let mut entries = index::find(&self.index, key.loose).context("its index")?;
+        if entries.iter().any(|entry| entry.key == key) {
+            entries.retain(|entry| entry.key == key);
+        } else if kind != RequestKind::Resource || names_another_time(url, jiff::Timestamp::now()) {
+            entries.retain(|entry| entry.key.keyless == key.keyless);
+            // Several API keys may each have got a page of their own.
+            if !entries.iter().map(|entry| entry.key.exact).all_equal() {
+                entries.clear();
+            }
+        }
+        Ok(entries)
     }
 
     fn response(&self, entry: &Entry, cap: usize) -> Result<WholeResponse, ReplayError> {
@@ -156,22 +157,25 @@ impl Archive {
     }
 }
 
-/// Tells the format by the file's first bytes. Gives the pages that the file itself lists.
+/// Tells the format by the file's first bytes. Gives its pages.
 fn read(path: &Path, indexer: &mut Indexer) -> Result<Vec<Url>> {
     let mut file = BufReader::new(File::open(path)?);
     let start = file.fill_buf()?;
     if start.starts_with(b"PK") {
-        return wacz::index(File::open(path)?, indexer);
+        return zipped::index(path, indexer);
     }
     if start.starts_with(GZIP) || start.trim_ascii_start().starts_with(b"WARC/") {
         // A recorder that was killed, or is still at work, may have begun a further record.
         let whole = crate::sys::finished_length(path)?;
         indexer.add_warc(file.take(whole), Some(0))?;
-        return Ok(Vec::new());
+        return Ok(indexer.take_pages());
     }
     let mut text = BufReader::new(files::decoded(file));
     match text.fill_buf()?.trim_ascii_start().first() {
-        Some(b'{') => har::index(text, indexer).map(|()| Vec::new()),
+        Some(b'{') => {
+            let beside = |name: &str| std::fs::read(path.with_file_name(name));
+            har::index(text, beside, indexer).map(|()| indexer.take_pages())
+        }
         Some(_) => {
             bail!("it is not a WARC, a WACZ or a HAR: the signature at byte 0 matches none of them")
         }
@@ -186,27 +190,5 @@ fn standing(response: &WholeResponse, is_block_page: IsBlockPage) -> Standing {
         }
         status if status.is_server_error() || is_block_page(response) => Standing::Refusal,
         _ => Standing::Answer,
-    }
-}
-
-/// `None` for a form of the page that the site would not have given to this request.
-fn fit(
-    request: &WholeRequest,
-    kind: RequestKind,
-    entry: &Entry,
-    response: &WholeResponse,
-) -> Option<Fit> {
-    let varies = listed(&response.headers, VARY).iter().any(|name| name == "accept");
-    if !varies || entry.accept == hash(header(&request.headers, ACCEPT).as_bytes()) {
-        return Some(Fit::Same);
-    }
-    let given = media_type(response.content_type());
-    let named = listed(&request.headers, ACCEPT).iter().position(|it| media_type(it) == given);
-    let took_anything = [hash(b""), hash(b"*/*")].contains(&entry.accept);
-    let is_usual = given == "text/html" || took_anything || !response.status.is_success();
-    match named {
-        Some(0) => Some(Fit::Named),
-        _ if named.is_some() || is_usual || kind == RequestKind::Resource => Some(Fit::Usual),
-        _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! The cookies and headers that the proxy adds to requests for their own hosts.
 
-mod cookies;
+mod cookie_file;
+mod jar;
 mod sources;
 
 use hyper::header::{COOKIE, HeaderMap, HeaderName, HeaderValue, ORIGIN, REFERER, SET_COOKIE};
@@ -11,14 +12,15 @@ use url::Url;
 use super::masking::{HiddenFrom, Masker};
 use super::message::{RequestKind, WholeRequest, header};
 use super::{AllowedHost, is_private_host};
-use cookies::Cookie;
+use crate::text::secrets::Found;
+use jar::{Jar, cookie_pairs};
 
-pub(super) use cookies::{cookie_pairs, set_cookie_pair};
+pub(super) use jar::set_cookies;
 pub(crate) use sources::LoginSources;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Logins {
-    cookies: Vec<Cookie>,
+    cookies: Jar,
     headers: Vec<HostHeader>,
 }
 
@@ -44,8 +46,18 @@ impl Logins {
 
     /// Whether there is a login for some page of this host.
     pub(super) fn covers(&self, url: &Url) -> bool {
-        self.cookies.iter().any(|cookie| cookie.is_for_host(url))
-            || self.headers.iter().any(|header| header.is_sent_to(url))
+        self.cookies.covers(url) || self.headers.iter().any(|header| header.is_sent_to(url))
+    }
+
+    /// Why this host would show what it shows to anybody, if the user meant to be logged in to it.
+    pub(super) fn lost(&self, url: &Url) -> Option<String> {
+        self.cookies.lost_login(url).filter(|_| !self.headers.iter().any(|it| it.is_sent_to(url)))
+    }
+
+    /// What to tell the user of the cookies that have expired, if any has.
+    pub(super) fn expiry_notice(&self) -> Option<String> {
+        let expired = self.cookies.expired(None);
+        (!expired.is_empty()).then(|| jar::expiry_notice(&expired))
     }
 
     /// Adds the logins for a request's host, and tells the masker of each.
@@ -53,24 +65,33 @@ impl Logins {
         if self.is_forged(request) {
             return;
         }
+        masker.restore(request);
         let WholeRequest { url, headers, .. } = request;
-        let sent = self.cookies.iter().filter(|cookie| cookie.is_sent_to(url));
-        let mut cookies = Vec::from_iter(sent.map(|it| (it.name.as_str(), it.value.as_str())));
+        let tools_own = header(headers, COOKIE).to_owned();
+        let tool_has = |name| cookie_pairs(&tools_own).any(|(own, _)| own == name);
+        // A script may have changed a setting since we gave it to the browser.
+        let sent = self.cookies.sent_to(url).into_iter().filter(|it| {
+            let is_setting = it.http_only() != Some(true)
+                && !Found::new(it.name(), it.value_trimmed()).is_credential();
+            !(is_setting && tool_has(it.name()))
+        });
+        let mut cookies = Vec::from_iter(sent.map(|it| it.name_value()));
+        let learn = |found: Found| masker.learn(&found, HiddenFrom::ToolsToo, Some(url));
         for HostHeader { name, value, .. } in self.headers.iter().filter(|it| it.is_sent_to(url)) {
             if COOKIE == name.as_str() {
                 cookies.extend(cookie_pairs(value));
-            } else if let (Ok(name), Ok(parsed)) = (name.parse::<HeaderName>(), value.parse()) {
-                masker.learn_credentials(value, HiddenFrom::ToolsToo);
-                headers.insert(name, parsed);
+            } else if let (Ok(parsed), Ok(sent)) = (name.parse::<HeaderName>(), value.parse()) {
+                Found::new(name, value).parts().into_iter().for_each(learn);
+                headers.insert(parsed, sent);
             }
         }
         if cookies.is_empty() {
             return;
         }
-        cookies.iter().for_each(|cookie| masker.learn_cookie(*cookie, url));
+        cookies.iter().for_each(|(name, value)| learn(Found::new(name, value.trim_matches('"'))));
         let is_ours = |name| cookies.iter().any(|(ours, _)| *ours == name);
-        let tools_own = cookie_pairs(header(headers, COOKIE)).filter(|(name, _)| !is_ours(*name));
-        let all = cookies.iter().copied().chain(tools_own);
+        let others = cookie_pairs(&tools_own).filter(|(name, _)| !is_ours(*name));
+        let all = cookies.iter().copied().chain(others);
         let line = all.map(|(name, value)| format!("{name}={value}")).join("; ");
         if let Ok(line) = HeaderValue::from_bytes(line.as_bytes()) {
             headers.insert(COOKIE, line);
@@ -92,20 +113,29 @@ impl Logins {
         is_cross_site && !is_link && !is_ours
     }
 
-    /// Takes the renewals of our cookies out of a response, and keeps them for the next request.
-    pub(super) fn take_renewals(&mut self, url: &Url, headers: &mut HeaderMap) {
-        let lines = Vec::from_iter(headers.get_all(SET_COOKIE).iter().cloned());
-        headers.remove(SET_COOKIE);
-        for line in lines {
-            let ours = line.to_str().ok().and_then(set_cookie_pair).and_then(|(name, value)| {
-                let is_it = |cookie: &&mut Cookie| cookie.name == name && cookie.is_for_host(url);
-                Some((self.cookies.iter_mut().find(is_it)?, value))
-            });
-            match ours {
-                Some((cookie, value)) => value.clone_into(&mut cookie.value),
-                None => drop(headers.append(SET_COOKIE, line)),
+    /// Keeps the renewals of our cookies for the next request, and leaves in the response only
+    /// those that a page may read. A browser that opens a page gets all such cookies that it lacks.
+    pub(super) fn exchange_cookies(&mut self, request: &WholeRequest, response: &mut HeaderMap) {
+        let is_readable = |cookie: &cookie_store::RawCookie| cookie.http_only() != Some(true);
+        let mut withheld = Vec::new();
+        for (line, cookie) in set_cookies(response) {
+            if self.cookies.keep(&cookie, &request.url) && !is_readable(&cookie) {
+                withheld.push(line.clone());
             }
         }
+        let mut lines = Vec::new();
+        if request.is_browsers_document() && !self.is_forged(request) {
+            let in_browser = Vec::from_iter(cookie_pairs(header(&request.headers, COOKIE)));
+            let ours = self.cookies.sent_to(&request.url);
+            let lacking = ours.iter().filter(|it| !in_browser.iter().any(|(a, _)| *a == it.name()));
+            let lacking = lacking.filter(|it| is_readable(it)).map(|it| it.to_string());
+            lines.extend(lacking.filter_map(|line| HeaderValue::from_bytes(line.as_bytes()).ok()));
+        }
+        lines.extend(
+            response.get_all(SET_COOKIE).iter().filter(|it| !withheld.contains(it)).cloned(),
+        );
+        response.remove(SET_COOKIE);
+        lines.into_iter().for_each(|line| _ = response.append(SET_COOKIE, line));
     }
 }
 

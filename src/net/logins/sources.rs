@@ -7,7 +7,7 @@ use hyper::header::{HeaderName, HeaderValue};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{HostHeader, Logins, cookies};
+use super::{HostHeader, Logins, cookie_file};
 use crate::config;
 use crate::files::read_text;
 use crate::sys::{expand, variables_in};
@@ -62,17 +62,27 @@ impl LoginSources {
         Ok(file.map(|file| self.folder.join(file.trim())))
     }
 
-    /// Fails as [`Self::load`] would.
-    pub(crate) fn check(&self) -> Result<()> {
-        self.load().map(drop)
+    /// Fails if a login cannot be read, or if every cookie has expired. If only some have, gives a
+    /// line that names them.
+    pub(crate) fn check(&self) -> Result<Option<String>> {
+        let logins = self.load()?;
+        let notice = logins.expiry_notice();
+        ensure!(!logins.cookies.has_expired(), notice.unwrap_or_default());
+        Ok(notice)
+    }
+
+    /// A line that names the cookies that have expired. Fails if their file cannot be read.
+    pub(crate) fn expiry_notice(&self) -> Result<Option<String>> {
+        Ok(Self { headers: Vec::new(), ..self.clone() }.load()?.expiry_notice())
     }
 
     pub(in crate::net) fn load(&self) -> Result<Logins> {
         let header = |(text, number): (&String, usize)| {
             parse_header(text).with_context(|| format!("login header {number}"))
         };
+        let cookies = self.cookie_file()?.map(|file| cookie_file::read(&file)).transpose()?;
         Ok(Logins {
-            cookies: self.cookie_file()?.map_or(Ok(Vec::new()), |file| cookies::read(&file))?,
+            cookies: cookies.unwrap_or_default().into(),
             headers: self.headers.iter().zip(1..).map(header).collect::<Result<_>>()?,
         })
     }

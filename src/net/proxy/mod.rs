@@ -29,6 +29,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use super::gateway::{Handling, Opener, check_by_name};
+use super::housekeeping::is_housekeeping;
 use super::message::{RequestKind, WholeRequest, WholeResponse, header};
 use super::{Gateway, Policy, Refusal, address};
 use upstream::{Site, Stream, Upstream};
@@ -222,10 +223,15 @@ impl ToolConnection {
             }
             Ok(url) => url,
             Err(error) => {
-                let error = ProxyError::Refused(Refusal::BadUrl(error.to_string()));
+                let error = ProxyError::Refused(Refusal::Other(error.to_string()));
                 return Ok(self.error_page(target, error));
             }
         };
+        if is_housekeeping(&url, request.headers()) {
+            let mut refusal = Response::new(Body::from("only a browser itself asks for this"));
+            *refusal.status_mut() = StatusCode::FORBIDDEN;
+            return Ok(refusal);
+        }
         let is_navigation = header(request.headers(), "sec-fetch-dest") == "document";
         match self.handle(request, &url).await {
             Err(error) if is_navigation && self.state.may_fall_back(&url, &error) => {

@@ -14,10 +14,12 @@ use url::{Position, Url};
 
 use super::upstream::Upstream;
 use super::{Misses, ProxyError, ToolConnection, splice};
+use crate::net::Refusal;
 use crate::net::archive::ReplayError;
 use crate::net::gateway::Opener;
 use crate::net::masking::HiddenFrom;
 use crate::net::message::{RequestKind, WholeRequest, WholeResponse, header};
+use crate::text::media_type;
 
 impl ToolConnection {
     pub(super) async fn replay(
@@ -41,7 +43,7 @@ impl ToolConnection {
         });
         let found = found.await?.map_err(|error| match error {
             ReplayError::TooLarge => ProxyError::TooLarge(cap),
-            unreadable => ProxyError::Unreachable(unreadable.to_string()),
+            unreadable => ProxyError::ours(unreadable),
         })?;
         found.iter().for_each(|response| self.state.note_page(&asked, kind, response));
         let mut traffic = self.state.traffic.lock();
@@ -65,9 +67,14 @@ impl ToolConnection {
         kind: RequestKind,
         opener: Arc<Opener>,
     ) -> Result<Response<Body>, ProxyError> {
-        let (near, uri) = (hyper::upgrade::on(&mut request), request.uri().clone());
+        let lost = opener.logins.lock().lost(url).filter(|_| kind == RequestKind::Page);
+        if let Some(reason) = lost {
+            return Err(ProxyError::Refused(Refusal::Other(reason)));
+        }
+        let (near, mut uri) = (hyper::upgrade::on(&mut request), request.uri().clone());
         let mut request = self.read(request, url).await?;
-        opener.masker.learn_request(&request);
+        let has_login = opener.logins.lock().covers(url);
+        opener.masker.learn_request(&request, kind, has_login);
         if opener.recorder.is_some() {
             // "Not modified" would leave the recording without the body.
             request.headers.remove(IF_NONE_MATCH);
@@ -75,13 +82,17 @@ impl ToolConnection {
         }
         let mut logged_in = request.clone();
         opener.logins.lock().add_to(&mut logged_in, &opener.masker);
+        if logged_in.url != request.url {
+            uri = logged_in.url[..Position::AfterQuery].parse().unwrap_or(uri);
+        }
 
         let (mut response, upstream) = self.send(&logged_in, &uri).await?;
-        opener.masker.learn_response(url, response.headers());
-        opener.logins.lock().take_renewals(url, response.headers_mut());
-        let headers = opener.masker.headers_for_tool(std::mem::take(response.headers_mut()));
         let (status, site) = (response.status(), upstream.site.clone());
+        let headers = std::mem::take(response.headers_mut());
         let mut whole = WholeResponse { status, headers, body: <_>::default() };
+        opener.masker.learn_response(url, &whole, has_login);
+        opener.logins.lock().exchange_cookies(&request, &mut whole.headers);
+        whole.headers = opener.masker.headers_for_tool(whole.headers);
 
         // A socket and a stream of events never end, so they cannot be held back or recorded.
         if status == StatusCode::SWITCHING_PROTOCOLS {
@@ -89,7 +100,7 @@ impl ToolConnection {
             splice(near, TokioIo::new(far), &site.cut);
             return Ok(whole.send());
         }
-        if whole.content_type().starts_with("text/event-stream") {
+        if media_type(whole.content_type()) == mime::TEXT_EVENT_STREAM.as_ref() {
             let mask = move |data| opener.masker.mask(data, HiddenFrom::ToolsToo);
             let events = response.into_body().map_frame(move |frame| frame.map_data(&mask));
             whole.headers.remove(CONTENT_LENGTH);
@@ -106,6 +117,7 @@ impl ToolConnection {
             } else {
                 whole.decoded(false, cap).ok_or(ProxyError::TooLarge(cap))?
             };
+            opener.masker.learn_response(&request.url, &whole, has_login);
             opener.record(&request, &whole)?;
             whole.body = opener.masker.mask(whole.body, HiddenFrom::ToolsToo);
             state.note_page(&request, kind, &whole);
@@ -172,8 +184,9 @@ impl Opener {
         let Some(recorder) = &self.recorder else { return Ok(()) };
         let (request, response) =
             (self.masker.request_to_record(request), self.masker.response_to_record(response));
+        let file = recorder.file.display();
         let failed =
-            |error| ProxyError::Unreachable(format!("the recording cannot be written: {error}"));
+            |error| ProxyError::ours(format!("cannot write the recording {file}: {error}"));
         recorder.append(&request, &response).map_err(failed)
     }
 }
@@ -183,5 +196,5 @@ async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, ProxyError> {
     let done = tokio::task::spawn_blocking(work).await;
-    done.map_err(|_| ProxyError::Unreachable("a bug in agent-bench ended the request".into()))
+    done.map_err(|_| ProxyError::ours("a bug in agent-bench ended the request"))
 }

@@ -74,6 +74,13 @@ pub(crate) struct Traffic {
     pub(super) tunnelled: bool,
 }
 
+impl ProxyError {
+    /// A failure of agent-bench itself, which no tool is to be scored by.
+    pub(super) fn ours(reason: impl ToString) -> Self {
+        Self::Unreachable(crate::sys::alarm::raise(reason))
+    }
+}
+
 impl Misses {
     pub(crate) fn is_none(&self) -> bool {
         *self == Self::default()

@@ -3,14 +3,11 @@
 use url::Url;
 
 use super::MORE;
+use crate::text::secrets::looks_random;
 
 /// The query parameters that say which page is meant. All others are left out.
 const HARMLESS_PARAMETERS: [&str; 9] =
     ["lang", "page", "q", "query", "search", "sort", "tab", "title", "v"];
-/// No word of prose or part of a slug is this long and has digits or mixed case in it.
-const RANDOM_RUN: usize = 16;
-/// Nor does a slug go from letters to digits, or from lower to upper case, so often within its words.
-const RANDOM_CHANGES: usize = 3;
 
 /// Leaves out the login, the fragment, most of the query, and parts of the path that look like
 /// keys, as those of webhooks and share links do.
@@ -32,9 +29,8 @@ pub(crate) fn harmless_url(text: &str) -> Option<String> {
 
     let pairs = url.query().unwrap_or(parameters).split('&').filter(|pair| !pair.is_empty());
     let (mut query, hidden): (Vec<_>, Vec<_>) = pairs.partition(|pair| {
-        pair.split_once('=').is_some_and(|(name, value)| {
-            HARMLESS_PARAMETERS.contains(&name) && !value.contains('=') && !looks_random(value)
-        })
+        pair.split_once('=')
+            .is_some_and(|(name, value)| HARMLESS_PARAMETERS.contains(&name) && is_harmless(value))
     });
     if !hidden.is_empty() {
         query.push(MORE);
@@ -43,6 +39,14 @@ pub(crate) fn harmless_url(text: &str) -> Option<String> {
         shown += &format!("?{}", query.join("&"));
     }
     Some(shown)
+}
+
+/// The value of such a parameter is often a search.
+fn is_harmless(value: &str) -> bool {
+    let words = percent_encoding::percent_decode_str(&value.replace('+', " "))
+        .decode_utf8_lossy()
+        .into_owned();
+    !looks_random(value) && !super::plain_words(&words).contains(MORE)
 }
 
 /// The path of a URL. It may hold another URL with its login, as that of a web archive does.
@@ -56,26 +60,4 @@ pub(super) fn harmless_path(path: &str) -> String {
 fn has_broken_login(text: &str) -> bool {
     let rest = text.split_once("://").map_or(text, |(_, rest)| rest);
     rest.split_once('@').is_some_and(|(before, _)| before.contains(':') && !before.ends_with('/'))
-}
-
-/// Whether a text holds what could be a key: a long run of letters with digits or mixed case, such
-/// a jumble with dashes in it, or a UUID.
-pub(super) fn looks_random(text: &str) -> bool {
-    let is_mixed = |run: &str| {
-        run.bytes().any(|byte| byte.is_ascii_digit())
-            || run.bytes().filter(u8::is_ascii_uppercase).count() > run.len() / 4
-    };
-    let changes = |[a, b]: &&[u8; 2]| {
-        let is_other_kind = a.is_ascii_digit() != b.is_ascii_digit()
-            || (a.is_ascii_lowercase() && b.is_ascii_uppercase());
-        a.is_ascii_alphanumeric() && b.is_ascii_alphanumeric() && is_other_kind
-    };
-    let is_jumble =
-        |run: &str| run.as_bytes().array_windows().filter(changes).count() >= RANDOM_CHANGES;
-    let runs = |inside: fn(char) -> bool, length| {
-        text.split(move |c| !inside(c)).filter(move |run| run.len() >= length)
-    };
-    runs(|c| c.is_ascii_alphanumeric(), RANDOM_RUN).any(is_mixed)
-        || runs(|c| c.is_ascii_alphanumeric() || "-_".contains(c), RANDOM_RUN).any(is_jumble)
-        || runs(|c| c.is_ascii_hexdigit() || c == '-', 2 * RANDOM_RUN).next().is_some()
 }

@@ -14,6 +14,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{server_of, string};
+use crate::text::secrets::{SecretKind, looks_like_password, looks_random};
 use command::Command;
 
 pub(crate) use link::harmless_url;
@@ -156,15 +157,37 @@ fn path(text: &str) -> Option<String> {
     text.split(['?', '#', ';', '\n']).next().map(Into::into)
 }
 
-fn plain_words(query: &str) -> String {
-    let shown = |word: &str| {
+/// A search or a title, without any word that could be a key or a password.
+fn plain_words(text: &str) -> String {
+    let words = Vec::from_iter(text.split_whitespace());
+    let names_a_secret =
+        |word: &str| !matches!(SecretKind::of(word, ""), None | Some(SecretKind::Doubtful));
+    // Near such a name, even `hunter2` is suspect.
+    let is_about_secrets = words.iter().any(|word| names_a_secret(word));
+    let shown = |(at, word): (usize, &&str)| {
+        let is_announced = match words[..at] {
+            [.., name, "is" | "to" | "was" | "=" | ":"] => {
+                SecretKind::of(name, "") == Some(SecretKind::Password) && word.len() > 4
+            }
+            [.., name] if names_a_secret(name) => {
+                name.ends_with([':', '=']) || word.starts_with(['"', '\'', '`']) || word.len() > 14
+            }
+            _ => false,
+        };
+        let is_suspect = is_about_secrets && word.len() > 5 && word.contains(char::is_numeric);
         if word.contains("://") {
             harmless_url(word.trim_matches('"')).unwrap_or(MORE.into())
-        } else if word.contains(['=', '@']) || link::looks_random(word) {
+        } else if is_announced
+            || is_suspect
+            || word.contains(['=', '@'])
+            || word.split_once(':').is_some_and(|(name, it)| names_a_secret(name) && !it.is_empty())
+            || looks_random(word)
+            || looks_like_password(word)
+        {
             MORE.into()
         } else {
-            word.to_owned()
+            (*word).to_owned()
         }
     };
-    Vec::from_iter(query.split_whitespace().map(shown)).join(" ")
+    Vec::from_iter(words.iter().enumerate().map(shown)).join(" ")
 }

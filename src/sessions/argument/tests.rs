@@ -49,6 +49,25 @@ fn other_tools_keep_their_url_their_file_or_their_search() {
     assert_eq!(Arguments::Harmless.read("apply_patch", patch).0.unwrap(), "src/a.rs");
 }
 
+#[test]
+fn a_password_in_a_search_is_left_out_and_ordinary_words_are_not() {
+    let search = |query: &str| shown("WebSearch", &json!({ "query": query }));
+    for (query, expected) in [
+        ("postgres rejects Tr0ub4dor&3", "postgres rejects …"),
+        ("login fails with Summer2024!", "login fails with …"),
+        ("hunter2 rejected as a password", "… rejected as a password"),
+        ("my password is swordfish", "my password is …"),
+        ("db passwd: swordfish fails", "db passwd: … fails"),
+    ] {
+        assert_eq!(search(query), expected);
+    }
+    for query in ["Add password reset flow", "python3 sha256 x86_64 v1.2.3 src/main.rs C++ 2026?"] {
+        assert_eq!(search(query), query);
+    }
+    let url = json!({"url": "https://a.example/?q=password+Tr0ub4dor%263&page=2"});
+    assert_eq!(shown("WebFetch", &url), "https://a.example/?page=2&…");
+}
+
 /// Commands with a secret in the place of `§`.
 const COMMANDS: [&str; 31] = [
     "curl -H 'Authorization: Bearer §' https://a.example/",

@@ -1,12 +1,13 @@
 //! Keeping secrets out of all that is saved or shown.
 //!
-//! A secret is known by its place: after `?token=` in a URL, after `--api-key` in a command, under
-//! `headers` in a task. `places.rs` has those rules. Agents and tools are given the secret and repeat
-//! it elsewhere, so [`Secrets`] remembers what stood in such places, and [`Secrets::hide`] takes it
-//! out of any text. That is given one value at a time, and never JSON as a text, where a secret
-//! that is also a word or a number would spoil keys and figures.
+//! `vocabulary.rs` says what a secret is, and `places.rs` where one stands: after `?token=` in a URL,
+//! after `--api-key` in a command, under `headers` in a task. Agents and tools are given the secret
+//! and repeat it elsewhere, so [`Secrets`] remembers what stood in such places, and [`Secrets::hide`]
+//! takes it out of any text. That is given one value at a time, and never JSON as a text, where a
+//! secret that is also a word or a number would spoil keys and figures.
 
 mod places;
+mod vocabulary;
 
 use std::borrow::Cow;
 
@@ -16,13 +17,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use places::Found;
+pub(crate) use places::{Found, in_body, in_urls, mask_urls};
+pub(crate) use vocabulary::{SecretKind, looks_like_password, looks_random};
 
 const MASK: &str = "[secret]";
 /// The mask for where brackets could break something: in a URL, a header or a page's source.
 pub(crate) const REDACTED: &str = "REDACTED";
-/// A shorter value is taken out only where it is known to stand, since it may be any word too.
-pub(crate) const SHORTEST_SECRET: usize = 6;
 
 /// Finds each secret as it was typed, and as tools echo it in code, JSON, YAML, HTML or a URL.
 #[derive(Clone, Default)]
@@ -45,7 +45,7 @@ impl Secrets {
     /// Those of something that a user wrote, such as a URL or a task, and of a command's words.
     pub(crate) fn of(written: &impl Serialize, command: &[String]) -> Result<Self> {
         let mut found = places::in_command(command).concat();
-        each_text(&mut serde_json::to_value(written)?, None, &mut |text, key| {
+        each_text(&mut as_written(written)?, |text, key| {
             found.extend(places::in_urls(text));
             found.extend(key.map(|key| Found::new(key, text)));
         });
@@ -59,24 +59,34 @@ impl Secrets {
 
     /// The text without the secrets, and without the logins and keys of any URL in it.
     pub(crate) fn hide(&self, text: &str) -> String {
-        places::blank_urls(&String::from_utf8_lossy(&self.replace(text.as_bytes(), MASK)))
+        let text = self.replace(text.as_bytes(), MASK);
+        mask_urls(&String::from_utf8_lossy(&text), |_| REDACTED.into())
     }
 
     /// Hides them in every text of a value. Its keys and its numbers stay as they are.
     pub(crate) fn hide_in<T: Serialize + DeserializeOwned>(&self, value: &mut T) -> Result<()> {
         let mut json = serde_json::to_value(&*value)?;
-        each_text(&mut json, None, &mut |text, _| *text = self.hide(text));
+        each_text(&mut json, |text, _| *text = self.hide(text));
         *value = serde_json::from_value(json)?;
         Ok(())
     }
 
-    /// The bytes without the secrets, and otherwise as they are.
-    pub(crate) fn redact_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        self.replace(bytes, REDACTED)
-    }
-
-    fn replace<'a>(&self, bytes: &'a [u8], mask: &str) -> Cow<'a, [u8]> {
+    /// The bytes with `mask` for each secret, and otherwise as they are.
+    pub(crate) fn replace<'a>(&self, bytes: &'a [u8], mask: &str) -> Cow<'a, [u8]> {
         self.0.as_ref().map_or(bytes.into(), |it| it.replace_all(bytes, mask.as_bytes()))
+    }
+}
+
+impl Found {
+    /// What takes its place in traffic. Different values get different stand-ins, the same on any
+    /// machine, so that two signed URLs stay two pages. A password gets nothing to guess it from.
+    pub(crate) fn stand_in(&self) -> String {
+        let value = Vec::from_iter(percent_encoding::percent_decode_str(&self.value));
+        match self.kind() {
+            _ if self.value.starts_with(REDACTED) => self.value.clone(),
+            Some(SecretKind::Password) => REDACTED.into(),
+            _ => format!("{REDACTED}-{}", super::fingerprint(&value)),
+        }
     }
 }
 
@@ -87,8 +97,8 @@ pub(crate) fn redact(text: &str) -> String {
 
 /// Something that a user wrote, such as a task, without its own secrets.
 pub(crate) fn redact_record(written: &impl Serialize) -> Result<Value> {
-    let (secrets, mut value) = (Secrets::of(written, &[])?, serde_json::to_value(written)?);
-    each_text(&mut value, None, &mut |text, key| {
+    let (secrets, mut value) = (Secrets::of(written, &[])?, as_written(written)?);
+    each_text(&mut value, |text, key| {
         *text = if key.is_some() { REDACTED.into() } else { secrets.hide(text) }
     });
     Ok(value)
@@ -107,23 +117,41 @@ pub(crate) fn redact_command(words: &[String]) -> Vec<String> {
     words.iter().zip(places::in_command(words)).map(blank).collect()
 }
 
-/// Visits the texts of a value. One that lies in a secret place comes with its key.
-fn each_text(
+/// What a user wrote, with each number in a secret place as a text: a PIN is a secret too.
+fn as_written(written: &impl Serialize) -> Result<Value> {
+    let mut value = serde_json::to_value(written)?;
+    each_leaf(&mut value, None, &mut |leaf, key| {
+        if key.is_some() && leaf.is_number() {
+            *leaf = leaf.to_string().into();
+        }
+    });
+    Ok(value)
+}
+
+fn each_text(value: &mut Value, mut visit: impl FnMut(&mut String, Option<&str>)) {
+    each_leaf(value, None, &mut |leaf, key| {
+        if let Value::String(text) = leaf {
+            visit(text, key);
+        }
+    });
+}
+
+/// Visits all that is no list and no object. What lies in a secret place comes with its key.
+fn each_leaf(
     value: &mut Value,
     key: Option<&str>,
-    visit: &mut impl FnMut(&mut String, Option<&str>),
+    visit: &mut impl FnMut(&mut Value, Option<&str>),
 ) {
     match value {
-        Value::String(text) => visit(text, key),
-        Value::Array(items) => items.iter_mut().for_each(|item| each_text(item, key, visit)),
+        Value::Array(items) => items.iter_mut().for_each(|item| each_leaf(item, key, visit)),
         Value::Object(fields) => {
             for (name, field) in fields {
                 let is_secret = key.is_some() && !places::is_harmless_header(name)
                     || places::is_secret_field(name, field.as_str().unwrap_or_default());
-                each_text(field, is_secret.then_some(name), visit);
+                each_leaf(field, is_secret.then_some(name), visit);
             }
         }
-        _ => {}
+        leaf => visit(leaf, key),
     }
 }
 
@@ -226,7 +254,7 @@ mod tests {
 
     /// All of a value but its texts.
     fn skeleton(mut value: Value) -> Value {
-        each_text(&mut value, None, &mut |text, _| text.clear());
+        each_text(&mut value, |text, _| text.clear());
         value
     }
 

@@ -1,71 +1,79 @@
-//! The places in which a secret stands: in a URL, in a command, and in a file of the user's.
+//! The places in which a secret stands: in a URL, a header, a posted body, a command, or a file of
+//! the user's.
 
 use std::ops::Range;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use regex::regex;
 
-use super::{REDACTED, SHORTEST_SECRET};
+use super::vocabulary::{SecretKind, is_credential, is_placeholder, is_plain_word};
 
 /// What stood in a secret place, and the name of that place.
 #[derive(Clone)]
-pub(super) struct Found {
-    name: String,
+pub(crate) struct Found {
+    pub name: String,
     pub value: String,
 }
 
 impl Found {
-    pub(super) fn new(name: &str, value: &str) -> Self {
+    pub(crate) fn new(name: &str, value: &str) -> Self {
         Self { name: name.to_owned(), value: value.to_owned() }
     }
 
-    /// The value, and the parts of it that may turn up alone: the token of `Bearer TOKEN`, each
-    /// value in a list of cookies, a login's password. Each comes with its escapes undone too.
-    pub(super) fn worth_seeking(&self) -> Vec<String> {
-        let parts =
-            regex!(r"(?i)([\w.-]+)(?:=|: ?| )(?:bearer |basic )?([^\s;,=:]+=*)(?:$|[\s;,])");
-        let parts = parts.captures_iter(&self.value).map(|part| part.extract().1);
-        // `markdown` in `X-Format: markdown` is on many a page, and so is `status` in `?key=status`.
-        let is_sought = |[name, value]: &[&str; 2]| {
-            let is_sure = is_secret(name, value) && !matches!(*name, "key" | "code" | "session");
-            value.len() >= SHORTEST_SECRET && (is_sure || !is_plain_word(value))
+    pub(crate) fn kind(&self) -> Option<SecretKind> {
+        SecretKind::of(&self.name, &self.value)
+    }
+
+    pub(crate) fn is_credential(&self) -> bool {
+        is_credential(&self.name, &self.value)
+    }
+
+    /// The parts of a header's value that may turn up alone: the token of `Bearer TOKEN`, each value
+    /// in a list such as `Token token=TOKEN, realm=shop`, and the password inside `Basic BASE64`.
+    pub(crate) fn parts(&self) -> Vec<Self> {
+        let Self { name, value } = self;
+        if let Some(encoded) = regex!(r"(?i)^basic\s+(\S+)$").captures(value) {
+            let login = BASE64_STANDARD.decode(&encoded[1]).unwrap_or_default();
+            let login = String::from_utf8_lossy(&login);
+            let password = login.split_once(':').map(|(_, password)| password);
+            return password.into_iter().chain([&encoded[1]]).map(Self::password).collect();
+        }
+        let is_scheme = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphabetic());
+        let rest = value.split_once(' ').filter(|(first, _)| is_scheme(first));
+        let words = rest.map_or(&**value, |(_, rest)| rest).split([' ', ',', ';']);
+        // Base64 ends in `=`, and is no pair.
+        let part = |word: &str| match word.trim_end_matches('=').split_once('=') {
+            Some((name, _)) => Self::new(name, word[name.len() + 1..].trim_matches('"')),
+            None => Self::new(name, word),
         };
-        let sought = parts.chain([[&*self.name, &*self.value]]).filter(is_sought);
-        let spellings =
-            |value| [value, &percent_decode_str(value).decode_utf8_lossy()].map(String::from);
-        sought.flat_map(|[_, value]| spellings(value)).collect()
+        words.filter(|word| !word.is_empty()).map(part).collect()
+    }
+
+    pub(crate) fn password(value: &str) -> Self {
+        Self::new("password", value)
+    }
+
+    /// What to hide in saved results: the value and its parts, each with its escapes undone too. No
+    /// tool reads those, so this takes more than what is surely a credential.
+    pub(super) fn worth_seeking(&self) -> Vec<String> {
+        // As in `Name: VALUE`, and in curl's `-u NAME:PASSWORD`.
+        let inner = regex!(r"(?s)^([\w.@-]+): ?(.+)").captures(&self.value);
+        let inner = inner.map(|found| Self::new(&found[1], &found[2]));
+        let parts = [self].into_iter().chain(&inner).flat_map(Self::parts);
+        // `markdown` in `X-Format: markdown` is on many a page, and so is `status` in `?key=status`.
+        let is_sought = |it: &Self| {
+            it.is_credential() || !is_placeholder(&it.value) && !is_plain_word(&it.value)
+        };
+        let spellings = |Self { value, .. }| {
+            [percent_decode_str(&value).decode_utf8_lossy().into_owned(), value]
+        };
+        parts.chain([self.clone()]).filter(is_sought).flat_map(spellings).collect()
     }
 }
 
-/// Whether a parameter, flag, variable or key of this name holds a secret.
 fn is_secret(name: &str, value: &str) -> bool {
-    // `clientSecret`, `--client-secret` and `client[secret2]` all become `client_secret`.
-    let name = percent_decode_str(name).decode_utf8_lossy();
-    let name = regex!("([a-z0-9])([A-Z])").replace_all(&name, "${1}_$2").to_lowercase();
-    let name = regex!("[^a-z]+").replace_all(&name, "_");
-    let name = name.trim_matches('_');
-    let beyond_doubt = regex!(
-        r"(?x) (?: token | secret | pass(?:word|wd|phrase|code) | signature | authorization
-            | credentials? | sess(?:ion)?_?id | jwt | cookies? | bearer
-            | (?:api|access|auth|secret|private|app|client|license|subscription)_?key
-            | (?:auth|access)_?code
-            | (?:^|_) (?:pass|pwd|sig|auth|session|sid)
-            | ^(?:key|code) ) $"
-    );
-    let start = &value[..value.floor_char_boundary(24)];
-    match name.rsplit('_').take(2).collect::<Vec<_>>()[..] {
-        _ if beyond_doubt.is_match(name) => true,
-        ["key", "sort" | "order" | "group" | "cache" | "partition" | "primary" | "issue"] => false,
-        // `tab_key=status` is none, but `user_key=hunter22` is.
-        ["key", _] => value.len() >= SHORTEST_SECRET && !is_plain_word(value),
-        // Most codes are a country's, a postal one or a product's.
-        ["code", _] => value.len() >= 16 && start.contains(char::is_numeric),
-        _ => false,
-    }
-}
-
-fn is_plain_word(value: &str) -> bool {
-    regex!("^[A-Za-z][a-z/_-]{0,11}$").is_match(value)
+    SecretKind::of(name, value).is_some()
 }
 
 /// Whether all that a user's file has under this key is secret.
@@ -116,22 +124,42 @@ fn parameters(text: &str) -> Vec<(&str, Range<usize>)> {
     found
 }
 
-/// The text without the login and the secret parameters of any URL in it.
-pub(super) fn blank_urls(text: &str) -> String {
+/// The text without the login of any URL in it, and with `mask`'s text for each secret parameter.
+pub(crate) fn mask_urls(text: &str, mask: impl Fn(&Found) -> String) -> String {
     let text = login().replace_all(text, "://");
-    let (mut blanked, mut copied) = (String::new(), 0);
-    for (_, value) in parameters(&text) {
-        blanked.extend([&text[copied..value.start], REDACTED]);
+    let (mut masked, mut copied) = (String::new(), 0);
+    for (name, value) in parameters(&text) {
+        masked += &text[copied..value.start];
         copied = value.end;
+        masked += &mask(&Found::new(name, &text[value]));
     }
-    blanked + &text[copied..]
+    masked + &text[copied..]
 }
 
-pub(super) fn in_urls(text: &str) -> Vec<Found> {
+/// The secret fields of a body: of a form, of JSON, or of a form in several parts.
+pub(crate) fn in_body(body: &str) -> Vec<Found> {
+    let fields = regex!(
+        r#"(?x) (?:^|&) ([\w.%\[\]-]+) = ([^&\s"] [^&\s]*)
+            | "([\w.\[\]-]+)" \s*:\s* ("(?:[^"\\]|\\.)+")
+            | name="([^"]+)" \r\n\r\n ([^\r\n]+)"#
+    );
+    let field = |found: regex::Captures| {
+        let (_, [name, value]) = found.extract();
+        let value = match (found.get(1), found.get(3)) {
+            (Some(_), _) => percent_decode_str(&value.replace('+', " ")).decode_utf8_lossy().into(),
+            (_, Some(_)) => serde_json::from_str(value).unwrap_or_default(),
+            _ => value.to_owned(),
+        };
+        is_secret(name, &value).then(|| Found { name: name.to_owned(), value })
+    };
+    fields.captures_iter(body).filter_map(field).collect()
+}
+
+pub(crate) fn in_urls(text: &str) -> Vec<Found> {
     // A login with no password may be a token.
     let logins = login().captures_iter(text).map(|found| match found[1].split_once(':') {
-        Some((_, password)) => Found::new("password", password),
-        None => Found::new("user", &found[1]),
+        Some((_, password)) => Found::password(password),
+        None => Found::new("login", &found[1]),
     });
     let parameters = parameters(text).into_iter();
     logins.chain(parameters.map(|(name, value)| Found::new(name, &text[value]))).collect()
@@ -156,15 +184,12 @@ fn in_word(word: &str, before: &str) -> Vec<Found> {
     if let Some(secret) = as_value.or_else(assigned).or_else(|| in_value("", word)) {
         return vec![secret];
     }
-    // A body to post, as JSON or as a form.
-    let fields =
-        regex!(r#""([\w.-]+)"\s*:\s*"([^"]+)""#).captures_iter(word).map(|it| it.extract().1);
-    let fields = fields.filter(|[name, value]| is_secret(name, value));
-    let fields = fields.map(|[name, value]| Found::new(name, value));
     match shlex::split(word) {
         // A script, as after `sh -c`.
         Some(inner) if inner.len() > 1 && !word.starts_with('{') => in_command(&inner).concat(),
-        _ => fields.chain(in_urls(word)).collect(),
+        // A form is masked as it is spelt, so its fields are read as a URL's are.
+        _ if word.starts_with(['{', '[']) => [in_body(word), in_urls(word)].concat(),
+        _ => in_urls(word),
     }
 }
 

@@ -1,0 +1,153 @@
+//! A tool gets the bytes that the site sent, and no file gets the user's secrets.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Path, RawQuery};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{AppendHeaders, Html};
+use axum::routing::get;
+use rand::distr::{Alphanumeric, SampleString};
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use serde_json::json;
+
+use crate::support::archives::{html, unzipped};
+use crate::support::{Home, Web};
+
+const OPEN: &str = "raw_fetch_open";
+const SECRET_NAMES: [&str; 12] = [
+    "token",
+    "sig",
+    "secret",
+    "X-Amz-Security-Token",
+    "X-Amz-Signature",
+    "api_key",
+    "password",
+    "access_token",
+    "sessionId",
+    "auth",
+    "key",
+    "client_secret",
+];
+
+fn key(random: &mut ChaCha8Rng) -> String {
+    let length = random.random_range(12..40);
+    format!("k7{}", Alphanumeric.sample_string(random, length))
+}
+
+#[test]
+fn with_no_login_a_recorded_page_equals_the_page_that_was_served() {
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let names =
+        [&SECRET_NAMES[..], &["session_cart_total", "featured", "csrftoken", "_ga"]].concat();
+    let cookies = Arc::new(Vec::from_iter((0..60).map(|_| {
+        let values =
+            ["1299.00", "SKU-2026-000111", "undefined", &key(&mut random), &key(&mut random)];
+        (*names.choose(&mut random).unwrap(), values.choose(&mut random).unwrap().to_string())
+    })));
+    // Each page sets a cookie, and repeats all that the site has set so far, in links too.
+    let page = |cookies: &[(&str, String)]| {
+        let link =
+            |(name, value): &(&str, String)| format!("<a href='/x?{name}={value}'>{value}</a>");
+        html(&String::from_iter(cookies.iter().map(link)))
+    };
+    let served = cookies.clone();
+    let site = Web::of(Router::new().route(
+        "/{n}",
+        get(async move |Path(n): Path<usize>| {
+            let (name, value) = &served[n];
+            ([("set-cookie", format!("{name}={value}; HttpOnly"))], Html(page(&served[..=n])))
+        }),
+    ));
+    let home = Home::bare();
+    for flag in ["--record", "--replay"] {
+        let mut mcp =
+            home.serve(&format!("--method raw-fetch {flag} site.warc.gz {}", site.allowed()));
+        for n in 0..cookies.len() {
+            assert_eq!(mcp.open(OPEN, &site.url(&format!("/{n}"))).text, page(&cookies[..=n]));
+        }
+    }
+    assert_eq!(site.requests().len(), cookies.len());
+}
+
+#[test]
+fn nothing_that_the_terminal_masks_is_in_any_file_and_such_urls_replay_apart() {
+    let mut random = ChaCha8Rng::seed_from_u64(2);
+    // The page repeats its address, and tells which it is by a figure.
+    let figure =
+        |text: &str| text.bytes().fold(7_u32, |sum, byte| (sum * 31 + u32::from(byte)) % 999_983);
+    let site = Web::of(Router::new().fallback(async move |uri: axum::http::Uri| {
+        Html(html(&format!(
+            "Invoice {} is at <a href='{uri}'>this address</a>.",
+            figure(&uri.to_string())
+        )))
+    }));
+    let places =
+        SECRET_NAMES.iter().filter(|name| **name != "password").map(|name| format!("/doc?{name}="));
+    let places = places.chain(["/doc;jsessionid=".into(), "/doc?next=/in?token=".into()]);
+    let mut targets = Vec::from_iter(
+        places.flat_map(|place| [(); 2].map(|()| (place.clone(), key(&mut random)))),
+    );
+    targets.push(("/in?password=".into(), key(&mut random)));
+    let task = |(place, secret): &(String, String)| {
+        let path = format!("{place}{secret}");
+        let fact = format!("Invoice {}", figure(&path));
+        json!({"id": fact, "url": site.url(&path), "goal": "?", "expect": fact})
+    };
+    let home = Home::bare();
+    home.write("tasks.json", json!(Vec::from_iter(targets.iter().map(task))).to_string());
+    let mut shown = String::new();
+    for (command, flag) in [("pages", "--record"), ("pages", "--replay"), ("run", "--replay")] {
+        let flags = format!("--tasks tasks.json --method raw-fetch --details {flag} site.warc.gz");
+        shown += &home.succeed(&format!("{command} {flags} --out out/{command}{flag}"));
+    }
+    let rows = home.lines("out/run--replay/trials.jsonl");
+    assert!(
+        rows.len() == targets.len() && rows.iter().all(|row| row["outcome"] == "correct"),
+        "{rows:#?}"
+    );
+    shown += &unzipped(&home, "site.warc.gz");
+    for (place, secret) in &targets {
+        assert!(!shown.contains(secret), "{place}");
+        home.assert_no_file_holds("out", secret);
+    }
+    let mut mcp =
+        home.serve(&format!("--method raw-fetch --replay site.warc.gz {}", site.allowed()));
+    mcp.open(OPEN, &site.url("/doc?token=another-one-123")).assert("error", "not in the recording");
+}
+
+#[test]
+fn a_login_hides_its_credentials_and_leaves_settings_and_placeholders_alone() {
+    const SESSION: &str = "9f8e7d6c5b4a3210";
+    const PLAIN: &str =
+        "<a href=/acme-2024-prod/acmecorp>SKU-2026-000111</a> costs $1299.00, or undefined.";
+    let set =
+        ["session_cart_total=1299.00", "featured=SKU-2026-000111"].map(|it| ("set-cookie", it));
+    let page = html(&format!("{PLAIN} <a href=/out?sid={SESSION}>Leave</a>"));
+    let leave = async |RawQuery(query): RawQuery, headers: HeaderMap| {
+        let is_right = query.unwrap().ends_with(SESSION) && headers["x-tenant"] == "acmecorp";
+        (if is_right { StatusCode::OK } else { StatusCode::FORBIDDEN }, Html(html("Goodbye.")))
+    };
+    let site = Web::of(
+        Router::new().route("/", get((AppendHeaders(set), Html(page)))).route("/out", get(leave)),
+    );
+    let home = Home::bare();
+    let cookie = |(name, value)| format!("127.0.0.1\tFALSE\t/\tFALSE\t0\t{name}\t{value}\n");
+    home.write(
+        "cookies.txt",
+        [("sid", SESSION), ("last_workspace", "acme-2024-prod")].map(cookie).concat(),
+    );
+    let headers = "--header '127.0.0.1=X-Tenant: acmecorp' --header '127.0.0.1=Authorization: Bearer undefined'";
+    for flags in [
+        format!("--cookies cookies.txt {headers} --record site.warc.gz"),
+        "--replay site.warc.gz".into(),
+    ] {
+        let mut mcp = home.serve(&format!("--method raw-fetch {} {flags}", site.allowed()));
+        let text = mcp.open(OPEN, &site.url("/")).assert("ok", PLAIN).text.clone();
+        let link = regex::regex!(r"/out\?sid=REDACTED-\w+").find(&text).unwrap().as_str();
+        mcp.open(OPEN, &site.url(link)).assert("ok", "Goodbye.");
+    }
+    assert!(!unzipped(&home, "site.warc.gz").contains(SESSION));
+}
