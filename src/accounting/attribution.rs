@@ -48,7 +48,8 @@ impl Timeline {
         }
         let TimelineBuilder { mut turns, unlisted, .. } = builder;
         turns.extend(unlisted.rest(session, turns.iter().filter_map(|turn| turn.at).max()));
-        Self { turns, text: additions.map(|added| added.size).sum::<Size>().text }
+        let text = additions.map(|added| added.size).sum::<Size>().text;
+        Self { turns, text, restores_user_text: session.restores_user_text }
     }
 }
 
@@ -178,7 +179,7 @@ impl<'a> TimelineBuilder<'a> {
         turn.joined = thread.prompt.list();
         turn.tokenizer = sizes.tokenizer_of(&turn.model);
         turn.lifetime = thread.lifetime;
-        thread.lifetime = Lifetime::of(turn.charge).unwrap_or(thread.lifetime);
+        thread.lifetime = Lifetime::of(&turn).unwrap_or(thread.lifetime);
         if let Some(last) = thread.last.map(|last| &self.turns[last.turn]) {
             turn.pause = turn.at.zip(last.at).map(|(a, b)| a.duration_since(b)).unwrap_or_default();
             let begins_anew = last.inherited && self.session.is_subagent;

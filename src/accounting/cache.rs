@@ -16,12 +16,14 @@ use crate::tokens::{Charge, Tokenizer, Usage};
 /// A cache holds whole blocks, and OpenAI's lags a little. A smaller loss than this is no miss.
 const SMALLEST_MISS: u64 = 1024;
 
-/// How long an unused entry lasts. OpenAI promises no more than the shorter one.
+/// How long an unused entry lasts. For its older models, OpenAI promises no more than the shortest.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
 pub(crate) enum Lifetime {
     #[default]
     #[display("5m")]
     FiveMinutes,
+    #[display("30m")]
+    HalfHour,
     #[display("1h")]
     Hour,
 }
@@ -42,8 +44,11 @@ pub(crate) struct NextTurn {
 }
 
 impl Lifetime {
-    /// That of most of a request's writes, if it made any.
-    pub(super) fn of(charge: Charge) -> Option<Self> {
+    /// That of a request's model, or else of most of its writes, if it made any.
+    pub(super) fn of(&Turn { ref model, charge, .. }: &Turn) -> Option<Self> {
+        if regex::regex!(r"(?i)\bgpt-(5\.([6-9]|\d\d)|[6-9]|daybreak)").is_match(model) {
+            return Some(Self::HalfHour);
+        }
         let is_long = charge.cache_write_1h * 2 > charge.usage.cache_write;
         (charge.usage.cache_write > 0).then_some(if is_long {
             Self::Hour
@@ -53,7 +58,12 @@ impl Lifetime {
     }
 
     pub(super) fn outlasts(self, pause: SignedDuration) -> bool {
-        pause <= SignedDuration::from_mins(if self == Self::Hour { 60 } else { 5 })
+        pause
+            <= SignedDuration::from_mins(match self {
+                Self::FiveMinutes => 5,
+                Self::HalfHour => 30,
+                Self::Hour => 60,
+            })
     }
 
     /// The same request, with all its writes made for this long.

@@ -100,6 +100,6 @@ impl Timeline {
                 ..turn.clone()
             }
         };
-        Self { turns: self.turns.iter().map(narrow).collect(), text: self.text }
+        Self { turns: self.turns.iter().map(narrow).collect(), ..*self }
     }
 }

@@ -21,6 +21,9 @@ pub(crate) struct Timeline {
     /// The size of the conversation's text in each tokenizer.
     #[serde(skip)]
     pub(super) text: TextSize,
+    /// See [`crate::sessions::Session::restores_user_text`].
+    #[serde(skip)]
+    pub(super) restores_user_text: bool,
 }
 
 /// A request. Its prompt is what has joined its thread since the last reset, in order, and those

@@ -1,6 +1,7 @@
 //! Our end of the server's gate. An agent sends its next request as soon as it has its tool
 //! results, so holding those back is the one way to stop it before that request leaves.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 use std::time::Duration;
@@ -11,7 +12,8 @@ use futures::stream::FuturesUnordered;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::Instant;
 
-use crate::sessions::Session;
+use super::bill::our_tool;
+use crate::sessions::{Session, given_id};
 use crate::sys::{LocalListener, LocalStream, listen_local};
 
 /// How long a reply waits for its response to be billed. A response that broke off never is, and
@@ -22,6 +24,8 @@ pub(super) struct Gate {
     listener: LocalListener,
     arriving: FuturesUnordered<BoxFuture<'static, io::Result<HeldReply>>>,
     held: Vec<HeldReply>,
+    /// How many replies have been let go for each call id, which a gateway may use again.
+    released: HashMap<String, usize>,
 }
 
 /// A reply that the server holds for as long as this lives.
@@ -34,7 +38,12 @@ struct HeldReply {
 impl Gate {
     pub(super) fn open(socket: &Path) -> io::Result<Self> {
         let listener = listen_local(socket)?;
-        Ok(Self { listener, arriving: FuturesUnordered::new(), held: Vec::new() })
+        Ok(Self {
+            listener,
+            arriving: FuturesUnordered::new(),
+            held: Vec::new(),
+            released: HashMap::new(),
+        })
     }
 
     /// Returns when one more reply is held. Cancel-safe.
@@ -59,8 +68,13 @@ impl Gate {
     /// Lets go of each reply whose response has been billed.
     pub(super) fn release_billed(&mut self, session: &Session) {
         self.held.retain(|reply| {
-            let mut calls = session.completed().flat_map(|request| &request.calls);
-            !calls.any(|call| call.id == reply.call) && reply.since.elapsed() < LONGEST_WAIT
+            let calls = session.completed().flat_map(|request| &request.calls);
+            let billed = calls
+                .filter(|call| given_id(&call.id) == reply.call && our_tool(&call.name).is_some());
+            let released = self.released.entry(reply.call.clone()).or_default();
+            let stays = billed.count() <= *released && reply.since.elapsed() < LONGEST_WAIT;
+            *released += usize::from(!stays);
+            stays
         });
     }
 }

@@ -1,25 +1,29 @@
 //! `usage`: what the sessions on this machine cost, and what could be saved.
 
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 use serde::Deserialize;
+use strum::VariantArray;
 
 use super::{Exit, choice, note, prices, print, show, unless_broken_pipe};
 use crate::accounting::{Change, Prices};
+use crate::attach::{ClientKind, SettingsFile};
+use crate::files::Output;
 use crate::meter::ledger;
 use crate::report::usage::{GROUPINGS, Report};
 use crate::report::{self, terminal};
 use crate::server::session_usage::Caller;
 use crate::sessions::claude::Status;
 use crate::sessions::{Arguments, FORMATS, default_folders, usual_folders};
-use crate::text::plural;
+use crate::text::{Named, inert, plural};
 use crate::usage::summary::Summary;
 use crate::usage::{By, Period, Query, Watcher};
 
@@ -53,11 +57,11 @@ pub(super) struct Args {
     /// Only the results of this tool or MCP server
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     tool: Vec<String>,
-    /// Only requests since this date (local time), or in the last 12h, 7d, 2w and so on; also
+    /// Only requests since this date or this YYYY-MM-DDTHH:MM (local time), or in the last 12h, 7d, 2w and so on; also
     /// compares with the previous period
     #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = since)]
     since: Option<Timestamp>,
-    /// Only requests up to and including this date (local time), or older than an age such as 7d
+    /// Only requests up to and including this date, or before this YYYY-MM-DDTHH:MM (local time), or older than an age such as 7d
     #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = until)]
     until: Option<Timestamp>,
     /// Break the cost down by this field
@@ -108,11 +112,14 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Result<Exit> {
     if args.status_line {
-        // An error here would be shown on every keystroke, or not at all.
-        let line = status_line().inspect_err(|error| tracing::debug!("{error:#}"));
-        let _ = print(&format!("{}\n", line.as_deref().unwrap_or("no figures yet")));
+        // Claude Code shows nothing of a command that fails, so an error is the line.
+        let line = status_line().unwrap_or_else(|error| {
+            format!("agent-bench: {}", inert(&format!("{error:#}").split_whitespace().join(" ")))
+        });
+        let _ = print(&format!("{line}\n"));
         return Ok(Exit::Done);
     }
+    args.html.iter().try_for_each(|file| Output::HtmlReport.ensure_may_write(file))?;
     let prices = prices()?;
     let query = args.query(&prices)?;
     if args.watch {
@@ -163,8 +170,12 @@ impl Args {
         let groupings = (GROUPINGS.into_iter().filter(|_| is_report))
             .chain([self.by, self.urls.then_some(By::Page)].into_iter().flatten())
             .chain(self.html.is_some().then_some(By::Day));
+        let formats =
+            FORMATS.iter().filter(|it| self.agent.as_ref().is_none_or(|a| a == it.agent()));
         Ok(Query {
             paths,
+            retention: formats.filter_map(|it| Some((it.agent(), it.retention()?))).collect(),
+            configured_servers: configured_servers(),
             ledgers: default_ledger.into_iter().chain(self.ledger.clone()).collect(),
             session: self.session.clone(),
             latest: self.latest,
@@ -238,13 +249,26 @@ impl Args {
     }
 }
 
+/// Advice is given all the same for a client whose settings cannot be read.
+fn configured_servers() -> BTreeMap<&'static str, Vec<String>> {
+    let of = |client: &ClientKind| {
+        let paths = client.settings().into_iter().chain(client.project_settings());
+        let files =
+            paths.filter(|path| path.exists()).flat_map(|it| SettingsFile::open(*client, it));
+        let names = files.map(|file| file.server_names()).reduce(|a, b| [a, b].concat())?;
+        Some((client.name(), names))
+    };
+    ClientKind::VARIANTS.iter().filter_map(of).collect()
+}
+
 fn print_pages(summary: &Summary) -> Result<()> {
     let (list, hidden) = report::usage::page_list(summary);
     if list.is_empty() {
         note("These sessions fetched no page.");
     } else if hidden > 0 {
         note(&format!(
-            "Commented out {} whose URL may hold a secret. --full-arguments lists them all.",
+            "Commented out {}: those on a private host, where a request may change something, and \
+             those whose URL may hold a secret (--full-arguments shows these whole).",
             plural(hidden, "page")
         ));
     }
@@ -257,18 +281,34 @@ fn project(given: &str) -> String {
 }
 
 fn since(text: &str) -> Result<Timestamp> {
-    text.parse::<Date>().map_or_else(|_| ago(text), midnight)
+    whole_day(text).map_or_else(|| moment(text), midnight)
 }
 
 /// The first moment that is not counted.
 fn until(text: &str) -> Result<Timestamp> {
-    text.parse::<Date>().map_or_else(|_| ago(text), |day| midnight(day.tomorrow()?))
+    whole_day(text).map_or_else(|| moment(text), |day| midnight(day.tomorrow()?))
 }
 
-fn ago(text: &str) -> Result<Timestamp> {
-    ensure!(!text.ends_with(['m', 'M']), "write `mo` for months, or `min` for minutes");
+/// The parser of dates also takes one with a time, and drops that.
+fn whole_day(text: &str) -> Option<Date> {
+    text.parse().ok().filter(|_| !text.contains(['T', 't', ' ']))
+}
+
+/// A date with a time, which is local unless it has an offset, or else an age.
+fn moment(text: &str) -> Result<Timestamp> {
+    if let Ok(at) = text.parse().or_else(|_| text.parse().map(|at: ZonedDateTime| at.timestamp())) {
+        return Ok(at);
+    }
+    if let Ok(local) = text.parse::<DateTime>() {
+        return Ok(local.to_zoned_datetime(TimeZone::system())?.timestamp());
+    }
+    let is_ambiguous = regex::regex!(r"\d ?[mM]$").is_match(text);
+    ensure!(!is_ambiguous, "write `mo` for months, or `min` for minutes");
+    // `13:53` would be read as so many hours and minutes ago.
     let span =
-        text.parse::<Span>().context("expected a date such as 2026-12-01, or a time such as 7d")?;
+        text.parse::<Span>().ok().filter(|_| !text.contains(':')).context(
+            "expected a date such as 2026-12-01 or 2026-12-01T13:53, or an age such as 7d",
+        )?;
     Ok(ZonedDateTime::now().checked_sub(span.abs())?.timestamp())
 }
 
@@ -277,8 +317,11 @@ fn midnight(day: Date) -> Result<Timestamp> {
 }
 
 fn status_line() -> Result<String> {
-    let status = Status::deserialize(&mut serde_json::Deserializer::from_reader(std::io::stdin()))?;
-    ensure!(status.transcript_path.is_file(), "the session has no transcript yet");
+    let status = Status::deserialize(&mut serde_json::Deserializer::from_reader(std::io::stdin()));
+    let status = status.inspect_err(|error| tracing::debug!("{error}")).ok();
+    let Some(status) = status.filter(|it| it.transcript_path.is_file()) else {
+        return Ok("no figures yet".into());
+    };
     let quotas = status.quotas();
     let query = Query { paths: vec![status.transcript_path], trials: true, ..Query::default() };
     Ok(report::usage::status_line(&query.summary(&prices()?)?, &quotas, Timestamp::now()))
@@ -287,6 +330,13 @@ fn status_line() -> Result<String> {
 /// The figures so far of the running session that made a call, in a few lines for its model.
 pub(super) fn running_figures(caller: &Caller) -> Result<String> {
     let paths = crate::usage::running::files(&caller.call, caller.thread.as_deref())?;
-    let query = Query { paths, trials: true, top: 3, findings: 1, ..Query::default() };
+    let query = Query {
+        paths,
+        trials: true,
+        top: 3,
+        findings: 1,
+        configured_servers: configured_servers(),
+        ..Query::default()
+    };
     Ok(report::usage::brief(&query.summary(&prices()?)?))
 }

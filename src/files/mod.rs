@@ -1,5 +1,6 @@
 //! Where our files live, and reading the user's.
 
+mod output;
 mod stored;
 
 use std::fs::File;
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+pub(crate) use output::Output;
 pub(crate) use stored::{Version, each_line, parse_row, parse_stored, read_lines};
 
 /// The folder of the default ledger and of the user's settings. It does not follow `XDG_*`, which

@@ -166,7 +166,9 @@ pub(crate) fn default_path() -> Result<PathBuf> {
 /// Opens the given ledger, or the default one, for appending.
 pub(crate) fn open(path: Option<&Path>) -> Result<Appender> {
     match path {
-        Some(path) => Appender::open(path),
+        Some(path) => {
+            files::Output::Ledger.ensure_may_write(path).and_then(|()| Appender::open(path))
+        }
         None => Appender::open(&default_path()?),
     }
 }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::files::{self, read_text};
+use crate::files::{self, Output, read_text};
 use crate::sys::Appender;
 use crate::text::Named;
 
@@ -84,8 +84,14 @@ impl Folder {
         &self.0
     }
 
-    /// Creates the folder if need be, and keeps other runs out of it.
+    /// Creates the folder if need be, and keeps other runs out of it. Fails for a folder in which
+    /// a file of the user's has a name that we need.
     pub(crate) fn claim(&self) -> Result<Claim> {
+        if !self.manifest_path().exists() {
+            Output::HtmlReport.ensure_may_write(&self.0.join("report.html"))?;
+            Output::MarkdownReport.ensure_may_write(&self.0.join("report.md"))?;
+            Output::Ledger.ensure_may_write(&self.ledger()?)?;
+        }
         let handle = std::fs::create_dir_all(&self.0).and_then(|()| File::open(&self.0));
         let handle = handle.with_context(|| format!("cannot create {}", self.0.display()))?;
         match handle.try_lock() {

@@ -16,6 +16,9 @@ pub(crate) struct ToolCall {
     /// In Codex's code mode, the call whose script made this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<String>,
+    /// In Codex's code mode, it runs a script or waits for one.
+    #[serde(skip)]
+    pub runs_script: bool,
     #[serde(skip)]
     pub subject: Subject,
     /// About how many tokens the model wrote to make it.
@@ -43,6 +46,22 @@ impl ToolCall {
         let (argument, subject) = input.map(|input| show.read(&name, input)).unwrap_or_default();
         Self { id, name, argument, subject, ..Self::default() }
     }
+
+    pub(crate) fn is_printed_by_script(&self) -> bool {
+        self.runs_script || self.script.is_some()
+    }
+}
+
+/// Our id for a call whose own had been used so many times before. Some gateways number the calls
+/// of every response afresh, and within a session each call needs an id to itself.
+pub(super) fn numbered_id(given: String, reuses: u32) -> String {
+    if reuses == 0 { given } else { format!("{given}#{}", reuses + 1) }
+}
+
+/// The id that the model gave a call, which is the one in a ledger.
+pub(crate) fn given_id(ours: &str) -> &str {
+    let numbered = ours.rsplit_once('#').filter(|(_, number)| number.parse::<u32>().is_ok());
+    numbered.map_or(ours, |(given, _)| given)
 }
 
 /// The MCP server of a tool, if it has one.

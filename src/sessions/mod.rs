@@ -29,8 +29,8 @@ use crate::text::Named;
 use crate::tokens::Charge;
 
 pub(crate) use argument::{Arguments, MORE, Subject, harmless_url};
-pub(crate) use call::{OwnRequest, ToolCall, server_of};
-pub(crate) use follower::Follower;
+pub(crate) use call::{OwnRequest, ToolCall, given_id, server_of};
+pub(crate) use follower::{FileChange, Follower};
 pub(crate) use lines::each_line;
 pub(crate) use size::{Basis, Size, TOKENIZERS, TextSize};
 pub(crate) use store::{FORMATS, SessionFiles, Store, default_folders, usual_folders};
@@ -56,8 +56,10 @@ pub(crate) struct Session {
     pub is_subagent: bool,
     /// What a session and its forks have in common.
     pub lineage: Option<u64>,
-    /// Known to be nobody's fork or subagent, so none of its requests is another session's.
-    pub is_root: bool,
+    /// Where each file is one thread of a family: this thread, then those that it descends from.
+    pub threads: Vec<String>,
+    /// A compaction puts the user's messages back, in place of the last response and its results.
+    pub restores_user_text: bool,
     /// Read from a program's output, which repeats its transcript with less in it.
     pub is_stream: bool,
     /// The session goes on from a history that could not be found.
@@ -167,6 +169,12 @@ pub(crate) struct Request {
     /// Its response is the summary for a compaction.
     #[serde(skip)]
     pub summarizes: bool,
+    /// It was made at a low reasoning effort, or a lower one.
+    #[serde(skip)]
+    pub low_effort: bool,
+    /// A request with the same id and counts is another one, unless it is in [`Session::threads`].
+    #[serde(skip)]
+    pub has_lookalikes: bool,
     /// Whether the provider's final usage was seen. Until then `charge` is partial.
     pub complete: bool,
     /// Made and paid for in the session that this one was forked from.
@@ -330,6 +338,11 @@ impl Addition {
 /// The value of a field that is wanted from one row in thousands, and so is not parsed in each.
 fn string(json: Option<&serde_json::value::RawValue>) -> Option<String> {
     serde_json::from_str(json?.get()).ok()
+}
+
+/// Whether a reasoning effort leaves nothing to save by asking for `low`.
+fn is_low(effort: &str) -> bool {
+    ["none", "minimal", "low"].contains(&effort)
 }
 
 /// A count that no session could reach makes its row unreadable, and cannot overflow a sum.

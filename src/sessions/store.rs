@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 use walkdir::{Metadata, WalkDir};
 
@@ -22,6 +22,11 @@ pub(crate) trait SessionFormat: Sync {
 
     /// Where it keeps them.
     fn folders(&self) -> Result<Vec<PathBuf>>;
+
+    /// How long it keeps a session, if it deletes old ones.
+    fn retention(&self) -> Option<SignedDuration> {
+        None
+    }
 
     fn recognises(&self, file: &Path) -> bool;
 

@@ -21,9 +21,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
+use itertools::Itertools;
 use minijinja::{Value, context};
 
 use page::SitePage;
@@ -46,6 +47,8 @@ const SECTIONS: [Section; 7] = [
     wall::SECTION,
 ];
 
+/// By this an export's index is known.
+const TITLE: &str = "<title>agent-bench practice site</title>";
 const INDEX: &str = "index.html";
 
 /// Takes one section's pages and facts, and files them under its folder's name.
@@ -110,9 +113,17 @@ impl Site {
             .fold(router, |router, interface| router.merge(shop.router(interface)))
     }
 
-    /// Writes every page below `dir`, for any static host.
+    /// Writes every page below `dir`, for any static host. It replaces only an earlier export.
     pub(crate) fn export(&self, dir: &Path) -> Result<()> {
-        for (path, page) in &self.content.pages {
+        let index = std::fs::read_to_string(dir.join(INDEX)).unwrap_or_default();
+        let mut files = self.content.pages.keys().map(|path| dir.join(path));
+        if !index.contains(TITLE)
+            && let Some(file) = files.find(|file| file.exists())
+        {
+            bail!("{} is not part of an earlier export; choose another folder", file.display());
+        }
+        // The index goes first, so that an export that was cut short is known as one.
+        for (path, page) in self.content.pages.iter().sorted_by_key(|(path, _)| *path != INDEX) {
             let html = page.render(self.seed, path)?;
             let file = dir.join(path);
             std::fs::create_dir_all(file.parent().unwrap_or(dir))

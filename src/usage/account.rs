@@ -15,11 +15,14 @@ use crate::tokens::Charge;
 
 pub(super) struct Account<'a> {
     pub row: SessionRow,
+    pub timeline: &'a Timeline,
     pub statement: Statement<'a>,
     /// What the counted requests cost in all, where the statement is only of some tools.
     pub whole: Amount,
     pub results: Vec<CallResult<'a>>,
     pub output: BTreeMap<Written<'a>, OutputCost>,
+    /// The share of its thinking that was done at more than a low effort.
+    pub effortful_share: f64,
     /// What each tool's definition cost.
     pub definitions: BTreeMap<&'a str, Amount>,
     pub misses: Vec<MissRow>,
@@ -71,7 +74,9 @@ impl<'a> Account<'a> {
             results: results(timeline, &statement),
             misses: misses(&row.id, &statement, prices),
             effects: effects.collect(),
+            effortful_share: effortful_share(found.session, period),
             row,
+            timeline,
             statement,
             output,
             definitions,
@@ -111,6 +116,18 @@ fn row(
         next_turn: timeline.next_turn(prices).filter(|_| !session.is_subagent && !is_compacted),
         quotas: session.quotas.clone(),
     }
+}
+
+fn effortful_share(session: &Session, period: Period) -> f64 {
+    let (mut effortful, mut all) = (0, 0);
+    for request in session.completed().filter(|request| period.covers(request.at)) {
+        // Claude's count of it is not always given, but its stored size is.
+        let thinking =
+            if request.reasoning > 0 { request.reasoning } else { request.reasoning_bytes / 4 };
+        effortful += if request.low_effort { 0 } else { thinking };
+        all += thinking;
+    }
+    if all == 0 { 1.0 } else { effortful as f64 / all as f64 }
 }
 
 fn results<'a>(timeline: &'a Timeline, statement: &Statement<'a>) -> Vec<CallResult<'a>> {

@@ -28,9 +28,12 @@ impl Deduplicator {
             let key = (request.id.as_ref())
                 .map(|id| self.hasher.hash_one((id, request.charge.prompt(), at)));
             request.inherited = key.is_some_and(|key| {
-                let new = self.requests.insert(key);
-                let new_here = self.requests.insert(self.hasher.hash_one((key, &session.id)));
-                !(if session.is_root { new_here } else { new })
+                let in_thread = |thread| self.hasher.hash_one((key, thread));
+                let mut holders = session.threads.iter().map(in_thread);
+                let is_in_line = holders.any(|holder| self.requests.contains(&holder));
+                self.requests.extend(session.threads.first().map(in_thread));
+                let is_anywhere = !self.requests.insert(key);
+                if request.has_lookalikes { is_in_line } else { is_anywhere }
             });
             descends |= request.inherited;
         }

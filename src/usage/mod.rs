@@ -10,6 +10,7 @@ mod findings;
 mod groups;
 mod ledgers;
 mod query;
+mod retention;
 pub(crate) mod running;
 pub(crate) mod summary;
 mod tally;
@@ -25,6 +26,7 @@ use crate::accounting::{Prices, Timeline};
 use crate::sessions::{Session, SessionFiles, Store};
 use account::Account;
 use deduplicator::Deduplicator;
+use retention::Survivors;
 use summary::{Previous, Summary};
 use tally::Tally;
 
@@ -50,6 +52,7 @@ struct Counter<'a> {
     query: &'a Query,
     prices: &'a Prices,
     deduplicator: Deduplicator,
+    survivors: Survivors,
     tally: Tally<'a>,
     previous: Option<(Period, Tally<'a>)>,
 }
@@ -112,6 +115,7 @@ impl<'a> Counter<'a> {
             query,
             prices,
             deduplicator: Deduplicator::default(),
+            survivors: Survivors::default(),
             tally: Tally::new(query),
             previous,
         }
@@ -130,6 +134,11 @@ impl<'a> Counter<'a> {
         let mut found = Vec::from_iter(sessions.map(found));
         found.chunk_by_mut(|a, b| a.source.began == b.source.began).for_each(parents_first);
         found.iter_mut().for_each(|found| self.deduplicator.admit(found.session));
+        for found in &found {
+            if let Some(keeps) = self.query.retention.get(found.source.format.agent()) {
+                self.survivors.add(found, *keeps);
+            }
+        }
         found.retain(|found| self.keeps(found));
 
         let mut timelines: Vec<_> = found.par_iter().map(|it| Timeline::of(it.session)).collect();
@@ -174,7 +183,10 @@ impl<'a> Counter<'a> {
     fn finish(self) -> Result<Summary> {
         let mut summary = self.tally.finish()?;
         if let Some((period, tally)) = self.previous {
-            summary.previous = Some(Box::new(Previous::of(period, &tally.without_ledgers())));
+            let previous = Previous::of(period, &tally.without_ledgers());
+            let deleted_before = self.survivors.deleted_before(period);
+            let incomplete = deleted_before.is_some();
+            summary.previous = Some(Box::new(Previous { incomplete, deleted_before, ..previous }));
         }
         Ok(summary)
     }

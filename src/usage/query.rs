@@ -1,8 +1,9 @@
 //! What is asked of the sessions: which to count, and what to work out.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::By;
 use crate::accounting::{Change, Turn};
@@ -26,6 +27,10 @@ pub(crate) struct Query {
     pub period: Period,
     /// A period to set beside that one.
     pub previous: Option<Period>,
+    /// For each agent that deletes old sessions, how long it keeps them.
+    pub retention: BTreeMap<&'static str, SignedDuration>,
+    /// For each agent that has settings on this machine, the MCP servers in them.
+    pub configured_servers: BTreeMap<&'static str, Vec<String>>,
     pub trials: bool,
     /// How many single calls to list.
     pub top: usize,

@@ -83,6 +83,10 @@ pub(crate) struct WhatIfRow {
     /// How many requests it would change, and how many compactions it would add.
     pub requests: u64,
     pub compactions: u64,
+    /// Requests that stay as they were, since the new model could not hold their prompts.
+    pub requests_too_long: u64,
+    /// Requests that stay as they were, since their price before or after is not known.
+    pub requests_unpriced: u64,
 }
 
 /// The figures by which two periods are compared.
@@ -96,6 +100,9 @@ pub(crate) struct Previous {
     pub requests: u64,
     pub parts: Vec<PartRow>,
     pub cache_miss_usd: f64,
+    /// A client has deleted its sessions from before a time within the period, or after it.
+    pub incomplete: bool,
+    pub deleted_before: Option<Timestamp>,
 }
 
 #[derive(Debug, Serialize)]
@@ -256,6 +263,15 @@ impl Previous {
         let Summary { total, amount, requests, .. } = *summary;
         let extra = summary.cache_misses.iter().filter_map(|miss| miss.extra_usd);
         let cache_miss_usd = extra.fold(0.0, |sum, usd| sum + usd);
-        Self { period, total, amount, requests, parts: summary.parts(), cache_miss_usd }
+        Self {
+            period,
+            total,
+            amount,
+            requests,
+            parts: summary.parts(),
+            cache_miss_usd,
+            incomplete: false,
+            deleted_before: None,
+        }
     }
 }

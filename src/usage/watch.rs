@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::summary::Summary;
 use super::{Counter, Query, id_of, newest_first};
 use crate::accounting::Prices;
-use crate::sessions::{Follower, SessionFiles, Store};
+use crate::sessions::{FileChange, Follower, SessionFiles, Store};
 
 /// Follows the session that was written last.
 pub(crate) struct Watcher {
@@ -30,9 +30,14 @@ impl Watcher {
         self.follow_changed_files()?;
         let mut has_grown = false;
         for follower in &mut self.followed {
-            // A file that has gone, as when Codex archives a thread, keeps its last figures.
-            let grew = follower.read_on().unwrap_or(false);
-            if grew && let Some(id) = shown_id(&self.query, follower) {
+            let change = follower.read_on();
+            if change == FileChange::Replaced {
+                *self = Self::new(self.query.clone());
+                return self.look(prices);
+            }
+            if change == FileChange::Grown
+                && let Some(id) = shown_id(&self.query, follower)
+            {
                 (self.current, has_grown) = (Some(id), true);
             }
         }

@@ -15,6 +15,7 @@ mod logins;
 mod masking;
 mod mistakes;
 mod modelled;
+mod outputs;
 mod packages;
 mod pages;
 mod reader;

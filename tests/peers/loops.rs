@@ -54,6 +54,21 @@ fn assert_one_refusal_stops_the_run(status: u16, run: fn(&Rig) -> Command) {
 }
 
 #[test]
+fn calls_that_a_gateway_numbers_afresh_in_each_response_are_each_joined_once() {
+    for (agent, name) in
+        [(Agent::Claude, "anthropic"), (Agent::Claude, "claude"), (Agent::Codex, "codex")]
+    {
+        let rig = Rig::new(agent, browse);
+        rig.api.number_calls_afresh();
+        let row = rig.trial(&mut rig.run_as(name, "raw-fetch"));
+        let calls = row["calls"].as_array().unwrap();
+        let is_joined =
+            |call: &Value| call["returned"].is_number() && call["billed"].as_u64() > Some(0);
+        assert!(calls.len() == 3 && calls.iter().all(is_joined), "{name}: {row}");
+    }
+}
+
+#[test]
 fn doctor_shows_both_and_says_what_they_lack() {
     let states = |home: Home| {
         let report = home.succeed("doctor");

@@ -12,7 +12,6 @@
 
 use foldhash::HashMap;
 
-use crate::accounting::cache::is_claude;
 use crate::accounting::prompt::total;
 use crate::accounting::{Reset, SegmentKind, Turn};
 use crate::tokens::Charge;
@@ -28,6 +27,7 @@ const MOST_USER_TEXT: u64 = 20_000;
 
 pub(super) struct Compactions<'a> {
     limit: u64,
+    restores_user_text: bool,
     threads: HashMap<Option<&'a str>, Thread>,
 }
 
@@ -41,8 +41,8 @@ struct Thread {
 }
 
 impl<'a> Compactions<'a> {
-    pub(super) fn at(limit: u64) -> Self {
-        Self { limit, threads: HashMap::default() }
+    pub(super) fn at(limit: u64, restores_user_text: bool) -> Self {
+        Self { limit, restores_user_text, threads: HashMap::default() }
     }
 
     /// The next turn's charge, and that of the request for a summary if one comes before it.
@@ -61,10 +61,10 @@ impl<'a> Compactions<'a> {
             return (turn.charge, None);
         }
         // Claude Code sets the last response and its results aside. Codex summarises them too.
-        let (restart, aside) = if is_claude(&turn.model) {
-            (RESTART, turn.new_tokens())
-        } else {
+        let (restart, aside) = if self.restores_user_text {
             (SUMMARY + thread.user_text.min(MOST_USER_TEXT), 0)
+        } else {
+            (RESTART, turn.new_tokens())
         };
         let restarted = thread.opening + restart;
         // After a rewind, less may be left than we had dropped.

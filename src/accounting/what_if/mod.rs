@@ -9,7 +9,7 @@ mod compaction;
 mod tests;
 
 use derive_more::AddAssign;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Prices;
 use super::cache::{Lifetime, is_claude};
@@ -27,12 +27,16 @@ const MOST_SHARED: u64 = 32_000;
 
 #[derive(Debug, Clone, Copy, Default, AddAssign)]
 pub(crate) struct Effect {
-    /// Negative if the change costs more. Requests that have no price are left out.
+    /// Negative if the change costs more.
     pub saving_usd: f64,
     /// How many requests would be charged otherwise.
     pub requests: u64,
     /// How many compactions would be added.
     pub compactions: u64,
+    /// Requests that stay as they were: the new model could not hold their prompts.
+    pub too_long: u64,
+    /// Requests that are left out, since their price before or after is not known.
+    pub unpriced: u64,
 }
 
 impl Timeline {
@@ -52,14 +56,25 @@ impl Timeline {
             if is_same || !counts(turn) {
                 continue;
             }
+            if *model != turn.model {
+                if prices.is_too_long(model, turn.rated(charge)) {
+                    effect.too_long += 1;
+                    continue;
+                }
+                // A surcharge that is known for one model alone would pass for a difference in price.
+                if turn.quote(prices).is_partial() || prices.quote(model, &charge, 0).is_partial() {
+                    effect.unpriced += 1;
+                    continue;
+                }
+            }
             let cost = |charge: Charge| prices.cost_at(model, &charge, turn.rated(charge));
-            let added = compaction.map_or(Some(0.0), cost);
-            if let (Some(before), Some(after), Some(added)) =
-                (turn.cost(prices), cost(charge), added)
-            {
-                let (saving_usd, compactions) =
-                    (before - after - added, compaction.is_some().into());
-                effect += Effect { saving_usd, requests: 1, compactions };
+            match (turn.cost(prices), cost(charge), compaction.map_or(Some(0.0), cost)) {
+                (Some(before), Some(after), Some(added)) => {
+                    effect.saving_usd += before - after - added;
+                    effect.requests += 1;
+                    effect.compactions += u64::from(compaction.is_some());
+                }
+                _ => effect.unpriced += 1,
             }
         }
         effect
@@ -68,11 +83,16 @@ impl Timeline {
     fn replay<'a>(&'a self, change: &'a Change) -> Replay<'a> {
         match change {
             Change::Compact(limit) => {
-                let mut compactions = Compactions::at(*limit);
+                let mut compactions = Compactions::at(*limit, self.restores_user_text);
                 Box::new(move |turn| compactions.next(turn))
             }
-            Change::Cap(most) => capping("*", *most),
-            Change::CapOf(tools, most) => capping(tools, *most),
+            Change::Cap(most) => capping("*", *most, HashSet::default()),
+            Change::CapOf(tools, most) => {
+                // Codex's limit does not reach what a script prints.
+                let calls = self.turns.iter().flat_map(|turn| &turn.calls);
+                let printed = calls.filter(|call| call.is_printed_by_script());
+                capping(tools, *most, printed.map(|call| call.id.as_str()).collect())
+            }
             Change::Opening(most) => removing(|segment, start| {
                 if segment.is_opening() {
                     (start + segment.tokens).saturating_sub(*most)
@@ -133,10 +153,10 @@ fn removing<'a>(tokens: impl Fn(&Segment, u64) -> u64 + 'a) -> Replay<'a> {
     Box::new(move |turn| (turn.charge.beyond(removed.next(turn)), None))
 }
 
-fn capping(tools: &str, most: u64) -> Replay<'_> {
+fn capping<'a>(tools: &'a str, most: u64, spared_calls: HashSet<&'a str>) -> Replay<'a> {
     removing(move |segment, _| {
         // A result without a call is the sum of several small ones.
-        let is_capped = segment.call.is_some()
+        let is_capped = segment.call.as_deref().is_some_and(|call| !spared_calls.contains(call))
             && Change::is_among(segment.tool.as_deref().unwrap_or_default(), tools);
         if is_capped { segment.tokens.saturating_sub(most) } else { 0 }
     })

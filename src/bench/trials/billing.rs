@@ -1,9 +1,12 @@
 //! A trial's figures: what the server's ledger and the provider's bill say, joined call by call.
 
+use itertools::Itertools;
+
 use crate::accounting::{Prices, Statement, Timeline};
 use crate::agents::{Bill, SERVER_NAME};
 use crate::meter::ledger::LedgerLine;
 use crate::results::trials::{Trial, TrialCall};
+use crate::sessions::given_id;
 use crate::tokens::Charge;
 
 /// `bill` is `None` where no model took part.
@@ -31,11 +34,18 @@ fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
         })
     };
     let mut unjoined: Vec<TrialCall> = lines.iter().filter_map(metered).collect();
-    for made in bill.iter().flat_map(|bill| &bill.calls) {
-        row.calls.push(match unjoined.iter().position(|call| call.id == made.id) {
-            Some(index) => unjoined.remove(index),
+    let made = bill.map_or(&[][..], |bill| &bill.calls);
+    let uses = made.iter().map(|call| given_id(&call.id)).counts();
+    for made in made {
+        // Of the calls that share an id, some may never have reached the server.
+        let given = given_id(&made.id);
+        let is_its =
+            |call: &TrialCall| call.id == given && (uses[given] == 1 || call.tool == made.tool);
+        let id = made.id.clone();
+        row.calls.push(match unjoined.iter().position(is_its) {
+            Some(index) => TrialCall { id, ..unjoined.remove(index) },
             None => {
-                let (id, tool) = (made.id.clone(), made.tool.clone());
+                let tool = made.tool.clone();
                 TrialCall { id, tool, outcome: made.unmetered, ..TrialCall::default() }
             }
         });

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::Report;
 use super::figures::{Figures, date, is_lower_bound, short_id, title};
 use crate::accounting::Amount;
+use crate::net::{address, is_private_host};
 use crate::report::document::{Cut, Document, Table, TableBuilder};
 use crate::report::figures::NONE;
 use crate::sessions::MORE;
@@ -40,19 +41,17 @@ impl Report<'_> {
             .text("Effect", effect)
             .text("Basis", |row| row.basis.name());
         out.section("What if", table);
-        let compacting = rows.iter().filter(|row| row.compactions > 0).map(|row| {
-            let compactions = plural(row.compactions as usize, "compaction");
-            format!(
-                "{} includes the cost of {compactions}, each of which writes a summary and \
-                 restarts with a cold cache.",
-                row.change
-            )
-        });
         let has_ceiling = rows.iter().any(|row| row.basis == Footing::Ceiling);
         let ceiling = "A ceiling assumes that the agent would do the same work after the change.";
         let apart = "Each change is priced alone. They overlap, so do not add them up.";
         let remarks = [has_ceiling.then_some(ceiling), (rows.len() > 1).then_some(apart)];
-        out.list(None, compacting.chain(remarks.into_iter().flatten().map(Into::into)).collect());
+        out.list(
+            None,
+            rows.iter()
+                .flat_map(what_if_remarks)
+                .chain(remarks.into_iter().flatten().map(Into::into))
+                .collect(),
+        );
     }
 
     fn groups(self, by: By, out: &mut Document) {
@@ -140,23 +139,46 @@ impl Report<'_> {
                 &fine,
             ));
         }
-        let since = |it: &Previous| format!("From {}", it.period.since.map_or(NONE.into(), date));
+        let since = |it: &Previous| {
+            let mark = if it.incomplete { " (incomplete)" } else { "" };
+            format!("From {}{mark}", it.period.since.map_or(NONE.into(), date))
+        };
         let table = Table::of(&rows)
             .text("", |row| &row[0])
             .number(&since(before), |row| &row[1])
             .number(&since(&now), |row| &row[2])
-            .number("Change", |row| &row[3]);
+            .number("Change", |row| &row[3])
+            .only_if(!before.incomplete);
         out.section("Compared with the previous period", table);
     }
 }
 
+fn what_if_remarks(row: &WhatIfRow) -> Vec<String> {
+    let compactions = "each of which writes a summary and restarts with a cold cache";
+    let too_long = "whose prompts would not fit that model's context window";
+    let unpriced = "whose price before or after the change is not known in full";
+    let remarks = [
+        ("includes the cost of", row.compactions, "compaction", compactions),
+        ("does not move", row.requests_too_long, "request", too_long),
+        ("leaves out", row.requests_unpriced, "request", unpriced),
+    ];
+    let sentence = |(verb, count, noun, rest): (_, u64, _, _)| {
+        (count > 0)
+            .then(|| format!("{} {verb} {}, {rest}.", row.change, plural(count as usize, noun)))
+    };
+    remarks.into_iter().filter_map(sentence).collect()
+}
+
 /// The pages that were fetched, the costliest first, and how many of them are comments. An address
-/// of which a part is hidden would open another page, so it is not offered.
+/// of which a part is hidden would open another page. One on a private host is often no page at
+/// all but a command, such as `/admin/reset-db`, which `pages` would give again.
 pub(crate) fn page_list(summary: &Summary) -> (String, usize) {
     let pages = summary.grouped(By::Page).iter().map(|page| inert(&page.name));
-    let (hidden, whole): (Vec<_>, Vec<_>) = pages.partition(|page| page.contains(MORE));
-    let comments = hidden.iter().map(|page| format!("# {page}"));
-    (whole.into_iter().chain(comments).map(|line| line + "\n").collect(), hidden.len())
+    let is_public = |page: &str| address::parse(page).is_ok_and(|url| !is_private_host(&url));
+    let (offered, others): (Vec<_>, Vec<_>) =
+        pages.partition(|page| !page.contains(MORE) && is_public(page));
+    let comments = others.iter().map(|page| format!("# {page}"));
+    (offered.into_iter().chain(comments).map(|line| line + "\n").collect(), others.len())
 }
 
 /// For CSV: the groups, or else the tools and the other parts. What is not known is empty.

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::figures::date;
 use crate::accounting::Uncounted;
 use crate::report::figures::percent;
 use crate::text::{Named, plural, short_count, with_commas};
@@ -21,6 +22,21 @@ pub(crate) fn notes(summary: &Summary) -> Vec<String> {
         )
     }));
     notes.extend(uncounted(summary.uncounted));
+    if let Some(previous) = &summary.previous
+        && let Some(cutoff) = previous.deleted_before
+    {
+        let is_this_one_too = previous.period.before.is_some_and(|since| since < cutoff);
+        let which = if is_this_one_too {
+            "This period and the one before are"
+        } else {
+            "The previous period is"
+        };
+        notes.push(format!(
+            "{which} incomplete, so no change is given: Claude Code keeps no sessions from before \
+             {}. To keep more, raise \"cleanupPeriodDays\" in ~/.claude/settings.json.",
+            date(cutoff)
+        ));
+    }
     let tokenizers = summary.tools.iter().flat_map(|tool| &tool.tokenizers).map(|t| t.name());
     let tokenizers = tokenizers.sorted().dedup().join(" and ");
     if !tokenizers.is_empty() {

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::TranscriptReader;
-use crate::files::user_folder;
+use crate::files::{read_text, user_folder};
 use crate::sessions::lines::first_lines;
 use crate::sessions::store::{Identity, SessionFormat, SessionReader, stem};
 use crate::sessions::{Arguments, Session, SessionFiles, Store};
@@ -19,6 +19,8 @@ use crate::sessions::{Arguments, Session, SessionFiles, Store};
 const AGENT_FILE: &str = "agent-";
 /// How many rows at the start of a file are searched for a time.
 const FIRST_ROWS: usize = 32;
+/// The default of `cleanupPeriodDays`.
+const KEPT_DAYS: u32 = 30;
 
 pub(crate) struct Transcripts;
 
@@ -31,6 +33,15 @@ impl SessionFormat for Transcripts {
         let homes =
             [".claude", ".config/claude"].map(|name| user_folder("CLAUDE_CONFIG_DIR", name));
         homes.into_iter().map(|home| Ok(home?.join("projects"))).collect()
+    }
+
+    fn retention(&self) -> Option<SignedDuration> {
+        let days = || {
+            let file = user_folder("CLAUDE_CONFIG_DIR", ".claude").ok()?.join("settings.json");
+            let settings = crate::config::parse_json(&read_text(&file).ok()?).ok()?;
+            u32::try_from(settings["cleanupPeriodDays"].as_u64()?).ok()
+        };
+        Some(SignedDuration::from_hours(24 * i64::from(days().unwrap_or(KEPT_DAYS))))
     }
 
     /// Its rows have had too many shapes to tell by one. Another file just gives no session.

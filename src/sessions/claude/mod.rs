@@ -152,7 +152,11 @@ impl TranscriptReader {
                     || message.stop_reason.flatten().is_some();
                 let is_repeat = self.chain.find(row.uuid).is_some();
                 let (at, request_id) = (row.timestamp, row.request_id);
-                self.response(message, Envelope { at, request_id, is_final, is_repeat });
+                let low_effort = super::string(row.effort).is_some_and(|it| super::is_low(&it));
+                self.response(
+                    message,
+                    Envelope { at, request_id, low_effort, is_final, is_repeat },
+                );
             }
             ("user", Some(message), _) => {
                 self.user(message.content.unwrap_or_default(), row, results)

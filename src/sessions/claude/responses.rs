@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use super::TranscriptReader;
 use super::rows::{Block, Event, Message};
+use crate::sessions::call::numbered_id;
 use crate::sessions::{OwnRequest, Request, Size, Source, ToolCall};
 
 /// The model of a message that Claude Code made up, such as an error.
@@ -25,8 +26,7 @@ pub(super) struct Responses {
     by_id: HashMap<String, usize>,
     /// By the hash of a message id and the prompt's counts, with and without the request's id.
     by_counts: HashMap<u64, usize>,
-    /// For each call id, the last request that used it and how many others did before that. Some
-    /// gateways number the calls of every response afresh.
+    /// For each call id, the last request that used it and how many others did before that.
     calls: HashMap<String, (usize, u32)>,
 }
 
@@ -35,6 +35,7 @@ pub(super) struct Responses {
 pub(super) struct Envelope<'a> {
     pub at: Option<&'a str>,
     pub request_id: Option<&'a str>,
+    pub low_effort: bool,
     /// Its usage is the last that will be written.
     pub is_final: bool,
     /// The same row has been read before.
@@ -71,6 +72,7 @@ impl TranscriptReader {
         }
         let request = &mut self.session.requests[index];
         request.at = request.at.or_else(|| envelope.at?.parse().ok());
+        request.low_effort |= envelope.low_effort;
         request.changed = message.stated_cause().or(request.changed);
         request.unfinished &= message.stop_reason.flatten().is_none();
         if (envelope.is_final || !request.complete)
@@ -214,10 +216,8 @@ impl Responses {
 
     /// The id that we gave the latest call that had this one.
     pub(super) fn latest_call(&self, id: String) -> String {
-        match self.calls.get(&id) {
-            Some((_, reuses @ 1..)) => format!("{id}#{}", reuses + 1),
-            _ => id,
-        }
+        let reuses = self.calls.get(&id).map_or(0, |(_, reuses)| *reuses);
+        numbered_id(id, reuses)
     }
 
     fn keys(&self, id: &str, counts: [u32; 3], request_id: Option<&str>) -> [u64; 2] {

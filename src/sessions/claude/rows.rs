@@ -24,6 +24,7 @@ pub(super) struct TranscriptRow<'a> {
     pub stream_id: Option<&'a str>,
     pub timestamp: Option<&'a str>,
     pub cwd: Option<&'a RawValue>,
+    pub effort: Option<&'a RawValue>,
     pub uuid: Option<&'a str>,
     pub parent_uuid: Option<&'a str>,
     pub request_id: Option<&'a str>,

@@ -43,6 +43,10 @@ impl RolloutReader {
         request.reasoning = counts.last_token_usage.map_or(0, |u| u.reasoning_output_tokens);
 
         let early = self.began.zip(at).is_some_and(|(began, at)| at.duration_since(began) < REPLAY);
+        // Two subagents that get the same task can reach the same total. Only a request that may be
+        // a copy is taken for one of theirs.
+        let copies = self.replays || self.is_fork || (self.ancestor.is_some() && out_of_nowhere);
+        request.has_lookalikes = !(early && copies && self.own_from == 0) && at.is_some();
         if !early {
             // Only now is it clear that the times in this file tell anything.
             self.replayed.drain(..).for_each(|index| requests[index].inherited = true);

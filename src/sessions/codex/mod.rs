@@ -6,14 +6,15 @@ mod files;
 mod rows;
 mod scripts;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::call::numbered_id;
 use super::cut::is_cut;
-use super::{Arguments, Basis, Request, Rows, Session, Size, Source, ToolCall, string};
+use super::{Arguments, Basis, Request, Rows, Session, Size, Source, ToolCall, is_low, string};
 use crate::tokens::{Charge, ImageFormula, Service};
 use rows::{Named, Payload, RolloutRow};
 use scripts::Scripts;
@@ -42,6 +43,7 @@ pub(crate) struct RolloutReader {
     /// Whether the last turn has been written to its end.
     pub turn_ended: bool,
     service: Option<Service>,
+    low_effort: bool,
     thread: Option<String>,
     /// The oldest thread that this one is known to descend from.
     ancestor: Option<String>,
@@ -50,7 +52,11 @@ pub(crate) struct RolloutReader {
     own_from: u64,
     /// The file repeats its parent's rows without saying where they end.
     replays: bool,
+    /// It began as a copy of another thread, and not just as its subagent.
+    is_fork: bool,
     responses: HashSet<String>,
+    /// How many times each call id has been used again.
+    reuses: HashMap<String, u32>,
     has_records: bool,
     /// The running total of the last `token_count` event.
     counted: Charge,
@@ -69,6 +75,7 @@ impl RolloutReader {
     pub(crate) fn read(&mut self, line: &str) {
         let Some(row) = self.session.parse::<RolloutRow>(line, &ROWS) else { return };
         (self.session.writes_all, self.session.shares_results) = (true, true);
+        self.session.restores_user_text = true;
         let at = || row.timestamp?.parse().ok();
         let is_own = row.ordinal.is_none_or(|ordinal| ordinal >= self.own_from);
         let payload = row.payload;
@@ -79,6 +86,8 @@ impl RolloutReader {
             ("session_meta", _) => self.meta(payload, at()),
             ("turn_context", _) => {
                 self.model = payload.model;
+                let by_default = || !self.model.as_deref().is_some_and(thinks_more_by_default);
+                self.low_effort = string(payload.effort).map_or_else(by_default, |it| is_low(&it));
                 self.service = payload.service_tier.map_or(self.service, service);
             }
             ("event_msg", "thread_settings_applied") => {
@@ -117,7 +126,11 @@ impl RolloutReader {
     fn meta(&mut self, meta: Payload, at: Option<Timestamp>) {
         let minor = |version: &str| version.strip_prefix("0.")?.split('.').next()?.parse().ok();
         self.counts_last |= meta.cli_version.and_then(minor) >= Some(COUNTS_LAST_SINCE);
+        let named = [meta.id.as_deref(), meta.forked_from_id, meta.parent_thread_id];
+        let place = if self.thread.is_none() { 0 } else { self.session.threads.len() };
+        self.session.threads.splice(place..place, named.into_iter().flatten().map(str::to_owned));
         if self.thread.is_none() {
+            self.is_fork = meta.forked_from_id.is_some();
             self.session.id = meta.session_id.map(str::to_owned).or(meta.id.clone());
             self.session.project = string(meta.cwd);
             self.session.is_subagent =
@@ -128,7 +141,6 @@ impl RolloutReader {
         } else if meta.id != self.thread {
             (self.ancestor, self.replays) = (meta.id, self.own_from == 0);
         }
-        self.session.is_root = self.ancestor.is_none();
     }
 
     fn record(&mut self, record: Payload, at: Option<Timestamp>) {
@@ -146,6 +158,7 @@ impl RolloutReader {
             // The events before a fork's first record are its parent's.
             requests.iter_mut().for_each(|request| request.inherited = request.complete);
         }
+        let is_root = self.ancestor.is_none();
         let request = match requests.last_mut() {
             Some(last) if counted => last,
             _ => self.open_request(),
@@ -153,6 +166,7 @@ impl RolloutReader {
         (request.id, request.at) = (record.response_id, at);
         (request.charge.usage, request.reasoning) = (usage, reasoning);
         (request.complete, request.inherited) = (true, inherited);
+        request.has_lookalikes = is_root;
         if let Some(model) = record.model {
             request.model = model;
         }
@@ -162,9 +176,12 @@ impl RolloutReader {
         let content = item.content.or(item.output).or(item.tools);
         match (item.kind, item.role, item.call_id) {
             (kind, _, Some(call)) if kind.ends_with("_output") => {
-                self.output(call, content, token_limit)
+                let reuses = self.reuses.get(&call).copied().unwrap_or(0);
+                self.output(numbered_id(call, reuses), content, token_limit)
             }
             (kind, _, Some(id)) => {
+                let reuses = self.reuses.entry(id.clone()).and_modify(|it| *it += 1).or_default();
+                let id = numbered_id(id, *reuses);
                 let name = item.name.unwrap_or_else(|| kind.to_owned());
                 let name = match item.namespace.filter(|space| space.starts_with("mcp__")) {
                     Some(server) => format!("{}__{name}", server.trim_end_matches("__")),
@@ -177,7 +194,8 @@ impl RolloutReader {
                     _ => ToolCall::new(id, name, input, self.arguments),
                 };
                 let written = size(item.arguments.or(item.action)).weight() + AROUND_CALL;
-                self.open_request().calls.push(ToolCall { written, ..call });
+                let runs_script = ["exec", "wait"].contains(&&*call.name);
+                self.open_request().calls.push(ToolCall { written, runs_script, ..call });
             }
             // The provider runs it, and bills what it found within the same request.
             ("web_search_call", ..) => {
@@ -247,8 +265,7 @@ impl RolloutReader {
         }
         // A response may have gone on after the call, so that it is in the last request but one.
         let mut recent = self.session.requests.iter_mut().rev().take(2);
-        let runs_script =
-            |made: &ToolCall| made.id == call && ["exec", "wait"].contains(&&*made.name);
+        let runs_script = |made: &ToolCall| made.id == call && made.runs_script;
         let results = match recent.find(|request| request.calls.iter().any(runs_script)) {
             Some(request) => self.scripts.end(call, size, request),
             None => vec![(call, size)],
@@ -266,7 +283,13 @@ impl RolloutReader {
             let question = Source::Client.sized(Size::text(ASKING_FOR_SUMMARY));
             request.added.extend(wrote_summary.then_some(question));
         }
-        self.add(Source::Compaction { listed: true, keeps_last: false }, Size::default());
+        // Up to 0.147, a compaction by the provider left no usage in the rollout. One by the model
+        // was a response like any other, and stands right before this row.
+        let Session { requests, pending, .. } = &self.session;
+        let follows_summary =
+            pending.is_empty() && requests.last().is_some_and(|last| last.calls.is_empty());
+        let listed = row.response_id.is_some() || (wrote_summary && follows_summary);
+        self.add(Source::Compaction { listed, keeps_last: false }, Size::default());
     }
 
     fn add(&mut self, source: Source, size: Size) {
@@ -281,10 +304,17 @@ impl RolloutReader {
         if !is_open && !self.counts_first {
             let (model, added) = (self.model.clone().unwrap_or_default(), std::mem::take(pending));
             let charge = Charge { service: self.service, ..Charge::default() };
-            requests.push(Request { model, charge, added, ..Request::default() });
+            let low_effort = self.low_effort;
+            requests.push(Request { model, charge, added, low_effort, ..Request::default() });
         }
         requests.last_mut().expect("a request is open")
     }
+}
+
+/// A rollout names no effort where the user chose none. These models then get `medium`, and the
+/// later ones `low`.
+fn thinks_more_by_default(model: &str) -> bool {
+    regex::regex!(r"^(gpt-5|gpt-6-(sol|luna)|codex-)").is_match(model) && model != "gpt-5.6-sol"
 }
 
 /// Codex's `fast` is the API's `priority`.

@@ -44,6 +44,7 @@ pub(super) struct Payload<'a> {
     #[serde(alias = "compaction_response_id")]
     pub response_id: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<&'a RawValue>,
     pub service_tier: Option<&'a str>,
     pub thread_settings: Option<ThreadSettings<'a>>,
     pub usage: Option<ApiUsage>,

@@ -33,6 +33,9 @@ pub(super) struct Actions {
     pub thinking: String,
     pub fixed_prompt: String,
     pub remove_server: String,
+    #[serde(default)]
+    pub disable_server: BTreeMap<String, String>,
+    pub find_server: Option<String>,
 }
 
 impl Client {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::probes::{LARGE, LIMITS, Probe, Reach};
 use crate::accounting::{Change, Effect, Written};
-use crate::sessions::{MissCause, server_of};
+use crate::sessions::{MissCause, ToolCall, server_of};
 use crate::usage::By;
 use crate::usage::account::Account;
 
@@ -14,11 +14,12 @@ pub(crate) struct Evidence {
     pub(super) misses: BTreeMap<MissCause, Spent>,
     /// The requests whose prompt is longer than each of [`LIMITS`].
     pub(super) long: [Spent; LIMITS.len()],
-    /// Large results, by their tool and their command, the name of their file or their host.
+    /// Large results that a client's limit reaches, by their tool and their command, the name of their file or their host.
     pub(super) large: BTreeMap<(String, String), Spent>,
     /// The requests of main conversations, by model.
     pub(super) models: BTreeMap<String, Spent>,
     pub(super) subagents: Spent,
+    /// Of the thinking that was done at more than a low effort.
     pub(super) thinking_written: f64,
     pub(super) thinking_sent_back: f64,
     pub(super) called_servers: BTreeSet<String>,
@@ -51,7 +52,8 @@ impl Evidence {
                 *self.models.entry(turn.model.clone()).or_default() += spent;
             }
         }
-        for result in account.results.iter().filter(|it| it.delivery.delivered > Some(LARGE)) {
+        let large = account.results.iter().filter(|it| it.delivery.delivered > Some(LARGE));
+        for result in large.filter(|it| !it.call.is_some_and(ToolCall::is_printed_by_script)) {
             let (tool, spent) = (result.delivery.tool, one(result.delivery.amount.usd));
             let source = match result.source(None) {
                 Some((By::File, path)) => path.rsplit(['/', '\\']).next().unwrap_or(tool).into(),
@@ -61,8 +63,8 @@ impl Evidence {
             *self.large.entry((tool.into(), source)).or_default() += spent;
         }
         if let Some(thinking) = account.output.get(&Written::Thinking) {
-            self.thinking_written += thinking.written.usd;
-            self.thinking_sent_back += thinking.sent_back.usd;
+            self.thinking_written += thinking.written.usd * account.effortful_share;
+            self.thinking_sent_back += thinking.sent_back.usd * account.effortful_share;
         }
         let results = account.results.iter().map(|result| result.delivery.tool);
         let tools = account.calls().map(|call| call.name.as_str()).chain(results);

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::Query;
 use crate::text::Named;
 use client::Client;
 
@@ -47,13 +48,13 @@ pub(crate) enum Footing {
 
 impl Named for Footing {}
 
-/// At most so many, the largest first.
-pub(super) fn of(clients: &BTreeMap<&str, Evidence>, bill: f64, most: usize) -> Vec<Finding> {
+/// As many as the query asks for, the largest first.
+pub(super) fn of(clients: &BTreeMap<&str, Evidence>, bill: f64, query: &Query) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (agent, evidence) in clients {
         let Some(client) = Client::named(agent) else { continue };
-        for (kind, rule) in rules::ALL {
-            let Some(draft) = rule(client, evidence) else { continue };
+        let servers = query.configured_servers.get(agent).map(Vec::as_slice);
+        for (kind, draft) in rules::apply(client, evidence, servers) {
             findings.push(Finding {
                 id: format!("{agent}.{kind}"),
                 title: format!("{} in {}", draft.title, client.name),
@@ -67,6 +68,6 @@ pub(super) fn of(clients: &BTreeMap<&str, Evidence>, bill: f64, most: usize) -> 
     }
     findings.retain(|finding| finding.share >= LEAST_SHARE);
     findings.sort_by(|a, b| b.cost_usd.total_cmp(&a.cost_usd));
-    findings.truncate(most);
+    findings.truncate(query.findings);
     findings
 }

@@ -8,7 +8,7 @@ use super::Footing::{self, Ceiling, Measured};
 use super::client::Client;
 use super::evidence::{Evidence, Spent};
 use super::probes::{LARGE, LIMITS, Probe, Reach};
-use crate::accounting::{Change, Lifetime};
+use crate::accounting::{Change, Effect, Lifetime};
 use crate::sessions::MissCause;
 use crate::text::{money, plural, short_count, shortened};
 
@@ -17,19 +17,26 @@ const ENOUGH_OF_BEST: f64 = 2.0 / 3.0;
 /// The most characters of a name in a sentence.
 const LONGEST_NAME: usize = 24;
 
-type Rule = fn(&'static Client, &Evidence) -> Option<Draft>;
-
-pub(super) const ALL: [(&str, Rule); 9] = [
-    ("cache-misses", cache_misses),
-    ("cache-lifetime", cache_lifetime),
-    ("long-contexts", long_contexts),
-    ("large-results", large_results),
-    ("fixed-prompt", fixed_prompt),
-    ("unused-servers", unused_servers),
-    ("thinking", thinking),
-    ("subagents", subagents),
-    ("model", model),
-];
+/// Each kind of finding that the evidence bears out. `configured` names the servers in the client's
+/// settings, if it has any on this machine.
+pub(super) fn apply(
+    client: &'static Client,
+    seen: &Evidence,
+    configured: Option<&[String]>,
+) -> impl Iterator<Item = (&'static str, Draft)> + use<> {
+    let drafts = [
+        ("cache-misses", cache_misses(client, seen)),
+        ("cache-lifetime", cache_lifetime(client, seen)),
+        ("long-contexts", long_contexts(client, seen)),
+        ("large-results", large_results(client, seen)),
+        ("fixed-prompt", fixed_prompt(client, seen)),
+        ("unused-servers", unused_servers(client, seen, configured)),
+        ("thinking", thinking(client, seen)),
+        ("subagents", subagents(client, seen)),
+        ("model", model(client, seen)),
+    ];
+    drafts.into_iter().filter_map(|(kind, draft)| Some((kind, draft?)))
+}
 
 pub(super) struct Draft {
     pub title: &'static str,
@@ -138,7 +145,11 @@ fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
     })
 }
 
-fn unused_servers(client: &Client, seen: &Evidence) -> Option<Draft> {
+fn unused_servers(
+    client: &Client,
+    seen: &Evidence,
+    configured: Option<&[String]>,
+) -> Option<Draft> {
     let mut unused = BTreeMap::new();
     for (Probe(change, _), effect) in &seen.effects {
         if let Change::Without(server) = change
@@ -148,7 +159,10 @@ fn unused_servers(client: &Client, seen: &Evidence) -> Option<Draft> {
             unused.insert(server.clone(), Spent { count: 1, usd: effect.saving_usd });
         }
     }
-    let (worst, _) = costliest(&unused).next()?;
+    // The saving is that of them all, so each has its step.
+    let steps = costliest(&unused).filter_map(|(server, _)| removal(client, server, configured));
+    let action =
+        steps.reduce(|all, step| format!("{all} ; {}", step.trim_start_matches("Run: ")))?;
     let Spent { count, usd } = sum(&unused);
     Some(Draft {
         title: "Servers that are never called",
@@ -159,8 +173,29 @@ fn unused_servers(client: &Client, seen: &Evidence) -> Option<Draft> {
             plural(count, "MCP server"),
             leaders(&unused)
         ),
-        action: filled(&client.actions.remove_server, shlex::try_quote(worst).ok()?),
+        action,
     })
+}
+
+/// How to be rid of a server. A session has only the name in its tools' names, where a client has
+/// put `_` for the characters that it does not allow.
+fn removal(client: &Client, server: &str, configured: Option<&[String]>) -> Option<String> {
+    let actions = &client.actions;
+    let names = configured.into_iter().flatten().filter(|it| Change::is_same_server(it, server));
+    let known = names.min_by_key(|name| *name != server);
+    let brought = actions
+        .disable_server
+        .iter()
+        .find_map(|(start, action)| Some(filled(action, server.strip_prefix(start)?)));
+    let is_doubtful = configured.is_some() || server.contains('_');
+    match (known, brought, &actions.find_server) {
+        (None, Some(action), _) => Some(action),
+        (None, None, Some(action)) if is_doubtful => Some(filled(action, server)),
+        _ => Some(filled(
+            &actions.remove_server,
+            shlex::try_quote(known.map_or(server, |it| it)).ok()?,
+        )),
+    }
 }
 
 fn thinking(client: &Client, seen: &Evidence) -> Option<Draft> {
@@ -170,8 +205,8 @@ fn thinking(client: &Client, seen: &Evidence) -> Option<Draft> {
         usd: written + sent_back,
         basis: Ceiling,
         evidence: format!(
-            "Thinking cost {} to generate and {} to resend in later requests. A lower reasoning \
-             effort saves part of that.",
+            "Thinking at more than low effort cost {} to generate and {} to resend in later \
+             requests. A lower effort saves part of that.",
             money(written),
             money(sent_back)
         ),
@@ -187,9 +222,10 @@ fn subagents(client: &Client, seen: &Evidence) -> Option<Draft> {
         usd: effect.saving_usd,
         basis: Ceiling,
         evidence: format!(
-            "Subagents cost {} in {}. The saving is from doing the same work on {cheaper}.",
+            "Subagents cost {} in {}. The saving is from doing the same work on {cheaper}{}.",
             money(seen.subagents.usd),
-            plural(seen.subagents.count, "request")
+            plural(seen.subagents.count, "request"),
+            but_for_too_long(effect)
         ),
         action: filled(&client.actions.subagent_model, cheaper),
     })
@@ -197,16 +233,25 @@ fn subagents(client: &Client, seen: &Evidence) -> Option<Draft> {
 
 fn model(client: &Client, seen: &Evidence) -> Option<Draft> {
     let cheaper = &client.cheaper_model;
+    let effect = seen.effect(Change::Model(cheaper.clone()), Reach::Main);
     Some(Draft {
         title: "Costly models",
-        usd: seen.effect(Change::Model(cheaper.clone()), Reach::Main).saving_usd,
+        usd: effect.saving_usd,
         basis: Ceiling,
         evidence: format!(
-            "The most was spent on {}. The saving is from doing the same work on {cheaper}.",
-            leaders(&seen.models)
+            "The most was spent on {}. The saving is from doing the same work on {cheaper}{}.",
+            leaders(&seen.models),
+            but_for_too_long(effect)
         ),
         action: filled(&client.actions.model, cheaper),
     })
+}
+
+fn but_for_too_long(effect: Effect) -> String {
+    match effect.too_long as usize {
+        0 => String::new(),
+        count => format!(", except {} too long for it", plural(count, "request")),
+    }
 }
 
 fn costliest<K>(all: &BTreeMap<K, Spent>) -> impl Iterator<Item = (&K, &Spent)> {

@@ -1,6 +1,7 @@
 //! Joins in what only a ledger knows of a call: what it returned, how it ended and where it led.
 
 use anyhow::Result;
+use foldhash::{HashMap, HashSet};
 
 use super::Sums;
 use crate::meter::Outcome;
@@ -9,41 +10,56 @@ use crate::text::Named;
 use crate::usage::Query;
 use crate::usage::account::{Account, CallResult};
 use crate::usage::groups::Groups;
-use crate::usage::ledgers::{self, Metered};
+use crate::usage::ledgers::{self, MadeCall, Metered};
 use crate::usage::summary::ToolRow;
 
 impl Sums {
     pub(super) fn note_for_ledgers(&mut self, account: &Account) {
-        for call in account.calls() {
-            self.call_ids.entry(call.name.clone()).or_default().push(call.id.clone());
+        let session = &account.row.id;
+        let counted = HashSet::from_iter(account.calls().map(|call| &call.id));
+        let mut next_requests = HashMap::default();
+        for turn in account.timeline.turns.iter().rev().filter(|it| it.is_in_conversation()) {
+            let carried = next_requests.insert(&turn.thread, turn.at).flatten();
+            self.made_calls.extend(turn.calls.iter().map(|call| MadeCall {
+                session: session.clone(),
+                id: call.id.clone(),
+                tool: call.name.clone(),
+                made: turn.at,
+                carried,
+                is_counted: counted.contains(&call.id),
+            }));
         }
         for CallResult { id, call, delivery, .. } in &account.results {
             if server_of(delivery.tool).is_some()
                 && call.is_none_or(|it| it.subject.urls.is_empty())
             {
-                *self.without_url.entry((*id).to_owned()).or_default() += delivery.amount;
+                *self.without_url.entry((session.clone(), (*id).to_owned())).or_default() +=
+                    delivery.amount;
             }
         }
     }
 
     /// Gives the number of lines that could not be read.
     pub(super) fn join_ledgers(&mut self, query: &Query, groups: &mut Groups) -> Result<u64> {
-        let ids = self.call_ids.values().flatten().chain(self.calls.iter().map(|call| &call.id));
-        let (metered, unreadable) =
-            ledgers::read(&query.ledgers, &ids.map(String::as_str).collect())?;
-        for (id, amount) in &self.without_url {
-            if let Some(Metered { url: Some(url), outcome, .. }) = metered.get(id) {
+        let (lines, unreadable) = ledgers::join(&query.ledgers, &self.made_calls)?;
+        let mut metered = HashMap::default();
+        for (call, line) in self.made_calls.iter().zip(&lines) {
+            let Some(line) = line else { continue };
+            metered.insert((&call.session, &call.id), line);
+            if let Some(tool) = self.tools.get_mut(&call.tool).filter(|_| call.is_counted) {
+                tool.add(line);
+            }
+        }
+        for ((session, id), amount) in &self.without_url {
+            if let Some(Metered { url: Some(url), outcome, .. }) = metered.get(&(session, id)) {
                 let subject = Subject { urls: vec![url.clone()], ..Subject::default() };
                 let failed = [Outcome::Refused, Outcome::Error].contains(outcome);
                 groups.add_call(&subject, None, failed, 1, *amount);
             }
         }
-        for (name, tool) in &mut self.tools {
-            let ids = self.call_ids.get(name).into_iter().flatten();
-            ids.filter_map(|id| metered.get(id)).for_each(|call| tool.add(call));
-        }
         for call in &mut self.calls {
-            let Some(Metered { tokens, tokenizer, outcome, url }) = metered.get(&call.id) else {
+            let line = metered.get(&(&call.session, &call.id)).copied();
+            let Some(Metered { tokens, tokenizer, outcome, url, .. }) = line else {
                 continue;
             };
             (call.returned, call.tokenizer) = (Some(*tokens), Some(*tokenizer));

@@ -13,6 +13,7 @@ use super::account::Account;
 use super::breakdown::{self, Breakdown};
 use super::findings::{self, Evidence};
 use super::groups::Groups;
+use super::ledgers::MadeCall;
 use super::summary::{
     ARGUMENTS, CallRow, MissRow, OTHER, OutputRow, PartRow, ServerRow, SessionRow, Skipped,
     Summary, ToolRow, WhatIfRow,
@@ -31,10 +32,11 @@ pub(super) struct Tally<'a> {
 
 #[derive(Default)]
 struct Sums {
-    /// The ids of each tool's calls, if there is a ledger to look them up in.
-    call_ids: HashMap<String, Vec<String>>,
-    /// What the servers' calls that name no URL cost. A ledger may know where they led.
-    without_url: HashMap<String, Amount>,
+    /// Every call, if there is a ledger to look them up in.
+    made_calls: Vec<MadeCall>,
+    /// What the servers' calls that name no URL cost, by session and id. A ledger may know where
+    /// they led.
+    without_url: HashMap<(String, String), Amount>,
     charge: Charge,
     whole: Amount,
     requests: u64,
@@ -129,7 +131,7 @@ impl<'a> Tally<'a> {
             amount,
             whole: sums.whole,
             requests: sums.requests,
-            findings: findings::of(&sums.evidence, sums.whole.usd, query.findings),
+            findings: findings::of(&sums.evidence, sums.whole.usd, query),
             what_if: what_if.collect(),
             tools,
             other: OTHER.map(String::from).into_iter().zip(sums.other).map(part).collect(),
@@ -175,10 +177,19 @@ fn what_if_row(change: &Change, effect: Effect, bill: Amount, servers: &[ServerR
         Change::Without(server) if !is_called(server) => Footing::Measured,
         _ => Footing::Ceiling,
     };
-    let saving_usd = (bill.usd > 0.0 || bill.unpriced == 0).then_some(effect.saving_usd);
-    let Effect { requests, compactions, .. } = effect;
+    let Effect { requests, compactions, too_long, unpriced, .. } = effect;
+    let is_known = (bill.usd > 0.0 || bill.unpriced == 0) && (requests > 0 || unpriced == 0);
     let cost = Amount { usd: bill.usd - effect.saving_usd, ..bill };
-    WhatIfRow { change: change.to_string(), cost, saving_usd, basis, requests, compactions }
+    WhatIfRow {
+        change: change.to_string(),
+        cost,
+        saving_usd: is_known.then_some(effect.saving_usd),
+        basis,
+        requests,
+        compactions,
+        requests_too_long: too_long,
+        requests_unpriced: unpriced,
+    }
 }
 
 /// Costliest first, by the dollars that are known and then by tokens.

@@ -1,13 +1,12 @@
 //! `--by`, the filters, the period before, and `--urls`.
 
-use axum::Router;
-use axum::routing::get;
 use jiff::{Timestamp, ToSpan};
 use serde_json::{Value, json};
 
 use super::files::*;
 use super::{ROLLOUT, usage};
-use crate::support::{Home, Web};
+use crate::support::Home;
+use crate::support::archives::page;
 
 /// A session in /code/shop in which each call has a result of 1,000 tokens.
 fn calling(calls: &[(&str, Value)]) -> Vec<Value> {
@@ -102,28 +101,99 @@ fn a_period_stands_beside_the_one_before_it() {
 }
 
 #[test]
-fn the_pages_that_were_fetched_are_a_task_file() {
-    let site = Web::of(Router::new().route("/{page}", get(|| async { text(300) })));
-    let [a, b, secret] = ["/a", "/b", "/c?token=hunter2"].map(|path| site.url(path));
+fn the_public_pages_that_were_fetched_are_a_task_file() {
+    let url = |path: &str| format!("https://zoo.example{path}");
+    let [a, b, secret] = ["/a", "/b", "/c?token=hunter2"].map(url);
     let home = home_with(&calling(&[
         fetch(&a),
-        bash(&format!("curl -s -e {} {b} | head", site.url("/referrer"))),
-        bash(&format!("curl {}", site.url("/$PAGE"))),
-        ("mcp__tracker__create_issue", json!({"url": site.url("/broken")})),
+        bash(&format!("curl -s -e {} {b} | head", url("/referrer"))),
+        bash(&format!("curl {}", url("/$PAGE"))),
+        ("mcp__tracker__create_issue", json!({"url": url("/broken")})),
         fetch(&a),
         fetch(&secret),
-        bash(&format!("curl -sSd x=1 {}", site.url("/form"))),
-        bash(&format!("echo {}", site.url("/mentioned"))),
+        bash(&format!("curl -sSd x=1 {}", url("/form"))),
+        bash(&format!("echo {}", url("/mentioned"))),
+        bash("curl http://localhost:3000/admin/reset-db"),
+        fetch("http://192.168.1.1/reboot"),
+        fetch("https://ci.internal/deploy"),
     ]));
+    let offered = |list: &str| {
+        Vec::from_iter(list.lines().filter(|line| !line.starts_with('#')).map(str::to_owned))
+    };
     let list = home.succeed("usage --urls");
-    assert_eq!(Vec::from_iter(list.lines().filter(|line| !line.starts_with('#'))), [&a, &b]);
-    assert!(list.contains("/c") && !list.contains("hunter2"), "{list}");
-    assert!(home.succeed("usage --urls --full-arguments").lines().any(|line| line == secret));
+    assert_eq!(offered(&list), [&*a, &b]);
+    assert!(
+        list.contains("/c") && list.contains("/reset-db") && !list.contains("hunter2"),
+        "{list}"
+    );
+    assert_eq!(offered(&home.succeed("usage --urls --full-arguments")), [&*a, &b, &secret]);
 
     home.write("pages.txt", list);
-    home.succeed(&format!(
-        "pages --tasks pages.txt --method raw-fetch --allow-host {} --out o",
-        site.host
-    ));
+    home.write("zoo.warc", [&a, &b].map(|url| page(url, "They float.")).concat());
+    home.succeed("pages --tasks pages.txt --method raw-fetch --replay zoo.warc --out o");
     assert_eq!(home.lines("o/views.jsonl").len(), 2);
+}
+
+#[test]
+fn a_time_of_day_bounds_a_period() {
+    let rows = [("09:00", 1000), ("13:00", 20_000), ("15:00", 300_000)];
+    let rows = rows.map(|(time, prompt)| [at(time, user("Go.")), at(time, answer([prompt, 0, 0]))]);
+    let home = home_with(&rows.concat()).with("TZ", "CET-1");
+    for (flags, billed) in [
+        ("--since 2026-03-01T13:53", 320_000),
+        ("--since '2026-03-01 14:01'", 300_000),
+        ("--since 2026-03-01T13:53:00Z", 300_000),
+        ("--until 2026-03-01T13:53", 1000),
+        ("--until 2026-03-01T13:53-01:00", 21_000),
+        ("--until 2026-03-01", 321_000),
+    ] {
+        assert_eq!(usage(&home, flags)["billed"], billed, "{flags}");
+    }
+    assert!(home.fail("usage --since 13:53").contains("2026-12-01T13:53"));
+}
+
+#[test]
+fn a_period_whose_sessions_claude_code_has_deleted_is_marked_and_gets_no_percentage() {
+    let spending_for = |days: i64| {
+        let home = super::home();
+        for day in 0..days {
+            let time = (Timestamp::now() - (24 * day + 1).hours()).to_string();
+            let rows = [user("Go."), answer([1000 + day as u64, 0, 0])];
+            let rows = rows.map(|row| with(row, "/timestamp", &*time));
+            home.write(
+                &format!(".claude/projects/p/{day}.jsonl"),
+                transcript(&day.to_string(), &rows),
+            );
+        }
+        home
+    };
+    let is_incomplete = |home: &Home, since: &str| {
+        let report = joined(&home.succeed(&format!("usage --since {since}")));
+        let marked = usage(home, &format!("--since {since}"))["previous"]["incomplete"] == true;
+        let table =
+            report.split_once("previous period").unwrap().1.split_once("per request").unwrap().0;
+        assert_eq!(
+            [report.contains("cleanupPeriodDays"), !table.contains('%')],
+            [marked; 2],
+            "{report}"
+        );
+        marked
+    };
+    let home = spending_for(30);
+    assert_eq!(["2w", "3w"].map(|since| is_incomplete(&home, since)), [false, true]);
+    home.write(".claude/settings.json", r#"{"cleanupPeriodDays": 365}"#);
+    assert!(!is_incomplete(&home, "3w") && !is_incomplete(&spending_for(45), "3w"));
+}
+
+#[test]
+fn a_password_in_a_search_or_a_title_is_in_no_form_of_the_report() {
+    let search = json!({"query": "postgres rejects password Tr0ub4dor&3"});
+    let mut rows = calling(&[("WebSearch", search)]);
+    rows.push(json!({"type": "ai-title", "aiTitle": "Rotate db password Hunter2!x"}));
+    let home = home_with(&rows);
+    let printed = home.succeed("usage --all --html r.html") + &home.succeed("usage --json");
+    for form in [printed, home.read("r.html")] {
+        assert!(form.contains("postgres rejects") && form.contains("Rotate db"), "{form}");
+        assert!(!form.contains("Tr0ub4dor") && !form.contains("Hunter2"), "{form}");
+    }
 }

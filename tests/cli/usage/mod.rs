@@ -1,9 +1,12 @@
 //! `usage` on captured and on made-up session files.
 
+mod actions;
 mod attribution;
+mod codex;
 mod files;
 mod findings;
 mod groups;
+mod ledgers;
 mod misses;
 mod prices;
 mod running;

@@ -91,3 +91,38 @@ fn watching_reads_only_what_is_appended_and_moves_to_the_session_in_use() {
     watch.wait().unwrap();
     assert_eq!([opened, began, grew, moved, resumed], [true; 5], "{}", home.read("screens"));
 }
+
+#[test]
+fn the_status_line_names_a_mistake_in_the_prices() {
+    let home = home_with(&session());
+    home.write(".agent-bench/prices.toml", "[m]\ninput = 2,5\n");
+    let output =
+        home.feed("usage --status-line", br#"{"transcript_path": ".claude/projects/p/a.jsonl"}"#);
+    let line = String::from_utf8(output.stdout).unwrap();
+    assert!(
+        line.contains("prices.toml") && line.contains("line 2") && line.lines().count() == 1,
+        "{line}"
+    );
+}
+
+#[test]
+fn watching_follows_a_file_that_is_replaced_or_is_utf_16() {
+    let (home, file) = (home_with(&session()), ".claude/projects/p/a.jsonl");
+    let mut watch = home.command("usage --watch");
+    let mut watch = watch.stdout(File::create(home.path("screens")).unwrap()).spawn().unwrap();
+    let shows = |text: &str| within(20, || joined(&home.read("screens")).contains(text));
+    let began = shows("120k tokens in 2 requests");
+    let mut rows = vec![user("Go."), answer([5000, 0, 0])];
+    home.write(file, transcript("a", &rows));
+    let shrank = shows("5k tokens in 1 request");
+    let mut grows_in_utf_16 = |prompt, text| {
+        rows.extend([user("On."), answer([prompt, 0, 0])]);
+        let text_with_mark = format!("\u{feff}{}", transcript("a", &rows));
+        home.write(file, Vec::from_iter(text_with_mark.encode_utf16().flat_map(u16::to_le_bytes)));
+        shows(text)
+    };
+    let wide = grows_in_utf_16(6000, "11k tokens in 2") && grows_in_utf_16(7000, "18k tokens in 3");
+    watch.kill().unwrap();
+    watch.wait().unwrap();
+    assert_eq!([began, shrank, wide], [true; 3], "{}", home.read("screens"));
+}

@@ -10,6 +10,7 @@ mod rules;
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -161,6 +162,8 @@ type Script = Box<dyn Fn(&Prompt) -> Reply + Send + Sync>;
 
 struct Provider {
     script: Script,
+    /// It numbers the calls of each response from 0, as some gateways do.
+    numbers_afresh: AtomicBool,
     cache: Mutex<Cache>,
     exchanges: Mutex<Vec<Exchange>>,
     broken_rules: Mutex<Vec<String>>,
@@ -175,9 +178,14 @@ pub(crate) struct Api {
 
 impl Api {
     pub(crate) fn start(script: impl Fn(&Prompt) -> Reply + Send + Sync + 'static) -> Self {
-        let (cache, exchanges, broken_rules) = Default::default();
-        let provider =
-            Arc::new(Provider { script: Box::new(script), cache, exchanges, broken_rules });
+        let (numbers_afresh, cache, exchanges, broken_rules) = Default::default();
+        let provider = Arc::new(Provider {
+            script: Box::new(script),
+            numbers_afresh,
+            cache,
+            exchanges,
+            broken_rules,
+        });
         let routes = Router::new()
             .route("/v1/messages", post(respond::<anthropic::Messages>))
             .route("/v1/responses", post(respond::<openai::Responses>))
@@ -189,6 +197,10 @@ impl Api {
         let url = format!("http://{}", listener.local_addr().unwrap());
         runtime.spawn(async { axum::serve(listener, routes).await });
         Self { url, provider, _runtime: runtime }
+    }
+
+    pub(crate) fn number_calls_afresh(&self) {
+        self.provider.numbers_afresh.store(true, Ordering::Relaxed);
     }
 
     /// Every request so far, answered or not.
@@ -265,7 +277,11 @@ async fn respond<D: Dialect>(
         Reply::Script(code) => vec![Block::Script { id: format!("call_{number}_0"), code }],
         Reply::Call(calls) => {
             let block = |((tool, arguments), place): (_, u32)| {
-                let id = format!("call_{number}_{place}");
+                let id = if provider.numbers_afresh.load(Ordering::Relaxed) {
+                    format!("call_{place}")
+                } else {
+                    format!("call_{number}_{place}")
+                };
                 exchanges[number].calls.push(id.clone());
                 Block::Call { id, tool, arguments }
             };

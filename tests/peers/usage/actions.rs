@@ -28,7 +28,8 @@ fn setting<'a>(action: &'a str, file: &str) -> Option<&'a str> {
 fn claude_user(actions: &[(&str, &str)]) -> User {
     let (mut user, file) = (User::new(), ".claude/settings.json");
     let actions = Vec::from_iter(actions.iter().map(|(name, it)| action("claude", name, it)));
-    for variable in actions.iter().filter_map(|action| action.strip_prefix("Run: export ")) {
+    let exports = actions.iter().filter_map(|action| action.strip_prefix("Run: export "));
+    for variable in exports.flat_map(str::split_whitespace) {
         let (name, value) = variable.split_once('=').unwrap();
         user.home = user.home.with(name, value);
     }
@@ -73,6 +74,40 @@ fn claude_code_takes_the_effort_the_lifetime_and_the_subagents_model() {
     let advised = [("thinking", ""), ("lifetime", "1h"), ("subagent_model", &cheaper)];
     assert_eq!(sent(claude_user(&advised)), json!(["low", true, cheaper]));
     assert_eq!(sent(User::new()), json!(["medium", false, "claude-opus-5-6"]));
+}
+
+#[test]
+fn every_kind_of_claude_codes_subagents_takes_the_cheaper_model() {
+    let cheaper = cheaper_model("claude");
+    let own = [("inheriting", "inherit"), ("choosy", "opus")];
+    for kind in ["general-purpose", "Explore", "Plan"].into_iter().chain(own.map(|it| it.0)) {
+        let user = claude_user(&[("subagent_model", &cheaper)]);
+        for (name, model) in own {
+            let definition =
+                format!("---\nname: {name}\ndescription: Helps.\nmodel: {model}\n---\nHelp.");
+            user.home.write(&format!(".claude/agents/{name}.md"), definition);
+        }
+        let task = json!({"description": "Go", "prompt": "Go.", "subagent_type": kind, "model": "opus", "run_in_background": false});
+        user.claude("Go.", vec![Reply::call("__Agent", task)]);
+        let models = Vec::from_iter(user.answered().into_iter().map(|it| it.prompt.model));
+        assert_eq!(models, [user.model, &cheaper, user.model], "{kind}");
+    }
+}
+
+#[test]
+fn codexs_subagents_take_the_cheaper_model_whatever_they_begin_with() {
+    let [cheaper, dearer] = [&cheaper_model("codex"), "gpt-6-astra"];
+    let settings = codex_settings(&[("model", dearer), ("subagent_model", cheaper)]);
+    for history in ["none", "1", "all"] {
+        let user = User::new();
+        let task = json!({"task_name": "go", "message": "Go.", "fork_turns": history});
+        user.codex(
+            [&settings, DIRECT],
+            "Go.",
+            vec![Reply::call("collaboration__spawn_agent", task)],
+        );
+        assert!(user.answered().iter().any(|it| it.prompt.model == cheaper), "{history}");
+    }
 }
 
 #[test]
@@ -143,6 +178,8 @@ fn claude_code_has_every_slash_command_that_is_advised() {
     let started: Value = serde_json::from_str(started.lines().next().unwrap()).unwrap();
     let advice = advice("/claude/actions").to_string();
     let words = advice.split([' ', ',']).filter_map(|word| word.strip_prefix('/'));
+    // A session without a terminal lacks this one. Its twin on the command line is tried below.
+    let words = words.filter(|command| *command != "plugin");
     let commands = Vec::from_iter(words);
     let known = super::list(&started["slash_commands"]);
     assert!(
@@ -151,16 +188,83 @@ fn claude_code_has_every_slash_command_that_is_advised() {
     );
 }
 
+/// What `usage` tells this user to do about the servers that were never called.
+fn removal(user: &User) -> String {
+    let usage: Value = serde_json::from_str(&user.home.succeed("usage --all --json")).unwrap();
+    let mut findings = super::list(&usage["findings"]).iter();
+    let finding = findings.find(|it| it["id"].as_str().unwrap().ends_with("unused-servers"));
+    finding.unwrap_or_else(|| panic!("{usage}"))["action"].as_str().unwrap().into()
+}
+
 #[test]
-fn both_remove_a_server_by_the_name_that_a_finding_gives() {
-    let user = User::new();
+fn both_remove_every_unused_server_by_the_command_that_a_finding_gives() {
+    const NAMES: [&str; 2] = ["chrome-devtools", "my_docs"];
     for client in ["claude", "codex"] {
-        user.run(client, "mcp add idle -- true", Vec::new());
-        let is_listed = || user.run(client, "mcp list", Vec::new()).contains("idle");
-        assert!(is_listed());
-        let action = action(client, "remove_server", "idle");
-        user.run(client, action.strip_prefix(&format!("Run: {client} ")).unwrap(), Vec::new());
-        assert!(!is_listed());
+        let (mut user, ours) = (User::new(), env!("CARGO_BIN_EXE_agent-bench"));
+        let args = ["serve", "--method", "reader,oc,admin-api", "--admin-url", "127.0.0.1:9"];
+        if client == "claude" {
+            for name in NAMES {
+                user.run(
+                    client,
+                    &format!("mcp add {name} -- {ours} {}", args.join(" ")),
+                    Vec::new(),
+                );
+            }
+            user.servers = &["bench"];
+            user.claude("Go.", vec![user.open(&["/tokens/10"])]);
+        } else {
+            let entry = |name| {
+                format!(
+                    "[mcp_servers.{name}]\ncommand = '{ours}'\nargs = {args:?}\nrequired = true\n{DIRECT}\n"
+                )
+            };
+            let more = format!("{DIRECT}\n{}", NAMES.map(entry).concat());
+            user.codex(["", &more], "Go.", vec![user.open(&["/tokens/10"])]);
+        }
+        let listed = || NAMES.map(|name| user.run(client, "mcp list", Vec::new()).contains(name));
+        assert_eq!(listed(), [true; 2]);
+        let action = removal(&user);
+        user.run("sh", &format!("-c '{}'", action.strip_prefix("Run: ").unwrap()), Vec::new());
+        assert_eq!(listed(), [false; 2], "{action}");
+    }
+}
+
+#[test]
+fn a_plugins_server_goes_with_its_plugin() {
+    let mut user = User::new();
+    let installed = std::path::Path::new(env!("CARGO_BIN_EXE_agent-bench")).parent().unwrap();
+    let path = format!("{}:{}", installed.display(), std::env::var("PATH").unwrap());
+    (user.servers, user.home) = (&[], user.home.with("PATH", path));
+    let plugin = |command: &str| user.run("claude", &format!("plugin {command}"), Vec::new());
+    let is_offered = || {
+        user.claude("Go.", Vec::new());
+        user.answered().pop().unwrap().prompt.tools.iter().any(|it| it.name.contains("reader_open"))
+    };
+    plugin(&format!("marketplace add '{}'", env!("CARGO_MANIFEST_DIR")));
+    plugin("install agent-bench@agent-bench");
+    assert!(is_offered());
+    assert_eq!(removal(&user), action("claude", "disable_server/plugin_", "agent-bench_web"));
+    // This is what /plugin does in a session.
+    plugin("disable agent-bench");
+    assert!(!is_offered());
+}
+
+#[test]
+fn thinking_is_found_in_a_codex_session_only_if_its_effort_was_above_low() {
+    for model in
+        ["gpt-6.2-sol", "gpt-6.3-astra", "gpt-6-sol", "gpt-5.6-sol", "gpt-5.6-terra", "gpt-5.5"]
+    {
+        let user = User::new();
+        user.codex([&format!("model = '{model}'"), DIRECT], "Go.", Vec::new());
+        // The stand-in does not think, so the rollout is given some thinking.
+        let files = walkdir::WalkDir::new(user.home.path(".codex/sessions")).into_iter().flatten();
+        let rollout = std::fs::read_to_string(files.last().unwrap().path()).unwrap();
+        let thinking = regex::regex!(r#""output_tokens":\d+,"reasoning_output_tokens":0"#);
+        let counts = r#""output_tokens":9000,"reasoning_output_tokens":8000"#;
+        user.home.write("thought.jsonl", thinking.replace_all(&rollout, counts).as_bytes());
+        let is_advised =
+            user.home.succeed("usage thought.jsonl --all").contains("Thinking in Codex");
+        assert_eq!(is_advised, user.answered()[0].body["reasoning"]["effort"] != "low", "{model}");
     }
 }
 
