@@ -16,8 +16,8 @@ jobs:
     strategy:
       matrix:
         include:
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-15-intel, target: x86_64-apple-darwin }
           - { runner: macos-latest, target: aarch64-apple-darwin }
           - { runner: windows-latest, target: x86_64-pc-windows-msvc }
@@ -30,6 +30,7 @@ jobs:
         with:
           target: ${{ matrix.target }}
           args: --release --out dist
+          # The build runs in a container with this glibc, whatever the runner has.
           manylinux: "2_28"
       - uses: astral-sh/setup-uv@v7
       - name: Read a session with the wheel
@@ -66,7 +67,7 @@ jobs:
       - uses: actions/download-artifact@v7
         with: { path: dist, merge-multiple: true }
       - name: Check that the tag is the crate's version
-        run: test -f "dist/agent-bench-${GITHUB_REF_NAME#v}.tgz"
+        run: test -f "dist/agent-bench-mcp-${GITHUB_REF_NAME#v}.tgz"
       - uses: astral-sh/setup-uv@v7
       - run: uv publish dist/*.whl
       - uses: actions/setup-node@v6

@@ -8,13 +8,15 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use crate::support::{Home, Mcp, SCHEMAS};
+use crate::support::{Home, Mcp, SCHEMAS, Web};
 
-const FOLDERS: [(&str, &str); 4] = [
+const FOLDERS: [(&str, &str); 6] = [
     ("run", "trials.jsonl"),
     ("model", "trials.jsonl"),
     ("pages", "views.jsonl"),
     ("steps", "steps.jsonl"),
+    ("calls", "calls.jsonl"),
+    ("recorded", "views.jsonl"),
 ];
 
 /// The methods whose tools we name ourselves. The others pass on those of an upstream server.
@@ -22,8 +24,11 @@ const OWN_TOOLS: &str = "reader,reader-full,raw-fetch,curl,lynx,w3m,links,oc,oc-
     trafilatura,readability,playwright-cli,agent-browser,browser-use,playwright-html,selenium-html,\
     claude-computer-use,openai-computer-use,admin-api";
 
-fn released() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/v1")
+/// The folder of each release, by its commit.
+const RELEASES: [(&str, &str); 2] = [("13ac0ad", "v1"), ("06a6580", "v1-06a6580")];
+
+fn released(folder: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released").join(folder)
 }
 
 /// A home with a copy of the released files, and the stand-ins that they were made with.
@@ -33,10 +38,12 @@ fn home() -> Home {
         .with("LYNX_BIN", "absent")
         .with_stand_in("PLAYWRIGHT_CLI_BIN", "idle-browser.sh")
         .with_stand_in("AGENT_BROWSER_BIN", "idle-browser.sh");
-    for file in walkdir::WalkDir::new(released()).into_iter().map(Result::unwrap) {
-        if file.file_type().is_file() {
-            let name = file.path().strip_prefix(released()).unwrap().to_str().unwrap();
-            home.write(name, std::fs::read(file.path()).unwrap());
+    for folder in RELEASES.map(|(_, folder)| released(folder)) {
+        for file in walkdir::WalkDir::new(&folder).into_iter().map(Result::unwrap) {
+            if file.file_type().is_file() {
+                let name = file.path().strip_prefix(&folder).unwrap().to_str().unwrap();
+                home.write(name, std::fs::read(file.path()).unwrap());
+            }
         }
     }
     home
@@ -145,15 +152,61 @@ fn a_ledger_is_joined_to_a_session_and_can_be_added_to() {
 }
 
 #[test]
-fn every_flag_tool_field_and_hash_is_still_there() {
-    let path = released().join("interface.txt");
-    if let Ok(binary) = std::env::var("PIN") {
-        std::fs::write(&path, Vec::from_iter(interface(&binary)).join("\n") + "\n").unwrap();
+fn a_recording_gives_the_pages_that_it_gave_and_can_be_added_to() {
+    let (home, web) = (home(), Web::new());
+    home.succeed(&format!("pages {} --method raw-fetch --record zoo.warc.gz", web.url("/")));
+    home.succeed("pages --tasks pages.json --method raw-fetch --replay zoo.warc.gz --out again");
+    let pages = |folder: &str| {
+        let page = |view: Value| {
+            (
+                view["task"].to_string(),
+                home.read(&format!("{folder}/{}", view["output"].as_str().unwrap())),
+            )
+        };
+        BTreeMap::from_iter(home.lines(&format!("{folder}/views.jsonl")).into_iter().map(page))
+    };
+    assert_eq!((pages("again"), pages("again").len()), (pages("recorded"), 5));
+    assert!(home.succeed("compare recorded again").contains("No regression"));
+}
+
+#[test]
+fn a_folder_of_calls_is_still_a_baseline() {
+    let home = home();
+    home.succeed("calls --tasks calls.json --out now -- sh server.sh");
+    let report = home.succeed("compare calls now --threshold 0");
+    assert!(report.contains("No regression") && !report.contains("Not compared"), "{report}");
+}
+
+#[test]
+fn what_was_attached_is_removed_to_the_byte() {
+    for attaches_again in [false, true] {
+        let home = home();
+        let place = |from: &str, to: &str| {
+            let own = home.path("").canonicalize().unwrap().display().to_string();
+            home.write(to, home.read(&format!("attached/{from}")).replace("/home/user", &own));
+        };
+        place("config.toml", ".codex/config.toml");
+        place("codex-attached.json", ".agent-bench/codex-attached.json");
+        if attaches_again {
+            home.succeed("attach codex --wrap");
+        }
+        home.succeed("attach codex --remove");
+        assert_eq!(home.read(".codex/config.toml"), home.read("attached/before.toml"));
     }
-    let (pinned, today) =
-        (std::fs::read_to_string(path).unwrap(), interface(env!("CARGO_BIN_EXE_agent-bench")));
-    let gone = Vec::from_iter(pinned.lines().filter(|line| !today.contains(*line)));
-    assert!(pinned.lines().count() > 500 && gone.is_empty(), "{gone:#?}");
+}
+
+#[test]
+fn every_flag_tool_field_and_hash_is_still_there() {
+    let today = interface(env!("CARGO_BIN_EXE_agent-bench"));
+    for (commit, folder) in RELEASES {
+        let path = released(folder).join("interface.txt");
+        if let Ok(binary) = std::env::var(format!("PIN_{commit}")) {
+            std::fs::write(&path, Vec::from_iter(interface(&binary)).join("\n") + "\n").unwrap();
+        }
+        let pinned = std::fs::read_to_string(path).unwrap();
+        let gone = Vec::from_iter(pinned.lines().filter(|line| !today.contains(*line)));
+        assert!(pinned.lines().count() > 500 && gone.is_empty(), "{commit}: {gone:#?}");
+    }
 }
 
 /// A line for each thing that a user's program may rely on.
