@@ -79,8 +79,7 @@ impl Masker {
     /// Learns what the user had a tool send. `has_login` is whether we log in to its site.
     pub(super) fn learn_request(&self, request: &WholeRequest, kind: RequestKind, has_login: bool) {
         let WholeRequest { url, headers, body, .. } = request;
-        let mut sent =
-            [in_urls(&url[Position::BeforePath..]), in_body(&body.to_str_lossy())].concat();
+        let mut sent = Vec::from_iter(secrets_in(url).chain(in_body(&body.to_str_lossy())));
         for (name, value) in headers.iter().filter(|(name, _)| is_secret_header(name)) {
             // A browser's cookies all come from pages.
             if name != COOKIE || !request.is_browsers_document() {
@@ -111,8 +110,16 @@ impl Masker {
             let found = Found::new(cookie.name(), cookie.value_trimmed());
             // A script may need what it can read, and most such cookies hold settings.
             if found.kind().is_some() || cookie.http_only() == Some(true) {
-                self.learn(&found, hidden_from, Some(url));
+                found.with_contents().iter().for_each(|it| self.learn(it, hidden_from, Some(url)));
             }
+        }
+        // A login often ends in a redirect to an address with its token. We can give a stand-in back
+        // only to a site whose requests we read.
+        if let Some(target) = response.redirect().and_then(|to| url.join(to).ok()) {
+            let hidden_from =
+                if host(&target) == host(url) { hidden_from } else { HiddenFrom::Recording };
+            let tokens = secrets_in(&target).filter(|it| !is_password(it));
+            tokens.for_each(|token| self.learn(&token, hidden_from, Some(url)));
         }
         if media_type(response.content_type()).ends_with("json") {
             let logs_in = |it: &Found| {
@@ -173,7 +180,11 @@ impl Masker {
     }
 
     pub(super) fn response_to_record(&self, response: &WholeResponse) -> WholeResponse {
-        let body = self.mask(response.body.clone(), HiddenFrom::Recording);
+        // A redirect's body is no page either. It only repeats the address.
+        let body = match response.redirect() {
+            Some(_) => self.text_to_record(&response.body).into(),
+            None => self.mask(response.body.clone(), HiddenFrom::Recording),
+        };
         let has_links = !media_type(response.content_type()).ends_with("script");
         let linked = str::from_utf8(&body).ok().filter(|_| has_links).map(in_urls);
         let linked = linked.into_iter().flatten().chain(in_urls(response.redirect().unwrap_or("")));
@@ -233,6 +244,10 @@ pub(super) fn is_secret_header(name: &HeaderName) -> bool {
     let name = name.as_str();
     let mut starts = name.match_indices('-').map(|(end, _)| &name[..end]).chain([name]);
     starts.any(|start| SecretKind::of(start, "a-value-1").is_some())
+}
+
+fn secrets_in(url: &Url) -> impl Iterator<Item = Found> + use<> {
+    in_urls(&url[Position::BeforePath..]).into_iter().filter(|it| !it.names_content())
 }
 
 fn is_password(found: &Found) -> bool {

@@ -48,7 +48,7 @@ fn a_redirect_to_another_host_gets_no_login() {
     for flags in [flags.clone(), flags + " --record site.warc.gz"] {
         let reply =
             home.serve(&flags).open("raw_fetch_open", &site.url(&format!("/to?{elsewhere}")));
-        reply.assert("ok", "Cookie: none. Authorization: none.");
+        reply.assert("ok", "Cookie: none.<br>Authorization: none.");
     }
 }
 
@@ -106,7 +106,10 @@ fn a_bad_login_names_its_cause_and_not_its_secret() {
         "short.txt",
         format!("# Netscape HTTP Cookie File\nexample.com\tsession\t{COOKIE}\n"),
     );
+    let cookie = json!({"name": "a;b", "value": COOKIE, "domain": "example.com"});
+    home.write("odd.json", json!([cookie]).to_string());
     for (flags, cause) in [
+        ("--cookies odd.json".into(), "has `;` in it"),
         ("--cookies short.txt".into(), "short.txt: line 2"),
         ("--cookies absent.txt".into(), "absent.txt"),
         (format!("--header 'Authorization: Bearer {TOKEN}'"), "HOST=NAME: VALUE"),

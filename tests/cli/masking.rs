@@ -151,3 +151,66 @@ fn a_login_hides_its_credentials_and_leaves_settings_and_placeholders_alone() {
     }
     assert!(!unzipped(&home, "site.warc.gz").contains(SESSION));
 }
+
+#[test]
+fn a_word_under_a_name_that_sounds_secret_chooses_the_page_and_stays_in_it() {
+    let page = |query: &str| html(&format!("All about {}.", query.split_once('=').unwrap().1));
+    let site = Web::of(
+        Router::new().fallback(async move |RawQuery(query): RawQuery| Html(page(&query.unwrap()))),
+    );
+    let queries = [
+        "pass=annual",
+        "pass=weekly",
+        "token=ethereum",
+        "sid=100234",
+        "category_key=kitchen-appliances",
+    ];
+    let home = Home::bare();
+    for flag in ["--record", "--replay"] {
+        let mut mcp =
+            home.serve(&format!("--method raw-fetch {flag} site.warc {}", site.allowed()));
+        for query in queries {
+            assert_eq!(mcp.open(OPEN, &site.url(&format!("/?{query}"))).text, page(query));
+        }
+    }
+}
+
+#[test]
+fn a_session_is_kept_from_the_tool_and_the_recording_in_whichever_way_it_comes_back() {
+    const SECRETS: [&str; 4] = [
+        "OtherPath4abc123456",
+        "SignedId4abc123456abc123",
+        "InJson4abc123456",
+        "Redirect4abc123456",
+    ];
+    let [other_path, signed, in_json, redirected] = SECRETS;
+    let target = format!("/home?access_token={redirected}");
+    let login =
+        (StatusCode::FOUND, [("location", target.clone())], format!("Redirecting to {target}"));
+    let echo = async |RawQuery(query): RawQuery| {
+        assert!(query.unwrap().ends_with(SECRETS[3]));
+        Html(html(&format!("Welcome. {}", SECRETS.join(" "))))
+    };
+    let site = Web::of(Router::new().route("/login", get(login)).route("/home", get(echo)));
+    let cookies = [
+        ("/app", "JSESSIONID", other_path.to_owned()),
+        ("/", "connect.sid", format!("s%3A{signed}.c2lnbmF0dXJl")),
+        ("/", "state", format!("%7B%22access_token%22%3A%22{in_json}%22%7D")),
+    ];
+    let home = Home::bare();
+    home.write(
+        "cookies.txt",
+        cookies
+            .map(|(path, name, value)| {
+                format!("127.0.0.1\tFALSE\t{path}\tFALSE\t0\t{name}\t{value}\n")
+            })
+            .concat(),
+    );
+    for flags in ["--cookies cookies.txt --record site.warc", "--replay site.warc"] {
+        let mut mcp = home.serve(&format!("--method reader {} {flags}", site.allowed()));
+        let all =
+            mcp.open("reader_open", &site.url("/login")).assert("ok", "Welcome.").text.clone()
+                + &home.read("site.warc");
+        assert!(SECRETS.iter().all(|secret| !all.contains(secret)), "{all}");
+    }
+}

@@ -19,7 +19,7 @@ pub const VISIT: &str = "v1s1t-90c4aa";
 /// Shows the credentials that it was sent, as a careless site does.
 pub async fn mirror(headers: HeaderMap) -> Html<String> {
     let sent = |name| headers.get(name).map_or("none", |value| value.to_str().unwrap());
-    Html(html(&format!("Cookie: {}. Authorization: {}.", sent("cookie"), sent("authorization"))))
+    Html(html(&format!("Cookie: {}.<br>Authorization: {}.", sent("cookie"), sent("authorization"))))
 }
 
 /// Every page needs both the cookie and the token.

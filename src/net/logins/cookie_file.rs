@@ -40,6 +40,8 @@ impl SavedCookie {
         let Self { name, value, domain, path, secure, http_only, expires } = self;
         let is_valid = HeaderValue::from_bytes(format!("{name}={value}").as_bytes()).is_ok();
         ensure!(is_valid, "the cookie {name:?} holds a control character");
+        let is_one_pair = !name.contains([';', '=']) && !value.contains(';');
+        ensure!(is_one_pair, "the cookie {name:?} has `;` in it, or `=` in its name");
         let host = match domain.trim_matches(['.', '[', ']']) {
             address if address.parse::<Ipv6Addr>().is_ok() => format!("[{address}]"),
             name => name.to_owned(),
@@ -69,7 +71,9 @@ pub(super) fn read(path: &Path) -> Result<Vec<Cookie<'static>>> {
 
 pub(super) fn parse(text: &str) -> Result<Vec<Cookie<'static>>> {
     let is_json = text.lines().any(|line| line.trim_start().starts_with(['{', '[']));
-    let cookies = if is_json { from_json(text)? } else { from_lines(text)? };
+    let mut cookies = if is_json { from_json(text)? } else { from_lines(text)? };
+    // A browser keeps a cookie without a name, which RFC 6265 ignores.
+    cookies.retain(|cookie| !cookie.name.trim().is_empty());
     ensure!(!cookies.is_empty(), "there are no cookies");
     cookies.into_iter().map(SavedCookie::into_cookie).collect()
 }

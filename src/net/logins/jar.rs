@@ -46,7 +46,7 @@ impl Jar {
     }
 
     /// The cookies that the user gave for some page of this host.
-    fn given_for(&self, url: &Url) -> impl Iterator<Item = &Cookie<'static>> {
+    pub(super) fn given_for(&self, url: &Url) -> impl Iterator<Item = &Cookie<'static>> {
         self.given.iter().filter(|cookie| cookie.domain.matches(url))
     }
 

@@ -85,10 +85,14 @@ impl Logins {
                 headers.insert(parsed, sent);
             }
         }
+        // A page may repeat a cookie that is for another path.
+        let given = self.cookies.given_for(url).map(|it| it.name_value());
+        let all = given.chain(cookies.iter().copied()).unique();
+        all.flat_map(|(name, value)| Found::new(name, value.trim_matches('"')).with_contents())
+            .for_each(learn);
         if cookies.is_empty() {
             return;
         }
-        cookies.iter().for_each(|(name, value)| learn(Found::new(name, value.trim_matches('"'))));
         let is_ours = |name| cookies.iter().any(|(ours, _)| *ours == name);
         let others = cookie_pairs(&tools_own).filter(|(name, _)| !is_ours(*name));
         let all = cookies.iter().copied().chain(others);

@@ -46,7 +46,7 @@ impl Secrets {
     pub(crate) fn of(written: &impl Serialize, command: &[String]) -> Result<Self> {
         let mut found = places::in_command(command).concat();
         each_text(&mut as_written(written)?, |text, key| {
-            found.extend(places::in_urls(text));
+            found.extend([places::in_urls(text), places::in_body(text)].concat());
             found.extend(key.map(|key| Found::new(key, text)));
         });
         let sought = Vec::from_iter(found.iter().flat_map(Found::worth_seeking));
@@ -202,6 +202,24 @@ mod tests {
         let plain =
             "?sort_key=status&sortKey=createdAt&zip_code=94107&author=ann&monkey=1&max_tokens=9";
         assert_eq!(redact(plain), plain);
+    }
+
+    #[test]
+    fn a_secret_is_found_in_a_body_of_any_form() {
+        for body in [
+            "password=sesame-1&user=ann",
+            r#"{"api_key": "sesame-1"}"#,
+            "<login><password>sesame-1</password></login>",
+            r#"{"query": "mutation { login(password: \"sesame-1\") }"}"#,
+        ] {
+            let in_arguments = Secrets::of(&json!({"body": body}), &[]).unwrap();
+            let in_command = Secrets::of(&(), &["curl", "-d", body].map(String::from)).unwrap();
+            assert_eq!(
+                [in_arguments, in_command].map(|it| it.hide("sesame-1")),
+                [MASK; 2],
+                "{body}"
+            );
+        }
     }
 
     #[test]

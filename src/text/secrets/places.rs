@@ -50,6 +50,27 @@ impl Found {
         words.filter(|word| !word.is_empty()).map(part).collect()
     }
 
+    /// Whether it is a word or a short number, as in `?token=ethereum` and `?sid=100234`. In an
+    /// address, that names the content, and only a password can be so simple.
+    pub(crate) fn names_content(&self) -> bool {
+        self.kind() != Some(SecretKind::Password)
+            && (is_plain_word(&self.value) || regex!(r"^\d{1,9}$").is_match(&self.value))
+    }
+
+    /// A cookie, and what a page may repeat of it alone: the secret fields of its JSON, or the id
+    /// before its signature. All JWTs begin alike, so those parts are left out.
+    pub(crate) fn with_contents(self) -> Vec<Self> {
+        let plain = percent_decode_str(&self.value).decode_utf8_lossy().into_owned();
+        let mut found = in_body(&plain);
+        if self.kind().is_some() && !plain.contains('{') {
+            let parts = plain.split([':', '.', '|']);
+            let is_id = |it: &&str| it.len() >= 20 && *it != plain && !it.starts_with("eyJ");
+            found.extend(parts.filter(is_id).map(|part| Self::new(&self.name, part)));
+        }
+        found.push(self);
+        found
+    }
+
     pub(crate) fn password(value: &str) -> Self {
         Self::new("password", value)
     }
@@ -136,23 +157,31 @@ pub(crate) fn mask_urls(text: &str, mask: impl Fn(&Found) -> String) -> String {
     masked + &text[copied..]
 }
 
-/// The secret fields of a body: of a form, of JSON, or of a form in several parts.
+/// The secret fields of a body: of a form, of JSON, of a form in several parts, of XML, or of GraphQL.
 pub(crate) fn in_body(body: &str) -> Vec<Found> {
     let fields = regex!(
         r#"(?x) (?:^|&) ([\w.%\[\]-]+) = ([^&\s"] [^&\s]*)
-            | "([\w.\[\]-]+)" \s*:\s* ("(?:[^"\\]|\\.)+")
-            | name="([^"]+)" \r\n\r\n ([^\r\n]+)"#
+            | (?: "([\w.\[\]-]+)" | \b(\w+) ) \s*:\s* ("(?:[^"\\]|\\.)+")
+            | name="([^"]+)" \r\n\r\n ([^\r\n]+)
+            | <([\w:-]+)> ([^<]+) </"#
     );
     let field = |found: regex::Captures| {
         let (_, [name, value]) = found.extract();
-        let value = match (found.get(1), found.get(3)) {
+        let value: String = match (found.get(1), found.get(5)) {
             (Some(_), _) => percent_decode_str(&value.replace('+', " ")).decode_utf8_lossy().into(),
             (_, Some(_)) => serde_json::from_str(value).unwrap_or_default(),
             _ => value.to_owned(),
         };
-        is_secret(name, &value).then(|| Found { name: name.to_owned(), value })
+        match (name, found.get(5)) {
+            // Alone in a form, this one is no ticket.
+            ("pass", _) => vec![Found::password(&value)],
+            _ if is_secret(name, &value) => vec![Found { name: name.to_owned(), value }],
+            // A string of JSON may hold a body of its own.
+            (_, Some(_)) => in_body(&value),
+            _ => Vec::new(),
+        }
     };
-    fields.captures_iter(body).filter_map(field).collect()
+    fields.captures_iter(body).flat_map(field).collect()
 }
 
 pub(crate) fn in_urls(text: &str) -> Vec<Found> {
@@ -182,13 +211,17 @@ fn in_word(word: &str, before: &str) -> Vec<Found> {
     };
     let as_value = if is_value { in_value(before, word) } else { None };
     if let Some(secret) = as_value.or_else(assigned).or_else(|| in_value("", word)) {
-        return vec![secret];
+        // What looks like one assignment may be a form of several.
+        return [vec![secret], if word.contains('&') { in_body(word) } else { Vec::new() }]
+            .concat();
     }
     match shlex::split(word) {
         // A script, as after `sh -c`.
-        Some(inner) if inner.len() > 1 && !word.starts_with('{') => in_command(&inner).concat(),
+        Some(inner) if inner.len() > 1 && !word.starts_with(['{', '<']) => {
+            in_command(&inner).concat()
+        }
         // A form is masked as it is spelt, so its fields are read as a URL's are.
-        _ if word.starts_with(['{', '[']) => [in_body(word), in_urls(word)].concat(),
+        _ if word.starts_with(['{', '[', '<']) => [in_body(word), in_urls(word)].concat(),
         _ => in_urls(word),
     }
 }

@@ -31,8 +31,13 @@ pub(crate) enum SecretKind {
 impl SecretKind {
     /// `None` if what stands under this name is no secret.
     pub(crate) fn of(name: &str, value: &str) -> Option<Self> {
+        // A pass may be a ticket, as in `season_pass=adult`, though not in a flag or a header.
+        let is_ticket = is_plain_word(value)
+            && !regex!("(?i)^(-|x-|db|user|admin|login|new|old)").is_match(name);
         let name = plain_name(name);
-        let password = regex!("(pass(word|wd|phrase|code)|(^|_)(pass|pwd?))(_?confirm[a-z_]*)?$");
+        let password = regex!("(pass(word|wd|phrase|code)|(^|_)pwd?)(_?confirm[a-z_]*)?$");
+        // `has_session` and `accept_cookies` speak of a secret, and hold none.
+        let setting = regex!("^(has|is|last|accept(ed)?|allow|show|use|preferred)_|^cookies?$");
         let api_key = regex!("(api_?key|(access|refresh)_?token|client_?secret)$");
         let token = regex!(
             r"(?x) (?: token | secret | signature | authorization | credentials? | sess(?:ion)?_?id
@@ -46,14 +51,22 @@ impl SecretKind {
                 Self::AntiForgery
             }
             _ if password.is_match(&name) => Self::Password,
+            _ if regex!("(^|_)pass(_?confirm[a-z_]*)?$").is_match(&name) => {
+                if is_ticket {
+                    Self::Doubtful
+                } else {
+                    Self::Password
+                }
+            }
             _ if api_key.is_match(&name) => Self::ApiKey,
+            _ if token.is_match(&name) && setting.is_match(&name) => Self::Doubtful,
             _ if token.is_match(&name) => Self::Token,
             ["key" | "code" | "session"] => Self::Doubtful,
             ["key", "sort" | "order" | "group" | "cache" | "partition" | "primary" | "issue"] => {
                 return None;
             }
             // `tab_key=status` is none, but `user_key=hunter22` is.
-            ["key", _] if value.len() >= SHORTEST_SECRET && !is_plain_word(value) => Self::Token,
+            ["key", _] if value.len() >= SHORTEST_SECRET && !is_plain_word(value) => Self::Doubtful,
             // Most codes are a country's, a postal one or a product's.
             ["code", _] if value.len() >= 16 && start.contains(char::is_numeric) => Self::Doubtful,
             _ => return None,
@@ -72,18 +85,23 @@ fn plain_name(name: &str) -> String {
 pub(super) fn is_credential(name: &str, value: &str) -> bool {
     let names_a_thing = || {
         let thing = regex!(
-            "(^|_)(user(name)?|tenant|workspace|org(anization)?|account|project|team|store)(_id)?$"
+            r"(?x) (^|_) ( user(name)? | tenant | workspace | org(anization)? | account | project
+                | team | store | shop | company ) (_id|_key)? $"
         );
         thing.is_match(&plain_name(name))
     };
+    let hints_at_login =
+        || regex!("(?i)log(ged_?)?in|remember|auth|sess|access|api|key|token").is_match(name);
     match SecretKind::of(name, value) {
         _ if is_placeholder(value) => false,
         Some(SecretKind::Password) => true,
         _ if is_figure(value) => false,
         Some(SecretKind::Doubtful) if name.eq_ignore_ascii_case("session") => !is_plain_word(value),
+        Some(SecretKind::Doubtful) if name.ends_with("code") && is_label(value) => false,
         Some(SecretKind::Doubtful) => could_be_key(value),
         Some(_) => true,
         None if value.starts_with('/') || value.contains("://") => false,
+        None if is_label(value) && !hints_at_login() => false,
         // A tenant may go by a UUID, but `remember_user` holds a key.
         None if names_a_thing() => runs(value, 20).next().is_some(),
         None => could_be_key(value),
@@ -103,6 +121,16 @@ pub(super) fn is_placeholder(value: &str) -> bool {
 /// A price, a version or a date.
 fn is_figure(value: &str) -> bool {
     regex!(r"^[-+$€£]?\d{1,9}([.,:/-]\d{1,4})+$").is_match(value)
+}
+
+/// Words around one number, or a short code in capitals: `iPhone15ProMax`, `ORD20260001234`,
+/// `B08N5WRWNW`. Next to no random key is spelt so.
+fn is_label(value: &str) -> bool {
+    let label = regex!(
+        r"(?x) ^( ([a-z_-]* ([A-Z][a-z]{2,})* | [A-Z]{1,6}) \d+ [a-z]* ([A-Z][a-z]{2,})*
+            | [A-Z\d]{1,10} )$"
+    );
+    value.len() <= 24 && label.is_match(value)
 }
 
 pub(super) fn is_plain_word(value: &str) -> bool {
@@ -136,11 +164,11 @@ pub(crate) fn looks_random(text: &str) -> bool {
 }
 
 /// Whether a word of prose is spelt as passwords are: `Tr0ub4dor`, `Summer2024` or `open&sesame`,
-/// but not `python3`, `v1.2.3` or `src/main.rs`.
+/// but not `python3`, `Vec<String>` or `src/main.rs`.
 pub(crate) fn looks_like_password(word: &str) -> bool {
     let word = word.trim_matches(|c: char| ".,:;?!\"'`()[]“”‘’".contains(c));
     let is_ordinary = |run: &str| regex!(r"^(\D*\d{0,3}|\d*\D{0,3})$").is_match(run);
-    let has_symbol = word.contains(|c| "!#$%&*+^~|?;\\<>{}".contains(c));
+    let has_symbol = word.contains(|c| "!#$%&*+^~|?;\\".contains(c));
     word.len() >= SHORTEST_SECRET
         && word.contains(|c: char| c.is_ascii_alphabetic())
         && (has_symbol || !runs(word, SHORTEST_SECRET).all(is_ordinary))
@@ -176,7 +204,10 @@ mod tests {
             session_lang=English featured=SKU-2026-000111 last_workspace=acme-2024-prod \
             X-Tenant=acmecorp authorization=undefined token=1299.00 _ga=GA1.2.1234567890.1699999999 \
             store=San-Francisco-94107 org_id=3f2b8c1e-9d4a-4f6b-8a2c-1e5d7b9f0a3c key=PROJ-1234 \
-            last_seen=1767000000000";
+            last_seen=1767000000000 last_auth=google accept_cookies=necessary has_session=logged_in \
+            workspace_key=acme-2024-prod last_viewed=B08N5WRWNW model=iPhone15ProMax cookie=oatmeal \
+            last_order=ORD20260001234 shop=northwindtraders2024 bus_pass=monthly code=B08N5WRWNW \
+            category_key=kitchen-appliances product_key=SKU-2026-000111";
         assert_eq!(credentials(plain), [""; 0]);
     }
 
@@ -184,7 +215,8 @@ mod tests {
     fn a_credential_is_known_by_its_name_or_by_its_value() {
         let secret = "sid=hunter2 x=9f8e7d6c5b4a remember_user=XkQpZrTvBnMwLsHdGyJc pwd=swordfish \
             session=example-session-id _shop_session=sesame JSESSIONID=0987654321 X-Access=Zq8vLm2X \
-            id=3f2b8c1e-9d4a-4f6b-8a2c-1e5d7b9f0a3c key=Leak4abc123456 connect.sid=s%3Aabc.def";
+            id=3f2b8c1e-9d4a-4f6b-8a2c-1e5d7b9f0a3c key=Leak4abc123456 connect.sid=s%3Aabc.def \
+            db_pass=hunter22 consumer_key=9f8e7d6c5b4a3f2e";
         assert_eq!(credentials(secret), Vec::from_iter(secret.split_whitespace()));
     }
 }
