@@ -54,13 +54,23 @@ fn a_browser_gets_only_the_resource_it_asked_for_and_its_misses_are_counted() {
             "document.write('Written by the script.')",
         )
     };
-    let with_script = |path, source| {
+    let now = jiff::Timestamp::now().as_second();
+    let dated = |name| {
+        let head = "200 OK\nContent-Type: text/javascript\nDate: Sun, 15 Jun 2025 15:06:45 GMT";
+        response(&format!("https://zoo.example/{name}"), head, "document.write('The rates.')")
+    };
+    let with_script = |path, source: &str| {
         page(&format!("https://zoo.example/{path}"), &format!("<script src='{source}'></script>"))
     };
     let archive = [
         with_script("busted", "/a.js?_=2"),
         script("a.js?_=1"),
         with_script("other", "/b.js?id=2"),
+        // Each was recorded at 1750000005, so only the first named the present.
+        dated("live.js?timestamp=1750000000"),
+        with_script("live", &format!("/live.js?timestamp={now}")),
+        dated("past.js?timestamp=1700000000"),
+        with_script("past", &format!("/past.js?timestamp={now}")),
         script("b.js?id=1"),
         page(
             "http://zoo.example/plain",
@@ -73,6 +83,9 @@ fn a_browser_gets_only_the_resource_it_asked_for_and_its_misses_are_counted() {
     mcp.open("browser_navigate", "https://zoo.example/busted")
         .assert("ok", "Written by the script.");
     mcp.open("browser_navigate", "https://zoo.example/other")
+        .assert("error", "not in the recording");
+    mcp.open("browser_navigate", "https://zoo.example/live").assert("ok", "The rates.");
+    mcp.open("browser_navigate", "https://zoo.example/past")
         .assert("error", "not in the recording");
     let plain = mcp.open("browser_navigate", "http://zoo.example/plain");
     assert_eq!(

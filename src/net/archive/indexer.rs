@@ -114,8 +114,8 @@ impl Indexer {
         response: &WholeResponse,
     ) -> io::Result<bool> {
         let place = Place::in_copies(self.copies.stream_position()?);
-        self.copies
-            .write_all(&write_record(&[("WARC-Type", "response")], &write_response(response)))?;
+        let fields = [("WARC-Type", "response"), ("WARC-Target-URI", url.as_str())];
+        self.copies.write_all(&write_record(&fields, &write_response(response)))?;
         let mut recorded = self.push(place, Some(response), BodyNames::default());
         recorded.request = Some(request);
         Ok(self.settle(url, recorded))

@@ -5,9 +5,10 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use hyper::header::{ALT_SVC, CONTENT_ENCODING, SET_COOKIE};
+use hyper::header::{ALT_SVC, CONTENT_ENCODING, DATE, SET_COOKIE};
 use hyper::{Method, StatusCode};
 use itertools::Itertools;
+use jiff::fmt::rfc2822::DateTimeParser;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -19,7 +20,7 @@ use super::source::{GZIP, Source};
 use super::variant::Fit;
 use super::{har, zipped};
 use crate::files;
-use crate::net::message::{RequestKind, WholeRequest, WholeResponse};
+use crate::net::message::{RequestKind, WholeRequest, WholeResponse, header};
 
 /// Whether a response is a CAPTCHA or another refusal in place of the content.
 pub(crate) type IsBlockPage = fn(&WholeResponse) -> bool;
@@ -121,8 +122,22 @@ impl Archive {
             if !entries.iter().map(|entry| entry.key.exact).all_equal() {
                 entries.clear();
             }
+        } else {
+            entries.retain(|it| it.key.keyless == key.keyless || !self.is_of_another_time(it));
         }
         Ok(entries)
+    }
+
+    /// Whether its URL named a time that was not the present when it was recorded.
+    fn is_of_another_time(&self, entry: &Entry) -> bool {
+        let named = || {
+            let (record, response) = self.open(entry.head).ok()?;
+            let sent =
+                || DateTimeParser::new().parse_timestamp(header(&response.headers, DATE)).ok();
+            let recorded = record.head.get("warc-date").parse().ok().or_else(sent)?;
+            Some(names_another_time(&record.url("warc-target-uri")?, recorded))
+        };
+        named().unwrap_or(false)
     }
 
     fn response(&self, entry: &Entry, cap: usize) -> Result<WholeResponse, ReplayError> {
