@@ -13,6 +13,7 @@ use crate::accounting::Change;
 use crate::meter::Outcome;
 use crate::meter::ledger::{LedgerEntry, LedgerLine};
 use crate::sessions::{each_line, given_id, harmless_url};
+use crate::text::secrets::looks_random;
 use crate::tokens::Tokenizer;
 
 /// A client may start a call this long before it writes down the response that made it.
@@ -50,7 +51,9 @@ pub(super) fn join(paths: &[PathBuf], calls: &[MadeCall]) -> Result<(Vec<Option<
     let mut candidates = Vec::new();
     for (index, call) in calls.iter().enumerate() {
         let id = given_id(&call.id);
-        if is_counter(id) {
+        // A provider's id is random, and names one call in the world. A gateway's may be `call_0` in
+        // every response of every session.
+        if !looks_random(id) {
             let fitting = call.fitting(&lines[id]);
             candidates.extend(fitting.map(|(line, distance)| (distance, index, id, line)));
         } else {
@@ -66,12 +69,6 @@ pub(super) fn join(paths: &[PathBuf], calls: &[MadeCall]) -> Result<(Vec<Option<
         }
     }
     Ok((joined, unreadable))
-}
-
-/// A provider's id is random, and names one call in the world. A gateway's may be `call_0` in every
-/// response of every session.
-fn is_counter(id: &str) -> bool {
-    regex::regex!(r"^(\D*|.*:)\d{1,6}$").is_match(id)
 }
 
 impl MadeCall {

@@ -174,7 +174,16 @@ fn what_if_remarks(row: &WhatIfRow) -> Vec<String> {
 /// all but a command, such as `/admin/reset-db`, which `pages` would give again.
 pub(crate) fn page_list(summary: &Summary) -> (String, usize) {
     let pages = summary.grouped(By::Page).iter().map(|page| inert(&page.name));
-    let is_public = |page: &str| address::parse(page).is_ok_and(|url| !is_private_host(&url));
+    // These names lead to a developer's own machine or network, though they are spelt as public ones.
+    let own =
+        regex::regex!(r"(^|\.)(test|svc|ts\.net|fritz\.box|(lvh|localtest)\.me|(nip|sslip)\.io)$");
+    let is_public = |page: &str| {
+        address::parse(page).is_ok_and(|url| {
+            !is_private_host(&url)
+                && url.port().is_none()
+                && !own.is_match(url.host_str().unwrap_or_default())
+        })
+    };
     let (offered, others): (Vec<_>, Vec<_>) =
         pages.partition(|page| !page.contains(MORE) && is_public(page));
     let comments = others.iter().map(|page| format!("# {page}"));

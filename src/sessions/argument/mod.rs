@@ -164,13 +164,24 @@ fn plain_words(text: &str) -> String {
         |word: &str| !matches!(SecretKind::of(word, ""), None | Some(SecretKind::Doubtful));
     // Near such a name, even `hunter2` is suspect.
     let is_about_secrets = words.iter().any(|word| names_a_secret(word));
+    let goes_with_password = regex::regex!(
+        r"(?i)^(manager|policy|change|field|prompt|strength|length|expiry|hash|reset|input|login|required?|recovery|storage|\w+(ing|ed|ion))s?\W*$"
+    );
+    // `admin:letmein1`, and mysql's `-phunter2`.
+    let holds_a_login = regex::regex!(r"^([A-Za-z]+:[A-Za-z]\w*\d\w*|-p\w{5,})$");
     let shown = |(at, word): (usize, &&str)| {
         let is_announced = match words[..at] {
             [.., name, "is" | "to" | "was" | "=" | ":"] => {
                 SecretKind::of(name, "") == Some(SecretKind::Password) && word.len() > 4
             }
             [.., name] if names_a_secret(name) => {
-                name.ends_with([':', '=']) || word.starts_with(['"', '\'', '`']) || word.len() > 14
+                let is_value = SecretKind::of(name, "") == Some(SecretKind::Password)
+                    && word.len() > 5
+                    && !goes_with_password.is_match(word);
+                is_value
+                    || name.ends_with([':', '='])
+                    || word.starts_with(['"', '\'', '`'])
+                    || word.len() > 14
             }
             _ => false,
         };
@@ -179,6 +190,7 @@ fn plain_words(text: &str) -> String {
             harmless_url(word.trim_matches('"')).unwrap_or(MORE.into())
         } else if is_announced
             || is_suspect
+            || holds_a_login.is_match(word)
             || word.contains(['=', '@'])
             || word.split_once(':').is_some_and(|(name, it)| names_a_secret(name) && !it.is_empty())
             || looks_random(word)

@@ -116,6 +116,8 @@ fn the_public_pages_that_were_fetched_are_a_task_file() {
         bash("curl http://localhost:3000/admin/reset-db"),
         fetch("http://192.168.1.1/reboot"),
         fetch("https://ci.internal/deploy"),
+        fetch("https://app.test/seed"),
+        fetch("http://dev.example:3000/seed"),
     ]));
     let offered = |list: &str| {
         Vec::from_iter(list.lines().filter(|line| !line.starts_with('#')).map(str::to_owned))
@@ -181,6 +183,7 @@ fn a_period_whose_sessions_claude_code_has_deleted_is_marked_and_gets_no_percent
     };
     let home = spending_for(30);
     assert_eq!(["2w", "3w"].map(|since| is_incomplete(&home, since)), [false, true]);
+    assert!(is_incomplete(&spending_for(33), "3w"));
     home.write(".claude/settings.json", r#"{"cleanupPeriodDays": 365}"#);
     assert!(!is_incomplete(&home, "3w") && !is_incomplete(&spending_for(45), "3w"));
 }
@@ -188,12 +191,15 @@ fn a_period_whose_sessions_claude_code_has_deleted_is_marked_and_gets_no_percent
 #[test]
 fn a_password_in_a_search_or_a_title_is_in_no_form_of_the_report() {
     let search = json!({"query": "postgres rejects password Tr0ub4dor&3"});
-    let mut rows = calling(&[("WebSearch", search)]);
+    let others = json!({"query": "wifi password swordfish as admin:letmein1 with -phunter2"});
+    let mut rows = calling(&[("WebSearch", search), ("WebSearch", others)]);
     rows.push(json!({"type": "ai-title", "aiTitle": "Rotate db password Hunter2!x"}));
     let home = home_with(&rows);
     let printed = home.succeed("usage --all --html r.html") + &home.succeed("usage --json");
     for form in [printed, home.read("r.html")] {
         assert!(form.contains("postgres rejects") && form.contains("Rotate db"), "{form}");
-        assert!(!form.contains("Tr0ub4dor") && !form.contains("Hunter2"), "{form}");
+        for password in ["Tr0ub4dor", "unter2", "swordfish", "letmein"] {
+            assert!(!form.contains(password), "{password}");
+        }
     }
 }

@@ -5,20 +5,20 @@ use serde_json::{Value, json};
 use super::files::*;
 use super::{home, lines, usage};
 
-/// It calls a tool at each of these times, and always with the id `call_0`.
+/// It calls a tool at each of these times, and always with the id `call_0_0`.
 fn session(name: &str, calls: &[(&str, &str)], end: &str) -> String {
     let mut rows = vec![user("Go.")];
     let prompt = |n| 1000 * name.len() as u64 + 510 * n as u64;
     for (n, (time, tool)) in calls.iter().enumerate() {
-        let call = call_with("call_0", tool, json!({}), [prompt(n), 0, 10]);
-        rows.extend([at(time, call), at(time, result("call_0", &text(500)))]);
+        let call = call_with("call_0_0", tool, json!({}), [prompt(n), 0, 10]);
+        rows.extend([at(time, call), at(time, result("call_0_0", &text(500)))]);
     }
     rows.push(at(end, answer([prompt(calls.len()), 0, 10])));
     transcript(name, &rows)
 }
 
 fn line(time: &str, tokens: u64) -> Value {
-    json!({"v": 1, "at": format!("2026-03-01T{time}Z"), "method": "web", "kind": "call", "id": "call_0",
+    json!({"v": 1, "at": format!("2026-03-01T{time}Z"), "method": "web", "kind": "call", "id": "call_0_0",
         "tool": "open", "outcome": "ok", "ms": 1, "purpose": "page", "bytes": 9, "tokens": tokens, "tokenizer": "o200k"})
 }
 
