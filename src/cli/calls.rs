@@ -78,11 +78,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
          `compare` to check the size of the tool definitions"
     );
     let failed = rows.iter().filter(|call| call.has_failed()).count();
-    ensure!(
-        failed == 0,
-        "{failed} of {} failed; if a call is meant to fail, give it \"expect_error\": true",
-        plural(rows.len(), "call")
-    );
+    ensure!(failed == 0, "{failed} of {} failed", plural(rows.len(), "call"));
     Ok(exit)
 }
 

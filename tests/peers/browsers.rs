@@ -1,6 +1,6 @@
 //! What a real browser sends: for itself, and for a page's scripts.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -36,24 +36,15 @@ fn app(script: &str) -> String {
     ))
 }
 
-/// A user's proxy that serves one page, and notes the first line of every request.
+/// A user's proxy that notes the first line of every request, and passes none on.
 fn the_only_way_out() -> (String, Arc<Mutex<Vec<String>>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, seen) =
-        (format!("http://{}", listener.local_addr().unwrap()), Arc::<Mutex<Vec<_>>>::default());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let seen = Arc::<Mutex<Vec<_>>>::default();
     let log = seen.clone();
     std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-            log.lock().unwrap().extend(head.first().cloned());
-            if head.first().is_some_and(|line| line.starts_with("GET")) {
-                let page = app("m.innerHTML = '<h1>Tides</h1><p>The tide turns at noon.'");
-                let _ = write!(
-                    stream,
-                    "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nConnection: close\r\n\r\n{page}"
-                );
-            }
+        for stream in listener.incoming().flatten() {
+            log.lock().unwrap().extend(BufReader::new(stream).lines().next().and_then(Result::ok));
         }
     });
     (url, seen)
@@ -61,17 +52,21 @@ fn the_only_way_out() -> (String, Arc<Mutex<Vec<String>>>) {
 
 #[test]
 fn a_browsers_own_traffic_is_neither_sent_nor_recorded_nor_a_miss() {
+    let page = app("m.innerHTML = '<h1>Tides</h1><p>The tide turns at noon.'");
+    let site = Web::of(Router::new().fallback(get(Html(page))));
     for method in BROWSERS {
         let (proxy, seen) = the_only_way_out();
         let home = Home::new().with("HTTP_PROXY", &proxy).with("HTTPS_PROXY", &proxy);
+        let home = home.with("NO_PROXY", "127.0.0.1");
         for flags in ["", "--record site.warc.gz", "--replay site.warc.gz"] {
-            let mut mcp = home.serve(&format!("--method {method} {flags}"));
+            let mut mcp =
+                home.serve(&format!("--method {method} --allow-host {} {flags}", site.host));
             let tools = mcp.tools();
             let opens = tools.iter().find(|tool| tool["inputSchema"]["required"] == json!(["url"]));
             let tool = opens.map_or("new_page", |tool| tool["name"].as_str().unwrap());
             // The second call would be charged with what came after the first.
             for pause in [3, 0] {
-                let reply = mcp.open(tool, "http://shop.example/");
+                let reply = mcp.open(tool, &site.url("/"));
                 assert!(
                     reply.line["outcome"] == "ok" && reply.line["metrics"]["misses"].is_null(),
                     "{method} {flags}: {}",
@@ -87,11 +82,8 @@ fn a_browsers_own_traffic_is_neither_sent_nor_recorded_nor_a_miss() {
         }
         let (seen, recording) = (seen.lock().unwrap().clone(), unzipped(&home, "site.warc.gz"));
         let recorded = recording.lines().filter(|line| line.starts_with("WARC-Target-URI"));
-        let others = seen
-            .iter()
-            .map(String::as_str)
-            .chain(recorded)
-            .filter(|it| !it.contains("shop.example"));
+        let others =
+            seen.iter().map(String::as_str).chain(recorded).filter(|it| !it.contains(&site.host));
         assert_eq!(Vec::from_iter(others), [""; 0], "{method}");
     }
 }

@@ -121,6 +121,10 @@ impl Reader {
             let said = String::from_utf8_lossy(&output.stderr);
             assert!(output.status.success(), "{}: {line}\n{said}", page.display());
         }
+        // Here the example's public site is on loopback, and so is listed as a comment.
+        if let Some((_, list)) = line.split_once("--urls > ") {
+            self.home.write(list, self.home.read(list).replace("# ", ""));
+        }
     }
 }
 

@@ -85,7 +85,10 @@ fn our_own_files_and_rows_fit_their_schemas() {
     rig.trial(&mut rig.run("raw-fetch"));
     rig.home.succeed("pages --method raw-fetch,oc --sample 1 --out pages");
     rig.home.succeed("steps --method agent-browser-batch --trials 1 --out steps");
-    rig.home.write("calls.json", r#"[{"tool": "reader_open", "arguments": {"url": "x"}}]"#);
+    rig.home.write(
+        "calls.json",
+        r#"[{"tool": "reader_open", "arguments": {"url": "x"}, "expect_error": true}]"#,
+    );
     rig.home.succeed(&format!(
         "calls --tasks calls.json --out calls -- '{}' serve",
         env!("CARGO_BIN_EXE_agent-bench")
