@@ -16,6 +16,7 @@ mod schema;
 mod serve;
 mod site;
 mod steps;
+mod times;
 mod usage;
 mod wrap;
 

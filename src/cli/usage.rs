@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use jiff::civil::{Date, DateTime};
-use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, ZonedDateTime};
+use jiff::Timestamp;
 use serde::Deserialize;
 use strum::VariantArray;
 
+use super::times::{since, until};
 use super::{Exit, choice, note, prices, print, show, unless_broken_pipe};
 use crate::accounting::{Change, Prices};
 use crate::attach::{ClientKind, SettingsFile};
@@ -57,11 +56,11 @@ pub(super) struct Args {
     /// Only the results of this tool or MCP server
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     tool: Vec<String>,
-    /// Only requests since this date or this YYYY-MM-DDTHH:MM (local time), or in the last 12h, 7d, 2w and so on; also
+    /// Only requests since this local date or time (2026-12-01, 2026-12-01T13:53), or in the last 12h, 7d, 2w and so on; also
     /// compares with the previous period
     #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = since)]
     since: Option<Timestamp>,
-    /// Only requests up to and including this date, or before this YYYY-MM-DDTHH:MM (local time), or older than an age such as 7d
+    /// Only requests up to and including this local date, before this time (2026-12-01T13:53), or older than an age such as 7d
     #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = until)]
     until: Option<Timestamp>,
     /// Break the cost down by this field
@@ -267,8 +266,8 @@ fn print_pages(summary: &Summary) -> Result<()> {
         note("These sessions fetched no page.");
     } else if hidden > 0 {
         note(&format!(
-            "Commented out {}: those on a private host, where a request may change something, and \
-             those whose URL may hold a secret (--full-arguments shows these whole).",
+            "Commented out {}. Each is on a private host, where opening it might change something, \
+             or may have a secret in its URL. --full-arguments lists those with a secret too.",
             plural(hidden, "page")
         ));
     }
@@ -278,42 +277,6 @@ fn print_pages(summary: &Summary) -> Result<()> {
 /// A folder that exists is meant as that folder, and anything else as text.
 fn project(given: &str) -> String {
     dunce::canonicalize(given).map_or(given.into(), |folder| folder.display().to_string())
-}
-
-fn since(text: &str) -> Result<Timestamp> {
-    whole_day(text).map_or_else(|| moment(text), midnight)
-}
-
-/// The first moment that is not counted.
-fn until(text: &str) -> Result<Timestamp> {
-    whole_day(text).map_or_else(|| moment(text), |day| midnight(day.tomorrow()?))
-}
-
-/// The parser of dates also takes one with a time, and drops that.
-fn whole_day(text: &str) -> Option<Date> {
-    text.parse().ok().filter(|_| !text.contains(['T', 't', ' ']))
-}
-
-/// A date with a time, which is local unless it has an offset, or else an age.
-fn moment(text: &str) -> Result<Timestamp> {
-    if let Ok(at) = text.parse().or_else(|_| text.parse().map(|at: ZonedDateTime| at.timestamp())) {
-        return Ok(at);
-    }
-    if let Ok(local) = text.parse::<DateTime>() {
-        return Ok(local.to_zoned_datetime(TimeZone::system())?.timestamp());
-    }
-    let is_ambiguous = regex::regex!(r"\d ?[mM]$").is_match(text);
-    ensure!(!is_ambiguous, "write `mo` for months, or `min` for minutes");
-    // `13:53` would be read as so many hours and minutes ago.
-    let span =
-        text.parse::<Span>().ok().filter(|_| !text.contains(':')).context(
-            "expected a date such as 2026-12-01 or 2026-12-01T13:53, or an age such as 7d",
-        )?;
-    Ok(ZonedDateTime::now().checked_sub(span.abs())?.timestamp())
-}
-
-fn midnight(day: Date) -> Result<Timestamp> {
-    Ok(day.to_zoned_datetime(TimeZone::system())?.timestamp())
 }
 
 fn status_line() -> Result<String> {

@@ -38,6 +38,7 @@ impl Report<'_> {
             );
         }
         match &summary.previous {
+            Some(it) if it.incomplete => lead += " The period before is incomplete; see the notes.",
             Some(it) if it.requests == 0 => lead += " The period before has no requests.",
             Some(it) => lead += &format!(" The period before cost {}.", figures.cost(it.amount)),
             None => {}

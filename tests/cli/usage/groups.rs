@@ -179,6 +179,7 @@ fn a_period_whose_sessions_claude_code_has_deleted_is_marked_and_gets_no_percent
             [marked; 2],
             "{report}"
         );
+        assert_eq!(report.contains("The period before cost"), !marked, "{report}");
         marked
     };
     let home = spending_for(30);
