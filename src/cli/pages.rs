@@ -14,6 +14,7 @@ use crate::methods::{Mode, Registry};
 use crate::report::figures;
 use crate::results::pages::{PagesSettings, View, ViewOutcome};
 use crate::results::{TaskSource, TypedUrl};
+use crate::text::secrets::in_address;
 use crate::tokens::Tokenizer;
 
 /// Fetch pages with each method, and compare token counts and content coverage
@@ -68,6 +69,8 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let named = (!options.lists_pages)
         .then(|| task::load(&settings.urls, &settings.source, &destination.earlier_task_ids()))
         .transpose()?;
+    let urls = named.iter().flatten().filter_map(|task| task.url.as_deref());
+    options.secrets = urls.flat_map(in_address).collect();
     let gateway = gateway::open(options)?;
     let mut tasks = named.map_or_else(|| task::of_archive(&gateway.pages), Ok)?;
     if let Some(size) = args.sample {

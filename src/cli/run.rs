@@ -19,6 +19,7 @@ use crate::net::Gateway;
 use crate::report::figures;
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{TaskSource, TypedUrl};
+use crate::text::secrets::in_address;
 use crate::text::{Named, inert, plural, with_commas};
 
 /// Benchmark an agent on each task with each method, and report the cost
@@ -118,6 +119,8 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let records = tasks.iter().map(Task::record).collect::<Result<_>>()?;
     let mut options = args.common.gateway_options(registry, &destination)?;
     options.record.take_if(|_| args.dry_run);
+    options.secrets =
+        tasks.iter().filter_map(|task| task.url.as_deref()).flat_map(in_address).collect();
     let gateway = gateway::open(options)?;
     let manifest = destination.manifest(settings, &methods, records, &gateway).await?;
     if args.dry_run {

@@ -13,7 +13,7 @@ use super::archive::{Archive, IsBlockPage, Recorder};
 use super::logins::{LoginSources, Logins};
 use super::masking::{HiddenFrom, Masker};
 use super::model_hosts::ModelHosts;
-use super::tls::Authority;
+use super::tls::{self, Authority};
 use super::{Policy, ProxyError, address, dial};
 use crate::sys::{Command, replace_private, scratch};
 use crate::text::secrets::Found;
@@ -30,8 +30,9 @@ pub(crate) struct GatewayOptions {
     /// Find the pages of the archive that is replayed.
     pub lists_pages: bool,
     pub logins: LoginSources,
-    /// Texts that tools will be told to type, and that no recording may hold.
-    pub secrets: Vec<String>,
+    /// What tools will be told to type or to open, and no recording may hold. A page may show one
+    /// before its turn comes.
+    pub secrets: Vec<Found>,
     /// Further environment variables that may hold the address of a model.
     pub model_variables: Vec<String>,
 }
@@ -66,7 +67,7 @@ struct Handover {
     recorder: Option<Recorder>,
     archive: Option<Archive>,
     logins: Logins,
-    secrets: Vec<String>,
+    secrets: Vec<Found>,
     model_hosts: ModelHosts,
 }
 
@@ -88,7 +89,7 @@ impl Gateway {
         // A replay logs in nowhere, so a machine that only replays needs none of the secrets.
         let logins = if replay.is_some() { Logins::default() } else { sources.load()? };
         logins.expiry_notice().inspect(|expired| tracing::warn!("{expired}"));
-        if record.is_none() && replay.is_none() && logins.is_empty() {
+        if record.is_none() && replay.is_none() && logins.is_empty() && !tls::has_users_roots() {
             return Ok(Self::default());
         }
         let folder = scratch::folder()?;
@@ -192,7 +193,11 @@ impl Gateway {
             Handling::Pass
         } else if self.is_replay() && !policy.is_own_site(url) {
             Handling::Replay(opener)
-        } else if opener.recorder.is_some() || policy.is_watched || self.logs_in_to(url) {
+        } else if opener.recorder.is_some()
+            || policy.is_watched
+            || self.logs_in_to(url)
+            || tls::is_trusted_directly(url)
+        {
             Handling::Open(opener)
         } else {
             Handling::Pass
@@ -220,8 +225,8 @@ impl Gateway {
     /// As [`Self::trusted_by`], for a client of our own.
     pub(crate) fn client(&self) -> reqwest::ClientBuilder {
         let ours = self.opener.as_ref().map(|opener| opener.authority.certificate());
-        let real = if self.is_replay() { &[][..] } else { &super::tls::ROOTS };
-        super::client_with(super::tls::trusting(real.iter().cloned().chain(ours).collect()))
+        let real = if self.is_replay() { &[][..] } else { &tls::ROOTS };
+        super::client_with(tls::trusting(real.iter().cloned().chain(ours).collect()))
     }
 }
 
@@ -229,9 +234,7 @@ impl Handover {
     fn into_opener(self, is_block_page: IsBlockPage) -> Result<Arc<Opener>> {
         let Self { recorder, archive, logins, secrets, model_hosts } = self;
         let masker = Masker::default();
-        secrets
-            .iter()
-            .for_each(|secret| masker.learn(&Found::password(secret), HiddenFrom::Recording, None));
+        secrets.iter().for_each(|secret| masker.learn(secret, HiddenFrom::Recording, None));
         let authority = Authority::create().context("cannot make a certificate authority")?;
         let logins = Mutex::new(logins);
         Ok(Arc::new(Opener {

@@ -24,7 +24,7 @@ use url::{Position, Url, form_urlencoded};
 
 use super::logins::set_cookies;
 use super::message::{RequestKind, WholeRequest, WholeResponse, header};
-use crate::text::secrets::{Found, SecretKind, in_body, in_urls, mask_urls};
+use crate::text::secrets::{Found, SecretKind, in_address, in_body, in_urls, mask_urls};
 use crate::text::{REDACTED, Secrets, media_type};
 
 /// A site may renew a session with every response, so only this many are remembered.
@@ -79,7 +79,7 @@ impl Masker {
     /// Learns what the user had a tool send. `has_login` is whether we log in to its site.
     pub(super) fn learn_request(&self, request: &WholeRequest, kind: RequestKind, has_login: bool) {
         let WholeRequest { url, headers, body, .. } = request;
-        let mut sent = Vec::from_iter(secrets_in(url).chain(in_body(&body.to_str_lossy())));
+        let mut sent = [in_address(url.as_str()), in_body(&body.to_str_lossy())].concat();
         for (name, value) in headers.iter().filter(|(name, _)| is_secret_header(name)) {
             // A browser's cookies all come from pages.
             if name != COOKIE || !request.is_browsers_document() {
@@ -118,7 +118,7 @@ impl Masker {
         if let Some(target) = response.redirect().and_then(|to| url.join(to).ok()) {
             let hidden_from =
                 if host(&target) == host(url) { hidden_from } else { HiddenFrom::Recording };
-            let tokens = secrets_in(&target).filter(|it| !is_password(it));
+            let tokens = in_address(target.as_str()).into_iter().filter(|it| !is_password(it));
             tokens.for_each(|token| self.learn(&token, hidden_from, Some(url)));
         }
         if media_type(response.content_type()).ends_with("json") {
@@ -244,10 +244,6 @@ pub(super) fn is_secret_header(name: &HeaderName) -> bool {
     let name = name.as_str();
     let mut starts = name.match_indices('-').map(|(end, _)| &name[..end]).chain([name]);
     starts.any(|start| SecretKind::of(start, "a-value-1").is_some())
-}
-
-fn secrets_in(url: &Url) -> impl Iterator<Item = Found> + use<> {
-    in_urls(&url[Position::BeforePath..]).into_iter().filter(|it| !it.names_content())
 }
 
 fn is_password(found: &Found) -> bool {

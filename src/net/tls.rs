@@ -104,6 +104,18 @@ impl Authority {
     }
 }
 
+/// Whether the user has named certificates to trust, which may be sites' own.
+pub(super) fn has_users_roots() -> bool {
+    setting("SSL_CERT_FILE").is_some()
+}
+
+/// Whether this site's own certificate is among the trusted ones. Chromium cannot be told to trust
+/// it, so the proxy checks it, and shows every tool a certificate of ours.
+pub(super) fn is_trusted_directly(site: &Url) -> bool {
+    let is_named = |host| ROOTS.iter().any(|root| super::verifier::is_for(root, &host));
+    site.scheme() == "https" && bare_host(site).try_into().is_ok_and(is_named)
+}
+
 /// The host, without the brackets of an IPv6 address.
 pub(super) fn bare_host(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_matches(['[', ']'])

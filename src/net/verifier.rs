@@ -54,12 +54,8 @@ impl ServerCertVerifier for Verifier {
             Err(error) if is_an_authoritys(&error) => Err(CertificateError::UnknownIssuer)?,
             other => other?,
         }
-        match verify_server_name(&parsed, name) {
-            Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
-                presented,
-                ..
-            })) if is_trusted && presented.is_empty() && has_common_name(site, name) => {}
-            other => other?,
+        if !(is_trusted && is_for(site, name)) {
+            verify_server_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -84,6 +80,17 @@ impl ServerCertVerifier for Verifier {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.algorithms.supported_schemes()
+    }
+}
+
+/// Whether a certificate names this host. Its common name counts only if it has no other.
+pub(super) fn is_for(certificate: &CertificateDer, host: &ServerName) -> bool {
+    match ParsedCertificate::try_from(certificate).and_then(|it| verify_server_name(&it, host)) {
+        Err(Error::InvalidCertificate(CertificateError::NotValidForNameContext {
+            presented,
+            ..
+        })) => presented.is_empty() && has_common_name(certificate, host),
+        verified => verified.is_ok(),
     }
 }
 

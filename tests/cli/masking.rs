@@ -214,3 +214,23 @@ fn a_session_is_kept_from_the_tool_and_the_recording_in_whichever_way_it_comes_b
         assert!(SECRETS.iter().all(|secret| !all.contains(secret)), "{all}");
     }
 }
+
+#[test]
+fn the_token_of_one_task_is_not_saved_with_a_page_that_links_to_it() {
+    const SHARED: &str = "/share?token=Shared4abc123456";
+    let index = Html(html(&format!("The index. <a href='{SHARED}'>The plan</a>")));
+    let site =
+        Web::of(Router::new().route("/", get(index)).route("/share", get(Html(html("The plan.")))));
+    let home = Home::bare();
+    let task =
+        |(id, path)| json!({"id": id, "url": site.url(path), "goal": "?", "expect": "The plan"});
+    home.write("tasks.json", json!([("a", "/"), ("b", SHARED)].map(task)).to_string());
+    // Each trial of `run` has a server of its own, which has seen no other task.
+    for (command, flag) in [("pages", "--record"), ("run", "--record"), ("run", "--replay")] {
+        let flags = format!("--tasks tasks.json --method raw-fetch {flag} out/site.warc");
+        std::fs::create_dir_all(home.path("out")).unwrap();
+        let report = home.succeed(&format!("{command} {flags} --out out/{command}{flag}"));
+        assert!(command == "pages" || report.contains("got 2 of 2"), "{report}");
+    }
+    home.assert_no_file_holds("out", "Shared4");
+}

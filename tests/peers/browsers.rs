@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::support::archives::unzipped;
 use crate::support::members::COOKIE;
 use crate::support::walls::framed;
-use crate::support::{Home, Web};
+use crate::support::{Home, Web, tls, web};
 
 const BROWSERS: [&str; 9] = [
     "reader",
@@ -114,4 +114,23 @@ fn a_pages_script_can_read_its_token_and_not_the_session() {
         assert!(!reply.assert("ok", "on its way").text.contains("sessionid"), "{}", reply.text);
     }
     assert!(!unzipped(&home, "site.warc.gz").contains(TOKEN));
+}
+
+#[test]
+fn every_tool_opens_a_self_signed_site_that_is_named_and_no_other() {
+    let (acceptor, certificate) = tls::self_signed();
+    let (named, other) = (
+        Web::start(web::pages(), Some(acceptor)),
+        Web::start(web::pages(), Some(tls::self_signed().0)),
+    );
+    let home = Home::new();
+    home.write("site.pem", certificate);
+    let file = home.path("site.pem").display().to_string();
+    let home = home.with("SSL_CERT_FILE", file);
+    let mut mcp =
+        home.serve("--method playwright-mcp,curl,lynx --allow-host 127.0.0.1 --allowed-only");
+    for tool in ["browser_navigate", "curl_open", "lynx_open"] {
+        mcp.open(tool, &named.url("/")).assert("ok", "favourite stone");
+        mcp.open(tool, &other.url("/")).assert("error", "certificate");
+    }
 }

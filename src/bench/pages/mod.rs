@@ -37,6 +37,7 @@ pub(crate) struct Pages<'a> {
     targets: HashMap<&'a str, Target<'a>>,
     /// The hosts of all the pages.
     hosts: Vec<AllowedHost>,
+    has_secret_urls: bool,
     site: ServedSite,
     saved: ServedSite,
     /// The server of the last view, which the next one may use too.
@@ -90,7 +91,17 @@ impl<'a> Pages<'a> {
                 Target { task, number, url, local, reference: RefCell::default() },
             );
         }
-        Ok(Self { settings, targets, hosts, site, saved, server: RefCell::default() })
+        let mut urls = tasks.iter().filter_map(|task| task.url.as_deref());
+        let has_secret_urls = urls.any(|url| redact(url) != url);
+        Ok(Self {
+            has_secret_urls,
+            settings,
+            targets,
+            hosts,
+            site,
+            saved,
+            server: RefCell::default(),
+        })
     }
 }
 
@@ -174,8 +185,12 @@ impl Pages<'_> {
         let failed = view.outcome == ViewOutcome::Viewed(Outcome::Error);
         view.never_started = server.failed_to_start && failed && view.status.is_none();
         if !self.settings.no_outputs
-            && let Some(output) = output
+            && let Some(mut output) = output
         {
+            // This page may link to another of the list.
+            if self.has_secret_urls {
+                output.text = redact(&output.text);
+            }
             view.output = Some(save(runner.folder, target, method, view, output)?);
         }
         self.server.replace(Some(server));

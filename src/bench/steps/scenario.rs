@@ -13,7 +13,7 @@ use crate::files::read_text;
 use crate::methods::browser::{Action, Step};
 use crate::net::address;
 use crate::results::steps::ScenarioRecord;
-use crate::text::secrets::SecretKind;
+use crate::text::secrets::{Found, SecretKind};
 use crate::text::{Secrets, fingerprint};
 
 const ACTIONS: [&str; 7] = ["open", "fill", "click", "select", "press", "snapshot", "close"];
@@ -109,7 +109,7 @@ impl Scenario {
 
     /// Also takes for a secret what is filled into a field with "password" in its selector, and
     /// gives all the secrets. The practice site's password is printed on its login page.
-    pub(crate) fn hide_passwords(&mut self) -> Result<Vec<String>> {
+    pub(crate) fn hide_passwords(&mut self) -> Result<Vec<Found>> {
         let mut is_on_users_site = false;
         for step in &mut self.steps {
             is_on_users_site =
@@ -121,7 +121,7 @@ impl Scenario {
         }
         let texts = || self.steps.iter().filter_map(|step| step.action.secret());
         self.secrets = Secrets::new(texts())?;
-        Ok(texts().map(str::to_owned).collect())
+        Ok(texts().map(Found::password).collect())
     }
 
     pub(super) fn is_on_practice_site(&self) -> bool {

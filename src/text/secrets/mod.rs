@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) use places::{Found, in_body, in_urls, mask_urls};
+pub(crate) use places::{Found, in_address, in_body, in_urls, mask_urls};
 pub(crate) use vocabulary::{SecretKind, looks_like_password, looks_random};
 
 const MASK: &str = "[secret]";

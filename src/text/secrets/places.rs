@@ -10,7 +10,7 @@ use regex::regex;
 use super::vocabulary::{SecretKind, is_credential, is_placeholder, is_plain_word};
 
 /// What stood in a secret place, and the name of that place.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Found {
     pub name: String,
     pub value: String,
@@ -48,13 +48,6 @@ impl Found {
             None => Self::new(name, word),
         };
         words.filter(|word| !word.is_empty()).map(part).collect()
-    }
-
-    /// Whether it is a word or a short number, as in `?token=ethereum` and `?sid=100234`. In an
-    /// address, that names the content, and only a password can be so simple.
-    pub(crate) fn names_content(&self) -> bool {
-        self.kind() != Some(SecretKind::Password)
-            && (is_plain_word(&self.value) || regex!(r"^\d{1,9}$").is_match(&self.value))
     }
 
     /// A cookie, and what a page may repeat of it alone: the secret fields of its JSON, or the id
@@ -182,6 +175,16 @@ pub(crate) fn in_body(body: &str) -> Vec<Found> {
         }
     };
     fields.captures_iter(body).flat_map(field).collect()
+}
+
+/// The secrets of an address that a page must not repeat. A word or a short number, as in
+/// `?token=ethereum` and `?sid=100234`, names the content: only a password can be so simple.
+pub(crate) fn in_address(url: &str) -> Vec<Found> {
+    let names_content = |it: &Found| {
+        it.kind() != Some(SecretKind::Password)
+            && (is_plain_word(&it.value) || regex!(r"^\d{1,9}$").is_match(&it.value))
+    };
+    in_urls(url).into_iter().filter(|it| !names_content(it)).collect()
 }
 
 pub(crate) fn in_urls(text: &str) -> Vec<Found> {

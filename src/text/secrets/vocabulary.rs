@@ -97,11 +97,10 @@ pub(super) fn is_credential(name: &str, value: &str) -> bool {
         Some(SecretKind::Password) => true,
         _ if is_figure(value) => false,
         Some(SecretKind::Doubtful) if name.eq_ignore_ascii_case("session") => !is_plain_word(value),
-        Some(SecretKind::Doubtful) if name.ends_with("code") && is_label(value) => false,
+        None | Some(SecretKind::Doubtful) if is_label(value) && !hints_at_login() => false,
         Some(SecretKind::Doubtful) => could_be_key(value),
         Some(_) => true,
         None if value.starts_with('/') || value.contains("://") => false,
-        None if is_label(value) && !hints_at_login() => false,
         // A tenant may go by a UUID, but `remember_user` holds a key.
         None if names_a_thing() => runs(value, 20).next().is_some(),
         None => could_be_key(value),
