@@ -118,6 +118,31 @@ fn normal(text: &str) -> String {
         .into_owned()
 }
 
+/// One field that does not hold what it should.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::Display)]
+#[display("{fault}: {record} {id} has {field} {found}, not {expected}")]
+pub(crate) struct Difference {
+    pub fault: Fault,
+    /// `customer`, `order` or `review`.
+    pub record: String,
+    pub id: u32,
+    pub field: String,
+    pub expected: serde_json::Value,
+    pub found: serde_json::Value,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::Display,
+)]
+#[display(rename_all = "lowercase")]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Fault {
+    /// The task asked for a change here.
+    Missing,
+    /// It asked for none.
+    Collateral,
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

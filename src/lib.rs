@@ -3,6 +3,7 @@
 //! The product is the `agent-bench` command; this library's only public item is its entry point.
 
 mod accounting;
+mod address;
 mod agents;
 mod attach;
 mod bench;
@@ -11,8 +12,10 @@ mod config;
 mod expect;
 mod files;
 mod html;
+mod ledger;
 mod mcp;
 mod meter;
+mod method_names;
 mod methods;
 mod net;
 mod notation;
@@ -22,6 +25,7 @@ mod results;
 mod server;
 mod sessions;
 mod site;
+mod skills;
 mod sys;
 mod text;
 mod tokens;

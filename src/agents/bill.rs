@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Bill, ModelBill, ModelCall, SERVER_NAME};
+use super::{Bill, ModelCall, SERVER_NAME};
 use crate::accounting::{Prices, Statement, Timeline, Uncounted};
+use crate::results::trials::ModelBill;
 use crate::sessions::Session;
 use crate::tokens::Charge;
 

@@ -20,20 +20,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::accounting::{Prices, Timeline};
-use crate::meter::{Outcome, ledger};
+use crate::ledger::{Misses, Outcome};
 use crate::methods::Spec;
-use crate::net::{Gateway, Misses, Policy};
+use crate::net::{Gateway, Policy};
+use crate::results::trials::{ModelBill, OpenedPage};
 use crate::sys::Command;
-use crate::tokens::Usage;
 
 pub(crate) use budget::{Budget, TrialBudget};
 pub(crate) use ending::Ending;
-pub(crate) use kind::AgentKind;
+pub(crate) use kind::{driver, has_tool, modes_for};
 
 /// The name under which an agent knows our server.
 pub(crate) const SERVER_NAME: &str = "bench";
@@ -115,29 +113,6 @@ pub(crate) struct Bill {
     pub watched: Option<Vec<OpenedPage>>,
     /// The agent had a shell, and no sandbox around it.
     pub unsandboxed: bool,
-}
-
-/// A page that was opened, and whether it had content.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct OpenedPage {
-    pub url: Option<String>,
-    pub status: Option<u16>,
-    pub outcome: Outcome,
-    pub reason: Option<String>,
-}
-
-impl From<&ledger::LedgerCall> for OpenedPage {
-    fn from(call: &ledger::LedgerCall) -> Self {
-        let (url, reason) = (call.url.clone(), call.reason.clone());
-        Self { url, status: call.status, outcome: call.outcome, reason }
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct ModelBill {
-    pub usage: Usage,
-    /// `None` for a model with no known price.
-    pub cost_usd: Option<f64>,
 }
 
 #[derive(Debug, Clone)]

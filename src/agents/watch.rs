@@ -18,8 +18,9 @@ use super::gate::Gate;
 use super::workspace::Workspace;
 use super::{Assignment, Attempt, Bill, Ending, Limits};
 use crate::accounting::Prices;
+use crate::files::Appender;
 use crate::sessions::Session;
-use crate::sys::{Appender, Child, Command, Output, Signal, stderr_summary};
+use crate::sys::{Child, Command, Output, Signal, stderr_summary};
 use crate::tokens::Charge;
 
 const POLL: Duration = Duration::from_millis(10);

@@ -46,13 +46,13 @@ impl Workspace {
 
     pub(super) fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
         let path = self.root().join(name);
-        crate::sys::replace(&path, content.as_bytes())?;
+        crate::files::replace(&path, content.as_bytes())?;
         Ok(path)
     }
 
     pub(super) fn write_script(&self, name: &str, content: &str) -> Result<PathBuf> {
         let path = self.write(name, content)?;
-        crate::sys::make_executable(&path)?;
+        crate::files::make_executable(&path)?;
         Ok(path)
     }
 

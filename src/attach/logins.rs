@@ -41,7 +41,7 @@ impl HeaderFile {
             std::fs::remove_file(&self.0)
                 .with_context(|| format!("cannot remove {}", self.0.display()))?;
         } else {
-            crate::sys::replace_private(&self.0, text.as_bytes())?;
+            crate::files::replace_private(&self.0, text.as_bytes())?;
         }
         Ok(true)
     }

@@ -45,7 +45,7 @@ impl Notes {
     pub(super) fn save(&self, client: ClientKind) -> Result<()> {
         let path = place(client)?;
         if !self.files.is_empty() {
-            return crate::sys::replace_private(&path, &serde_json::to_vec_pretty(self)?);
+            return crate::files::replace_private(&path, &serde_json::to_vec_pretty(self)?);
         }
         Ok(if path.exists() { std::fs::remove_file(path) } else { Ok(()) }?)
     }

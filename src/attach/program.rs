@@ -40,10 +40,10 @@ impl OwnProgram {
         if let Some(binary) = &binary {
             // Windows refuses to replace a program while it runs.
             let hint = "cannot renew the copy of agent-bench; close the sessions that use it";
-            let written = crate::sys::replace_private(copy, binary);
+            let written = crate::files::replace_private(copy, binary);
             if cfg!(windows) { written.context(hint) } else { written }?;
         }
-        let made = crate::sys::make_executable(copy);
+        let made = crate::files::make_executable(copy);
         made.with_context(|| format!("cannot make {} executable", copy.display()))?;
         Ok(binary.is_some())
     }

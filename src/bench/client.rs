@@ -4,9 +4,9 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::ledger::{LedgerCall, LedgerEntry, LedgerLine, Outcome};
 use crate::mcp::{Client, Connector, paging};
-use crate::meter::ledger::{LedgerCall, LedgerEntry, LedgerLine};
-use crate::meter::{Meter, Outcome};
+use crate::meter::Meter;
 use crate::methods::browser::Printed;
 use crate::methods::{Mode, Spec};
 use crate::server::{META_KEY, PRINTED_KEY, VIEWPORT_KEY};

@@ -11,11 +11,13 @@ use futures::future::join_all;
 use super::practice::DEFAULT_SEED;
 use crate::files::Version;
 use crate::methods::Spec;
+use crate::methods::{Need, Route};
 use crate::net::{Gateway, GatewayOptions};
 use crate::results::{
     Claim, Folder, Manifest, MethodRecord, Recording, Results, Row, Settings, Shard, Slot,
     TaskRecord,
 };
+use crate::text::fingerprint;
 use crate::text::plural;
 
 /// What the command line of any benchmark may say.
@@ -166,7 +168,7 @@ impl<S: Settings> Destination<S> {
             logged_in: gateway.has_logins(),
             no_render: self.request.no_render || earlier.is_some_and(|run| run.no_render),
             settings,
-            methods: join_all(methods.iter().map(|spec| MethodRecord::of(spec))).await,
+            methods: join_all(methods.iter().map(|spec| record_of(spec))).await,
             tasks,
             duplicates: Vec::new(),
         };
@@ -177,7 +179,7 @@ impl<S: Settings> Destination<S> {
     pub(crate) fn claim(self, asked: Manifest<S>) -> Result<Plan<S>> {
         if asked.logged_in {
             // It will hold private pages. A folder that cannot be made is reported by the claim.
-            let _ = crate::sys::create_private_dir(self.folder.path());
+            let _ = crate::files::create_private_dir(self.folder.path());
         }
         let claim = self.folder.claim()?;
         Ok(Plan { _claim: Some(claim), ..self.preview(asked)? })
@@ -222,5 +224,19 @@ impl<S: Settings> Plan<S> {
     /// The attempts that this run goes on from. A redo starts afresh.
     pub(crate) fn resumed_rows(&self) -> &[S::Row] {
         if self.resume { &self.results.rows } else { &[] }
+    }
+}
+
+async fn record_of(spec: &Spec) -> MethodRecord {
+    let version = async |need: &Need| (need.name().to_owned(), need.version().await);
+    let third_party = if let Route::Hosted(name) = &spec.route { Some(name.clone()) } else { None };
+    MethodRecord {
+        name: spec.name.to_owned(),
+        invocation: spec.invocation.to_owned(),
+        departures: spec.departures.to_owned(),
+        third_party,
+        own_model: spec.own_model,
+        versions: join_all(spec.needs.iter().map(version)).await.into_iter().collect(),
+        skill_hash: spec.skill.as_ref().map(|skill| fingerprint(skill.as_bytes())),
     }
 }

@@ -7,7 +7,8 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-use crate::net::{AllowedHost, address};
+use crate::address;
+use crate::net::AllowedHost;
 use crate::results::TypedUrl;
 use crate::site::Site;
 

@@ -13,19 +13,17 @@ const LIVE: &str = "live";
 /// Tasks of the `live` suite that their sites no longer allow.
 const RETIRED: &str = "retired";
 
-impl TaskSource {
-    /// The file's name and text, or those of the built-in one, and the suite to take from it.
-    pub(super) fn read(
-        &self,
-        name: &'static str,
-        built_in: &str,
-    ) -> Result<(&Path, String, Option<&str>)> {
-        let suite = self.suite.as_deref();
-        Ok(match &self.file {
-            Some(path) => (path, read_text(path)?, suite),
-            None => (Path::new(name), built_in.to_owned(), suite.or(Some(DEFAULT_SUITE))),
-        })
-    }
+/// The file's name and text, or those of the built-in one, and the suite to take from it.
+pub(super) fn read_source<'a>(
+    source: &'a TaskSource,
+    name: &'static str,
+    built_in: &str,
+) -> Result<(&'a Path, String, Option<&'a str>)> {
+    let suite = source.suite.as_deref();
+    Ok(match &source.file {
+        Some(path) => (path, read_text(path)?, suite),
+        None => (Path::new(name), built_in.to_owned(), suite.or(Some(DEFAULT_SUITE))),
+    })
 }
 
 /// A retired task still counts as a live one for a run that has it among the ids that it `wants`.

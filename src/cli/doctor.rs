@@ -7,14 +7,15 @@ use itertools::Itertools;
 use strum::VariantArray;
 
 use super::{Exit, show};
-use crate::agents::AgentKind;
 use crate::attach::{ClientKind, Notes, OwnProgram, SettingsFile};
 use crate::bench::try_out;
+use crate::method_names::WEB_FETCH;
 use crate::methods::browser::CHROMIUM;
-use crate::methods::{Failure, Mode, Need, Registry, Route, Spec, WEB_FETCH, ranker};
+use crate::methods::{Failure, Mode, Need, Registry, Route, Spec, ranker};
 use crate::net::LoginSources;
 use crate::notation::Format;
 use crate::report::document::{Document, Table};
+use crate::results::trials::AgentKind;
 use crate::sys::require_unix;
 use crate::text::{Named, redact_command};
 
@@ -44,7 +45,7 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
         let table = Table::of(&findings).text(subject, |f| f.0).text("State", |f| f.1);
         document.table(table.text("Details", |f| &f.2));
     }
-    document.paragraph(format!("Ledger: {}", crate::meter::ledger::default_path()?.display()));
+    document.paragraph(format!("Ledger: {}", crate::ledger::default_path()?.display()));
     show(&document)?;
     Ok(Exit::Done)
 }
@@ -111,7 +112,7 @@ async fn reader_details() -> String {
 async fn agent(kind: AgentKind) -> Finding<'static> {
     let found = async {
         require_unix("`agent-bench run`")?;
-        let Some(driver) = kind.driver(None)? else { return Ok(None) };
+        let Some(driver) = crate::agents::driver(kind, None)? else { return Ok(None) };
         anyhow::Ok(Some((driver.version().await, driver.login().await)))
     };
     let (state, details) = match found.await {

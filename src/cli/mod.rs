@@ -194,7 +194,7 @@ fn registry(named: Option<&Path>) -> Result<Registry> {
             "ignoring ./{name}, since it can run commands; to use it, pass --config {name}"
         );
     }
-    config.iter().try_fold(Registry::built_in(), |registry, path| registry.with_config(path))
+    config.iter().try_fold(crate::skills::registry(), |registry, path| registry.with_config(path))
 }
 
 /// The built-in prices, under the user's own.

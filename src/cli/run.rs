@@ -10,14 +10,14 @@ use super::benchmark::{self, Common};
 use super::{
     Exit, absolute, choice, gateway, note, one_or_more, print, seconds, time_limit, token_count,
 };
-use crate::agents::AgentKind;
+use crate::agents::driver;
 use crate::bench::trials::task::Task;
 use crate::bench::trials::{Jobs, Sites, Trials, admin, selection};
 use crate::bench::{Destination, Plan};
 use crate::methods::{Registry, Spec};
 use crate::net::Gateway;
 use crate::report::figures;
-use crate::results::trials::{Grade, RunSettings, Trial};
+use crate::results::trials::{AgentKind, Grade, RunSettings, Trial};
 use crate::results::{TaskSource, TypedUrl};
 use crate::text::secrets::in_address;
 use crate::text::{Named, inert, plural, with_commas};
@@ -102,7 +102,7 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
         selection::methods(registry, settings.agent, &destination.method_names(), &tasks)?;
     let sites = Sites::open(destination.seed(), settings.site_url.as_ref(), &tasks).await?;
 
-    let agent = if args.dry_run { None } else { settings.agent.driver(settings.model.clone())? };
+    let agent = if args.dry_run { None } else { driver(settings.agent, settings.model.clone())? };
     let prices = super::prices()?;
     if let Some(agent) = &agent {
         settings.agent_version = agent.version().await?;

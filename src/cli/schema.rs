@@ -8,7 +8,7 @@ use crate::bench::calls::task::CallTask;
 use crate::bench::pages::task::PageTask;
 use crate::bench::steps;
 use crate::bench::trials::task::Task;
-use crate::meter::ledger::LedgerLine;
+use crate::ledger::LedgerLine;
 use crate::methods::custom;
 use crate::results::calls::MeasuredCall;
 use crate::results::pages::View;

@@ -10,11 +10,11 @@ use anyhow::Result;
 use super::gateway::{self, GatewayFlags};
 use super::{Exit, Methods, choice, print, time_limit};
 use crate::mcp::paging;
-use crate::meter::ledger;
 use crate::methods::{self, DEFAULT_MAX_BYTES, Mode, Registry, Setup};
-use crate::net::{AllowedHost, Gateway, Policy, address};
+use crate::net::{AllowedHost, Gateway, Policy};
 use crate::server::{self, Options, Server, Toolbox};
 use crate::tokens::Tokenizer;
+use crate::{address, ledger};
 
 /// Serve methods as MCP tools on stdio or HTTP, and record each call's tokens
 #[derive(clap::Args)]

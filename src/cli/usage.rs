@@ -16,7 +16,7 @@ use super::{Exit, choice, note, prices, print, show, unless_broken_pipe};
 use crate::accounting::{Change, Prices};
 use crate::attach::{ClientKind, SettingsFile};
 use crate::files::Output;
-use crate::meter::ledger;
+use crate::ledger;
 use crate::report::usage::{GROUPINGS, Report};
 use crate::report::{self, terminal};
 use crate::server::session_usage::Caller;
@@ -130,7 +130,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let report = Report { summary: &summary, query: &query, by: args.by, all: args.all };
     if let Some(file) = &args.html {
         let page = report::html::render(&Report { all: true, ..report }.illustrated())?;
-        crate::sys::replace_private(&std::path::absolute(file)?, page.as_bytes())?;
+        crate::files::replace_private(&std::path::absolute(file)?, page.as_bytes())?;
     }
     if args.json {
         print(&(serde_json::to_string(&summary)? + "\n"))?;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Exit, choice};
-use crate::meter::ledger;
+use crate::ledger;
 use crate::sys::Command;
 use crate::tokens::Tokenizer;
 use crate::wrap::{Recorder, relay};

@@ -1,7 +1,12 @@
-//! Where our files live, and reading the user's.
+//! Where our files live, writing them, and reading the user's.
 
 mod output;
 mod stored;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+mod write;
 
 use std::fs::File;
 use std::io::Read;
@@ -10,8 +15,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+#[cfg(unix)]
+use unix as os;
+#[cfg(windows)]
+use windows as os;
+
+pub(crate) use os::{make_executable, private_file, temporary_with_mode};
 pub(crate) use output::Output;
 pub(crate) use stored::{Version, each_line, parse_row, parse_stored, read_lines};
+pub(crate) use write::{Appender, create_private_dir, link_target, replace, replace_private};
 
 /// The folder of the default ledger and of the user's settings. It does not follow `XDG_*`, which
 /// Codex hides from its servers: the server and the shell would disagree about the place.

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use regex::regex;
 
+use crate::ledger::Part;
 use crate::meter::Verdict;
-use crate::meter::ledger::Part;
 
 /// The tightest limit is that of Codex's code mode: 40,000 bytes of the result as JSON.
 pub(crate) const DEFAULT_PART_BYTES: usize = 36_000;

@@ -3,7 +3,6 @@
 pub(crate) mod anthropic;
 mod content;
 mod gist;
-pub(crate) mod ledger;
 mod outcome;
 mod walls;
 
@@ -12,12 +11,12 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
 use crate::files::Version;
+use crate::ledger::{Images, LedgerCall, LedgerEntry, LedgerLine};
 use crate::tokens::{ImageFormula, Tokenizer};
-use ledger::{Images, LedgerCall, LedgerEntry, LedgerLine};
 
 pub(crate) use content::FileContent;
 pub(crate) use outcome::{
-    Arrival, MOST_PLACEHOLDER_WORDS, MOST_WALL_WORDS, Outcome, Verdict, is_doubtful, judge,
+    Arrival, MOST_PLACEHOLDER_WORDS, MOST_WALL_WORDS, Verdict, is_doubtful, judge,
 };
 
 /// Counts on behalf of one client, and makes ledger lines.

@@ -6,30 +6,14 @@
 use std::sync::LazyLock;
 
 use regex::{Regex, RegexBuilder, regex};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::gist::Gist;
 use super::walls;
 use crate::html::is_markup;
+use crate::ledger::Outcome;
 use crate::notation::Format;
-use crate::text::{Named, is_unspaced, squeeze};
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Outcome {
-    Ok,
-    /// The site kept its content back.
-    Blocked,
-    /// An answer came, with nothing to read in it.
-    Empty,
-    /// We or the tool would not open the address.
-    Refused,
-    Error,
-}
-
-impl Named for Outcome {}
+use crate::text::{is_unspaced, squeeze};
 
 /// An outcome with its reason, in our own words: it goes into the ledger, which holds no page text.
 #[derive(Debug, Clone, PartialEq)]

@@ -5,8 +5,9 @@ use regex::regex;
 use url::{Position, Url};
 
 use super::gist::Gist;
-use super::outcome::{Arrival, Outcome, Verdict};
-use crate::net::address::for_ledger;
+use super::outcome::{Arrival, Verdict};
+use crate::address::for_ledger;
+use crate::ledger::Outcome;
 
 /// The most words of its own on a login page: a heading, a hint, the terms.
 const LOGIN_WORDS: usize = 40;
@@ -128,7 +129,8 @@ fn blocked(what: &str, detour: Option<&Url>) -> Verdict {
 
 #[cfg(test)]
 mod tests {
-    use crate::meter::{Arrival, Outcome, judge};
+    use crate::ledger::Outcome;
+    use crate::meter::{Arrival, judge};
     use crate::notation::Format;
 
     const BANNER: &str = "<div id=cookie-banner><p>We use cookies to measure our audience and to improve this site.\

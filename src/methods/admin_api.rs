@@ -10,7 +10,8 @@ use url::Url;
 
 use super::tools::define_action;
 use super::{Failure, Method, Reply, Setup, Spec, Work, arguments, define, fetch};
-use crate::meter::{Outcome, Verdict};
+use crate::ledger::Outcome;
+use crate::meter::Verdict;
 use crate::notation::Format;
 use crate::site::admin::data::{Id, OrderStatus, ReviewStatus};
 
@@ -19,7 +20,6 @@ pub(super) fn spec() -> Spec {
         invocation: "one GET or PATCH of the admin's JSON API for each call".into(),
         work: Work::Api,
         open: "list_customers".into(),
-        skill: Some(include_str!("../../skills/browse-admin-api/SKILL.md").into()),
         ..Spec::new("admin-api", Format::Source, AdminApi)
     }
 }

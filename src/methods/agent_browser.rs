@@ -15,8 +15,9 @@ use super::browser::{
 };
 use super::tools::{Nothing, Number, define_action};
 use super::{Failure, Method, Need, Open, Reply, Setup, Spec, ToolUse, Work, arguments, define};
-use crate::meter::{Outcome, Verdict};
-use crate::net::address;
+use crate::address;
+use crate::ledger::Outcome;
+use crate::meter::Verdict;
 use crate::notation::Format;
 use crate::sys::{Command, Program};
 
@@ -28,7 +29,6 @@ pub(super) fn spec() -> Spec {
         work: Work::Forms,
         follow: Some(FOLLOW),
         calls_for: Some(calls_for),
-        skill: Some(include_str!("../../skills/browse-agent-browser/SKILL.md").into()),
         ..Spec::new(NAME, Format::Refs, |setup| AgentBrowserTools(Arc::new(setup.into())))
     }
 }

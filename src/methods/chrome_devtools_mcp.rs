@@ -7,9 +7,10 @@ use url::Url;
 
 use super::browser::{Browser, BrowserEnv, CHROMIUM, Driver, Navigation, Unsafe, Viewer, content};
 use super::{Failure, Method, Need, Reply, Setup, Spec, Work};
+use crate::address;
+use crate::ledger::Outcome;
 use crate::mcp::Client;
-use crate::meter::{Outcome, Verdict};
-use crate::net::address;
+use crate::meter::Verdict;
 use crate::notation::Format;
 use crate::sys::Program;
 
@@ -22,7 +23,6 @@ pub(super) fn spec() -> Spec {
         needs: vec![Need::Program(&DEVTOOLS_MCP), Need::Program(&CHROMIUM)],
         work: Work::Forms,
         open: NAVIGATE.into(),
-        skill: Some(include_str!("../../skills/browse-chrome-devtools-mcp/SKILL.md").into()),
         ..Spec::new(NAME, Format::Uids, |setup| Relay(Browser::from(setup)))
     }
 }

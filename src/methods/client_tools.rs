@@ -5,12 +5,9 @@ use url::Url;
 
 use super::browser::BrowserEnv;
 use super::{Failure, Mode, Route, Spec, Work, agent_browser, curl, lynx, oc, playwright_cli};
-use crate::net::is_private_host;
+use crate::address::is_private_host;
+use crate::method_names::{SHELL_SUFFIX, WEB_FETCH, WEB_SEARCH};
 use crate::sys::{Command, Program};
-
-pub(crate) const WEB_FETCH: &str = "webfetch";
-pub(crate) const WEB_SEARCH: &str = "websearch";
-const SHELL_SUFFIX: &str = "-shell";
 
 #[derive(Clone, Copy)]
 pub(crate) enum ClientTool {
@@ -39,11 +36,6 @@ pub(crate) struct Outside {
 
 type BrowserCommand = fn(&BrowserEnv, &[String]) -> Result<Command, Failure>;
 
-/// `lynx` for `lynx-shell`.
-pub(crate) fn mcp_twin_of(method: &str) -> Option<&str> {
-    method.strip_suffix(SHELL_SUFFIX)
-}
-
 impl ClientTool {
     /// Why it cannot be sent to a page, where that is known without spending anything.
     pub(crate) fn cannot_open(self, page: &Url) -> Option<&'static str> {
@@ -68,7 +60,6 @@ pub(super) fn web_fetch() -> Spec {
             .into(),
         departures: "our proxy opens its HTTPS to see each page, so sites see the proxy's TLS client",
         client_tool: Some(ClientTool::Fetch),
-        skill: Some(include_str!("../../skills/browse-webfetch/SKILL.md").into()),
         ..Spec::not_served(WEB_FETCH, Mode::Client)
     }
 }
@@ -79,7 +70,6 @@ pub(super) fn web_search() -> Spec {
         invocation: "claude --tools WebSearch, or Codex with web_search = \"live\"; the fee for each search is in its cost".into(),
         route: Route::Hosted("the model's provider".into()),
         client_tool: Some(ClientTool::Search),
-        skill: Some(include_str!("../../skills/browse-websearch/SKILL.md").into()),
         ..Spec::not_served(WEB_SEARCH, Mode::Client)
     }
 }
@@ -109,31 +99,15 @@ pub(super) fn shells() -> [Spec; 5] {
         Some(agent_browser::command),
     );
     [
-        shell(
-            curl::spec(),
-            inside(&curl::CURL),
-            include_str!("../../skills/browse-curl-shell/SKILL.md"),
-        ),
-        shell(
-            lynx::spec(),
-            inside(&lynx::LYNX),
-            include_str!("../../skills/browse-lynx-shell/SKILL.md"),
-        ),
-        shell(oc::spec(), oc, include_str!("../../skills/browse-oc-shell/SKILL.md")),
-        shell(
-            playwright_cli::spec(),
-            playwright,
-            include_str!("../../skills/browse-playwright-cli-shell/SKILL.md"),
-        ),
-        shell(
-            agent_browser::spec(),
-            agent_browser,
-            include_str!("../../skills/browse-agent-browser-shell/SKILL.md"),
-        ),
+        shell(curl::spec(), inside(&curl::CURL)),
+        shell(lynx::spec(), inside(&lynx::LYNX)),
+        shell(oc::spec(), oc),
+        shell(playwright_cli::spec(), playwright),
+        shell(agent_browser::spec(), agent_browser),
     ]
 }
 
-fn shell(twin: Spec, tool: ShellTool, skill: &str) -> Spec {
+fn shell(twin: Spec, tool: ShellTool) -> Spec {
     let (work, departures) = match tool.outside {
         None => (
             Work::Reading,
@@ -154,7 +128,6 @@ fn shell(twin: Spec, tool: ShellTool, skill: &str) -> Spec {
         route: twin.route,
         needs: twin.needs,
         client_tool: Some(ClientTool::Shell(tool)),
-        skill: Some(skill.into()),
         ..Spec::not_served(&format!("{}{SHELL_SUFFIX}", twin.name), Mode::Client)
     }
 }

@@ -8,8 +8,8 @@ use url::Url;
 
 use super::{Failure, Reply, Setup, fetch};
 use crate::html;
-use crate::meter::ledger::millis;
-use crate::meter::{MOST_PLACEHOLDER_WORDS, Outcome, Verdict, judge};
+use crate::ledger::{Outcome, millis};
+use crate::meter::{MOST_PLACEHOLDER_WORDS, Verdict, judge};
 use crate::notation::Format;
 use crate::sys::{Command, scratch};
 

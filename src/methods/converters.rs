@@ -20,7 +20,6 @@ pub(super) struct Converter {
     module: Option<(&'static Package, &'static str)>,
     format: Format,
     /// An extractor has none: it drops the menus and lists by which an agent gets from page to page.
-    skill: Option<&'static str>,
     /// Adds the arguments, and hands over the page.
     convert: fn(Command, FetchedPage) -> std::io::Result<Conversion>,
 }
@@ -40,7 +39,6 @@ pub(super) static W3M: Converter = Converter {
     },
     module: None,
     format: Format::Footnotes,
-    skill: Some(include_str!("../../skills/browse-w3m/SKILL.md")),
     convert: |w3m, page| {
         let w3m = w3m.args(["-dump", "-T", "text/html", "-I", "UTF-8", "-O", "UTF-8"]);
         let w3m = w3m.args(["-o", "display_link_number=1"]).env("HOME", page.folder);
@@ -60,7 +58,6 @@ pub(super) static LINKS: Converter = Converter {
     },
     module: None,
     format: Format::Footnotes,
-    skill: Some(include_str!("../../skills/browse-links/SKILL.md")),
     convert: |links, page| {
         // Links cannot read a pipe.
         std::fs::write(page.folder.join("page.html"), page.with_base())?;
@@ -85,7 +82,6 @@ pub(super) static TRAFILATURA: Converter = Converter {
     },
     module: Some((&TRAFILATURA_PACKAGE, "trafilatura.cli")),
     format: Format::Markdown,
-    skill: None,
     convert: |tool, page| {
         Ok(Conversion::new(tool.arg("--markdown").env("PYTHONUTF8", "1"), page.html))
     },
@@ -103,7 +99,6 @@ pub(super) static READABILITY: Converter = Converter {
     },
     module: None,
     format: Format::Plain,
-    skill: None,
     convert: |readable, page| {
         const NO_ARTICLE: i32 = 65;
         let readable = readable.args(["--quiet", "--low-confidence", "force"]);
@@ -119,7 +114,6 @@ impl Converter {
             invocation: self.invocation.into(),
             departures: self.departures,
             needs: vec![package.unwrap_or(Need::Program(&self.program))],
-            skill: self.skill.map(Into::into),
             ..Spec::opener(self.name, self.format, self.description, |setup, url| {
                 self.open(setup, url)
             })

@@ -14,7 +14,6 @@ pub(super) fn spec() -> Spec {
         invocation: "curl -q -sS -g -L --compressed --max-redirs 10 --url URL".into(),
         departures: "redirects are followed, with the cookies that they set (-b ''); the body is decompressed and decoded to UTF-8",
         needs: vec![Need::Program(&CURL)],
-        skill: Some(include_str!("../../skills/browse-curl/SKILL.md").into()),
         ..Spec::opener("curl", Format::Source, DESCRIPTION, open)
     }
 }

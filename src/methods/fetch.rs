@@ -8,10 +8,11 @@ use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE};
 use url::Url;
 
 use super::{Failure, Reply, Setup};
+use crate::address;
 use crate::html::charset;
-use crate::meter::ledger::millis;
-use crate::meter::{Outcome, judge};
-use crate::net::{CODINGS, WholeResponse, address, decompressed};
+use crate::ledger::{Outcome, millis};
+use crate::meter::judge;
+use crate::net::{CODINGS, WholeResponse, decompressed};
 use crate::notation::Format;
 
 pub(super) const MOST_REDIRECTS: usize = 10;

@@ -20,7 +20,6 @@ pub(super) fn spec() -> Spec {
         route: Route::Hosted(SERVICE.name.into()),
         needs: vec![key()],
         variables: vec![KEY.into(), SERVICE.base_variable.into()],
-        skill: Some(include_str!("../../skills/browse-firecrawl/SKILL.md").into()),
         ..Spec::opener("firecrawl", Format::Markdown, DESCRIPTION, open)
     }
 }

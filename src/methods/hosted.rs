@@ -8,8 +8,9 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use url::Url;
 
 use super::{Failure, Setup, fetch};
-use crate::meter::ledger::{Metrics, millis};
-use crate::net::{self, address, is_private_host, retry_after};
+use crate::address::{self, is_private_host};
+use crate::ledger::{Metrics, millis};
+use crate::net::{self, retry_after};
 use crate::sys::setting;
 
 const MOST_WAITS: usize = 2;

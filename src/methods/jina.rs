@@ -8,8 +8,8 @@ use url::Url;
 
 use super::hosted::HostedService;
 use super::{Failure, Reply, Route, Setup, Spec};
-use crate::meter::ledger::Metrics;
-use crate::meter::{Outcome, Verdict};
+use crate::ledger::{Metrics, Outcome};
+use crate::meter::Verdict;
 use crate::notation::Format;
 
 pub(super) fn spec() -> Spec {
@@ -19,7 +19,6 @@ pub(super) fn spec() -> Spec {
         departures: "a rate limit is waited out, twice at most; for a task that is graded against the live page, its cache of an hour is passed by (X-No-Cache)",
         route: Route::Hosted(SERVICE.name.into()),
         variables: vec![KEY.into(), BASE_URL.into()],
-        skill: Some(include_str!("../../skills/browse-jina/SKILL.md").into()),
         ..Spec::opener("jina", Format::Markdown, DESCRIPTION, open)
     }
 }

@@ -17,7 +17,6 @@ pub(super) fn spec() -> Spec {
         invocation: "lynx -dump -display_charset=utf-8 URL".into(),
         departures: "output is UTF-8; no .lynxrc; cookies last through redirects (-accept_all_cookies); we fetch a short page again if only its markup can tell whether it is a wall",
         needs: vec![Need::Program(&LYNX)],
-        skill: Some(include_str!("../../skills/browse-lynx/SKILL.md").into()),
         ..Spec::opener("lynx", Format::Footnotes, DESCRIPTION, open)
     }
 }

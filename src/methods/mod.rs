@@ -43,7 +43,7 @@ use crate::mcp::Connector;
 use crate::net::{Gateway, Policy, Proxy};
 use crate::sys::{Command, alarm};
 
-pub(crate) use client_tools::{ClientTool, Outside, ShellTool, WEB_FETCH, WEB_SEARCH, mcp_twin_of};
+pub(crate) use client_tools::{ClientTool, Outside, ShellTool};
 pub(crate) use clients::{CLIENT, PerClient};
 pub(crate) use fetch::{get, is_block_page};
 pub(crate) use needs::Need;

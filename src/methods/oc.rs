@@ -12,9 +12,9 @@ use url::Url;
 
 use super::tools::{Nothing, Number, Open, Search};
 use super::{Failure, Method, Need, ReadOn, Reply, Route, Setup, Spec, arguments, define};
-use crate::meter::ledger::Metrics;
-use crate::meter::{Outcome, Verdict};
-use crate::net::address;
+use crate::address;
+use crate::ledger::{Metrics, Outcome};
+use crate::meter::Verdict;
 use crate::notation::Format;
 use crate::sys::{Command, Output, Program, scratch};
 
@@ -27,7 +27,6 @@ pub(super) fn spec() -> Spec {
         needs: vec![Need::Program(&OC)],
         follow: Some("oc_do"),
         read_on: Some(ReadOn { tool: "oc_next", has_more, is_first_view: true }),
-        skill: Some(include_str!("../../skills/browse-oc/SKILL.md").into()),
         ..Spec::new("oc", Format::Numbered, Oc::from)
     }
 }
@@ -38,7 +37,6 @@ pub(super) fn raw() -> Spec {
         departures: DEPARTURES,
         route: Route::Own,
         needs: vec![Need::Program(&OC)],
-        skill: Some(include_str!("../../skills/browse-oc-raw/SKILL.md").into()),
         ..Spec::opener("oc-raw", Format::Markdown, RAW_DESCRIPTION, open_raw)
     }
 }

@@ -19,7 +19,6 @@ pub(super) fn spec() -> Spec {
         invocation: "playwright-cli open; playwright-cli goto URL".into(),
         departures: "the snapshot that the reply links to is inlined; dialogs are dismissed; a further command reads the status",
         needs: vec![Need::Program(&PLAYWRIGHT_CLI), Need::Program(&CHROMIUM)],
-        skill: Some(include_str!("../../skills/browse-playwright-cli/SKILL.md").into()),
         ..Spec::opener(NAME, Format::Snapshot, DESCRIPTION, Browser::<PlaywrightCli<false>>::open)
     }
 }

@@ -27,7 +27,6 @@ pub(super) fn spec() -> Spec {
         work: Work::Forms,
         open: "browser_navigate".into(),
         calls_for: Some(calls_for),
-        skill: Some(include_str!("../../skills/browse-playwright-mcp/SKILL.md").into()),
         ..Spec::new(NAME, Format::Snapshot, |setup| Playwright::<false>(setup.into()))
     }
 }

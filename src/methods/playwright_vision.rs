@@ -20,7 +20,6 @@ pub(super) fn spec() -> Spec {
         needs: playwright_mcp::spec().needs,
         work: Work::Screenshots,
         open: "browser_navigate".into(),
-        skill: Some(include_str!("../../skills/browse-playwright-vision/SKILL.md").into()),
         ..Spec::new("playwright-vision", Format::Snapshot, |setup| Vision(Playwright(setup.into())))
     }
 }

@@ -11,7 +11,6 @@ pub(super) fn spec() -> Spec {
     Spec {
         invocation: "GET with reqwest, in process".into(),
         departures: "the body is decoded to UTF-8; its User-Agent is agent-bench's own, where the raw fetch of only-cli/benchmarks names Chrome, so a site may treat the two differently",
-        skill: Some(include_str!("../../skills/browse-raw-fetch/SKILL.md").into()),
         ..Spec::opener("raw-fetch", Format::Source, DESCRIPTION, open)
     }
 }

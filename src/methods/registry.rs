@@ -62,6 +62,15 @@ impl Registry {
         Self { specs, config: None, logins: LoginSources::default() }
     }
 
+    /// Gives each method that an agent can be told to use the skill that goes by its name.
+    pub(crate) fn with_skills(mut self, skill_of: impl Fn(&str) -> Option<&'static str>) -> Self {
+        for spec in self.specs.iter_mut().filter(|it| matches!(it.mode, Mode::Serve | Mode::Client))
+        {
+            spec.skill = skill_of(&spec.name).map(Into::into);
+        }
+        self
+    }
+
     /// Adds the methods that a configuration file defines.
     pub(crate) fn with_config(mut self, path: &Path) -> Result<Self> {
         let path = std::path::absolute(path)?;
@@ -131,23 +140,5 @@ impl Registry {
             ),
             _ => format!("{name} runs only with --agent browser-use"),
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn skills_are_of_like_length_and_name_their_tools() {
-        let registry = Registry::built_in();
-        let specs = registry.all(Mode::Serve).chain(registry.all(Mode::Client));
-        for (spec, skill) in specs.filter_map(|spec| Some((spec, spec.skill.as_ref()?))) {
-            let words = skill.split_whitespace().count();
-            assert!((130..=170).contains(&words), "{} has {words} words", spec.name);
-            assert!(skill.contains(&format!("name: browse-{}\n", spec.name)));
-            let names_tools = skill.contains(&spec.open) && skill.contains(&spec.paging_tool());
-            assert!(names_tools || spec.mode == Mode::Client, "{}", spec.name);
-        }
     }
 }

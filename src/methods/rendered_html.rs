@@ -10,7 +10,6 @@ pub(super) fn playwright() -> Spec {
     Spec {
         invocation: "Playwright for Python: page.goto(URL); page.content()".into(),
         needs: vec![Need::Package(&PLAYWRIGHT_PACKAGE), Need::Program(&CHROMIUM)],
-        skill: Some(include_str!("../../skills/browse-playwright-html/SKILL.md").into()),
         ..spec::<Playwright>("playwright-html")
     }
 }
@@ -23,7 +22,6 @@ pub(super) fn selenium() -> Spec {
             Need::Program(&CHROMEDRIVER),
             Need::Program(&CHROMIUM),
         ],
-        skill: Some(include_str!("../../skills/browse-selenium-html/SKILL.md").into()),
         ..spec::<Selenium>("selenium-html")
     }
 }

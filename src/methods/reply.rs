@@ -6,12 +6,12 @@ use rmcp::ServiceError;
 use url::Url;
 
 use super::browser::Printed;
+use crate::address::BadUrl;
 use crate::html;
 use crate::html::charset::Binary;
-use crate::meter::ledger::Metrics;
-use crate::meter::{Arrival, Outcome, Verdict};
-use crate::net::address::BadUrl;
-use crate::net::{Misses, ProxyError, Traffic};
+use crate::ledger::{Metrics, Misses, Outcome};
+use crate::meter::{Arrival, Verdict};
+use crate::net::{ProxyError, Traffic};
 use crate::sys::Missing;
 use crate::text::media_type;
 

@@ -6,7 +6,7 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 use url::Url;
 
-use super::{address, is_private_host};
+use crate::address::{self, is_private_host};
 use crate::sys::setting;
 
 pub(crate) const KEY: &str = "ANTHROPIC_API_KEY";

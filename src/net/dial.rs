@@ -8,7 +8,8 @@ use hyper_util::client::proxy::matcher::Matcher;
 use tokio::net::TcpStream;
 use url::{Host, Url};
 
-use super::{Policy, ProxyError, address, is_private_host};
+use super::{Policy, ProxyError};
+use crate::address::{self, is_private_host};
 
 pub(super) struct Connection {
     pub stream: TcpStream,

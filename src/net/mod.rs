@@ -1,7 +1,6 @@
 //! The way out to the web: which addresses may be reached, and the proxy that holds tools to that,
 //! logs them in, and records or replays what they get.
 
-pub(crate) mod address;
 pub(crate) mod anthropic;
 mod archive;
 mod dial;
@@ -21,12 +20,14 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use tokio_rustls::rustls::ClientConfig;
 
+use crate::address::is_private_host;
+
 pub(crate) use archive::WARM_UP_PATH;
 pub(crate) use gateway::{Gateway, GatewayOptions, PROBE_HOST};
 pub(crate) use logins::LoginSources;
 pub(crate) use message::{CODINGS, WholeResponse, decompressed};
-pub(crate) use policy::{AllowedHost, Policy, Refusal, is_private_host};
-pub(crate) use proxy::{FailedRequest, FetchedPage, Misses, Proxy, ProxyError, Traffic};
+pub(crate) use policy::{AllowedHost, Policy, Refusal};
+pub(crate) use proxy::{FailedRequest, FetchedPage, Proxy, ProxyError, Traffic};
 
 pub(crate) const USER_AGENT: &str = concat!("agent-bench/", env!("CARGO_PKG_VERSION"));
 

@@ -1,13 +1,14 @@
 //! Which hosts a tool may reach. Pure functions: the caller resolves names.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::IpAddr;
 use std::str::FromStr;
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use url::{Host, Url};
 
 use super::model_hosts::ModelHosts;
+use crate::address::{authority, is_private_host, is_public};
 
 /// Public addresses and the allowed hosts are open; everything else is refused.
 #[derive(Debug, Clone, Default)]
@@ -61,7 +62,7 @@ impl Policy {
 
     /// Judges a URL by its host as written, and by the addresses that it is known to resolve to.
     pub(crate) fn check(&self, url: &Url, addresses: &[IpAddr]) -> Result<(), Refusal> {
-        let target = super::address::authority(url);
+        let target = authority(url);
         if self.allows(url) {
             Ok(())
         } else if is_private_host(url) || addresses.iter().any(|address| !is_public(*address)) {
@@ -124,66 +125,8 @@ impl fmt::Display for AllowedHost {
     }
 }
 
-/// Whether the host is private by its spelling alone.
-pub(crate) fn is_private_host(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => !is_public_v4(address),
-        Some(Host::Ipv6(address)) => !is_public_v6(address),
-        Some(Host::Domain(name)) => match name.trim_end_matches('.').rsplit_once('.') {
-            Some((_, suffix)) => {
-                matches!(
-                    suffix,
-                    "localhost"
-                        | "local"
-                        | "localdomain"
-                        | "internal"
-                        | "lan"
-                        | "home"
-                        | "corp"
-                        | "arpa"
-                )
-            }
-            None => true,
-        },
-        None => true,
-    }
-}
-
-fn is_public(address: IpAddr) -> bool {
-    match address {
-        IpAddr::V4(address) => is_public_v4(address),
-        IpAddr::V6(address) => is_public_v6(address),
-    }
-}
-
-fn is_public_v4(address: Ipv4Addr) -> bool {
-    let reserved = matches!(
-        address.octets(),
-        [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
-    );
-    !(reserved
-        || address.is_private()
-        || address.is_loopback()
-        || address.is_link_local()
-        || address.is_documentation())
-}
-
-fn is_public_v6(address: Ipv6Addr) -> bool {
-    let v4 = |high: u16, low: u16| Ipv4Addr::from(u32::from(high) << 16 | u32::from(low));
-    match address.segments() {
-        // Mapped, NAT64 and 6to4 addresses lead to the IPv4 address inside them.
-        [0, 0, 0, 0, 0, 0xffff, high, low]
-        | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
-        | [0x2002, high, low, ..] => is_public_v4(v4(high, low)),
-        [0x2001, 0 | 0xdb8, ..] => false,
-        [first, ..] => (0x2000..0x4000).contains(&first),
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     fn passes(policy: &Policy, url: &str) -> bool {
@@ -220,14 +163,5 @@ mod tests {
         assert!(passes(&policy, "http://[::1]:9/"));
         assert!(!passes(&policy, "http://127.0.0.1:81/"));
         assert!(!passes(&policy, "http://example.com/"));
-    }
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-        #[test]
-        fn an_ipv6_wrapping_changes_nothing(bits: u32) {
-            let address = Ipv4Addr::from(bits);
-            prop_assert_eq!(is_public_v4(address), is_public_v6(address.to_ipv6_mapped()));
-        }
     }
 }

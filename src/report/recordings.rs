@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::document::{Document, Table};
-use crate::net::Misses;
+use crate::ledger::Misses;
 use crate::results::{Manifest, Results, Row, Settings, TaskRecord};
 
 pub(super) fn write<S: Settings>(out: &mut Document, results: &Results<S>) {

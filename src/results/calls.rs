@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BenchmarkKind, Row, Settings, Slot};
 use crate::files::Version;
-use crate::meter::Outcome;
-use crate::net::Misses;
+use crate::ledger::{Misses, Outcome};
 use crate::text::Named;
 use crate::tokens::Tokenizer;
 

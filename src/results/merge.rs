@@ -13,8 +13,7 @@ use super::pages::PagesSettings;
 use super::steps::StepsSettings;
 use super::trials::RunSettings;
 use super::{BenchmarkKind, Folder, Manifest, Row, Settings};
-use crate::files;
-use crate::sys::Appender;
+use crate::files::{self, Appender};
 use crate::text::fingerprint;
 
 /// Every row is kept. A trial that several folders have becomes several attempts, in the order of

@@ -2,11 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use futures::future::join_all;
 use serde::{Deserialize, Serialize};
-
-use crate::methods::{Need, Route, Spec};
-use crate::text::fingerprint;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct MethodRecord {
@@ -24,21 +20,6 @@ pub(crate) struct MethodRecord {
 }
 
 impl MethodRecord {
-    pub(crate) async fn of(spec: &Spec) -> Self {
-        let version = async |need: &Need| (need.name().to_owned(), need.version().await);
-        let third_party =
-            if let Route::Hosted(name) = &spec.route { Some(name.clone()) } else { None };
-        Self {
-            name: spec.name.to_owned(),
-            invocation: spec.invocation.to_owned(),
-            departures: spec.departures.to_owned(),
-            third_party,
-            own_model: spec.own_model,
-            versions: join_all(spec.needs.iter().map(version)).await.into_iter().collect(),
-            skill_hash: spec.skill.as_ref().map(|skill| fingerprint(skill.as_bytes())),
-        }
-    }
-
     /// Whether a program told one version here and another there.
     pub(super) fn differs_from(&self, other: &Self) -> bool {
         let theirs = |program| other.versions.get(program).and_then(Option::as_ref);

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BenchmarkKind, Row, Settings, Slot, TaskSource, TypedUrl};
 use crate::files::Version;
-use crate::meter::Outcome;
-use crate::net::Misses;
+use crate::ledger::{Misses, Outcome};
 use crate::text::Named;
 use crate::tokens::{ImageFormula, Tokenizer};
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{BenchmarkKind, Row, Settings, Slot};
 use crate::files::Version;
-use crate::net::Misses;
+use crate::ledger::Misses;
 use crate::text::Named;
 use crate::tokens::Tokenizer;
 

@@ -6,21 +6,35 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{EnumMessage, VariantArray};
 
 use super::{BenchmarkKind, Row, Settings, Slot, TaskSource, TypedUrl, check_seconds};
 use crate::accounting::{Parts, Timeline};
-use crate::agents::{AgentKind, ModelBill, OpenedPage};
-use crate::expect::Fact;
+use crate::expect::{Difference, Fact};
 use crate::files::Version;
-use crate::meter::Outcome;
-use crate::meter::ledger::Purpose;
-use crate::net::Misses;
-use crate::site::admin::difference::Difference;
+use crate::ledger::{LedgerCall, Misses, Outcome, Purpose};
 use crate::text::{Named, Secrets};
 use crate::tokens::{Tokenizer, Usage};
 
 /// The tier that is shown apart and not ranked.
 pub(crate) const CAPABILITY: &str = "capability";
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, VariantArray, EnumMessage)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum AgentKind {
+    /// No model and no cost: follows each task's route through the real tools
+    Scripted,
+    /// Claude Code, as `claude -p`
+    Claude,
+    /// Codex, as `codex exec`
+    Codex,
+    /// A plain tool loop on the Messages API
+    Anthropic,
+    /// browser-use's own agent and browser; its methods are browser-use and browser-use-vision
+    BrowserUse,
+}
+
+impl Named for AgentKind {}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct RunSettings {
@@ -219,6 +233,29 @@ pub(crate) struct TrialCall {
     pub cut: Option<bool>,
     /// Its tokens are an estimate, as when it arrived with other things.
     pub estimated: Option<bool>,
+}
+
+/// A page that was opened, and whether it had content.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct OpenedPage {
+    pub url: Option<String>,
+    pub status: Option<u16>,
+    pub outcome: Outcome,
+    pub reason: Option<String>,
+}
+
+impl From<&LedgerCall> for OpenedPage {
+    fn from(call: &LedgerCall) -> Self {
+        let (url, reason) = (call.url.clone(), call.reason.clone());
+        Self { url, status: call.status, outcome: call.outcome, reason }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ModelBill {
+    pub usage: Usage,
+    /// `None` for a model with no known price.
+    pub cost_usd: Option<f64>,
 }
 
 impl Row for Trial {

@@ -20,11 +20,12 @@ use tokio_util::task::TaskTracker;
 use super::session_usage::{CALLER, Caller};
 use super::toolbox::ToolAnswer;
 use super::{META_KEY, PRINTED_KEY, Toolbox, VIEWPORT_KEY};
-use crate::meter::ledger::{LedgerCall, LedgerLine, Metrics, Purpose, millis};
-use crate::meter::{Meter, Outcome};
+use crate::address::for_ledger;
+use crate::files::Appender;
+use crate::ledger::{LedgerCall, LedgerLine, Metrics, Outcome, Purpose, millis};
+use crate::meter::Meter;
 use crate::methods::CLIENT;
-use crate::net::address::for_ledger;
-use crate::sys::{Appender, alarm, memory};
+use crate::sys::{alarm, memory};
 use crate::tokens::Tokenizer;
 
 #[derive(Clone)]

@@ -15,13 +15,14 @@ use url::Url;
 
 use super::admission::Admission;
 use super::capacity::CallQueue;
+use crate::address;
+use crate::ledger::{Outcome, Purpose};
 use crate::mcp::paging::{PartCache, Served};
-use crate::meter::ledger::Purpose;
-use crate::meter::{Outcome, Verdict, judge};
+use crate::meter::{Verdict, judge};
 use crate::methods::{
     Failure, Method, Open, PerClient, Reply, Setup, Spec, arguments, define, own_tool,
 };
-use crate::net::{Policy, address};
+use crate::net::Policy;
 use crate::sys::memory::{self, KeptProcesses};
 use crate::text::{Named, Secrets, plural, squeeze};
 

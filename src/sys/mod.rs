@@ -1,4 +1,4 @@
-//! All that depends on the operating system: processes, signals, sockets and file modes.
+//! All that depends on the operating system: processes, signals and sockets.
 //!
 //! `unix/` and `windows/` offer the same items, as `os`. The files beside them are written once,
 //! on top of those.
@@ -13,7 +13,6 @@ mod shared_file;
 mod unix;
 #[cfg(windows)]
 mod windows;
-mod write;
 
 #[cfg(unix)]
 use unix as os;
@@ -23,12 +22,10 @@ use windows as os;
 pub(crate) use command::{Command, Output, error_summary, stderr_summary};
 pub(crate) use os::{
     CLAUDE_MANAGED_FOLDER, Child, LocalListener, LocalStream, connect_local, descriptor_limit,
-    exit_code, is_root, listen_local, make_executable, parent_id, start, symlink, termination,
-    unbuffered_stdout,
+    exit_code, is_root, listen_local, parent_id, start, symlink, termination, unbuffered_stdout,
 };
 pub(crate) use program::{Missing, Program, apt_or_brew, expand, setting, variables_in};
 pub(crate) use shared_file::{SharedFile, finished_length};
-pub(crate) use write::{Appender, create_private_dir, link_target, replace, replace_private};
 
 /// The signals that we catch or send. Every Unix gives them these numbers.
 #[derive(Debug, Clone, Copy, PartialEq)]

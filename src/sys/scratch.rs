@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::{SharedFile, os};
+use crate::files::{create_private_dir, temporary_with_mode};
 
 /// The first argument of a sweeper.
 pub(super) const SWEEP: &str = "__sweep";
@@ -31,7 +32,7 @@ static ROOT: Mutex<Option<Root>> = Mutex::new(None);
 pub(crate) fn folder() -> io::Result<TempDir> {
     with_root(|root| {
         // A server stays up for days, long enough for a tmp cleaner to take an empty root.
-        crate::sys::create_private_dir(&root.path)?;
+        create_private_dir(&root.path)?;
         tempfile::Builder::new().prefix("").rand_bytes(4).tempdir_in(&root.path)
     })
 }
@@ -54,7 +55,7 @@ fn with_root<T>(action: impl FnOnce(&Root) -> io::Result<T>) -> io::Result<T> {
 }
 
 fn create_root() -> io::Result<Root> {
-    let folder = os::with_mode(0o700).prefix(PREFIX).tempdir_in(os::temporary_folder())?;
+    let folder = temporary_with_mode(0o700).prefix(PREFIX).tempdir_in(os::temporary_folder())?;
     let (watched, lease) = io::pipe()?;
     os::detach(&mut std::process::Command::new(os::own_executable()?))
         .arg(SWEEP)

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::{os, scratch};
+use super::scratch;
 
 /// Holds the lock until it is dropped.
 pub(crate) struct SharedFile {
@@ -19,10 +19,14 @@ pub(crate) struct SharedFile {
 impl SharedFile {
     /// A new file is private to the user.
     pub(crate) fn lock(path: &Path) -> io::Result<Self> {
-        path.parent().map_or(Ok(()), super::create_private_dir)?;
+        path.parent().map_or(Ok(()), crate::files::create_private_dir)?;
         // Windows can neither lock nor cut a file that is open only for appending.
-        let file =
-            os::private_file().read(true).write(true).create(true).truncate(false).open(path)?;
+        let file = crate::files::private_file()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)?;
         file.lock()?;
         let mut shared = Self { file, note: note_of(path) };
         if shared.note.exists() {

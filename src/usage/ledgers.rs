@@ -10,8 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use crate::accounting::Change;
-use crate::meter::Outcome;
-use crate::meter::ledger::{LedgerEntry, LedgerLine};
+use crate::ledger::{LedgerEntry, LedgerLine, Outcome};
 use crate::sessions::{each_line, given_id, harmless_url};
 use crate::text::secrets::looks_random;
 use crate::tokens::Tokenizer;

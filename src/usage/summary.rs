@@ -9,7 +9,7 @@ use super::breakdown::Breakdown;
 use super::{By, Finding, Footing, Group, Period};
 use crate::accounting::{Amount, NextTurn, Parts, Timeline, Uncounted};
 use crate::files::Version;
-use crate::meter::Outcome;
+use crate::ledger::Outcome;
 use crate::sessions::{MissCause, Quota};
 use crate::tokens::{Tokenizer, Usage};
 

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::messages::{Definition, block_image, block_text};
-use crate::meter::ledger::{LedgerCall, LedgerEntry, LedgerLine, Metrics, Purpose, millis};
-use crate::meter::{Meter, Outcome, Verdict, judge};
+use crate::files::Appender;
+use crate::ledger::{LedgerCall, LedgerEntry, LedgerLine, Metrics, Outcome, Purpose, millis};
+use crate::meter::{Meter, Verdict, judge};
 use crate::notation::Format;
-use crate::sys::Appender;
 use crate::tokens::Tokenizer;
 
 /// A longer result is no block page, and is not searched for the signs of one.

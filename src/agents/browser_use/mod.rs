@@ -7,11 +7,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::api_session::{ApiSession, DEFAULT_MODEL, in_time, login};
-use super::{Agent, Assignment, Attempt, Ending, OpenedPage};
+use super::{Agent, Assignment, Attempt, Ending};
+use crate::ledger::Misses;
 use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
 use crate::methods::browser_use::{self as method, WITH_VISION};
 use crate::methods::{Failure, Setup};
-use crate::net::{FailedRequest, Misses};
+use crate::net::FailedRequest;
+use crate::results::trials::OpenedPage;
 use crate::sessions::Session;
 use crate::sys::is_root;
 
@@ -158,7 +160,7 @@ impl AttemptState {
     fn see(&mut self, document: &LoadedDocument) {
         let Some(verdict) = document.verdict(&self.failures) else { return };
         let page = OpenedPage {
-            url: crate::net::address::for_ledger(&document.url),
+            url: crate::address::for_ledger(&document.url),
             status: document.status,
             outcome: verdict.outcome,
             reason: verdict.reason,

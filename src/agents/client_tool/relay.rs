@@ -14,9 +14,10 @@ use url::Url;
 
 use super::shell::quoted;
 use crate::agents::workspace::Workspace;
+use crate::files::replace;
 use crate::methods::browser::BrowserEnv;
 use crate::methods::{Failure, Outside, Reply, Setup, oc};
-use crate::sys::{Child, Output, replace};
+use crate::sys::{Child, Output};
 
 const POLL: Duration = Duration::from_millis(10);
 const LONGEST_REQUEST: u64 = 1 << 20;

@@ -6,12 +6,14 @@
 use regex::regex;
 use url::{Position, Url};
 
-use crate::agents::OpenedPage;
+use crate::address;
 use crate::html::charset;
-use crate::meter::{Arrival, Outcome, Verdict, judge};
+use crate::ledger::{Misses, Outcome};
+use crate::meter::{Arrival, Verdict, judge};
 use crate::methods::{Failure, Reply};
-use crate::net::{FailedRequest, FetchedPage, Misses, Traffic, address};
+use crate::net::{FailedRequest, FetchedPage, Traffic};
 use crate::notation::Format;
+use crate::results::trials::OpenedPage;
 
 /// One page that a tool went to.
 pub(super) struct Visit {

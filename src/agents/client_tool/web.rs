@@ -5,7 +5,8 @@ use url::Url;
 
 use super::EndedCall;
 use super::visits::{Visit, Visits};
-use crate::meter::{Outcome, Verdict};
+use crate::ledger::Outcome;
+use crate::meter::Verdict;
 use crate::methods::{Failure, Reply};
 use crate::notation::Format;
 use crate::text::shortened;

@@ -77,7 +77,7 @@ impl CodexConfig {
         }
         let mut config = self.kept.clone();
         merge(&mut config, extra);
-        crate::sys::replace(&home.join("config.toml"), toml::to_string(&config)?.as_bytes())?;
+        crate::files::replace(&home.join("config.toml"), toml::to_string(&config)?.as_bytes())?;
         Ok(home)
     }
 }

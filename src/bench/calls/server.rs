@@ -14,8 +14,8 @@ use serde_json::{Map, Value};
 use tempfile::TempDir;
 use tokio::time::timeout;
 
+use crate::ledger::{LedgerEntry, LedgerLine};
 use crate::mcp::{Client, Connector};
-use crate::meter::ledger::{LedgerEntry, LedgerLine};
 use crate::results::calls::SERVER;
 use crate::sys::{Command, scratch};
 use crate::text::Named;

@@ -13,12 +13,11 @@ use url::Url;
 
 use super::url_list;
 use crate::bench::saved;
-use crate::bench::task_source::pick_suite;
-use crate::config;
+use crate::bench::task_source::{pick_suite, read_source};
 use crate::expect::Fact;
-use crate::net::address;
 use crate::results::{TaskRecord, TaskSource, TypedUrl};
 use crate::text::{fingerprint, redact};
+use crate::{address, config};
 
 const BUILT_IN: &str = include_str!("../../../tasks.json");
 
@@ -111,7 +110,7 @@ pub(crate) fn load(
     });
     let mut tasks = given.collect::<Result<Vec<_>>>()?;
     if urls.is_empty() || *source != TaskSource::default() {
-        let (name, text, suite) = source.read("tasks.json", BUILT_IN)?;
+        let (name, text, suite) = read_source(source, "tasks.json", BUILT_IN)?;
         let listed = parse_file(&text, name.parent().unwrap_or(Path::new("")))
             .with_context(|| name.display().to_string())?;
         tasks.extend(pick_suite(listed, suite, wants, |task| (&task.id, task.suite.as_deref()))?);

@@ -7,10 +7,10 @@ use base64::prelude::BASE64_STANDARD;
 use super::reference::Reference;
 use crate::results::pages::{PagesSettings, ToEnd, View, ViewOutcome};
 
+use crate::address::is_private_host;
 use crate::bench::client::{MeteredClient, MeteredReply};
-use crate::meter::Outcome;
+use crate::ledger::Outcome;
 use crate::methods::{Route, Spec};
-use crate::net::is_private_host;
 use crate::notation::Format;
 use crate::server::BYPASSES_PROXY;
 use crate::tokens::ImageFormula;

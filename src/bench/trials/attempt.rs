@@ -16,7 +16,7 @@ use crate::accounting::Prices;
 use crate::agents::{Agent, Assignment, Attempt, Ending, Limits};
 use crate::bench::Runner;
 use crate::expect::{Fact, Haystack};
-use crate::meter::ledger::{LedgerLine, millis};
+use crate::ledger::{LedgerLine, millis};
 use crate::methods::{self, Reply, Setup, Spec};
 use crate::net::Policy;
 use crate::results::trials::{Grade, Trial, floor};

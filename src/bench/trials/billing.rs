@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::accounting::{Prices, Statement, Timeline};
 use crate::agents::{Bill, SERVER_NAME};
-use crate::meter::ledger::LedgerLine;
+use crate::ledger::LedgerLine;
 use crate::results::trials::{Trial, TrialCall};
 use crate::sessions::given_id;
 use crate::tokens::Charge;

@@ -15,7 +15,7 @@ pub(super) fn copy_masked(from: &Path, to: &Path, secrets: &[&Secrets]) -> Resul
         let content = std::fs::read(file.path())?;
         let whole = content.lines().filter(|line| !line.contains_str("\"content_block_delta\""));
         let copy: String = whole.map(|line| masked(line, secrets)).try_collect()?;
-        crate::sys::replace_private(&to.join(file.file_name()), copy.as_bytes())?;
+        crate::files::replace_private(&to.join(file.file_name()), copy.as_bytes())?;
     }
     Ok(())
 }

@@ -9,10 +9,10 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 
 use crate::expect::Fact;
-use crate::html;
 use crate::methods::{self, Setup};
-use crate::net::{AllowedHost, Gateway, Policy, address};
+use crate::net::{AllowedHost, Gateway, Policy};
 use crate::text::{redact, squeeze};
+use crate::{address, html};
 
 /// One look-up. In a chain of them, `{}` in `url` stands for the value of the one before.
 #[skip_serializing_none]

@@ -4,11 +4,10 @@ use anyhow::Result;
 use url::Url;
 
 use super::attempt::Conditions;
-use crate::agents::{Attempt, Ending, Limits, OpenedPage};
+use crate::agents::{Attempt, Ending, Limits};
 use crate::expect::{Fact, Haystack};
-use crate::meter::Outcome;
-use crate::meter::ledger::{LedgerLine, Purpose};
-use crate::results::trials::{Grade, Limit, Trial};
+use crate::ledger::{LedgerLine, Outcome, Purpose};
+use crate::results::trials::{Grade, Limit, OpenedPage, Trial};
 
 /// A grade with its reason.
 type Graded = (Grade, Option<String>);

@@ -26,10 +26,10 @@ use url::Url;
 
 use super::{Benchmark, Halt, Plan, Runner};
 use crate::accounting::Prices;
+use crate::address::{self, is_private_host};
 use crate::agents::{Agent, Budget, Ending, Limits};
 use crate::expect::Fact;
 use crate::methods::Spec;
-use crate::net::{address, is_private_host};
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{Row, Slot};
 use crate::text::{Named, Secrets, inert};

@@ -13,7 +13,7 @@ use crate::agents::{Assignment, Attempt, Ending};
 use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::expect::{Fact, Haystack};
 use crate::html::{LinkTarget, PageLink};
-use crate::meter::Outcome;
+use crate::ledger::Outcome;
 use crate::methods::{Setup, Spec};
 use crate::notation::Format;
 use crate::text::squeeze;

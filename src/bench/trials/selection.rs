@@ -5,11 +5,11 @@ use itertools::Itertools;
 
 use super::admin;
 use super::task::{self, Task};
-use crate::agents::AgentKind;
+use crate::agents::{has_tool, modes_for};
 use crate::bench::Destination;
 use crate::config;
 use crate::methods::{ClientTool, Mode, Registry, Spec};
-use crate::results::trials::RunSettings;
+use crate::results::trials::{AgentKind, RunSettings};
 use crate::site::Site;
 use crate::text::Named;
 
@@ -40,8 +40,8 @@ pub(crate) fn methods<'a>(
     names: &[&str],
     tasks: &[Task],
 ) -> Result<Vec<&'a Spec>> {
-    let chosen = registry.select_among(agent.modes(), names)?;
-    let lacks_tool = |spec: &Spec| spec.client_tool.is_some_and(|tool| !agent.has(tool));
+    let chosen = registry.select_among(modes_for(agent), names)?;
+    let lacks_tool = |spec: &Spec| spec.client_tool.is_some_and(|tool| !has_tool(agent, tool));
     for spec in &chosen {
         let name = &spec.name;
         let has_skill = spec.skill.is_some() || spec.mode == Mode::OwnBrowser;
@@ -57,7 +57,7 @@ pub(crate) fn methods<'a>(
         Some(ClientTool::Shell(_)) => false,
         _ => spec.mode == Mode::OwnBrowser || !lacks_tool(spec) && admin::is_default(spec, tasks),
     };
-    let all = agent.modes().iter().flat_map(|mode| registry.all(*mode));
+    let all = modes_for(agent).iter().flat_map(|mode| registry.all(*mode));
     let defaults = all.filter(is_default).unique_by(|spec| &spec.name);
     let methods: Vec<&Spec> = if chosen.is_empty() { defaults.collect() } else { chosen };
     let can_search =

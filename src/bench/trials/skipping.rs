@@ -9,11 +9,12 @@ use url::Url;
 
 use super::Sites;
 use super::task::Task;
+use crate::address::{self, is_private_host};
 use crate::bench::Runner;
 use crate::bench::client::MeteredClient;
-use crate::meter::Outcome;
-use crate::methods::{ClientTool, Mode, Route, Spec, mcp_twin_of};
-use crate::net::{address, is_private_host};
+use crate::ledger::Outcome;
+use crate::method_names::mcp_twin_of;
+use crate::methods::{ClientTool, Mode, Route, Spec};
 use crate::server::BYPASSES_PROXY;
 use crate::sys::scratch;
 

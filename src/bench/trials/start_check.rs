@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use tokio::sync::Mutex;
 
 use crate::bench::{Runner, try_out};
-use crate::meter::Outcome;
+use crate::ledger::Outcome;
 use crate::methods::Spec;
 use crate::results::Row;
 use crate::results::trials::{Grade, Trial, TrialCall};

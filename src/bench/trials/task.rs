@@ -13,14 +13,13 @@ use serde_with::skip_serializing_none;
 
 use super::expect_from::Lookup;
 use crate::bench::saved;
-use crate::bench::task_source::pick_suite;
-use crate::config;
+use crate::bench::task_source::{pick_suite, read_source};
 use crate::expect::Fact;
-use crate::net::address;
 use crate::results::{TaskRecord, TaskSource};
 use crate::site::admin::Interface;
 use crate::site::admin::cases::{Case, CaseKind};
 use crate::text::fingerprint;
+use crate::{address, config};
 
 const BUILT_IN: &str = include_str!("../../../agent-tasks.json");
 
@@ -158,7 +157,7 @@ pub(super) fn load(
     wants: &[&str],
     facts: &BTreeMap<String, String>,
 ) -> Result<Vec<Task>> {
-    let (name, text, suite) = source.read("agent-tasks.json", BUILT_IN)?;
+    let (name, text, suite) = read_source(source, "agent-tasks.json", BUILT_IN)?;
     let folder = name.parent().unwrap_or(Path::new(""));
     let tasks = parse_file(&text, folder, facts).with_context(|| name.display().to_string())?;
     pick_suite(tasks, suite, wants, |task| (&task.id, task.suite.as_deref()))

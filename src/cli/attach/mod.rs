@@ -11,7 +11,7 @@ use super::{Exit, Methods, choice, note, print};
 use crate::attach::{
     ClientKind, Edit, HeaderFile, Notes, OwnCommand, OwnProgram, SettingsFile, SettingsLock,
 };
-use crate::meter::ledger;
+use crate::ledger;
 use crate::methods::Registry;
 use crate::net::AllowedHost;
 use crate::text::Named;

@@ -4,7 +4,8 @@ use regex::regex;
 use url::Url;
 
 use crate::html::charset::Binary;
-use crate::meter::{Outcome, Verdict};
+use crate::ledger::Outcome;
+use crate::meter::Verdict;
 use crate::methods::Failure;
 use crate::net::{FailedRequest, ProxyError, Refusal};
 

@@ -11,7 +11,7 @@ use url::Url;
 use super::devtools::DevTools;
 use super::document::code;
 use super::{BrowserEnv, LoadedDocument};
-use crate::meter::Outcome;
+use crate::ledger::Outcome;
 use crate::methods::{Failure, Reply, Setup};
 use crate::net::USER_AGENT;
 

@@ -6,8 +6,8 @@ use serde_json::Value;
 use url::Url;
 
 use super::entry::{Custom, URL};
+use crate::address;
 use crate::methods::{Failure, Reply, Setup, hosted};
-use crate::net::address;
 use crate::sys::expand;
 
 pub(super) async fn open(

@@ -8,11 +8,13 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::entry::Custom;
+use crate::address;
+use crate::ledger::Outcome;
 use crate::mcp::Client;
-use crate::meter::{Outcome, Verdict};
+use crate::meter::Verdict;
 use crate::methods::browser::{content, proxy_error_for};
 use crate::methods::{Failure, Method, Reply, Setup, hosted};
-use crate::net::{Policy, Proxy, address};
+use crate::net::{Policy, Proxy};
 use crate::sys::expand;
 
 pub(super) struct CustomServer {

@@ -7,8 +7,8 @@ use reqwest::cookie::Jar;
 use url::Url;
 
 use super::{blocking, pdf};
-use crate::meter::ledger::{ReadFrom, add_millis, millis};
-use crate::meter::{MOST_WALL_WORDS, Outcome, Verdict, judge};
+use crate::ledger::{Outcome, ReadFrom, add_millis, millis};
+use crate::meter::{MOST_WALL_WORDS, Verdict, judge};
 use crate::methods::browser::{self, CHROMIUM};
 use crate::methods::fetch::{self, Fetched};
 use crate::methods::{Failure, Reply, Setup};

@@ -19,8 +19,8 @@ use url::Url;
 use super::browser::CHROMIUM;
 use super::tools::Number;
 use super::{Failure, Method, Open, PerClient, ReadOn, Reply, Setup, Spec, arguments, define};
-use crate::meter::ledger::{ReadFrom, add_millis};
-use crate::net::address;
+use crate::address;
+use crate::ledger::{ReadFrom, add_millis};
 use crate::notation::Format;
 use crate::reader::{Links, Reading, Style, has_more};
 use open_pages::OpenPages;
@@ -29,7 +29,6 @@ pub(super) fn paged() -> Spec {
     Spec {
         follow: Some("reader_follow"),
         read_on: Some(ReadOn { tool: "reader_more", has_more, is_first_view: true }),
-        skill: Some(include_str!("../../../skills/browse-reader/SKILL.md").into()),
         ..spec("reader", Style::Paged)
     }
 }
@@ -38,7 +37,6 @@ pub(super) fn full() -> Spec {
     Spec {
         follow: Some("reader_full_follow"),
         read_on: Some(ReadOn { tool: "reader_full_more", has_more, is_first_view: false }),
-        skill: Some(include_str!("../../../skills/browse-reader-full/SKILL.md").into()),
         ..spec("reader-full", Style::Whole)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use url::{Position, Url};
 
-use crate::net::address;
+use crate::address;
 use crate::reader::{Links, Reading};
 
 /// The page that was used longest ago is closed when there are more than this many, or bytes.

@@ -9,9 +9,10 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::AllowedHost;
 use super::masking::{HiddenFrom, Masker};
 use super::message::{RequestKind, WholeRequest, header};
-use super::{AllowedHost, is_private_host};
+use crate::address::is_private_host;
 use crate::text::secrets::Found;
 use jar::{Jar, cookie_pairs};
 

@@ -31,10 +31,11 @@ use url::Url;
 use super::gateway::{Handling, Opener, check_by_name};
 use super::housekeeping::is_housekeeping;
 use super::message::{RequestKind, WholeRequest, WholeResponse, header};
-use super::{Gateway, Policy, Refusal, address};
+use super::{Gateway, Policy, Refusal};
+use crate::address;
 use upstream::{Site, Stream, Upstream};
 
-pub(crate) use traffic::{FailedRequest, FetchedPage, Misses, ProxyError, Traffic};
+pub(crate) use traffic::{FailedRequest, FetchedPage, ProxyError, Traffic};
 
 /// A running proxy. Dropping it closes its port and all its connections.
 pub(crate) struct Proxy {

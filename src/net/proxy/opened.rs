@@ -13,7 +13,8 @@ use hyper_util::rt::TokioIo;
 use url::{Position, Url};
 
 use super::upstream::Upstream;
-use super::{Misses, ProxyError, ToolConnection, splice};
+use super::{ProxyError, ToolConnection, splice};
+use crate::ledger::Misses;
 use crate::net::Refusal;
 use crate::net::archive::ReplayError;
 use crate::net::gateway::Opener;

@@ -1,11 +1,11 @@
 //! What a proxy saw during a call.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use url::{Position, Url};
 
+use crate::address;
+use crate::ledger::Misses;
+use crate::net::Refusal;
 use crate::net::message::{RequestKind, WholeResponse};
-use crate::net::{Refusal, address};
 use crate::text::squeeze;
 
 /// Why a request did not get through.
@@ -36,27 +36,6 @@ pub(crate) struct FetchedPage {
     pub response: WholeResponse,
 }
 
-/// The requests that a replayed archive had no answer to.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    derive_more::AddAssign,
-)]
-pub(crate) struct Misses {
-    pub pages: u32,
-    /// The scripts, styles, images, frames and data that pages asked for.
-    pub resources: u32,
-    /// Of the resources, the site's own scripts and data, without which a page may lack content.
-    #[serde(default)]
-    pub content: u32,
-}
-
 #[derive(Debug, Default)]
 pub(crate) struct Traffic {
     /// Bytes received from the network, with headers and TLS, before decompression.
@@ -78,21 +57,6 @@ impl ProxyError {
     /// A failure of agent-bench itself, which no tool is to be scored by.
     pub(super) fn ours(reason: impl ToString) -> Self {
         Self::Unreachable(crate::sys::alarm::raise(reason))
-    }
-}
-
-impl Misses {
-    pub(crate) fn is_none(&self) -> bool {
-        *self == Self::default()
-    }
-
-    /// Why a trial that failed after these might have done well live.
-    pub(crate) fn excuse(&self) -> Option<&'static str> {
-        match self {
-            Self { pages: 1.., .. } => Some("a page is not in the recording"),
-            Self { content: 1.., .. } => Some("a page's script or data is not in the recording"),
-            _ => None,
-        }
     }
 }
 

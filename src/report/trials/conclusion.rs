@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::modelled::{self, Crossing};
 use super::standings::{Measure, Standing, is_capability};
 use super::verdict::Comparison;
-use crate::methods::WEB_FETCH;
+use crate::method_names::WEB_FETCH;
 use crate::report::document::Document;
 use crate::results::trials::{Grade, Trial};
 use crate::results::{Grid, Row};

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 
-use crate::methods::WEB_SEARCH;
+use crate::method_names::WEB_SEARCH;
 use crate::report::figures::{NONE, Show, dollars, tokens};
 use crate::report::stats::mean;
 use crate::results::trials::{CAPABILITY, Grade, Trial};

@@ -6,7 +6,7 @@ use super::standings::{self, Measure, Standing, is_capability};
 use super::verdict::Comparison;
 use super::{conclusion, modelled, parts, twins};
 use crate::accounting::ModelledSession;
-use crate::meter::ledger::Purpose;
+use crate::ledger::Purpose;
 use crate::report::charts::{Bar, Point};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};

@@ -1,9 +1,8 @@
 //! "CLI or MCP?": each tool that was run through the shell, beside the same tool as an MCP server.
 
 use super::standings::{Measure, Standing};
-use crate::meter::Outcome;
-use crate::meter::ledger::Purpose;
-use crate::methods::mcp_twin_of;
+use crate::ledger::{Outcome, Purpose};
+use crate::method_names::mcp_twin_of;
 use crate::report::document::{Document, Table};
 use crate::report::figures::{tenths, times, tokens};
 use crate::results::trials::Trial;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::Report;
 use super::figures::{Figures, date, is_lower_bound, short_id, title};
 use crate::accounting::Amount;
-use crate::net::{address, is_private_host};
+use crate::address::{self, is_private_host};
 use crate::report::document::{Cut, Document, Table, TableBuilder};
 use crate::report::figures::NONE;
 use crate::sessions::MORE;

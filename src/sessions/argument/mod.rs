@@ -129,7 +129,7 @@ impl Arguments {
 
     fn page_of(self, text: &str, harmless: impl FnOnce() -> Option<String>) -> Option<String> {
         let page = match self {
-            Self::Whole => crate::net::address::parse(text).ok()?.into(),
+            Self::Whole => crate::address::parse(text).ok()?.into(),
             Self::Harmless => harmless()?,
         };
         page.starts_with("http").then_some(page)

@@ -2,36 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use derive_more::Display;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Serialize;
 
 use super::cases::Case;
 use super::data::{Data, Id};
-
-/// One field that does not hold what it should.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, Display)]
-#[display("{fault}: {record} {id} has {field} {found}, not {expected}")]
-pub(crate) struct Difference {
-    pub fault: Fault,
-    /// `customer`, `order` or `review`.
-    pub record: String,
-    pub id: Id,
-    pub field: String,
-    pub expected: Value,
-    pub found: Value,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, Display)]
-#[display(rename_all = "lowercase")]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Fault {
-    /// The task asked for a change here.
-    Missing,
-    /// It asked for none.
-    Collateral,
-}
+use crate::expect::{Difference, Fault};
 
 impl Case {
     /// Empty if the task is done. The shop can neither add nor delete a record, nor edit a product.

@@ -2,7 +2,6 @@
 
 mod child;
 mod descendants;
-mod files;
 mod supervisor;
 
 use std::io;
@@ -20,10 +19,6 @@ pub(crate) use std::os::unix::{fs::symlink, process::parent_id};
 
 pub(crate) use child::{Child, exit_code};
 pub(super) use descendants::memory_below_kb;
-pub(crate) use files::make_executable;
-pub(super) use files::{
-    copy_identity, lock_to_append, private_dirs, private_file, temporary_folder, with_mode,
-};
 pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
 
 /// Where an administrator puts settings for Claude Code.
@@ -89,4 +84,12 @@ pub(crate) async fn connect_local(socket: &Path) -> io::Result<LocalStream> {
 /// Rust's own stdout would split each line into two writes.
 pub(crate) fn unbuffered_stdout() -> io::Result<std::fs::File> {
     Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
+}
+
+/// Chromium puts a socket below its TMPDIR, and a socket's path holds only about 104 bytes.
+const LONGEST_TEMPORARY_FOLDER: usize = 32;
+
+pub(super) fn temporary_folder() -> PathBuf {
+    let folder = std::env::temp_dir();
+    if folder.as_os_str().len() > LONGEST_TEMPORARY_FOLDER { "/tmp".into() } else { folder }
 }

@@ -1,7 +1,6 @@
 //! Windows, where we read and write files and serve the built-in methods, but run no other program.
 
 mod child;
-mod files;
 
 use std::io;
 use std::os::windows::io::AsHandle;
@@ -13,13 +12,10 @@ use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
 
 use super::{Signal, scratch, unsupported};
 
+pub(super) use std::env::temp_dir as temporary_folder;
 pub(crate) use std::os::windows::fs::symlink_file as symlink;
 
 pub(crate) use child::{Child, exit_code};
-pub(crate) use files::make_executable;
-pub(super) use files::{
-    copy_identity, lock_to_append, private_dirs, private_file, temporary_folder, with_mode,
-};
 /// Never opened: only `run` uses a local socket.
 pub(crate) use tokio::net::{TcpListener as LocalListener, TcpStream as LocalStream};
 

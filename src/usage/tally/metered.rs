@@ -4,7 +4,7 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::Sums;
-use crate::meter::Outcome;
+use crate::ledger::Outcome;
 use crate::sessions::{Arguments, Subject, server_of};
 use crate::text::Named;
 use crate::usage::Query;

@@ -90,13 +90,13 @@ impl TrialShop {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::methods::{Mode, Registry};
+    use crate::methods::Mode;
     use crate::site::admin::cases::CaseKind;
 
     async fn trial_shop(method: &str) -> TrialShop {
         let data = crate::site::admin::load_data(None, 1).unwrap();
         let case = Arc::new(Case::new(CaseKind::OldestOrder, &data).unwrap());
-        let registry = Registry::built_in();
+        let registry = crate::skills::registry();
         TrialShop::open(&case, registry.select(Mode::Serve, &[method]).unwrap()[0]).await.unwrap()
     }
 

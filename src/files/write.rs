@@ -39,7 +39,7 @@ fn replace_with_mode(path: &Path, content: &[u8], new_mode: u32) -> Result<()> {
     let write = || -> io::Result<()> {
         let path = link_target(&std::path::absolute(path)?);
         let folder = path.parent().unwrap_or(&path);
-        let mut draft = os::with_mode(new_mode).tempfile_in(folder)?;
+        let mut draft = os::temporary_with_mode(new_mode).tempfile_in(folder)?;
         if let Ok(old) = path.metadata()
             && !os::copy_identity(&old, draft.as_file())?
         {

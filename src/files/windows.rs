@@ -5,17 +5,15 @@ use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
 use std::path::Path;
 
-pub(in crate::sys) use std::env::temp_dir as temporary_folder;
-
-pub(in crate::sys) fn private_dirs() -> DirBuilder {
+pub(super) fn private_dirs() -> DirBuilder {
     DirBuilder::new()
 }
 
-pub(in crate::sys) fn private_file() -> OpenOptions {
+pub(crate) fn private_file() -> OpenOptions {
     File::options()
 }
 
-pub(in crate::sys) fn with_mode(_mode: u32) -> tempfile::Builder<'static, 'static> {
+pub(crate) fn temporary_with_mode(_mode: u32) -> tempfile::Builder<'static, 'static> {
     tempfile::Builder::new()
 }
 
@@ -23,11 +21,11 @@ pub(crate) fn make_executable(_path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-pub(in crate::sys) fn copy_identity(_old: &Metadata, _new: &File) -> io::Result<bool> {
+pub(super) fn copy_identity(_old: &Metadata, _new: &File) -> io::Result<bool> {
     Ok(true)
 }
 
 /// A lock would make `usage` fail to read the file meanwhile, and an append is one step without it.
-pub(in crate::sys) fn lock_to_append(_file: &File) -> io::Result<()> {
+pub(super) fn lock_to_append(_file: &File) -> io::Result<()> {
     Ok(())
 }

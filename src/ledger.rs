@@ -9,10 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::Outcome;
-use crate::files::{self, Version};
-use crate::net::Misses;
-use crate::sys::Appender;
+use crate::files::{self, Appender, Version};
+use crate::text::Named;
 use crate::tokens::{ImageFormula, Tokenizer};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +66,21 @@ pub(crate) struct LedgerCall {
     #[serde(default)]
     pub metrics: Metrics,
 }
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Outcome {
+    Ok,
+    /// The site kept its content back.
+    Blocked,
+    /// An answer came, with nothing to read in it.
+    Empty,
+    /// We or the tool would not open the address.
+    Refused,
+    Error,
+}
+
+impl Named for Outcome {}
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -137,6 +150,42 @@ pub(crate) enum ReadFrom {
     /// The page as Chromium rendered it.
     Chromium,
     Pdf,
+}
+
+/// The requests that a replayed archive had no answer to.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    derive_more::AddAssign,
+)]
+pub(crate) struct Misses {
+    pub pages: u32,
+    /// The scripts, styles, images, frames and data that pages asked for.
+    pub resources: u32,
+    /// Of the resources, the site's own scripts and data, without which a page may lack content.
+    #[serde(default)]
+    pub content: u32,
+}
+
+impl Misses {
+    pub(crate) fn is_none(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Why a trial that failed after these might have done well live.
+    pub(crate) fn excuse(&self) -> Option<&'static str> {
+        match self {
+            Self { pages: 1.., .. } => Some("a page is not in the recording"),
+            Self { content: 1.., .. } => Some("a page's script or data is not in the recording"),
+            _ => None,
+        }
+    }
 }
 
 impl LedgerLine {
