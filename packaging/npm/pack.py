@@ -44,7 +44,8 @@ def unpack_binary(wheel: Path, folder: Path) -> None:
 
 
 def pack(out: Path, wheels: list[Path]) -> None:
-    crate = tomllib.loads((ROOT / "Cargo.toml").read_text(encoding="utf-8"))["package"]
+    cargo = tomllib.loads((ROOT / "Cargo.toml").read_text(encoding="utf-8"))
+    crate = cargo["package"] | cargo["workspace"]["package"]
     manifest = json.loads((HERE / "package.json").read_text(encoding="utf-8"))
     manifest |= {key: crate[key] for key in ["version", "description", "keywords"]}
     # npm accepts a package from a workflow only if it names that workflow's repository.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize};
 
-use crate::tokens::apportion;
+use base::tokens::apportion;
 
 /// Billed tokens and their price.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]

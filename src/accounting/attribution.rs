@@ -16,7 +16,7 @@ use super::prompt::{Prompt, share, total};
 use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::unlisted::UnlistedCharges;
 use crate::sessions::{Addition, Basis, Request, Role, Session, Size, Source, ToolCall};
-use crate::tokens::Tokenizer;
+use base::tokens::Tokenizer;
 
 /// The tool of a result whose call is not in the session.
 const UNKNOWN_TOOL: &str = "(unknown tool)";

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::Prices;
 use super::timeline::{Reset, Timeline, Turn};
 use crate::sessions::MissCause;
-use crate::tokens::{Charge, Tokenizer, Usage};
+use base::tokens::{Charge, Tokenizer, Usage};
 
 /// A cache holds whole blocks, and OpenAI's lags a little. A smaller loss than this is no miss.
 const SMALLEST_MISS: u64 = 1024;

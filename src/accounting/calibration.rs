@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::growth::{Margin, sent_back};
 use super::prompt::total;
 use crate::sessions::{Basis, Request, Session, Size, TOKENIZERS};
-use crate::tokens::Tokenizer;
+use base::tokens::Tokenizer;
 
 /// The tokens around a result where the session does not show them, and the most that is believed.
 const USUAL_FRAMING: u64 = 12;

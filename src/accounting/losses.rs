@@ -15,7 +15,7 @@ use super::growth::{MOST_BELOW, expected};
 use super::prompt::{Prompt, reduce, share, total};
 use super::timeline::{Segment, SegmentKind};
 use crate::sessions::Basis;
-use crate::tokens::Charge;
+use base::tokens::Charge;
 
 /// The tool whose results OpenAI adds to a prompt by itself, and later takes out again.
 const PROVIDER_SEARCH: &str = "web_search";

@@ -16,7 +16,7 @@
 
 use super::timeline::{Segment, SegmentKind, Timeline, Turn};
 use super::{Parts, Prices, Statement};
-use crate::tokens::{Charge, Tokenizer, Usage};
+use base::tokens::{Charge, Tokenizer, Usage};
 
 /// What a model writes for a call or a short answer, with no thinking.
 const RESPONSE: u64 = 75;
@@ -119,7 +119,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn the_parts_add_up_to_the_cost(
             model in prop::sample::select(vec!["gpt-5.6", "claude-opus-5-6"]),

@@ -9,7 +9,7 @@ use super::losses::{Changes, Losses};
 use super::prompt::{Prompt, fit, share, total};
 use super::timeline::{Segment, SegmentKind};
 use crate::sessions::Basis;
-use crate::tokens::Charge;
+use base::tokens::Charge;
 
 /// A thread's first prompt has nothing to be compared with. What the file shows keeps its expected
 /// size, and one segment before it takes the `rest`: usually the system prompt, which is in no file.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::timeline::{Segment, SegmentKind};
-use crate::tokens::apportion;
+use base::tokens::apportion;
 
 /// After a change, at most so many unchanged segments are listed again one by one.
 const MOST_REPEATED: usize = 32;

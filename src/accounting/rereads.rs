@@ -110,7 +110,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
 
         #[test]
         fn marks_come_to_the_same_as_charging_every_token(

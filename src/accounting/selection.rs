@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::Uncounted;
 use super::timeline::{Segment, SegmentKind, Timeline, Turn};
-use crate::tokens::{Charge, Usage};
+use base::tokens::{Charge, Usage};
 
 /// `choose` is given each segment and where it starts, and says how many of its tokens are chosen.
 pub(super) struct Selection<'a, F> {

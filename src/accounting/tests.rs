@@ -8,7 +8,7 @@ use super::*;
 use crate::sessions::{
     Addition, Basis, Iteration, Reported, Request, Role, Session, Size, Source, ToolCall,
 };
-use crate::tokens::{Charge, Usage, apportion};
+use base::tokens::{Charge, Usage, apportion};
 
 const MODEL: &str = "claude-opus-5-6";
 /// What a result is expected to take beyond its text.
@@ -203,7 +203,7 @@ pub(super) fn any_request() -> impl Strategy<Value = Request> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 2000, ..testing::seeded() })]
 
     #[test]
     fn the_parts_add_up_to_the_bill(requests in prop::collection::vec(any_request(), 0..12), more in any_request()) {
@@ -253,7 +253,8 @@ proptest! {
 
 #[test]
 fn a_captured_session_costs_what_claude_code_printed() {
-    use crate::sessions::tests::{claude, expected, fixture, total};
+    use crate::sessions::tests::{claude, expected, total};
+    use testing::fixture;
     for name in ["success", "max-turns", "auth-error", "mcp-start-failure", "oversized", "budget"] {
         let session = claude(&fixture(&format!("claude-code/{name}.stream.jsonl")));
         let cost = PRICES.cost(MODEL, &total(&session)).unwrap();

@@ -12,7 +12,7 @@ use super::output::Response;
 use super::prices::Quote;
 use super::{Prices, Uncounted};
 use crate::sessions::{Basis, TextSize, ToolCall};
-use crate::tokens::{Charge, Tokenizer, Usage, is_default};
+use base::tokens::{Charge, Tokenizer, Usage, is_default};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]

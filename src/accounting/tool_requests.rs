@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::timeline::{Reset, Segment, SegmentKind, Turn};
 use crate::sessions::{OwnRequest, Request, Session, ToolCall};
-use crate::tokens::{Charge, Usage};
+use base::tokens::{Charge, Usage};
 
 /// The instructions around a page or a query.
 const AROUND: u64 = 1000;

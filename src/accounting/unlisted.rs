@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::timeline::{Reset, Segment, SegmentKind, Turn};
 use crate::sessions::{Addition, Session, Source, Unlisted};
-use crate::tokens::Charge;
+use base::tokens::Charge;
 
 /// A summary that does not satisfy Claude Code is asked for again.
 const MOST_ATTEMPTS: u64 = 2;

@@ -6,7 +6,7 @@ use super::{Bill, ModelCall, SERVER_NAME};
 use crate::accounting::{Prices, Statement, Timeline, Uncounted};
 use crate::results::trials::ModelBill;
 use crate::sessions::Session;
-use crate::tokens::Charge;
+use base::tokens::Charge;
 
 impl Bill {
     pub(super) fn of(session: &Session, prices: &Prices) -> Self {

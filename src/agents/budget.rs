@@ -129,7 +129,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn any_number_of_jobs_finishes_as_many_trials_as_one(cap in 1..900u32, request in 1..9u32, jobs in 2..20usize) {
             let (cap, request) = (f64::from(cap), f64::from(request));

@@ -23,11 +23,11 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use crate::accounting::{Prices, Timeline};
-use crate::ledger::{Misses, Outcome};
 use crate::methods::Spec;
 use crate::net::{Gateway, Policy};
 use crate::results::trials::{ModelBill, OpenedPage};
 use crate::sys::Command;
+use base::ledger::{Misses, Outcome};
 
 pub(crate) use budget::{Budget, TrialBudget};
 pub(crate) use ending::Ending;

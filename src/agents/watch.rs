@@ -18,10 +18,10 @@ use super::gate::Gate;
 use super::workspace::Workspace;
 use super::{Assignment, Attempt, Bill, Ending, Limits};
 use crate::accounting::Prices;
-use crate::files::Appender;
 use crate::sessions::Session;
 use crate::sys::{Child, Command, Output, Signal, stderr_summary};
-use crate::tokens::Charge;
+use base::files::Appender;
+use base::tokens::Charge;
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long a program gets to leave by itself, and its pipes to close.

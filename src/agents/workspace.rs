@@ -46,13 +46,13 @@ impl Workspace {
 
     pub(super) fn write(&self, name: &str, content: &str) -> Result<PathBuf> {
         let path = self.root().join(name);
-        crate::files::replace(&path, content.as_bytes())?;
+        base::files::replace(&path, content.as_bytes())?;
         Ok(path)
     }
 
     pub(super) fn write_script(&self, name: &str, content: &str) -> Result<PathBuf> {
         let path = self.write(name, content)?;
-        crate::files::make_executable(&path)?;
+        base::files::make_executable(&path)?;
         Ok(path)
     }
 

@@ -118,7 +118,7 @@ impl SettingsFile {
             let is_empty = ["", "{}"].contains(&after.trim());
             match noted.blank {
                 _ if is_empty && noted.is_new => {
-                    std::fs::remove_file(crate::files::link_target(&self.path))?
+                    std::fs::remove_file(base::files::link_target(&self.path))?
                 }
                 Some(blank) if is_empty => self.write(&blank)?,
                 _ => self.write(&after)?,
@@ -183,7 +183,7 @@ impl SettingsFile {
             "another program has just changed {}, so it is left as it is; try again",
             self.path.display()
         );
-        crate::files::replace_private(&crate::files::link_target(&self.path), text.as_bytes())
+        base::files::replace_private(&base::files::link_target(&self.path), text.as_bytes())
     }
 }
 

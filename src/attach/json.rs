@@ -37,7 +37,7 @@ pub(super) fn edit(text: &str, edits: &[&Edit]) -> Result<String> {
 /// Claude Code writes half an emoji where it has cut a text, and the parser refuses that. The
 /// stand-in is as long, so that every place in the text stays where it is.
 fn readable(text: &str) -> String {
-    String::from_utf8_lossy(&crate::text::without_surrogates(text.as_bytes())).into_owned()
+    String::from_utf8_lossy(&base::text::without_surrogates(text.as_bytes())).into_owned()
 }
 
 fn parse(text: &str) -> Result<Option<ast::Value<'_>>> {

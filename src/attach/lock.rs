@@ -19,7 +19,7 @@ impl SettingsLock {
     pub(crate) fn take(settings: &Path) -> Result<Self> {
         let (folder, started) = (settings.with_added_extension("lock"), Instant::now());
         let context = || format!("cannot lock {}", settings.display());
-        folder.parent().map_or(Ok(()), crate::files::create_private_dir).with_context(context)?;
+        folder.parent().map_or(Ok(()), base::files::create_private_dir).with_context(context)?;
         loop {
             match std::fs::create_dir(&folder) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::ClientKind;
 use crate::net::LoginSources;
-use crate::text::Named;
+use base::text::Named;
 
 /// The private file that holds the headers of one client's server, as they were typed.
 pub(crate) struct HeaderFile(PathBuf);
@@ -15,7 +15,7 @@ pub(crate) struct HeaderFile(PathBuf);
 impl HeaderFile {
     pub(crate) fn of(client: ClientKind) -> Result<Self> {
         Ok(Self(std::path::absolute(
-            crate::files::home()?.join(format!("{}-headers.txt", client.name())),
+            base::files::home()?.join(format!("{}-headers.txt", client.name())),
         )?))
     }
 
@@ -34,14 +34,14 @@ impl HeaderFile {
     /// Makes the file hold these headers, or removes it for none. Tells whether that is a change.
     pub(crate) fn save(&self, headers: &[String]) -> Result<bool> {
         let text: String = headers.iter().map(|header| format!("{header}\n")).collect();
-        if crate::files::read_if_present(&self.0)? == text {
+        if base::files::read_if_present(&self.0)? == text {
             return Ok(false);
         }
         if headers.is_empty() {
             std::fs::remove_file(&self.0)
                 .with_context(|| format!("cannot remove {}", self.0.display()))?;
         } else {
-            crate::files::replace_private(&self.0, text.as_bytes())?;
+            base::files::replace_private(&self.0, text.as_bytes())?;
         }
         Ok(true)
     }

@@ -21,8 +21,8 @@ use anyhow::Result;
 use serde::Serialize;
 use strum::{EnumMessage, VariantArray};
 
-use crate::files;
-use crate::text::Named;
+use base::files;
+use base::text::Named;
 
 pub(crate) use allow_list::AllowList;
 pub(crate) use entry::Entry;

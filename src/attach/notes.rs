@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::ClientKind;
-use crate::files::{self, Version};
-use crate::text::Named;
+use base::files::{self, Version};
+use base::text::Named;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Notes {
@@ -45,7 +45,7 @@ impl Notes {
     pub(super) fn save(&self, client: ClientKind) -> Result<()> {
         let path = place(client)?;
         if !self.files.is_empty() {
-            return crate::files::replace_private(&path, &serde_json::to_vec_pretty(self)?);
+            return base::files::replace_private(&path, &serde_json::to_vec_pretty(self)?);
         }
         Ok(if path.exists() { std::fs::remove_file(path) } else { Ok(()) }?)
     }

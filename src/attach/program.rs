@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use strum::VariantArray;
 
 use super::{ClientKind, NAME, Notes, SettingsFile};
-use crate::files;
+use base::files;
 
 pub(crate) struct OwnProgram {
     running: PathBuf,
@@ -40,10 +40,10 @@ impl OwnProgram {
         if let Some(binary) = &binary {
             // Windows refuses to replace a program while it runs.
             let hint = "cannot renew the copy of agent-bench; close the sessions that use it";
-            let written = crate::files::replace_private(copy, binary);
+            let written = base::files::replace_private(copy, binary);
             if cfg!(windows) { written.context(hint) } else { written }?;
         }
-        let made = crate::files::make_executable(copy);
+        let made = base::files::make_executable(copy);
         made.with_context(|| format!("cannot make {} executable", copy.display()))?;
         Ok(binary.is_some())
     }

@@ -4,14 +4,14 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::ledger::{LedgerCall, LedgerEntry, LedgerLine, Outcome};
 use crate::mcp::{Client, Connector, paging};
 use crate::meter::Meter;
 use crate::methods::browser::Printed;
 use crate::methods::{Mode, Spec};
 use crate::server::{META_KEY, PRINTED_KEY, VIEWPORT_KEY};
 use crate::sys::Command;
-use crate::tokens::Tokenizer;
+use base::ledger::{LedgerCall, LedgerEntry, LedgerLine, Outcome};
+use base::tokens::Tokenizer;
 
 pub(super) struct MeteredClient {
     pub spec: Spec,

@@ -9,16 +9,14 @@ use anyhow::{Result, anyhow, ensure};
 use futures::future::join_all;
 
 use super::practice::DEFAULT_SEED;
-use crate::files::Version;
-use crate::methods::Spec;
-use crate::methods::{Need, Route};
+use crate::methods::{Need, Route, Spec};
 use crate::net::{Gateway, GatewayOptions};
 use crate::results::{
     Claim, Folder, Manifest, MethodRecord, Recording, Results, Row, Settings, Shard, Slot,
     TaskRecord,
 };
-use crate::text::fingerprint;
-use crate::text::plural;
+use base::files::Version;
+use base::text::{fingerprint, plural};
 
 /// What the command line of any benchmark may say.
 #[derive(Default)]
@@ -179,7 +177,7 @@ impl<S: Settings> Destination<S> {
     pub(crate) fn claim(self, asked: Manifest<S>) -> Result<Plan<S>> {
         if asked.logged_in {
             // It will hold private pages. A folder that cannot be made is reported by the claim.
-            let _ = crate::files::create_private_dir(self.folder.path());
+            let _ = base::files::create_private_dir(self.folder.path());
         }
         let claim = self.folder.claim()?;
         Ok(Plan { _claim: Some(claim), ..self.preview(asked)? })

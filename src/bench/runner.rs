@@ -16,8 +16,8 @@ use crate::net::{AllowedHost, Gateway, Policy};
 use crate::results::{Folder, Manifest, Recording, Row, Settings, Slot};
 use crate::sys::Command;
 use crate::sys::alarm::Alarm;
-use crate::text::Named;
-use crate::tokens::Tokenizer;
+use base::text::Named;
+use base::tokens::Tokenizer;
 
 /// What is particular to one benchmark.
 pub(crate) trait Benchmark {

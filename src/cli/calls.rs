@@ -15,8 +15,8 @@ use crate::methods::{Mode, Registry, Spec};
 use crate::net::Gateway;
 use crate::results::Results;
 use crate::results::calls::{CallsSettings, MeasuredCall, SERVER};
-use crate::text::{Named, Secrets, plural, redact_command};
-use crate::tokens::Tokenizer;
+use base::text::{Named, Secrets, plural, redact_command};
+use base::tokens::Tokenizer;
 
 /// Count the tokens in any stdio MCP server's tool definitions and replies
 #[derive(clap::Args)]

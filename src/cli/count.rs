@@ -10,8 +10,8 @@ use serde_json::json;
 use super::{Exit, choices, chosen, note, print};
 use crate::html::charset::Binary;
 use crate::meter::{FileContent, anthropic};
-use crate::text::Named;
-use crate::tokens::{Tokenizer, features};
+use base::text::Named;
+use base::tokens::{Tokenizer, features};
 
 const API_MODEL: &str = "claude-opus-5";
 

@@ -9,7 +9,6 @@ use strum::VariantArray;
 use super::{Exit, show};
 use crate::attach::{ClientKind, Notes, OwnProgram, SettingsFile};
 use crate::bench::try_out;
-use crate::method_names::WEB_FETCH;
 use crate::methods::browser::CHROMIUM;
 use crate::methods::{Failure, Mode, Need, Registry, Route, Spec, ranker};
 use crate::net::LoginSources;
@@ -17,7 +16,8 @@ use crate::notation::Format;
 use crate::report::document::{Document, Table};
 use crate::results::trials::AgentKind;
 use crate::sys::require_unix;
-use crate::text::{Named, redact_command};
+use base::method_names::WEB_FETCH;
+use base::text::{Named, redact_command};
 
 /// A name, a state and the details.
 type Finding<'a> = (&'a str, &'static str, String);
@@ -45,7 +45,7 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
         let table = Table::of(&findings).text(subject, |f| f.0).text("State", |f| f.1);
         document.table(table.text("Details", |f| &f.2));
     }
-    document.paragraph(format!("Ledger: {}", crate::ledger::default_path()?.display()));
+    document.paragraph(format!("Ledger: {}", base::ledger::default_path()?.display()));
     show(&document)?;
     Ok(Exit::Done)
 }

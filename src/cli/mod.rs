@@ -32,11 +32,11 @@ use strum::{EnumMessage, VariantArray};
 use tokio_util::sync::CancellationToken;
 
 use crate::accounting::Prices;
-use crate::files;
 use crate::methods::{DEFAULT_METHOD, Mode, Registry, Spec, custom};
 use crate::report::document::Document;
 use crate::results::LONGEST_SECONDS;
-use crate::text::{Named, inert};
+use base::files;
+use base::text::{Named, inert};
 
 /// Measures what each way of reading the web costs an AI agent
 #[derive(Parser)]
@@ -159,7 +159,7 @@ async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
         Command::Doctor(args) => doctor::run(args, &registry()?).await,
         Command::Schema(args) => schema::run(args),
         Command::Completions { shell } => {
-            let (mut script, name) = (Vec::new(), env!("CARGO_PKG_NAME"));
+            let (mut script, name) = (Vec::new(), base::NAME);
             clap_complete::generate(shell, &mut Cli::command(), name, &mut script);
             print(&String::from_utf8(script)?).map(|()| Exit::Done)
         }

@@ -14,8 +14,8 @@ use crate::methods::{Mode, Registry};
 use crate::report::figures;
 use crate::results::pages::{PagesSettings, View, ViewOutcome};
 use crate::results::{TaskSource, TypedUrl};
-use crate::text::secrets::in_address;
-use crate::tokens::Tokenizer;
+use base::text::secrets::in_address;
+use base::tokens::Tokenizer;
 
 /// Fetch pages with each method, and compare token counts and content coverage
 #[derive(clap::Args)]

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::{Exit, Printing, note, token_count};
 use crate::report::{Modelling, Report, export, publish};
 use crate::results::{BenchmarkKind, Folder, merge};
-use crate::text::plural;
+use base::text::plural;
 
 /// Regenerate a report from saved results, merge shards, or export the results
 #[derive(clap::Args)]

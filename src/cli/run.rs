@@ -19,8 +19,8 @@ use crate::net::Gateway;
 use crate::report::figures;
 use crate::results::trials::{AgentKind, Grade, RunSettings, Trial};
 use crate::results::{TaskSource, TypedUrl};
-use crate::text::secrets::in_address;
-use crate::text::{Named, inert, plural, with_commas};
+use base::text::secrets::in_address;
+use base::text::{Named, inert, plural, with_commas};
 
 /// Benchmark an agent on each task with each method, and report the cost
 #[derive(clap::Args)]

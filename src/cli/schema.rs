@@ -8,12 +8,12 @@ use crate::bench::calls::task::CallTask;
 use crate::bench::pages::task::PageTask;
 use crate::bench::steps;
 use crate::bench::trials::task::Task;
-use crate::ledger::LedgerLine;
 use crate::methods::custom;
 use crate::results::calls::MeasuredCall;
 use crate::results::pages::View;
 use crate::results::steps::StepsTrial;
 use crate::results::trials::Trial;
+use base::ledger::LedgerLine;
 
 /// Print the JSON Schema of an input file, or of a row of results or the ledger
 #[derive(clap::Args)]

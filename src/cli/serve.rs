@@ -13,8 +13,8 @@ use crate::mcp::paging;
 use crate::methods::{self, DEFAULT_MAX_BYTES, Mode, Registry, Setup};
 use crate::net::{AllowedHost, Gateway, Policy};
 use crate::server::{self, Options, Server, Toolbox};
-use crate::tokens::Tokenizer;
-use crate::{address, ledger};
+use base::tokens::Tokenizer;
+use base::{address, ledger};
 
 /// Serve methods as MCP tools on stdio or HTTP, and record each call's tokens
 #[derive(clap::Args)]

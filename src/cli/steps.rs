@@ -13,8 +13,8 @@ use crate::bench::steps::scenario::Scenario;
 use crate::methods::{Mode, Registry};
 use crate::report::figures;
 use crate::results::steps::{StepsOutcome, StepsSettings, StepsTrial};
-use crate::text::Named;
-use crate::tokens::Tokenizer;
+use base::text::Named;
+use base::tokens::Tokenizer;
 
 /// Run a scenario of forms and clicks in each browser tool, and measure its output
 #[derive(clap::Args)]

@@ -15,16 +15,16 @@ use super::times::{since, until};
 use super::{Exit, choice, note, prices, print, show, unless_broken_pipe};
 use crate::accounting::{Change, Prices};
 use crate::attach::{ClientKind, SettingsFile};
-use crate::files::Output;
-use crate::ledger;
 use crate::report::usage::{GROUPINGS, Report};
 use crate::report::{self, terminal};
 use crate::server::session_usage::Caller;
 use crate::sessions::claude::Status;
 use crate::sessions::{Arguments, FORMATS, default_folders, usual_folders};
-use crate::text::{Named, inert, plural};
 use crate::usage::summary::Summary;
 use crate::usage::{By, Period, Query, Watcher};
+use base::files::Output;
+use base::ledger;
+use base::text::{Named, inert, plural};
 
 /// How many findings a report gives, and the screen of `--watch`.
 const FINDINGS: usize = 5;
@@ -130,7 +130,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let report = Report { summary: &summary, query: &query, by: args.by, all: args.all };
     if let Some(file) = &args.html {
         let page = report::html::render(&Report { all: true, ..report }.illustrated())?;
-        crate::files::replace_private(&std::path::absolute(file)?, page.as_bytes())?;
+        base::files::replace_private(&std::path::absolute(file)?, page.as_bytes())?;
     }
     if args.json {
         print(&(serde_json::to_string(&summary)? + "\n"))?;

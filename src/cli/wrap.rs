@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Exit, choice};
-use crate::ledger;
 use crate::sys::Command;
-use crate::tokens::Tokenizer;
 use crate::wrap::{Recorder, relay};
+use base::ledger;
+use base::tokens::Tokenizer;
 
 /// Proxy another stdio MCP server unchanged, and record each call's tokens
 #[derive(clap::Args)]

@@ -11,7 +11,7 @@ pub(crate) struct Binary(pub String);
 
 /// Decodes as a browser does: by the byte-order mark, the header, the markup, then a guess.
 pub(crate) fn decode(body: &[u8], content_type: Option<&str>) -> Result<String, Binary> {
-    let content_type = content_type.and_then(crate::text::content_type);
+    let content_type = content_type.and_then(base::text::content_type);
     let content_type = content_type.as_ref();
     let announced = Encoding::for_bom(body).map(|(encoding, _)| encoding);
     let announced = announced.or_else(|| in_header(content_type?));

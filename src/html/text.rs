@@ -3,7 +3,7 @@
 use html5gum::{DefaultEmitter, Token, Tokenizer};
 
 use super::{LinkTarget, PageLink, PageText};
-use crate::text::squeeze;
+use base::text::squeeze;
 
 /// Elements whose content a reader does not see.
 const UNSEEN: &[&[u8]] =

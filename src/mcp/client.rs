@@ -22,7 +22,7 @@ use tokio::task::JoinHandle;
 
 use crate::net::{root_cause, service_client};
 use crate::sys::{Child, Command, stderr_summary};
-use crate::text::redact;
+use base::text::redact;
 
 /// How long a server may take to leave by itself. Our own uses it to finish its ledger.
 const GRACE: Duration = Duration::from_secs(2);
@@ -48,7 +48,7 @@ pub(crate) struct Client {
 
 impl Default for Connector {
     fn default() -> Self {
-        Self { name: env!("CARGO_PKG_NAME"), max_bytes: usize::MAX, tools_changed: Arc::default() }
+        Self { name: base::NAME, max_bytes: usize::MAX, tools_changed: Arc::default() }
     }
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use regex::regex;
 
-use crate::ledger::Part;
 use crate::meter::Verdict;
+use base::ledger::Part;
 
 /// The tightest limit is that of Codex's code mode: 40,000 bytes of the result as JSON.
 pub(crate) const DEFAULT_PART_BYTES: usize = 36_000;
@@ -148,7 +148,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn parts_fit_and_add_up_to_the_output(output in "[a \n\"\\\\\u{1}é語🦀]{0,900}", limit in 200..600usize) {
             let mut cache = PartCache::new("playwright_mcp_next_part".into(), limit);

@@ -10,9 +10,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
-use crate::files::Version;
-use crate::ledger::{Images, LedgerCall, LedgerEntry, LedgerLine};
-use crate::tokens::{ImageFormula, Tokenizer};
+use base::files::Version;
+use base::ledger::{Images, LedgerCall, LedgerEntry, LedgerLine};
+use base::tokens::{ImageFormula, Tokenizer};
 
 pub(crate) use content::FileContent;
 pub(crate) use outcome::{

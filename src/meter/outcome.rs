@@ -11,9 +11,9 @@ use url::Url;
 use super::gist::Gist;
 use super::walls;
 use crate::html::is_markup;
-use crate::ledger::Outcome;
 use crate::notation::Format;
-use crate::text::{is_unspaced, squeeze};
+use base::ledger::Outcome;
+use base::text::{is_unspaced, squeeze};
 
 /// An outcome with its reason, in our own words: it goes into the ledger, which holds no page text.
 #[derive(Debug, Clone, PartialEq)]

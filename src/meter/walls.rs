@@ -6,8 +6,8 @@ use url::{Position, Url};
 
 use super::gist::Gist;
 use super::outcome::{Arrival, Verdict};
-use crate::address::for_ledger;
-use crate::ledger::Outcome;
+use base::address::for_ledger;
+use base::ledger::Outcome;
 
 /// The most words of its own on a login page: a heading, a hint, the terms.
 const LOGIN_WORDS: usize = 40;
@@ -129,9 +129,9 @@ fn blocked(what: &str, detour: Option<&Url>) -> Verdict {
 
 #[cfg(test)]
 mod tests {
-    use crate::ledger::Outcome;
     use crate::meter::{Arrival, judge};
     use crate::notation::Format;
+    use base::ledger::Outcome;
 
     const BANNER: &str = "<div id=cookie-banner><p>We use cookies to measure our audience and to improve this site.\
                           <button>Accept</button></div>";

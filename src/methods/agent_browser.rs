@@ -15,11 +15,11 @@ use super::browser::{
 };
 use super::tools::{Nothing, Number, define_action};
 use super::{Failure, Method, Need, Open, Reply, Setup, Spec, ToolUse, Work, arguments, define};
-use crate::address;
-use crate::ledger::Outcome;
 use crate::meter::Verdict;
 use crate::notation::Format;
 use crate::sys::{Command, Program};
+use base::address;
+use base::ledger::Outcome;
 
 pub(super) fn spec() -> Spec {
     Spec {

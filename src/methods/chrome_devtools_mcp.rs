@@ -7,12 +7,12 @@ use url::Url;
 
 use super::browser::{Browser, BrowserEnv, CHROMIUM, Driver, Navigation, Unsafe, Viewer, content};
 use super::{Failure, Method, Need, Reply, Setup, Spec, Work};
-use crate::address;
-use crate::ledger::Outcome;
 use crate::mcp::Client;
 use crate::meter::Verdict;
 use crate::notation::Format;
 use crate::sys::Program;
+use base::address;
+use base::ledger::Outcome;
 
 pub(super) fn spec() -> Spec {
     Spec {

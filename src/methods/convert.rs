@@ -8,10 +8,10 @@ use url::Url;
 
 use super::{Failure, Reply, Setup, fetch};
 use crate::html;
-use crate::ledger::{Outcome, millis};
 use crate::meter::{MOST_PLACEHOLDER_WORDS, Verdict, judge};
 use crate::notation::Format;
 use crate::sys::{Command, scratch};
+use base::ledger::{Outcome, millis};
 
 /// A fetched page, decoded.
 pub(super) struct FetchedPage<'a> {

@@ -8,12 +8,12 @@ use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE};
 use url::Url;
 
 use super::{Failure, Reply, Setup};
-use crate::address;
 use crate::html::charset;
-use crate::ledger::{Outcome, millis};
 use crate::meter::judge;
 use crate::net::{CODINGS, WholeResponse, decompressed};
 use crate::notation::Format;
+use base::address;
+use base::ledger::{Outcome, millis};
 
 pub(super) const MOST_REDIRECTS: usize = 10;
 

@@ -8,10 +8,10 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use url::Url;
 
 use super::{Failure, Setup, fetch};
-use crate::address::{self, is_private_host};
-use crate::ledger::{Metrics, millis};
 use crate::net::{self, retry_after};
 use crate::sys::setting;
+use base::address::{self, is_private_host};
+use base::ledger::{Metrics, millis};
 
 const MOST_WAITS: usize = 2;
 /// For a service that does not say how long to wait.

@@ -8,9 +8,9 @@ use url::Url;
 
 use super::hosted::HostedService;
 use super::{Failure, Reply, Route, Setup, Spec};
-use crate::ledger::{Metrics, Outcome};
 use crate::meter::Verdict;
 use crate::notation::Format;
+use base::ledger::{Metrics, Outcome};
 
 pub(super) fn spec() -> Spec {
     Spec {

@@ -12,11 +12,11 @@ use url::Url;
 
 use super::tools::{Nothing, Number, Open, Search};
 use super::{Failure, Method, Need, ReadOn, Reply, Route, Setup, Spec, arguments, define};
-use crate::address;
-use crate::ledger::{Metrics, Outcome};
 use crate::meter::Verdict;
 use crate::notation::Format;
 use crate::sys::{Command, Output, Program, scratch};
+use base::address;
+use base::ledger::{Metrics, Outcome};
 
 pub(super) fn spec() -> Spec {
     Spec {

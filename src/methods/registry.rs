@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::*;
-use crate::config;
-use crate::files::read_text;
 use crate::net::LoginSources;
+use base::config;
+use base::files::read_text;
 
 /// What `serve` offers when no method is named.
 pub(crate) const DEFAULT_METHOD: &str = "reader";

@@ -6,14 +6,14 @@ use rmcp::ServiceError;
 use url::Url;
 
 use super::browser::Printed;
-use crate::address::BadUrl;
 use crate::html;
 use crate::html::charset::Binary;
-use crate::ledger::{Metrics, Misses, Outcome};
 use crate::meter::{Arrival, Verdict};
 use crate::net::{ProxyError, Traffic};
 use crate::sys::Missing;
-use crate::text::media_type;
+use base::address::BadUrl;
+use base::ledger::{Metrics, Misses, Outcome};
+use base::text::media_type;
 
 /// A tool's whole output, before it is cut into parts.
 #[derive(Debug, Default)]

@@ -10,8 +10,8 @@ use super::tools::{NoTools, OneTool};
 use super::{ClientTool, Failure, Method, Need, Open, Reply, Setup, define};
 use crate::net::Gateway;
 use crate::notation::Format;
-use crate::text::Secrets;
-use crate::tokens::ImageFormula;
+use base::text::Secrets;
+use base::tokens::ImageFormula;
 
 #[derive(Clone)]
 pub(crate) struct Spec {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{Failure, Method, Reply};
-use crate::address;
+use base::address;
 
 /// A read-only tool that takes an `A`. The model pays for a definition on every request, so the
 /// schema is stripped to what it needs.

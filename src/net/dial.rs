@@ -9,7 +9,7 @@ use tokio::net::TcpStream;
 use url::{Host, Url};
 
 use super::{Policy, ProxyError};
-use crate::address::{self, is_private_host};
+use base::address::{self, is_private_host};
 
 pub(super) struct Connection {
     pub stream: TcpStream,

@@ -24,8 +24,8 @@ use url::{Position, Url, form_urlencoded};
 
 use super::logins::set_cookies;
 use super::message::{RequestKind, WholeRequest, WholeResponse, header};
-use crate::text::secrets::{Found, SecretKind, in_address, in_body, in_urls, mask_urls};
-use crate::text::{REDACTED, Secrets, media_type};
+use base::text::secrets::{Found, SecretKind, in_address, in_body, in_urls, mask_urls};
+use base::text::{REDACTED, Secrets, media_type};
 
 /// A site may renew a session with every response, so only this many are remembered.
 const MOST_KNOWN: usize = 500;
@@ -298,7 +298,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn a_posted_password_is_neither_recorded_nor_repeated(middle in "[!-~é]{2,10}( [a-z])?", shape in 0..3usize) {
             let password = format!("Qx{middle}Zk");

@@ -75,7 +75,7 @@ impl RequestKind {
         let (accept, is_referred) = (header(headers, ACCEPT), headers.contains_key(REFERER));
         // The reader's Chromium gives our own name. Unlike our client, it also names a language.
         let is_browser = match header(headers, USER_AGENT).split('/').next() {
-            Some(env!("CARGO_PKG_NAME")) => headers.contains_key(ACCEPT_LANGUAGE),
+            Some(base::NAME) => headers.contains_key(ACCEPT_LANGUAGE),
             product => product == Some("Mozilla"),
         };
         let is_asset = asks_for_asset(headers);

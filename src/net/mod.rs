@@ -20,7 +20,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use tokio_rustls::rustls::ClientConfig;
 
-use crate::address::is_private_host;
+use base::address::is_private_host;
 
 pub(crate) use archive::WARM_UP_PATH;
 pub(crate) use gateway::{Gateway, GatewayOptions, PROBE_HOST};

@@ -8,7 +8,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use url::{Host, Url};
 
 use super::model_hosts::ModelHosts;
-use crate::address::{authority, is_private_host, is_public};
+use base::address::{authority, is_private_host, is_public};
 
 /// Public addresses and the allowed hosts are open; everything else is refused.
 #[derive(Debug, Clone, Default)]

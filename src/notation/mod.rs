@@ -60,10 +60,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::text::squeeze;
+    use base::text::squeeze;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn any_output_can_be_read(output in r#"(<a href=|[\[\]()<>'"\\:#\n é-]|- link |/url: |References|uid=1_2 link | url=|ref=e|\[1\]|99999999999|1\. ){0,40}"#) {
             for format in [Format::Source, Format::Markdown, Format::Footnotes, Format::Numbered, Format::Reader, Format::Snapshot, Format::Uids, Format::Refs, Format::Indexed] {

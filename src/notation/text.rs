@@ -6,7 +6,7 @@ use regex::{Captures, regex};
 
 use super::{SnapshotNode, snapshot_nodes};
 use crate::html::{LinkTarget, PageLink, PageText};
-use crate::text::squeeze;
+use base::text::squeeze;
 
 pub(super) fn markdown(output: &str) -> PageText {
     let header = regex!(r"(?s)\ATitle: ?([^\n]*)\n.*?Markdown Content:\n?");

@@ -4,7 +4,7 @@ use regex::{Regex, regex};
 
 use super::snapshot_nodes;
 use crate::html::{LinkTarget, PageLink, PageText};
-use crate::text::squeeze;
+use base::text::squeeze;
 
 /// A tree's text. A node's name is often spelt out again by its children, and is then kept once.
 #[derive(Default)]

@@ -46,5 +46,5 @@ impl Block {
 /// The words of a text. In a script without spaces, each character stands for one.
 pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
     let runs = text.split(|c: char| !c.is_alphanumeric());
-    runs.flat_map(|run| run.split_inclusive(crate::text::is_unspaced))
+    runs.flat_map(|run| run.split_inclusive(base::text::is_unspaced))
 }

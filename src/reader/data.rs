@@ -5,7 +5,7 @@ use regex::{Captures, regex};
 
 use super::block::{Block, BlockKind};
 use crate::html;
-use crate::text::squeeze;
+use base::text::squeeze;
 
 /// A block of JSON ends after the first record past the one, or the first value past the other.
 const JSON_LINE: (usize, usize) = (60, 400);

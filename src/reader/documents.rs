@@ -3,7 +3,7 @@
 use regex::regex;
 
 use super::block::{Block, BlockKind, Link};
-use crate::text::squeeze;
+use base::text::squeeze;
 
 /// Shorter paragraphs of plain text share a block.
 const PARAGRAPH: usize = 100;

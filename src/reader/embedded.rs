@@ -161,7 +161,7 @@ fn prose_words(value: &Value) -> usize {
 
 /// As opposed to an address, a token, a style sheet or code.
 fn is_prose(text: &str) -> bool {
-    let is_spaced = text.contains(' ') || text.contains(crate::text::is_unspaced);
+    let is_spaced = text.contains(' ') || text.contains(base::text::is_unspaced);
     let braces = text.matches(['{', '}']).count();
     is_spaced && 100 * braces < text.len() && words(text).nth(VALUE_WORDS).is_some()
 }

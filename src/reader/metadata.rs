@@ -4,7 +4,7 @@ use dom_query::{Element, NodeRef, local_name};
 use html5ever::tendril::StrTendril;
 
 use super::element::{LONGEST_VALUE, attribute};
-use crate::text::squeeze;
+use base::text::squeeze;
 
 #[derive(Default)]
 pub(crate) struct Metadata {

@@ -8,7 +8,7 @@ use rust_stemmers::{Algorithm, Stemmer};
 use super::block::words;
 use super::cues::key;
 use super::facts::{has_date, has_price};
-use crate::text::is_unspaced;
+use base::text::is_unspaced;
 
 const MOST_TERMS: usize = 32;
 /// The worth of a word in a passage's heading, and in a passage one, two or three away.

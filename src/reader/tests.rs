@@ -202,7 +202,7 @@ fn assert_within_budget(views: &[String]) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 96, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 96, ..testing::seeded() })]
 
     #[test]
     fn reading_on_gives_every_word_once_and_within_budget(markup in markup()) {

@@ -9,7 +9,7 @@ use super::document::{Cut, Document, Table};
 use super::figures::{counted_with, percent, tokens};
 use crate::results::Results;
 use crate::results::calls::{CallsSettings, MeasuredCall};
-use crate::text::{Named, plural, with_commas};
+use base::text::{Named, plural, with_commas};
 
 /// So many of the largest replies are drawn.
 const MOST_BARS: usize = 10;

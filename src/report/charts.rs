@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::accounting::{Reset, Segment, SegmentKind, Timeline};
 use crate::results::trials::Trial;
-use crate::text::{inert, short_count};
+use base::text::{inert, short_count};
 
 /// The names of what `Parts::summary` gives.
 pub(super) const PARTS: [&str; 4] =

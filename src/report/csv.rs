@@ -1,7 +1,7 @@
 //! A table as CSV that a spreadsheet shows and never runs.
 
 use super::document::Table;
-use crate::text::inert;
+use base::text::inert;
 
 pub(crate) fn render(table: &Table) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());

@@ -10,7 +10,7 @@ use super::csv;
 use crate::accounting::Turn;
 use crate::results::trials::{Grade, RunSettings, Trial, TrialCall};
 use crate::results::{BenchmarkKind, Folder, Manifest, file_name};
-use crate::tokens::Usage;
+use base::tokens::Usage;
 
 /// A line per row, superseded attempts included. Lists are given as their lengths. The rows are not
 /// read as types, so that every stored field gets a column.

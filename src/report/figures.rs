@@ -1,7 +1,7 @@
 //! Numbers as reports print them. What was not measured is a dash, never 0.
 
-use crate::text::{Named, dollars_to, with_commas};
-use crate::tokens::Tokenizer;
+use base::text::{Named, dollars_to, with_commas};
+use base::tokens::Tokenizer;
 
 pub(crate) const NONE: &str = "–";
 

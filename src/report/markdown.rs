@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::document::{Block, Document, Table};
-use crate::text::inert;
+use base::text::inert;
 
 pub(super) fn render(document: &Document) -> String {
     let blocks = document.all_blocks().filter_map(|block| {

@@ -23,7 +23,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::results::{BenchmarkKind, Folder, MethodRecord, Results, Row, Settings};
-use crate::text::{Named, plural};
+use base::text::{Named, plural};
 use document::Document;
 
 pub(crate) use trials::Modelling;

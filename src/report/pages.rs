@@ -10,7 +10,7 @@ use super::figures::{NONE, counted_with, percent, size, tenths, times, tokens};
 use super::stats::{mean, median};
 use crate::results::pages::{CoverageBasis, PagesSettings, View};
 use crate::results::{Grid, Manifest, Results, Row};
-use crate::text::{plural, shortened};
+use base::text::{plural, shortened};
 
 /// The repeats of one method on one page.
 struct Cell<'a>(Vec<&'a View>);

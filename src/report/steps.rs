@@ -8,7 +8,7 @@ use super::figures::{NONE, Show, counted_with, seconds, spread, tokens};
 use super::stats::mean;
 use crate::results::steps::{Cost, StepsOutcome, StepsSettings, StepsTrial};
 use crate::results::{Results, Row};
-use crate::text::{Named, plural, shortened};
+use base::text::{Named, plural, shortened};
 
 /// One method's trials, failed ones too.
 struct MethodTrials<'a> {

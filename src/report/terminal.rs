@@ -7,7 +7,7 @@ use itertools::Itertools;
 use textwrap::core::display_width;
 
 use super::document::{Block, Card, Cut, Document, Table};
-use crate::text::inert;
+use base::text::inert;
 
 /// Paragraphs wrap here even on a wider screen.
 const READABLE: usize = 110;

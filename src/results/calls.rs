@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{BenchmarkKind, Row, Settings, Slot};
-use crate::files::Version;
-use crate::ledger::{Misses, Outcome};
-use crate::text::Named;
-use crate::tokens::Tokenizer;
+use base::files::Version;
+use base::ledger::{Misses, Outcome};
+use base::text::Named;
+use base::tokens::Tokenizer;
 
 /// The method of every row. It is the same for any command, so that two builds can be compared.
 pub(crate) const SERVER: &str = "server";

@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::files::{self, Appender, Output, read_text};
-use crate::text::Named;
+use base::files::{self, Appender, Output, read_text};
+use base::text::Named;
 
 const MANIFEST: &str = "run.json";
 
@@ -156,7 +156,7 @@ impl Folder {
     }
 
     pub(crate) fn save(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
-        crate::files::replace(&self.0.join(name), content.as_ref())
+        base::files::replace(&self.0.join(name), content.as_ref())
     }
 
     pub(crate) fn each_row<T: Serialize + DeserializeOwned>(

@@ -10,8 +10,8 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{BenchmarkKind, Folder, MethodRecord, Recording, Settings, Slot};
-use crate::files::Version;
-use crate::text::{REDACTED, redact, redact_record, with_commas};
+use base::files::Version;
+use base::text::{REDACTED, redact, redact_record, with_commas};
 
 /// The plan of a run is held in memory.
 const MOST_TRIALS: usize = 10_000_000;

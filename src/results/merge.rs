@@ -13,8 +13,8 @@ use super::pages::PagesSettings;
 use super::steps::StepsSettings;
 use super::trials::RunSettings;
 use super::{BenchmarkKind, Folder, Manifest, Row, Settings};
-use crate::files::{self, Appender};
-use crate::text::fingerprint;
+use base::files::{self, Appender};
+use base::text::fingerprint;
 
 /// Every row is kept. A trial that several folders have becomes several attempts, in the order of
 /// the folders.

@@ -21,7 +21,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::ledger::Misses;
+use base::ledger::Misses;
 
 pub(crate) use folder::{BenchmarkKind, Claim, Folder, file_name};
 pub(crate) use grid::{Cells, Grid};

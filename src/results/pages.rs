@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{BenchmarkKind, Row, Settings, Slot, TaskSource, TypedUrl};
-use crate::files::Version;
-use crate::ledger::{Misses, Outcome};
-use crate::text::Named;
-use crate::tokens::{ImageFormula, Tokenizer};
+use base::files::Version;
+use base::ledger::{Misses, Outcome};
+use base::text::Named;
+use base::tokens::{ImageFormula, Tokenizer};
 
 /// A folder from the first release has only the first three.
 #[derive(Debug, Clone, Serialize, Deserialize)]

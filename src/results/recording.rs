@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::text::hex;
+use base::text::hex;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Recording {

@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{BenchmarkKind, Row, Settings, Slot};
-use crate::files::Version;
-use crate::ledger::Misses;
-use crate::text::Named;
-use crate::tokens::Tokenizer;
+use base::files::Version;
+use base::ledger::Misses;
+use base::text::Named;
+use base::tokens::Tokenizer;
 
 /// A folder from the first release has only the first three.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -10,11 +10,11 @@ use strum::{EnumMessage, VariantArray};
 
 use super::{BenchmarkKind, Row, Settings, Slot, TaskSource, TypedUrl, check_seconds};
 use crate::accounting::{Parts, Timeline};
-use crate::expect::{Difference, Fact};
-use crate::files::Version;
-use crate::ledger::{LedgerCall, Misses, Outcome, Purpose};
-use crate::text::{Named, Secrets};
-use crate::tokens::{Tokenizer, Usage};
+use base::expect::{Difference, Fact};
+use base::files::Version;
+use base::ledger::{LedgerCall, Misses, Outcome, Purpose};
+use base::text::{Named, Secrets};
+use base::tokens::{Tokenizer, Usage};
 
 /// The tier that is shown apart and not ranked.
 pub(crate) const CAPABILITY: &str = "capability";
@@ -355,7 +355,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn the_floor_is_the_sum_of_the_growing_prompts(sizes in prop::collection::vec(0..50_000u64, 0..20)) {
             let calls: Vec<_> = sizes.iter().map(|size| TrialCall { returned: Some(*size), ..TrialCall::default() }).collect();

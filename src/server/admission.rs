@@ -4,9 +4,9 @@ use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use crate::address;
 use crate::methods::{Failure, Method, Reply, Spec};
 use crate::net::{Gateway, PROBE_HOST};
+use base::address;
 
 /// The reason in the ledger for a user's tool that was found to pay the proxy no heed.
 pub(crate) const BYPASSES_PROXY: &str =

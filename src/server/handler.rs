@@ -20,13 +20,13 @@ use tokio_util::task::TaskTracker;
 use super::session_usage::{CALLER, Caller};
 use super::toolbox::ToolAnswer;
 use super::{META_KEY, PRINTED_KEY, Toolbox, VIEWPORT_KEY};
-use crate::address::for_ledger;
-use crate::files::Appender;
-use crate::ledger::{LedgerCall, LedgerLine, Metrics, Outcome, Purpose, millis};
 use crate::meter::Meter;
 use crate::methods::CLIENT;
 use crate::sys::{alarm, memory};
-use crate::tokens::Tokenizer;
+use base::address::for_ledger;
+use base::files::Appender;
+use base::ledger::{LedgerCall, LedgerLine, Metrics, Outcome, Purpose, millis};
+use base::tokens::Tokenizer;
 
 #[derive(Clone)]
 pub(crate) struct Server {
@@ -148,7 +148,7 @@ impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let capabilities =
             ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
-        let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
+        let identity = Implementation::new(base::NAME, env!("CARGO_PKG_VERSION"));
         ServerConfig::new(capabilities).with_server_info(identity)
     }
 

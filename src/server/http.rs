@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use super::Server;
 use super::capacity::LimitedListener;
-use crate::text::sha256;
+use base::text::sha256;
 
 /// Holds a token of the user's own, for a client whose settings must outlast a restart.
 const TOKEN_VARIABLE: &str = "AGENT_BENCH_TOKEN";

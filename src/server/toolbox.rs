@@ -15,8 +15,6 @@ use url::Url;
 
 use super::admission::Admission;
 use super::capacity::CallQueue;
-use crate::address;
-use crate::ledger::{Outcome, Purpose};
 use crate::mcp::paging::{PartCache, Served};
 use crate::meter::{Verdict, judge};
 use crate::methods::{
@@ -24,7 +22,9 @@ use crate::methods::{
 };
 use crate::net::Policy;
 use crate::sys::memory::{self, KeptProcesses};
-use crate::text::{Named, Secrets, plural, squeeze};
+use base::address;
+use base::ledger::{Outcome, Purpose};
+use base::text::{Named, Secrets, plural, squeeze};
 
 /// The bytes of a page that is not worth handing the worker's other tasks to a new thread for.
 const QUICK_TO_JUDGE: usize = 256_000;

@@ -14,7 +14,7 @@ pub(super) fn open(file: &Path, bytes: u64) -> io::Result<impl BufRead + use<>> 
     let is_packed = file.extension() == Some("zst".as_ref());
     let unpacked: Box<dyn Read> =
         if is_packed { Box::new(zstd::Decoder::new(plain)?) } else { Box::new(plain) };
-    Ok(BufReader::with_capacity(BUFFER, crate::files::decoded(unpacked.take(bytes))))
+    Ok(BufReader::with_capacity(BUFFER, base::files::decoded(unpacked.take(bytes))))
 }
 
 /// The lines at the start of a file, as far as it can be read.

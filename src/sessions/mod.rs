@@ -25,8 +25,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::text::Named;
-use crate::tokens::Charge;
+use base::text::Named;
+use base::tokens::Charge;
 
 pub(crate) use argument::{Arguments, MORE, Subject, harmless_url};
 pub(crate) use call::{OwnRequest, ToolCall, given_id, server_of};

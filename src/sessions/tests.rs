@@ -4,12 +4,8 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::tokens::Usage;
-
-pub(crate) fn fixture(name: &str) -> String {
-    std::fs::read_to_string(format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR")))
-        .unwrap()
-}
+use base::tokens::Usage;
+use testing::fixture;
 
 pub(crate) fn expected(program: &str) -> Value {
     serde_json::from_str(&fixture(&format!("{program}/expected.json"))).unwrap()
@@ -184,7 +180,7 @@ fn unknown_rows_pass_and_a_torn_line_is_counted() {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded())]
+    #![proptest_config(testing::seeded())]
 
     #[test]
     fn a_file_cut_anywhere_gives_the_first_of_its_requests(cut in 0..20_000usize) {

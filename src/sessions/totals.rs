@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{Request, Session};
-use crate::tokens::Charge;
-use crate::tokens::model_names::base_name;
+use base::tokens::Charge;
+use base::tokens::model_names::base_name;
 
 /// By model.
 pub(crate) type Totals = BTreeMap<String, Reported>;

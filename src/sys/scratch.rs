@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::{SharedFile, os};
-use crate::files::{create_private_dir, temporary_with_mode};
+use base::files::{create_private_dir, temporary_with_mode};
 
 /// The first argument of a sweeper.
 pub(super) const SWEEP: &str = "__sweep";

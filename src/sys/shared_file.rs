@@ -19,9 +19,9 @@ pub(crate) struct SharedFile {
 impl SharedFile {
     /// A new file is private to the user.
     pub(crate) fn lock(path: &Path) -> io::Result<Self> {
-        path.parent().map_or(Ok(()), crate::files::create_private_dir)?;
+        path.parent().map_or(Ok(()), base::files::create_private_dir)?;
         // Windows can neither lock nor cut a file that is open only for appending.
-        let file = crate::files::private_file()
+        let file = base::files::private_file()
             .read(true)
             .write(true)
             .create(true)

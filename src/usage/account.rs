@@ -11,7 +11,7 @@ use crate::accounting::{
     Amount, Delivery, Effect, OutputCost, Prices, SegmentKind, Statement, Timeline, Turn, Written,
 };
 use crate::sessions::{Session, Source, ToolCall, server_of};
-use crate::tokens::Charge;
+use base::tokens::Charge;
 
 pub(super) struct Account<'a> {
     pub row: SessionRow,

@@ -12,7 +12,7 @@ use super::account::Account;
 use super::tally::rank;
 use crate::accounting::{Amount, Turn};
 use crate::sessions::Subject;
-use crate::text::Named;
+use base::text::Named;
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, VariantArray, EnumMessage,

@@ -10,10 +10,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use crate::accounting::Change;
-use crate::ledger::{LedgerEntry, LedgerLine, Outcome};
 use crate::sessions::{each_line, given_id, harmless_url};
-use crate::text::secrets::looks_random;
-use crate::tokens::Tokenizer;
+use base::ledger::{LedgerEntry, LedgerLine, Outcome};
+use base::text::secrets::looks_random;
+use base::tokens::Tokenizer;
 
 /// A client may start a call this long before it writes down the response that made it.
 const HEAD_START: SignedDuration = SignedDuration::from_secs(60);
@@ -102,7 +102,7 @@ fn read(paths: &[PathBuf], lines: &mut HashMap<&str, Vec<Metered>>) -> Result<u6
         if !text.trim().is_empty()
             && let Some(same_id) = lines.get_mut(&*serde_json::from_str::<Id>(text)?.id)
             && let LedgerLine { entry: LedgerEntry::Call(call), at, tokens, tokenizer, .. } =
-                crate::files::parse_row(text.as_bytes())?
+                base::files::parse_row(text.as_bytes())?
         {
             let url = call.url.as_deref().and_then(harmless_url);
             same_id.push(Metered {

@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::breakdown::Breakdown;
 use super::{By, Finding, Footing, Group, Period};
 use crate::accounting::{Amount, NextTurn, Parts, Timeline, Uncounted};
-use crate::files::Version;
-use crate::ledger::Outcome;
 use crate::sessions::{MissCause, Quota};
-use crate::tokens::{Tokenizer, Usage};
+use base::files::Version;
+use base::ledger::Outcome;
+use base::tokens::{Tokenizer, Usage};
 
 /// The names of the parts of a bill that are no tool's result, in the order of the report.
 pub(super) const OTHER: [&str; 9] = [

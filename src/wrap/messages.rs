@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value};
 
-use crate::text::without_surrogates;
+use base::text::without_surrogates;
 
 #[derive(Deserialize)]
 pub(super) struct FromClient {

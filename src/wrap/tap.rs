@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use super::messages::{Definition, FromClient, FromServer, Params, on_line};
 use super::recorder::{CallKind, OpenCall, Recorder};
-use crate::address;
 use crate::meter::call_id;
+use base::address;
 
 pub(super) struct Tap {
     recorder: Recorder,

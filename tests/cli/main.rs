@@ -9,7 +9,6 @@ mod decisions;
 mod faults;
 mod fuzz;
 mod hosted;
-mod layers;
 mod load;
 mod logins;
 mod masking;

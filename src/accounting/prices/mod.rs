@@ -9,8 +9,8 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::Amount;
-use crate::tokens::model_names::{base_name, canonical};
-use crate::tokens::{Charge, Service};
+use base::tokens::model_names::{base_name, canonical};
+use base::tokens::{Charge, Service};
 
 #[derive(Debug, Deserialize)]
 #[serde(transparent)]
@@ -226,7 +226,7 @@ impl Multipliers {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tokens::Usage;
+    use base::tokens::Usage;
 
     fn charge(input: u64, cache_write: u64, cache_write_1h: u64) -> Charge {
         Charge { cache_write_1h, ..Usage { input, cache_write, ..Usage::default() }.into() }

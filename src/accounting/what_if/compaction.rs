@@ -14,7 +14,7 @@ use foldhash::HashMap;
 
 use crate::accounting::prompt::total;
 use crate::accounting::{Reset, SegmentKind, Turn};
-use crate::tokens::Charge;
+use base::tokens::Charge;
 
 /// The question that asks for a summary.
 const QUESTION: u64 = 1400;

@@ -16,7 +16,7 @@ use super::cache::{Lifetime, is_claude};
 use super::selection::Selection;
 use super::timeline::{Segment, SegmentKind, Timeline, Turn};
 use crate::sessions::{MissCause, server_of};
-use crate::tokens::{Charge, Tokenizer, Usage};
+use base::tokens::{Charge, Tokenizer, Usage};
 use compaction::Compactions;
 
 pub(crate) use change::{Change, parse_tokens};

@@ -15,7 +15,7 @@ fn saving(timeline: &Timeline, change: Change) -> f64 {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 1000, ..testing::seeded() })]
 
     #[test]
     fn a_limit_that_is_never_reached_changes_nothing(timeline in any_timeline()) {

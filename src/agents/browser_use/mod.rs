@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::api_session::{ApiSession, DEFAULT_MODEL, in_time, login};
 use super::{Agent, Assignment, Attempt, Ending};
-use crate::ledger::Misses;
 use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
 use crate::methods::browser_use::{self as method, WITH_VISION};
 use crate::methods::{Failure, Setup};
@@ -16,6 +15,7 @@ use crate::net::FailedRequest;
 use crate::results::trials::OpenedPage;
 use crate::sessions::Session;
 use crate::sys::is_root;
+use base::ledger::Misses;
 
 /// Above the largest request that the API takes.
 const LONGEST_MESSAGE: usize = 64 << 20;
@@ -160,7 +160,7 @@ impl AttemptState {
     fn see(&mut self, document: &LoadedDocument) {
         let Some(verdict) = document.verdict(&self.failures) else { return };
         let page = OpenedPage {
-            url: crate::address::for_ledger(&document.url),
+            url: base::address::for_ledger(&document.url),
             status: document.status,
             outcome: verdict.outcome,
             reason: verdict.reason,

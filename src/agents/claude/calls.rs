@@ -18,7 +18,7 @@ impl OwnCalls {
     /// Takes an `assistant` event, which begins calls, or a `user` event, which ends one.
     pub(super) fn hear(&mut self, line: &str) {
         // A shell's output may be cut in the middle of a surrogate pair.
-        let line = crate::text::without_surrogates(line.as_bytes());
+        let line = base::text::without_surrogates(line.as_bytes());
         let parsed = serde_json::from_slice::<Value>(&line);
         let Ok(event) = parsed else { return };
         for block in event["message"]["content"].as_array().into_iter().flatten() {

@@ -14,9 +14,9 @@ use super::client_tool::{Confinement, ToolWatch};
 use super::watch::{ask, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt, SERVER_NAME};
-use crate::files::user_folder;
 use crate::methods::ClientTool;
 use crate::sys::{Command, Program};
+use base::files::user_folder;
 use monitor::Stream;
 use settings::ClaudeSettings;
 

@@ -260,7 +260,7 @@ struct ServerStatus {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sessions::tests::fixture;
+    use testing::fixture;
 
     fn ending(output: &str) -> String {
         let mut stream = Stream::new("", None, tokio::sync::mpsc::unbounded_channel().0);

@@ -19,8 +19,6 @@ use url::Url;
 
 use super::workspace::Workspace;
 use super::{Assignment, Bill, Ending};
-use crate::files::Appender;
-use crate::ledger::{LedgerCall, Metrics, Misses, Outcome, Purpose, millis};
 use crate::meter::{Meter, Verdict};
 use crate::methods::browser::BrowserEnv;
 use crate::methods::{ClientTool, Setup, is_block_page};
@@ -28,7 +26,9 @@ use crate::net::{Policy, Proxy};
 use crate::notation::Format;
 use crate::results::trials::OpenedPage;
 use crate::sys::Command;
-use crate::text::shortened;
+use base::files::Appender;
+use base::ledger::{LedgerCall, Metrics, Misses, Outcome, Purpose, millis};
+use base::text::shortened;
 use relay::Relay;
 use visits::{Visit, Visits};
 

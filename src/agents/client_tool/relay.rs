@@ -14,10 +14,10 @@ use url::Url;
 
 use super::shell::quoted;
 use crate::agents::workspace::Workspace;
-use crate::files::replace;
 use crate::methods::browser::BrowserEnv;
 use crate::methods::{Failure, Outside, Reply, Setup, oc};
 use crate::sys::{Child, Output};
+use base::files::replace;
 
 const POLL: Duration = Duration::from_millis(10);
 const LONGEST_REQUEST: u64 = 1 << 20;

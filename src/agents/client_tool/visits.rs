@@ -6,14 +6,14 @@
 use regex::regex;
 use url::{Position, Url};
 
-use crate::address;
 use crate::html::charset;
-use crate::ledger::{Misses, Outcome};
 use crate::meter::{Arrival, Verdict, judge};
 use crate::methods::{Failure, Reply};
 use crate::net::{FailedRequest, FetchedPage, Traffic};
 use crate::notation::Format;
 use crate::results::trials::OpenedPage;
+use base::address;
+use base::ledger::{Misses, Outcome};
 
 /// One page that a tool went to.
 pub(super) struct Visit {

@@ -5,11 +5,11 @@ use url::Url;
 
 use super::EndedCall;
 use super::visits::{Visit, Visits};
-use crate::ledger::Outcome;
 use crate::meter::Verdict;
 use crate::methods::{Failure, Reply};
 use crate::notation::Format;
-use crate::text::shortened;
+use base::ledger::Outcome;
+use base::text::shortened;
 
 /// By the proxy where that saw the page, and else by WebFetch's own account.
 pub(super) fn fetched(call: &EndedCall, visits: &mut Visits) -> Visit {

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use crate::agents::client_tool::{Shell, ToolWatch};
 use crate::agents::workspace::Workspace;
 use crate::agents::{Assignment, SERVER_NAME};
-use crate::files::{read_if_present, user_folder};
+use base::files::{read_if_present, user_folder};
 
 pub(super) const HOME: &str = "CODEX_HOME";
 
@@ -77,7 +77,7 @@ impl CodexConfig {
         }
         let mut config = self.kept.clone();
         merge(&mut config, extra);
-        crate::files::replace(&home.join("config.toml"), toml::to_string(&config)?.as_bytes())?;
+        base::files::replace(&home.join("config.toml"), toml::to_string(&config)?.as_bytes())?;
         Ok(home)
     }
 }

@@ -241,7 +241,7 @@ struct Error {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sessions::tests::fixture;
+    use testing::fixture;
 
     fn after(output: &str) -> Status {
         let rollout = Rollout::new(PathBuf::new(), tempfile::tempfile().unwrap());

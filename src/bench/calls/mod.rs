@@ -10,15 +10,15 @@ use anyhow::Result;
 use tokio::sync::Mutex;
 
 use super::{Benchmark, Runner};
-use crate::config;
-use crate::expect::Haystack;
-use crate::files::{Appender, Version};
-use crate::ledger::{LedgerLine, Outcome, millis};
 use crate::meter::Verdict;
 use crate::methods::Spec;
 use crate::results::calls::{CallsSettings, MeasuredCall};
 use crate::results::{Slot, file_name};
-use crate::text::{Secrets, shortened};
+use base::config;
+use base::expect::Haystack;
+use base::files::{Appender, Version};
+use base::ledger::{LedgerLine, Outcome, millis};
+use base::text::{Secrets, shortened};
 use task::CallTask;
 
 pub(crate) use server::WrappedServer;
@@ -105,7 +105,7 @@ impl Benchmark for Calls<'_> {
                 Verdict { outcome: row.outcome, reason: row.reason } =
                     self.judge(task, &line, &text, &method.secrets);
                 let output = format!("outputs/{place}-{}.txt", file_name(&task.id));
-                crate::files::create_private_dir(&runner.folder.path().join("outputs"))?;
+                base::files::create_private_dir(&runner.folder.path().join("outputs"))?;
                 runner.folder.save(&output, method.secrets.hide(&text))?;
                 (row.tokens, row.bytes, row.output) =
                     (Some(line.tokens), Some(line.bytes), Some(output));

@@ -14,12 +14,12 @@ use serde_json::{Map, Value};
 use tempfile::TempDir;
 use tokio::time::timeout;
 
-use crate::ledger::{LedgerEntry, LedgerLine};
 use crate::mcp::{Client, Connector};
 use crate::results::calls::SERVER;
 use crate::sys::{Command, scratch};
-use crate::text::Named;
-use crate::tokens::Tokenizer;
+use base::ledger::{LedgerEntry, LedgerLine};
+use base::text::Named;
+use base::tokens::Tokenizer;
 
 pub(crate) struct WrappedServer {
     command: Command,
@@ -111,7 +111,7 @@ impl WrappedServer {
 
     /// The lines since the last look. `wrap` writes a call's line before it passes the reply on.
     fn take_ledger(&self) -> Result<Vec<LedgerLine>> {
-        let lines = crate::files::read_lines(&ledger(&self.folder))?;
+        let lines = base::files::read_lines(&ledger(&self.folder))?;
         std::fs::write(ledger(&self.folder), "")?;
         Ok(lines)
     }

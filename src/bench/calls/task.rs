@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::config;
-use crate::expect::Fact;
-use crate::files::read_text;
 use crate::results::TaskRecord;
-use crate::text::fingerprint;
+use base::config;
+use base::expect::Fact;
+use base::files::read_text;
+use base::text::fingerprint;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(crate) struct CallTask {

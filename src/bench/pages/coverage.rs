@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use regex::regex;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::text::is_unspaced;
+use base::text::is_unspaced;
 
 /// A word has arrived if it did so within a run of this many. Single words would be found all over
 /// any long page; whole sentences would be lost to a tool's line breaks and labels.
@@ -59,7 +59,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn more_output_never_covers_less(gold in "[abé語]( ?[abé語]){0,30}", start in "[ab語 ]{0,30}", rest in "[ab語 ]{0,30}") {
             let (less, more) = (share(&gold, &start).unwrap(), share(&gold, &format!("{start} {rest}")).unwrap());

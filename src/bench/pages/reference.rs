@@ -6,13 +6,13 @@ use super::coverage;
 use crate::results::pages::CoverageBasis;
 
 use super::task::PageTask;
-use crate::expect::{Fact, Haystack};
 use crate::html;
-use crate::ledger::Outcome;
 use crate::meter::{Verdict, judge};
 use crate::methods::{self, Reply, Setup};
 use crate::notation::Format;
-use crate::tokens::Tokenizer;
+use base::expect::{Fact, Haystack};
+use base::ledger::Outcome;
+use base::tokens::Tokenizer;
 
 #[derive(Default)]
 pub(super) struct Reference {

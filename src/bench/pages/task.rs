@@ -14,10 +14,10 @@ use url::Url;
 use super::url_list;
 use crate::bench::saved;
 use crate::bench::task_source::{pick_suite, read_source};
-use crate::expect::Fact;
 use crate::results::{TaskRecord, TaskSource, TypedUrl};
-use crate::text::{fingerprint, redact};
-use crate::{address, config};
+use base::expect::Fact;
+use base::text::{fingerprint, redact};
+use base::{address, config};
 
 const BUILT_IN: &str = include_str!("../../../tasks.json");
 

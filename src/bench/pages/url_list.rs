@@ -6,7 +6,7 @@
 
 use regex::regex;
 
-use crate::text::redact;
+use base::text::redact;
 
 /// Each address with the number of its line, and without the title or the `# note` beside it.
 pub(super) fn addresses(text: &str) -> Vec<(usize, &str)> {

@@ -7,13 +7,13 @@ use base64::prelude::BASE64_STANDARD;
 use super::reference::Reference;
 use crate::results::pages::{PagesSettings, ToEnd, View, ViewOutcome};
 
-use crate::address::is_private_host;
 use crate::bench::client::{MeteredClient, MeteredReply};
-use crate::ledger::Outcome;
 use crate::methods::{Route, Spec};
 use crate::notation::Format;
 use crate::server::BYPASSES_PROXY;
-use crate::tokens::ImageFormula;
+use base::address::is_private_host;
+use base::ledger::Outcome;
+use base::tokens::ImageFormula;
 
 /// A method that goes on for more views than this is not followed to the end.
 const MOST_VIEWS: usize = 2000;

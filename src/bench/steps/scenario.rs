@@ -8,12 +8,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use super::check::Expect;
-use crate::files::read_text;
 use crate::methods::browser::{Action, Step};
 use crate::results::steps::ScenarioRecord;
-use crate::text::secrets::{Found, SecretKind};
-use crate::text::{Secrets, fingerprint};
-use crate::{address, config};
+use base::files::read_text;
+use base::text::secrets::{Found, SecretKind};
+use base::text::{Secrets, fingerprint};
+use base::{address, config};
 
 const ACTIONS: [&str; 7] = ["open", "fill", "click", "select", "press", "snapshot", "close"];
 

@@ -14,8 +14,6 @@ use crate::results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
 
 use crate::bench::client::{MeteredClient, MeteredReply, ServerFailed};
 use crate::bench::practice::ServedSite;
-use crate::files::Version;
-use crate::ledger::{Misses, millis};
 use crate::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERROR};
 use crate::methods::browser::{Action, Printed, Step};
 use crate::methods::{Spec, Work};
@@ -23,7 +21,9 @@ use crate::net::{AllowedHost, Policy};
 use crate::results::LONGEST_SECONDS;
 use crate::site::Site;
 use crate::site::forms::Forms;
-use crate::text::squeeze;
+use base::files::Version;
+use base::ledger::{Misses, millis};
+use base::text::squeeze;
 
 /// How long the page and the site may take to reach the expected state after the last step.
 const SETTLING: Duration = Duration::from_secs(2);

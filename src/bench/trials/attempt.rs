@@ -15,13 +15,13 @@ use super::{billing, evidence, expect_from, grading};
 use crate::accounting::Prices;
 use crate::agents::{Agent, Assignment, Attempt, Ending, Limits};
 use crate::bench::Runner;
-use crate::expect::{Fact, Haystack};
-use crate::ledger::{LedgerLine, millis};
 use crate::methods::{self, Reply, Setup, Spec};
 use crate::net::Policy;
 use crate::results::trials::{Grade, Trial, floor};
 use crate::sys::scratch;
-use crate::text::Secrets;
+use base::expect::{Fact, Haystack};
+use base::ledger::{LedgerLine, millis};
+use base::text::Secrets;
 
 const LEDGER: &str = "ledger.jsonl";
 const INSTRUCTIONS: &str = include_str!("instructions.md");
@@ -90,7 +90,7 @@ impl Conditions<'_> {
 
         let ledger = evidence.join(LEDGER);
         let lines: Vec<LedgerLine> =
-            if ledger.exists() { crate::files::read_lines(&ledger)? } else { Vec::new() };
+            if ledger.exists() { base::files::read_lines(&ledger)? } else { Vec::new() };
         billing::fill_in(row, &lines, attempt.bill.as_ref(), &self.prices);
         row.floor = self.agent.is_none().then(|| floor(&row.calls));
         row.limit = grading::limit(&attempt.ending);

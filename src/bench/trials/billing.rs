@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use crate::accounting::{Prices, Statement, Timeline};
 use crate::agents::{Bill, SERVER_NAME};
-use crate::ledger::LedgerLine;
 use crate::results::trials::{Trial, TrialCall};
 use crate::sessions::given_id;
-use crate::tokens::Charge;
+use base::ledger::LedgerLine;
+use base::tokens::Charge;
 
 /// `bill` is `None` where no model took part.
 pub(super) fn fill_in(row: &mut Trial, lines: &[LedgerLine], bill: Option<&Bill>, prices: &Prices) {

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::text::{Secrets, without_surrogates};
+use base::text::{Secrets, without_surrogates};
 
 /// Copies the files of a folder, but for the streamed fragments, which may cut a secret in two.
 pub(super) fn copy_masked(from: &Path, to: &Path, secrets: &[&Secrets]) -> Result<()> {
@@ -15,7 +15,7 @@ pub(super) fn copy_masked(from: &Path, to: &Path, secrets: &[&Secrets]) -> Resul
         let content = std::fs::read(file.path())?;
         let whole = content.lines().filter(|line| !line.contains_str("\"content_block_delta\""));
         let copy: String = whole.map(|line| masked(line, secrets)).try_collect()?;
-        crate::files::replace_private(&to.join(file.file_name()), copy.as_bytes())?;
+        base::files::replace_private(&to.join(file.file_name()), copy.as_bytes())?;
     }
     Ok(())
 }

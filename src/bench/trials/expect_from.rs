@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
-use crate::expect::Fact;
+use crate::html;
 use crate::methods::{self, Setup};
 use crate::net::{AllowedHost, Gateway, Policy};
-use crate::text::{redact, squeeze};
-use crate::{address, html};
+use base::address;
+use base::expect::Fact;
+use base::text::{redact, squeeze};
 
 /// One look-up. In a chain of them, `{}` in `url` stands for the value of the one before.
 #[skip_serializing_none]
@@ -82,7 +83,7 @@ pub(super) async fn resolve(chain: &[Lookup], gateway: &Arc<Gateway>) -> Result<
     let (mut found, mut value) = (Value::Null, String::new());
     for lookup in chain {
         found = lookup.value(&value, gateway).await.with_context(|| redact(&lookup.url))?;
-        value = crate::config::text(&found)?;
+        value = base::config::text(&found)?;
     }
     if let Some(tolerance) = last.tolerance {
         let digits = value.replace(|c: char| !c.is_ascii_digit() && !matches!(c, '.' | '-'), "");

@@ -26,14 +26,14 @@ use url::Url;
 
 use super::{Benchmark, Halt, Plan, Runner};
 use crate::accounting::Prices;
-use crate::address::{self, is_private_host};
 use crate::agents::{Agent, Budget, Ending, Limits};
-use crate::expect::Fact;
 use crate::methods::Spec;
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{Row, Slot};
-use crate::text::{Named, Secrets, inert};
 use attempt::Conditions;
+use base::address::{self, is_private_host};
+use base::expect::Fact;
+use base::text::{Named, Secrets, inert};
 use skipping::SkipReasons;
 use start_check::StartFailures;
 use task::Task;

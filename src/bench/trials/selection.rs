@@ -7,11 +7,11 @@ use super::admin;
 use super::task::{self, Task};
 use crate::agents::{has_tool, modes_for};
 use crate::bench::Destination;
-use crate::config;
 use crate::methods::{ClientTool, Mode, Registry, Spec};
 use crate::results::trials::{AgentKind, RunSettings};
 use crate::site::Site;
-use crate::text::Named;
+use base::config;
+use base::text::Named;
 
 /// The tasks with the ids in `only`; without any, those of the earlier run, or all.
 pub(crate) fn tasks(

@@ -6,12 +6,12 @@ use anyhow::Result;
 use url::Url;
 
 use super::task::Task;
-use crate::address;
 use crate::bench::practice::ServedSite;
 use crate::bench::{Runner, saved};
 use crate::net::{AllowedHost, Policy};
 use crate::results::TypedUrl;
 use crate::site::Site;
+use base::address;
 
 pub(crate) struct Sites {
     practice: ServedSite,

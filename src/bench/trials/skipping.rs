@@ -9,14 +9,14 @@ use url::Url;
 
 use super::Sites;
 use super::task::Task;
-use crate::address::{self, is_private_host};
 use crate::bench::Runner;
 use crate::bench::client::MeteredClient;
-use crate::ledger::Outcome;
-use crate::method_names::mcp_twin_of;
 use crate::methods::{ClientTool, Mode, Route, Spec};
 use crate::server::BYPASSES_PROXY;
 use crate::sys::scratch;
+use base::address::{self, is_private_host};
+use base::ledger::Outcome;
+use base::method_names::mcp_twin_of;
 
 /// `None` where the method can take tasks there.
 #[derive(Default)]

@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use tokio::sync::Mutex;
 
 use crate::bench::{Runner, try_out};
-use crate::ledger::Outcome;
 use crate::methods::Spec;
 use crate::results::Row;
 use crate::results::trials::{Grade, Trial, TrialCall};
+use base::ledger::Outcome;
 
 /// For each method that has been looked into: why it cannot start, or `None` if it can.
 #[derive(Default)]

@@ -14,12 +14,12 @@ use serde_with::skip_serializing_none;
 use super::expect_from::Lookup;
 use crate::bench::saved;
 use crate::bench::task_source::{pick_suite, read_source};
-use crate::expect::Fact;
 use crate::results::{TaskRecord, TaskSource};
 use crate::site::admin::Interface;
 use crate::site::admin::cases::{Case, CaseKind};
-use crate::text::fingerprint;
-use crate::{address, config};
+use base::expect::Fact;
+use base::text::fingerprint;
+use base::{address, config};
 
 const BUILT_IN: &str = include_str!("../../../agent-tasks.json");
 

@@ -11,10 +11,10 @@ use super::{Exit, Methods, choice, note, print};
 use crate::attach::{
     ClientKind, Edit, HeaderFile, Notes, OwnCommand, OwnProgram, SettingsFile, SettingsLock,
 };
-use crate::ledger;
 use crate::methods::Registry;
 use crate::net::AllowedHost;
-use crate::text::Named;
+use base::ledger;
+use base::text::Named;
 
 const SERVER_OPTIONS: [&str; 6] =
     ["names", "allow_host", "usage_tool", "no_render", "cookies", "header"];

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::Args;
 use crate::attach::{HeaderFile, Notes, OwnProgram, SettingsFile};
 use crate::cli::{note, print};
-use crate::text::inert;
+use base::text::inert;
 
 pub(super) fn remove(args: &Args, own: PathBuf, notes: &mut Notes) -> Result<()> {
     let edited = notes.projects();

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::{Args, Plan};
 use crate::attach::{AllowList, Entry, HeaderFile, OwnCommand};
 use crate::methods::Registry;
-use crate::text::redact_command;
+use base::text::redact_command;
 
 impl Args {
     /// Gives the headers that the server is to have, or `None` to leave those as they are.

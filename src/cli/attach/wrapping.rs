@@ -21,7 +21,7 @@ impl Args {
             Some(_) if known().next().is_none() => {
                 bail!("there is no server to wrap in {}", plans[0].file.path.display())
             }
-            Some(name) => return Err(crate::config::unknown("server", name, known())),
+            Some(name) => return Err(base::config::unknown("server", name, known())),
             None if known().next().is_none() => {
                 return Ok(vec!["There is no server to wrap.".into()]);
             }

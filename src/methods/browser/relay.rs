@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, Tool};
 use serde_json::Value;
 
-use crate::address;
 use crate::methods::{Failure, Image, Reply, Setup};
+use base::address;
 
 /// What runs code or touches files, and is off without `--unsafe-tools`.
 pub(crate) struct Unsafe {

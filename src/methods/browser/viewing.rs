@@ -13,11 +13,11 @@ use super::document::code;
 use super::failures::not_shown;
 use super::session::BrowserGuard;
 use super::{Browser, BrowserSession, Driver, LoadedDocument, binary, failed, proxy_error_for};
-use crate::address;
-use crate::ledger::{Metrics, Outcome, millis};
 use crate::meter::Verdict;
 use crate::methods::{Failure, Reply};
 use crate::net::{FailedRequest, ProxyError};
+use base::address;
+use base::ledger::{Metrics, Outcome, millis};
 
 /// How long a tool gets to notice that its page was cut off, and so keep its browser.
 const AFTER_CUT: Duration = Duration::from_secs(2);

@@ -12,13 +12,13 @@ use serde_json::{Value, json};
 use super::command::CustomCommand;
 use super::launch::{Launch, Words};
 use super::mcp::CustomServer;
-use crate::address::{self, is_private_host};
-use crate::config;
-use crate::files::read_text;
 use crate::methods::{Failure, Need, Route, Spec, Work, own_tool};
 use crate::notation::Format;
 use crate::sys::{Command, expand, setting, variables_in};
-use crate::text::{Secrets, is_unspaced};
+use base::address::{self, is_private_host};
+use base::config;
+use base::files::read_text;
+use base::text::{Secrets, is_unspaced};
 
 pub(super) const URL: &str = "{url}";
 

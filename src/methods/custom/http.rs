@@ -6,9 +6,9 @@ use serde_json::Value;
 use url::Url;
 
 use super::entry::{Custom, URL};
-use crate::address;
 use crate::methods::{Failure, Reply, Setup, hosted};
 use crate::sys::expand;
+use base::address;
 
 pub(super) async fn open(
     custom: Arc<Custom>,
@@ -38,7 +38,7 @@ pub(super) async fn open(
     let status = entry
         .status_pointer
         .as_ref()
-        .and_then(|pointer| crate::config::text(json.pointer(pointer)?).ok()?.parse().ok());
+        .and_then(|pointer| base::config::text(json.pointer(pointer)?).ok()?.parse().ok());
     let text = match entry.pointer.as_ref().map(|pointer| (pointer, json.pointer(pointer))) {
         None => answer.body,
         Some((_, Some(Value::String(text)))) => text.clone(),

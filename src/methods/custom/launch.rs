@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::entry::URL;
 use crate::methods::Failure;
 use crate::sys::{Command, Program};
-use crate::text::redact_command;
+use base::text::redact_command;
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "expected a command, as a text or a list of texts")]

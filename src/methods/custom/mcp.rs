@@ -8,14 +8,14 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::entry::Custom;
-use crate::address;
-use crate::ledger::Outcome;
 use crate::mcp::Client;
 use crate::meter::Verdict;
 use crate::methods::browser::{content, proxy_error_for};
 use crate::methods::{Failure, Method, Reply, Setup, hosted};
 use crate::net::{Policy, Proxy};
 use crate::sys::expand;
+use base::address;
+use base::ledger::Outcome;
 
 pub(super) struct CustomServer {
     custom: Arc<Custom>,
@@ -133,7 +133,7 @@ impl CustomServer {
         let names = || tools.iter().map(|tool| tool.name.as_ref());
         let mut configured = custom.entry.open.iter().chain(&custom.entry.then);
         if let Some(name) = configured.find(|name| !names().any(|known| known == *name)) {
-            return Err(Failure::error(crate::config::unknown("tool", name, names())));
+            return Err(Failure::error(base::config::unknown("tool", name, names())));
         }
         let takes_url = |tool: &&Tool| {
             tool.input_schema.get("properties").is_some_and(|it| it.get("url").is_some())

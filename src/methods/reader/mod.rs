@@ -19,10 +19,10 @@ use url::Url;
 use super::browser::CHROMIUM;
 use super::tools::Number;
 use super::{Failure, Method, Open, PerClient, ReadOn, Reply, Setup, Spec, arguments, define};
-use crate::address;
-use crate::ledger::{ReadFrom, add_millis};
 use crate::notation::Format;
 use crate::reader::{Links, Reading, Style, has_more};
+use base::address;
+use base::ledger::{ReadFrom, add_millis};
 use open_pages::OpenPages;
 
 pub(super) fn paged() -> Spec {

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::files;
 use crate::net;
 use crate::reader::Ranker;
+use base::files;
 
 pub(crate) const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 
@@ -33,13 +33,13 @@ pub(crate) fn is_installed() -> bool {
 /// Downloads the files from a model hub, or from a mirror that is laid out as one.
 pub(crate) async fn install(hub: &Url) -> Result<()> {
     let (client, folder) = (net::service_client(hub)?, folder()?);
-    crate::files::create_private_dir(&folder)?;
+    base::files::create_private_dir(&folder)?;
     for (name, hash) in FILES {
         let url = format!("{}/{MODEL}/resolve/main/{name}", hub.as_str().trim_end_matches('/'));
         let download = async { client.get(&url).send().await?.error_for_status()?.bytes().await };
         let bytes = download.await.with_context(|| format!("cannot download {name}"))?;
         check(name, &bytes, hash)?;
-        crate::files::replace(&folder.join(name), &bytes)?;
+        base::files::replace(&folder.join(name), &bytes)?;
     }
     Ok(())
 }

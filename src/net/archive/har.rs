@@ -16,9 +16,9 @@ use url::Url;
 use super::indexer::{Indexer, RecordedRequest};
 use super::key::body_hash;
 use super::record::header_map;
-use crate::address;
 use crate::net::message::{RequestKind, WholeResponse};
-use crate::text::{media_type, plural};
+use base::address;
+use base::text::{media_type, plural};
 
 #[derive(Deserialize)]
 struct HarEntry {

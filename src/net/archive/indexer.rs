@@ -16,7 +16,7 @@ use super::record::{BODY_HASH, Head, Record, fields, write_head, write_record, w
 use super::source::Source;
 use super::variant::{Variant, varied};
 use crate::net::message::{RequestKind, WholeResponse};
-use crate::text::media_type;
+use base::text::media_type;
 
 /// A request lies just before or after its response, unless several writers took turns. It is
 /// looked for among this many records.

@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
 use crate::net::message::header;
-use crate::text::secrets::{Found, SecretKind, mask_urls};
-use crate::text::{REDACTED, content_type, fingerprint};
+use base::text::secrets::{Found, SecretKind, mask_urls};
+use base::text::{REDACTED, content_type, fingerprint};
 
 /// A script's `Date.now()` is at most so many seconds old when its request reaches us.
 const JUST_NOW: u64 = 600;
@@ -154,7 +154,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn another_id_is_never_the_same_resource(id in 0..2_000_000_000_000u64, name in "id|page|item|since") {
             let item = |id| key(&format!("a.example/item?{name}={id}")).loose;

@@ -189,7 +189,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn chunks_are_joined_and_a_plain_body_is_left_alone(chunks in vec(vec(any::<u8>(), 1..300), 1..5)) {
             let headers = header_map([(&b"Transfer-Encoding"[..], &b"Chunked"[..])].into_iter());

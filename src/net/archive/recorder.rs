@@ -14,7 +14,7 @@ use super::source::{Damaged, GZIP, Source};
 use crate::net::USER_AGENT;
 use crate::net::message::{WholeRequest, WholeResponse};
 use crate::sys::SharedFile;
-use crate::text::sha256;
+use base::text::sha256;
 
 /// The page of ours that a tool opens to warm up. It is no part of anyone's visit.
 pub(crate) const WARM_UP_PATH: &str = "/agent-bench-warm-up.html";

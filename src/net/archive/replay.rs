@@ -19,8 +19,8 @@ use super::record::{Record, unchunked};
 use super::source::{GZIP, Source};
 use super::variant::Fit;
 use super::{har, zipped};
-use crate::files;
 use crate::net::message::{RequestKind, WholeRequest, WholeResponse, header};
+use base::files;
 
 /// Whether a response is a CAPTCHA or another refusal in place of the content.
 pub(crate) type IsBlockPage = fn(&WholeResponse) -> bool;

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::key::hash;
 use crate::net::masking::is_secret_header;
 use crate::net::message::{RequestKind, WholeResponse, header, listed};
-use crate::text::media_type;
+use base::text::media_type;
 
 /// Hashes of the headers that a site chose a response by.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -12,7 +12,7 @@ use zip::{CompressionMethod, ZipArchive};
 
 use super::har;
 use super::indexer::Indexer;
-use crate::files;
+use base::files;
 
 /// Indexes all that is in it, and gives its pages.
 pub(super) fn index(path: &Path, indexer: &mut Indexer) -> Result<Vec<Url>> {

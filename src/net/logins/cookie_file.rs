@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use crate::config;
-use crate::files::read_text;
+use base::config;
+use base::files::read_text;
 
 /// A cookie in a file. The fields are named as Playwright names them.
 #[derive(Deserialize)]

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::text::secrets::Found;
+use base::text::secrets::Found;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(from = "Vec<Cookie<'static>>", into = "Vec<Cookie<'static>>")]

@@ -12,8 +12,8 @@ use url::Url;
 use super::AllowedHost;
 use super::masking::{HiddenFrom, Masker};
 use super::message::{RequestKind, WholeRequest, header};
-use crate::address::is_private_host;
-use crate::text::secrets::Found;
+use base::address::is_private_host;
+use base::text::secrets::Found;
 use jar::{Jar, cookie_pairs};
 
 pub(super) use jar::set_cookies;

@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{HostHeader, Logins, cookie_file};
-use crate::config;
-use crate::files::read_text;
 use crate::sys::{expand, variables_in};
+use base::config;
+use base::files::read_text;
 
 /// `${NAME}` stands for an environment variable.
 #[derive(Clone, Default, Deserialize, JsonSchema)]

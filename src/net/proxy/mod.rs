@@ -32,7 +32,7 @@ use super::gateway::{Handling, Opener, check_by_name};
 use super::housekeeping::is_housekeeping;
 use super::message::{RequestKind, WholeRequest, WholeResponse, header};
 use super::{Gateway, Policy, Refusal};
-use crate::address;
+use base::address;
 use upstream::{Site, Stream, Upstream};
 
 pub(crate) use traffic::{FailedRequest, FetchedPage, ProxyError, Traffic};

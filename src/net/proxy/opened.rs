@@ -14,13 +14,13 @@ use url::{Position, Url};
 
 use super::upstream::Upstream;
 use super::{ProxyError, ToolConnection, splice};
-use crate::ledger::Misses;
 use crate::net::Refusal;
 use crate::net::archive::ReplayError;
 use crate::net::gateway::Opener;
 use crate::net::masking::HiddenFrom;
 use crate::net::message::{RequestKind, WholeRequest, WholeResponse, header};
-use crate::text::media_type;
+use base::ledger::Misses;
+use base::text::media_type;
 
 impl ToolConnection {
     pub(super) async fn replay(

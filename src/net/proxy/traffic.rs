@@ -2,11 +2,11 @@
 
 use url::{Position, Url};
 
-use crate::address;
-use crate::ledger::Misses;
 use crate::net::Refusal;
 use crate::net::message::{RequestKind, WholeResponse};
-use crate::text::squeeze;
+use base::address;
+use base::ledger::Misses;
+use base::text::squeeze;
 
 /// Why a request did not get through.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

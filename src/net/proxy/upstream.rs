@@ -14,10 +14,10 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::{ProxyError, State, spawn};
-use crate::address;
 use crate::net::dial::{Chained, dial};
 use crate::net::root_cause;
 use crate::net::tls::{CONNECTOR, bare_host};
+use base::address;
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}

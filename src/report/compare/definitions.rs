@@ -8,7 +8,7 @@ use super::sides::Side;
 use super::{growth, rise, signed};
 use crate::report::document::{Document, Table};
 use crate::report::figures::tokens;
-use crate::text::Named;
+use base::text::Named;
 
 /// The tokens of each tool, in A and in B.
 pub(super) struct Definitions<'a>([&'a BTreeMap<String, u64>; 2]);

@@ -12,7 +12,7 @@ use super::document::{Document, Table};
 use super::figures::{NONE, percent, tokens};
 use super::stats::mean;
 use crate::results::Folder;
-use crate::text::{Named, plural};
+use base::text::{Named, plural};
 use definitions::Definitions;
 use sides::{Change, Side, pair};
 

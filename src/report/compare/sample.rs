@@ -7,8 +7,8 @@ use crate::results::pages::{PagesSettings, View};
 use crate::results::steps::{StepsOutcome, StepsSettings, StepsTrial};
 use crate::results::trials::{Grade, RunSettings, Trial};
 use crate::results::{Row, Settings};
-use crate::text::Named;
-use crate::tokens::Tokenizer;
+use base::text::Named;
+use base::tokens::Tokenizer;
 
 #[derive(Default)]
 pub(super) struct Sample {

@@ -12,7 +12,7 @@ use crate::results::pages::PagesSettings;
 use crate::results::steps::StepsSettings;
 use crate::results::trials::RunSettings;
 use crate::results::{BenchmarkKind, Folder, Manifest, Results, Row, Slot};
-use crate::tokens::Tokenizer;
+use base::tokens::Tokenizer;
 
 pub(super) struct Side {
     /// The attempts that count, by method and task.

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::report::charts;
 use crate::report::figures::percent;
-use crate::text::money;
+use base::text::money;
 
 /// The style sheet's `c0` and up.
 pub(super) const COLOURS: usize = 8;

@@ -13,7 +13,7 @@ use minijinja::{Value, context};
 
 use super::geometry::{COLOURS, Mark, key, levels, round_step, share};
 use crate::report::charts::{Event, Growth, Layer, NOT_TOOLS};
-use crate::text::{plural, short_count, with_commas};
+use base::text::{plural, short_count, with_commas};
 
 /// With more requests than this, a conversation is long.
 const MOST_DIVIDED: usize = 30;

@@ -8,7 +8,7 @@ use minijinja::value::Serde;
 use minijinja::{Value, context, escape_formatter};
 
 use super::document::{Block, Document, Table};
-use crate::text::inert;
+use base::text::inert;
 
 /// A browser would labour under a longer table; report.md has them all.
 const MOST_ROWS: usize = 3000;

@@ -5,11 +5,11 @@ use itertools::Itertools;
 use super::modelled::{self, Crossing};
 use super::standings::{Measure, Standing, is_capability};
 use super::verdict::Comparison;
-use crate::method_names::WEB_FETCH;
 use crate::report::document::Document;
 use crate::results::trials::{Grade, Trial};
 use crate::results::{Grid, Row};
-use crate::text::{Named, plural, shortened};
+use base::method_names::WEB_FETCH;
+use base::text::{Named, plural, shortened};
 
 /// "reader cost 18% less than w3m; both got 10 of 10.", and what may be made of that.
 pub(super) fn of(

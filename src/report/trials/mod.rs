@@ -20,7 +20,7 @@ use super::figures::{NONE, counted_with, dollars, seconds, tokens};
 use crate::accounting::{ModelledSession, Prices};
 use crate::results::trials::{AgentKind, Grade, RunSettings, Trial};
 use crate::results::{Folder, Manifest, Results, Row};
-use crate::text::{Named, plural, shortened, with_commas};
+use base::text::{Named, plural, shortened, with_commas};
 use itertools::Itertools;
 use standings::{Measure, is_capability};
 

@@ -8,7 +8,7 @@ use crate::report::charts::Bar;
 use crate::report::document::{Document, Table};
 use crate::report::figures::dollars;
 use crate::results::trials::Trial;
-use crate::text::with_commas;
+use base::text::with_commas;
 
 /// The mean prompt of the published sessions that docs/usage.md describes.
 const MEAN_REAL_CONTEXT: u64 = 115_000;

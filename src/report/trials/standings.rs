@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 
 use itertools::Itertools;
 
-use crate::method_names::WEB_SEARCH;
 use crate::report::figures::{NONE, Show, dollars, tokens};
 use crate::report::stats::mean;
 use crate::results::trials::{CAPABILITY, Grade, Trial};
 use crate::results::{Cells, Grid, Row};
+use base::method_names::WEB_SEARCH;
 
 pub(super) fn is_capability(row: &Trial) -> bool {
     row.tier.as_deref() == Some(CAPABILITY)

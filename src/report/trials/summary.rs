@@ -6,14 +6,14 @@ use super::standings::{self, Measure, Standing, is_capability};
 use super::verdict::Comparison;
 use super::{conclusion, modelled, parts, twins};
 use crate::accounting::ModelledSession;
-use crate::ledger::Purpose;
 use crate::report::charts::{Bar, Point};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};
 use crate::report::stats;
 use crate::results::trials::{Grade, Trial};
-use crate::text::plural;
-use crate::tokens::Usage;
+use base::ledger::Purpose;
+use base::text::plural;
+use base::tokens::Usage;
 
 /// Writes the sections, and gives the conclusion.
 pub(super) fn write(

@@ -1,11 +1,11 @@
 //! "CLI or MCP?": each tool that was run through the shell, beside the same tool as an MCP server.
 
 use super::standings::{Measure, Standing};
-use crate::ledger::{Outcome, Purpose};
-use crate::method_names::mcp_twin_of;
 use crate::report::document::{Document, Table};
 use crate::report::figures::{tenths, times, tokens};
 use crate::results::trials::Trial;
+use base::ledger::{Outcome, Purpose};
+use base::method_names::mcp_twin_of;
 
 pub(super) fn write(out: &mut Document, standings: &[Standing], measure: Measure) {
     let with_twin = |shell: &'_ Standing| {

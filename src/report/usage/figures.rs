@@ -5,8 +5,8 @@ use jiff::tz::TimeZone;
 
 use crate::accounting::Amount;
 use crate::report::figures::{NONE, percent};
-use crate::text::{dollars_to, short_count};
 use crate::usage::summary::{SessionRow, Summary};
+use base::text::{dollars_to, short_count};
 
 /// Prints the parts of one bill, all with the same decimals so that they line up.
 #[derive(Clone, Copy)]

@@ -5,8 +5,8 @@ use itertools::Itertools;
 use super::figures::date;
 use crate::accounting::Uncounted;
 use crate::report::figures::percent;
-use crate::text::{Named, plural, short_count, with_commas};
 use crate::usage::summary::Summary;
+use base::text::{Named, plural, short_count, with_commas};
 
 pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     let mut notes = Vec::new();

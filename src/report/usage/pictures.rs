@@ -7,9 +7,9 @@ use super::figures::{about, at_least, short_id, title};
 use crate::accounting::Amount;
 use crate::report::charts::{Branch, Days, Growth};
 use crate::report::document::{Block, Document};
-use crate::text::{inert, short_count, shortened};
 use crate::usage::summary::{ARGUMENTS, FIXED, OUTPUT, RESULTS, SessionRow, ToolRow};
 use crate::usage::{By, Source};
+use base::text::{inert, short_count, shortened};
 
 /// A branch lists so many parts, and sums the others.
 const MOST_PARTS: usize = 25;

@@ -8,8 +8,8 @@ use super::{Report, WIDTH};
 use crate::accounting::{Amount, NextTurn};
 use crate::report::document::Document;
 use crate::sessions::Quota;
-use crate::text::{Named, inert, money, plural, short_count, shortened};
 use crate::usage::summary::{SessionRow, Summary};
+use base::text::{Named, inert, money, plural, short_count, shortened};
 
 /// For the model of the session itself, which pays for every word.
 pub(crate) fn brief(summary: &Summary) -> String {

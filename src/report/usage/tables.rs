@@ -10,9 +10,9 @@ use crate::accounting::Amount;
 use crate::report::document::{Cut, Document, Table};
 use crate::report::figures::NONE;
 use crate::sessions::Arguments;
-use crate::text::{Named, plural, short_count, shortened, with_commas};
 use crate::usage::summary::{CallRow, OUTPUT, RESULTS, ToolRow};
 use crate::usage::{By, rank};
+use base::text::{Named, plural, short_count, shortened, with_commas};
 
 /// Only `--full-arguments` gives longer ones, and JSON has them uncut.
 const LONGEST_ARGUMENT: usize = 200;

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::MORE;
-use crate::text::secrets::looks_random;
+use base::text::secrets::looks_random;
 
 /// The query parameters that say which page is meant. All others are left out.
 const HARMLESS_PARAMETERS: [&str; 9] =
@@ -13,7 +13,7 @@ const HARMLESS_PARAMETERS: [&str; 9] =
 /// keys, as those of webhooks and share links do.
 pub(crate) fn harmless_url(text: &str) -> Option<String> {
     let url = Url::parse(text.trim()).ok().filter(|url| !url.cannot_be_a_base());
-    let url = url.or_else(|| crate::address::parse(text).ok())?;
+    let url = url.or_else(|| base::address::parse(text).ok())?;
     // Other schemes may have a password where the host should be.
     if !["http", "https", "file"].contains(&url.scheme()) {
         return Some(format!("{}://{MORE}", url.scheme()));

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{server_of, string};
-use crate::text::secrets::{SecretKind, looks_like_password, looks_random};
+use base::text::secrets::{SecretKind, looks_like_password, looks_random};
 use command::Command;
 
 pub(crate) use link::harmless_url;
@@ -129,7 +129,7 @@ impl Arguments {
 
     fn page_of(self, text: &str, harmless: impl FnOnce() -> Option<String>) -> Option<String> {
         let page = match self {
-            Self::Whole => crate::address::parse(text).ok()?.into(),
+            Self::Whole => base::address::parse(text).ok()?.into(),
             Self::Harmless => harmless()?,
         };
         page.starts_with("http").then_some(page)

@@ -104,7 +104,7 @@ const COMMANDS: [&str; 31] = [
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 64, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 64, ..testing::seeded() })]
 
     #[test]
     fn no_planted_secret_is_shown(secret in "zq[a-zA-Z0-9._-]{4,24}") {

@@ -10,10 +10,10 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::TranscriptReader;
-use crate::files::{read_text, user_folder};
 use crate::sessions::lines::first_lines;
 use crate::sessions::store::{Identity, SessionFormat, SessionReader, stem};
 use crate::sessions::{Arguments, Session, SessionFiles, Store};
+use base::files::{read_text, user_folder};
 
 /// How the name of a subagent's file begins.
 const AGENT_FILE: &str = "agent-";
@@ -38,7 +38,7 @@ impl SessionFormat for Transcripts {
     fn retention(&self) -> Option<SignedDuration> {
         let days = || {
             let file = user_folder("CLAUDE_CONFIG_DIR", ".claude").ok()?.join("settings.json");
-            let settings = crate::config::parse_json(&read_text(&file).ok()?).ok()?;
+            let settings = base::config::parse_json(&read_text(&file).ok()?).ok()?;
             u32::try_from(settings["cleanupPeriodDays"].as_u64()?).ok()
         };
         Some(SignedDuration::from_hours(24 * i64::from(days().unwrap_or(KEPT_DAYS))))

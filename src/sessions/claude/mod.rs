@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 
 use super::cut::is_cut;
 use super::{Addition, Arguments, Rows, Session, Size, Source, string};
-use crate::tokens::ImageFormula;
+use base::tokens::ImageFormula;
 use chain::{Chain, Link};
 use responses::{Envelope, Responses};
 use results::Results;

@@ -155,7 +155,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn the_results_are_taken_whole_and_nothing_else_changes(texts in texts()) {
             let (mut expected, line) = (row(&texts), row(&texts).to_string());

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use crate::sessions::{Iteration, Reported, Request, Role};
-use crate::tokens::model_names::base_name;
-use crate::tokens::{Charge, Service, Usage};
+use base::tokens::model_names::base_name;
+use base::tokens::{Charge, Service, Usage};
 
 #[derive(Deserialize)]
 pub(super) struct ApiUsage<'a> {

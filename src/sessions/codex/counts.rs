@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::RolloutReader;
 use super::rows::Counts;
 use crate::sessions::Source;
-use crate::tokens::{Charge, Usage};
+use base::tokens::{Charge, Usage};
 
 /// A fork has written its parent's history this soon after it began.
 const REPLAY: SignedDuration = SignedDuration::from_secs(1);

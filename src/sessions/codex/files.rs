@@ -9,10 +9,10 @@ use walkdir::WalkDir;
 
 use super::RolloutReader;
 use super::rows::{HistoryBase, RolloutRow};
-use crate::files::user_folder;
 use crate::sessions::lines::{each_line, first_lines};
 use crate::sessions::store::{Identity, SessionFormat, SessionReader, stem};
 use crate::sessions::{Arguments, Session, SessionFiles, Store};
+use base::files::user_folder;
 
 /// The most forks of forks that are followed.
 const GENERATIONS: usize = 64;

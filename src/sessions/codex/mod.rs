@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 use super::call::numbered_id;
 use super::cut::is_cut;
 use super::{Arguments, Basis, Request, Rows, Session, Size, Source, ToolCall, is_low, string};
-use crate::tokens::{Charge, ImageFormula, Service};
+use base::tokens::{Charge, ImageFormula, Service};
 use rows::{Named, Payload, RolloutRow};
 use scripts::Scripts;
 

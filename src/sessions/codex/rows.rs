@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::sessions::Quota;
-use crate::tokens::{Charge, Usage};
+use base::tokens::{Charge, Usage};
 
 #[derive(Deserialize)]
 pub(super) struct RolloutRow<'a> {

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::rows::{Invocation, Payload, RolloutItem};
 use super::{has_fee, size};
 use crate::sessions::{Arguments, Basis, Request, Size, Subject, ToolCall};
-use crate::tokens::apportion;
+use base::tokens::apportion;
 
 /// A script that prints its calls' results as JSON makes them larger, but by no more than this.
 const MOST_GROWTH: u64 = 2;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::json_string::string_end;
-use crate::tokens::ImageFormula;
+use base::tokens::ImageFormula;
 
 pub(crate) use text::{TOKENIZERS, TextSize};
 

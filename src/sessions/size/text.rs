@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 
 use serde::Serialize;
 
-use crate::tokens::Tokenizer;
+use base::tokens::Tokenizer;
 
 /// In the order of the table's costs, which is also from the most tokens for a text to the fewest.
 pub(crate) const TOKENIZERS: [Tokenizer; 3] =
@@ -120,7 +120,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(testing::seeded())]
         #[test]
         fn the_lanes_add_up_as_the_tables_own_numbers_do(
             piece in prop::collection::vec(any::<u8>(), 1..40),

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::load::{amount, basket, date, whole, word};
-use crate::config::{flag, text};
+use base::config::{flag, text};
 
 pub(crate) type Id = u32;
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::cases::Case;
 use super::data::{Data, Id};
-use crate::expect::{Difference, Fault};
+use base::expect::{Difference, Fault};
 
 impl Case {
     /// Empty if the task is done. The shop can neither add nor delete a record, nor edit a product.

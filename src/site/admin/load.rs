@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::data::{Customer, Data, Id, Item, Order, Product, Review};
-use crate::config;
+use base::config;
 
 #[derive(Deserialize, JsonSchema)]
 struct Tables {

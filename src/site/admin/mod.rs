@@ -18,7 +18,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use axum::Router;
 
-use crate::files::read_text;
+use base::files::read_text;
 use data::Data;
 use parking_lot::{Mutex, MutexGuard};
 

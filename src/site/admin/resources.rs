@@ -36,8 +36,7 @@ pub(super) trait Resource: Serialize + JsonSchema + Sized + Send + 'static {
         let sort = view.sort.as_deref().unwrap_or(Self::DEFAULT_SORT);
         let field = sort.strip_prefix('-').unwrap_or(sort);
         let Some((_, compare)) = Self::SORTS.iter().find(|(name, _)| *name == field) else {
-            let error =
-                crate::config::unknown("sort", field, Self::SORTS.iter().map(|sort| sort.0));
+            let error = base::config::unknown("sort", field, Self::SORTS.iter().map(|sort| sort.0));
             return Err(Problem(StatusCode::BAD_REQUEST, error.to_string()));
         };
         let mut rows = Self::all(data);

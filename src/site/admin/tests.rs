@@ -12,7 +12,7 @@ const KINDS: [CaseKind; 4] =
     [CaseKind::Smith, CaseKind::CancelOrder, CaseKind::OldestOrder, CaseKind::OneStar];
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 12, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 12, ..testing::seeded() })]
 
     #[test]
     fn every_seed_poses_every_task_with_its_near_misses(seed: u64) {

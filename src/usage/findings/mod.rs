@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Query;
-use crate::text::Named;
+use base::text::Named;
 use client::Client;
 
 pub(super) use evidence::Evidence;

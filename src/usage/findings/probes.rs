@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::client::Client;
 use crate::accounting::{Change, Effect, Lifetime, Prices, SegmentKind, Timeline, Turn};
-use crate::tokens::{Charge, Usage};
+use base::tokens::{Charge, Usage};
 
 /// The sizes to compact at, from the mildest.
 pub(super) const LIMITS: [u64; 3] = [200_000, 150_000, 100_000];

@@ -10,7 +10,7 @@ use super::evidence::{Evidence, Spent};
 use super::probes::{LARGE, LIMITS, Probe, Reach};
 use crate::accounting::{Change, Effect, Lifetime};
 use crate::sessions::MissCause;
-use crate::text::{money, plural, short_count, shortened};
+use base::text::{money, plural, short_count, shortened};
 
 /// The mildest size to compact at is advised that saves this much of what the best one does.
 const ENOUGH_OF_BEST: f64 = 2.0 / 3.0;

@@ -4,14 +4,14 @@ use anyhow::Result;
 use foldhash::{HashMap, HashSet};
 
 use super::Sums;
-use crate::ledger::Outcome;
 use crate::sessions::{Arguments, Subject, server_of};
-use crate::text::Named;
 use crate::usage::Query;
 use crate::usage::account::{Account, CallResult};
 use crate::usage::groups::Groups;
 use crate::usage::ledgers::{self, MadeCall, Metered};
 use crate::usage::summary::ToolRow;
+use base::ledger::Outcome;
+use base::text::Named;
 
 impl Sums {
     pub(super) fn note_for_ledgers(&mut self, account: &Account) {

@@ -20,7 +20,7 @@ use super::summary::{
 };
 use super::{Footing, Query};
 use crate::accounting::{Amount, Change, Effect, OutputCost, Uncounted};
-use crate::tokens::Charge;
+use base::tokens::Charge;
 
 /// A summary while sessions are being added to it.
 pub(super) struct Tally<'a> {
