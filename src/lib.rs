@@ -20,7 +20,6 @@ mod server;
 mod sessions;
 mod site;
 mod skills;
-mod sys;
 mod usage;
 mod wrap;
 

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::bill::our_tool;
 use crate::sessions::{Session, given_id};
-use crate::sys::{LocalListener, LocalStream, listen_local};
+use sys::{LocalListener, LocalStream, listen_local};
 
 /// How long a reply waits for its response to be billed. A response that broke off never is, and
 /// the agent may wait for the reply before it tries again.

@@ -26,8 +26,8 @@ use crate::accounting::{Prices, Timeline};
 use crate::methods::Spec;
 use crate::net::{Gateway, Policy};
 use crate::results::trials::{ModelBill, OpenedPage};
-use crate::sys::Command;
 use base::ledger::{Misses, Outcome};
+use sys::Command;
 
 pub(crate) use budget::{Budget, TrialBudget};
 pub(crate) use ending::Ending;

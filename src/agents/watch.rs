@@ -19,9 +19,9 @@ use super::workspace::Workspace;
 use super::{Assignment, Attempt, Bill, Ending, Limits};
 use crate::accounting::Prices;
 use crate::sessions::Session;
-use crate::sys::{Child, Command, Output, Signal, stderr_summary};
 use base::files::Appender;
 use base::tokens::Charge;
+use sys::{Child, Command, Output, Signal, stderr_summary};
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long a program gets to leave by itself, and its pipes to close.

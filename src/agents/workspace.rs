@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::Assignment;
 use crate::sessions::TRIAL_FOLDER;
-use crate::sys::{Command, scratch};
+use sys::{Command, scratch};
 
 pub(super) struct Workspace(TempDir);
 

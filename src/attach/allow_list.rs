@@ -21,7 +21,7 @@ impl AllowList {
             return Self(Vec::new());
         }
         let (managed, project) =
-            (Path::new(crate::sys::CLAUDE_MANAGED_FOLDER), project.unwrap_or(Path::new("")));
+            (Path::new(sys::CLAUDE_MANAGED_FOLDER), project.unwrap_or(Path::new("")));
         let parts = managed.join("managed-settings.d").read_dir().into_iter().flatten().flatten();
         let user = files::user_folder("CLAUDE_CONFIG_DIR", ".claude");
         let paths = parts

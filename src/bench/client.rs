@@ -9,9 +9,9 @@ use crate::meter::Meter;
 use crate::methods::browser::Printed;
 use crate::methods::{Mode, Spec};
 use crate::server::{META_KEY, PRINTED_KEY, VIEWPORT_KEY};
-use crate::sys::Command;
 use base::ledger::{LedgerCall, LedgerEntry, LedgerLine, Outcome};
 use base::tokens::Tokenizer;
+use sys::Command;
 
 pub(super) struct MeteredClient {
     pub spec: Spec,

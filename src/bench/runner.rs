@@ -14,10 +14,10 @@ use super::Plan;
 use crate::methods::{Mode, Registry, Spec};
 use crate::net::{AllowedHost, Gateway, Policy};
 use crate::results::{Folder, Manifest, Recording, Row, Settings, Slot};
-use crate::sys::Command;
-use crate::sys::alarm::Alarm;
 use base::text::Named;
 use base::tokens::Tokenizer;
+use sys::Command;
+use sys::alarm::Alarm;
 
 /// What is particular to one benchmark.
 pub(crate) trait Benchmark {

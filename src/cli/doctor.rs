@@ -15,9 +15,9 @@ use crate::net::LoginSources;
 use crate::notation::Format;
 use crate::report::document::{Document, Table};
 use crate::results::trials::AgentKind;
-use crate::sys::require_unix;
 use base::method_names::WEB_FETCH;
 use base::text::{Named, redact_command};
+use sys::require_unix;
 
 /// A name, a state and the details.
 type Finding<'a> = (&'a str, &'static str, String);

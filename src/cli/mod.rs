@@ -139,7 +139,7 @@ pub(crate) fn main() -> ExitCode {
 
 async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
     if let Some(name) = command.that_runs_other_programs() {
-        crate::sys::require_unix(&format!("`agent-bench {name}`"))?;
+        sys::require_unix(&format!("`agent-bench {name}`"))?;
     }
     let registry = || registry(config.as_deref());
     match command {
@@ -232,7 +232,7 @@ fn note(text: &str) {
 }
 
 fn stop_on_signal() -> Result<CancellationToken> {
-    let (stop, signal) = (CancellationToken::new(), crate::sys::termination()?);
+    let (stop, signal) = (CancellationToken::new(), sys::termination()?);
     let trigger = stop.clone();
     tokio::spawn(async move {
         signal.await;

@@ -90,7 +90,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(mut args: Args, registry: &Registry) -> Result<Exit> {
-    args.alarm.take().into_iter().for_each(crate::sys::alarm::connect);
+    args.alarm.take().into_iter().for_each(sys::alarm::connect);
     args.allow_host.extend(args.admin_url.as_ref().and_then(AllowedHost::of));
     let mut specs = if args.steps {
         registry.select(Mode::Steps, &args.methods.names)?

@@ -38,7 +38,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let shop = Shop::new(admin::load_data(args.admin_data.as_deref(), args.seed)?);
-    let signal = crate::sys::termination()?;
+    let signal = sys::termination()?;
     let served = ServedSite::serve(site.router_with(&shop), args.port).await?;
     print(&format!("{}\n", served.base()))?;
     note("Serving the practice site; Ctrl-C stops it.");

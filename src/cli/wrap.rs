@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Exit, choice};
-use crate::sys::Command;
 use crate::wrap::{Recorder, relay};
 use base::ledger;
 use base::tokens::Tokenizer;
+use sys::Command;
 
 /// Proxy another stdio MCP server unchanged, and record each call's tokens
 #[derive(clap::Args)]
@@ -43,5 +43,5 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
         Recorder::new(ledger, args.tokenizer, args.name, program),
     )
     .await?;
-    Ok(Exit::Passed(crate::sys::exit_code(status)))
+    Ok(Exit::Passed(sys::exit_code(status)))
 }

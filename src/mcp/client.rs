@@ -21,8 +21,8 @@ use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
 use crate::net::{root_cause, service_client};
-use crate::sys::{Child, Command, stderr_summary};
 use base::text::redact;
+use sys::{Child, Command, stderr_summary};
 
 /// How long a server may take to leave by itself. Our own uses it to finish its ledger.
 const GRACE: Duration = Duration::from_secs(2);

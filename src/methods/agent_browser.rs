@@ -17,9 +17,9 @@ use super::tools::{Nothing, Number, define_action};
 use super::{Failure, Method, Need, Open, Reply, Setup, Spec, ToolUse, Work, arguments, define};
 use crate::meter::Verdict;
 use crate::notation::Format;
-use crate::sys::{Command, Program};
 use base::address;
 use base::ledger::Outcome;
+use sys::{Command, Program};
 
 pub(super) fn spec() -> Spec {
     Spec {

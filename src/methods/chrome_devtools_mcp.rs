@@ -10,9 +10,9 @@ use super::{Failure, Method, Need, Reply, Setup, Spec, Work};
 use crate::mcp::Client;
 use crate::meter::Verdict;
 use crate::notation::Format;
-use crate::sys::Program;
 use base::address;
 use base::ledger::Outcome;
+use sys::Program;
 
 pub(super) fn spec() -> Spec {
     Spec {

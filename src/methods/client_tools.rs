@@ -5,9 +5,9 @@ use url::Url;
 
 use super::browser::BrowserEnv;
 use super::{Failure, Mode, Route, Spec, Work, agent_browser, curl, lynx, oc, playwright_cli};
-use crate::sys::{Command, Program};
 use base::address::is_private_host;
 use base::method_names::{SHELL_SUFFIX, WEB_FETCH, WEB_SEARCH};
+use sys::{Command, Program};
 
 #[derive(Clone, Copy)]
 pub(crate) enum ClientTool {

@@ -10,8 +10,8 @@ use super::{Failure, Reply, Setup, fetch};
 use crate::html;
 use crate::meter::{MOST_PLACEHOLDER_WORDS, Verdict, judge};
 use crate::notation::Format;
-use crate::sys::{Command, scratch};
 use base::ledger::{Outcome, millis};
+use sys::{Command, scratch};
 
 /// A fetched page, decoded.
 pub(super) struct FetchedPage<'a> {

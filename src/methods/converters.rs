@@ -8,7 +8,7 @@ use super::convert::{self, Conversion, FetchedPage};
 use super::python::Package;
 use super::{Failure, Need, Reply, Setup, Spec};
 use crate::notation::Format;
-use crate::sys::{Command, Program, apt_or_brew};
+use sys::{Command, Program, apt_or_brew};
 
 pub(super) struct Converter {
     name: &'static str,

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{Failure, Need, Reply, Setup, Spec, fetch};
 use crate::notation::Format;
-use crate::sys::{Program, apt_or_brew};
+use sys::{Program, apt_or_brew};
 
 pub(super) fn spec() -> Spec {
     Spec {

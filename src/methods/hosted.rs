@@ -9,9 +9,9 @@ use url::Url;
 
 use super::{Failure, Setup, fetch};
 use crate::net::{self, retry_after};
-use crate::sys::setting;
 use base::address::{self, is_private_host};
 use base::ledger::{Metrics, millis};
+use sys::setting;
 
 const MOST_WAITS: usize = 2;
 /// For a service that does not say how long to wait.

@@ -9,7 +9,7 @@ use super::{Failure, Need, Reply, Setup, Spec, fetch};
 use crate::html::charset;
 use crate::meter::{Verdict, is_doubtful, judge};
 use crate::notation::Format;
-use crate::sys::{Program, apt_or_brew, memory, scratch};
+use sys::{Program, apt_or_brew, memory, scratch};
 
 pub(super) fn spec() -> Spec {
     Spec {

@@ -41,7 +41,7 @@ use tokio::sync::Notify;
 
 use crate::mcp::Connector;
 use crate::net::{Gateway, Policy, Proxy};
-use crate::sys::{Command, alarm};
+use sys::{Command, alarm};
 
 pub(crate) use client_tools::{ClientTool, Outside, ShellTool};
 pub(crate) use clients::{CLIENT, PerClient};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Failure;
 use super::custom::{Custom, Launch, server_version};
 use super::python::Package;
-use crate::sys::{Program, setting};
+use sys::{Program, setting};
 
 #[derive(Clone)]
 pub(crate) enum Need {

@@ -14,9 +14,9 @@ use super::tools::{Nothing, Number, Open, Search};
 use super::{Failure, Method, Need, ReadOn, Reply, Route, Setup, Spec, arguments, define};
 use crate::meter::Verdict;
 use crate::notation::Format;
-use crate::sys::{Command, Output, Program, scratch};
 use base::address;
 use base::ledger::{Metrics, Outcome};
+use sys::{Command, Output, Program, scratch};
 
 pub(super) fn spec() -> Spec {
     Spec {

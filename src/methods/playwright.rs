@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Failure;
 use super::browser::BrowserEnv;
-use crate::sys::is_root;
+use sys::is_root;
 
 /// The file that [`configure`] writes, in the browser's folder.
 pub(super) const CONFIG: &str = "config.json";

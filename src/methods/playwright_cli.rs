@@ -12,7 +12,7 @@ use super::browser::{
 use super::playwright::{CONFIG, configure, inline_snapshot};
 use super::{Failure, Need, Reply, Setup, Spec, Work};
 use crate::notation::Format;
-use crate::sys::{Command, Program};
+use sys::{Command, Program};
 
 pub(super) fn spec() -> Spec {
     Spec {

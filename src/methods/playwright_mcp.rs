@@ -17,7 +17,7 @@ use crate::mcp::Client;
 use crate::meter::is_doubtful;
 use crate::net::ProxyError;
 use crate::notation::Format;
-use crate::sys::Program;
+use sys::Program;
 
 pub(super) fn spec() -> Spec {
     Spec {

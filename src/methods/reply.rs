@@ -10,10 +10,10 @@ use crate::html;
 use crate::html::charset::Binary;
 use crate::meter::{Arrival, Verdict};
 use crate::net::{ProxyError, Traffic};
-use crate::sys::Missing;
 use base::address::BadUrl;
 use base::ledger::{Metrics, Misses, Outcome};
 use base::text::media_type;
+use sys::Missing;
 
 /// A tool's whole output, before it is cut into parts.
 #[derive(Debug, Default)]
@@ -111,7 +111,7 @@ impl Failure {
 
     /// A failure of agent-bench itself, which no tool is to be scored by.
     pub(crate) fn ours(reason: impl ToString) -> Self {
-        Self::error(crate::sys::alarm::raise(reason))
+        Self::error(sys::alarm::raise(reason))
     }
 
     /// A service turned the user away: a bad key, no credit, a rate limit.
@@ -124,8 +124,8 @@ impl Failure {
     }
 
     /// A program's failure, with the summary of its stderr.
-    pub(super) fn exited(program: &str, output: &crate::sys::Output) -> Self {
-        let cause = crate::sys::error_summary(&output.stderr).unwrap_or("no message".into());
+    pub(super) fn exited(program: &str, output: &sys::Output) -> Self {
+        let cause = sys::error_summary(&output.stderr).unwrap_or("no message".into());
         Self::error(format!("{program} failed ({}): {cause}", output.status))
     }
 }

@@ -6,8 +6,8 @@ use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 use url::Url;
 
-use crate::sys::setting;
 use base::address::{self, is_private_host};
+use sys::setting;
 
 pub(crate) const KEY: &str = "ANTHROPIC_API_KEY";
 pub(crate) const VERSION: &str = "2023-06-01";

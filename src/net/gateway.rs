@@ -15,10 +15,10 @@ use super::masking::{HiddenFrom, Masker};
 use super::model_hosts::ModelHosts;
 use super::tls::{self, Authority};
 use super::{Policy, ProxyError, dial};
-use crate::sys::{Command, scratch};
 use base::address;
 use base::files::replace_private;
 use base::text::secrets::Found;
+use sys::{Command, scratch};
 
 /// A host that does not exist. A tool that is told under a replay that a page of it is not in the
 /// recording has shown that it goes through the proxy.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::AllowedHost;
-use crate::sys::setting;
+use sys::setting;
 
 /// The variables by which the vendors' clients are sent to another host.
 const VARIABLES: &[&str] = &[

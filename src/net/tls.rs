@@ -20,7 +20,7 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 use url::Url;
 
 use super::verifier::Verifier;
-use crate::sys::{scratch, setting};
+use sys::{scratch, setting};
 
 /// Where curl, lynx, Python and Node are told of the certificates to trust.
 const TRUST_VARIABLES: [&str; 4] =

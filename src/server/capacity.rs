@@ -15,7 +15,7 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio_util::io::InspectReader;
 
-use crate::sys::descriptor_limit;
+use sys::descriptor_limit;
 
 /// A program's pipes and lifeline, the proxy's port, and the connections on both sides of that.
 const DESCRIPTORS_PER_CALL: usize = 12;

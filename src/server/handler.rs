@@ -22,11 +22,11 @@ use super::toolbox::ToolAnswer;
 use super::{META_KEY, PRINTED_KEY, Toolbox, VIEWPORT_KEY};
 use crate::meter::Meter;
 use crate::methods::CLIENT;
-use crate::sys::{alarm, memory};
 use base::address::for_ledger;
 use base::files::Appender;
 use base::ledger::{LedgerCall, LedgerLine, Metrics, Outcome, Purpose, millis};
 use base::tokens::Tokenizer;
+use sys::{alarm, memory};
 
 #[derive(Clone)]
 pub(crate) struct Server {
@@ -138,7 +138,7 @@ impl Server {
 
     async fn pass_gate(&self, id: &str) -> std::io::Result<()> {
         let Some(gate) = &self.options.gate else { return Ok(()) };
-        let mut socket = crate::sys::connect_local(gate).await?;
+        let mut socket = sys::connect_local(gate).await?;
         socket.write_all(format!("{id}\n").as_bytes()).await?;
         socket.read_to_end(&mut Vec::new()).await.map(drop)
     }

@@ -30,7 +30,7 @@ pub(crate) async fn serve(
     has_logins: bool,
     ready: impl FnOnce(String) -> Result<()>,
 ) -> Result<()> {
-    let signal = crate::sys::termination()?;
+    let signal = sys::termination()?;
     let listener =
         TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
     // A page in the user's browser can reach this port too: its Origin gives it away, or its Host

@@ -15,7 +15,7 @@ use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::sys::parent_id;
+use sys::parent_id;
 
 pub(crate) use admission::BYPASSES_PROXY;
 pub(crate) use handler::{Options, Server};
@@ -35,7 +35,7 @@ const LAST_REPLIES: Duration = Duration::from_millis(3500);
 
 /// Serves until the client hangs up or a signal arrives.
 pub(crate) async fn serve(server: Server) -> Result<()> {
-    let signal = crate::sys::termination()?;
+    let signal = sys::termination()?;
     let (pending, closing, client) = (server.pending(), server.closing.clone(), parent_id());
     let hung_up = CancellationToken::new();
     let at_end = hung_up.clone();

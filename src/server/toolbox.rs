@@ -21,10 +21,10 @@ use crate::methods::{
     Failure, Method, Open, PerClient, Reply, Setup, Spec, arguments, define, own_tool,
 };
 use crate::net::Policy;
-use crate::sys::memory::{self, KeptProcesses};
 use base::address;
 use base::ledger::{Outcome, Purpose};
 use base::text::{Named, Secrets, plural, squeeze};
+use sys::memory::{self, KeptProcesses};
 
 /// The bytes of a page that is not worth handing the worker's other tasks to a new thread for.
 const QUICK_TO_JUDGE: usize = 256_000;

@@ -20,8 +20,8 @@ use futures::future::{FusedFuture, join};
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
-use crate::sys::{Command, parent_id, termination};
 use pump::Pump;
+use sys::{Command, parent_id, termination};
 use tap::Tap;
 
 pub(crate) use messages::block_text;
@@ -35,7 +35,7 @@ pub(crate) async fn relay(command: &Command, recorder: Recorder) -> Result<ExitS
     let (mut child, pipes) = command.spawn().await?;
     let tap = Arc::new(Tap::new(recorder));
     let [to_server, from_server, mut errors] = pipes.into_files()?;
-    let to_client = crate::sys::unbuffered_stdout()?;
+    let to_client = sys::unbuffered_stdout()?;
 
     let (up, down) = (tap.clone(), tap.clone());
     let requests = spawn_blocking(move || {
@@ -60,7 +60,7 @@ pub(crate) async fn relay(command: &Command, recorder: Recorder) -> Result<ExitS
         () = abandoned => {}
     }
     if timeout(GRACE, child.wait()).await.is_err() {
-        child.signal(crate::sys::Signal::Kill).await;
+        child.signal(sys::Signal::Kill).await;
     }
     let status = child.wait().await?;
     child.kill().await;

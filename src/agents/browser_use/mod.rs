@@ -14,8 +14,8 @@ use crate::methods::{Failure, Setup};
 use crate::net::FailedRequest;
 use crate::results::trials::OpenedPage;
 use crate::sessions::Session;
-use crate::sys::is_root;
 use base::ledger::Misses;
+use sys::is_root;
 
 /// Above the largest request that the API takes.
 const LONGEST_MESSAGE: usize = 64 << 20;

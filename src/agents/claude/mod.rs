@@ -15,10 +15,10 @@ use super::watch::{ask, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt, SERVER_NAME};
 use crate::methods::ClientTool;
-use crate::sys::{Command, Program};
 use base::files::user_folder;
 use monitor::Stream;
 use settings::ClaudeSettings;
+use sys::{Command, Program};
 
 static PROGRAM: Program = Program {
     names: &["claude"],

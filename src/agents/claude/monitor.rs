@@ -16,7 +16,7 @@ use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
 use crate::methods::ClientTool;
 use crate::sessions::{Session, claude};
-use crate::sys::Signal;
+use sys::Signal;
 
 const BETWEEN_QUESTIONS: Duration = Duration::from_millis(50);
 

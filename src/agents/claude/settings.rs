@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::sys::Command;
 use base::files::{read_if_present, user_folder};
+use sys::Command;
 
 const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 

@@ -8,7 +8,7 @@ use tokio::sync::OnceCell;
 use crate::agents::client_tool::{Confinement, Shell, quoted};
 use crate::agents::watch::ask;
 use crate::agents::workspace::Workspace;
-use crate::sys::Command;
+use sys::Command;
 
 /// Whether Claude Code's sandbox can run on this machine. It warns once if not.
 pub(super) async fn has_sandbox() -> bool {

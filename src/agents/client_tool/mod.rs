@@ -25,11 +25,11 @@ use crate::methods::{ClientTool, Setup, is_block_page};
 use crate::net::{Policy, Proxy};
 use crate::notation::Format;
 use crate::results::trials::OpenedPage;
-use crate::sys::Command;
 use base::files::Appender;
 use base::ledger::{LedgerCall, Metrics, Misses, Outcome, Purpose, millis};
 use base::text::shortened;
 use relay::Relay;
+use sys::Command;
 use visits::{Visit, Visits};
 
 pub(super) use shell::{Confinement, Shell, quoted};

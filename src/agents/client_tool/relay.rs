@@ -16,8 +16,8 @@ use super::shell::quoted;
 use crate::agents::workspace::Workspace;
 use crate::methods::browser::BrowserEnv;
 use crate::methods::{Failure, Outside, Reply, Setup, oc};
-use crate::sys::{Child, Output};
 use base::files::replace;
+use sys::{Child, Output};
 
 const POLL: Duration = Duration::from_millis(10);
 const LONGEST_REQUEST: u64 = 1 << 20;
@@ -86,7 +86,7 @@ impl RelayedProgram {
             let (stdout, stderr, status) = match self.run(&arguments).await {
                 Ok(Output { status, stdout, stderr, child }) => {
                     self.commands.push(child);
-                    (stdout, stderr, crate::sys::exit_code(status))
+                    (stdout, stderr, sys::exit_code(status))
                 }
                 Err(failure) => (Vec::new(), format!("{failure}\n").into_bytes(), 1),
             };

@@ -73,7 +73,7 @@ impl CodexConfig {
         let home = private_home(workspace);
         std::fs::create_dir(&home)?;
         for name in LINKED_FILES.iter().filter(|name| self.user_home.join(name).exists()) {
-            crate::sys::symlink(self.user_home.join(name), home.join(name))?;
+            sys::symlink(self.user_home.join(name), home.join(name))?;
         }
         let mut config = self.kept.clone();
         merge(&mut config, extra);

@@ -15,9 +15,9 @@ use super::client_tool::ToolWatch;
 use super::watch::{ask, create, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt};
-use crate::sys::{Command, Program, setting};
 use config::CodexConfig;
 use monitor::{Events, Rollout};
+use sys::{Command, Program, setting};
 
 static PROGRAM: Program =
     Program { names: &["codex"], variable: "CODEX_BIN", install: "npm install -g @openai/codex" };

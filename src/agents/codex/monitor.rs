@@ -14,7 +14,7 @@ use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
 use crate::methods::ClientTool;
 use crate::sessions::{Reported, Session, codex};
-use crate::sys::Signal;
+use sys::Signal;
 
 pub(super) struct Events {
     rollout: Rollout,

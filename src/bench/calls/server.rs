@@ -16,10 +16,10 @@ use tokio::time::timeout;
 
 use crate::mcp::{Client, Connector};
 use crate::results::calls::SERVER;
-use crate::sys::{Command, scratch};
 use base::ledger::{LedgerEntry, LedgerLine};
 use base::text::Named;
 use base::tokens::Tokenizer;
+use sys::{Command, scratch};
 
 pub(crate) struct WrappedServer {
     command: Command,

@@ -18,10 +18,10 @@ use crate::bench::Runner;
 use crate::methods::{self, Reply, Setup, Spec};
 use crate::net::Policy;
 use crate::results::trials::{Grade, Trial, floor};
-use crate::sys::scratch;
 use base::expect::{Fact, Haystack};
 use base::ledger::{LedgerLine, millis};
 use base::text::Secrets;
+use sys::scratch;
 
 const LEDGER: &str = "ledger.jsonl";
 const INSTRUCTIONS: &str = include_str!("instructions.md");

@@ -13,10 +13,10 @@ use crate::bench::Runner;
 use crate::bench::client::MeteredClient;
 use crate::methods::{ClientTool, Mode, Route, Spec};
 use crate::server::BYPASSES_PROXY;
-use crate::sys::scratch;
 use base::address::{self, is_private_host};
 use base::ledger::Outcome;
 use base::method_names::mcp_twin_of;
+use sys::scratch;
 
 /// `None` where the method can take tasks there.
 #[derive(Default)]

@@ -7,7 +7,7 @@ use tokio::process::{ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
 
 use crate::methods::{Failure, Setup};
-use crate::sys::{Child, Command, stderr_summary};
+use sys::{Child, Command, stderr_summary};
 
 pub(crate) struct Channel {
     name: &'static str,

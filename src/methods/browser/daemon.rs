@@ -2,7 +2,7 @@
 
 use super::Printed;
 use crate::methods::{Failure, Setup};
-use crate::sys::{Child, Command};
+use sys::{Child, Command};
 
 pub(crate) struct Daemon {
     name: &'static str,

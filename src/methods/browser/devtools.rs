@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 
 use super::BrowserEnv;
 use crate::methods::Failure;
-use crate::sys::{Child, Command, stderr_summary};
+use sys::{Child, Command, stderr_summary};
 
 /// Chromium reads commands from descriptor 3 and answers on 4, and the supervisor passes on only
 /// the usual three streams.

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::methods::{Failure, Setup};
 use crate::net::{Proxy, housekeeping};
-use crate::sys::{Command, Program, apt_or_brew, is_root, scratch};
+use sys::{Command, Program, apt_or_brew, is_root, scratch};
 
 pub(crate) static CHROMIUM: Program = Program {
     names: &[

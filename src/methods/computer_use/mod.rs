@@ -6,11 +6,11 @@ use super::{Need, Spec};
 use crate::methods::browser::{BrowserEnv, Channel, Driver, Navigation, Viewer};
 use crate::methods::{Failure, Image, Reply, Setup};
 use crate::notation::Format;
-use crate::sys::Command;
 use async_trait::async_trait;
 use base::tokens::ImageFormula;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use sys::Command;
 use url::Url;
 
 pub(super) fn claude() -> Spec {

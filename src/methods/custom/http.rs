@@ -7,8 +7,8 @@ use url::Url;
 
 use super::entry::{Custom, URL};
 use crate::methods::{Failure, Reply, Setup, hosted};
-use crate::sys::expand;
 use base::address;
+use sys::expand;
 
 pub(super) async fn open(
     custom: Arc<Custom>,

@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::entry::URL;
 use crate::methods::Failure;
-use crate::sys::{Command, Program};
 use base::text::redact_command;
+use sys::{Command, Program};
 
 #[derive(Deserialize, schemars::JsonSchema)]
 #[serde(untagged, expecting = "expected a command, as a text or a list of texts")]

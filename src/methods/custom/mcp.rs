@@ -13,9 +13,9 @@ use crate::meter::Verdict;
 use crate::methods::browser::{content, proxy_error_for};
 use crate::methods::{Failure, Method, Reply, Setup, hosted};
 use crate::net::{Policy, Proxy};
-use crate::sys::expand;
 use base::address;
 use base::ledger::Outcome;
+use sys::expand;
 
 pub(super) struct CustomServer {
     custom: Arc<Custom>,

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::OnceLock;
 
 use super::Failure;
-use crate::sys::{Command, Program, apt_or_brew, require_unix};
+use sys::{Command, Program, apt_or_brew, require_unix};
 
 pub(super) use script::{PythonBrowser, PythonScript};
 

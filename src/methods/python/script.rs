@@ -10,7 +10,7 @@ use url::Url;
 use super::Package;
 use crate::methods::browser::{BrowserEnv, Channel, Driver, Navigation, Viewer};
 use crate::methods::{Failure, Reply, Setup};
-use crate::sys::{Command, is_root};
+use sys::{Command, is_root};
 
 pub(crate) trait PythonScript: Send + Sync + 'static {
     const SOURCE: &'static str;

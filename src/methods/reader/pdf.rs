@@ -9,7 +9,7 @@ use pdf_extract::{Document, PlainTextOutput};
 use serde::{Deserialize, Serialize};
 
 use crate::methods::{Failure, Setup};
-use crate::sys::Command;
+use sys::Command;
 
 const ROLE: &str = "__read-pdf";
 

@@ -13,8 +13,8 @@ use super::record::{BODY_HASH, fields, write_head, write_record, write_response}
 use super::source::{Damaged, GZIP, Source};
 use crate::net::USER_AGENT;
 use crate::net::message::{WholeRequest, WholeResponse};
-use crate::sys::SharedFile;
 use base::text::sha256;
+use sys::SharedFile;
 
 /// The page of ours that a tool opens to warm up. It is no part of anyone's visit.
 pub(crate) const WARM_UP_PATH: &str = "/agent-bench-warm-up.html";

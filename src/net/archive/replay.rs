@@ -181,7 +181,7 @@ fn read(path: &Path, indexer: &mut Indexer) -> Result<Vec<Url>> {
     }
     if start.starts_with(GZIP) || start.trim_ascii_start().starts_with(b"WARC/") {
         // A recorder that was killed, or is still at work, may have begun a further record.
-        let whole = crate::sys::finished_length(path)?;
+        let whole = sys::finished_length(path)?;
         indexer.add_warc(file.take(whole), Some(0))?;
         return Ok(indexer.take_pages());
     }

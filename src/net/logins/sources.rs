@@ -8,9 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{HostHeader, Logins, cookie_file};
-use crate::sys::{expand, variables_in};
 use base::config;
 use base::files::read_text;
+use sys::{expand, variables_in};
 
 /// `${NAME}` stands for an environment variable.
 #[derive(Clone, Default, Deserialize, JsonSchema)]

@@ -56,7 +56,7 @@ pub(crate) struct Traffic {
 impl ProxyError {
     /// A failure of agent-bench itself, which no tool is to be scored by.
     pub(super) fn ours(reason: impl ToString) -> Self {
-        Self::Unreachable(crate::sys::alarm::raise(reason))
+        Self::Unreachable(sys::alarm::raise(reason))
     }
 }
 

@@ -5,18 +5,18 @@ use std::io;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use crate::sys::command::Pipes;
-use crate::sys::{Command, Signal, memory, unsupported};
+use crate::command::Pipes;
+use crate::{Command, Signal, memory, unsupported};
 
 /// A running command. Dropping it kills the command.
-pub(crate) struct Child {
+pub struct Child {
     process: tokio::process::Child,
     /// By which [`memory`] knows of the process for as long as this lives.
     _id: Arc<u32>,
 }
 
 impl Child {
-    pub(in crate::sys) async fn spawn(command: &Command) -> io::Result<(Self, Pipes)> {
+    pub async fn spawn(command: &Command) -> io::Result<(Self, Pipes)> {
         let (program, args) = command.argv().split_first().expect("a command has a program");
         if super::own_executable()? != *program {
             return Err(io::Error::other(unsupported(&format!("running {}", program.display()))));
@@ -30,29 +30,29 @@ impl Child {
     }
 
     /// Cancel-safe.
-    pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.process.wait().await
     }
 
     /// Windows has no signals, so any of them kills the command.
-    pub(crate) async fn signal(&mut self, _signal: Signal) {
+    pub async fn signal(&mut self, _signal: Signal) {
         let _ = self.process.start_kill();
     }
 
     /// Returns when the command is gone.
-    pub(crate) async fn kill(mut self) {
+    pub async fn kill(mut self) {
         let _ = self.process.kill().await;
     }
 }
 
 /// The status as a shell reports it.
-pub(crate) fn exit_code(status: ExitStatus) -> u8 {
+pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
 }
 
 impl Pipes {
     /// Stdin, stdout and stderr, for threads that block on them.
-    pub(crate) fn into_files(self) -> io::Result<[File; 3]> {
+    pub fn into_files(self) -> io::Result<[File; 3]> {
         let handles = [
             self.stdin.into_owned_handle()?,
             self.stdout.into_owned_handle()?,

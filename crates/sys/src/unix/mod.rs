@@ -15,35 +15,35 @@ use tokio::signal::unix::SignalKind;
 
 use super::{Signal, scratch};
 
-pub(crate) use std::os::unix::{fs::symlink, process::parent_id};
+pub use std::os::unix::{fs::symlink, process::parent_id};
 
-pub(crate) use child::{Child, exit_code};
+pub use child::{Child, exit_code};
 pub(super) use descendants::memory_below_kb;
-pub(crate) use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
+pub use tokio::net::{UnixListener as LocalListener, UnixStream as LocalStream};
 
 /// Where an administrator puts settings for Claude Code.
-pub(crate) const CLAUDE_MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
+pub const CLAUDE_MANAGED_FOLDER: &str = if cfg!(target_os = "macos") {
     "/Library/Application Support/ClaudeCode"
 } else {
     "/etc/claude-code"
 };
 
 /// Runs the helper role that the arguments name, or else `main`.
-pub(crate) fn start(main: fn() -> ExitCode) -> ExitCode {
+pub fn start(main: fn() -> ExitCode) -> ExitCode {
     supervisor::intercept().or_else(scratch::intercept).unwrap_or_else(main)
 }
 
-pub(crate) fn is_root() -> bool {
+pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }
 
 /// How many files, pipes and sockets this process may have open at once.
-pub(crate) fn descriptor_limit() -> usize {
+pub fn descriptor_limit() -> usize {
     getrlimit(Resource::RLIMIT_NOFILE).map_or(256, |(soft, _)| soft.min(1 << 20) as usize)
 }
 
 /// Takes over SIGINT, SIGTERM and SIGHUP; the future gives the first that arrives.
-pub(crate) fn termination() -> io::Result<impl Future<Output = Signal>> {
+pub fn termination() -> io::Result<impl Future<Output = Signal>> {
     let mut interrupt = tokio::signal::unix::signal(SignalKind::interrupt())?;
     let mut terminate = tokio::signal::unix::signal(SignalKind::terminate())?;
     let mut hangup = tokio::signal::unix::signal(SignalKind::hangup())?;
@@ -73,16 +73,16 @@ pub(super) fn detach(helper: &mut std::process::Command) -> &mut std::process::C
     helper.process_group(0)
 }
 
-pub(crate) fn listen_local(socket: &Path) -> io::Result<LocalListener> {
+pub fn listen_local(socket: &Path) -> io::Result<LocalListener> {
     LocalListener::bind(socket)
 }
 
-pub(crate) async fn connect_local(socket: &Path) -> io::Result<LocalStream> {
+pub async fn connect_local(socket: &Path) -> io::Result<LocalStream> {
     LocalStream::connect(socket).await
 }
 
 /// Rust's own stdout would split each line into two writes.
-pub(crate) fn unbuffered_stdout() -> io::Result<std::fs::File> {
+pub fn unbuffered_stdout() -> io::Result<std::fs::File> {
     Ok(io::stdout().as_fd().try_clone_to_owned()?.into())
 }
 

@@ -17,13 +17,13 @@ const LONGEST_REASON: usize = 1024;
 static FILE: OnceLock<PathBuf> = OnceLock::new();
 
 /// The benchmark's end. A process has one at most.
-pub(crate) struct Alarm {
+pub struct Alarm {
     file: PathBuf,
     _folder: TempDir,
 }
 
 impl Alarm {
-    pub(crate) fn create() -> io::Result<Self> {
+    pub fn create() -> io::Result<Self> {
         let folder = super::scratch::folder()?;
         let file = folder.path().join("alarm");
         std::fs::write(&file, [b' '; LONGEST_REASON])?;
@@ -32,21 +32,21 @@ impl Alarm {
     }
 
     /// For a server to [`connect`] to.
-    pub(crate) fn file(&self) -> &Path {
+    pub fn file(&self) -> &Path {
         &self.file
     }
 
-    pub(crate) fn reason(&self) -> Option<String> {
+    pub fn reason(&self) -> Option<String> {
         reason_in(&self.file)
     }
 }
 
-pub(crate) fn connect(file: PathBuf) {
+pub fn connect(file: PathBuf) {
     FILE.get_or_init(|| file);
 }
 
 /// Tells the benchmark, if there is one, and gives the reason back for the caller's own error.
-pub(crate) fn raise(reason: impl ToString) -> String {
+pub fn raise(reason: impl ToString) -> String {
     let reason = reason.to_string();
     if let Some(file) = FILE.get().filter(|file| reason_in(file).is_none()) {
         let start = &reason.as_bytes()[..reason.floor_char_boundary(LONGEST_REASON)];

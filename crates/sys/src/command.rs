@@ -41,7 +41,7 @@ const DRAIN: Duration = Duration::from_millis(200);
 
 /// A command whose processes never outlive us. It inherits our environment unless `scrubbed`.
 #[derive(Debug, Clone)]
-pub(crate) struct Command {
+pub struct Command {
     argv: Vec<OsString>,
     env: Vec<(OsString, Option<OsString>)>,
     scrubbed: bool,
@@ -49,58 +49,58 @@ pub(crate) struct Command {
 }
 
 impl Command {
-    pub(crate) fn new(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+    pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
         let argv = argv.into_iter().map(Into::into).collect();
         Self { argv, env: Vec::new(), scrubbed: false, dir: None }
     }
 
     /// Our own binary.
-    pub(crate) fn own() -> io::Result<Self> {
+    pub fn own() -> io::Result<Self> {
         Ok(Self::new([os::own_executable()?]))
     }
 
-    pub(crate) fn argv(&self) -> &[OsString] {
+    pub fn argv(&self) -> &[OsString] {
         &self.argv
     }
 
-    pub(crate) fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
         self.args([arg])
     }
 
-    pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.argv.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
-    pub(crate) fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.env.push((name.as_ref().to_owned(), Some(value.as_ref().to_owned())));
         self
     }
 
-    pub(crate) fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
+    pub fn env_remove(mut self, name: impl AsRef<OsStr>) -> Self {
         self.env.push((name.as_ref().to_owned(), None));
         self
     }
 
     /// Passes on only the variables in [`HARMLESS`] and those set with `env`.
-    pub(crate) fn scrubbed(mut self) -> Self {
+    pub fn scrubbed(mut self) -> Self {
         self.scrubbed = true;
         self
     }
 
-    pub(crate) fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
+    pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.dir = Some(dir.into());
         self
     }
 
     /// Sets the working folder unless the command has one.
-    pub(crate) fn or_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+    pub fn or_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.dir.get_or_insert_with(|| dir.into());
         self
     }
 
     /// Starts the command with all three streams piped.
-    pub(crate) async fn spawn(&self) -> io::Result<(Child, Pipes)> {
+    pub async fn spawn(&self) -> io::Result<(Child, Pipes)> {
         Child::spawn(self).await
     }
 
@@ -124,7 +124,7 @@ impl Command {
 
     /// Runs the command to its end with `input` on stdin. More than `cap` bytes on either output
     /// stream fail with `FileTooLarge`. For a deadline, drop the future.
-    pub(crate) async fn output(&self, input: &[u8], cap: usize) -> io::Result<Output> {
+    pub async fn output(&self, input: &[u8], cap: usize) -> io::Result<Output> {
         let (mut child, mut pipes) = self.spawn().await?;
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let status = {
@@ -168,7 +168,7 @@ async fn read_capped(
     if buffer.len() > cap { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(()) }
 }
 
-pub(crate) struct Pipes {
+pub struct Pipes {
     pub stdin: ChildStdin,
     pub stdout: ChildStdout,
     pub stderr: ChildStderr,
@@ -184,7 +184,7 @@ impl Pipes {
     }
 }
 
-pub(crate) struct Output {
+pub struct Output {
     pub status: ExitStatus,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
@@ -194,14 +194,14 @@ pub(crate) struct Output {
 
 impl Output {
     /// "exit status: 1, no such file", for a command that failed.
-    pub(crate) fn failure(&self) -> String {
+    pub fn failure(&self) -> String {
         let said = error_summary(&self.stderr).map(|said| format!(", {said}"));
         format!("{}{}", self.status, said.unwrap_or_default())
     }
 }
 
 /// Drains a stream, such as a child's stderr, and gives its [`error_summary`].
-pub(crate) async fn stderr_summary(mut stream: impl AsyncRead + Unpin) -> Option<String> {
+pub async fn stderr_summary(mut stream: impl AsyncRead + Unpin) -> Option<String> {
     const KEPT: usize = 8192;
     let mut tail = Vec::with_capacity(2 * KEPT);
     while stream.read_buf(&mut tail).await.is_ok_and(|read| read > 0) {
@@ -211,7 +211,7 @@ pub(crate) async fn stderr_summary(mut stream: impl AsyncRead + Unpin) -> Option
 }
 
 /// The line that best says what went wrong: the last that speaks of an error, or else the last.
-pub(crate) fn error_summary(stderr: &[u8]) -> Option<String> {
+pub fn error_summary(stderr: &[u8]) -> Option<String> {
     let stderr = String::from_utf8_lossy(stderr);
     let lines = || stderr.lines().map(str::trim).filter(|line| !line.is_empty());
     let line =

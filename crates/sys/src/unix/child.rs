@@ -15,11 +15,11 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::supervisor::{self, SupervisorEvent};
-use crate::sys::command::Pipes;
-use crate::sys::{Command, Signal, memory, scratch};
+use crate::command::Pipes;
+use crate::{Command, Signal, memory, scratch};
 
 /// A running command. Dropping it kills the command and everything that it started.
-pub(crate) struct Child {
+pub struct Child {
     supervisor: tokio::process::Child,
     /// The supervisor's, by which [`memory`] finds the processes for as long as this lives.
     _id: Arc<u32>,
@@ -29,7 +29,7 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    pub(in crate::sys) async fn spawn(command: &Command) -> io::Result<(Self, Pipes)> {
+    pub async fn spawn(command: &Command) -> io::Result<(Self, Pipes)> {
         let (mut supervisor, ours) = start_supervisor(command)?;
         let pipes = Pipes::take(&mut supervisor);
         ours.set_nonblocking(true)?;
@@ -48,7 +48,7 @@ impl Child {
     }
 
     /// Waits for the command itself, not for its descendants. Cancel-safe.
-    pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         loop {
             if let Some(status) = self.status {
                 return Ok(status);
@@ -61,12 +61,12 @@ impl Child {
     }
 
     /// Signals the command alone. Does nothing once it has ended.
-    pub(crate) async fn signal(&mut self, signal: Signal) {
+    pub async fn signal(&mut self, signal: Signal) {
         let _ = self.lifeline.write_all(&[signal as u8]).await;
     }
 
     /// Kills whatever is left, and returns when it is gone.
-    pub(crate) async fn kill(mut self) {
+    pub async fn kill(mut self) {
         drop(self.lifeline);
         let _ = self.supervisor.wait().await;
     }
@@ -98,13 +98,13 @@ fn start_supervisor(command: &Command) -> io::Result<(tokio::process::Child, Blo
 }
 
 /// The status as a shell reports it.
-pub(crate) fn exit_code(status: ExitStatus) -> u8 {
+pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
 impl Pipes {
     /// Stdin, stdout and stderr, for threads that block on them.
-    pub(crate) fn into_files(self) -> io::Result<[File; 3]> {
+    pub fn into_files(self) -> io::Result<[File; 3]> {
         let fds = [
             self.stdin.into_owned_fd()?,
             self.stdout.into_owned_fd()?,

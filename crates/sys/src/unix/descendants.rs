@@ -8,8 +8,8 @@
 use itertools::Itertools;
 
 use super::supervisor::SUPERVISE;
-use crate::sys::scratch::SWEEP;
-use crate::sys::setting;
+use crate::scratch::SWEEP;
+use crate::setting;
 
 /// Followed by the supervisor's process id.
 const MARK: &str = "AGENT_BENCH_SUPERVISOR_";
@@ -43,7 +43,7 @@ pub(super) fn to_kill() -> Vec<u32> {
 
 /// The memory of the tools below these supervisors. On Linux, a page that several processes share,
 /// as a browser's do, is counted once. `ps` counts it for each of them.
-pub(in crate::sys) fn memory_below_kb(supervisors: Vec<u32>) -> u64 {
+pub(crate) fn memory_below_kb(supervisors: Vec<u32>) -> u64 {
     if !has_subreaper() {
         return tools_in(&ps(), &supervisors).iter().map(|tool| tool.resident_kb).sum();
     }

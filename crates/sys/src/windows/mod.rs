@@ -13,40 +13,40 @@ use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close};
 use super::{Signal, scratch, unsupported};
 
 pub(super) use std::env::temp_dir as temporary_folder;
-pub(crate) use std::os::windows::fs::symlink_file as symlink;
+pub use std::os::windows::fs::symlink_file as symlink;
 
-pub(crate) use child::{Child, exit_code};
+pub use child::{Child, exit_code};
 /// Never opened: only `run` uses a local socket.
-pub(crate) use tokio::net::{TcpListener as LocalListener, TcpStream as LocalStream};
+pub use tokio::net::{TcpListener as LocalListener, TcpStream as LocalStream};
 
 /// Where an administrator puts settings for Claude Code.
-pub(crate) const CLAUDE_MANAGED_FOLDER: &str = r"C:\Program Files\ClaudeCode";
+pub const CLAUDE_MANAGED_FOLDER: &str = r"C:\Program Files\ClaudeCode";
 
 /// Runs the helper role that the arguments name, or else `main`. That gets the 8 MB of stack that
 /// it has on Unix, where Windows gives a main thread one.
-pub(crate) fn start(main: fn() -> ExitCode) -> ExitCode {
+pub fn start(main: fn() -> ExitCode) -> ExitCode {
     scratch::intercept().unwrap_or_else(|| {
         let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(main);
         thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(ExitCode::FAILURE)
     })
 }
 
-pub(crate) fn is_root() -> bool {
+pub fn is_root() -> bool {
     false
 }
 
 /// The same for ever, so a client that has died is taken for one that waits for its last replies.
-pub(crate) fn parent_id() -> u32 {
+pub fn parent_id() -> u32 {
     0
 }
 
 /// Windows has no limit that we could reach.
-pub(crate) fn descriptor_limit() -> usize {
+pub fn descriptor_limit() -> usize {
     1 << 20
 }
 
 /// Takes over Ctrl-C, Ctrl-Break and the closing of the console; the future gives the first.
-pub(crate) fn termination() -> io::Result<impl Future<Output = Signal>> {
+pub fn termination() -> io::Result<impl Future<Output = Signal>> {
     let (mut interrupt, mut terminate, mut hangup) = (ctrl_c()?, ctrl_break()?, ctrl_close()?);
     Ok(async move {
         tokio::select! {
@@ -72,15 +72,15 @@ pub(super) fn memory_below_kb(_supervisors: Vec<u32>) -> u64 {
     0
 }
 
-pub(crate) fn listen_local(_socket: &Path) -> io::Result<LocalListener> {
+pub fn listen_local(_socket: &Path) -> io::Result<LocalListener> {
     Err(io::Error::other(unsupported("a local socket")))
 }
 
-pub(crate) async fn connect_local(_socket: &Path) -> io::Result<LocalStream> {
+pub async fn connect_local(_socket: &Path) -> io::Result<LocalStream> {
     Err(io::Error::other(unsupported("a local socket")))
 }
 
 /// Rust's own stdout would split each line into two writes.
-pub(crate) fn unbuffered_stdout() -> io::Result<std::fs::File> {
+pub fn unbuffered_stdout() -> io::Result<std::fs::File> {
     Ok(io::stdout().as_handle().try_clone_to_owned()?.into())
 }

@@ -11,14 +11,14 @@ use std::path::{Path, PathBuf};
 use super::scratch;
 
 /// Holds the lock until it is dropped.
-pub(crate) struct SharedFile {
+pub struct SharedFile {
     file: File,
     note: PathBuf,
 }
 
 impl SharedFile {
     /// A new file is private to the user.
-    pub(crate) fn lock(path: &Path) -> io::Result<Self> {
+    pub fn lock(path: &Path) -> io::Result<Self> {
         path.parent().map_or(Ok(()), base::files::create_private_dir)?;
         // Windows can neither lock nor cut a file that is open only for appending.
         let file = base::files::private_file()
@@ -37,7 +37,7 @@ impl SharedFile {
     }
 
     /// Has the file mended once this process and its children have ended, however they end.
-    pub(crate) fn mend_at_exit(path: &Path) -> io::Result<()> {
+    pub fn mend_at_exit(path: &Path) -> io::Result<()> {
         scratch::leave_to_mend(path)
     }
 
@@ -45,7 +45,7 @@ impl SharedFile {
         if note_of(path).exists() { Self::lock(path).map(drop) } else { Ok(()) }
     }
 
-    pub(crate) fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+    pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         let before = self.file.seek(SeekFrom::End(0))?;
         std::fs::write(&self.note, format!("{before} {}", before + bytes.len() as u64))?;
         let written = self.file.write_all(bytes);
@@ -55,21 +55,21 @@ impl SharedFile {
         std::fs::remove_file(&self.note).and(written)
     }
 
-    pub(crate) fn read_from_start(&mut self) -> io::Result<&File> {
+    pub fn read_from_start(&mut self) -> io::Result<&File> {
         self.file.rewind().map(|()| &self.file)
     }
 
-    pub(crate) fn cut(&mut self, length: u64) -> io::Result<()> {
+    pub fn cut(&mut self, length: u64) -> io::Result<()> {
         self.file.set_len(length)
     }
 
-    pub(crate) fn is_empty(&self) -> io::Result<bool> {
+    pub fn is_empty(&self) -> io::Result<bool> {
         Ok(self.file.metadata()?.len() == 0)
     }
 }
 
 /// A file's length, without an addition that has not been finished.
-pub(crate) fn finished_length(path: &Path) -> io::Result<u64> {
+pub fn finished_length(path: &Path) -> io::Result<u64> {
     let length = path.metadata()?.len();
     let note = std::fs::read_to_string(note_of(path)).unwrap_or_default();
     Ok(match note.split_once(' ').map(|(before, after)| (before.parse(), after.parse())) {

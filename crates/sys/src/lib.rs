@@ -3,11 +3,11 @@
 //! `unix/` and `windows/` offer the same items, as `os`. The files beside them are written once,
 //! on top of those.
 
-pub(crate) mod alarm;
+pub mod alarm;
 mod command;
-pub(crate) mod memory;
+pub mod memory;
 mod program;
-pub(crate) mod scratch;
+pub mod scratch;
 mod shared_file;
 #[cfg(unix)]
 mod unix;
@@ -19,17 +19,17 @@ use unix as os;
 #[cfg(windows)]
 use windows as os;
 
-pub(crate) use command::{Command, Output, error_summary, stderr_summary};
-pub(crate) use os::{
+pub use command::{Command, Output, error_summary, stderr_summary};
+pub use os::{
     CLAUDE_MANAGED_FOLDER, Child, LocalListener, LocalStream, connect_local, descriptor_limit,
     exit_code, is_root, listen_local, parent_id, start, symlink, termination, unbuffered_stdout,
 };
-pub(crate) use program::{Missing, Program, apt_or_brew, expand, setting, variables_in};
-pub(crate) use shared_file::{SharedFile, finished_length};
+pub use program::{Missing, Program, apt_or_brew, expand, setting, variables_in};
+pub use shared_file::{SharedFile, finished_length};
 
 /// The signals that we catch or send. Every Unix gives them these numbers.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Signal {
+pub enum Signal {
     Hangup = 1,
     Interrupt = 2,
     Kill = 9,
@@ -38,7 +38,7 @@ pub(crate) enum Signal {
 
 /// Fails on Windows, in one line that names a feature which runs other programs. Nothing there would
 /// end those programs, or the browsers that they start, if we were killed.
-pub(crate) fn require_unix(feature: &str) -> Result<(), Missing> {
+pub fn require_unix(feature: &str) -> Result<(), Missing> {
     if cfg!(unix) { Ok(()) } else { Err(unsupported(feature)) }
 }
 

@@ -23,7 +23,7 @@ tokio::task_local! {
 
 /// The processes of one method that have outlived the call that started them.
 #[derive(Default, Clone)]
-pub(crate) struct KeptProcesses(Arc<Supervisors>);
+pub struct KeptProcesses(Arc<Supervisors>);
 
 #[derive(Default)]
 struct CallProcesses {
@@ -35,7 +35,7 @@ struct CallProcesses {
 
 impl KeptProcesses {
     /// Runs `call` as one of this method's.
-    pub(crate) fn during<F: Future>(&self, call: F) -> impl Future<Output = F::Output> + use<F> {
+    pub fn during<F: Future>(&self, call: F) -> impl Future<Output = F::Output> + use<F> {
         let (started, ended_kb) = Default::default();
         CALL.scope(Arc::new(CallProcesses { kept: self.clone(), started, ended_kb }), call)
     }
@@ -74,7 +74,7 @@ async fn sample() -> u64 {
 
 /// Resolves when the current call's processes hold so many megabytes more than they did at first.
 /// A small download can unpack to any size inside a tool, where no cap on bytes sees it.
-pub(crate) async fn grows_by(megabytes: u64) {
+pub async fn grows_by(megabytes: u64) {
     // A quick call is never sampled, and so pays nothing.
     tokio::time::sleep(INTERVAL).await;
     let limit = sample().await.saturating_add(megabytes.saturating_mul(1024));
@@ -89,7 +89,7 @@ pub(crate) async fn grows_by(megabytes: u64) {
 /// Runs `work`, and gives the most megabytes that the current call's processes held meanwhile: the
 /// highest sample of all of them together, or the exact peak of one that ended, which sampling
 /// would miss. `None` if no tool ran.
-pub(crate) async fn watch<T>(work: impl Future<Output = T>) -> (T, Option<f64>) {
+pub async fn watch<T>(work: impl Future<Output = T>) -> (T, Option<f64>) {
     let mut peak_kb = 0;
     let sampling = async {
         loop {

@@ -9,7 +9,7 @@ use regex::regex;
 use super::{Command, Output, require_unix, scratch};
 
 #[derive(Debug, PartialEq)]
-pub(crate) struct Program<'a> {
+pub struct Program<'a> {
     /// The names to look for on PATH, the usual one first.
     pub names: &'a [&'a str],
     /// The variable that overrides the search. It may hold a command with arguments.
@@ -18,21 +18,21 @@ pub(crate) struct Program<'a> {
 }
 
 /// The command that installs a program here: Homebrew's on macOS, and Debian's elsewhere.
-pub(crate) const fn apt_or_brew(apt: &'static str, brew: &'static str) -> &'static str {
+pub const fn apt_or_brew(apt: &'static str, brew: &'static str) -> &'static str {
     if cfg!(target_os = "macos") { brew } else { apt }
 }
 
 /// Why a program or a setting cannot be used, and what to do about it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(crate) struct Missing(pub(super) String);
+pub struct Missing(pub(super) String);
 
 impl<'a> Program<'a> {
-    pub(crate) fn name(&self) -> &'a str {
+    pub fn name(&self) -> &'a str {
         self.names[0]
     }
 
-    pub(crate) fn find(&self) -> Result<Command, Missing> {
+    pub fn find(&self) -> Result<Command, Missing> {
         let Self { names, variable, install } = self;
         require_unix(self.name())?;
         let missing = |advice| Missing(format!("{} is not installed: {advice}", self.name()));
@@ -49,7 +49,7 @@ impl<'a> Program<'a> {
     }
 
     /// Runs it with `--version`, and gives the number that it prints. Fails if it cannot do that.
-    pub(crate) async fn start(&self) -> Result<Option<String>, Missing> {
+    pub async fn start(&self) -> Result<Option<String>, Missing> {
         let output = self.ask_version().await?;
         if output.status.success() {
             Ok(version_in(&output))
@@ -60,7 +60,7 @@ impl<'a> Program<'a> {
 
     /// As [`Self::start`], for a program that may be behind a launcher that does not know the flag.
     /// It fails only on a signal, or a status that a shell or the loader gives to what cannot run.
-    pub(crate) async fn version(&self) -> Result<Option<String>, Missing> {
+    pub async fn version(&self) -> Result<Option<String>, Missing> {
         let output = self.ask_version().await?;
         match output.status.code() {
             Some(0) => Ok(version_in(&output)),
@@ -110,7 +110,7 @@ fn parse(setting: &str) -> Option<Vec<OsString>> {
 }
 
 /// An environment variable, unless it is unset or blank.
-pub(crate) fn setting(name: &str) -> Option<String> {
+pub fn setting(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
@@ -119,12 +119,12 @@ fn variable() -> &'static regex::Regex {
 }
 
 /// The name in each `${NAME}` of a text.
-pub(crate) fn variables_in(template: &str) -> impl Iterator<Item = &str> {
+pub fn variables_in(template: &str) -> impl Iterator<Item = &str> {
     variable().captures_iter(template).map(|found| found.extract::<1>().1[0])
 }
 
 /// Fills in each `${NAME}` from the environment.
-pub(crate) fn expand(template: &str) -> Result<String, Missing> {
+pub fn expand(template: &str) -> Result<String, Missing> {
     if let Some(unset) = variables_in(template).find(|name| setting(name).is_none()) {
         return Err(Missing(format!("{unset} is not set")));
     }

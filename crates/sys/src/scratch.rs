@@ -29,7 +29,7 @@ struct Root {
 static ROOT: Mutex<Option<Root>> = Mutex::new(None);
 
 /// A new empty folder, removed on drop or after this process ends.
-pub(crate) fn folder() -> io::Result<TempDir> {
+pub fn folder() -> io::Result<TempDir> {
     with_root(|root| {
         // A server stays up for days, long enough for a tmp cleaner to take an empty root.
         create_private_dir(&root.path)?;
