@@ -11,7 +11,6 @@ mod html;
 mod mcp;
 mod meter;
 mod methods;
-mod net;
 mod notation;
 mod reader;
 mod report;

@@ -24,9 +24,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::accounting::{Prices, Timeline};
 use crate::methods::Spec;
-use crate::net::{Gateway, Policy};
 use crate::results::trials::{ModelBill, OpenedPage};
 use base::ledger::{Misses, Outcome};
+use net::{Gateway, Policy};
 use sys::Command;
 
 pub(crate) use budget::{Budget, TrialBudget};

@@ -76,7 +76,7 @@ impl SettingsFile {
             .iter()
             .flat_map(|spec| spec.all_variables())
             .chain(variables.iter().map(String::as_str))
-            .chain(crate::net::VARIABLES.iter().copied())
+            .chain(net::VARIABLES.iter().copied())
             .chain(["CODEX_HOME"]);
         let variables = named.into_iter().flatten().cloned().chain(needed.map(Value::from));
         edits.extend([

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::ClientKind;
-use crate::net::LoginSources;
 use base::text::Named;
+use net::LoginSources;
 
 /// The private file that holds the headers of one client's server, as they were typed.
 pub(crate) struct HeaderFile(PathBuf);

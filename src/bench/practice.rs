@@ -7,10 +7,10 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-use crate::net::AllowedHost;
 use crate::results::TypedUrl;
 use crate::site::Site;
 use base::address;
+use net::AllowedHost;
 
 pub(crate) const DEFAULT_SEED: u64 = 1;
 

@@ -9,7 +9,7 @@ use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 
-use crate::net::WARM_UP_PATH;
+use net::WARM_UP_PATH;
 
 /// The page that a tool opens to warm up. Its icon keeps a browser from asking for one.
 const BLANK: &str = "<!doctype html><title>Blank</title><link rel=icon href=data:,><p>This page warms the tool up.</p>";

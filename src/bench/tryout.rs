@@ -9,7 +9,7 @@ use serde_json::json;
 use super::practice::ServedSite;
 use super::saved;
 use crate::methods::{Mode, Route, Setup, Spec, Work};
-use crate::net::{AllowedHost, Policy, WARM_UP_PATH};
+use net::{AllowedHost, Policy, WARM_UP_PATH};
 
 /// Has the method open a blank page of ours on loopback. One that cannot be sent there, or that
 /// would pay a model for it, only has its programs asked for their versions.

@@ -10,9 +10,9 @@ use super::progress::Progress;
 use super::{Exit, Methods, Printing, note, stop_on_signal};
 use crate::bench::{Benchmark, Destination, Halt, Plan, Request, Runner};
 use crate::methods::{Registry, Spec};
-use crate::net::{AllowedHost, Gateway, GatewayOptions};
 use crate::report::Modelling;
 use crate::results::{Settings, Shard};
+use net::{AllowedHost, Gateway, GatewayOptions};
 
 #[derive(clap::Args)]
 pub(super) struct Common {

@@ -7,8 +7,8 @@ use anyhow::Result;
 use url::Url;
 
 use crate::methods::{self, Mode, Registry};
-use crate::net::{Gateway, GatewayOptions, LoginSources};
 use crate::results::TaskRecord;
+use net::{Gateway, GatewayOptions, LoginSources};
 
 const HEADING: &str = "Recordings and logins";
 

@@ -20,8 +20,8 @@ use serde_json::Value;
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 
-use crate::net::{root_cause, service_client};
 use base::text::redact;
+use net::{root_cause, service_client};
 use sys::{Child, Command, stderr_summary};
 
 /// How long a server may take to leave by itself. Our own uses it to finish its ledger.

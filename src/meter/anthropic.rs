@@ -8,8 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Value, json};
 
 use super::FileContent;
-use crate::net;
-use crate::net::anthropic::Endpoint;
+use net::anthropic::Endpoint;
 
 const DEADLINE: Duration = Duration::from_secs(60);
 

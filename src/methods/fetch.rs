@@ -10,10 +10,10 @@ use url::Url;
 use super::{Failure, Reply, Setup};
 use crate::html::charset;
 use crate::meter::judge;
-use crate::net::{CODINGS, WholeResponse, decompressed};
 use crate::notation::Format;
 use base::address;
 use base::ledger::{Outcome, millis};
+use net::{CODINGS, WholeResponse, decompressed};
 
 pub(super) const MOST_REDIRECTS: usize = 10;
 

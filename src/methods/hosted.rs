@@ -8,9 +8,9 @@ use reqwest::{Client, RequestBuilder, StatusCode};
 use url::Url;
 
 use super::{Failure, Setup, fetch};
-use crate::net::{self, retry_after};
 use base::address::{self, is_private_host};
 use base::ledger::{Metrics, millis};
+use net::{self, retry_after};
 use sys::setting;
 
 const MOST_WAITS: usize = 2;

@@ -40,7 +40,7 @@ use rmcp::model::{JsonObject, Tool};
 use tokio::sync::Notify;
 
 use crate::mcp::Connector;
-use crate::net::{Gateway, Policy, Proxy};
+use net::{Gateway, Policy, Proxy};
 use sys::{Command, alarm};
 
 pub(crate) use client_tools::{ClientTool, Outside, ShellTool};

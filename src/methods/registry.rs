@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::*;
-use crate::net::LoginSources;
 use base::config;
 use base::files::read_text;
+use net::LoginSources;
 
 /// What `serve` offers when no method is named.
 pub(crate) const DEFAULT_METHOD: &str = "reader";

@@ -9,10 +9,10 @@ use super::browser::Printed;
 use crate::html;
 use crate::html::charset::Binary;
 use crate::meter::{Arrival, Verdict};
-use crate::net::{ProxyError, Traffic};
 use base::address::BadUrl;
 use base::ledger::{Metrics, Misses, Outcome};
 use base::text::media_type;
+use net::{ProxyError, Traffic};
 use sys::Missing;
 
 /// A tool's whole output, before it is cut into parts.
@@ -187,7 +187,7 @@ impl From<io::Error> for Failure {
 
 impl From<reqwest::Error> for Failure {
     fn from(error: reqwest::Error) -> Self {
-        Self::error(crate::net::root_cause(&error))
+        Self::error(net::root_cause(&error))
     }
 }
 

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use crate::methods::{Failure, Method, Reply, Spec};
-use crate::net::{Gateway, PROBE_HOST};
 use base::address;
+use net::{Gateway, PROBE_HOST};
 
 /// The reason in the ledger for a user's tool that was found to pay the proxy no heed.
 pub(crate) const BYPASSES_PROXY: &str =

@@ -20,10 +20,10 @@ use crate::meter::{Verdict, judge};
 use crate::methods::{
     Failure, Method, Open, PerClient, Reply, Setup, Spec, arguments, define, own_tool,
 };
-use crate::net::Policy;
 use base::address;
 use base::ledger::{Outcome, Purpose};
 use base::text::{Named, Secrets, plural, squeeze};
+use net::Policy;
 use sys::memory::{self, KeptProcesses};
 
 /// The bytes of a page that is not worth handing the worker's other tasks to a new thread for.

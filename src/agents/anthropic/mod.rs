@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::api_session::{ApiSession, DEFAULT_MODEL, in_time, login};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt, Ending};
-use crate::net::anthropic::VERSION;
+use net::anthropic::VERSION;
 use tools::{Tools, failed};
 
 /// Within what the API gives without streaming.

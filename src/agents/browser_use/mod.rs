@@ -11,10 +11,10 @@ use super::{Agent, Assignment, Attempt, Ending};
 use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
 use crate::methods::browser_use::{self as method, WITH_VISION};
 use crate::methods::{Failure, Setup};
-use crate::net::FailedRequest;
 use crate::results::trials::OpenedPage;
 use crate::sessions::Session;
 use base::ledger::Misses;
+use net::FailedRequest;
 use sys::is_root;
 
 /// Above the largest request that the API takes.

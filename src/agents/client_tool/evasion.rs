@@ -2,7 +2,7 @@
 
 use regex::regex;
 
-use crate::net::FetchedPage;
+use net::FetchedPage;
 
 /// The program that a page's `User-Agent` names, if it is one that a shell fetches with.
 fn program_of(page: &FetchedPage) -> Option<String> {

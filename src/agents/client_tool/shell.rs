@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use crate::agents::workspace::Workspace;
 use crate::methods::{Setup, ShellTool};
-use crate::net::Proxy;
+use net::Proxy;
 
 /// What the shell keeps of our environment.
 const KEPT_VARIABLES: [&str; 4] = ["USER", "LOGNAME", "TZ", "LD_LIBRARY_PATH"];

@@ -9,11 +9,11 @@ use url::{Position, Url};
 use crate::html::charset;
 use crate::meter::{Arrival, Verdict, judge};
 use crate::methods::{Failure, Reply};
-use crate::net::{FailedRequest, FetchedPage, Traffic};
 use crate::notation::Format;
 use crate::results::trials::OpenedPage;
 use base::address;
 use base::ledger::{Misses, Outcome};
+use net::{FailedRequest, FetchedPage, Traffic};
 
 /// One page that a tool went to.
 pub(super) struct Visit {

@@ -17,13 +17,13 @@ use crate::bench::practice::ServedSite;
 use crate::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERROR};
 use crate::methods::browser::{Action, Printed, Step};
 use crate::methods::{Spec, Work};
-use crate::net::{AllowedHost, Policy};
 use crate::results::LONGEST_SECONDS;
 use crate::site::Site;
 use crate::site::forms::Forms;
 use base::files::Version;
 use base::ledger::{Misses, millis};
 use base::text::squeeze;
+use net::{AllowedHost, Policy};
 
 /// How long the page and the site may take to reach the expected state after the last step.
 const SETTLING: Duration = Duration::from_secs(2);

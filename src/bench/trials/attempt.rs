@@ -16,11 +16,11 @@ use crate::accounting::Prices;
 use crate::agents::{Agent, Assignment, Attempt, Ending, Limits};
 use crate::bench::Runner;
 use crate::methods::{self, Reply, Setup, Spec};
-use crate::net::Policy;
 use crate::results::trials::{Grade, Trial, floor};
 use base::expect::{Fact, Haystack};
 use base::ledger::{LedgerLine, millis};
 use base::text::Secrets;
+use net::Policy;
 use sys::scratch;
 
 const LEDGER: &str = "ledger.jsonl";
@@ -119,7 +119,7 @@ impl Conditions<'_> {
         // An answer that changes is graded against the live one, so no service may give an old copy.
         let server = server.args((!self.task.expect_from.is_empty()).then_some("--no-cache"));
         let start = url.map(|url| format!("Start at {url}\n\n")).unwrap_or_default();
-        let variables = self.method.all_variables().chain(crate::net::VARIABLES.iter().copied());
+        let variables = self.method.all_variables().chain(net::VARIABLES.iter().copied());
         Ok(Assignment {
             prompt: start + &self.task.goal,
             start: url.cloned(),

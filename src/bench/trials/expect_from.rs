@@ -10,10 +10,10 @@ use serde_with::skip_serializing_none;
 
 use crate::html;
 use crate::methods::{self, Setup};
-use crate::net::{AllowedHost, Gateway, Policy};
 use base::address;
 use base::expect::Fact;
 use base::text::{redact, squeeze};
+use net::{AllowedHost, Gateway, Policy};
 
 /// One look-up. In a chain of them, `{}` in `url` stands for the value of the one before.
 #[skip_serializing_none]

@@ -4,7 +4,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::task::Task;
 use crate::methods::{Route, Spec};
-use crate::net::Gateway;
+use net::Gateway;
 
 /// Each job may hold a browser, so a large machine's memory would run out before its cores.
 const MOST_BY_DEFAULT: usize = 8;

@@ -8,10 +8,10 @@ use url::Url;
 use super::task::Task;
 use crate::bench::practice::ServedSite;
 use crate::bench::{Runner, saved};
-use crate::net::{AllowedHost, Policy};
 use crate::results::TypedUrl;
 use crate::site::Site;
 use base::address;
+use net::{AllowedHost, Policy};
 
 pub(crate) struct Sites {
     practice: ServedSite,

@@ -12,9 +12,9 @@ use crate::attach::{
     ClientKind, Edit, HeaderFile, Notes, OwnCommand, OwnProgram, SettingsFile, SettingsLock,
 };
 use crate::methods::Registry;
-use crate::net::AllowedHost;
 use base::ledger;
 use base::text::Named;
+use net::AllowedHost;
 
 const SERVER_OPTIONS: [&str; 6] =
     ["names", "allow_host", "usage_tool", "no_render", "cookies", "header"];

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use crate::methods::{Failure, Setup};
-use crate::net::{Proxy, housekeeping};
+use net::{Proxy, housekeeping};
 use sys::{Command, Program, apt_or_brew, is_root, scratch};
 
 pub(crate) static CHROMIUM: Program = Program {

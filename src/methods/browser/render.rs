@@ -12,8 +12,8 @@ use super::devtools::DevTools;
 use super::document::code;
 use super::{BrowserEnv, LoadedDocument};
 use crate::methods::{Failure, Reply, Setup};
-use crate::net::USER_AGENT;
 use base::ledger::Outcome;
+use net::USER_AGENT;
 
 const LOOK_EVERY: Duration = Duration::from_millis(150);
 /// How long a page must have stayed the same before it counts as finished: one with content and no

@@ -15,9 +15,9 @@ use super::session::BrowserGuard;
 use super::{Browser, BrowserSession, Driver, LoadedDocument, binary, failed, proxy_error_for};
 use crate::meter::Verdict;
 use crate::methods::{Failure, Reply};
-use crate::net::{FailedRequest, ProxyError};
 use base::address;
 use base::ledger::{Metrics, Outcome, millis};
+use net::{FailedRequest, ProxyError};
 
 /// How long a tool gets to notice that its page was cut off, and so keep its browser.
 const AFTER_CUT: Duration = Duration::from_secs(2);

@@ -12,9 +12,9 @@ use crate::mcp::Client;
 use crate::meter::Verdict;
 use crate::methods::browser::{content, proxy_error_for};
 use crate::methods::{Failure, Method, Reply, Setup, hosted};
-use crate::net::{Policy, Proxy};
 use base::address;
 use base::ledger::Outcome;
+use net::{Policy, Proxy};
 use sys::expand;
 
 pub(super) struct CustomServer {

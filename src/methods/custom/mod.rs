@@ -16,8 +16,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Spec;
-use crate::net::LoginSources;
 use base::config;
+use net::LoginSources;
 
 pub(super) use entry::Custom;
 pub(super) use launch::Launch;

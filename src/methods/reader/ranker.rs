@@ -7,7 +7,6 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::net;
 use crate::reader::Ranker;
 use base::files;
 

@@ -10,10 +10,10 @@ use crate::agents::{Assignment, Attempt, Ending};
 use crate::bench::practice::ServedSite;
 use crate::bench::trials::scripted;
 use crate::methods::{Spec, Work};
-use crate::net::{self, AllowedHost, Policy};
 use crate::results::trials::{Grade, Trial};
 use crate::site::admin::cases::Case;
 use crate::site::admin::{Interface, Shop};
+use net::{self, AllowedHost, Policy};
 
 pub(crate) struct TrialShop {
     /// Where the agent is told to start.

@@ -16,6 +16,6 @@ mod variant;
 mod zipped;
 
 pub(super) use recorder::Recorder;
-pub(crate) use recorder::WARM_UP_PATH;
+pub use recorder::WARM_UP_PATH;
 pub(crate) use replay::IsBlockPage;
 pub(super) use replay::{Archive, ReplayError};

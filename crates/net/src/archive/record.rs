@@ -8,7 +8,7 @@ use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, StatusCode};
 use url::Url;
 
-use crate::net::message::{WholeResponse, header, listed};
+use crate::message::{WholeResponse, header, listed};
 
 /// No real head comes near this. Without a limit, a file that is no WARC could fill the memory.
 const LONGEST_HEAD: u64 = 1 << 20;

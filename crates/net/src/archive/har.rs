@@ -16,7 +16,7 @@ use url::Url;
 use super::indexer::{Indexer, RecordedRequest};
 use super::key::body_hash;
 use super::record::header_map;
-use crate::net::message::{RequestKind, WholeResponse};
+use crate::message::{RequestKind, WholeResponse};
 use base::address;
 use base::text::{media_type, plural};
 

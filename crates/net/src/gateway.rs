@@ -22,11 +22,11 @@ use sys::{Command, scratch};
 
 /// A host that does not exist. A tool that is told under a replay that a page of it is not in the
 /// recording has shown that it goes through the proxy.
-pub(crate) const PROBE_HOST: &str = "agent-bench-probe.invalid";
+pub const PROBE_HOST: &str = "agent-bench-probe.invalid";
 
 /// What the user asked for.
 #[derive(Default)]
-pub(crate) struct GatewayOptions {
+pub struct GatewayOptions {
     pub record: Option<PathBuf>,
     pub replay: Option<PathBuf>,
     /// Find the pages of the archive that is replayed.
@@ -41,7 +41,7 @@ pub(crate) struct GatewayOptions {
 
 /// The default one does none of the three, and opens no HTTPS.
 #[derive(Default)]
-pub(crate) struct Gateway {
+pub struct Gateway {
     pub(super) opener: Option<Arc<Opener>>,
     /// With [`GatewayOptions::lists_pages`].
     pub pages: Vec<Url>,
@@ -86,7 +86,7 @@ pub(super) enum Handling {
 }
 
 impl Gateway {
-    pub(crate) fn open(options: GatewayOptions, is_block_page: IsBlockPage) -> Result<Self> {
+    pub fn open(options: GatewayOptions, is_block_page: IsBlockPage) -> Result<Self> {
         let GatewayOptions { record, replay, logins: sources, secrets, .. } = options;
         // A replay logs in nowhere, so a machine that only replays needs none of the secrets.
         let logins = if replay.is_some() { Logins::default() } else { sources.load()? };
@@ -121,17 +121,17 @@ impl Gateway {
     }
 
     /// The file from which another process can [`Self::take_over`], if this one does anything.
-    pub(crate) fn handover(&self) -> Option<PathBuf> {
+    pub fn handover(&self) -> Option<PathBuf> {
         Some(self.folder.as_ref()?.path().join(HANDOVER))
     }
 
-    pub(crate) fn take_over(file: &Path, is_block_page: IsBlockPage) -> Result<Self> {
+    pub fn take_over(file: &Path, is_block_page: IsBlockPage) -> Result<Self> {
         let handover: Handover = serde_json::from_slice(&std::fs::read(file)?)?;
         Ok(Self { opener: Some(handover.into_opener(is_block_page)?), ..Self::default() })
     }
 
     /// This one if it can open HTTPS, and else one that can and does nothing more.
-    pub(crate) fn able_to_open(self: &Arc<Self>, is_block_page: IsBlockPage) -> Result<Arc<Self>> {
+    pub fn able_to_open(self: &Arc<Self>, is_block_page: IsBlockPage) -> Result<Arc<Self>> {
         if self.opener.is_some() {
             return Ok(self.clone());
         }
@@ -150,28 +150,28 @@ impl Gateway {
         plain.filter(stands_for).unwrap_or(url)
     }
 
-    pub(crate) fn has_logins(&self) -> bool {
+    pub fn has_logins(&self) -> bool {
         self.opener.as_ref().is_some_and(|opener| !opener.logins.lock().is_empty())
     }
 
-    pub(crate) fn logs_in_to(&self, url: &Url) -> bool {
+    pub fn logs_in_to(&self, url: &Url) -> bool {
         self.opener.as_ref().is_some_and(|opener| opener.logins.lock().covers(url))
     }
 
     /// Why a page must not be opened: the user's login to it is no longer valid.
-    pub(crate) fn lost_login(&self, url: &Url) -> Option<String> {
+    pub fn lost_login(&self, url: &Url) -> Option<String> {
         self.opener.as_ref()?.logins.lock().lost(url)
     }
 
-    pub(crate) fn recorded_file(&self) -> Option<&Path> {
+    pub fn recorded_file(&self) -> Option<&Path> {
         Some(&self.opener.as_ref()?.recorder.as_ref()?.file)
     }
 
-    pub(crate) fn replayed_file(&self) -> Option<&Path> {
+    pub fn replayed_file(&self) -> Option<&Path> {
         Some(&self.opener.as_ref()?.archive.as_ref()?.file)
     }
 
-    pub(crate) fn is_replay(&self) -> bool {
+    pub fn is_replay(&self) -> bool {
         self.replayed_file().is_some()
     }
 
@@ -180,7 +180,7 @@ impl Gateway {
     }
 
     /// Checks a URL for a tool that may not keep to the proxy. A replay looks no name up.
-    pub(crate) async fn admit(&self, url: &Url, policy: &Policy) -> Result<(), ProxyError> {
+    pub async fn admit(&self, url: &Url, policy: &Policy) -> Result<(), ProxyError> {
         if self.is_replay() { check_by_name(url, policy) } else { dial::admit(url, policy).await }
     }
 
@@ -207,11 +207,11 @@ impl Gateway {
     }
 
     /// Makes a program trust the certificates that the proxy shows it.
-    pub(crate) fn trusted_by(&self, command: Command, policy: &Policy) -> Command {
+    pub fn trusted_by(&self, command: Command, policy: &Policy) -> Command {
         self.trust_variables(policy).fold(command, |command, (name, file)| command.env(name, file))
     }
 
-    pub(crate) fn trust_variables(
+    pub fn trust_variables(
         &self,
         policy: &Policy,
     ) -> impl Iterator<Item = (&'static str, PathBuf)> {
@@ -220,12 +220,12 @@ impl Gateway {
     }
 
     /// As [`Self::trusted_by`], for Chromium.
-    pub(crate) fn chromium_flag(&self) -> Option<String> {
+    pub fn chromium_flag(&self) -> Option<String> {
         Some(self.opener.as_ref()?.authority.chromium_flag())
     }
 
     /// As [`Self::trusted_by`], for a client of our own.
-    pub(crate) fn client(&self) -> reqwest::ClientBuilder {
+    pub fn client(&self) -> reqwest::ClientBuilder {
         let ours = self.opener.as_ref().map(|opener| opener.authority.certificate());
         let real = if self.is_replay() { &[][..] } else { &tls::ROOTS };
         super::client_with(tls::trusting(real.iter().cloned().chain(ours).collect()))

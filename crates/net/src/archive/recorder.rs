@@ -11,23 +11,23 @@ use url::Position;
 use super::key::body_hash;
 use super::record::{BODY_HASH, fields, write_head, write_record, write_response};
 use super::source::{Damaged, GZIP, Source};
-use crate::net::USER_AGENT;
-use crate::net::message::{WholeRequest, WholeResponse};
+use crate::USER_AGENT;
+use crate::message::{WholeRequest, WholeResponse};
 use base::text::sha256;
 use sys::SharedFile;
 
 /// The page of ours that a tool opens to warm up. It is no part of anyone's visit.
-pub(crate) const WARM_UP_PATH: &str = "/agent-bench-warm-up.html";
+pub const WARM_UP_PATH: &str = "/agent-bench-warm-up.html";
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(in crate::net) struct Recorder {
+pub(crate) struct Recorder {
     pub file: PathBuf,
     is_gzipped: bool,
 }
 
 impl Recorder {
     /// Makes the file, or checks the one that is there. A run does this once.
-    pub(in crate::net) fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         ensure!(
             extension != "har" && extension != "wacz",
@@ -64,11 +64,7 @@ impl Recorder {
     }
 
     /// Both have been masked. When this returns, they survive the death of the process.
-    pub(in crate::net) fn append(
-        &self,
-        request: &WholeRequest,
-        response: &WholeResponse,
-    ) -> io::Result<()> {
+    pub fn append(&self, request: &WholeRequest, response: &WholeResponse) -> io::Result<()> {
         if request.url.path() == WARM_UP_PATH {
             return Ok(());
         }

@@ -21,7 +21,7 @@ pub(super) struct WholeRequest {
 
 /// Its body is neither chunked nor compressed, so every tool can read it.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct WholeResponse {
+pub struct WholeResponse {
     pub status: StatusCode,
     pub(super) headers: HeaderMap,
     pub body: Bytes,
@@ -29,7 +29,7 @@ pub(crate) struct WholeResponse {
 
 /// What a request is for, as far as its headers tell.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum RequestKind {
+pub enum RequestKind {
     /// The page that the tool was sent to.
     Page,
     /// A document that the tool asks for beside that: a frame, a prefetched page, `robots.txt`.
@@ -96,7 +96,7 @@ impl RequestKind {
 
 impl WholeResponse {
     /// Where it sends the client, if it is a redirect.
-    pub(crate) fn redirect(&self) -> Option<&str> {
+    pub fn redirect(&self) -> Option<&str> {
         self.headers
             .get(hyper::header::LOCATION)
             .filter(|_| self.status.is_redirection())?
@@ -117,7 +117,7 @@ impl WholeResponse {
         Some(self)
     }
 
-    pub(crate) fn content_type(&self) -> &str {
+    pub fn content_type(&self) -> &str {
         header(&self.headers, CONTENT_TYPE)
     }
 
@@ -129,11 +129,11 @@ impl WholeResponse {
 }
 
 /// The compressions that [`decompressed`] undoes, as a request offers them.
-pub(crate) const CODINGS: &str = "zstd,gzip,deflate,br";
+pub const CODINGS: &str = "zstd,gzip,deflate,br";
 
 /// The body of [`WholeResponse::decoded`]. Our own client reads with it too, so that it gets the
 /// same page whether or not that is being recorded.
-pub(crate) fn decompressed(
+pub fn decompressed(
     mut body: Bytes,
     headers: &HeaderMap,
     truncated: bool,

@@ -9,7 +9,7 @@ use regex::bytes::{Captures, regex};
 use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
-use crate::net::message::header;
+use crate::message::header;
 use base::text::secrets::{Found, SecretKind, mask_urls};
 use base::text::{REDACTED, content_type, fingerprint};
 

@@ -15,7 +15,7 @@ use super::key::{RequestKey, body_hash, hash};
 use super::record::{BODY_HASH, Head, Record, fields, write_head, write_record, write_response};
 use super::source::Source;
 use super::variant::{Variant, varied};
-use crate::net::message::{RequestKind, WholeResponse};
+use crate::message::{RequestKind, WholeResponse};
 use base::text::media_type;
 
 /// A request lies just before or after its response, unless several writers took turns. It is

@@ -4,8 +4,8 @@ use hyper::header::{ACCEPT, HeaderMap, HeaderName, VARY};
 use itertools::Itertools;
 
 use super::key::hash;
-use crate::net::masking::is_secret_header;
-use crate::net::message::{RequestKind, WholeResponse, header, listed};
+use crate::masking::is_secret_header;
+use crate::message::{RequestKind, WholeResponse, header, listed};
 use base::text::media_type;
 
 /// Hashes of the headers that a site chose a response by.

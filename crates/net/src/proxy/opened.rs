@@ -14,11 +14,11 @@ use url::{Position, Url};
 
 use super::upstream::Upstream;
 use super::{ProxyError, ToolConnection, splice};
-use crate::net::Refusal;
-use crate::net::archive::ReplayError;
-use crate::net::gateway::Opener;
-use crate::net::masking::HiddenFrom;
-use crate::net::message::{RequestKind, WholeRequest, WholeResponse, header};
+use crate::Refusal;
+use crate::archive::ReplayError;
+use crate::gateway::Opener;
+use crate::masking::HiddenFrom;
+use crate::message::{RequestKind, WholeRequest, WholeResponse, header};
 use base::ledger::Misses;
 use base::text::media_type;
 

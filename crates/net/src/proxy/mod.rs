@@ -35,10 +35,10 @@ use super::{Gateway, Policy, Refusal};
 use base::address;
 use upstream::{Site, Stream, Upstream};
 
-pub(crate) use traffic::{FailedRequest, FetchedPage, ProxyError, Traffic};
+pub use traffic::{FailedRequest, FetchedPage, ProxyError, Traffic};
 
 /// A running proxy. Dropping it closes its port and all its connections.
-pub(crate) struct Proxy {
+pub struct Proxy {
     address: SocketAddr,
     state: Arc<State>,
     _stop: DropGuard,
@@ -72,11 +72,7 @@ const MOST_PAGES: usize = 50;
 
 impl Proxy {
     /// `cap` bounds the bytes received between two calls of `take_traffic`.
-    pub(crate) async fn start(
-        policy: Arc<Policy>,
-        gateway: Arc<Gateway>,
-        cap: usize,
-    ) -> io::Result<Self> {
+    pub async fn start(policy: Arc<Policy>, gateway: Arc<Gateway>, cap: usize) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let address = listener.local_addr()?;
         let stop = CancellationToken::new();
@@ -103,16 +99,16 @@ impl Proxy {
         Ok(Self { address, state, _stop: stop.drop_guard() })
     }
 
-    pub(crate) fn url(&self) -> String {
+    pub fn url(&self) -> String {
         format!("http://{}/", self.address)
     }
 
-    pub(crate) fn port(&self) -> u16 {
+    pub fn port(&self) -> u16 {
         self.address.port()
     }
 
     /// Resolves once the cap has cut off a download from `target`, which is `host:port`.
-    pub(crate) fn cuts_off(&self, target: String) -> impl Future<Output = ()> + use<> {
+    pub fn cuts_off(&self, target: String) -> impl Future<Output = ()> + use<> {
         let state = self.state.clone();
         let is_cut = move |it: &FailedRequest| {
             it.target == target && matches!(it.error, ProxyError::TooLarge(_))
@@ -129,7 +125,7 @@ impl Proxy {
     }
 
     /// What has happened since the last look.
-    pub(crate) fn take_traffic(&self) -> Traffic {
+    pub fn take_traffic(&self) -> Traffic {
         std::mem::take(&mut self.state.traffic.lock())
     }
 }

@@ -19,7 +19,7 @@ use super::record::{Record, unchunked};
 use super::source::{GZIP, Source};
 use super::variant::Fit;
 use super::{har, zipped};
-use crate::net::message::{RequestKind, WholeRequest, WholeResponse, header};
+use crate::message::{RequestKind, WholeRequest, WholeResponse, header};
 use base::files;
 
 /// Whether a response is a CAPTCHA or another refusal in place of the content.
@@ -27,14 +27,14 @@ pub(crate) type IsBlockPage = fn(&WholeResponse) -> bool;
 
 /// An archive that has been indexed.
 #[derive(Clone, Serialize, Deserialize)]
-pub(in crate::net) struct Archive {
+pub(crate) struct Archive {
     pub file: PathBuf,
     index: PathBuf,
     copies: PathBuf,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(in crate::net) enum ReplayError {
+pub(crate) enum ReplayError {
     #[error("too large")]
     TooLarge,
     #[error("the recording cannot be read: {0:#}")]
@@ -57,11 +57,7 @@ enum Standing {
 
 impl Archive {
     /// Indexes a file into `folder`. With `lists_pages`, also gives its pages.
-    pub(in crate::net) fn index(
-        path: &Path,
-        folder: &Path,
-        lists_pages: bool,
-    ) -> Result<(Self, Vec<Url>)> {
+    pub fn index(path: &Path, folder: &Path, lists_pages: bool) -> Result<(Self, Vec<Url>)> {
         let file = std::path::absolute(path)?;
         let archive = Self { file, index: folder.join("index"), copies: folder.join("copies") };
         let mut indexer = Indexer::new(&archive.copies, lists_pages)?;
@@ -72,14 +68,14 @@ impl Archive {
         Ok((archive, pages.into_iter().unique().collect()))
     }
 
-    pub(in crate::net) fn has(&self, page: &Url) -> bool {
+    pub fn has(&self, page: &Url) -> bool {
         let key = RequestKey::of(&Method::GET, page, "");
         index::find(&self.index, key.loose)
             .is_ok_and(|all| all.iter().any(|entry| entry.key.keyless == key.keyless))
     }
 
     /// `None` if the archive has no answer. `cap` bounds the size of the body.
-    pub(in crate::net) fn answer(
+    pub fn answer(
         &self,
         request: &WholeRequest,
         kind: RequestKind,

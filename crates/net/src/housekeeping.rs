@@ -10,7 +10,7 @@ use url::Url;
 use super::message::header;
 
 /// Sends to a host that does not exist the services whose usual host has pages too.
-pub(crate) const FLAGS: [&str; 2] = [
+pub const FLAGS: [&str; 2] = [
     "--gaia-url=https://browser-housekeeping.invalid/",
     "--google-base-url=https://browser-housekeeping.invalid/",
 ];

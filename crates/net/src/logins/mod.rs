@@ -17,7 +17,7 @@ use base::text::secrets::Found;
 use jar::{Jar, cookie_pairs};
 
 pub(super) use jar::set_cookies;
-pub(crate) use sources::LoginSources;
+pub use sources::LoginSources;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Logins {

@@ -14,9 +14,9 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::{ProxyError, State, spawn};
-use crate::net::dial::{Chained, dial};
-use crate::net::root_cause;
-use crate::net::tls::{CONNECTOR, bare_host};
+use crate::dial::{Chained, dial};
+use crate::root_cause;
+use crate::tls::{CONNECTOR, bare_host};
 use base::address;
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}

@@ -2,15 +2,15 @@
 
 use url::{Position, Url};
 
-use crate::net::Refusal;
-use crate::net::message::{RequestKind, WholeResponse};
+use crate::Refusal;
+use crate::message::{RequestKind, WholeResponse};
 use base::address;
 use base::ledger::Misses;
 use base::text::squeeze;
 
 /// Why a request did not get through.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub(crate) enum ProxyError {
+pub enum ProxyError {
     #[error(transparent)]
     Refused(Refusal),
     #[error("{0}")]
@@ -23,27 +23,27 @@ pub(crate) enum ProxyError {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct FailedRequest {
+pub struct FailedRequest {
     /// `host:port`.
     pub target: String,
     pub error: ProxyError,
 }
 
 #[derive(Debug)]
-pub(crate) struct FetchedPage {
+pub struct FetchedPage {
     pub url: Url,
     pub user_agent: String,
     pub response: WholeResponse,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Traffic {
+pub struct Traffic {
     /// Bytes received from the network, with headers and TLS, before decompression.
     pub bytes: u64,
     /// Bytes of bodies that came from an archive.
     pub(super) replayed: u64,
     pub failures: Vec<FailedRequest>,
-    /// Only where the tool [is watched](crate::net::Policy::is_watched).
+    /// Only where the tool [is watched](crate::Policy::is_watched).
     pub pages: Vec<FetchedPage>,
     /// Those beside the page itself, whose miss is among the `failures`.
     pub side_misses: Misses,
@@ -61,18 +61,18 @@ impl ProxyError {
 }
 
 impl Traffic {
-    pub(crate) fn has_received(&self) -> bool {
+    pub fn has_received(&self) -> bool {
         self.bytes + self.replayed > 0
     }
 
     /// The error for a page that the tool went to, and that is not in the recording.
-    pub(crate) fn missed_page(&self) -> Option<ProxyError> {
+    pub fn missed_page(&self) -> Option<ProxyError> {
         Some(self.failures.iter().rfind(|failed| failed.is_missed_page())?.error.clone())
     }
 
     /// A user's tool may ask for more than its page, such as `llms.txt`, without saying which is
     /// which. If it got a page, a miss of any other address counts as that of a resource.
-    pub(crate) fn excuse_side_misses(&mut self, asked: Option<&Url>, output: &str) {
+    pub fn excuse_side_misses(&mut self, asked: Option<&Url>, output: &str) {
         let is_side = |failed: &mut FailedRequest| {
             matches!(&failed.error, ProxyError::Missed(url, RequestKind::Page) if !asked.is_some_and(|asked| is_same(url, asked)))
                 && !failed.is_shown_in(output)
@@ -88,12 +88,12 @@ fn is_same(a: &Url, b: &Url) -> bool {
 }
 
 impl FailedRequest {
-    pub(crate) fn is_missed_page(&self) -> bool {
+    pub fn is_missed_page(&self) -> bool {
         matches!(self.error, ProxyError::Missed(_, RequestKind::Page))
     }
 
     /// Whether this is a failure of the page itself, and not of something that it brings along.
-    pub(crate) fn concerns(&self, page: &Url) -> bool {
+    pub fn concerns(&self, page: &Url) -> bool {
         match &self.error {
             ProxyError::Missed(url, kind) => *kind == RequestKind::Page || is_same(url, page),
             _ => self.target == address::authority(page),
@@ -107,7 +107,7 @@ impl FailedRequest {
     }
 
     /// Whether a tool took our error page for the site's, and printed it.
-    pub(crate) fn is_shown_in(&self, output: &str) -> bool {
+    pub fn is_shown_in(&self, output: &str) -> bool {
         matches!(self.error, ProxyError::TooLarge(_))
             || squeeze(output).contains(&self.error.to_string())
     }

@@ -21,7 +21,7 @@ const VARIABLES: &[&str] = &[
 ];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct ModelHosts(Vec<AllowedHost>);
+pub struct ModelHosts(Vec<AllowedHost>);
 
 impl ModelHosts {
     /// The well-known hosts, and each that the vendors' variables or `more` give as a URL.

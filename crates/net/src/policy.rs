@@ -12,7 +12,7 @@ use base::address::{authority, is_private_host, is_public};
 
 /// Public addresses and the allowed hosts are open; everything else is refused.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Policy {
+pub struct Policy {
     pub allowed: Vec<AllowedHost>,
     /// Refuse public addresses too.
     pub allowed_only: bool,
@@ -29,7 +29,7 @@ pub(crate) struct Policy {
 
 /// Why an address is not opened. The first two hold its `host:port`.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
-pub(crate) enum Refusal {
+pub enum Refusal {
     #[error("{0} is a private address; the user can allow it with --allow-host {0}")]
     Private(String),
     #[error("{0} is not among the allowed hosts")]
@@ -41,7 +41,7 @@ pub(crate) enum Refusal {
 impl Policy {
     /// WebFetch shares its proxy with the rest of Claude Code, which must reach its model, also at
     /// these addresses. It also asks for every page over HTTPS.
-    pub(crate) fn for_web_fetch(self, model_urls: &[String]) -> Self {
+    pub fn for_web_fetch(self, model_urls: &[String]) -> Self {
         let hosts = ModelHosts::from_environment(&[]).with(model_urls);
         Self { own_model: true, web_fetch: Some(hosts), ..self }
     }
@@ -61,7 +61,7 @@ impl Policy {
     }
 
     /// Judges a URL by its host as written, and by the addresses that it is known to resolve to.
-    pub(crate) fn check(&self, url: &Url, addresses: &[IpAddr]) -> Result<(), Refusal> {
+    pub fn check(&self, url: &Url, addresses: &[IpAddr]) -> Result<(), Refusal> {
         let target = authority(url);
         if self.allows(url) {
             Ok(())
@@ -77,13 +77,13 @@ impl Policy {
 
 /// `HOST` or `HOST:PORT`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
-pub(crate) struct AllowedHost {
+pub struct AllowedHost {
     host: Host,
     port: Option<u16>,
 }
 
 impl AllowedHost {
-    pub(crate) fn of(url: &Url) -> Option<Self> {
+    pub fn of(url: &Url) -> Option<Self> {
         Some(Self { host: url.host()?.to_owned(), port: url.port_or_known_default() })
     }
 

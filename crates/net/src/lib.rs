@@ -1,11 +1,11 @@
 //! The way out to the web: which addresses may be reached, and the proxy that holds tools to that,
 //! logs them in, and records or replays what they get.
 
-pub(crate) mod anthropic;
+pub mod anthropic;
 mod archive;
 mod dial;
 mod gateway;
-pub(crate) mod housekeeping;
+pub mod housekeeping;
 mod logins;
 mod masking;
 mod message;
@@ -22,17 +22,17 @@ use tokio_rustls::rustls::ClientConfig;
 
 use base::address::is_private_host;
 
-pub(crate) use archive::WARM_UP_PATH;
-pub(crate) use gateway::{Gateway, GatewayOptions, PROBE_HOST};
-pub(crate) use logins::LoginSources;
-pub(crate) use message::{CODINGS, WholeResponse, decompressed};
-pub(crate) use policy::{AllowedHost, Policy, Refusal};
-pub(crate) use proxy::{FailedRequest, FetchedPage, Proxy, ProxyError, Traffic};
+pub use archive::WARM_UP_PATH;
+pub use gateway::{Gateway, GatewayOptions, PROBE_HOST};
+pub use logins::LoginSources;
+pub use message::{CODINGS, WholeResponse, decompressed};
+pub use policy::{AllowedHost, Policy, Refusal};
+pub use proxy::{FailedRequest, FetchedPage, Proxy, ProxyError, Traffic};
 
-pub(crate) const USER_AGENT: &str = concat!("agent-bench/", env!("CARGO_PKG_VERSION"));
+pub const USER_AGENT: &str = concat!("agent-bench/", env!("CARGO_PKG_VERSION"));
 
 /// The variables that decide how the web is reached. Codex passes on only those that are named.
-pub(crate) const VARIABLES: &[&str] = &[
+pub const VARIABLES: &[&str] = &[
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "ALL_PROXY",
@@ -49,7 +49,7 @@ pub(crate) const VARIABLES: &[&str] = &[
 
 /// A client builder that is cheap to finish, and works for plain HTTP on a machine with no CA
 /// certificates, where reqwest's own default fails.
-pub(crate) fn client() -> reqwest::ClientBuilder {
+pub fn client() -> reqwest::ClientBuilder {
     client_with(tls::trusting(tls::ROOTS.clone()))
 }
 
@@ -59,12 +59,12 @@ fn client_with(tls: ClientConfig) -> reqwest::ClientBuilder {
 
 /// A client for a service that the user chose. It goes through the user's proxy, unless the
 /// service is on a private address.
-pub(crate) fn service_client(service: &url::Url) -> reqwest::Result<reqwest::Client> {
+pub fn service_client(service: &url::Url) -> reqwest::Result<reqwest::Client> {
     if is_private_host(service) { client().no_proxy().build() } else { client().build() }
 }
 
 /// The wait that a service asks for.
-pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get(RETRY_AFTER)?.to_str().ok()?;
     let date = || {
         let date = httpdate::parse_http_date(value).ok()?;
@@ -74,7 +74,7 @@ pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 /// The innermost cause of an error; reqwest's outer layers only repeat the URL.
-pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |error| error.source());
     causes.last().unwrap_or(error).to_string()
 }

@@ -9,11 +9,11 @@ use url::Url;
 use base::address::{self, is_private_host};
 use sys::setting;
 
-pub(crate) const KEY: &str = "ANTHROPIC_API_KEY";
-pub(crate) const VERSION: &str = "2023-06-01";
+pub const KEY: &str = "ANTHROPIC_API_KEY";
+pub const VERSION: &str = "2023-06-01";
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 
-pub(crate) struct Endpoint {
+pub struct Endpoint {
     url: Url,
     key: HeaderValue,
     client: Client,
@@ -21,7 +21,7 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     /// `advice` is for a user who has set no key.
-    pub(crate) fn new(path: &str, advice: &str) -> Result<Self> {
+    pub fn new(path: &str, advice: &str) -> Result<Self> {
         let key = setting(KEY).with_context(|| format!("{KEY} is not set; {advice}"))?;
         let mut key =
             HeaderValue::from_str(key.trim()).with_context(|| format!("{KEY} is no key"))?;
@@ -35,17 +35,17 @@ impl Endpoint {
         Ok(Self { url, key, client })
     }
 
-    pub(crate) fn host(&self) -> String {
+    pub fn host(&self) -> String {
         address::authority(&self.url)
     }
 
-    pub(crate) fn post(&self, body: &Value) -> RequestBuilder {
+    pub fn post(&self, body: &Value) -> RequestBuilder {
         let request = self.client.post(self.url.clone()).header("x-api-key", &self.key);
         request.header("anthropic-version", VERSION).json(body)
     }
 
     /// What the body of a failure says, without the key, which a gateway may quote.
-    pub(crate) fn error_summary(&self, body: &str) -> String {
+    pub fn error_summary(&self, body: &str) -> String {
         let answer: Value = serde_json::from_str(body).unwrap_or_default();
         let message = answer["error"]["message"].as_str().unwrap_or(body);
         let key = String::from_utf8_lossy(self.key.as_bytes());

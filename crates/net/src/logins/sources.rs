@@ -15,7 +15,7 @@ use sys::{expand, variables_in};
 /// `${NAME}` stands for an environment variable.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct LoginSources {
+pub struct LoginSources {
     /// A cookies.txt, or Playwright's storage state.
     pub cookies: Option<String>,
     /// Each is `HOST=NAME: VALUE`.
@@ -29,7 +29,7 @@ pub(crate) struct LoginSources {
 
 impl LoginSources {
     /// From the flags. A header of `@FILE` stands for the headers in that file, one to a line.
-    pub(crate) fn from_flags(cookies: Option<String>, headers: &[String]) -> Result<Self> {
+    pub fn from_flags(cookies: Option<String>, headers: &[String]) -> Result<Self> {
         let mut sources = Self { cookies, ..Self::default() };
         for header in headers {
             let lines = match header.strip_prefix('@') {
@@ -46,25 +46,25 @@ impl LoginSources {
     }
 
     /// These over the settings: one file of cookies in place of the other, and the headers of both.
-    pub(crate) fn over(self, settings: &Self) -> Self {
+    pub fn over(self, settings: &Self) -> Self {
         let headers = [&settings.headers[..], &self.headers].concat();
         Self { headers, ..if self.cookies.is_some() { self } else { settings.clone() } }
     }
 
     /// The environment variables that they name.
-    pub(crate) fn variables(&self) -> Vec<String> {
+    pub fn variables(&self) -> Vec<String> {
         let templates = self.cookies.iter().chain(&self.headers);
         templates.flat_map(|template| variables_in(template)).map(str::to_owned).collect()
     }
 
-    pub(crate) fn cookie_file(&self) -> Result<Option<PathBuf>> {
+    pub fn cookie_file(&self) -> Result<Option<PathBuf>> {
         let file = self.cookies.as_deref().map(expand).transpose().context("cookies")?;
         Ok(file.map(|file| self.folder.join(file.trim())))
     }
 
     /// Fails if a login cannot be read, or if every cookie has expired. If only some have, gives a
     /// line that names them.
-    pub(crate) fn check(&self) -> Result<Option<String>> {
+    pub fn check(&self) -> Result<Option<String>> {
         let logins = self.load()?;
         let notice = logins.expiry_notice();
         ensure!(!logins.cookies.has_expired(), notice.unwrap_or_default());
@@ -72,11 +72,11 @@ impl LoginSources {
     }
 
     /// A line that names the cookies that have expired. Fails if their file cannot be read.
-    pub(crate) fn expiry_notice(&self) -> Result<Option<String>> {
+    pub fn expiry_notice(&self) -> Result<Option<String>> {
         Ok(Self { headers: Vec::new(), ..self.clone() }.load()?.expiry_notice())
     }
 
-    pub(in crate::net) fn load(&self) -> Result<Logins> {
+    pub(crate) fn load(&self) -> Result<Logins> {
         let header = |(text, number): (&String, usize)| {
             parse_header(text).with_context(|| format!("login header {number}"))
         };

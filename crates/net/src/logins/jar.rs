@@ -108,7 +108,7 @@ pub(super) fn cookie_pairs(header: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 /// The `Set-Cookie` headers that can be read, each with its cookie.
-pub(in crate::net) fn set_cookies(
+pub(crate) fn set_cookies(
     headers: &HeaderMap,
 ) -> impl Iterator<Item = (&HeaderValue, RawCookie<'_>)> {
     let parsed = |line| Some((line, RawCookie::parse(HeaderValue::to_str(line).ok()?).ok()?));
