@@ -2,7 +2,7 @@
 
 use imagesize::ImageType;
 
-use crate::html::charset::{self, Binary};
+use reader::html::charset::{self, Binary};
 
 pub(crate) enum FileContent {
     Text(String),

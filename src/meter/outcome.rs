@@ -10,10 +10,10 @@ use url::Url;
 
 use super::gist::Gist;
 use super::walls;
-use crate::html::is_markup;
-use crate::notation::Format;
 use base::ledger::Outcome;
 use base::text::{is_unspaced, squeeze};
+use reader::html::is_markup;
+use reader::notation::Format;
 
 /// An outcome with its reason, in our own words: it goes into the ledger, which holds no page text.
 #[derive(Debug, Clone, PartialEq)]

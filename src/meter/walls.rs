@@ -130,8 +130,8 @@ fn blocked(what: &str, detour: Option<&Url>) -> Verdict {
 #[cfg(test)]
 mod tests {
     use crate::meter::{Arrival, judge};
-    use crate::notation::Format;
     use base::ledger::Outcome;
+    use reader::notation::Format;
 
     const BANNER: &str = "<div id=cookie-banner><p>We use cookies to measure our audience and to improve this site.\
                           <button>Accept</button></div>";

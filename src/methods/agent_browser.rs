@@ -16,9 +16,9 @@ use super::browser::{
 use super::tools::{Nothing, Number, define_action};
 use super::{Failure, Method, Need, Open, Reply, Setup, Spec, ToolUse, Work, arguments, define};
 use crate::meter::Verdict;
-use crate::notation::Format;
 use base::address;
 use base::ledger::Outcome;
+use reader::notation::Format;
 use sys::{Command, Program};
 
 pub(super) fn spec() -> Spec {

@@ -4,7 +4,7 @@
 use super::browser::{Browser, BrowserEnv, CHROMIUM};
 use super::python::{Package, PythonBrowser, PythonScript};
 use super::{Failure, Mode, Need, Spec, Work};
-use crate::notation::Format;
+use reader::notation::Format;
 use sys::Command;
 
 /// It has no skill: the state holds no addresses, so only browser-use's own agent can act on it.

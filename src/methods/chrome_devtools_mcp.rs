@@ -9,9 +9,9 @@ use super::browser::{Browser, BrowserEnv, CHROMIUM, Driver, Navigation, Unsafe, 
 use super::{Failure, Method, Need, Reply, Setup, Spec, Work};
 use crate::mcp::Client;
 use crate::meter::Verdict;
-use crate::notation::Format;
 use base::address;
 use base::ledger::Outcome;
+use reader::notation::Format;
 use sys::Program;
 
 pub(super) fn spec() -> Spec {

@@ -7,10 +7,10 @@ use std::time::Instant;
 use url::Url;
 
 use super::{Failure, Reply, Setup, fetch};
-use crate::html;
 use crate::meter::{MOST_PLACEHOLDER_WORDS, Verdict, judge};
-use crate::notation::Format;
 use base::ledger::{Outcome, millis};
+use reader::html;
+use reader::notation::Format;
 use sys::{Command, scratch};
 
 /// A fetched page, decoded.

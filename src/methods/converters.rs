@@ -7,7 +7,7 @@ use url::Url;
 use super::convert::{self, Conversion, FetchedPage};
 use super::python::Package;
 use super::{Failure, Need, Reply, Setup, Spec};
-use crate::notation::Format;
+use reader::notation::Format;
 use sys::{Command, Program, apt_or_brew};
 
 pub(super) struct Converter {

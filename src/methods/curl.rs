@@ -5,7 +5,7 @@ use std::sync::Arc;
 use url::Url;
 
 use super::{Failure, Need, Reply, Setup, Spec, fetch};
-use crate::notation::Format;
+use reader::notation::Format;
 use sys::{Program, apt_or_brew};
 
 pub(super) fn spec() -> Spec {

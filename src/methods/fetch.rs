@@ -8,12 +8,12 @@ use reqwest::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE};
 use url::Url;
 
 use super::{Failure, Reply, Setup};
-use crate::html::charset;
 use crate::meter::judge;
-use crate::notation::Format;
 use base::address;
 use base::ledger::{Outcome, millis};
 use net::{CODINGS, WholeResponse, decompressed};
+use reader::html::charset;
+use reader::notation::Format;
 
 pub(super) const MOST_REDIRECTS: usize = 10;
 

@@ -9,7 +9,7 @@ use url::Url;
 
 use super::hosted::HostedService;
 use super::{Failure, Need, Reply, Route, Setup, Spec};
-use crate::notation::Format;
+use reader::notation::Format;
 
 pub(super) fn spec() -> Spec {
     Spec {

@@ -9,8 +9,8 @@ use url::Url;
 use super::hosted::HostedService;
 use super::{Failure, Reply, Route, Setup, Spec};
 use crate::meter::Verdict;
-use crate::notation::Format;
 use base::ledger::{Metrics, Outcome};
+use reader::notation::Format;
 
 pub(super) fn spec() -> Spec {
     Spec {

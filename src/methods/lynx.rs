@@ -6,9 +6,9 @@ use std::sync::Arc;
 use url::Url;
 
 use super::{Failure, Need, Reply, Setup, Spec, fetch};
-use crate::html::charset;
 use crate::meter::{Verdict, is_doubtful, judge};
-use crate::notation::Format;
+use reader::html::charset;
+use reader::notation::Format;
 use sys::{Program, apt_or_brew, memory, scratch};
 
 pub(super) fn spec() -> Spec {

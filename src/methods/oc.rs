@@ -13,9 +13,9 @@ use url::Url;
 use super::tools::{Nothing, Number, Open, Search};
 use super::{Failure, Method, Need, ReadOn, Reply, Route, Setup, Spec, arguments, define};
 use crate::meter::Verdict;
-use crate::notation::Format;
 use base::address;
 use base::ledger::{Metrics, Outcome};
+use reader::notation::Format;
 use sys::{Command, Output, Program, scratch};
 
 pub(super) fn spec() -> Spec {

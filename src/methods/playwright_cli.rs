@@ -11,7 +11,7 @@ use super::browser::{
 };
 use super::playwright::{CONFIG, configure, inline_snapshot};
 use super::{Failure, Need, Reply, Setup, Spec, Work};
-use crate::notation::Format;
+use reader::notation::Format;
 use sys::{Command, Program};
 
 pub(super) fn spec() -> Spec {

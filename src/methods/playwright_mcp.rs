@@ -15,8 +15,8 @@ use super::playwright::{CONFIG, configure, inline_snapshot};
 use super::{Failure, Method, Need, Reply, Setup, Spec, ToolUse, Work};
 use crate::mcp::Client;
 use crate::meter::is_doubtful;
-use crate::notation::Format;
 use net::ProxyError;
+use reader::notation::Format;
 use sys::Program;
 
 pub(super) fn spec() -> Spec {

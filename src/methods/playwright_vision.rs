@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::playwright_mcp::{self, Playwright};
 use super::{Failure, Method, Reply, Spec, Work};
 use crate::meter::judge;
-use crate::notation::Format;
+use reader::notation::Format;
 
 pub(super) fn spec() -> Spec {
     Spec {

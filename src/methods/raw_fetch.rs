@@ -5,7 +5,7 @@ use std::sync::Arc;
 use url::Url;
 
 use super::{Failure, Reply, Setup, Spec, fetch};
-use crate::notation::Format;
+use reader::notation::Format;
 
 pub(super) fn spec() -> Spec {
     Spec {

@@ -3,7 +3,7 @@
 use super::browser::{Browser, CHROMIUM};
 use super::python::{Package, PythonBrowser, PythonScript};
 use super::{Failure, Need, Spec};
-use crate::notation::Format;
+use reader::notation::Format;
 use sys::{Command, Program, apt_or_brew};
 
 pub(super) fn playwright() -> Spec {

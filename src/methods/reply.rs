@@ -6,13 +6,13 @@ use rmcp::ServiceError;
 use url::Url;
 
 use super::browser::Printed;
-use crate::html;
-use crate::html::charset::Binary;
 use crate::meter::{Arrival, Verdict};
 use base::address::BadUrl;
 use base::ledger::{Metrics, Misses, Outcome};
 use base::text::media_type;
 use net::{ProxyError, Traffic};
+use reader::html;
+use reader::html::charset::Binary;
 use sys::Missing;
 
 /// A tool's whole output, before it is cut into parts.

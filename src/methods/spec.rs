@@ -8,10 +8,10 @@ use url::Url;
 use super::browser::Action;
 use super::tools::{NoTools, OneTool};
 use super::{ClientTool, Failure, Method, Need, Open, Reply, Setup, define};
-use crate::notation::Format;
 use base::text::Secrets;
 use base::tokens::ImageFormula;
 use net::Gateway;
+use reader::notation::Format;
 
 #[derive(Clone)]
 pub(crate) struct Spec {

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
 
 use crate::methods::{Failure, Method, Nothing, Reply, Spec, define};
-use crate::notation::Format;
+use reader::notation::Format;
 
 pub(super) const NAME: &str = "session";
 const TOOL: &str = "session_usage";

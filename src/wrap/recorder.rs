@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::messages::{Definition, block_image, block_text};
 use crate::meter::{Meter, Verdict, judge};
-use crate::notation::Format;
 use base::files::Appender;
 use base::ledger::{LedgerCall, LedgerEntry, LedgerLine, Metrics, Outcome, Purpose, millis};
 use base::tokens::Tokenizer;
+use reader::notation::Format;
 
 /// A longer result is no block page, and is not searched for the signs of one.
 const LONGEST_BLOCK_PAGE: usize = 32_000;

@@ -6,14 +6,14 @@
 use regex::regex;
 use url::{Position, Url};
 
-use crate::html::charset;
 use crate::meter::{Arrival, Verdict, judge};
 use crate::methods::{Failure, Reply};
-use crate::notation::Format;
 use crate::results::trials::OpenedPage;
 use base::address;
 use base::ledger::{Misses, Outcome};
 use net::{FailedRequest, FetchedPage, Traffic};
+use reader::html::charset;
+use reader::notation::Format;
 
 /// One page that a tool went to.
 pub(super) struct Visit {

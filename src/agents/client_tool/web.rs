@@ -7,9 +7,9 @@ use super::EndedCall;
 use super::visits::{Visit, Visits};
 use crate::meter::Verdict;
 use crate::methods::{Failure, Reply};
-use crate::notation::Format;
 use base::ledger::Outcome;
 use base::text::shortened;
+use reader::notation::Format;
 
 /// By the proxy where that saw the page, and else by WebFetch's own account.
 pub(super) fn fetched(call: &EndedCall, visits: &mut Visits) -> Visit {

@@ -6,13 +6,13 @@ use super::coverage;
 use crate::results::pages::CoverageBasis;
 
 use super::task::PageTask;
-use crate::html;
 use crate::meter::{Verdict, judge};
 use crate::methods::{self, Reply, Setup};
-use crate::notation::Format;
 use base::expect::{Fact, Haystack};
 use base::ledger::Outcome;
 use base::tokens::Tokenizer;
+use reader::html;
+use reader::notation::Format;
 
 #[derive(Default)]
 pub(super) struct Reference {

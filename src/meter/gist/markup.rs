@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use regex::{Regex, regex};
 
 use super::{CONSENT_TOPIC, Gist, LABEL_WORDS, LOADING, gives_consent, trails_off};
-use crate::html::dom;
 use crate::meter::outcome::words;
+use reader::html::dom;
 
 /// The part of a page that a node lies in.
 #[derive(Clone, Copy, Default)]
@@ -59,7 +59,7 @@ impl Gist {
             });
             pending.extend(node.first_child().filter(|_| is_shown).map(|child| (child, region)));
         }
-        let forwards_to = crate::html::refresh_target(source).map(str::to_owned);
+        let forwards_to = reader::html::refresh_target(source).map(str::to_owned);
         Some(Self { forwards_to, ..survey.finish() })
     }
 }

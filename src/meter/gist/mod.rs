@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::{Regex, regex};
 
 use super::outcome::{any_of, words};
-use crate::html::PageText;
+use reader::html::PageText;
 
 static CONSENT_TOPIC: LazyLock<Regex> =
     LazyLock::new(|| any_of(include_str!("../block_pages/consent_topic.txt")));

@@ -6,8 +6,8 @@ use url::Url;
 use super::proxy_error_for;
 use crate::meter::{Arrival, Verdict, judge};
 use crate::methods::Failure;
-use crate::notation::Format;
 use net::FailedRequest;
+use reader::notation::Format;
 
 /// What `document.js` reports.
 #[derive(Deserialize)]

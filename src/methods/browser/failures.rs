@@ -3,11 +3,11 @@
 use regex::regex;
 use url::Url;
 
-use crate::html::charset::Binary;
 use crate::meter::Verdict;
 use crate::methods::Failure;
 use base::ledger::Outcome;
 use net::{FailedRequest, ProxyError, Refusal};
+use reader::html::charset::Binary;
 
 /// The error that the proxy met with a page's own host. An error with its sub-resources, and
 /// with the browser's background requests, does not fail the page.

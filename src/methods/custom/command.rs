@@ -7,10 +7,10 @@ use rmcp::model::{JsonObject, Tool};
 use url::Url;
 
 use super::entry::Custom;
-use crate::html::charset;
 use crate::methods::convert::{self, Conversion};
 use crate::methods::{Failure, Method, Open, Reply, Setup, arguments, define, fetch};
 use base::address;
+use reader::html::charset;
 
 pub(super) struct CustomCommand {
     pub custom: Arc<Custom>,

@@ -13,11 +13,11 @@ use super::command::CustomCommand;
 use super::launch::{Launch, Words};
 use super::mcp::CustomServer;
 use crate::methods::{Failure, Need, Route, Spec, Work, own_tool};
-use crate::notation::Format;
 use base::address::{self, is_private_host};
 use base::config;
 use base::files::read_text;
 use base::text::{Secrets, is_unspaced};
+use reader::notation::Format;
 use sys::{Command, expand, setting, variables_in};
 
 pub(super) const URL: &str = "{url}";

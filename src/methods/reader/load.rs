@@ -11,10 +11,10 @@ use crate::meter::{MOST_WALL_WORDS, Verdict, judge};
 use crate::methods::browser::{self, CHROMIUM};
 use crate::methods::fetch::{self, Fetched};
 use crate::methods::{Failure, Reply, Setup};
-use crate::notation::Format;
-use crate::reader::{BodyKind, ParsedPage};
 use base::ledger::{Outcome, ReadFrom, add_millis, millis};
 use base::text::media_type;
+use reader::notation::Format;
+use reader::{BodyKind, ParsedPage};
 
 const PREFERS_MARKDOWN: &str = "text/markdown, text/html;q=0.9, */*;q=0.8";
 /// No plea for scripts is this long, so longer content is real, if only in `<noscript>`.

@@ -19,11 +19,11 @@ use url::Url;
 use super::browser::CHROMIUM;
 use super::tools::Number;
 use super::{Failure, Method, Open, PerClient, ReadOn, Reply, Setup, Spec, arguments, define};
-use crate::notation::Format;
-use crate::reader::{Links, Reading, Style, has_more};
 use base::address;
 use base::ledger::{ReadFrom, add_millis};
 use open_pages::OpenPages;
+use reader::notation::Format;
+use reader::{Links, Reading, Style, has_more};
 
 pub(super) fn paged() -> Spec {
     Spec {

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use url::{Position, Url};
 
-use crate::reader::{Links, Reading};
 use base::address;
+use reader::{Links, Reading};
 
 /// The page that was used longest ago is closed when there are more than this many, or bytes.
 const MOST_OPEN: (usize, usize) = (16, 8 << 20);

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::reader::Ranker;
 use base::files;
+use reader::Ranker;
 
 pub(crate) const MODEL: &str = "sentence-transformers/all-MiniLM-L6-v2";
 

@@ -1,6 +1,6 @@
 //! Finding elements and table cells in an accessibility snapshot.
 
-use crate::notation::SnapshotNode;
+use reader::notation::SnapshotNode;
 
 /// A page, or one element of it with all that is inside.
 #[derive(Clone, Copy)]

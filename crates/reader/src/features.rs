@@ -189,7 +189,7 @@ fn windows(at: usize) -> [Range<usize>; 4] {
 }
 
 impl Features {
-    pub(crate) fn of(layout: &Layout) -> Self {
+    pub fn of(layout: &Layout) -> Self {
         let texts: Vec<Text> = layout.blocks.iter().map(Text::of).collect();
         let sums = |value: fn(&Text) -> f32| Sums::new(texts.iter().map(value));
         let (all, linked, prose) = (sums(|t| t.words), sums(|t| t.linked), sums(|t| t.prose));

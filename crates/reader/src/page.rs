@@ -18,7 +18,7 @@ const MOST_SCORED: usize = 20_000;
 
 /// What a body is, by its type and its looks.
 #[derive(Clone, Copy)]
-pub(crate) enum BodyKind {
+pub enum BodyKind {
     Html,
     Markdown,
     /// JSON, a feed or plain text.
@@ -26,7 +26,7 @@ pub(crate) enum BodyKind {
 }
 
 #[derive(Default, Clone)]
-pub(crate) struct ParsedPage {
+pub struct ParsedPage {
     pub(super) blocks: Vec<Block>,
     pub(super) places: Vec<Place>,
     pub(super) records: Vec<Record>,
@@ -37,7 +37,7 @@ pub(crate) struct ParsedPage {
 }
 
 impl ParsedPage {
-    pub(crate) fn read(source: &str, kind: BodyKind) -> Result<Self, TooComplex> {
+    pub fn read(source: &str, kind: BodyKind) -> Result<Self, TooComplex> {
         if let Some(blocks) = is_markup(source).then(|| data::feed(source)).flatten() {
             return Ok(Self::whole(blocks));
         }
@@ -51,14 +51,14 @@ impl ParsedPage {
     }
 
     /// The page as the data for its scripts has it, if that holds its content.
-    pub(crate) fn of_embedded_data(source: &str) -> Option<Self> {
+    pub fn of_embedded_data(source: &str) -> Option<Self> {
         let shell = Layout::of(&dom::parse(source).ok()?);
         let heading = shell.heading().map(|at| shell.blocks[at].text.as_str());
         let layout = Layout::of(&dom::parse(&embedded::content(&shell.metadata, heading)?).ok()?);
         Some(Self { base: shell.metadata.base, ..Self::all_content(layout) })
     }
 
-    pub(crate) fn of_pdf(title: Option<&str>, pages: &[Option<String>]) -> Self {
+    pub fn of_pdf(title: Option<&str>, pages: &[Option<String>]) -> Self {
         Self::whole(documents::pdf(title, pages))
     }
 
@@ -84,7 +84,7 @@ impl ParsedPage {
     }
 
     /// Whether its main content has more than so many words.
-    pub(crate) fn has_content_over(&self, count: usize) -> bool {
+    pub fn has_content_over(&self, count: usize) -> bool {
         let blocks = self.blocks.iter().zip(&self.places);
         let content = blocks.filter(|(_, place)| **place == Place::Content);
         content.flat_map(|(block, _)| words(&block.text)).nth(count).is_some()

@@ -7,10 +7,10 @@ use regex::bytes::regex;
 
 /// A body that is not text, with a name for what it is.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Binary(pub String);
+pub struct Binary(pub String);
 
 /// Decodes as a browser does: by the byte-order mark, the header, the markup, then a guess.
-pub(crate) fn decode(body: &[u8], content_type: Option<&str>) -> Result<String, Binary> {
+pub fn decode(body: &[u8], content_type: Option<&str>) -> Result<String, Binary> {
     let content_type = content_type.and_then(base::text::content_type);
     let content_type = content_type.as_ref();
     let announced = Encoding::for_bom(body).map(|(encoding, _)| encoding);
@@ -26,7 +26,7 @@ pub(crate) fn decode(body: &[u8], content_type: Option<&str>) -> Result<String, 
 
 /// The content type of a saved page or of a program's output. Either may be UTF-8 by now, and still
 /// have the `<meta charset>` that the page was served with.
-pub(crate) fn utf8_if_valid(body: &[u8]) -> Option<&'static str> {
+pub fn utf8_if_valid(body: &[u8]) -> Option<&'static str> {
     str::from_utf8(body).is_ok().then_some("text/plain; charset=utf-8")
 }
 

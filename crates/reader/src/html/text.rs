@@ -18,7 +18,7 @@ const INLINE: &[&[u8]] = &[
 const NOTICE: usize = 60;
 
 /// Whether a body is markup, as opposed to JSON or plain text.
-pub(crate) fn is_markup(body: &str) -> bool {
+pub fn is_markup(body: &str) -> bool {
     let start = body.trim_start();
     let head = start[..start.floor_char_boundary(1024)].to_ascii_lowercase();
     start.starts_with('<')
@@ -27,7 +27,7 @@ pub(crate) fn is_markup(body: &str) -> bool {
 }
 
 /// Some forums put the whole thread into `<noscript>`, where a tool without scripts can read it.
-pub(crate) fn read(source: &str) -> PageText {
+pub fn read(source: &str) -> PageText {
     let (page, noscript) = read_apart(source);
     if !page.text.trim().is_empty() {
         return page;
@@ -94,7 +94,7 @@ fn read_apart(source: &str) -> (PageText, String) {
 }
 
 /// The text of all elements that match a selector, if any do.
-pub(crate) fn selected_text(source: &str, selector: &str) -> Option<String> {
+pub fn selected_text(source: &str, selector: &str) -> Option<String> {
     let document = crate::html::dom::parse(source).ok()?;
     let found = document.try_select(selector)?;
     Some(found.iter().map(|element| read(&element.html()).text).collect::<Vec<_>>().join("\n"))
@@ -102,7 +102,7 @@ pub(crate) fn selected_text(source: &str, selector: &str) -> Option<String> {
 
 /// A page's text without what its markup hides. React streams content into hidden elements whose
 /// ids start with `S:`, and that is shown.
-pub(crate) fn visible_text(source: &str) -> String {
+pub fn visible_text(source: &str) -> String {
     let Ok(document) = crate::html::dom::parse(source) else { return read(source).text };
     document.select(r#"template, [hidden]:not([id^="S:"]), [style*="display:none"], [style*="display: none"]"#).remove();
     read(&document.html()).text

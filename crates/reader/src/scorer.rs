@@ -30,7 +30,7 @@ struct Tree {
 }
 
 impl Scorer {
-    pub(crate) fn score(&self, features: &Features) -> Vec<f32> {
+    pub fn score(&self, features: &Features) -> Vec<f32> {
         if features.rows.is_empty() {
             return Vec::new();
         }

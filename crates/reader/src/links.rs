@@ -9,14 +9,14 @@ use url::Url;
 const MOST_KEPT: usize = 10_000;
 
 #[derive(Default)]
-pub(crate) struct Links {
+pub struct Links {
     kept: VecDeque<Url>,
     numbers: HashMap<Url, usize>,
     forgotten: usize,
 }
 
 impl Links {
-    pub(crate) fn address(&self, number: usize) -> Option<&Url> {
+    pub fn address(&self, number: usize) -> Option<&Url> {
         self.kept.get(number.checked_sub(self.forgotten + 1)?)
     }
 

@@ -21,7 +21,7 @@ const MOST_TIME: Duration = Duration::from_secs(10);
 const CHUNK_BYTES: usize = 4096;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(crate) enum TooComplex {
+pub enum TooComplex {
     #[error("the page's markup is nested more than {MOST_OPEN} deep")]
     Depth,
     #[error("the page has a tag with more than {MOST_ATTRIBUTES} attributes")]
@@ -33,7 +33,7 @@ pub(crate) enum TooComplex {
 }
 
 /// Parses a page as a browser without scripts would.
-pub(crate) fn parse(source: &str) -> Result<Document, TooComplex> {
+pub fn parse(source: &str) -> Result<Document, TooComplex> {
     if has_overlong_tag(source) {
         return Err(TooComplex::Attributes);
     }

@@ -12,7 +12,7 @@ use super::page::ParsedPage;
 /// The sizes of views, in bytes, which follow tokens across scripts better than characters do.
 /// `docs/reader-quality.md` has the costs that they were chosen by.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Sizes {
+pub struct Sizes {
     pub first: usize,
     /// Content that is no longer than this is the first view, whole.
     pub short_page: usize,
@@ -38,19 +38,19 @@ const MORE: &str = "[more: ";
 const END: &str = "[end of page]";
 
 /// Whether a view says that the page goes on.
-pub(crate) fn has_more(view: &str) -> bool {
+pub fn has_more(view: &str) -> bool {
     view.lines().next_back().is_some_and(|line| line.starts_with(MORE))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Style {
+pub enum Style {
     /// The main content and its details, a view at a time.
     Paged,
     /// The main content at once, as text to be read through. Its links are listed after it.
     Whole,
 }
 
-pub(crate) struct Reading {
+pub struct Reading {
     pub sizes: Sizes,
     style: Style,
     page: Outline,
@@ -61,22 +61,22 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
-    pub(crate) fn new(page: ParsedPage, url: Url, style: Style) -> Self {
+    pub fn new(page: ParsedPage, url: Url, style: Style) -> Self {
         let page = Outline::new(page, url, style);
         let cursor = page.target.filter(|_| style == Style::Paged).map_or(0, |at| page.ranks[at]);
         Self { sizes: SIZES, read: vec![false; page.len()], cursor, views_read_on: 0, style, page }
     }
 
-    pub(crate) fn address(&self) -> &Url {
+    pub fn address(&self) -> &Url {
         &self.page.addresses.page
     }
 
     /// About how many bytes of text it holds.
-    pub(crate) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.page.bytes(0..self.page.len())
     }
 
-    pub(crate) fn first(&mut self, links: &mut Links) -> String {
+    pub fn first(&mut self, links: &mut Links) -> String {
         let budget = match self.style {
             Style::Whole => usize::MAX,
             Style::Paged if self.main_bytes() <= self.sizes.short_page => {
@@ -88,7 +88,7 @@ impl Reading {
         self.page.write(&shown, links) + &self.last_line(0)
     }
 
-    pub(crate) fn next(&mut self, links: &mut Links) -> String {
+    pub fn next(&mut self, links: &mut Links) -> String {
         let budget = LARGEST_VIEW.min(self.sizes.second << self.views_read_on.min(8));
         self.views_read_on += 1;
         let shown = self.take(budget, false);
@@ -96,17 +96,12 @@ impl Reading {
     }
 
     /// Whether the content is too long to be the answer to a question.
-    pub(crate) fn needs_ranking(&self) -> bool {
+    pub fn needs_ranking(&self) -> bool {
         self.main_bytes() > with_overrun(self.sizes.answer)
     }
 
     /// The first view, for someone with a question. Matches do not count as read.
-    pub(crate) fn answer(
-        &mut self,
-        question: &str,
-        ranker: Option<&Ranker>,
-        links: &mut Links,
-    ) -> String {
+    pub fn answer(&mut self, question: &str, ranker: Option<&Ranker>, links: &mut Links) -> String {
         let ranker = ranker.filter(|_| self.needs_ranking());
         let budget = self.sizes.answer;
         let choice = Choice { budget: budget - OPENING, cut_off: 0.0, ranker };
@@ -123,7 +118,7 @@ impl Reading {
         self.write_excerpts(found, links)
     }
 
-    pub(crate) fn find(&self, query: &str, links: &mut Links) -> String {
+    pub fn find(&self, query: &str, links: &mut Links) -> String {
         match Excerpts::of(&self.page, query, FOUND) {
             found if found.is_empty() => {
                 format!("No passage has those words.\n{}", self.last_line(OUTLINE.0))
@@ -133,7 +128,7 @@ impl Reading {
     }
 
     /// The section under a heading, which may be named in part. Reading goes on from its end.
-    pub(crate) fn section(&mut self, name: &str, links: &mut Links) -> Result<String, String> {
+    pub fn section(&mut self, name: &str, links: &mut Links) -> Result<String, String> {
         let page = &self.page;
         let plain = |text: &str| Vec::from_iter(words(&text.to_lowercase())).join(" ");
         let name = plain(name);

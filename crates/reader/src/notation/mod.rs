@@ -6,12 +6,12 @@ mod snapshot;
 mod text;
 mod trees;
 
-pub(crate) use snapshot::{SnapshotNode, snapshot_nodes};
+pub use snapshot::{SnapshotNode, snapshot_nodes};
 
 /// How a method writes a page down.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Format {
+pub enum Format {
     /// HTML if it looks so, and else Markdown.
     Any,
     /// The body as the server sent it: HTML, JSON or plain text.
@@ -37,7 +37,7 @@ pub(crate) enum Format {
 
 impl Format {
     /// Reads an output, or the start of one.
-    pub(crate) fn read(self, output: &str) -> PageText {
+    pub fn read(self, output: &str) -> PageText {
         match self {
             Format::Source | Format::Any if html::is_markup(output) => html::read(output),
             Format::Source | Format::Plain => {

@@ -91,7 +91,7 @@ struct Walker {
 }
 
 impl Layout {
-    pub(crate) fn of(document: &Document) -> Self {
+    pub fn of(document: &Document) -> Self {
         let mut walker = Walker::default();
         walker.layout.containers.push(Container::default());
         // `None` closes an element. No recursion, so no depth can overflow the stack.

@@ -4,7 +4,7 @@
 use regex::{Captures, regex};
 
 #[derive(Debug, Clone)]
-pub(crate) struct SnapshotNode {
+pub struct SnapshotNode {
     pub depth: usize,
     /// Playwright also writes a node's properties as its children, with roles such as `/url`.
     pub role: String,
@@ -14,7 +14,7 @@ pub(crate) struct SnapshotNode {
     pub value: String,
 }
 
-pub(crate) fn snapshot_nodes(snapshot: &str) -> impl Iterator<Item = SnapshotNode> {
+pub fn snapshot_nodes(snapshot: &str) -> impl Iterator<Item = SnapshotNode> {
     let node_pattern = regex!(
         r#"^( *)- ('?)(/?[\w-]+)(?: "((?:[^"\\]|\\.)*)")?((?: \[[^\]]*\])*[^:]*)(?:: ?(.*))?$"#
     );

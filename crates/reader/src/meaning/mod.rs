@@ -21,7 +21,7 @@ const BATCH: usize = 8;
 /// So many vectors are remembered, for a second question about the same page.
 const MOST_REMEMBERED: usize = 4096;
 
-pub(crate) struct Ranker {
+pub struct Ranker {
     pieces: WordPieces,
     model: Bert,
     remembered: Mutex<HashMap<String, Array1<f32>>>,
@@ -29,7 +29,7 @@ pub(crate) struct Ranker {
 
 impl Ranker {
     /// From the model's `model.safetensors` and `vocab.txt`.
-    pub(crate) fn new(weights: &[u8], vocabulary: &str) -> Result<Self> {
+    pub fn new(weights: &[u8], vocabulary: &str) -> Result<Self> {
         let (model, pieces) = (Bert::new(weights)?, WordPieces::new(vocabulary));
         Ok(Self { pieces, model, remembered: Mutex::default() })
     }
