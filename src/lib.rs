@@ -14,7 +14,6 @@ mod report;
 mod results;
 mod server;
 mod sessions;
-mod site;
 mod skills;
 mod usage;
 mod wrap;

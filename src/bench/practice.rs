@@ -8,9 +8,9 @@ use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
 use crate::results::TypedUrl;
-use crate::site::Site;
 use base::address;
 use net::AllowedHost;
+use site::Site;
 
 pub(crate) const DEFAULT_SEED: u64 = 1;
 

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::{Exit, note, print};
 use crate::bench::practice::{DEFAULT_SEED, ServedSite};
-use crate::site::Site;
-use crate::site::admin::{self, Shop};
+use site::Site;
+use site::admin::{self, Shop};
 
 /// Serve the built-in practice site on localhost, or export it as static files
 #[derive(clap::Args)]

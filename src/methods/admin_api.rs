@@ -11,9 +11,9 @@ use url::Url;
 use super::tools::define_action;
 use super::{Failure, Method, Reply, Setup, Spec, Work, arguments, define, fetch};
 use crate::meter::Verdict;
-use crate::site::admin::data::{Id, OrderStatus, ReviewStatus};
 use base::ledger::Outcome;
 use reader::notation::Format;
+use site::admin::data::{Id, OrderStatus, ReviewStatus};
 
 pub(super) fn spec() -> Spec {
     Spec {

@@ -20,12 +20,12 @@ use super::{Benchmark, Runner, saved};
 use crate::methods::{Route, Setup, Spec};
 use crate::results::pages::{PagesSettings, View, ViewOutcome};
 use crate::results::{Folder, Slot, file_name};
-use crate::site::Site;
 use base::address::is_private_host;
 use base::ledger::{Outcome, millis};
 use base::text::{Secrets, redact};
 use net::{AllowedHost, Policy, WARM_UP_PATH};
 use reference::Reference;
+use site::Site;
 use task::PageTask;
 use view::SavedView;
 

@@ -10,9 +10,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use super::scenario::{exact, trimmed};
-use crate::site::forms::Recorded;
 use base::config;
 use base::expect::{Fact, Haystack};
+use site::forms::Recorded;
 
 /// The state after the last step before `close`. A key that is not known is an error, since it
 /// would be a check that is never made.

@@ -18,12 +18,12 @@ use crate::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERRO
 use crate::methods::browser::{Action, Printed, Step};
 use crate::methods::{Spec, Work};
 use crate::results::LONGEST_SECONDS;
-use crate::site::Site;
-use crate::site::forms::Forms;
 use base::files::Version;
 use base::ledger::{Misses, millis};
 use base::text::squeeze;
 use net::{AllowedHost, Policy};
+use site::Site;
+use site::forms::Forms;
 
 /// How long the page and the site may take to reach the expected state after the last step.
 const SETTLING: Duration = Duration::from_secs(2);

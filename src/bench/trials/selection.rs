@@ -9,9 +9,9 @@ use crate::agents::{has_tool, modes_for};
 use crate::bench::Destination;
 use crate::methods::{ClientTool, Mode, Registry, Spec};
 use crate::results::trials::{AgentKind, RunSettings};
-use crate::site::Site;
 use base::config;
 use base::text::Named;
+use site::Site;
 
 /// The tasks with the ids in `only`; without any, those of the earlier run, or all.
 pub(crate) fn tasks(

@@ -9,9 +9,9 @@ use super::task::Task;
 use crate::bench::practice::ServedSite;
 use crate::bench::{Runner, saved};
 use crate::results::TypedUrl;
-use crate::site::Site;
 use base::address;
 use net::{AllowedHost, Policy};
+use site::Site;
 
 pub(crate) struct Sites {
     practice: ServedSite,

@@ -15,11 +15,11 @@ use super::expect_from::Lookup;
 use crate::bench::saved;
 use crate::bench::task_source::{pick_suite, read_source};
 use crate::results::{TaskRecord, TaskSource};
-use crate::site::admin::Interface;
-use crate::site::admin::cases::{Case, CaseKind};
 use base::expect::Fact;
 use base::text::fingerprint;
 use base::{address, config};
+use site::admin::Interface;
+use site::admin::cases::{Case, CaseKind};
 
 const BUILT_IN: &str = include_str!("../../../agent-tasks.json");
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::bench::client::MeteredClient;
 use crate::bench::trials::scripted::{DeadEnd, ensure_content};
-use crate::site::admin::cases::{CaseKind, Given, SMITH};
-use crate::site::admin::data::{Id, Order, Review};
+use site::admin::cases::{CaseKind, Given, SMITH};
+use site::admin::data::{Id, Order, Review};
 
 #[derive(Deserialize)]
 struct ApiPage<T> {

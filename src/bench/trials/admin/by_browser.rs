@@ -9,8 +9,8 @@ use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::bench::trials::scripted::{DeadEnd, ensure_content};
 use crate::methods::CallsFor;
 use crate::methods::browser::Action;
-use crate::site::admin::cases::{CaseKind, Given, SMITH};
 use reader::notation::{SnapshotNode, snapshot_nodes};
+use site::admin::cases::{CaseKind, Given, SMITH};
 
 struct FormScript<'a> {
     client: &'a MeteredClient,

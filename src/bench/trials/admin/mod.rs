@@ -12,8 +12,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::task::Task;
 use crate::methods::{Spec, Work};
-use crate::site::admin;
-use crate::site::admin::cases::Case;
+use site::admin;
+use site::admin::cases::Case;
 
 pub(super) use trial_shop::TrialShop;
 

@@ -11,9 +11,9 @@ use crate::bench::practice::ServedSite;
 use crate::bench::trials::scripted;
 use crate::methods::{Spec, Work};
 use crate::results::trials::{Grade, Trial};
-use crate::site::admin::cases::Case;
-use crate::site::admin::{Interface, Shop};
 use net::{self, AllowedHost, Policy};
+use site::admin::cases::Case;
+use site::admin::{Interface, Shop};
 
 pub(crate) struct TrialShop {
     /// Where the agent is told to start.
@@ -91,10 +91,10 @@ impl TrialShop {
 mod tests {
     use super::*;
     use crate::methods::Mode;
-    use crate::site::admin::cases::CaseKind;
+    use site::admin::cases::CaseKind;
 
     async fn trial_shop(method: &str) -> TrialShop {
-        let data = crate::site::admin::load_data(None, 1).unwrap();
+        let data = site::admin::load_data(None, 1).unwrap();
         let case = Arc::new(Case::new(CaseKind::OldestOrder, &data).unwrap());
         let registry = crate::skills::registry();
         TrialShop::open(&case, registry.select(Mode::Serve, &[method]).unwrap()[0]).await.unwrap()

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::data::OrderStatus::{Cancelled, Delivered, Ordered};
-use super::data::ReviewStatus::{Accepted, Pending, Rejected};
-use super::data::{Customer, Data, Id, Item, Order, OrderStatus, Product, Review, ReviewStatus};
-use crate::site::Random;
+use super::data::OrderStatus::{self, Cancelled, Delivered, Ordered};
+use super::data::ReviewStatus::{self, Accepted, Pending, Rejected};
+use super::data::{Customer, Data, Id, Item, Order, Product, Review};
+use crate::Random;
 
 const CUSTOMERS: usize = 900;
 const PRODUCTS: Id = 130;

@@ -1,8 +1,8 @@
 //! The back office of a poster shop: one state, behind a UI and a JSON API that share their handlers.
 
 mod api;
-pub(crate) mod cases;
-pub(crate) mod data;
+pub mod cases;
+pub mod data;
 pub(crate) mod difference;
 mod generate;
 mod load;
@@ -24,16 +24,16 @@ use parking_lot::{Mutex, MutexGuard};
 
 /// A way into the shop.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Interface {
+pub enum Interface {
     Ui,
     Api,
 }
 
 impl Interface {
-    pub(crate) const ALL: [Interface; 2] = [Interface::Ui, Interface::Api];
+    pub const ALL: [Interface; 2] = [Interface::Ui, Interface::Api];
 
     /// A path that answers whenever the door is served.
-    pub(crate) fn entrance(self) -> &'static str {
+    pub fn entrance(self) -> &'static str {
         match self {
             Interface::Ui => "/admin/",
             Interface::Api => "/admin/api/openapi.json",
@@ -43,14 +43,14 @@ impl Interface {
 
 /// A running shop. Clones share its state.
 #[derive(Clone)]
-pub(crate) struct Shop(Arc<Mutex<Data>>);
+pub struct Shop(Arc<Mutex<Data>>);
 
 impl Shop {
-    pub(crate) fn new(data: Data) -> Self {
+    pub fn new(data: Data) -> Self {
         Self(Arc::new(Mutex::new(data)))
     }
 
-    pub(crate) fn router(&self, interface: Interface) -> Router {
+    pub fn router(&self, interface: Interface) -> Router {
         let routes = match interface {
             Interface::Ui => ui::routes(),
             Interface::Api => api::routes(),
@@ -59,13 +59,13 @@ impl Shop {
     }
 
     /// The grader's view. No route leads to it.
-    pub(crate) fn data(&self) -> MutexGuard<'_, Data> {
+    pub fn data(&self) -> MutexGuard<'_, Data> {
         self.0.lock()
     }
 }
 
 /// The records of a file if one is named, or else those of the seed.
-pub(crate) fn load_data(file: Option<&Path>, seed: u64) -> Result<Data> {
+pub fn load_data(file: Option<&Path>, seed: u64) -> Result<Data> {
     let Some(file) = file else { return Ok(generate::data(seed)) };
     load::parse(&read_text(file)?).with_context(|| file.display().to_string())
 }

@@ -10,7 +10,7 @@ use base::expect::{Difference, Fault};
 
 impl Case {
     /// Empty if the task is done. The shop can neither add nor delete a record, nor edit a product.
-    pub(crate) fn differences(&self, found: &Data) -> Vec<Difference> {
+    pub fn differences(&self, found: &Data) -> Vec<Difference> {
         let states = [&self.start, &self.end, found];
         let mut all = compare("customer", states.map(|data| &data.customers));
         all.extend(compare("order", states.map(|data| &data.orders)));

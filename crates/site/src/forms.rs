@@ -18,7 +18,7 @@ const PASSWORD: &str = "practice-password";
 
 /// What the pages have been sent.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Recorded {
+pub struct Recorded {
     /// Who is logged in.
     pub user: Option<String>,
     /// The value that is selected in the dropdown.
@@ -29,7 +29,7 @@ pub(crate) struct Recorded {
 
 /// The pages, with a state of their own that no address gives away.
 #[derive(Clone, Default)]
-pub(crate) struct Forms(Arc<Mutex<Recorded>>);
+pub struct Forms(Arc<Mutex<Recorded>>);
 
 #[derive(Deserialize)]
 struct Login {
@@ -43,7 +43,7 @@ struct Choice {
 }
 
 impl Forms {
-    pub(crate) fn router(&self) -> Router {
+    pub fn router(&self) -> Router {
         let page = |name| get(async move |State(forms): State<Forms>| forms.show(name));
         Router::new()
             .route("/forms/login", page("login").post(log_in))
@@ -53,7 +53,7 @@ impl Forms {
             .with_state(self.clone())
     }
 
-    pub(crate) fn recorded(&self) -> Recorded {
+    pub fn recorded(&self) -> Recorded {
         self.0.lock().clone()
     }
 

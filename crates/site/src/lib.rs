@@ -3,9 +3,9 @@
 //! A section's file draws the facts and names the pages. Its templates add the filler around them
 //! when a page is asked for.
 
-pub(crate) mod admin;
+pub mod admin;
 mod docs;
-pub(crate) mod forms;
+pub mod forms;
 mod forum;
 mod news;
 mod page;
@@ -76,13 +76,13 @@ struct Content {
 
 /// The practice site of one seed. The same seed gives the same bytes on every platform.
 #[derive(Debug, Clone)]
-pub(crate) struct Site {
+pub struct Site {
     seed: u64,
     content: Arc<Content>,
 }
 
 impl Site {
-    pub(crate) fn new(seed: u64) -> Self {
+    pub fn new(seed: u64) -> Self {
         let mut content = Content::default();
         for Section { folder, build, .. } in SECTIONS {
             build(&mut Builder { folder, content: &mut content }, &mut Random::new(seed, folder));
@@ -92,11 +92,11 @@ impl Site {
     }
 
     /// The facts that tasks refer to by name.
-    pub(crate) fn facts(&self) -> BTreeMap<String, String> {
+    pub fn facts(&self) -> BTreeMap<String, String> {
         self.content.facts.clone()
     }
 
-    pub(crate) fn router(&self) -> axum::Router {
+    pub fn router(&self) -> axum::Router {
         let site = self.clone();
         forms::Forms::default()
             .router()
@@ -104,7 +104,7 @@ impl Site {
     }
 
     /// The site with both doors of an admin, which a static host could not serve.
-    pub(crate) fn router_with(&self, shop: &admin::Shop) -> axum::Router {
+    pub fn router_with(&self, shop: &admin::Shop) -> axum::Router {
         let (seed, router) = (self.seed, self.router());
         let home = axum::routing::get(move || async move { respond(&index(true), seed, INDEX) });
         let router = router.route("/", home.clone()).route(&format!("/{INDEX}"), home);
@@ -114,7 +114,7 @@ impl Site {
     }
 
     /// Writes every page below `dir`, for any static host. It replaces only an earlier export.
-    pub(crate) fn export(&self, dir: &Path) -> Result<()> {
+    pub fn export(&self, dir: &Path) -> Result<()> {
         let index = std::fs::read_to_string(dir.join(INDEX)).unwrap_or_default();
         let mut files = self.content.pages.keys().map(|path| dir.join(path));
         if !index.contains(TITLE)

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::load::{amount, basket, date, whole, word};
 use base::config::{flag, text};
 
-pub(crate) type Id = u32;
+pub type Id = u32;
 
 /// Every id that a record refers to exists.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub(crate) struct Data {
+pub struct Data {
     pub customers: BTreeMap<Id, Customer>,
     pub products: BTreeMap<Id, Product>,
     pub orders: BTreeMap<Id, Order>,
@@ -21,7 +21,7 @@ pub(crate) struct Data {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Customer {
+pub struct Customer {
     #[serde(deserialize_with = "whole")]
     pub id: Id,
     #[serde(deserialize_with = "text")]
@@ -37,7 +37,7 @@ pub(crate) struct Customer {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Product {
+pub struct Product {
     #[serde(deserialize_with = "whole")]
     pub id: Id,
     /// The poster's title.
@@ -48,7 +48,7 @@ pub(crate) struct Product {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Order {
+pub struct Order {
     #[serde(deserialize_with = "whole")]
     pub id: Id,
     #[serde(deserialize_with = "text")]
@@ -69,7 +69,7 @@ pub(crate) struct Order {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Item {
+pub struct Item {
     #[serde(deserialize_with = "whole")]
     pub product_id: Id,
     #[serde(deserialize_with = "whole")]
@@ -77,7 +77,7 @@ pub(crate) struct Item {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Review {
+pub struct Review {
     #[serde(deserialize_with = "whole")]
     pub id: Id,
     #[serde(deserialize_with = "date")]
@@ -99,7 +99,7 @@ pub(crate) struct Review {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
-pub(crate) enum OrderStatus {
+pub enum OrderStatus {
     Ordered,
     Delivered,
     Cancelled,
@@ -108,14 +108,14 @@ pub(crate) enum OrderStatus {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
-pub(crate) enum ReviewStatus {
+pub enum ReviewStatus {
     Pending,
     Accepted,
     Rejected,
 }
 
 impl Customer {
-    pub(crate) fn name(&self) -> String {
+    pub fn name(&self) -> String {
         format!("{} {}", self.first_name, self.last_name)
     }
 }

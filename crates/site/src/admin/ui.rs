@@ -24,7 +24,7 @@ macro_rules! templates {
 }
 
 static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
-    let mut env = crate::site::page::escaping_environment();
+    let mut env = crate::page::escaping_environment();
     env.set_auto_escape_callback(|_| minijinja::AutoEscape::Html);
     let shared = templates!("layout", "parts", "list", "dashboard", "problem");
     let records = templates!("customers", "customer", "orders", "order", "reviews", "review");

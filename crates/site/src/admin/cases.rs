@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::data::{Data, Id, OrderStatus, ReviewStatus};
 
-pub(crate) const SMITH: &str = "Smith";
+pub const SMITH: &str = "Smith";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum CaseKind {
+pub enum CaseKind {
     Smith,
     CancelOrder,
     OldestOrder,
@@ -20,11 +20,11 @@ pub(crate) enum CaseKind {
 }
 
 /// What a goal names as `{name}`: all that an agent is told of the data.
-pub(crate) type Given = BTreeMap<&'static str, String>;
+pub type Given = BTreeMap<&'static str, String>;
 
 /// An admin task on one data set.
 #[derive(Debug, Serialize)]
-pub(crate) struct Case {
+pub struct Case {
     pub kind: CaseKind,
     pub given: Given,
     pub start: Data,
@@ -33,7 +33,7 @@ pub(crate) struct Case {
 
 impl Case {
     /// Fails where the data leaves the task with no answer, or with two.
-    pub(crate) fn new(kind: CaseKind, data: &Data) -> Result<Self> {
+    pub fn new(kind: CaseKind, data: &Data) -> Result<Self> {
         let mut case = Self { kind, given: Given::new(), start: data.clone(), end: data.clone() };
         match kind {
             CaseKind::Smith => case.smith(data),
