@@ -2,7 +2,6 @@
 //!
 //! The product is the `agent-bench` command; this library's only public item is its entry point.
 
-mod accounting;
 mod agents;
 mod attach;
 mod bench;
@@ -13,9 +12,7 @@ mod methods;
 mod report;
 mod results;
 mod server;
-mod sessions;
 mod skills;
-mod usage;
 mod wrap;
 
 /// Runs the command line.

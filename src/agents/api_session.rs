@@ -10,10 +10,10 @@ use tokio::time::{Instant, sleep};
 
 use super::watch::{exhausted, save_requests};
 use super::{Assignment, Bill, Ending};
-use crate::sessions::{Session, claude};
 use base::files::Appender;
 use net::anthropic::{Endpoint, KEY};
 use net::{retry_after, root_cause};
+use usage::sessions::{Session, claude};
 
 pub(super) const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 const MOST_RETRIES: u32 = 8;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Bill, ModelCall, SERVER_NAME};
-use crate::accounting::{Prices, Statement, Timeline, Uncounted};
 use crate::results::trials::ModelBill;
-use crate::sessions::Session;
 use base::tokens::Charge;
+use usage::accounting::{Prices, Statement, Timeline, Uncounted};
+use usage::sessions::Session;
 
 impl Bill {
     pub(super) fn of(session: &Session, prices: &Prices) -> Self {

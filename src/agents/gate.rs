@@ -13,8 +13,8 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::Instant;
 
 use super::bill::our_tool;
-use crate::sessions::{Session, given_id};
 use sys::{LocalListener, LocalStream, listen_local};
+use usage::sessions::{Session, given_id};
 
 /// How long a reply waits for its response to be billed. A response that broke off never is, and
 /// the agent may wait for the reply before it tries again.

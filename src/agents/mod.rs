@@ -22,12 +22,12 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use crate::accounting::{Prices, Timeline};
 use crate::methods::Spec;
 use crate::results::trials::{ModelBill, OpenedPage};
 use base::ledger::{Misses, Outcome};
 use net::{Gateway, Policy};
 use sys::Command;
+use usage::accounting::{Prices, Timeline};
 
 pub(crate) use budget::{Budget, TrialBudget};
 pub(crate) use ending::Ending;

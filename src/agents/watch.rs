@@ -17,11 +17,11 @@ use super::client_tool::{EndedCall, ToolWatch};
 use super::gate::Gate;
 use super::workspace::Workspace;
 use super::{Assignment, Attempt, Bill, Ending, Limits};
-use crate::accounting::Prices;
-use crate::sessions::Session;
 use base::files::Appender;
 use base::tokens::Charge;
 use sys::{Child, Command, Output, Signal, stderr_summary};
+use usage::accounting::Prices;
+use usage::sessions::Session;
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long a program gets to leave by itself, and its pipes to close.
@@ -307,7 +307,7 @@ pub(super) async fn ask(command: &Command) -> Result<Output> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sessions::Request;
+    use usage::sessions::Request;
 
     #[test]
     fn a_response_that_broke_off_is_no_turn() {

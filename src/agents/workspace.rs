@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::Assignment;
-use crate::sessions::TRIAL_FOLDER;
 use sys::{Command, scratch};
+use usage::sessions::TRIAL_FOLDER;
 
 pub(super) struct Workspace(TempDir);
 

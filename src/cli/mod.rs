@@ -31,10 +31,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 use strum::{EnumMessage, VariantArray};
 use tokio_util::sync::CancellationToken;
 
-use crate::accounting::Prices;
 use crate::methods::{DEFAULT_METHOD, Mode, Registry, Spec, custom};
 use crate::report::document::Document;
 use crate::results::LONGEST_SECONDS;
+use ::usage::accounting::Prices;
 use base::files;
 use base::text::{Named, inert};
 
@@ -279,7 +279,7 @@ fn time_limit(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn token_count(text: &str) -> Result<u64, &'static str> {
-    if text == "0" { Ok(0) } else { crate::accounting::parse_tokens(text) }
+    if text == "0" { Ok(0) } else { ::usage::accounting::parse_tokens(text) }
 }
 
 fn one_or_more<N: std::str::FromStr + From<u8> + Ord>(text: &str) -> Result<N, &'static str> {

@@ -13,18 +13,18 @@ use strum::VariantArray;
 
 use super::times::{since, until};
 use super::{Exit, choice, note, prices, print, show, unless_broken_pipe};
-use crate::accounting::{Change, Prices};
 use crate::attach::{ClientKind, SettingsFile};
 use crate::report::usage::{GROUPINGS, Report};
 use crate::report::{self, terminal};
 use crate::server::session_usage::Caller;
-use crate::sessions::claude::Status;
-use crate::sessions::{Arguments, FORMATS, default_folders, usual_folders};
-use crate::usage::summary::Summary;
-use crate::usage::{By, Period, Query, Watcher};
 use base::files::Output;
 use base::ledger;
 use base::text::{Named, inert, plural};
+use usage::accounting::{Change, Prices};
+use usage::sessions::claude::Status;
+use usage::sessions::{Arguments, FORMATS, default_folders, usual_folders};
+use usage::summary::Summary;
+use usage::{By, Period, Query, Watcher};
 
 /// How many findings a report gives, and the screen of `--watch`.
 const FINDINGS: usize = 5;
@@ -292,7 +292,7 @@ fn status_line() -> Result<String> {
 
 /// The figures so far of the running session that made a call, in a few lines for its model.
 pub(super) fn running_figures(caller: &Caller) -> Result<String> {
-    let paths = crate::usage::running::files(&caller.call, caller.thread.as_deref())?;
+    let paths = usage::running::files(&caller.call, caller.thread.as_deref())?;
     let query = Query {
         paths,
         trials: true,

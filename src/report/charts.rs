@@ -6,9 +6,9 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use crate::accounting::{Reset, Segment, SegmentKind, Timeline};
 use crate::results::trials::Trial;
 use base::text::{inert, short_count};
+use usage::accounting::{Reset, Segment, SegmentKind, Timeline};
 
 /// The names of what `Parts::summary` gives.
 pub(super) const PARTS: [&str; 4] =

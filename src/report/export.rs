@@ -7,10 +7,10 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::csv;
-use crate::accounting::Turn;
 use crate::results::trials::{Grade, RunSettings, Trial, TrialCall};
 use crate::results::{BenchmarkKind, Folder, Manifest, file_name};
 use base::tokens::Usage;
+use usage::accounting::Turn;
 
 /// A line per row, superseded attempts included. Lists are given as their lengths. The rows are not
 /// read as types, so that every stored field gets a column.

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumMessage, VariantArray};
 
 use super::{BenchmarkKind, Row, Settings, Slot, TaskSource, TypedUrl, check_seconds};
-use crate::accounting::{Parts, Timeline};
 use base::expect::{Difference, Fact};
 use base::files::Version;
 use base::ledger::{LedgerCall, Misses, Outcome, Purpose};
 use base::text::{Named, Secrets};
 use base::tokens::{Tokenizer, Usage};
+use usage::accounting::{Parts, Timeline};
 
 /// The tier that is shown apart and not ranked.
 pub(crate) const CAPABILITY: &str = "capability";

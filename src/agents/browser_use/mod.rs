@@ -12,10 +12,10 @@ use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
 use crate::methods::browser_use::{self as method, WITH_VISION};
 use crate::methods::{Failure, Setup};
 use crate::results::trials::OpenedPage;
-use crate::sessions::Session;
 use base::ledger::Misses;
 use net::FailedRequest;
 use sys::is_root;
+use usage::sessions::Session;
 
 /// Above the largest request that the API takes.
 const LONGEST_MESSAGE: usize = 64 << 20;

@@ -15,8 +15,8 @@ use crate::agents::client_tool::EndedCall;
 use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
 use crate::methods::ClientTool;
-use crate::sessions::{Session, claude};
 use sys::Signal;
+use usage::sessions::{Session, claude};
 
 const BETWEEN_QUESTIONS: Duration = Duration::from_millis(50);
 

@@ -13,8 +13,8 @@ use crate::agents::client_tool::EndedCall;
 use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
 use crate::methods::ClientTool;
-use crate::sessions::{Reported, Session, codex};
 use sys::Signal;
+use usage::sessions::{Reported, Session, codex};
 
 pub(super) struct Events {
     rollout: Rollout,

@@ -12,7 +12,6 @@ use super::admin::{self, TrialShop};
 use super::scripted::{self, RouteScript};
 use super::task::Task;
 use super::{billing, evidence, expect_from, grading};
-use crate::accounting::Prices;
 use crate::agents::{Agent, Assignment, Attempt, Ending, Limits};
 use crate::bench::Runner;
 use crate::methods::{self, Reply, Setup, Spec};
@@ -22,6 +21,7 @@ use base::ledger::{LedgerLine, millis};
 use base::text::Secrets;
 use net::Policy;
 use sys::scratch;
+use usage::accounting::Prices;
 
 const LEDGER: &str = "ledger.jsonl";
 const INSTRUCTIONS: &str = include_str!("instructions.md");

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::accounting::{Prices, Statement, Timeline};
 use crate::agents::{Bill, SERVER_NAME};
 use crate::results::trials::{Trial, TrialCall};
-use crate::sessions::given_id;
 use base::ledger::LedgerLine;
 use base::tokens::Charge;
+use usage::accounting::{Prices, Statement, Timeline};
+use usage::sessions::given_id;
 
 /// `bill` is `None` where no model took part.
 pub(super) fn fill_in(row: &mut Trial, lines: &[LedgerLine], bill: Option<&Bill>, prices: &Prices) {

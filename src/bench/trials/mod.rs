@@ -25,7 +25,6 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 use url::Url;
 
 use super::{Benchmark, Halt, Plan, Runner};
-use crate::accounting::Prices;
 use crate::agents::{Agent, Budget, Ending, Limits};
 use crate::methods::Spec;
 use crate::results::trials::{Grade, RunSettings, Trial};
@@ -37,6 +36,7 @@ use base::text::{Named, Secrets, inert};
 use skipping::SkipReasons;
 use start_check::StartFailures;
 use task::Task;
+use usage::accounting::Prices;
 
 pub(crate) use jobs::Jobs;
 pub(crate) use sites::Sites;

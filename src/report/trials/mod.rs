@@ -17,12 +17,12 @@ use super::Report;
 use super::charts::{Bar, Growth};
 use super::document::{Block, Document, Table};
 use super::figures::{NONE, counted_with, dollars, seconds, tokens};
-use crate::accounting::{ModelledSession, Prices};
 use crate::results::trials::{AgentKind, Grade, RunSettings, Trial};
 use crate::results::{Folder, Manifest, Results, Row};
 use base::text::{Named, plural, shortened, with_commas};
 use itertools::Itertools;
 use standings::{Measure, is_capability};
+use usage::accounting::{ModelledSession, Prices};
 
 /// So many trials have their context drawn. The others' timelines are not kept in memory.
 const MOST_DRAWN: usize = 300;

@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::standings::Standing;
-use crate::accounting::{ModelledSession, ToolUse};
 use crate::report::charts::Bar;
 use crate::report::document::{Document, Table};
 use crate::report::figures::dollars;
 use crate::results::trials::Trial;
 use base::text::with_commas;
+use usage::accounting::{ModelledSession, ToolUse};
 
 /// The mean prompt of the published sessions that docs/usage.md describes.
 const MEAN_REAL_CONTEXT: u64 = 115_000;

@@ -1,11 +1,11 @@
 //! Sets what a method costs apart from what the agent costs with any method.
 
 use super::standings::Standing;
-use crate::accounting::{Amount, Parts};
 use crate::report::charts::{Bar, PARTS};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{dollars, tokens};
 use crate::results::trials::Trial;
+use usage::accounting::{Amount, Parts};
 
 const EXPLANATION: &str = "The tool's part of the cost covers its results when first sent to the model, the same \
      results resent in later requests, and its definitions (an estimate). A tool's own model \

@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::standings::{self, Measure, Standing, is_capability};
 use super::verdict::Comparison;
 use super::{conclusion, modelled, parts, twins};
-use crate::accounting::ModelledSession;
 use crate::report::charts::{Bar, Point};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};
@@ -14,6 +13,7 @@ use crate::results::trials::{Grade, Trial};
 use base::ledger::Purpose;
 use base::text::plural;
 use base::tokens::Usage;
+use usage::accounting::ModelledSession;
 
 /// Writes the sections, and gives the conclusion.
 pub(super) fn write(

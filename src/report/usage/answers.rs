@@ -6,14 +6,14 @@ use itertools::Itertools;
 
 use super::Report;
 use super::figures::{Figures, date, is_lower_bound, short_id, title};
-use crate::accounting::Amount;
 use crate::report::document::{Cut, Document, Table, TableBuilder};
 use crate::report::figures::NONE;
-use crate::sessions::MORE;
-use crate::usage::summary::{Previous, SessionRow, Summary, ToolRow, WhatIfRow};
-use crate::usage::{By, Footing, Group};
 use base::address::{self, is_private_host};
 use base::text::{Named, dollars_to, inert, plural, short_count, with_commas};
+use usage::accounting::Amount;
+use usage::sessions::MORE;
+use usage::summary::{Previous, SessionRow, Summary, ToolRow, WhatIfRow};
+use usage::{By, Footing, Group};
 
 /// More groups than this are folded, unless they are days or weeks.
 const MOST_GROUPS: usize = 20;

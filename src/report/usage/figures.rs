@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::accounting::Amount;
 use crate::report::figures::{NONE, percent};
-use crate::usage::summary::{SessionRow, Summary};
 use base::text::{dollars_to, short_count};
+use usage::accounting::Amount;
+use usage::summary::{SessionRow, Summary};
 
 /// Prints the parts of one bill, all with the same decimals so that they line up.
 #[derive(Clone, Copy)]

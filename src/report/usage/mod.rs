@@ -10,9 +10,9 @@ mod screen;
 mod tables;
 
 use super::document::Document;
-use crate::usage::summary::Summary;
-use crate::usage::{By, Query};
 use figures::Figures;
+use usage::summary::Summary;
+use usage::{By, Query};
 
 pub(crate) use answers::{page_list, table};
 pub(crate) use notes::notes;

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::figures::date;
-use crate::accounting::Uncounted;
 use crate::report::figures::percent;
-use crate::usage::summary::Summary;
 use base::text::{Named, plural, short_count, with_commas};
+use usage::accounting::Uncounted;
+use usage::summary::Summary;
 
 pub(crate) fn notes(summary: &Summary) -> Vec<String> {
     let mut notes = Vec::new();

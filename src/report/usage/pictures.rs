@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use super::Report;
 use super::figures::{about, at_least, short_id, title};
-use crate::accounting::Amount;
 use crate::report::charts::{Branch, Days, Growth};
 use crate::report::document::{Block, Document};
-use crate::usage::summary::{ARGUMENTS, FIXED, OUTPUT, RESULTS, SessionRow, ToolRow};
-use crate::usage::{By, Source};
 use base::text::{inert, short_count, shortened};
+use usage::accounting::Amount;
+use usage::summary::{ARGUMENTS, FIXED, OUTPUT, RESULTS, SessionRow, ToolRow};
+use usage::{By, Source};
 
 /// A branch lists so many parts, and sums the others.
 const MOST_PARTS: usize = 25;

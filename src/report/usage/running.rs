@@ -5,11 +5,11 @@ use jiff::Timestamp;
 
 use super::figures::{Figures, at_least, known_usd, title};
 use super::{Report, WIDTH};
-use crate::accounting::{Amount, NextTurn};
 use crate::report::document::Document;
-use crate::sessions::Quota;
-use crate::usage::summary::{SessionRow, Summary};
 use base::text::{Named, inert, money, plural, short_count, shortened};
+use usage::accounting::{Amount, NextTurn};
+use usage::sessions::Quota;
+use usage::summary::{SessionRow, Summary};
 
 /// For the model of the session itself, which pays for every word.
 pub(crate) fn brief(summary: &Summary) -> String {

@@ -6,8 +6,8 @@ use super::Report;
 use super::figures::{date, known_usd};
 use crate::report::charts::Bar;
 use crate::report::document::{Block, Card, Document};
-use crate::usage::Finding;
 use base::text::{Named, plural, short_count};
+use usage::Finding;
 
 impl Report<'_> {
     pub(super) fn title(self) -> String {

@@ -6,13 +6,13 @@ use itertools::Itertools;
 
 use super::Report;
 use super::figures::{about, is_lower_bound, short_id};
-use crate::accounting::Amount;
 use crate::report::document::{Cut, Document, Table};
 use crate::report::figures::NONE;
-use crate::sessions::Arguments;
-use crate::usage::summary::{CallRow, OUTPUT, RESULTS, ToolRow};
-use crate::usage::{By, rank};
 use base::text::{Named, plural, short_count, shortened, with_commas};
+use usage::accounting::Amount;
+use usage::sessions::Arguments;
+use usage::summary::{CallRow, OUTPUT, RESULTS, ToolRow};
+use usage::{By, rank};
 
 /// Only `--full-arguments` gives longer ones, and JSON has them uncut.
 const LONGEST_ARGUMENT: usize = 200;

@@ -1,0 +1,270 @@
+//! A session as its prompt grew: each request, and the segments that joined the prompt with it.
+
+use std::ops::Not;
+
+use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::{apply, skip_serializing_none};
+
+use super::cache::{Lifetime, Miss};
+use super::output::Response;
+use super::prices::Quote;
+use super::{Prices, Uncounted};
+use crate::sessions::{Basis, TextSize, ToolCall};
+use base::tokens::{Charge, Tokenizer, Usage, is_default};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Timeline {
+    pub turns: Vec<Turn>,
+    /// The size of the conversation's text in each tokenizer.
+    #[serde(skip)]
+    pub(super) text: TextSize,
+    /// See [`crate::sessions::Session::restores_user_text`].
+    #[serde(skip)]
+    pub(super) restores_user_text: bool,
+}
+
+/// A request. Its prompt is what has joined its thread since the last reset, in order, and those
+/// segments add up to the provider's count exactly.
+#[skip_serializing_none]
+#[apply(bool => #[serde(default, skip_serializing_if = "Not::not")])]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Turn {
+    pub id: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub at: Option<Timestamp>,
+    pub model: String,
+    /// The subagent that made it.
+    pub thread: Option<String>,
+    #[serde(flatten)]
+    pub charge: Charge,
+    /// Paid for in the session that this one was forked from.
+    pub inherited: bool,
+    /// Known only from the program's totals: a compaction, or all such requests of a model.
+    pub unlisted: bool,
+    /// A further run of a model within the request of the turn before.
+    pub continues: bool,
+    /// What it cost beyond its usage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub uncounted: Uncounted,
+    /// The prompt starts afresh, so `joined` is the whole of it.
+    pub reset: Option<Reset>,
+    /// What the request before had cached, and this one paid for again.
+    pub cache_miss: Option<Miss>,
+    pub joined: Vec<Segment>,
+    /// The calls in the response.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<ToolCall>,
+    #[serde(skip)]
+    pub by_subagent: bool,
+    /// The time since the thread's request before.
+    #[serde(skip)]
+    pub(super) pause: SignedDuration,
+    /// Of what the thread had cached by then.
+    #[serde(skip)]
+    pub(super) lifetime: Lifetime,
+    #[serde(skip)]
+    pub(super) response: Option<Response>,
+    /// That of its model, if the provider's counts bear it out.
+    #[serde(skip)]
+    pub(super) tokenizer: Option<Tokenizer>,
+    /// The tokens of its prompt that [`Timeline::only`] has left out. They still decide the rates.
+    #[serde(skip)]
+    pub(super) left_out: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reset {
+    Compaction,
+    /// The prompt lost something, or was counted anew in another tokenizer.
+    Shrink,
+    /// Requests of which only the sum is known.
+    Unlisted,
+    /// A request beside the conversation, such as an advisor's.
+    Side,
+}
+
+#[skip_serializing_none]
+#[apply(bool => #[serde(default, skip_serializing_if = "Not::not")])]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Segment {
+    pub kind: SegmentKind,
+    /// The tool of a result, or the server of definitions.
+    pub tool: Option<String>,
+    pub call: Option<String>,
+    pub tokens: u64,
+    /// Not the provider's own count of this alone.
+    pub estimated: bool,
+    /// A result that the client cut.
+    pub cut: bool,
+    /// It had been in a prompt before.
+    pub kept: bool,
+    /// It sums all segments of its kind and tool in a long, unchanged start of the prompt.
+    pub folded: bool,
+    /// What its expected size rests on.
+    #[serde(skip)]
+    pub(super) basis: Basis,
+    /// The index of the request after which it joined the prompt.
+    #[serde(skip)]
+    pub(super) follows: Option<usize>,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum SegmentKind {
+    /// The system prompt and the agent's own tools.
+    System,
+    /// An MCP server's tool definitions.
+    Definitions,
+    User,
+    /// Notes and reminders from the agent's program.
+    Client,
+    /// An earlier response, sent back.
+    Output,
+    Reasoning,
+    Result,
+    /// What a compaction left of the history.
+    Summary,
+    /// The conversation as a request beside it carried it, or what such a request answered.
+    Side,
+    /// The prompt of a request that a tool made for one call.
+    ToolRequest,
+    Unlisted,
+    Remainder,
+}
+
+impl SegmentKind {
+    /// Whether every prompt of the conversation begins with it.
+    pub(super) fn is_fixed(self) -> bool {
+        matches!(self, Self::System | Self::Definitions)
+    }
+}
+
+impl Turn {
+    pub fn cost(&self, prices: &Prices) -> Option<f64> {
+        prices.cost_at(&self.model, &self.charge, self.rated_prompt())
+    }
+
+    /// After a reset: how many tokens at the start of the last prompt stay as they were.
+    pub fn folded_tokens(&self) -> u64 {
+        self.joined.iter().filter(|segment| segment.folded).map(|segment| segment.tokens).sum()
+    }
+
+    /// Whether its prompt is the conversation of its thread.
+    pub fn is_in_conversation(&self) -> bool {
+        !self.unlisted && self.reset != Some(Reset::Side)
+    }
+
+    /// The same request, with a prompt that is no part of any conversation.
+    pub(super) fn beside_the_conversation(self) -> Self {
+        let joined = vec![Segment::new(SegmentKind::Side, self.charge.prompt())];
+        Self { thread: Some("side".into()), reset: Some(Reset::Side), joined, ..self }
+    }
+
+    pub(super) fn quote(&self, prices: &Prices) -> Quote {
+        prices.quote(&self.model, &self.charge, self.rated_prompt())
+    }
+
+    /// The tool that made it, if one did.
+    pub(super) fn made_by_tool(&self) -> Option<&str> {
+        self.joined.first().filter(|it| it.kind == SegmentKind::ToolRequest)?.tool.as_deref()
+    }
+
+    pub(super) fn is_sum(&self) -> bool {
+        self.reset == Some(Reset::Unlisted)
+    }
+
+    /// The length that decides the rates. A sum of many small requests is no long prompt.
+    pub(super) fn rated_prompt(&self) -> u64 {
+        self.rated(self.charge)
+    }
+
+    /// The same, had it been charged otherwise.
+    pub(super) fn rated(&self, charge: Charge) -> u64 {
+        if self.is_sum() { 0 } else { charge.prompt() + self.left_out }
+    }
+
+    /// The tokens of its prompt that were in none before.
+    pub(super) fn new_tokens(&self) -> u64 {
+        self.joined.iter().filter(|segment| !segment.kept).map(|segment| segment.tokens).sum()
+    }
+}
+
+impl Segment {
+    pub(super) fn new(kind: SegmentKind, tokens: u64) -> Self {
+        let (tool, call, estimated, cut, kept, folded, basis, follows) = Default::default();
+        Self { kind, tool, call, tokens, estimated, cut, kept, folded, basis, follows }
+    }
+
+    pub(super) fn is_fixed(&self) -> bool {
+        self.kind.is_fixed()
+    }
+
+    /// Whether the client sends it before any work is done: what is fixed, and its first notes.
+    pub(super) fn is_opening(&self) -> bool {
+        self.is_fixed() || (self.kind == SegmentKind::Client && self.follows.is_none())
+    }
+}
+
+impl Timeline {
+    /// Sets a server's definitions apart from the system prompt, where the session did not.
+    pub fn name_definitions(&mut self, server: &str, tokens: u64) {
+        for turn in self.turns.iter_mut().filter(|turn| turn.thread.is_none()) {
+            let named = turn.joined.iter().any(|segment| segment.kind == SegmentKind::Definitions);
+            if let Some(system) =
+                turn.joined.first_mut().filter(|s| s.kind == SegmentKind::System && !named)
+            {
+                let tokens = tokens.min(system.tokens);
+                system.tokens -= tokens;
+                let (kind, tool) = (SegmentKind::Definitions, Some(server.to_owned()));
+                let definitions = Segment { kind, tool, tokens, estimated: true, ..system.clone() };
+                turn.joined.insert(1, definitions);
+            }
+        }
+    }
+
+    /// Gives the results that a subagent began with the sizes that were measured in its parent.
+    pub(crate) fn adopt_sizes(&mut self, measured: impl Fn(&str) -> Option<u64>) {
+        let first = self.turns.first_mut().and_then(|turn| turn.joined.split_first_mut());
+        let Some((system, rest)) = first else { return };
+        for segment in rest {
+            let room = system.tokens + segment.tokens;
+            if let Some(tokens) = segment.call.as_deref().and_then(&measured).filter(|t| *t <= room)
+            {
+                (system.tokens, segment.tokens) = (room - tokens, tokens);
+            }
+        }
+    }
+
+    /// The cost had nothing been cached beforehand: a request reads no more than an earlier one
+    /// here had sent, and writes the rest.
+    pub fn cold_cost(&self, prices: &Prices) -> Option<f64> {
+        let all: Charge = self.turns.iter().map(|turn| turn.charge).sum();
+        let mut sent = 0;
+        self.turns.iter().try_fold(0.0, |cost, turn| {
+            let mut cold = turn.charge;
+            let borrowed = cold.usage.cache_read.saturating_sub(sent);
+            if borrowed > 0 && !turn.is_sum() {
+                cold.usage.cache_read -= borrowed;
+                cold.usage.cache_write += borrowed;
+                // With the lifetimes that the session's own writes had.
+                cold.cache_write_1h +=
+                    (borrowed * all.cache_write_1h) / all.usage.cache_write.max(1);
+            }
+            // Where the provider reports writes, plain input is what it did not cache.
+            let uncached = if all.usage.cache_write > 0 { cold.usage.input } else { 0 };
+            sent = sent.max(cold.prompt() - uncached);
+            let priced = |charge| prices.cost_at(&turn.model, &charge, turn.rated_prompt());
+            // A provider that has no rate for writes, and billed none, takes them as plain input.
+            let Usage { input, cache_write, .. } = cold.usage;
+            let usage = Usage { input: input + cache_write, cache_write: 0, ..cold.usage };
+            let as_input = (all.usage.cache_write == 0).then_some(Charge { usage, ..cold });
+            Some(cost + priced(cold).or_else(|| priced(as_input?))?)
+        })
+    }
+}

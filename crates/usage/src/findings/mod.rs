@@ -1,0 +1,73 @@
+//! What is worth changing, and what that would save.
+//!
+//! Each session is priced under a few likely changes (`probes.rs`), the effects are summed for each
+//! client (`evidence.rs`), and a rule for each kind of finding reads those sums (`rules.rs`). What
+//! the user is told to do is data, in `clients.toml`.
+
+mod client;
+mod evidence;
+mod probes;
+mod rules;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Query;
+use base::text::Named;
+use client::Client;
+
+pub(super) use evidence::Evidence;
+pub(super) use probes::{Probe, probe};
+
+/// Less than this share of the bill is not worth a person's attention.
+const LEAST_SHARE: f64 = 0.01;
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    /// The client and the kind, as in `claude.cache-misses`.
+    pub id: String,
+    pub title: String,
+    /// What could be saved, net of what the change costs.
+    pub cost_usd: f64,
+    pub share: f64,
+    pub basis: Footing,
+    pub evidence: String,
+    pub action: String,
+}
+
+/// How far a saving can be relied on.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Footing {
+    /// It does not depend on what the agent would do.
+    Measured,
+    /// It assumes that the agent would do the same work after the change.
+    Ceiling,
+}
+
+impl Named for Footing {}
+
+/// As many as the query asks for, the largest first.
+pub(super) fn of(clients: &BTreeMap<&str, Evidence>, bill: f64, query: &Query) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (agent, evidence) in clients {
+        let Some(client) = Client::named(agent) else { continue };
+        let servers = query.configured_servers.get(agent).map(Vec::as_slice);
+        for (kind, draft) in rules::apply(client, evidence, servers) {
+            findings.push(Finding {
+                id: format!("{agent}.{kind}"),
+                title: format!("{} in {}", draft.title, client.name),
+                cost_usd: draft.usd,
+                share: draft.usd / bill,
+                basis: draft.basis,
+                evidence: draft.evidence,
+                action: draft.action,
+            });
+        }
+    }
+    findings.retain(|finding| finding.share >= LEAST_SHARE);
+    findings.sort_by(|a, b| b.cost_usd.total_cmp(&a.cost_usd));
+    findings.truncate(query.findings);
+    findings
+}

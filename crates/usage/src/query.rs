@@ -1,0 +1,118 @@
+//! What is asked of the sessions: which to count, and what to work out.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::By;
+use crate::accounting::{Change, Turn};
+use crate::sessions::{Arguments, Session, TRIAL_FOLDER, server_of};
+
+#[derive(Debug, Clone, Default)]
+pub struct Query {
+    /// Session files, and folders to search.
+    pub paths: Vec<PathBuf>,
+    pub ledgers: Vec<PathBuf>,
+    /// The start of a session's id.
+    pub session: Option<String>,
+    pub latest: bool,
+    /// A folder, or a part of a folder's name.
+    pub project: Option<String>,
+    pub agent: Option<String>,
+    /// Parts of models' names. If there are any, only those models' requests count.
+    pub models: Vec<String>,
+    /// Tools or servers. If there are any, only their results count.
+    pub tools: Vec<String>,
+    pub period: Period,
+    /// A period to set beside that one.
+    pub previous: Option<Period>,
+    /// For each agent that deletes old sessions, how long it keeps them.
+    pub retention: BTreeMap<&'static str, SignedDuration>,
+    /// For each agent that has settings on this machine, the MCP servers in them.
+    pub configured_servers: BTreeMap<&'static str, Vec<String>>,
+    pub trials: bool,
+    /// How many single calls to list.
+    pub top: usize,
+    /// How many findings to give.
+    pub findings: usize,
+    pub changes: Vec<Change>,
+    pub groupings: Vec<By>,
+    pub timelines: bool,
+    /// Keep the costliest calls of each command, file and host.
+    pub breakdown: bool,
+    pub arguments: Arguments,
+}
+
+#[derive(Debug, Clone, Copy, Default, serde::Serialize)]
+pub struct Period {
+    pub since: Option<Timestamp>,
+    /// The first moment that is not counted.
+    pub before: Option<Timestamp>,
+}
+
+impl Period {
+    pub(super) fn covers(self, at: Option<Timestamp>) -> bool {
+        self.since.is_none_or(|since| at.is_some_and(|at| at >= since))
+            && self.before.is_none_or(|before| at.is_some_and(|at| at < before))
+    }
+
+    /// The period of the same length that ends where this one begins.
+    pub fn previous(self, now: Timestamp) -> Option<Self> {
+        let since = self.since?;
+        let length = self.before.map_or(now, |before| before.min(now)).duration_since(since);
+        let start = since.checked_sub(length).ok().filter(|start| *start < since)?;
+        Some(Self { since: Some(start), before: Some(since) })
+    }
+}
+
+impl Query {
+    pub(super) fn matches(&self, id: &str, agent: &str, session: &Session) -> bool {
+        let in_project = |wanted: &String| {
+            session.project.as_ref().is_some_and(|project| match Path::new(wanted) {
+                folder if folder.is_absolute() => Path::new(project).starts_with(folder),
+                _ => project.contains(wanted),
+            })
+        };
+        self.session.as_ref().is_none_or(|start| id.starts_with(start))
+            && self.agent.as_ref().is_none_or(|wanted| wanted == agent)
+            && self.project.as_ref().is_none_or(in_project)
+    }
+
+    pub(super) fn hides(&self, session: &Session) -> bool {
+        let project = session.project.as_ref().map(Path::new);
+        !self.trials && project.is_some_and(|project| project.ends_with(TRIAL_FOLDER))
+    }
+
+    /// Whether a session would be counted, and has anything to count.
+    pub(super) fn shows(&self, id: &str, agent: &str, session: &Session) -> bool {
+        let mut requests = session.completed();
+        self.matches(id, agent, session)
+            && !self.hides(session)
+            && requests.any(|it| self.period.covers(it.at) && self.has_model(&it.model))
+    }
+
+    pub(super) fn counts(&self, period: Period, turn: &Turn) -> bool {
+        !turn.inherited && period.covers(turn.at) && self.has_model(&turn.model)
+    }
+
+    pub(super) fn has_tool(&self, tool: &str) -> bool {
+        self.tools.is_empty() || self.tools.iter().any(|wanted| Self::names(wanted, tool))
+    }
+
+    /// A tool of a server is also known by its own name, and by the server's.
+    pub fn names(wanted: &str, tool: &str) -> bool {
+        let own = tool.rsplit("__").next().unwrap_or(tool);
+        let is_named = |name| Change::is_same_server(name, wanted.trim_start_matches("mcp__"));
+        // Claude Code calls a plugin's server `plugin_<plugin>_<server>`.
+        let plugin = |server| str::strip_prefix(server, "plugin_")?.split('_').next();
+        let is_server = |server| is_named(server) || plugin(server).is_some_and(is_named);
+        [tool, own].iter().any(|name| name.eq_ignore_ascii_case(wanted))
+            || server_of(tool).is_some_and(is_server)
+    }
+
+    fn has_model(&self, model: &str) -> bool {
+        let is_part = |part: &String| model.to_lowercase().contains(&part.to_lowercase());
+        self.models.is_empty() || self.models.iter().any(is_part)
+    }
+}

@@ -1,0 +1,277 @@
+//! The figures that `usage` prints. This is the shape of its JSON.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::breakdown::Breakdown;
+use super::{By, Finding, Footing, Group, Period};
+use crate::accounting::{Amount, NextTurn, Parts, Timeline, Uncounted};
+use crate::sessions::{MissCause, Quota};
+use base::files::Version;
+use base::ledger::Outcome;
+use base::tokens::{Tokenizer, Usage};
+
+/// The names of the parts of a bill that are no tool's result, in the order of the report.
+pub(super) const OTHER: [&str; 9] = [
+    FIXED,
+    "user text",
+    "client notes and reminders",
+    OUTPUT,
+    "compaction summaries",
+    "side requests",
+    "unlisted requests",
+    "search fees",
+    "remainder",
+];
+pub const FIXED: &str = "system prompt and tool definitions";
+pub const OUTPUT: &str = "model output";
+pub const RESULTS: &str = "tool results";
+pub const ARGUMENTS: &str = "tool arguments";
+
+#[derive(Debug, Default, Serialize)]
+pub struct Summary {
+    pub v: Version,
+    pub total: Usage,
+    #[serde(flatten)]
+    pub amount: Amount,
+    pub requests: u64,
+    /// Largest first. They overlap.
+    pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub what_if: Vec<WhatIfRow>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub groups: Option<Vec<Group>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous: Option<Box<Previous>>,
+    pub tools: Vec<ToolRow>,
+    /// With `tools`, this adds up to `total`.
+    pub other: Vec<PartRow>,
+    /// Thinking, prose and tool arguments, which add up to the model output in `other`.
+    pub output: Vec<OutputRow>,
+    /// The costliest first.
+    pub cache_misses: Vec<MissRow>,
+    pub servers: Vec<ServerRow>,
+    pub models: Vec<PartRow>,
+    /// The costliest.
+    pub calls: Vec<CallRow>,
+    /// The costliest of those that the client cut.
+    pub cut: Vec<CallRow>,
+    pub sessions: Vec<SessionRow>,
+    pub uncounted: Uncounted,
+    pub skipped: Skipped,
+    /// The bill that shares are of. It is more than `amount` if only some tools were asked for.
+    #[serde(skip)]
+    pub whole: Amount,
+    #[serde(skip)]
+    pub groupings: BTreeMap<By, Vec<Group>>,
+    #[serde(skip)]
+    pub breakdown: Breakdown,
+}
+
+/// What a change would make of the bill.
+#[derive(Debug, Serialize)]
+pub struct WhatIfRow {
+    pub change: String,
+    /// The new bill, with the gaps that the real one has.
+    #[serde(flatten, serialize_with = "Amount::serialize_cost")]
+    pub cost: Amount,
+    /// It leaves out the requests that have no price, and is `None` if none has one.
+    pub saving_usd: Option<f64>,
+    pub basis: Footing,
+    /// How many requests it would change, and how many compactions it would add.
+    pub requests: u64,
+    pub compactions: u64,
+    /// Requests that stay as they were, since the new model could not hold their prompts.
+    pub requests_too_long: u64,
+    /// Requests that stay as they were, since their price before or after is not known.
+    pub requests_unpriced: u64,
+}
+
+/// The figures by which two periods are compared.
+#[derive(Debug, Serialize)]
+pub struct Previous {
+    #[serde(flatten)]
+    pub period: Period,
+    pub total: Usage,
+    #[serde(flatten)]
+    pub amount: Amount,
+    pub requests: u64,
+    pub parts: Vec<PartRow>,
+    pub cache_miss_usd: f64,
+    /// A client has deleted its sessions from before a time within the period, or after it.
+    pub incomplete: bool,
+    pub deleted_before: Option<Timestamp>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct OutputRow {
+    pub name: &'static str,
+    #[serde(flatten)]
+    pub amount: Amount,
+    pub written: Amount,
+    pub sent_back: Amount,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct MissRow {
+    /// The id of its response.
+    pub request: Option<String>,
+    pub cause: MissCause,
+    pub tokens: u64,
+    pub extra_usd: Option<f64>,
+    pub session: String,
+    pub at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct ToolRow {
+    pub name: String,
+    pub server: Option<String>,
+    pub calls: u64,
+    pub delivered: u64,
+    /// Of its results.
+    #[serde(flatten)]
+    pub amount: Amount,
+    /// Written and sent back: an estimated part of the model output.
+    pub arguments: Amount,
+    /// An estimated part of the system prompt; `None` where no session shows it.
+    pub definition: Option<Amount>,
+    /// The calls whose tokens are an estimate.
+    pub estimated: u64,
+    /// Those among them that a script made together with others.
+    pub scripted: u64,
+    pub cut: u64,
+    /// Over the calls that a ledger has, which `outcomes` counts.
+    pub returned: Option<u64>,
+    pub outcomes: BTreeMap<&'static str, u64>,
+    pub tokenizers: Vec<Tokenizer>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct PartRow {
+    pub name: String,
+    #[serde(flatten)]
+    pub amount: Amount,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct ServerRow {
+    pub name: String,
+    pub calls: u64,
+    pub delivered: u64,
+    /// Of its tools' results.
+    #[serde(flatten)]
+    pub amount: Amount,
+    /// The calls whose tokens are an estimate.
+    pub estimated: u64,
+    /// An estimated part of the system prompt's; `None` where no session shows them.
+    pub definitions: Option<Amount>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CallRow {
+    pub id: String,
+    pub tool: String,
+    pub argument: Option<String>,
+    pub session: String,
+    /// `None` if the result arrived before the requests that are counted.
+    pub delivered: Option<u64>,
+    #[serde(flatten)]
+    pub amount: Amount,
+    pub estimated: bool,
+    pub cut: bool,
+    pub returned: Option<u64>,
+    pub tokenizer: Option<Tokenizer>,
+    pub outcome: Option<Outcome>,
+}
+
+/// A session's file. Each subagent of Codex has one, under its parent's id.
+#[derive(Debug, Clone, Serialize)]
+pub struct SessionRow {
+    pub id: String,
+    pub agent: &'static str,
+    pub title: Option<String>,
+    pub project: Option<String>,
+    pub file: String,
+    pub first: Option<Timestamp>,
+    pub last: Option<Timestamp>,
+    pub usage: Usage,
+    #[serde(flatten)]
+    pub amount: Amount,
+    pub parts: Parts,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeline: Option<Timeline>,
+    #[serde(skip)]
+    pub next_turn: Option<NextTurn>,
+    #[serde(skip)]
+    pub quotas: Vec<Quota>,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Skipped {
+    pub unreadable_lines: u64,
+    pub unknown_rows: u64,
+    /// Copies, in forks and resumed sessions.
+    pub repeated_requests: u64,
+    pub trials: u64,
+    /// Files that hold no session.
+    pub other_files: u64,
+    /// Files and folders that could not be read to their end, each with its cause.
+    pub failures: Vec<String>,
+}
+
+impl Summary {
+    /// The bill in a few parts, which add up to it.
+    pub fn parts(&self) -> Vec<PartRow> {
+        let sum = |wanted: fn(&str) -> bool| {
+            self.other.iter().filter(|part| wanted(&part.name)).map(|part| part.amount).sum()
+        };
+        let results = (RESULTS, self.tools.iter().map(|tool| tool.amount).sum());
+        let output = self.output.iter().map(|part| (part.name, part.amount));
+        let fixed = ("system prompt", sum(|name| name == FIXED));
+        let rest = ("everything else", sum(|name| ![FIXED, OUTPUT].contains(&name)));
+        let parts = [results].into_iter().chain(output).chain([fixed, rest]);
+        parts.map(|(name, amount)| PartRow { name: name.into(), amount }).collect()
+    }
+
+    pub fn grouped(&self, by: By) -> &[Group] {
+        self.groupings.get(&by).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl ToolRow {
+    /// Its results, its arguments and its definition together.
+    pub fn full_cost(&self) -> Amount {
+        [self.amount, self.arguments].into_iter().chain(self.definition).sum()
+    }
+
+    /// Adds another tool's calls and costs.
+    pub fn absorb(&mut self, other: Self) {
+        self.calls += other.calls;
+        self.amount += other.amount;
+        self.arguments += other.arguments;
+        if let Some(definition) = other.definition {
+            *self.definition.get_or_insert_default() += definition;
+        }
+    }
+}
+
+impl Previous {
+    pub fn of(period: Period, summary: &Summary) -> Self {
+        let Summary { total, amount, requests, .. } = *summary;
+        let extra = summary.cache_misses.iter().filter_map(|miss| miss.extra_usd);
+        let cache_miss_usd = extra.fold(0.0, |sum, usd| sum + usd);
+        Self {
+            period,
+            total,
+            amount,
+            requests,
+            parts: summary.parts(),
+            cache_miss_usd,
+            incomplete: false,
+            deleted_before: None,
+        }
+    }
+}

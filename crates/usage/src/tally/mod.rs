@@ -1,0 +1,204 @@
+//! Adds sessions up to a summary.
+
+mod metered;
+mod sums;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use super::account::Account;
+use super::breakdown::{self, Breakdown};
+use super::findings::{self, Evidence};
+use super::groups::Groups;
+use super::ledgers::MadeCall;
+use super::summary::{
+    ARGUMENTS, CallRow, MissRow, OTHER, OutputRow, PartRow, ServerRow, SessionRow, Skipped,
+    Summary, ToolRow, WhatIfRow,
+};
+use super::{Footing, Query};
+use crate::accounting::{Amount, Change, Effect, OutputCost, Uncounted};
+use base::tokens::Charge;
+
+/// A summary while sessions are being added to it.
+pub(super) struct Tally<'a> {
+    query: &'a Query,
+    groups: Groups,
+    sums: Sums,
+    pub skipped: Skipped,
+}
+
+#[derive(Default)]
+struct Sums {
+    /// Every call, if there is a ledger to look them up in.
+    made_calls: Vec<MadeCall>,
+    /// What the servers' calls that name no URL cost, by session and id. A ledger may know where
+    /// they led.
+    without_url: HashMap<(String, String), Amount>,
+    charge: Charge,
+    whole: Amount,
+    requests: u64,
+    tools: BTreeMap<String, ToolRow>,
+    other: [Amount; OTHER.len()],
+    /// Arguments, thinking and prose.
+    output: [OutputCost; 3],
+    server_definitions: BTreeMap<String, Amount>,
+    tool_definitions: HashMap<String, Amount>,
+    models: BTreeMap<String, Amount>,
+    calls: Vec<CallRow>,
+    /// The rank of the cheapest call that outlasted pruning: of the whole ones, and of those cut.
+    last_kept: [Option<Rank>; 2],
+    misses: Vec<MissRow>,
+    effects: Vec<Effect>,
+    /// By agent.
+    evidence: BTreeMap<&'static str, Evidence>,
+    breakdown: Breakdown,
+    uncounted: Uncounted,
+    sessions: Vec<SessionRow>,
+}
+
+impl<'a> Tally<'a> {
+    pub(super) fn new(query: &'a Query) -> Self {
+        let effects = vec![Effect::default(); query.changes.len()];
+        let (groups, sums) = (Groups::new(&query.groupings), Sums { effects, ..Sums::default() });
+        Self { query, groups, sums, skipped: Skipped::default() }
+    }
+
+    pub(super) fn add(&mut self, account: &Account) {
+        let (query, sums) = (self.query, &mut self.sums);
+        sums.whole += account.whole;
+        if account.statement.requests.is_empty() {
+            return;
+        }
+        for turn in account.statement.requests.iter().map(|request| request.turn) {
+            sums.charge = sums.charge.plus(turn.charge);
+            sums.requests += u64::from(!turn.unlisted && !turn.continues);
+        }
+        account.calls().for_each(|call| sums.tool(&call.name).calls += 1);
+        account.results.iter().for_each(|result| sums.add_result(result, &account.row.id));
+        sums.add_other(&account.statement);
+        sums.add_output(account);
+        if !query.ledgers.is_empty() {
+            sums.note_for_ledgers(account);
+        }
+        if query.breakdown {
+            breakdown::add(&mut sums.breakdown, account);
+        }
+        if query.findings > 0 {
+            sums.evidence.entry(account.row.agent).or_default().add(account);
+        }
+        sums.effects.iter_mut().zip(&account.effects).for_each(|(sum, effect)| *sum += *effect);
+        sums.misses.extend_from_slice(&account.misses);
+        sums.sessions.push(account.row.clone());
+        sums.prune(query.top);
+        self.groups.add(account);
+    }
+
+    pub(super) fn finish(mut self) -> Result<Summary> {
+        self.sums.rank_calls();
+        self.skipped.unreadable_lines += self.sums.join_ledgers(self.query, &mut self.groups)?;
+        Ok(self.without_ledgers())
+    }
+
+    pub(super) fn without_ledgers(self) -> Summary {
+        let Self { query, groups, mut sums, skipped } = self;
+        let mut tools = Vec::from_iter(sums.tools.into_values());
+        tools
+            .iter_mut()
+            .for_each(|it| it.definition = sums.tool_definitions.get(&it.name).copied());
+        tools.sort_by_key(|tool| rank(tool.amount));
+        let mut servers = servers(&tools, &sums.server_definitions);
+        servers.sort_by_key(|server| rank(server.amount));
+        sums.sessions.sort_by_key(|session| rank(session.amount));
+        sums.misses.sort_by_key(|miss| Reverse((miss.extra_usd.map(nanodollars), miss.tokens)));
+
+        let amount: Amount = sums.models.values().copied().sum();
+        let what_if = query.changes.iter().zip(sums.effects);
+        let what_if = what_if.map(|(change, effect)| what_if_row(change, effect, amount, &servers));
+        let part = |(name, amount)| PartRow { name, amount };
+        let output = [ARGUMENTS, "thinking", "prose"].into_iter().zip(sums.output);
+        let output = output.map(|(name, cost @ OutputCost { written, sent_back })| OutputRow {
+            name,
+            amount: cost.amount(),
+            written,
+            sent_back,
+        });
+        let top = query.top;
+        Summary {
+            total: sums.charge.usage,
+            amount,
+            whole: sums.whole,
+            requests: sums.requests,
+            findings: findings::of(&sums.evidence, sums.whole.usd, query),
+            what_if: what_if.collect(),
+            tools,
+            other: OTHER.map(String::from).into_iter().zip(sums.other).map(part).collect(),
+            // Where only some tools count, their arguments are no part of the total.
+            output: if query.tools.is_empty() { output.collect() } else { Vec::new() },
+            cache_misses: sums.misses,
+            servers,
+            models: sums.models.into_iter().map(part).collect(),
+            cut: sums.calls.iter().filter(|call| call.cut).take(top).cloned().collect(),
+            calls: sums.calls.into_iter().filter(|call| call.amount.billed > 0).take(top).collect(),
+            sessions: sums.sessions,
+            uncounted: sums.uncounted,
+            skipped,
+            groupings: groups.finish(),
+            breakdown: sums.breakdown,
+            ..Summary::default()
+        }
+    }
+}
+
+fn servers(tools: &[ToolRow], definitions: &BTreeMap<String, Amount>) -> Vec<ServerRow> {
+    let mut servers: BTreeMap<&String, ServerRow> = BTreeMap::new();
+    for (name, tool) in tools.iter().filter_map(|tool| Some((tool.server.as_ref()?, tool))) {
+        let server = servers.entry(name).or_default();
+        server.calls += tool.calls;
+        server.delivered += tool.delivered;
+        server.amount += tool.amount;
+        server.estimated += tool.estimated;
+    }
+    for (name, amount) in definitions {
+        servers.entry(name).or_default().definitions = Some(*amount);
+    }
+    servers.into_iter().map(|(name, server)| ServerRow { name: name.clone(), ..server }).collect()
+}
+
+fn what_if_row(change: &Change, effect: Effect, bill: Amount, servers: &[ServerRow]) -> WhatIfRow {
+    let is_called = |name: &str| {
+        servers.iter().any(|it| it.calls > 0 && Change::is_same_server(&it.name, name))
+    };
+    // These two leave the agent with all that it used, so it has no cause to act otherwise.
+    let basis = match change {
+        Change::Cache(_) => Footing::Measured,
+        Change::Without(server) if !is_called(server) => Footing::Measured,
+        _ => Footing::Ceiling,
+    };
+    let Effect { requests, compactions, too_long, unpriced, .. } = effect;
+    let is_known = (bill.usd > 0.0 || bill.unpriced == 0) && (requests > 0 || unpriced == 0);
+    let cost = Amount { usd: bill.usd - effect.saving_usd, ..bill };
+    WhatIfRow {
+        change: change.to_string(),
+        cost,
+        saving_usd: is_known.then_some(effect.saving_usd),
+        basis,
+        requests,
+        compactions,
+        requests_too_long: too_long,
+        requests_unpriced: unpriced,
+    }
+}
+
+/// Costliest first, by the dollars that are known and then by tokens.
+type Rank = Reverse<(u64, u64)>;
+
+pub fn rank(amount: Amount) -> Rank {
+    Reverse((nanodollars(amount.usd), amount.billed))
+}
+
+fn nanodollars(usd: f64) -> u64 {
+    (usd * 1e9) as u64
+}

@@ -1,0 +1,139 @@
+//! Adds one session's results, output and other parts to the running sums.
+
+use super::{Sums, rank};
+use crate::account::{Account, CallResult};
+use crate::accounting::{Amount, Segment, SegmentKind, Statement, Written};
+use crate::sessions::server_of;
+use crate::summary::{CallRow, ToolRow};
+
+/// How many calls are remembered beyond those to be shown. A fork may yet add to any of them.
+const CONTENDERS: usize = 2000;
+
+impl Sums {
+    pub(super) fn add_result(&mut self, result: &CallResult, session: &str) {
+        let CallResult { id, call, delivery, shares_script } = *result;
+        let tool = self.tool(delivery.tool);
+        tool.delivered += delivery.delivered.unwrap_or(0);
+        tool.amount += delivery.amount;
+        tool.estimated += u64::from(delivery.estimated);
+        tool.scripted += u64::from(delivery.estimated && shares_script);
+        tool.cut += u64::from(delivery.cut);
+        // A copy in a fork is kept however little it cost, since it adds to the call that made it.
+        let last_kept = self.last_kept[usize::from(delivery.cut)];
+        if delivery.delivered.is_some() && last_kept.is_some_and(|it| rank(delivery.amount) > it) {
+            return;
+        }
+        self.calls.push(CallRow {
+            id: id.to_owned(),
+            tool: delivery.tool.to_owned(),
+            argument: call.and_then(|call| call.argument.clone()),
+            session: session.to_owned(),
+            delivered: delivery.delivered,
+            amount: delivery.amount,
+            estimated: delivery.estimated,
+            cut: delivery.cut,
+            returned: None,
+            tokenizer: None,
+            outcome: None,
+        });
+    }
+
+    pub(super) fn add_output(&mut self, account: &Account) {
+        for (part, cost) in &account.output {
+            let [arguments, thinking, prose] = &mut self.output;
+            match part {
+                Written::Thinking => *thinking += *cost,
+                Written::Prose => *prose += *cost,
+                Written::Arguments(tool) => {
+                    *arguments += *cost;
+                    self.tool(tool).arguments += cost.amount();
+                }
+            }
+        }
+        for (tool, amount) in &account.definitions {
+            *self.tool_definitions.entry((*tool).to_owned()).or_default() += *amount;
+        }
+    }
+
+    pub(super) fn add_other(&mut self, statement: &Statement) {
+        let [system, user, client, output, summary, side, unlisted, fees, remainder] =
+            &mut self.other;
+        self.uncounted += statement.uncounted;
+        *fees += statement.fees;
+        *output += statement.output;
+        *side += statement.side_output;
+        *unlisted += statement.unlisted_output;
+        for item in &statement.items {
+            let amount = item.amount();
+            match item.segment.kind {
+                SegmentKind::System | SegmentKind::Definitions => *system += amount,
+                SegmentKind::User => *user += amount,
+                SegmentKind::Client => *client += amount,
+                SegmentKind::Output | SegmentKind::Reasoning => *output += amount,
+                SegmentKind::Summary => *summary += amount,
+                SegmentKind::Side => *side += amount,
+                SegmentKind::Unlisted => *unlisted += amount,
+                SegmentKind::Remainder => *remainder += amount,
+                SegmentKind::Result | SegmentKind::ToolRequest => {}
+            }
+            if let (SegmentKind::Definitions, Some(server), 1..) =
+                (item.segment.kind, &item.segment.tool, amount.billed)
+            {
+                *self.server_definitions.entry(server.clone()).or_default() += amount;
+            }
+        }
+        for item in &statement.items {
+            if let Segment { kind: SegmentKind::Result, tool: Some(tool), call: None, .. } =
+                item.segment
+            {
+                // The results of several calls, merged.
+                self.tool(tool).amount += item.amount();
+            }
+        }
+        for (model, amount) in &statement.models {
+            *self.models.entry((*model).to_owned()).or_default() += *amount;
+        }
+    }
+
+    pub(super) fn tool(&mut self, name: &str) -> &mut ToolRow {
+        if !self.tools.contains_key(name) {
+            let tool = ToolRow {
+                name: name.into(),
+                server: server_of(name).map(Into::into),
+                ..ToolRow::default()
+            };
+            self.tools.insert(name.into(), tool);
+        }
+        self.tools.get_mut(name).expect("it was just added")
+    }
+
+    /// Forgets the calls that are far from being among the `top`.
+    pub(super) fn prune(&mut self, top: usize) {
+        let most = top.saturating_add(CONTENDERS);
+        if self.calls.len() / 3 > most {
+            self.rank_calls();
+            let mut ranks = [0, 0];
+            self.calls.retain(|call| {
+                let list = usize::from(call.cut);
+                ranks[list] += 1;
+                if ranks[list] == most {
+                    self.last_kept[list] = Some(rank(call.amount));
+                }
+                ranks[list] <= most
+            });
+        }
+    }
+
+    /// Joins what a result cost in forks to the call that made it, and puts the costliest first.
+    pub(super) fn rank_calls(&mut self) {
+        self.calls.sort_unstable_by(|a, b| {
+            (&a.id, a.delivered.is_none()).cmp(&(&b.id, b.delivered.is_none()))
+        });
+        self.calls.dedup_by(|copy, call| {
+            let same = copy.id == call.id && copy.delivered.is_none();
+            call.amount += if same { copy.amount } else { Amount::default() };
+            same
+        });
+        self.calls.sort_by_key(|call| rank(call.amount));
+    }
+}
