@@ -10,7 +10,6 @@ mod mcp;
 mod meter;
 mod methods;
 mod report;
-mod results;
 mod server;
 mod skills;
 mod wrap;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Bill, ModelCall, SERVER_NAME};
-use crate::results::trials::ModelBill;
 use base::tokens::Charge;
+use results::trials::ModelBill;
 use usage::accounting::{Prices, Statement, Timeline, Uncounted};
 use usage::sessions::Session;
 

@@ -8,7 +8,7 @@ use super::browser_use::BrowserUse;
 use super::claude::Claude;
 use super::codex::Codex;
 use crate::methods::{ClientTool, Mode};
-use crate::results::trials::AgentKind;
+use results::trials::AgentKind;
 
 /// `None` for the scripted agent, which takes a script and not a prompt.
 pub(crate) fn driver(kind: AgentKind, model: Option<String>) -> Result<Option<Box<dyn Agent>>> {

@@ -23,9 +23,9 @@ use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use crate::methods::Spec;
-use crate::results::trials::{ModelBill, OpenedPage};
 use base::ledger::{Misses, Outcome};
 use net::{Gateway, Policy};
+use results::trials::{ModelBill, OpenedPage};
 use sys::Command;
 use usage::accounting::{Prices, Timeline};
 

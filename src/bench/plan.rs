@@ -10,13 +10,13 @@ use futures::future::join_all;
 
 use super::practice::DEFAULT_SEED;
 use crate::methods::{Need, Route, Spec};
-use crate::results::{
-    Claim, Folder, Manifest, MethodRecord, Recording, Results, Row, Settings, Shard, Slot,
-    TaskRecord,
-};
 use base::files::Version;
 use base::text::{fingerprint, plural};
 use net::{Gateway, GatewayOptions};
+use results::{
+    Claim, Folder, Manifest, MethodRecord, Recording, Results, Row, Settings, Shard, Slot,
+    TaskRecord,
+};
 
 /// What the command line of any benchmark may say.
 #[derive(Default)]

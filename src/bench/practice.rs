@@ -7,9 +7,9 @@ use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 
-use crate::results::TypedUrl;
 use base::address;
 use net::AllowedHost;
+use results::TypedUrl;
 use site::Site;
 
 pub(crate) const DEFAULT_SEED: u64 = 1;

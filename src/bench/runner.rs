@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::Plan;
 use crate::methods::{Mode, Registry, Spec};
-use crate::results::{Folder, Manifest, Recording, Row, Settings, Slot};
 use base::text::Named;
 use base::tokens::Tokenizer;
 use net::{AllowedHost, Gateway, Policy};
+use results::{Folder, Manifest, Recording, Row, Settings, Slot};
 use sys::Command;
 use sys::alarm::Alarm;
 

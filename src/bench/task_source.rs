@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::results::TaskSource;
 use base::config;
 use base::files::read_text;
+use results::TaskSource;
 
 const DEFAULT_SUITE: &str = "site";
 const LIVE: &str = "live";

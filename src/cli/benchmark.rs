@@ -11,8 +11,8 @@ use super::{Exit, Methods, Printing, note, stop_on_signal};
 use crate::bench::{Benchmark, Destination, Halt, Plan, Request, Runner};
 use crate::methods::{Registry, Spec};
 use crate::report::Modelling;
-use crate::results::{Settings, Shard};
 use net::{AllowedHost, Gateway, GatewayOptions};
+use results::{Settings, Shard};
 
 #[derive(clap::Args)]
 pub(super) struct Common {

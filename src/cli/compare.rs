@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::{Exit, show};
 use crate::report::compare::{self, Thresholds};
-use crate::results::Folder;
+use results::Folder;
 
 /// Show what changed between two results folders, and exit 4 on a regression
 #[derive(clap::Args)]

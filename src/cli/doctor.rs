@@ -12,11 +12,11 @@ use crate::bench::try_out;
 use crate::methods::browser::CHROMIUM;
 use crate::methods::{Failure, Mode, Need, Registry, Route, Spec, ranker};
 use crate::report::document::{Document, Table};
-use crate::results::trials::AgentKind;
 use base::method_names::WEB_FETCH;
 use base::text::{Named, redact_command};
 use net::LoginSources;
 use reader::notation::Format;
+use results::trials::AgentKind;
 use sys::require_unix;
 
 /// A name, a state and the details.

@@ -7,8 +7,8 @@ use anyhow::Result;
 use url::Url;
 
 use crate::methods::{self, Mode, Registry};
-use crate::results::TaskRecord;
 use net::{Gateway, GatewayOptions, LoginSources};
+use results::TaskRecord;
 
 const HEADING: &str = "Recordings and logins";
 

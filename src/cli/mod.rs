@@ -33,10 +33,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::methods::{DEFAULT_METHOD, Mode, Registry, Spec, custom};
 use crate::report::document::Document;
-use crate::results::LONGEST_SECONDS;
 use ::usage::accounting::Prices;
 use base::files;
 use base::text::{Named, inert};
+use results::LONGEST_SECONDS;
 
 /// Measures what each way of reading the web costs an AI agent
 #[derive(Parser)]

@@ -12,10 +12,10 @@ use crate::bench::pages::Pages;
 use crate::bench::pages::task::{self, PageTask};
 use crate::methods::{Mode, Registry};
 use crate::report::figures;
-use crate::results::pages::{PagesSettings, View, ViewOutcome};
-use crate::results::{TaskSource, TypedUrl};
 use base::text::secrets::in_address;
 use base::tokens::Tokenizer;
+use results::pages::{PagesSettings, View, ViewOutcome};
+use results::{TaskSource, TypedUrl};
 
 /// Fetch pages with each method, and compare token counts and content coverage
 #[derive(clap::Args)]

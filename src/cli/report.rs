@@ -6,8 +6,8 @@ use anyhow::{Result, bail};
 
 use super::{Exit, Printing, note, token_count};
 use crate::report::{Modelling, Report, export, publish};
-use crate::results::{BenchmarkKind, Folder, merge};
 use base::text::plural;
+use results::{BenchmarkKind, Folder, merge};
 
 /// Regenerate a report from saved results, merge shards, or export the results
 #[derive(clap::Args)]

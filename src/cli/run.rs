@@ -16,11 +16,11 @@ use crate::bench::trials::{Jobs, Sites, Trials, admin, selection};
 use crate::bench::{Destination, Plan};
 use crate::methods::{Registry, Spec};
 use crate::report::figures;
-use crate::results::trials::{AgentKind, Grade, RunSettings, Trial};
-use crate::results::{TaskSource, TypedUrl};
 use base::text::secrets::in_address;
 use base::text::{Named, inert, plural, with_commas};
 use net::Gateway;
+use results::trials::{AgentKind, Grade, RunSettings, Trial};
+use results::{TaskSource, TypedUrl};
 
 /// Benchmark an agent on each task with each method, and report the cost
 #[derive(clap::Args)]

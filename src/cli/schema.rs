@@ -9,11 +9,11 @@ use crate::bench::pages::task::PageTask;
 use crate::bench::steps;
 use crate::bench::trials::task::Task;
 use crate::methods::custom;
-use crate::results::calls::MeasuredCall;
-use crate::results::pages::View;
-use crate::results::steps::StepsTrial;
-use crate::results::trials::Trial;
 use base::ledger::LedgerLine;
+use results::calls::MeasuredCall;
+use results::pages::View;
+use results::steps::StepsTrial;
+use results::trials::Trial;
 
 /// Print the JSON Schema of an input file, or of a row of results or the ledger
 #[derive(clap::Args)]

@@ -12,9 +12,9 @@ use crate::bench::steps::Steps;
 use crate::bench::steps::scenario::Scenario;
 use crate::methods::{Mode, Registry};
 use crate::report::figures;
-use crate::results::steps::{StepsOutcome, StepsSettings, StepsTrial};
 use base::text::Named;
 use base::tokens::Tokenizer;
+use results::steps::{StepsOutcome, StepsSettings, StepsTrial};
 
 /// Run a scenario of forms and clicks in each browser tool, and measure its output
 #[derive(clap::Args)]

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::charts::Bar;
 use super::document::{Cut, Document, Table};
 use super::figures::{counted_with, percent, tokens};
-use crate::results::Results;
-use crate::results::calls::{CallsSettings, MeasuredCall};
 use base::text::{Named, plural, with_commas};
+use results::Results;
+use results::calls::{CallsSettings, MeasuredCall};
 
 /// So many of the largest replies are drawn.
 const MOST_BARS: usize = 10;

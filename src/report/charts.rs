@@ -6,8 +6,8 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::Serialize;
 
-use crate::results::trials::Trial;
 use base::text::{inert, short_count};
+use results::trials::Trial;
 use usage::accounting::{Reset, Segment, SegmentKind, Timeline};
 
 /// The names of what `Parts::summary` gives.

@@ -7,9 +7,9 @@ use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use super::csv;
-use crate::results::trials::{Grade, RunSettings, Trial, TrialCall};
-use crate::results::{BenchmarkKind, Folder, Manifest, file_name};
 use base::tokens::Usage;
+use results::trials::{Grade, RunSettings, Trial, TrialCall};
+use results::{BenchmarkKind, Folder, Manifest, file_name};
 use usage::accounting::Turn;
 
 /// A line per row, superseded attempts included. Lists are given as their lengths. The rows are not

@@ -22,9 +22,9 @@ use std::collections::{BTreeMap, HashSet};
 use anyhow::Result;
 use itertools::Itertools;
 
-use crate::results::{BenchmarkKind, Folder, MethodRecord, Results, Row, Settings};
 use base::text::{Named, plural};
 use document::Document;
+use results::{BenchmarkKind, Folder, MethodRecord, Results, Row, Settings};
 
 pub(crate) use trials::Modelling;
 

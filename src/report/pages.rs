@@ -8,9 +8,9 @@ use super::charts::Point;
 use super::document::{Document, Table};
 use super::figures::{NONE, counted_with, percent, size, tenths, times, tokens};
 use super::stats::{mean, median};
-use crate::results::pages::{CoverageBasis, PagesSettings, View};
-use crate::results::{Grid, Manifest, Results, Row};
 use base::text::{plural, shortened};
+use results::pages::{CoverageBasis, PagesSettings, View};
+use results::{Grid, Manifest, Results, Row};
 
 /// The repeats of one method on one page.
 struct Cell<'a>(Vec<&'a View>);

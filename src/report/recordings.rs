@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::document::{Document, Table};
-use crate::results::{Manifest, Results, Row, Settings, TaskRecord};
 use base::ledger::Misses;
+use results::{Manifest, Results, Row, Settings, TaskRecord};
 
 pub(super) fn write<S: Settings>(out: &mut Document, results: &Results<S>) {
     let Manifest { record, replay, logged_in, tasks, .. } = &results.manifest;

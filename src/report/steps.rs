@@ -6,9 +6,9 @@ use super::charts::{Bar, Point};
 use super::document::{Document, Table, TableBuilder};
 use super::figures::{NONE, Show, counted_with, seconds, spread, tokens};
 use super::stats::mean;
-use crate::results::steps::{Cost, StepsOutcome, StepsSettings, StepsTrial};
-use crate::results::{Results, Row};
 use base::text::{Named, plural, shortened};
+use results::steps::{Cost, StepsOutcome, StepsSettings, StepsTrial};
+use results::{Results, Row};
 
 /// One method's trials, failed ones too.
 struct MethodTrials<'a> {

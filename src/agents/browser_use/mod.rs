@@ -11,9 +11,9 @@ use super::{Agent, Assignment, Attempt, Ending};
 use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
 use crate::methods::browser_use::{self as method, WITH_VISION};
 use crate::methods::{Failure, Setup};
-use crate::results::trials::OpenedPage;
 use base::ledger::Misses;
 use net::FailedRequest;
+use results::trials::OpenedPage;
 use sys::is_root;
 use usage::sessions::Session;
 

@@ -22,13 +22,13 @@ use super::{Assignment, Bill, Ending};
 use crate::meter::{Meter, Verdict};
 use crate::methods::browser::BrowserEnv;
 use crate::methods::{ClientTool, Setup, is_block_page};
-use crate::results::trials::OpenedPage;
 use base::files::Appender;
 use base::ledger::{LedgerCall, Metrics, Misses, Outcome, Purpose, millis};
 use base::text::shortened;
 use net::{Policy, Proxy};
 use reader::notation::Format;
 use relay::Relay;
+use results::trials::OpenedPage;
 use sys::Command;
 use visits::{Visit, Visits};
 

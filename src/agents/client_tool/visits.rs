@@ -8,12 +8,12 @@ use url::{Position, Url};
 
 use crate::meter::{Arrival, Verdict, judge};
 use crate::methods::{Failure, Reply};
-use crate::results::trials::OpenedPage;
 use base::address;
 use base::ledger::{Misses, Outcome};
 use net::{FailedRequest, FetchedPage, Traffic};
 use reader::html::charset;
 use reader::notation::Format;
+use results::trials::OpenedPage;
 
 /// One page that a tool went to.
 pub(super) struct Visit {

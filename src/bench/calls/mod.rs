@@ -12,13 +12,13 @@ use tokio::sync::Mutex;
 use super::{Benchmark, Runner};
 use crate::meter::Verdict;
 use crate::methods::Spec;
-use crate::results::calls::{CallsSettings, MeasuredCall};
-use crate::results::{Slot, file_name};
 use base::config;
 use base::expect::Haystack;
 use base::files::{Appender, Version};
 use base::ledger::{LedgerLine, Outcome, millis};
 use base::text::{Secrets, shortened};
+use results::calls::{CallsSettings, MeasuredCall};
+use results::{Slot, file_name};
 use task::CallTask;
 
 pub(crate) use server::WrappedServer;

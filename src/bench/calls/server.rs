@@ -15,10 +15,10 @@ use tempfile::TempDir;
 use tokio::time::timeout;
 
 use crate::mcp::{Client, Connector};
-use crate::results::calls::SERVER;
 use base::ledger::{LedgerEntry, LedgerLine};
 use base::text::Named;
 use base::tokens::Tokenizer;
+use results::calls::SERVER;
 use sys::{Command, scratch};
 
 pub(crate) struct WrappedServer {

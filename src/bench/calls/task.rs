@@ -8,11 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::results::TaskRecord;
 use base::config;
 use base::expect::Fact;
 use base::files::read_text;
 use base::text::fingerprint;
+use results::TaskRecord;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(crate) struct CallTask {

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::coverage;
-use crate::results::pages::CoverageBasis;
+use results::pages::CoverageBasis;
 
 use super::task::PageTask;
 use crate::meter::{Verdict, judge};

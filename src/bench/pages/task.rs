@@ -14,10 +14,10 @@ use url::Url;
 use super::url_list;
 use crate::bench::saved;
 use crate::bench::task_source::{pick_suite, read_source};
-use crate::results::{TaskRecord, TaskSource, TypedUrl};
 use base::expect::Fact;
 use base::text::{fingerprint, redact};
 use base::{address, config};
+use results::{TaskRecord, TaskSource, TypedUrl};
 
 const BUILT_IN: &str = include_str!("../../../tasks.json");
 

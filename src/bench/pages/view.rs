@@ -5,7 +5,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::reference::Reference;
-use crate::results::pages::{PagesSettings, ToEnd, View, ViewOutcome};
+use results::pages::{PagesSettings, ToEnd, View, ViewOutcome};
 
 use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::methods::{Route, Spec};

@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use super::{Benchmark, Runner};
 use crate::methods::Spec;
-use crate::results::Slot;
-use crate::results::steps::{StepsSettings, StepsTrial};
+use results::Slot;
+use results::steps::{StepsSettings, StepsTrial};
 use scenario::Scenario;
 
 pub(crate) struct Steps<'a> {

@@ -9,11 +9,11 @@ use serde_json::{Map, Value, json};
 
 use super::check::Expect;
 use crate::methods::browser::{Action, Step};
-use crate::results::steps::ScenarioRecord;
 use base::files::read_text;
 use base::text::secrets::{Found, SecretKind};
 use base::text::{Secrets, fingerprint};
 use base::{address, config};
+use results::steps::ScenarioRecord;
 
 const ACTIONS: [&str; 7] = ["open", "fill", "click", "select", "press", "snapshot", "close"];
 

@@ -10,18 +10,18 @@ use tokio::time::{sleep, timeout};
 use super::Steps;
 use super::check::PageState;
 use crate::bench::Runner;
-use crate::results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
+use results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
 
 use crate::bench::client::{MeteredClient, MeteredReply, ServerFailed};
 use crate::bench::practice::ServedSite;
 use crate::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERROR};
 use crate::methods::browser::{Action, Printed, Step};
 use crate::methods::{Spec, Work};
-use crate::results::LONGEST_SECONDS;
 use base::files::Version;
 use base::ledger::{Misses, millis};
 use base::text::squeeze;
 use net::{AllowedHost, Policy};
+use results::LONGEST_SECONDS;
 use site::Site;
 use site::forms::Forms;
 

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use crate::agents::{Bill, SERVER_NAME};
-use crate::results::trials::{Trial, TrialCall};
 use base::ledger::LedgerLine;
 use base::tokens::Charge;
+use results::trials::{Trial, TrialCall};
 use usage::accounting::{Prices, Statement, Timeline};
 use usage::sessions::given_id;
 

@@ -5,9 +5,9 @@ use url::Url;
 
 use super::attempt::Conditions;
 use crate::agents::{Attempt, Ending, Limits};
-use crate::results::trials::{Grade, Limit, OpenedPage, Trial};
 use base::expect::{Fact, Haystack};
 use base::ledger::{LedgerLine, Outcome, Purpose};
+use results::trials::{Grade, Limit, OpenedPage, Trial};
 
 /// A grade with its reason.
 type Graded = (Grade, Option<String>);

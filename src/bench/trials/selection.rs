@@ -8,9 +8,9 @@ use super::task::{self, Task};
 use crate::agents::{has_tool, modes_for};
 use crate::bench::Destination;
 use crate::methods::{ClientTool, Mode, Registry, Spec};
-use crate::results::trials::{AgentKind, RunSettings};
 use base::config;
 use base::text::Named;
+use results::trials::{AgentKind, RunSettings};
 use site::Site;
 
 /// The tasks with the ids in `only`; without any, those of the earlier run, or all.

@@ -8,9 +8,9 @@ use url::Url;
 use super::task::Task;
 use crate::bench::practice::ServedSite;
 use crate::bench::{Runner, saved};
-use crate::results::TypedUrl;
 use base::address;
 use net::{AllowedHost, Policy};
+use results::TypedUrl;
 use site::Site;
 
 pub(crate) struct Sites {

@@ -7,9 +7,9 @@ use tokio::sync::Mutex;
 
 use crate::bench::{Runner, try_out};
 use crate::methods::Spec;
-use crate::results::Row;
-use crate::results::trials::{Grade, Trial, TrialCall};
 use base::ledger::Outcome;
+use results::Row;
+use results::trials::{Grade, Trial, TrialCall};
 
 /// For each method that has been looked into: why it cannot start, or `None` if it can.
 #[derive(Default)]

@@ -14,10 +14,10 @@ use serde_with::skip_serializing_none;
 use super::expect_from::Lookup;
 use crate::bench::saved;
 use crate::bench::task_source::{pick_suite, read_source};
-use crate::results::{TaskRecord, TaskSource};
 use base::expect::Fact;
 use base::text::fingerprint;
 use base::{address, config};
+use results::{TaskRecord, TaskSource};
 use site::admin::Interface;
 use site::admin::cases::{Case, CaseKind};
 

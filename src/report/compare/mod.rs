@@ -11,9 +11,9 @@ use anyhow::{Result, bail, ensure};
 use super::document::{Document, Table};
 use super::figures::{NONE, percent, tokens};
 use super::stats::mean;
-use crate::results::Folder;
 use base::text::{Named, plural};
 use definitions::Definitions;
+use results::Folder;
 use sides::{Change, Side, pair};
 
 pub(crate) struct Thresholds {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use crate::results::calls::{CallsSettings, MeasuredCall};
-use crate::results::pages::{PagesSettings, View};
-use crate::results::steps::{StepsOutcome, StepsSettings, StepsTrial};
-use crate::results::trials::{Grade, RunSettings, Trial};
-use crate::results::{Row, Settings};
 use base::text::Named;
 use base::tokens::Tokenizer;
+use results::calls::{CallsSettings, MeasuredCall};
+use results::pages::{PagesSettings, View};
+use results::steps::{StepsOutcome, StepsSettings, StepsTrial};
+use results::trials::{Grade, RunSettings, Trial};
+use results::{Row, Settings};
 
 #[derive(Default)]
 pub(super) struct Sample {

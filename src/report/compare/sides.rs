@@ -7,12 +7,12 @@ use itertools::Itertools;
 
 use super::sample::{Comparable, Sample};
 use crate::report::stats::mean;
-use crate::results::calls::CallsSettings;
-use crate::results::pages::PagesSettings;
-use crate::results::steps::StepsSettings;
-use crate::results::trials::RunSettings;
-use crate::results::{BenchmarkKind, Folder, Manifest, Results, Row, Slot};
 use base::tokens::Tokenizer;
+use results::calls::CallsSettings;
+use results::pages::PagesSettings;
+use results::steps::StepsSettings;
+use results::trials::RunSettings;
+use results::{BenchmarkKind, Folder, Manifest, Results, Row, Slot};
 
 pub(super) struct Side {
     /// The attempts that count, by method and task.

@@ -6,10 +6,10 @@ use super::modelled::{self, Crossing};
 use super::standings::{Measure, Standing, is_capability};
 use super::verdict::Comparison;
 use crate::report::document::Document;
-use crate::results::trials::{Grade, Trial};
-use crate::results::{Grid, Row};
 use base::method_names::WEB_FETCH;
 use base::text::{Named, plural, shortened};
+use results::trials::{Grade, Trial};
+use results::{Grid, Row};
 
 /// "reader cost 18% less than w3m; both got 10 of 10.", and what may be made of that.
 pub(super) fn of(

@@ -17,10 +17,10 @@ use super::Report;
 use super::charts::{Bar, Growth};
 use super::document::{Block, Document, Table};
 use super::figures::{NONE, counted_with, dollars, seconds, tokens};
-use crate::results::trials::{AgentKind, Grade, RunSettings, Trial};
-use crate::results::{Folder, Manifest, Results, Row};
 use base::text::{Named, plural, shortened, with_commas};
 use itertools::Itertools;
+use results::trials::{AgentKind, Grade, RunSettings, Trial};
+use results::{Folder, Manifest, Results, Row};
 use standings::{Measure, is_capability};
 use usage::accounting::{ModelledSession, Prices};
 

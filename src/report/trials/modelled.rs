@@ -6,8 +6,8 @@ use super::standings::Standing;
 use crate::report::charts::Bar;
 use crate::report::document::{Document, Table};
 use crate::report::figures::dollars;
-use crate::results::trials::Trial;
 use base::text::with_commas;
+use results::trials::Trial;
 use usage::accounting::{ModelledSession, ToolUse};
 
 /// The mean prompt of the published sessions that docs/usage.md describes.

@@ -4,7 +4,7 @@ use super::standings::Standing;
 use crate::report::charts::{Bar, PARTS};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{dollars, tokens};
-use crate::results::trials::Trial;
+use results::trials::Trial;
 use usage::accounting::{Amount, Parts};
 
 const EXPLANATION: &str = "The tool's part of the cost covers its results when first sent to the model, the same \

@@ -6,9 +6,9 @@ use itertools::Itertools;
 
 use crate::report::figures::{NONE, Show, dollars, tokens};
 use crate::report::stats::mean;
-use crate::results::trials::{CAPABILITY, Grade, Trial};
-use crate::results::{Cells, Grid, Row};
 use base::method_names::WEB_SEARCH;
+use results::trials::{CAPABILITY, Grade, Trial};
+use results::{Cells, Grid, Row};
 
 pub(super) fn is_capability(row: &Trial) -> bool {
     row.tier.as_deref() == Some(CAPABILITY)

@@ -9,10 +9,10 @@ use crate::report::charts::{Bar, Point};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};
 use crate::report::stats;
-use crate::results::trials::{Grade, Trial};
 use base::ledger::Purpose;
 use base::text::plural;
 use base::tokens::Usage;
+use results::trials::{Grade, Trial};
 use usage::accounting::ModelledSession;
 
 /// Writes the sections, and gives the conclusion.

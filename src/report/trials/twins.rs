@@ -3,9 +3,9 @@
 use super::standings::{Measure, Standing};
 use crate::report::document::{Document, Table};
 use crate::report::figures::{tenths, times, tokens};
-use crate::results::trials::Trial;
 use base::ledger::{Outcome, Purpose};
 use base::method_names::mcp_twin_of;
+use results::trials::Trial;
 
 pub(super) fn write(out: &mut Document, standings: &[Standing], measure: Measure) {
     let with_twin = |shell: &'_ Standing| {

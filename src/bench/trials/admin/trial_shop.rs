@@ -10,8 +10,8 @@ use crate::agents::{Assignment, Attempt, Ending};
 use crate::bench::practice::ServedSite;
 use crate::bench::trials::scripted;
 use crate::methods::{Spec, Work};
-use crate::results::trials::{Grade, Trial};
 use net::{self, AllowedHost, Policy};
+use results::trials::{Grade, Trial};
 use site::admin::cases::Case;
 use site::admin::{Interface, Shop};
 

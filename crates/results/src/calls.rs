@@ -14,10 +14,10 @@ use base::text::Named;
 use base::tokens::Tokenizer;
 
 /// The method of every row. It is the same for any command, so that two builds can be compared.
-pub(crate) const SERVER: &str = "server";
+pub const SERVER: &str = "server";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct CallsSettings {
+pub struct CallsSettings {
     pub file: Option<PathBuf>,
     pub tokenizer: Tokenizer,
     /// The most tokens that one call may return.
@@ -44,7 +44,7 @@ impl Settings for CallsSettings {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct MeasuredCall {
+pub struct MeasuredCall {
     pub v: Version,
     pub task: String,
     pub tool: String,
@@ -83,16 +83,16 @@ impl Row for MeasuredCall {
 }
 
 impl MeasuredCall {
-    pub(crate) fn is_ok(&self) -> bool {
+    pub fn is_ok(&self) -> bool {
         self.outcome == Outcome::Ok
     }
 
     /// An empty reply is a reply: many a tool has nothing to say when it has done its work.
-    pub(crate) fn has_failed(&self) -> bool {
+    pub fn has_failed(&self) -> bool {
         !matches!(self.outcome, Outcome::Ok | Outcome::Empty)
     }
 
-    pub(crate) fn is_over(&self, budget: Option<u64>) -> bool {
+    pub fn is_over(&self, budget: Option<u64>) -> bool {
         self.tokens.zip(budget).is_some_and(|(tokens, budget)| tokens > budget)
     }
 }

@@ -19,7 +19,7 @@ const RESULTS: &str = "results";
 /// The command that made a folder.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, VariantArray)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum BenchmarkKind {
+pub enum BenchmarkKind {
     #[default]
     Run,
     Pages,
@@ -31,7 +31,7 @@ impl Named for BenchmarkKind {}
 
 impl BenchmarkKind {
     /// The file of its rows.
-    pub(crate) fn rows(self) -> &'static str {
+    pub fn rows(self) -> &'static str {
         match self {
             BenchmarkKind::Run => "trials.jsonl",
             BenchmarkKind::Pages => "views.jsonl",
@@ -42,18 +42,18 @@ impl BenchmarkKind {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Folder(PathBuf);
+pub struct Folder(PathBuf);
 
 /// The right to write to a folder, for as long as it is held.
-pub(crate) struct Claim(#[expect(dead_code, reason = "held for its lock")] File);
+pub struct Claim(#[expect(dead_code, reason = "held for its lock")] File);
 
 impl Folder {
-    pub(crate) fn at(path: impl Into<PathBuf>) -> Self {
+    pub fn at(path: impl Into<PathBuf>) -> Self {
         Self(path.into())
     }
 
     /// A path under `results/` that is not yet taken.
-    pub(crate) fn fresh(label: &str) -> Self {
+    pub fn fresh(label: &str) -> Self {
         let stem = format!("{}-{label}", jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S"));
         let names =
             std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
@@ -62,7 +62,7 @@ impl Folder {
     }
 
     /// The folder under `results/` that was run last, by one command or by any.
-    pub(crate) fn latest(kind: Option<BenchmarkKind>) -> Result<Self> {
+    pub fn latest(kind: Option<BenchmarkKind>) -> Result<Self> {
         let folders =
             std::fs::read_dir(RESULTS).into_iter().flatten().flatten().map(|entry| entry.path());
         let is_wanted = |path: &PathBuf| {
@@ -75,17 +75,17 @@ impl Folder {
     }
 
     /// The ledger of a benchmark whose servers all write to one.
-    pub(crate) fn ledger(&self) -> std::io::Result<PathBuf> {
+    pub fn ledger(&self) -> std::io::Result<PathBuf> {
         std::path::absolute(self.0.join("ledger.jsonl"))
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    pub fn path(&self) -> &Path {
         &self.0
     }
 
     /// Creates the folder if need be, and keeps other runs out of it. Fails for a folder in which
     /// a file of the user's has a name that we need.
-    pub(crate) fn claim(&self) -> Result<Claim> {
+    pub fn claim(&self) -> Result<Claim> {
         if !self.manifest_path().exists() {
             Output::HtmlReport.ensure_may_write(&self.0.join("report.html"))?;
             Output::MarkdownReport.ensure_may_write(&self.0.join("report.md"))?;
@@ -103,7 +103,7 @@ impl Folder {
     }
 
     /// `None` if nothing has been run into this folder.
-    pub(crate) fn kind(&self) -> Result<Option<BenchmarkKind>> {
+    pub fn kind(&self) -> Result<Option<BenchmarkKind>> {
         #[derive(Deserialize)]
         struct Head {
             #[serde(default)]
@@ -112,12 +112,12 @@ impl Folder {
         Ok(self.manifest::<Head>()?.map(|head| head.kind))
     }
 
-    pub(crate) fn required_kind(&self) -> Result<BenchmarkKind> {
+    pub fn required_kind(&self) -> Result<BenchmarkKind> {
         self.required_manifest::<serde::de::IgnoredAny>()?;
         Ok(self.kind()?.unwrap_or_default())
     }
 
-    pub(crate) fn is(&self, other: &Folder) -> bool {
+    pub fn is(&self, other: &Folder) -> bool {
         self.0
             .canonicalize()
             .is_ok_and(|path| other.0.canonicalize().is_ok_and(|other| path == other))
@@ -151,15 +151,15 @@ impl Folder {
         })
     }
 
-    pub(crate) fn save_manifest(&self, manifest: &impl Serialize) -> Result<()> {
+    pub fn save_manifest(&self, manifest: &impl Serialize) -> Result<()> {
         self.save(MANIFEST, serde_json::to_string_pretty(manifest)? + "\n")
     }
 
-    pub(crate) fn save(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
+    pub fn save(&self, name: &str, content: impl AsRef<[u8]>) -> Result<()> {
         base::files::replace(&self.0.join(name), content.as_ref())
     }
 
-    pub(crate) fn each_row<T: Serialize + DeserializeOwned>(
+    pub fn each_row<T: Serialize + DeserializeOwned>(
         &self,
         kind: BenchmarkKind,
         each: impl FnMut(T) -> Result<()>,
@@ -168,12 +168,12 @@ impl Folder {
         if path.exists() { files::each_line(&path, each) } else { Ok(()) }
     }
 
-    pub(crate) fn appender(&self, kind: BenchmarkKind) -> Result<Appender> {
+    pub fn appender(&self, kind: BenchmarkKind) -> Result<Appender> {
         Appender::open(&self.0.join(kind.rows()))
     }
 
     /// Makes a new folder for one trial's evidence, and gives its path relative to this one.
-    pub(crate) fn evidence(&self, label: &str) -> Result<String> {
+    pub fn evidence(&self, label: &str) -> Result<String> {
         let label = file_name(label);
         std::fs::create_dir_all(self.0.join("evidence"))?;
         // A killed run leaves evidence with no row; that is kept too.
@@ -191,7 +191,7 @@ impl Folder {
     }
 
     /// The names that [`Self::evidence`] has given.
-    pub(crate) fn all_evidence(&self) -> impl Iterator<Item = String> {
+    pub fn all_evidence(&self) -> impl Iterator<Item = String> {
         let entries = std::fs::read_dir(self.0.join("evidence")).into_iter().flatten().flatten();
         let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
         folders.map(|entry| format!("evidence/{}", entry.file_name().display()))
@@ -199,7 +199,7 @@ impl Folder {
 }
 
 /// A text as a harmless part of a file's name.
-pub(crate) fn file_name(text: &str) -> String {
+pub fn file_name(text: &str) -> String {
     text.chars()
         .take(120)
         .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })

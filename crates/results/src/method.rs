@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct MethodRecord {
+pub struct MethodRecord {
     pub name: String,
     pub invocation: String,
     pub departures: String,
@@ -29,7 +29,7 @@ impl MethodRecord {
     }
 
     /// "lynx 2.9.0", and so on for each program.
-    pub(crate) fn programs(&self) -> String {
+    pub fn programs(&self) -> String {
         let named = |(program, version): (&String, &Option<String>)| {
             format!("{program} {}", version.as_deref().unwrap_or("of unknown version"))
         };

@@ -12,7 +12,7 @@ use base::tokens::{ImageFormula, Tokenizer};
 /// A folder from the first release has only the first three.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct PagesSettings {
+pub struct PagesSettings {
     pub repeats: u32,
     pub tokenizer: Tokenizer,
     /// Screenshots are priced by the vendors' earlier formulas.
@@ -65,7 +65,7 @@ impl Settings for PagesSettings {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct View {
+pub struct View {
     pub v: Version,
     pub task: String,
     pub method: String,
@@ -116,7 +116,7 @@ pub(crate) struct View {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum ViewOutcome {
+pub enum ViewOutcome {
     #[default]
     Skipped,
     #[serde(untagged)]
@@ -126,7 +126,7 @@ pub(crate) enum ViewOutcome {
 /// What coverage is a share of.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum CoverageBasis {
+pub enum CoverageBasis {
     Content,
     Expect,
     /// No gold text: menus and footers count as much as the content does.
@@ -135,7 +135,7 @@ pub(crate) enum CoverageBasis {
 
 /// All that it takes to read a page to its end, the first view included.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct ToEnd {
+pub struct ToEnd {
     pub calls: usize,
     pub tokens: u64,
     pub coverage: Option<f64>,
@@ -168,13 +168,13 @@ impl Row for View {
 }
 
 impl View {
-    pub(crate) fn is_ok(&self) -> bool {
+    pub fn is_ok(&self) -> bool {
         self.outcome == ViewOutcome::Viewed(Outcome::Ok)
     }
 }
 
 impl ViewOutcome {
-    pub(crate) fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             ViewOutcome::Skipped => "skipped",
             ViewOutcome::Viewed(outcome) => outcome.name(),

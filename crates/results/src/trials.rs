@@ -17,11 +17,11 @@ use base::tokens::{Tokenizer, Usage};
 use usage::accounting::{Parts, Timeline};
 
 /// The tier that is shown apart and not ranked.
-pub(crate) const CAPABILITY: &str = "capability";
+pub const CAPABILITY: &str = "capability";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, VariantArray, EnumMessage)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum AgentKind {
+pub enum AgentKind {
     /// No model and no cost: follows each task's route through the real tools
     Scripted,
     /// Claude Code, as `claude -p`
@@ -37,7 +37,7 @@ pub(crate) enum AgentKind {
 impl Named for AgentKind {}
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct RunSettings {
+pub struct RunSettings {
     pub agent: AgentKind,
     pub agent_version: Option<String>,
     /// As asked for; rows have the model that ran.
@@ -116,7 +116,7 @@ impl Settings for RunSettings {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Trial {
+pub struct Trial {
     pub v: Version,
     pub task: String,
     pub task_hash: Option<String>,
@@ -195,7 +195,7 @@ pub(crate) struct Trial {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Grade {
+pub enum Grade {
     Correct,
     Wrong,
     Blocked,
@@ -210,14 +210,14 @@ impl Named for Grade {}
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Limit {
+pub enum Limit {
     Turns,
     Time,
     Spending,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct TrialCall {
+pub struct TrialCall {
     pub id: String,
     pub tool: String,
     /// `None`, like the other fields of the ledger, for a call that never reached our server.
@@ -237,7 +237,7 @@ pub(crate) struct TrialCall {
 
 /// A page that was opened, and whether it had content.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct OpenedPage {
+pub struct OpenedPage {
     pub url: Option<String>,
     pub status: Option<u16>,
     pub outcome: Outcome,
@@ -252,7 +252,7 @@ impl From<&LedgerCall> for OpenedPage {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct ModelBill {
+pub struct ModelBill {
     pub usage: Usage,
     /// `None` for a model with no known price.
     pub cost_usd: Option<f64>,
@@ -304,7 +304,7 @@ impl Row for Trial {
 impl Trial {
     /// Masks all that a page, a tool, a model or the task had a say in. The rest are our own words,
     /// which must stay what they are even if a secret spells one of them.
-    pub(crate) fn hide(&mut self, secrets: &Secrets) -> Result<()> {
+    pub fn hide(&mut self, secrets: &Secrets) -> Result<()> {
         secrets.hide_in(&mut self.expected)?;
         let pages =
             self.pages.iter_mut().flatten().flat_map(|page| [&mut page.url, &mut page.reason]);
@@ -315,36 +315,36 @@ impl Trial {
         self.difference.iter_mut().try_for_each(|it| secrets.hide_in(&mut it.found))
     }
 
-    pub(crate) fn returned(&self) -> u64 {
+    pub fn returned(&self) -> u64 {
         self.calls.iter().filter_map(|call| call.returned).sum()
     }
 
     /// How many calls it made, without the scripts that Codex's code mode puts around them.
-    pub(crate) fn tool_calls(&self) -> usize {
+    pub fn tool_calls(&self) -> usize {
         self.calls.iter().filter(|call| call.tool != "exec" || call.outcome.is_some()).count()
     }
 
     /// Its results never passed us, as those of a search that the provider runs.
-    pub(crate) fn has_unseen_results(&self) -> bool {
+    pub fn has_unseen_results(&self) -> bool {
         let is_unseen = |call: &TrialCall| call.outcome.is_some() && call.returned.is_none();
         self.calls.iter().any(is_unseen)
     }
 
     /// A figure about the calls, unless the agent's work did not pass our meter.
-    pub(crate) fn metered(&self, figure: u64) -> Option<f64> {
+    pub fn metered(&self, figure: u64) -> Option<f64> {
         self.pages.is_none().then_some(figure as f64)
     }
 
     /// Whether the trial counts for or against its method. One that the run's spending cap cut
     /// short says nothing of the method.
-    pub(crate) fn is_graded(&self) -> bool {
+    pub fn is_graded(&self) -> bool {
         matches!(self.outcome, Grade::Correct | Grade::Wrong | Grade::Blocked | Grade::Limit)
             && self.limit != Some(Limit::Spending)
     }
 }
 
 /// Each result is carried by the request after it and by every later one, up to the answer.
-pub(crate) fn floor(calls: &[TrialCall]) -> u64 {
+pub fn floor(calls: &[TrialCall]) -> u64 {
     calls.iter().rev().zip(1..).map(|(call, requests)| call.returned.unwrap_or(0) * requests).sum()
 }
 

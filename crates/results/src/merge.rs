@@ -18,7 +18,7 @@ use base::text::fingerprint;
 
 /// Every row is kept. A trial that several folders have becomes several attempts, in the order of
 /// the folders.
-pub(crate) fn merge(folders: &[Folder], out: &Folder) -> Result<()> {
+pub fn merge(folders: &[Folder], out: &Folder) -> Result<()> {
     let kind = folders[0].required_kind()?;
     for folder in folders {
         ensure!(folder.required_kind()? == kind, "the folders were made by different commands");

@@ -17,7 +17,7 @@ use base::text::{REDACTED, redact, redact_record, with_commas};
 const MOST_TRIALS: usize = 10_000_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Manifest<S> {
+pub struct Manifest<S> {
     pub v: Version,
     #[serde(default)]
     pub kind: BenchmarkKind,
@@ -53,7 +53,7 @@ pub(crate) struct Manifest<S> {
 /// The `index`th of `of` equal shares of a run, from 1.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, Display)]
 #[display("{index}/{of}")]
-pub(crate) struct Shard {
+pub struct Shard {
     index: usize,
     of: usize,
 }
@@ -76,7 +76,7 @@ impl std::str::FromStr for Shard {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct TaskRecord {
+pub struct TaskRecord {
     pub id: String,
     pub hash: String,
     /// The rest of the task as it was run, without its secrets.
@@ -86,7 +86,7 @@ pub(crate) struct TaskRecord {
 
 /// Where a run's tasks come from.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct TaskSource {
+pub struct TaskSource {
     /// `None` for the built-in file.
     pub file: Option<PathBuf>,
     pub suite: Option<String>,
@@ -97,7 +97,7 @@ pub(crate) struct TaskSource {
 
 /// An address as the user typed it. It is stored without its login and its keys.
 #[derive(Debug, Clone, Deserialize)]
-pub(crate) struct TypedUrl(pub String);
+pub struct TypedUrl(pub String);
 
 impl Serialize for TypedUrl {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -106,7 +106,7 @@ impl Serialize for TypedUrl {
 }
 
 impl TaskRecord {
-    pub(crate) fn new(id: &str, hash: String, task: &impl Serialize) -> Result<Self> {
+    pub fn new(id: &str, hash: String, task: &impl Serialize) -> Result<Self> {
         let mut task: serde_json::Map<_, _> = serde_json::from_value(redact_record(task)?)?;
         task.retain(|key, _| key != "id" && key != "hash");
         Ok(Self { id: id.to_owned(), hash, task })
@@ -114,7 +114,7 @@ impl TaskRecord {
 }
 
 impl<S: Settings> Manifest<S> {
-    pub(crate) fn read(folder: &Folder) -> Result<Self> {
+    pub fn read(folder: &Folder) -> Result<Self> {
         // Alone first, since serde cannot name the field of a fault in what is flattened.
         folder.required_manifest::<S>()?;
         let manifest: Self = folder.required_manifest()?;
@@ -123,7 +123,7 @@ impl<S: Settings> Manifest<S> {
     }
 
     /// Fails on a value that no command line could have given.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         if let Some(shard) = self.shard {
             ensure!(
                 shard.is_valid(),
@@ -141,14 +141,14 @@ impl<S: Settings> Manifest<S> {
         self.settings.check()
     }
 
-    pub(crate) fn task_ids(&self) -> impl Iterator<Item = &str> {
+    pub fn task_ids(&self) -> impl Iterator<Item = &str> {
         let scenario = (S::KIND == BenchmarkKind::Steps).then_some("");
         self.tasks.iter().map(|task| task.id.as_str()).chain(scenario)
     }
 
     /// Every trial of the run, or of its shard. They are shuffled within each round, so that a run
     /// that ends early has tried everything equally often, and no method keeps to one machine.
-    pub(crate) fn plan(&self) -> Vec<Slot<'_>> {
+    pub fn plan(&self) -> Vec<Slot<'_>> {
         let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(self.seed);
         let round = |trial| {
             let methods = |task| {
@@ -165,7 +165,7 @@ impl<S: Settings> Manifest<S> {
     }
 
     /// Takes in a redo or another shard. Rows under different conditions must not end up in one table.
-    pub(crate) fn absorb(&mut self, mut other: Self) -> Result<()> {
+    pub fn absorb(&mut self, mut other: Self) -> Result<()> {
         let conditions = |run: &Self| {
             run.settings.conditions().into_iter().chain([
                 ("--seed", run.seed.to_string()),

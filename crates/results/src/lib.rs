@@ -3,16 +3,16 @@
 //! The benchmarks differ only in their [`Settings`] and their [`Row`]. Which trials a
 //! run has, which attempt counts and how shards are merged is the same for all.
 
-pub(crate) mod calls;
+pub mod calls;
 mod folder;
 mod grid;
 mod manifest;
 mod merge;
 mod method;
-pub(crate) mod pages;
+pub mod pages;
 mod recording;
-pub(crate) mod steps;
-pub(crate) mod trials;
+pub mod steps;
+pub mod trials;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -23,18 +23,18 @@ use serde::de::DeserializeOwned;
 
 use base::ledger::Misses;
 
-pub(crate) use folder::{BenchmarkKind, Claim, Folder, file_name};
-pub(crate) use grid::{Cells, Grid};
-pub(crate) use manifest::{Manifest, Shard, TaskRecord, TaskSource, TypedUrl};
-pub(crate) use merge::merge;
-pub(crate) use method::MethodRecord;
-pub(crate) use recording::Recording;
+pub use folder::{BenchmarkKind, Claim, Folder, file_name};
+pub use grid::{Cells, Grid};
+pub use manifest::{Manifest, Shard, TaskRecord, TaskSource, TypedUrl};
+pub use merge::merge;
+pub use method::MethodRecord;
+pub use recording::Recording;
 
 /// About three years. A longer wait would overflow the clock's arithmetic.
-pub(crate) const LONGEST_SECONDS: f64 = 1e8;
+pub const LONGEST_SECONDS: f64 = 1e8;
 
 /// The part of `run.json` that is one benchmark's own.
-pub(crate) trait Settings: Clone + Serialize + DeserializeOwned {
+pub trait Settings: Clone + Serialize + DeserializeOwned {
     const KIND: BenchmarkKind;
     type Row: Row;
 
@@ -54,7 +54,7 @@ pub(crate) trait Settings: Clone + Serialize + DeserializeOwned {
 }
 
 /// One attempt at a trial.
-pub(crate) trait Row: Serialize + DeserializeOwned {
+pub trait Row: Serialize + DeserializeOwned {
     fn slot(&self) -> Slot<'_>;
 
     /// Two versions of a task are two tasks.
@@ -94,7 +94,7 @@ pub(crate) trait Row: Serialize + DeserializeOwned {
 
 /// One trial of a run: what all the attempts at it have in common.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Slot<'a> {
+pub struct Slot<'a> {
     /// Empty in `steps`, whose one task is its scenario.
     pub task: &'a str,
     pub method: &'a str,
@@ -112,19 +112,19 @@ impl std::fmt::Display for Slot<'_> {
 }
 
 /// A folder, read.
-pub(crate) struct Results<S: Settings> {
+pub struct Results<S: Settings> {
     pub manifest: Manifest<S>,
     /// Every attempt, in the order in which they ended.
     pub rows: Vec<S::Row>,
 }
 
 impl<S: Settings> Results<S> {
-    pub(crate) fn read(folder: &Folder) -> Result<Self> {
+    pub fn read(folder: &Folder) -> Result<Self> {
         Self::read_trimmed(folder, |_| {})
     }
 
     /// As [`Self::read`], but `trim` may drop from each row what would only fill the memory.
-    pub(crate) fn read_trimmed(folder: &Folder, mut trim: impl FnMut(&mut S::Row)) -> Result<Self> {
+    pub fn read_trimmed(folder: &Folder, mut trim: impl FnMut(&mut S::Row)) -> Result<Self> {
         let (manifest, mut rows) = (Manifest::read(folder)?, Vec::new());
         folder.each_row(S::KIND, |mut row| {
             trim(&mut row);
@@ -136,7 +136,7 @@ impl<S: Settings> Results<S> {
 
     /// The attempt that counts for each trial, in order of task, method and trial. It is the last
     /// one, except that a redo which came to nothing does not erase a result.
-    pub(crate) fn counted(&self) -> Vec<&S::Row> {
+    pub fn counted(&self) -> Vec<&S::Row> {
         let mut counted = BTreeMap::new();
         for row in &self.rows {
             let kept = counted.entry((row.slot(), row.task_hash())).or_insert(row);
@@ -148,7 +148,7 @@ impl<S: Settings> Results<S> {
     }
 
     /// Fails if the run measured nothing, or a method that was tried measured nothing.
-    pub(crate) fn ensure_measured(&self) -> Result<()> {
+    pub fn ensure_measured(&self) -> Result<()> {
         let counted = self.counted();
         let by_method = counted.iter().copied().into_group_map_by(|row| row.slot().method);
         for (method, rows) in by_method.iter().sorted_by_key(|(method, _)| **method) {
@@ -169,7 +169,7 @@ impl<S: Settings> Results<S> {
     }
 
     /// The planned trials that have no row.
-    pub(crate) fn gaps(&self) -> Vec<Slot<'_>> {
+    pub fn gaps(&self) -> Vec<Slot<'_>> {
         let attempted: HashSet<Slot> = self.rows.iter().map(Row::slot).collect();
         self.manifest.plan().into_iter().filter(|slot| !attempted.contains(slot)).collect()
     }

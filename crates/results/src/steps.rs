@@ -14,7 +14,7 @@ use base::tokens::Tokenizer;
 /// A folder from the first release has only the first three.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct StepsSettings {
+pub struct StepsSettings {
     pub trials: u32,
     pub tokenizer: Tokenizer,
     pub scenario: ScenarioRecord,
@@ -26,7 +26,7 @@ pub(crate) struct StepsSettings {
 
 /// A scenario as `run.json` keeps it: without its secrets.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct ScenarioRecord {
+pub struct ScenarioRecord {
     pub name: String,
     pub hash: String,
     pub steps: Vec<String>,
@@ -101,7 +101,7 @@ impl Row for StepsTrial {
 /// One method's trial of a scenario.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "StepsRow")]
-pub(crate) struct StepsTrial {
+pub struct StepsTrial {
     pub v: Version,
     pub method: String,
     pub trial: u32,
@@ -123,7 +123,7 @@ pub(crate) struct StepsTrial {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "StepsOutcome")]
-pub(crate) enum StepsOutcome {
+pub enum StepsOutcome {
     Correct,
     Wrong,
     /// No step failed, but the scenario expects nothing.
@@ -136,7 +136,7 @@ pub(crate) enum StepsOutcome {
 impl Named for StepsOutcome {}
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct StepRow {
+pub struct StepRow {
     /// From 1.
     pub step: usize,
     pub action: String,
@@ -147,7 +147,7 @@ pub(crate) struct StepRow {
 /// A process, or a call of an MCP tool. Its texts are saved without secrets, and counted with them.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "StepsCall")]
-pub(crate) struct StepCall {
+pub struct StepCall {
     /// The arguments, the commands of a batch, or the MCP tool with its arguments.
     pub command: Option<String>,
     /// For an MCP tool, the text of its reply.
@@ -164,7 +164,7 @@ pub(crate) struct StepCall {
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Cost {
+pub struct Cost {
     /// Of stdout and stderr.
     pub bytes: Option<u64>,
     pub tokens: Option<u64>,
@@ -176,7 +176,7 @@ pub(crate) struct Cost {
 
 impl Cost {
     /// Adds what was measured. A figure stays null until one of its parts is known.
-    pub(crate) fn add(&mut self, part: Cost) {
+    pub fn add(&mut self, part: Cost) {
         fn sum<T: std::ops::Add<Output = T>>(a: Option<T>, b: Option<T>) -> Option<T> {
             a.into_iter().chain(b).reduce(T::add)
         }
