@@ -9,7 +9,6 @@ mod cli;
 mod mcp;
 mod meter;
 mod methods;
-mod report;
 mod server;
 mod skills;
 mod wrap;

@@ -10,8 +10,8 @@ use super::progress::Progress;
 use super::{Exit, Methods, Printing, note, stop_on_signal};
 use crate::bench::{Benchmark, Destination, Halt, Plan, Request, Runner};
 use crate::methods::{Registry, Spec};
-use crate::report::Modelling;
 use net::{AllowedHost, Gateway, GatewayOptions};
+use report::Modelling;
 use results::{Settings, Shard};
 
 #[derive(clap::Args)]
@@ -89,7 +89,7 @@ pub(super) async fn execute<B: Benchmark>(
     drop(progress);
 
     let modelling = Modelling { prices: super::prices, model: None, context: None };
-    let measured = match crate::report::publish(&plan.folder, &plan.folder, &modelling) {
+    let measured = match report::publish(&plan.folder, &plan.folder, &modelling) {
         // The reason why the run stopped may be why the report cannot be written either.
         Err(error) if matches!(halt, Some(Halt::Fatal(_))) => {
             tracing::warn!("{error:#}");

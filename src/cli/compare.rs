@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::{Exit, show};
-use crate::report::compare::{self, Thresholds};
+use report::compare::{self, Thresholds};
 use results::Folder;
 
 /// Show what changed between two results folders, and exit 4 on a regression

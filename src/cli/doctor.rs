@@ -11,11 +11,11 @@ use crate::attach::{ClientKind, Notes, OwnProgram, SettingsFile};
 use crate::bench::try_out;
 use crate::methods::browser::CHROMIUM;
 use crate::methods::{Failure, Mode, Need, Registry, Route, Spec, ranker};
-use crate::report::document::{Document, Table};
 use base::method_names::WEB_FETCH;
 use base::text::{Named, redact_command};
 use net::LoginSources;
 use reader::notation::Format;
+use report::document::{Document, Table};
 use results::trials::AgentKind;
 use sys::require_unix;
 

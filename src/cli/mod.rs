@@ -32,7 +32,7 @@ use strum::{EnumMessage, VariantArray};
 use tokio_util::sync::CancellationToken;
 
 use crate::methods::{DEFAULT_METHOD, Mode, Registry, Spec, custom};
-use crate::report::document::Document;
+use ::report::document::Document;
 use ::usage::accounting::Prices;
 use base::files;
 use base::text::{Named, inert};
@@ -223,7 +223,7 @@ fn unless_broken_pipe(error: anyhow::Error) -> Result<()> {
 }
 
 fn show(document: &Document) -> Result<()> {
-    print(&crate::report::terminal::render(document))
+    print(&::report::terminal::render(document))
 }
 
 /// Writes a line for a person to stderr.

@@ -11,9 +11,9 @@ use crate::bench::Destination;
 use crate::bench::pages::Pages;
 use crate::bench::pages::task::{self, PageTask};
 use crate::methods::{Mode, Registry};
-use crate::report::figures;
 use base::text::secrets::in_address;
 use base::tokens::Tokenizer;
+use report::figures;
 use results::pages::{PagesSettings, View, ViewOutcome};
 use results::{TaskSource, TypedUrl};
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::{Exit, Printing, note, token_count};
-use crate::report::{Modelling, Report, export, publish};
 use base::text::plural;
+use report::{Modelling, Report, export, publish};
 use results::{BenchmarkKind, Folder, merge};
 
 /// Regenerate a report from saved results, merge shards, or export the results

@@ -15,10 +15,10 @@ use crate::bench::trials::task::Task;
 use crate::bench::trials::{Jobs, Sites, Trials, admin, selection};
 use crate::bench::{Destination, Plan};
 use crate::methods::{Registry, Spec};
-use crate::report::figures;
 use base::text::secrets::in_address;
 use base::text::{Named, inert, plural, with_commas};
 use net::Gateway;
+use report::figures;
 use results::trials::{AgentKind, Grade, RunSettings, Trial};
 use results::{TaskSource, TypedUrl};
 

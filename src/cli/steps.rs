@@ -11,9 +11,9 @@ use crate::bench::Destination;
 use crate::bench::steps::Steps;
 use crate::bench::steps::scenario::Scenario;
 use crate::methods::{Mode, Registry};
-use crate::report::figures;
 use base::text::Named;
 use base::tokens::Tokenizer;
+use report::figures;
 use results::steps::{StepsOutcome, StepsSettings, StepsTrial};
 
 /// Run a scenario of forms and clicks in each browser tool, and measure its output

@@ -1,0 +1,168 @@
+//! The modelled cost of a scripted run, and how it depends on the size of the context.
+
+use itertools::Itertools;
+
+use super::standings::Standing;
+use crate::charts::Bar;
+use crate::document::{Document, Table};
+use crate::figures::dollars;
+use base::text::with_commas;
+use results::trials::Trial;
+use usage::accounting::{ModelledSession, ToolUse};
+
+/// The mean prompt of the published sessions that docs/usage.md describes.
+const MEAN_REAL_CONTEXT: u64 = 115_000;
+/// Changes of order are looked for up to here. Longer prompts have rates of their own.
+const LARGEST_CONTEXT: u64 = 200_000;
+const STEP: u64 = 1000;
+/// So many of the leading methods are watched for a change of order.
+const CONTENDERS: usize = 4;
+
+pub(super) fn tool_use(row: &Trial) -> ToolUse {
+    let results = row.calls.iter().map(|call| call.returned.unwrap_or(0));
+    ToolUse { definitions: row.definitions.unwrap_or(0), results: results.collect() }
+}
+
+fn cost_in(context: u64, standing: &Standing, session: ModelledSession) -> Option<f64> {
+    standing.mean(|row| ModelledSession { context, ..session }.cost(&tool_use(row)))
+}
+
+/// What the figure is, for the paragraph after the conclusion.
+pub(super) fn explanation(session: ModelledSession) -> String {
+    let scale = match session.tokens_per_o200k() {
+        1.0 => String::new(),
+        factor => format!(
+            " That model counts more tokens for the same text, so ours are multiplied by {factor}."
+        ),
+    };
+    format!(
+        "Costs are modelled, not measured: each call is priced as one turn of {} inside a context of {} tokens.{scale}",
+        session.model,
+        with_commas(session.context)
+    )
+}
+
+pub(super) fn chart(out: &mut Document, standings: &[Standing], session: ModelledSession) {
+    let bar = |standing: &Standing| {
+        let split = |row: &Trial| {
+            let parts = session.parts(&tool_use(row));
+            let results = parts.results.usd + parts.rereads.usd;
+            [parts.overhead.usd, results, parts.definitions.usd, parts.output.usd]
+        };
+        let segments = (0..4).map(|index| standing.mean(|row| Some(split(row)[index])));
+        let captions =
+            vec![dollars(standing.mean(|row| row.modelled_usd)), format!("({})", standing.right())];
+        Some(Bar {
+            label: standing.method.into(),
+            segments: segments.collect::<Option<_>>()?,
+            captions,
+        })
+    };
+    let legend = ["re-reading the context", "results", "definitions", "writing the calls"];
+    out.bars_of(dollars, &legend, standings.iter().filter_map(bar).collect());
+}
+
+/// A size of context at which two methods change places.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Crossing<'a> {
+    context: u64,
+    cheaper_below: &'a str,
+    cheaper_above: &'a str,
+}
+
+fn largest(session: ModelledSession) -> u64 {
+    LARGEST_CONTEXT.max(session.context)
+}
+
+/// Those of the leader with any method that is right as often, and those among the first few, from
+/// the smallest context up.
+pub(super) fn crossings<'a>(
+    standings: &[Standing<'a>],
+    session: ModelledSession,
+) -> Vec<Crossing<'a>> {
+    let level = standings.iter().take_while(|it| it.success() == standings[0].success());
+    let crossing = |[a, b]: [&Standing<'a>; 2]| {
+        let a_is_cheaper = |context| cost_in(context, a, session) < cost_in(context, b, session);
+        let context = first_change(largest(session), a_is_cheaper)?;
+        let [below, above] = if a_is_cheaper(0) { [a, b] } else { [b, a] };
+        Some(Crossing { context, cheaper_below: below.method, cheaper_above: above.method })
+    };
+    let mut crossings =
+        Vec::from_iter(level.clone().take(CONTENDERS).array_combinations().filter_map(crossing));
+    // Of the others, only the first to pass the leader matters.
+    let others = level.skip(CONTENDERS).filter_map(|other| crossing([&standings[0], other]));
+    let first = others.filter(|it| it.cheaper_below == standings[0].method).min();
+    let is_first = |it: &Crossing| {
+        crossings.iter().all(|known| known.cheaper_below != it.cheaper_below || known > it)
+    };
+    crossings.extend(first.filter(is_first));
+    crossings.sort();
+    crossings
+}
+
+/// For the conclusion: where the leader loses its place, in a larger context or else a smaller one.
+pub(super) fn caveat(leader: &str, crossings: &[Crossing]) -> Option<String> {
+    let above = crossings.iter().find(|it| it.cheaper_below == leader);
+    let below = crossings.iter().rfind(|it| it.cheaper_above == leader);
+    let above = above.map(|it| ("more", it.context, it.cheaper_above));
+    let (side, context, other) =
+        above.or(below.map(|it| ("fewer", it.context, it.cheaper_below)))?;
+    Some(format!(
+        "If the conversation already holds {side} than about {} tokens, {other} costs less.",
+        with_commas(context)
+    ))
+}
+
+/// Where the order changes, and in the files each method's cost at other sizes.
+pub(super) fn by_context(
+    out: &mut Document,
+    standings: &[Standing],
+    crossings: &[Crossing],
+    session: ModelledSession,
+) {
+    let line = |Crossing { context, cheaper_below, cheaper_above }: &Crossing| {
+        let context = with_commas(*context);
+        format!(
+            "The order changes at about {context} tokens: {cheaper_below} costs less below that, and {cheaper_above} above."
+        )
+    };
+    let mut lines = Vec::from_iter(crossings.iter().map(line));
+    if lines.is_empty() && standings.len() > 1 {
+        let (leader, largest) = (standings[0].method, with_commas(largest(session)));
+        lines.push(format!("{leader} stays first in any context of up to {largest} tokens."));
+    }
+    let heading = "In a larger or smaller context";
+    let has_heading = !lines.is_empty();
+    out.list(Some(heading), lines);
+
+    let mut table = Table::of(standings).text("Method", |standing| standing.method);
+    for context in [0, session.context, MEAN_REAL_CONTEXT].into_iter().sorted().dedup() {
+        let title = format!("In {} tokens", with_commas(context));
+        table = table.number(&title, |standing| dollars(cost_in(context, standing, session)));
+    }
+    let table = table.number("Each later turn", |standing| {
+        dollars(standing.mean(|row| session.later_turn(&tool_use(row))))
+    });
+    out.details(|out| {
+        if has_heading { out.table(table) } else { out.section(heading, table) }
+        out.paragraph(format!(
+            "Real sessions have {} tokens of context on average. These costs end with the answer. If the session goes on, each later turn pays for the results again, which favours the method that returns less.",
+            with_commas(MEAN_REAL_CONTEXT)
+        ));
+    });
+}
+
+/// The smallest multiple of [`STEP`] at which `holds` differs from what it is at 0. A cost is linear
+/// in the context, so two of them cross once at most.
+fn first_change(largest: u64, holds: impl Fn(u64) -> bool) -> Option<u64> {
+    let at_first = holds(0);
+    let (mut same, mut changed) = (0, largest / STEP);
+    if holds(changed * STEP) == at_first {
+        return None;
+    }
+    while changed - same > 1 {
+        let middle = same.midpoint(changed);
+        *(if holds(middle * STEP) == at_first { &mut same } else { &mut changed }) = middle;
+    }
+    Some(changed * STEP)
+}

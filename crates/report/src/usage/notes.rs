@@ -1,0 +1,105 @@
+//! What a report's figures leave out, and what was skipped.
+
+use itertools::Itertools;
+
+use super::figures::date;
+use crate::figures::percent;
+use base::text::{Named, plural, short_count, with_commas};
+use usage::accounting::Uncounted;
+use usage::summary::Summary;
+
+pub fn notes(summary: &Summary) -> Vec<String> {
+    let mut notes = Vec::new();
+    let unpriced = summary.models.iter().filter(|model| model.amount.unpriced > 0);
+    notes.extend(unpriced.map(|model| {
+        let name = if model.name.is_empty() { "an unnamed model" } else { &model.name };
+        let tokens = with_commas(model.amount.unpriced);
+        let part = percent(Some(model.amount.unpriced as f64 / summary.amount.billed as f64));
+        let left_out = if summary.amount.usd > 0.0 { "costs and shares" } else { "costs" };
+        format!(
+            "No price is known for {tokens} tokens of {name} ({part} of all), so {left_out} leave \
+             them out. Add it to ~/.agent-bench/prices.toml."
+        )
+    }));
+    notes.extend(uncounted(summary.uncounted));
+    if let Some(previous) = &summary.previous
+        && let Some(cutoff) = previous.deleted_before
+    {
+        let is_this_one_too = previous.period.before.is_some_and(|since| since < cutoff);
+        let which = if is_this_one_too {
+            "This period and the one before are"
+        } else {
+            "The previous period is"
+        };
+        notes.push(format!(
+            "{which} incomplete, so no change is given: Claude Code keeps no sessions from before \
+             {}. To keep more, raise \"cleanupPeriodDays\" in ~/.claude/settings.json.",
+            date(cutoff)
+        ));
+    }
+    let tokenizers = summary.tools.iter().flat_map(|tool| &tool.tokenizers).map(|t| t.name());
+    let tokenizers = tokenizers.sorted().dedup().join(" and ");
+    if !tokenizers.is_empty() {
+        notes.push(format!(
+            "Returned covers only the calls that `serve` or `wrap` recorded in a ledger, counted \
+             with {tokenizers}."
+        ));
+    }
+    let skipped = &summary.skipped;
+    for (number, noun, what) in [
+        (
+            summary.tools.iter().map(|tool| tool.scripted).sum(),
+            "call",
+            "ran inside a script, so each call's share of the script's output is an estimate",
+        ),
+        (
+            skipped.repeated_requests,
+            "request",
+            "also appeared in another session, and counted only once",
+        ),
+        (skipped.trials, "benchmark trial", "left out; --trials counts them"),
+        (skipped.unreadable_lines, "unreadable line", "skipped"),
+        (skipped.unknown_rows, "row", "of an unknown type skipped"),
+        (skipped.other_files, "file", "with no session skipped"),
+    ] {
+        notes.extend((number > 0).then(|| format!("{} {what}.", plural(number as usize, noun))));
+    }
+    notes.extend(skipped.failures.iter().map(|failure| format!("Not read in full: {failure}")));
+    notes
+}
+
+/// Why costs are marked as lower bounds.
+fn uncounted(uncounted: Uncounted) -> Vec<String> {
+    let Uncounted { responses, output, compactions, tool_requests, surcharges, fees } = uncounted;
+    let some = |number: u64, noun| (number > 0).then(|| plural(number as usize, noun));
+    let (mut notes, output) = (Vec::new(), short_count(output));
+    if let Some(responses) = some(responses, "response") {
+        notes.push(format!(
+            "About {output} tokens of model output are left out: Claude Code saved {responses} \
+             before their final count arrived."
+        ));
+    }
+    if let Some(compactions) = some(compactions, "compaction") {
+        notes.push(format!(
+            "The cost of {compactions} is left out: the session files do not record it."
+        ));
+    }
+    if let Some(calls) = some(tool_requests, "call") {
+        notes.push(format!(
+            "WebFetch and WebSearch make model requests of their own. That cost is left out for \
+             {calls}: the session files do not record it."
+        ));
+    }
+    if let Some(requests) = some(surcharges, "request") {
+        notes.push(format!(
+            "{requests} used fast, priority or US-only service whose surcharge is not known, so \
+             standard rates were used."
+        ));
+    }
+    if let Some(requests) = some(fees, "request") {
+        notes.push(format!(
+            "The web search fee is left out for {requests}: it is not known for that model."
+        ));
+    }
+    notes
+}
