@@ -6,14 +6,9 @@ mod agents;
 mod attach;
 mod bench;
 mod cli;
-mod mcp;
-mod meter;
-mod methods;
-mod server;
 mod skills;
-mod wrap;
 
 /// Runs the command line.
 pub fn main() -> std::process::ExitCode {
-    sys::start(|| methods::intercept_pdf().unwrap_or_else(cli::main))
+    sys::start(|| server::methods::intercept_pdf().unwrap_or_else(cli::main))
 }

@@ -2,7 +2,7 @@
 
 use include_dir::{Dir, include_dir};
 
-use crate::methods::Registry;
+use server::methods::Registry;
 
 static SKILLS: Dir = include_dir!("$CARGO_MANIFEST_DIR/skills");
 
@@ -15,7 +15,7 @@ pub(crate) fn registry() -> Registry {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::methods::Mode;
+    use server::methods::Mode;
 
     #[test]
     fn skills_are_of_like_length_and_name_their_tools() {

@@ -7,8 +7,8 @@ use super::anthropic::Anthropic;
 use super::browser_use::BrowserUse;
 use super::claude::Claude;
 use super::codex::Codex;
-use crate::methods::{ClientTool, Mode};
 use results::trials::AgentKind;
+use server::methods::{ClientTool, Mode};
 
 /// `None` for the scripted agent, which takes a script and not a prompt.
 pub(crate) fn driver(kind: AgentKind, model: Option<String>) -> Result<Option<Box<dyn Agent>>> {

@@ -22,10 +22,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use crate::methods::Spec;
 use base::ledger::{Misses, Outcome};
 use net::{Gateway, Policy};
 use results::trials::{ModelBill, OpenedPage};
+use server::methods::Spec;
 use sys::Command;
 use usage::accounting::{Prices, Timeline};
 

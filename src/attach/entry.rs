@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::file::{Change, Edit, SettingsFile};
 use super::notes::FileNotes;
 use super::{ClientKind, NAME};
-use crate::methods::Spec;
+use server::methods::Spec;
 
 /// Codex goes ahead without any server that has not listed its tools after a second, unless this
 /// key, which is one for all servers, gives it longer.

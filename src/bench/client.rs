@@ -4,13 +4,13 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::mcp::{Client, Connector, paging};
-use crate::meter::Meter;
-use crate::methods::browser::Printed;
-use crate::methods::{Mode, Spec};
-use crate::server::{META_KEY, PRINTED_KEY, VIEWPORT_KEY};
 use base::ledger::{LedgerCall, LedgerEntry, LedgerLine, Outcome};
 use base::tokens::Tokenizer;
+use server::mcp::{Client, Connector, paging};
+use server::meter::Meter;
+use server::methods::browser::Printed;
+use server::methods::{Mode, Spec};
+use server::{META_KEY, PRINTED_KEY, VIEWPORT_KEY};
 use sys::Command;
 
 pub(super) struct MeteredClient {

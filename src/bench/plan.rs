@@ -9,7 +9,6 @@ use anyhow::{Result, anyhow, ensure};
 use futures::future::join_all;
 
 use super::practice::DEFAULT_SEED;
-use crate::methods::{Need, Route, Spec};
 use base::files::Version;
 use base::text::{fingerprint, plural};
 use net::{Gateway, GatewayOptions};
@@ -17,6 +16,7 @@ use results::{
     Claim, Folder, Manifest, MethodRecord, Recording, Results, Row, Settings, Shard, Slot,
     TaskRecord,
 };
+use server::methods::{Need, Route, Spec};
 
 /// What the command line of any benchmark may say.
 #[derive(Default)]

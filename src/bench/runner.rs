@@ -11,11 +11,11 @@ use itertools::Itertools;
 use tokio_util::sync::CancellationToken;
 
 use super::Plan;
-use crate::methods::{Mode, Registry, Spec};
 use base::text::Named;
 use base::tokens::Tokenizer;
 use net::{AllowedHost, Gateway, Policy};
 use results::{Folder, Manifest, Recording, Row, Settings, Slot};
+use server::methods::{Mode, Registry, Spec};
 use sys::Command;
 use sys::alarm::Alarm;
 

@@ -51,7 +51,7 @@ fn read(file: &Path) -> std::io::Result<Vec<u8>> {
         return Ok(stored);
     }
     // One byte past the cap is enough for every method to refuse the page.
-    let (mut page, cap) = (Vec::new(), crate::methods::DEFAULT_MAX_BYTES as u64 + 1);
+    let (mut page, cap) = (Vec::new(), server::methods::DEFAULT_MAX_BYTES as u64 + 1);
     flate2::read::MultiGzDecoder::new(&stored[..]).take(cap).read_to_end(&mut page)?;
     Ok(page)
 }

@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::practice::ServedSite;
 use super::saved;
-use crate::methods::{Mode, Route, Setup, Spec, Work};
 use net::{AllowedHost, Policy, WARM_UP_PATH};
+use server::methods::{Mode, Route, Setup, Spec, Work};
 
 /// Has the method open a blank page of ours on loopback. One that cannot be sent there, or that
 /// would pay a model for it, only has its programs asked for their versions.

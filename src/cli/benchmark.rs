@@ -9,10 +9,10 @@ use super::gateway::{GatewayFlags, warn_of_unused_logins};
 use super::progress::Progress;
 use super::{Exit, Methods, Printing, note, stop_on_signal};
 use crate::bench::{Benchmark, Destination, Halt, Plan, Request, Runner};
-use crate::methods::{Registry, Spec};
 use net::{AllowedHost, Gateway, GatewayOptions};
 use report::Modelling;
 use results::{Settings, Shard};
+use server::methods::{Registry, Spec};
 
 #[derive(clap::Args)]
 pub(super) struct Common {

@@ -11,12 +11,12 @@ use super::{Exit, Printing, absolute, benchmark, choice, time_limit, token_count
 use crate::bench::calls::task::{self, CallTask};
 use crate::bench::calls::{Calls, WrappedServer};
 use crate::bench::{Destination, Request};
-use crate::methods::{Mode, Registry, Spec};
 use base::text::{Named, Secrets, plural, redact_command};
 use base::tokens::Tokenizer;
 use net::Gateway;
 use results::Results;
 use results::calls::{CallsSettings, MeasuredCall, SERVER};
+use server::methods::{Mode, Registry, Spec};
 
 /// Count the tokens in any stdio MCP server's tool definitions and replies
 #[derive(clap::Args)]

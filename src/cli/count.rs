@@ -8,10 +8,10 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
 use super::{Exit, choices, chosen, note, print};
-use crate::meter::{FileContent, anthropic};
 use base::text::Named;
 use base::tokens::{Tokenizer, features};
 use reader::html::charset::Binary;
+use server::meter::{FileContent, anthropic};
 
 const API_MODEL: &str = "claude-opus-5";
 

@@ -9,14 +9,14 @@ use strum::VariantArray;
 use super::{Exit, show};
 use crate::attach::{ClientKind, Notes, OwnProgram, SettingsFile};
 use crate::bench::try_out;
-use crate::methods::browser::CHROMIUM;
-use crate::methods::{Failure, Mode, Need, Registry, Route, Spec, ranker};
 use base::method_names::WEB_FETCH;
 use base::text::{Named, redact_command};
 use net::LoginSources;
 use reader::notation::Format;
 use report::document::{Document, Table};
 use results::trials::AgentKind;
+use server::methods::browser::CHROMIUM;
+use server::methods::{Failure, Mode, Need, Registry, Route, Spec, ranker};
 use sys::require_unix;
 
 /// A name, a state and the details.

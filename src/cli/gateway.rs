@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use url::Url;
 
-use crate::methods::{self, Mode, Registry};
 use net::{Gateway, GatewayOptions, LoginSources};
 use results::TaskRecord;
+use server::methods::{self, Mode, Registry};
 
 const HEADING: &str = "Recordings and logins";
 

@@ -31,12 +31,12 @@ use clap::{CommandFactory, Parser, Subcommand};
 use strum::{EnumMessage, VariantArray};
 use tokio_util::sync::CancellationToken;
 
-use crate::methods::{DEFAULT_METHOD, Mode, Registry, Spec, custom};
 use ::report::document::Document;
 use ::usage::accounting::Prices;
 use base::files;
 use base::text::{Named, inert};
 use results::LONGEST_SECONDS;
+use server::methods::{DEFAULT_METHOD, Mode, Registry, Spec, custom};
 
 /// Measures what each way of reading the web costs an AI agent
 #[derive(Parser)]

@@ -10,12 +10,12 @@ use super::{Exit, absolute, choice, gateway, one_or_more, seconds};
 use crate::bench::Destination;
 use crate::bench::pages::Pages;
 use crate::bench::pages::task::{self, PageTask};
-use crate::methods::{Mode, Registry};
 use base::text::secrets::in_address;
 use base::tokens::Tokenizer;
 use report::figures;
 use results::pages::{PagesSettings, View, ViewOutcome};
 use results::{TaskSource, TypedUrl};
+use server::methods::{Mode, Registry};
 
 /// Fetch pages with each method, and compare token counts and content coverage
 #[derive(clap::Args)]

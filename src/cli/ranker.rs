@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use url::Url;
 
 use super::{Exit, note};
-use crate::methods::ranker;
 use base::address;
+use server::methods::ranker;
 
 /// Download a 91 MB model that adds semantic search to the `reader` method
 #[derive(clap::Args)]

@@ -14,13 +14,13 @@ use crate::agents::driver;
 use crate::bench::trials::task::Task;
 use crate::bench::trials::{Jobs, Sites, Trials, admin, selection};
 use crate::bench::{Destination, Plan};
-use crate::methods::{Registry, Spec};
 use base::text::secrets::in_address;
 use base::text::{Named, inert, plural, with_commas};
 use net::Gateway;
 use report::figures;
 use results::trials::{AgentKind, Grade, RunSettings, Trial};
 use results::{TaskSource, TypedUrl};
+use server::methods::{Registry, Spec};
 
 /// Benchmark an agent on each task with each method, and report the cost
 #[derive(clap::Args)]

@@ -8,12 +8,12 @@ use crate::bench::calls::task::CallTask;
 use crate::bench::pages::task::PageTask;
 use crate::bench::steps;
 use crate::bench::trials::task::Task;
-use crate::methods::custom;
 use base::ledger::LedgerLine;
 use results::calls::MeasuredCall;
 use results::pages::View;
 use results::steps::StepsTrial;
 use results::trials::Trial;
+use server::methods::custom;
 
 /// Print the JSON Schema of an input file, or of a row of results or the ledger
 #[derive(clap::Args)]

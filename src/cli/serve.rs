@@ -9,12 +9,12 @@ use anyhow::Result;
 
 use super::gateway::{self, GatewayFlags};
 use super::{Exit, Methods, choice, print, time_limit};
-use crate::mcp::paging;
-use crate::methods::{self, DEFAULT_MAX_BYTES, Mode, Registry, Setup};
-use crate::server::{self, Options, Server, Toolbox};
 use base::tokens::Tokenizer;
 use base::{address, ledger};
 use net::{AllowedHost, Gateway, Policy};
+use server::mcp::paging;
+use server::methods::{self, DEFAULT_MAX_BYTES, Mode, Registry, Setup};
+use server::{self, Options, Server, Toolbox};
 
 /// Serve methods as MCP tools on stdio or HTTP, and record each call's tokens
 #[derive(clap::Args)]

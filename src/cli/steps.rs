@@ -10,11 +10,11 @@ use super::{Exit, absolute, choice, gateway, one_or_more, time_limit};
 use crate::bench::Destination;
 use crate::bench::steps::Steps;
 use crate::bench::steps::scenario::Scenario;
-use crate::methods::{Mode, Registry};
 use base::text::Named;
 use base::tokens::Tokenizer;
 use report::figures;
 use results::steps::{StepsOutcome, StepsSettings, StepsTrial};
+use server::methods::{Mode, Registry};
 
 /// Run a scenario of forms and clicks in each browser tool, and measure its output
 #[derive(clap::Args)]

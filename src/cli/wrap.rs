@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Exit, choice};
-use crate::wrap::{Recorder, relay};
 use base::ledger;
 use base::tokens::Tokenizer;
+use server::wrap::{Recorder, relay};
 use sys::Command;
 
 /// Proxy another stdio MCP server unchanged, and record each call's tokens

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{ToolUse, is_blank, text};
 use crate::agents::workspace::Workspace;
 use crate::agents::{Assignment, Ending};
-use crate::mcp::{Client, Connector};
+use server::mcp::{Client, Connector};
 
 /// The server counts with Claude's tokenizer for a client whose name begins so.
 const CLIENT: &str = "claude-messages-loop";

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 
 use super::api_session::{ApiSession, DEFAULT_MODEL, in_time, login};
 use super::{Agent, Assignment, Attempt, Ending};
-use crate::methods::browser::{BrowserEnv, Channel, LoadedDocument};
-use crate::methods::browser_use::{self as method, WITH_VISION};
-use crate::methods::{Failure, Setup};
 use base::ledger::Misses;
 use net::FailedRequest;
 use results::trials::OpenedPage;
+use server::methods::browser::{BrowserEnv, Channel, LoadedDocument};
+use server::methods::browser_use::{self as method, WITH_VISION};
+use server::methods::{Failure, Setup};
 use sys::is_root;
 use usage::sessions::Session;
 

@@ -14,9 +14,9 @@ use super::client_tool::{Confinement, ToolWatch};
 use super::watch::{ask, watch};
 use super::workspace::Workspace;
 use super::{Agent, Assignment, Attempt, SERVER_NAME};
-use crate::methods::ClientTool;
 use base::files::user_folder;
 use monitor::Stream;
+use server::methods::ClientTool;
 use settings::ClaudeSettings;
 use sys::{Command, Program};
 

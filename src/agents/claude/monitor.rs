@@ -14,7 +14,7 @@ use crate::agents::bill::our_tool;
 use crate::agents::client_tool::EndedCall;
 use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
-use crate::methods::ClientTool;
+use server::methods::ClientTool;
 use sys::Signal;
 use usage::sessions::{Session, claude};
 

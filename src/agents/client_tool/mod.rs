@@ -19,9 +19,6 @@ use url::Url;
 
 use super::workspace::Workspace;
 use super::{Assignment, Bill, Ending};
-use crate::meter::{Meter, Verdict};
-use crate::methods::browser::BrowserEnv;
-use crate::methods::{ClientTool, Setup, is_block_page};
 use base::files::Appender;
 use base::ledger::{LedgerCall, Metrics, Misses, Outcome, Purpose, millis};
 use base::text::shortened;
@@ -29,6 +26,9 @@ use net::{Policy, Proxy};
 use reader::notation::Format;
 use relay::Relay;
 use results::trials::OpenedPage;
+use server::meter::{Meter, Verdict};
+use server::methods::browser::BrowserEnv;
+use server::methods::{ClientTool, Setup, is_block_page};
 use sys::Command;
 use visits::{Visit, Visits};
 

@@ -14,9 +14,9 @@ use url::Url;
 
 use super::shell::quoted;
 use crate::agents::workspace::Workspace;
-use crate::methods::browser::BrowserEnv;
-use crate::methods::{Failure, Outside, Reply, Setup, oc};
 use base::files::replace;
+use server::methods::browser::BrowserEnv;
+use server::methods::{Failure, Outside, Reply, Setup, oc};
 use sys::{Child, Output};
 
 const POLL: Duration = Duration::from_millis(10);

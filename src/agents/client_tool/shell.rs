@@ -11,8 +11,8 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use crate::agents::workspace::Workspace;
-use crate::methods::{Setup, ShellTool};
 use net::Proxy;
+use server::methods::{Setup, ShellTool};
 
 /// What the shell keeps of our environment.
 const KEPT_VARIABLES: [&str; 4] = ["USER", "LOGNAME", "TZ", "LD_LIBRARY_PATH"];

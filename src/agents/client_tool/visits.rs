@@ -6,14 +6,14 @@
 use regex::regex;
 use url::{Position, Url};
 
-use crate::meter::{Arrival, Verdict, judge};
-use crate::methods::{Failure, Reply};
 use base::address;
 use base::ledger::{Misses, Outcome};
 use net::{FailedRequest, FetchedPage, Traffic};
 use reader::html::charset;
 use reader::notation::Format;
 use results::trials::OpenedPage;
+use server::meter::{Arrival, Verdict, judge};
+use server::methods::{Failure, Reply};
 
 /// One page that a tool went to.
 pub(super) struct Visit {

@@ -5,11 +5,11 @@ use url::Url;
 
 use super::EndedCall;
 use super::visits::{Visit, Visits};
-use crate::meter::Verdict;
-use crate::methods::{Failure, Reply};
 use base::ledger::Outcome;
 use base::text::shortened;
 use reader::notation::Format;
+use server::meter::Verdict;
+use server::methods::{Failure, Reply};
 
 /// By the proxy where that saw the page, and else by WebFetch's own account.
 pub(super) fn fetched(call: &EndedCall, visits: &mut Visits) -> Visit {

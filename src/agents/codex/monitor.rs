@@ -12,7 +12,7 @@ use super::{HOW_TO_LOG_IN, calls};
 use crate::agents::client_tool::EndedCall;
 use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
-use crate::methods::ClientTool;
+use server::methods::ClientTool;
 use sys::Signal;
 use usage::sessions::{Reported, Session, codex};
 

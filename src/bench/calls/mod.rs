@@ -1,7 +1,7 @@
 //! `calls`: what a list of tool calls returns from any MCP server, with no model.
 
-mod server;
 pub(crate) mod task;
+mod tested_server;
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -10,8 +10,6 @@ use anyhow::Result;
 use tokio::sync::Mutex;
 
 use super::{Benchmark, Runner};
-use crate::meter::Verdict;
-use crate::methods::Spec;
 use base::config;
 use base::expect::Haystack;
 use base::files::{Appender, Version};
@@ -19,9 +17,11 @@ use base::ledger::{LedgerLine, Outcome, millis};
 use base::text::{Secrets, shortened};
 use results::calls::{CallsSettings, MeasuredCall};
 use results::{Slot, file_name};
+use server::meter::Verdict;
+use server::methods::Spec;
 use task::CallTask;
 
-pub(crate) use server::WrappedServer;
+pub(crate) use tested_server::WrappedServer;
 
 pub(crate) struct Calls<'a> {
     settings: &'a CallsSettings,

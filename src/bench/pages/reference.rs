@@ -6,13 +6,13 @@ use super::coverage;
 use results::pages::CoverageBasis;
 
 use super::task::PageTask;
-use crate::meter::{Verdict, judge};
-use crate::methods::{self, Reply, Setup};
 use base::expect::{Fact, Haystack};
 use base::ledger::Outcome;
 use base::tokens::Tokenizer;
 use reader::html;
 use reader::notation::Format;
+use server::meter::{Verdict, judge};
+use server::methods::{self, Reply, Setup};
 
 #[derive(Default)]
 pub(super) struct Reference {

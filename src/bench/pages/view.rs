@@ -8,12 +8,12 @@ use super::reference::Reference;
 use results::pages::{PagesSettings, ToEnd, View, ViewOutcome};
 
 use crate::bench::client::{MeteredClient, MeteredReply};
-use crate::methods::{Route, Spec};
-use crate::server::BYPASSES_PROXY;
 use base::address::is_private_host;
 use base::ledger::Outcome;
 use base::tokens::ImageFormula;
 use reader::notation::Format;
+use server::BYPASSES_PROXY;
+use server::methods::{Route, Spec};
 
 /// A method that goes on for more views than this is not followed to the end.
 const MOST_VIEWS: usize = 2000;

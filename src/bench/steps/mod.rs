@@ -7,10 +7,10 @@ mod trial;
 use anyhow::Result;
 
 use super::{Benchmark, Runner};
-use crate::methods::Spec;
 use results::Slot;
 use results::steps::{StepsSettings, StepsTrial};
 use scenario::Scenario;
+use server::methods::Spec;
 
 pub(crate) struct Steps<'a> {
     pub settings: &'a StepsSettings,

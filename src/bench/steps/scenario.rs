@@ -8,12 +8,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use super::check::Expect;
-use crate::methods::browser::{Action, Step};
 use base::files::read_text;
 use base::text::secrets::{Found, SecretKind};
 use base::text::{Secrets, fingerprint};
 use base::{address, config};
 use results::steps::ScenarioRecord;
+use server::methods::browser::{Action, Step};
 
 const ACTIONS: [&str; 7] = ["open", "fill", "click", "select", "press", "snapshot", "close"];
 

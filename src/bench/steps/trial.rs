@@ -14,14 +14,14 @@ use results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
 
 use crate::bench::client::{MeteredClient, MeteredReply, ServerFailed};
 use crate::bench::practice::ServedSite;
-use crate::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERROR};
-use crate::methods::browser::{Action, Printed, Step};
-use crate::methods::{Spec, Work};
 use base::files::Version;
 use base::ledger::{Misses, millis};
 use base::text::squeeze;
 use net::{AllowedHost, Policy};
 use results::LONGEST_SECONDS;
+use server::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERROR};
+use server::methods::browser::{Action, Printed, Step};
+use server::methods::{Spec, Work};
 use site::Site;
 use site::forms::Forms;
 

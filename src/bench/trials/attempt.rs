@@ -14,12 +14,12 @@ use super::task::Task;
 use super::{billing, evidence, expect_from, grading};
 use crate::agents::{Agent, Assignment, Attempt, Ending, Limits};
 use crate::bench::Runner;
-use crate::methods::{self, Reply, Setup, Spec};
 use base::expect::{Fact, Haystack};
 use base::ledger::{LedgerLine, millis};
 use base::text::Secrets;
 use net::Policy;
 use results::trials::{Grade, Trial, floor};
+use server::methods::{self, Reply, Setup, Spec};
 use sys::scratch;
 use usage::accounting::Prices;
 

@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_with::skip_serializing_none;
 
-use crate::methods::{self, Setup};
 use base::address;
 use base::expect::Fact;
 use base::text::{redact, squeeze};
 use net::{AllowedHost, Gateway, Policy};
 use reader::html;
+use server::methods::{self, Setup};
 
 /// One look-up. In a chain of them, `{}` in `url` stands for the value of the one before.
 #[skip_serializing_none]
@@ -55,7 +55,7 @@ impl Lookup {
             .await
             .context("timed out")??;
         if let Some(reason) =
-            crate::meter::judge(&reply.text, reader::notation::Format::Source, reply.status).reason
+            server::meter::judge(&reply.text, reader::notation::Format::Source, reply.status).reason
         {
             bail!(reason);
         }

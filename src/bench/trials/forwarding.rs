@@ -6,8 +6,8 @@
 use regex::regex;
 use url::Url;
 
-use crate::methods::{self, Setup};
 use reader::html;
+use server::methods::{self, Setup};
 
 /// A page with more words than this has something of its own to say.
 pub(super) const MOST_WORDS: usize = 40;

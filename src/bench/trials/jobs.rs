@@ -3,8 +3,8 @@
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::task::Task;
-use crate::methods::{Route, Spec};
 use net::Gateway;
+use server::methods::{Route, Spec};
 
 /// Each job may hold a browser, so a large machine's memory would run out before its cores.
 const MOST_BY_DEFAULT: usize = 8;

@@ -26,13 +26,13 @@ use url::Url;
 
 use super::{Benchmark, Halt, Plan, Runner};
 use crate::agents::{Agent, Budget, Ending, Limits};
-use crate::methods::Spec;
 use attempt::Conditions;
 use base::address::{self, is_private_host};
 use base::expect::Fact;
 use base::text::{Named, Secrets, inert};
 use results::trials::{Grade, RunSettings, Trial};
 use results::{Row, Slot};
+use server::methods::Spec;
 use skipping::SkipReasons;
 use start_check::StartFailures;
 use task::Task;

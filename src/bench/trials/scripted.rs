@@ -11,12 +11,12 @@ use super::forwarding;
 use super::task::Hop;
 use crate::agents::{Assignment, Attempt, Ending};
 use crate::bench::client::{MeteredClient, MeteredReply};
-use crate::methods::{Setup, Spec};
 use base::expect::{Fact, Haystack};
 use base::ledger::Outcome;
 use base::text::squeeze;
 use reader::html::{LinkTarget, PageLink};
 use reader::notation::Format;
+use server::methods::{Setup, Spec};
 
 const NO_ROUTE: &str = "; if they are on a further page, give the task a `route`";
 

@@ -7,10 +7,10 @@ use super::admin;
 use super::task::{self, Task};
 use crate::agents::{has_tool, modes_for};
 use crate::bench::Destination;
-use crate::methods::{ClientTool, Mode, Registry, Spec};
 use base::config;
 use base::text::Named;
 use results::trials::{AgentKind, RunSettings};
+use server::methods::{ClientTool, Mode, Registry, Spec};
 use site::Site;
 
 /// The tasks with the ids in `only`; without any, those of the earlier run, or all.

@@ -11,11 +11,11 @@ use super::Sites;
 use super::task::Task;
 use crate::bench::Runner;
 use crate::bench::client::MeteredClient;
-use crate::methods::{ClientTool, Mode, Route, Spec};
-use crate::server::BYPASSES_PROXY;
 use base::address::{self, is_private_host};
 use base::ledger::Outcome;
 use base::method_names::mcp_twin_of;
+use server::BYPASSES_PROXY;
+use server::methods::{ClientTool, Mode, Route, Spec};
 use sys::scratch;
 
 /// `None` where the method can take tasks there.

@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use tokio::sync::Mutex;
 
 use crate::bench::{Runner, try_out};
-use crate::methods::Spec;
 use base::ledger::Outcome;
 use results::Row;
 use results::trials::{Grade, Trial, TrialCall};
+use server::methods::Spec;
 
 /// For each method that has been looked into: why it cannot start, or `None` if it can.
 #[derive(Default)]

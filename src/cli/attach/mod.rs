@@ -1,7 +1,7 @@
 //! `attach`: registering the server with a client.
 
+mod own_server;
 mod remove;
-mod server;
 mod wrapping;
 
 use anyhow::{Context, Result};
@@ -11,10 +11,10 @@ use super::{Exit, Methods, choice, note, print};
 use crate::attach::{
     ClientKind, Edit, HeaderFile, Notes, OwnCommand, OwnProgram, SettingsFile, SettingsLock,
 };
-use crate::methods::Registry;
 use base::ledger;
 use base::text::Named;
 use net::AllowedHost;
+use server::methods::Registry;
 
 const SERVER_OPTIONS: [&str; 6] =
     ["names", "allow_host", "usage_tool", "no_render", "cookies", "header"];

@@ -7,9 +7,9 @@ use url::Url;
 use super::screen::Screen;
 use crate::bench::client::{MeteredClient, MeteredReply};
 use crate::bench::trials::scripted::{DeadEnd, ensure_content};
-use crate::methods::CallsFor;
-use crate::methods::browser::Action;
 use reader::notation::{SnapshotNode, snapshot_nodes};
+use server::methods::CallsFor;
+use server::methods::browser::Action;
 use site::admin::cases::{CaseKind, Given, SMITH};
 
 struct FormScript<'a> {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::task::Task;
-use crate::methods::{Spec, Work};
+use server::methods::{Spec, Work};
 use site::admin;
 use site::admin::cases::Case;
 

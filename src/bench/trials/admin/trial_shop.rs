@@ -9,9 +9,9 @@ use super::{by_api, by_browser};
 use crate::agents::{Assignment, Attempt, Ending};
 use crate::bench::practice::ServedSite;
 use crate::bench::trials::scripted;
-use crate::methods::{Spec, Work};
 use net::{self, AllowedHost, Policy};
 use results::trials::{Grade, Trial};
+use server::methods::{Spec, Work};
 use site::admin::cases::Case;
 use site::admin::{Interface, Shop};
 
@@ -90,7 +90,7 @@ impl TrialShop {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::methods::Mode;
+    use server::methods::Mode;
     use site::admin::cases::CaseKind;
 
     async fn trial_shop(method: &str) -> TrialShop {
