@@ -9,8 +9,8 @@ use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
 const TOOLS: [(&str, &str); 3] = [
-    ("Read", include_str!("../../src/site/tests.rs")),
-    ("mcp__web__open", include_str!("../../src/site/templates/repos.html")),
+    ("Read", include_str!("../../crates/site/src/tests.rs")),
+    ("mcp__web__open", include_str!("../../crates/site/src/templates/repos.html")),
     ("Bash", include_str!("../../docs/method.md")),
 ];
 

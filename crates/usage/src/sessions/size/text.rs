@@ -145,8 +145,8 @@ mod tests {
         let numbers: String = (0..3000).map(|n| format!("{n}\t{}\n", n * 7919)).collect();
         for text in [
             include_str!("../../../../../LICENSE"),
-            include_str!("../../site/templates/repos.html"),
-            include_str!("../../site/tests.rs"),
+            include_str!("../../../../site/src/templates/repos.html"),
+            include_str!("../../../../site/src/tests.rs"),
             include_str!("../../../../../tests/fixtures/codex/expected.json"),
             &"海獭把最喜欢的石头放在腋下的口袋里，用它敲开贝壳。".repeat(90),
             &format!("+{0}+{0}+\n| {1:30}| {2:30}|\n", "-".repeat(31), "sea otter", "kelp")
