@@ -8,7 +8,7 @@ use reqwest::StatusCode;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::watch::{exhausted, save_requests};
+use super::watch::exhausted;
 use super::{Assignment, Bill, Ending};
 use base::files::Appender;
 use net::anthropic::{Endpoint, KEY};
@@ -173,7 +173,7 @@ impl<'a> ApiSession<'a> {
     }
 
     pub(super) fn close(self, ending: Ending) -> Result<(Ending, Bill)> {
-        save_requests(&self.reader.session, &self.assignment.evidence)?;
+        super::requests_file::save(&self.reader.session, &self.assignment.evidence)?;
         let mut bill = Bill::of(&self.reader.session, &self.assignment.prices);
         bill.model.get_or_insert_with(|| self.model.to_owned());
         bill.incomplete |= self.in_flight || self.broke_off;

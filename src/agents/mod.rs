@@ -11,6 +11,7 @@ mod codex;
 mod ending;
 mod gate;
 mod kind;
+mod requests_file;
 mod watch;
 mod workspace;
 

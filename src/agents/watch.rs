@@ -17,7 +17,6 @@ use super::client_tool::{EndedCall, ToolWatch};
 use super::gate::Gate;
 use super::workspace::Workspace;
 use super::{Assignment, Attempt, Bill, Ending, Limits};
-use base::files::Appender;
 use base::tokens::Charge;
 use sys::{Child, Command, Output, Signal, stderr_summary};
 use usage::accounting::Prices;
@@ -105,7 +104,7 @@ pub(super) async fn watch<M: Monitor>(
     let stderr = timeout(GRACE, stderr).await.ok().and_then(Result::ok).unwrap_or_default();
     create(&evidence.join("stderr.txt"))?.write_all(&stderr)?;
     let (session, status) = (run.monitor.session(), run.monitor.status());
-    save_requests(session, evidence)?;
+    super::requests_file::save(session, evidence)?;
 
     let ending = match (end, status.ending) {
         (End::Decided(ending), _) | (_, Some(ending)) => ending,
@@ -120,11 +119,6 @@ pub(super) async fn watch<M: Monitor>(
     bill.incomplete |= status.in_flight || status.broke_off;
     let answer = if ending == Ending::Finished { status.answer } else { None };
     Ok(Attempt { ending, answer, bill: Some(bill) })
-}
-
-pub(super) fn save_requests(session: &Session, evidence: &Path) -> Result<()> {
-    let requests = Appender::open(&evidence.join("requests.jsonl"))?;
-    session.requests.iter().try_for_each(|request| requests.append(request))
 }
 
 enum End {

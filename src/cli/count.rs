@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Exit, choices, chosen, note, print};
 use base::text::Named;
-use base::tokens::{Tokenizer, features};
+use base::tokens::{Provider, Tokenizer, features};
 use reader::html::charset::Binary;
 use server::meter::{FileContent, anthropic};
 
@@ -52,7 +52,7 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let name = file.map_or("stdin".into(), Path::to_string_lossy);
     let bytes = read(file).with_context(|| format!("cannot read {name}"))?;
     let model = args.model.as_deref().unwrap_or(API_MODEL);
-    let counter = args.tokenizer.unwrap_or(Counter::Offline(Tokenizer::for_model(model)));
+    let counter = args.tokenizer.unwrap_or(Counter::Offline(Provider::of_model(model).tokenizer));
     let content = FileContent::of(bytes).map_err(|Binary(kind)| {
         let kind = if kind.is_empty() { "binary data" } else { &kind };
         anyhow!("{name} is {kind}, not text or a PNG, JPEG, GIF or WebP image (text in UTF-16 needs its byte-order mark)")

@@ -41,7 +41,7 @@ impl Task {
 }
 
 fn tasks(site: &Site) -> Vec<Task> {
-    let mut json = include_str!("../../../../agent-tasks.json").to_owned();
+    let mut json = include_str!("../../../agent-tasks.json").to_owned();
     for (name, value) in site.facts() {
         let placeholder = format!("{{{{{name}}}}}");
         assert!(json.contains(&placeholder), "no task uses {name}");

@@ -4,10 +4,12 @@ mod estimate;
 mod images;
 pub mod model_names;
 mod o200k;
+mod providers;
 mod tokenizer;
 mod usage;
 
 pub use estimate::features;
 pub use images::ImageFormula;
+pub use providers::{CacheRules, Lifetime, Provider};
 pub use tokenizer::Tokenizer;
 pub use usage::{Charge, Service, Usage, apportion, is_default};

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use base::files::Version;
 use base::ledger::{Images, LedgerCall, LedgerEntry, LedgerLine};
-use base::tokens::{ImageFormula, Tokenizer};
+use base::tokens::{ImageFormula, Provider, Tokenizer};
 
 pub use content::FileContent;
 pub use outcome::{Arrival, Verdict, judge};
@@ -28,11 +28,8 @@ pub struct Meter {
 
 impl Meter {
     pub fn for_client(client: Option<String>) -> Self {
-        let (tokenizer, images) = match client.as_deref().unwrap_or_default() {
-            name if name.starts_with("claude") => (Tokenizer::Claude, ImageFormula::Claude),
-            name if name.starts_with("codex") => (Tokenizer::O200k, ImageFormula::OpenAi),
-            _ => (Tokenizer::O200k, ImageFormula::Claude),
-        };
+        let Provider { tokenizer, images, .. } =
+            *Provider::of_mcp_client(client.as_deref().unwrap_or_default());
         Self { client, tokenizer, images }
     }
 

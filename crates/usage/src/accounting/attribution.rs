@@ -6,7 +6,7 @@
 
 use foldhash::HashMap;
 
-use super::cache::{Lifetime, Miss};
+use super::cache::Miss;
 use super::calibration::Calibration;
 use super::growth::sent_back;
 use super::losses::{Changes, Rewind};
@@ -16,7 +16,7 @@ use super::prompt::{Prompt, share, total};
 use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::unlisted::UnlistedCharges;
 use crate::sessions::{Addition, Basis, Request, Role, Session, Size, Source, ToolCall};
-use base::tokens::Tokenizer;
+use base::tokens::{Lifetime, Provider};
 
 /// The tool of a result whose call is not in the session.
 const UNKNOWN_TOOL: &str = "(unknown tool)";
@@ -111,14 +111,12 @@ impl<'a> TimelineBuilder<'a> {
             let turn = Turn {
                 id: request.id.clone(),
                 at: request.at,
-                model: model.to_owned(),
                 thread: request.thread.clone(),
-                charge,
                 inherited: request.inherited,
                 continues: self.turns.len() > first,
                 by_subagent: self.session.is_subagent
                     || (request.thread.is_some() && !thread.is_branch),
-                ..Turn::default()
+                ..Turn::new(model, charge)
             };
             if role == Role::Side {
                 // What it wrote may join the next iteration's prompt.
@@ -163,7 +161,8 @@ impl<'a> TimelineBuilder<'a> {
                 changes.cached = last.charge.prompt() - last.charge.usage.input;
                 changes.new_model = last.model != turn.model;
                 changes.new_tokenizer = changes.new_model
-                    && Tokenizer::for_model(&last.model) != Tokenizer::for_model(&turn.model);
+                    && Provider::of_model(&last.model).tokenizer
+                        != Provider::of_model(&turn.model).tokenizer;
                 next_prompt::continued(
                     &mut thread.prompt,
                     &mut joining,
@@ -179,7 +178,7 @@ impl<'a> TimelineBuilder<'a> {
         turn.joined = thread.prompt.list();
         turn.tokenizer = sizes.tokenizer_of(&turn.model);
         turn.lifetime = thread.lifetime;
-        thread.lifetime = Lifetime::of(&turn).unwrap_or(thread.lifetime);
+        thread.lifetime = turn.written_lifetime().unwrap_or(thread.lifetime);
         if let Some(last) = thread.last.map(|last| &self.turns[last.turn]) {
             turn.pause = turn.at.zip(last.at).map(|(a, b)| a.duration_since(b)).unwrap_or_default();
             let begins_anew = last.inherited && self.session.is_subagent;
@@ -285,8 +284,8 @@ impl<'a> TimelineBuilder<'a> {
         for charge in charges {
             share(&mut joining, charge.prompt() - thread.prompt.total(), |_| true);
             thread.prompt.extend(std::mem::take(&mut joining));
-            let (model, joined) = (model.clone(), thread.prompt.list());
-            let turn = Turn { model, charge, joined, unlisted: true, ..Turn::default() };
+            let joined = thread.prompt.list();
+            let turn = Turn { joined, unlisted: true, ..Turn::new(model, charge) };
             let by_subagent = self.turns[last.turn].by_subagent;
             self.turns.push(Turn { at: *at, thread: name.clone(), by_subagent, ..turn });
         }

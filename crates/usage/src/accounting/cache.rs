@@ -4,29 +4,16 @@
 //! hours later, has a prompt of 101,000 and reads 15,000. It should have read 100,000, so 85,000
 //! were paid for again: at $6.25 a million instead of $0.50, that is $0.49 extra.
 
-use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Prices;
 use super::timeline::{Reset, Timeline, Turn};
 use crate::sessions::MissCause;
-use base::tokens::{Charge, Tokenizer, Usage};
+use base::tokens::{Charge, Lifetime, Usage};
 
 /// A cache holds whole blocks, and OpenAI's lags a little. A smaller loss than this is no miss.
 const SMALLEST_MISS: u64 = 1024;
-
-/// How long an unused entry lasts. For its older models, OpenAI promises no more than the shortest.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
-pub enum Lifetime {
-    #[default]
-    #[display("5m")]
-    FiveMinutes,
-    #[display("30m")]
-    HalfHour,
-    #[display("1h")]
-    Hour,
-}
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Miss {
@@ -43,36 +30,6 @@ pub struct NextTurn {
     pub cold_usd: Option<f64>,
 }
 
-impl Lifetime {
-    /// That of a request's model, or else of most of its writes, if it made any.
-    pub(super) fn of(&Turn { ref model, charge, .. }: &Turn) -> Option<Self> {
-        if regex::regex!(r"(?i)\bgpt-(5\.([6-9]|\d\d)|[6-9]|daybreak)").is_match(model) {
-            return Some(Self::HalfHour);
-        }
-        let is_long = charge.cache_write_1h * 2 > charge.usage.cache_write;
-        (charge.usage.cache_write > 0).then_some(if is_long {
-            Self::Hour
-        } else {
-            Self::FiveMinutes
-        })
-    }
-
-    pub(super) fn outlasts(self, pause: SignedDuration) -> bool {
-        pause
-            <= SignedDuration::from_mins(match self {
-                Self::FiveMinutes => 5,
-                Self::HalfHour => 30,
-                Self::Hour => 60,
-            })
-    }
-
-    /// The same request, with all its writes made for this long.
-    pub(super) fn applied_to(self, charge: Charge) -> Charge {
-        let cache_write_1h = if self == Self::Hour { charge.usage.cache_write } else { 0 };
-        Charge { cache_write_1h, ..charge }
-    }
-}
-
 impl Miss {
     /// `changed` is the cause that the file gives. `caches` is whether the session read from a
     /// cache at all: a local model may have none to miss.
@@ -82,7 +39,7 @@ impl Miss {
         changed: Option<MissCause>,
         caches: bool,
     ) -> Option<Self> {
-        let has_cache = caches || is_claude(&last.model) || last.model.contains("gpt-");
+        let has_cache = caches || last.cache.is_certain;
         // What has left the prompt since, as after a rewind, is not paid for again.
         let due = last.cached().min(turn.charge.prompt() - turn.new_tokens());
         let tokens = due.saturating_sub(turn.charge.usage.cache_read);
@@ -98,6 +55,14 @@ impl Miss {
 }
 
 impl Turn {
+    /// How long what it cached will last: its model says so, or else most of its writes.
+    pub(super) fn written_lifetime(&self) -> Option<Lifetime> {
+        let written = self.charge.usage.cache_write;
+        let is_long = self.charge.cache_write_1h * 2 > written;
+        let by_writes = if is_long { Lifetime::Hour } else { Lifetime::FiveMinutes };
+        self.cache.fixed_lifetime.or((written > 0).then_some(by_writes))
+    }
+
     /// What its miss cost beyond reading the same tokens from the cache.
     pub(crate) fn extra_cost(&self, prices: &Prices) -> Option<f64> {
         let (quote, read) = (self.quote(prices), self.charge.usage.cache_read);
@@ -117,7 +82,7 @@ impl Turn {
     pub(super) fn with_prompt(&self, prompt: u64, read: u64) -> Charge {
         let Charge { usage, cache_write_1h, .. } = self.charge;
         let rest = prompt.saturating_sub(read);
-        let writes = usage.cache_write > 0 || (is_claude(&self.model) && usage.cache_read > 0);
+        let writes = usage.cache_write > 0 || (self.cache.is_explicit && usage.cache_read > 0);
         let cache_write = if writes { rest.saturating_sub(usage.input) } else { 0 };
         let (input, cache_read) = (rest - cache_write, prompt - rest);
         let charge =
@@ -129,11 +94,10 @@ impl Turn {
         Charge { cache_write_1h: (cache_write as f64 * for_an_hour) as u64, ..charge }
     }
 
-    /// How much of its prompt it left in the cache. Anthropic caches what it reports as read or
-    /// written. Others cache a whole prompt unasked, and most do not report that as a write.
+    /// How much of its prompt it left in the cache.
     fn cached(&self) -> u64 {
         let Usage { input, cache_write, .. } = self.charge.usage;
-        let is_reported = cache_write > 0 || is_claude(&self.model);
+        let is_reported = cache_write > 0 || self.cache.is_explicit;
         self.charge.prompt() - if is_reported { input } else { 0 }
     }
 }
@@ -151,8 +115,4 @@ impl Timeline {
         };
         Some(NextTurn { context, warm_usd: cost(last.cached()), cold_usd: cost(0) })
     }
-}
-
-pub(super) fn is_claude(model: &str) -> bool {
-    Tokenizer::for_model(model) != Tokenizer::O200k
 }

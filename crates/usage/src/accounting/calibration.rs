@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::growth::{Margin, sent_back};
 use super::prompt::total;
 use crate::sessions::{Basis, Request, Session, Size, TOKENIZERS};
-use base::tokens::Tokenizer;
+use base::tokens::{Provider, Tokenizer};
 
 /// The tokens around a result where the session does not show them, and the most that is believed.
 const USUAL_FRAMING: u64 = 12;
@@ -81,7 +81,7 @@ impl Calibration {
     }
 
     pub(super) fn usual(model: &str) -> Self {
-        let tokenizer = Tokenizer::for_model(model);
+        let tokenizer = Provider::of_model(model).tokenizer;
         Self {
             tokenizer,
             scale: 1.0,
@@ -93,7 +93,7 @@ impl Calibration {
 
     /// The tokenizer that a model's name tells, unless the counts speak against it.
     pub(super) fn tokenizer_of(self, model: &str) -> Option<Tokenizer> {
-        (self.tokenizer == Tokenizer::for_model(model)).then_some(self.tokenizer)
+        (self.tokenizer == Provider::of_model(model).tokenizer).then_some(self.tokenizer)
     }
 
     pub(super) fn tokens(self, size: Size) -> u64 {

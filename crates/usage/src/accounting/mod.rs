@@ -50,7 +50,6 @@ mod unlisted;
 mod what_if;
 
 pub use amount::Amount;
-pub use cache::Lifetime;
 pub use cache::NextTurn;
 pub use modelled::{ModelledSession, ToolUse};
 pub(crate) use output::{OutputCost, Written};

@@ -16,7 +16,7 @@
 
 use super::timeline::{Segment, SegmentKind, Timeline, Turn};
 use super::{Parts, Prices, Statement};
-use base::tokens::{Charge, Tokenizer, Usage};
+use base::tokens::{Charge, Provider, Usage};
 
 /// What a model writes for a call or a short answer, with no thinking.
 const RESPONSE: u64 = 75;
@@ -39,13 +39,9 @@ pub struct ToolUse {
 }
 
 impl ModelledSession<'_> {
-    /// How many tokens the model counts for one of o200k: the median over real pages as Markdown.
+    /// How many tokens the model counts for one of o200k.
     pub fn tokens_per_o200k(&self) -> f64 {
-        match Tokenizer::for_model(self.model) {
-            Tokenizer::Claude => 1.6,
-            Tokenizer::Claude46 => 1.17,
-            _ => 1.0,
-        }
+        Provider::of_model(self.model).tokenizer.per_o200k()
     }
 
     /// `None` if the model lacks a rate.
@@ -65,12 +61,7 @@ impl ModelledSession<'_> {
                 Segment::new(SegmentKind::Result, result),
             ]
         });
-        let turn = |(charge, joined)| Turn {
-            model: self.model.to_owned(),
-            charge,
-            joined,
-            ..Turn::default()
-        };
+        let turn = |(charge, joined)| Turn { joined, ..Turn::new(self.model, charge) };
         let turns = self.charges(tool).zip([first].into_iter().chain(later)).map(turn);
         let timeline = Timeline { turns: turns.collect(), ..Timeline::default() };
         Statement::of(&timeline, self.prices, |_| true).parts()

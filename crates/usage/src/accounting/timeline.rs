@@ -1,5 +1,6 @@
 //! A session as its prompt grew: each request, and the segments that joined the prompt with it.
 
+use std::convert::Infallible;
 use std::ops::Not;
 
 use jiff::{SignedDuration, Timestamp};
@@ -7,12 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{apply, skip_serializing_none};
 
-use super::cache::{Lifetime, Miss};
+use super::cache::Miss;
 use super::output::Response;
 use super::prices::Quote;
 use super::{Prices, Uncounted};
-use crate::sessions::{Basis, TextSize, ToolCall};
-use base::tokens::{Charge, Tokenizer, Usage, is_default};
+use crate::sessions::{Basis, StoredCall, TextSize, ToolCall};
+use base::tokens::{CacheRules, Charge, Lifetime, Provider, Tokenizer, Usage, is_default};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -55,10 +56,14 @@ pub struct Turn {
     pub cache_miss: Option<Miss>,
     pub joined: Vec<Segment>,
     /// The calls in the response.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "StoredCalls")]
+    #[schemars(with = "Vec<StoredCall>")]
     pub calls: Vec<ToolCall>,
     #[serde(skip)]
     pub by_subagent: bool,
+    /// Those of its model.
+    #[serde(skip)]
+    pub(super) cache: CacheRules,
     /// The time since the thread's request before.
     #[serde(skip)]
     pub(super) pause: SignedDuration,
@@ -138,6 +143,13 @@ pub enum SegmentKind {
     Remainder,
 }
 
+serde_with::serde_conv!(
+    StoredCalls,
+    Vec<ToolCall>,
+    |calls: &[ToolCall]| Vec::from_iter(calls.iter().map(StoredCall::from)),
+    |stored: Vec<StoredCall>| Ok::<_, Infallible>(stored.into_iter().map(ToolCall::from).collect())
+);
+
 impl SegmentKind {
     /// Whether every prompt of the conversation begins with it.
     pub(super) fn is_fixed(self) -> bool {
@@ -146,6 +158,11 @@ impl SegmentKind {
 }
 
 impl Turn {
+    pub(super) fn new(model: &str, charge: Charge) -> Self {
+        let cache = Provider::of_model(model).cache;
+        Self { model: model.to_owned(), charge, cache, ..Self::default() }
+    }
+
     pub fn cost(&self, prices: &Prices) -> Option<f64> {
         prices.cost_at(&self.model, &self.charge, self.rated_prompt())
     }

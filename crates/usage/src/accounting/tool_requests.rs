@@ -85,12 +85,10 @@ fn turn(model: &str, charge: Charge, request: &Request, call: &ToolCall, estimat
     let prompt = Segment::new(SegmentKind::ToolRequest, charge.prompt());
     Turn {
         at: request.at,
-        model: model.to_owned(),
         thread: Some("unlisted".into()),
-        charge,
         unlisted: true,
         reset: Some(Reset::Unlisted),
         joined: vec![Segment { tool, call, estimated, ..prompt }],
-        ..Turn::default()
+        ..Turn::new(model, charge)
     }
 }

@@ -61,13 +61,11 @@ impl<'a> UnlistedCharges<'a> {
             *pool = pool.beyond(charge);
             turns.extend((charge != Charge::default()).then(|| Turn {
                 at: at.or(last),
-                model: (*model).to_owned(),
                 thread: Some("unlisted".into()),
-                charge,
                 unlisted: true,
                 reset: Some(Reset::Unlisted),
                 joined: vec![Segment::new(SegmentKind::Unlisted, charge.prompt())],
-                ..Turn::default()
+                ..Turn::new(model, charge)
             }));
         }
         turns

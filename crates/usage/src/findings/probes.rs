@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::client::Client;
-use crate::accounting::{Change, Effect, Lifetime, Prices, SegmentKind, Timeline, Turn};
-use base::tokens::{Charge, Usage};
+use crate::accounting::{Change, Effect, Prices, SegmentKind, Timeline, Turn};
+use base::tokens::{Charge, Lifetime, Usage};
 
 /// The sizes to compact at, from the mildest.
 pub(super) const LIMITS: [u64; 3] = [200_000, 150_000, 100_000];

@@ -8,9 +8,10 @@ use super::Footing::{self, Ceiling, Measured};
 use super::client::Client;
 use super::evidence::{Evidence, Spent};
 use super::probes::{LARGE, LIMITS, Probe, Reach};
-use crate::accounting::{Change, Effect, Lifetime};
+use crate::accounting::{Change, Effect};
 use crate::sessions::MissCause;
 use base::text::{money, plural, short_count, shortened};
+use base::tokens::Lifetime;
 
 /// The mildest size to compact at is advised that saves this much of what the best one does.
 const ENOUGH_OF_BEST: f64 = 2.0 / 3.0;

@@ -2,42 +2,68 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_with::apply;
 
 use super::{Arguments, Subject};
+use base::tokens::is_default;
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ToolCall {
     pub id: String,
     /// An MCP tool is `mcp__<server>__<tool>`, for every agent.
     pub name: String,
     /// Its URL, its path or the outline of its command, without what may be a secret.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub argument: Option<String>,
     /// In Codex's code mode, the call whose script made this one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<String>,
     /// In Codex's code mode, it runs a script or waits for one.
-    #[serde(skip)]
     pub runs_script: bool,
-    #[serde(skip)]
     pub subject: Subject,
     /// About how many tokens the model wrote to make it.
-    #[serde(skip)]
     pub written: u64,
     /// It was denied, or ended in an error.
-    #[serde(skip)]
     pub failed: bool,
     /// The model request that the tool made for it, which only the program's totals hold.
-    #[serde(skip)]
     pub own_request: Option<OwnRequest>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum OwnRequest {
     /// WebFetch has a model read the page, which had so many bytes.
     Fetch { bytes: u64 },
     /// WebSearch has a model run the provider's search.
     Search,
+}
+
+// What a trial's row and `usage --timeline` keep of a call.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ToolCall")]
+pub struct StoredCall {
+    id: String,
+    /// An MCP tool is `mcp__<server>__<tool>`, for every agent.
+    name: String,
+    /// Its URL, its path or the outline of its command, without what may be a secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    argument: Option<String>,
+    /// In Codex's code mode, the call whose script made this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    script: Option<String>,
+}
+
+impl From<&ToolCall> for StoredCall {
+    fn from(call: &ToolCall) -> Self {
+        let ToolCall { id, name, argument, script, .. } = call.clone();
+        Self { id, name, argument, script }
+    }
+}
+
+impl From<StoredCall> for ToolCall {
+    fn from(StoredCall { id, name, argument, script }: StoredCall) -> Self {
+        Self { id, name, argument, script, ..Self::default() }
+    }
 }
 
 impl ToolCall {

@@ -27,6 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use base::text::Named;
 use base::tokens::Charge;
+pub use call::StoredCall;
 
 pub use argument::Subject;
 pub(crate) use argument::harmless_url;

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::accounting::Lifetime;
+use base::tokens::Lifetime;
 
 const FORMS: &str =
     "expected compact=TOKENS, cap=TOKENS, model=ID, cache=5m, cache=1h or without=SERVER";

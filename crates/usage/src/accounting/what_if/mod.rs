@@ -12,11 +12,10 @@ use derive_more::AddAssign;
 use foldhash::{HashMap, HashSet};
 
 use super::Prices;
-use super::cache::{Lifetime, is_claude};
 use super::selection::Selection;
 use super::timeline::{Segment, SegmentKind, Timeline, Turn};
 use crate::sessions::{MissCause, server_of};
-use base::tokens::{Charge, Tokenizer, Usage};
+use base::tokens::{Charge, Lifetime, Provider, Usage};
 use compaction::Compactions;
 
 pub use change::{Change, parse_tokens};
@@ -104,8 +103,8 @@ impl Timeline {
                 removing(|segment, _| if is_from(segment, server) { segment.tokens } else { 0 })
             }
             Change::Model(model) => {
-                let tokenizer = Tokenizer::for_model(model);
-                Box::new(move |turn| (self.counted_by(tokenizer, turn), None))
+                let provider = Provider::of_model(model);
+                Box::new(move |turn| (self.billed_by(provider, turn), None))
             }
             Change::Cache(lifetime) => {
                 let mut shared = HashMap::default();
@@ -120,9 +119,9 @@ impl Timeline {
         }
     }
 
-    /// A turn's charge with a model that has this tokenizer. The same text can be half as many
-    /// tokens again in another, so counts are scaled by what the session's own text comes to in both.
-    fn counted_by(&self, tokenizer: Tokenizer, turn: &Turn) -> Charge {
+    /// A turn's charge with another provider's model. The same text can be half as many tokens again
+    /// in its tokenizer, so counts are scaled by what the session's own text comes to in both.
+    fn billed_by(&self, provider: &Provider, turn: &Turn) -> Charge {
         // With one model throughout, no change of model breaks the cache. A pause still does.
         let switched = turn.cache_miss.is_some_and(|miss| miss.cause == MissCause::Model);
         let mut charge = if switched && turn.lifetime.outlasts(turn.pause) {
@@ -130,14 +129,17 @@ impl Timeline {
         } else {
             turn.charge
         };
-        if tokenizer == Tokenizer::O200k {
+        if !provider.cache.offers_an_hour {
             charge.cache_write_1h = 0;
-        } else if charge.usage.cache_write == 0 && !is_claude(&turn.model) {
-            // Anthropic caches only what it is paid to write.
+        }
+        if provider.cache.is_explicit && !turn.cache.is_explicit && charge.usage.cache_write == 0 {
+            // What was cached unasked would have to be paid for as a write.
             charge.usage = Usage { input: 0, cache_write: charge.usage.input, ..charge.usage };
         }
         match turn.tokenizer.map(|own| self.text.tokens(own)) {
-            Some(own @ 1..) => charge.scaled(self.text.tokens(tokenizer) as f64 / own as f64),
+            Some(own @ 1..) => {
+                charge.scaled(self.text.tokens(provider.tokenizer) as f64 / own as f64)
+            }
             _ => charge,
         }
     }
@@ -170,10 +172,10 @@ fn is_from(segment: &Segment, server: &str) -> bool {
     name.is_some_and(|name| Change::is_same_server(name, server))
 }
 
-/// Only Anthropic offers a choice. `shared` is what the thread's first request found in the cache:
+/// `shared` is what the thread's first request found in the cache:
 /// other sessions keep that much warm, however long this one pauses.
 fn with_lifetime(turn: &Turn, lifetime: Lifetime, shared: u64) -> Charge {
-    if !is_claude(&turn.model) {
+    if !turn.cache.offers_an_hour {
         return turn.charge;
     }
     let (would_last, lasted) = (lifetime.outlasts(turn.pause), turn.lifetime.outlasts(turn.pause));

@@ -10,11 +10,13 @@ mod link;
 #[cfg(test)]
 mod tests;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
+use serde_with::apply;
 
 use super::{server_of, string};
 use base::text::secrets::{SecretKind, looks_like_password, looks_random};
+use base::tokens::is_default;
 use command::Command;
 
 pub(crate) use link::harmless_url;
@@ -45,7 +47,9 @@ pub enum Arguments {
 }
 
 /// What a call was about, by which calls are grouped.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[apply(_ => #[serde(skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Subject {
     /// A shell's program, with its subcommand.
     pub command: Option<String>,

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::json_string::string_end;
-use base::tokens::ImageFormula;
+use base::tokens::{ImageFormula, Tokenizer};
 
 pub(crate) use text::TOKENIZERS;
 pub use text::TextSize;
@@ -109,7 +109,7 @@ impl Size {
 
     /// One number for it, to weigh it against others.
     pub fn weight(self) -> u64 {
-        u64::from(self.text) + self.images
+        self.text.tokens(Tokenizer::O200k) + self.images
     }
 }
 

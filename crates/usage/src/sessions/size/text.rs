@@ -5,10 +5,11 @@
 //! on its class and on those of the two bytes before it. `scripts/fit_tokens/sizes.py` fits these
 //! costs to text as a session file stores it, with JSON's escapes.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use base::tokens::Tokenizer;
 
@@ -19,21 +20,18 @@ pub(crate) const TOKENIZERS: [Tokenizer; 3] =
 const WINDOWS: usize = 24;
 const WINDOW: usize = 128;
 const TRIPLES: usize = 16 * 16 * 16;
-/// The three costs of a byte lie side by side in one number, so that one addition sums them all.
-/// Each has this many bits, which a window's sum cannot overflow.
-const LANE: usize = 21;
-/// Added to every cost, since some are negative and would borrow from their neighbour.
-const OFFSET: i64 = 4096;
+/// As many lanes as make one addition of the costs in all tokenizers.
+const LANES: usize = TOKENIZERS.len().next_power_of_two();
 
-/// It is stored as o200k's count alone.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
-#[serde(into = "u64")]
-pub struct TextSize([u64; 3]);
+/// A count for each of [`TOKENIZERS`]. It is stored by their names, so that one can be added.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(into = "BTreeMap<Tokenizer, u64>", from = "BTreeMap<Tokenizer, u64>")]
+pub struct TextSize([u64; TOKENIZERS.len()]);
 
 struct Table {
     classes: [u8; 256],
-    /// Hundredths of a token, in a [`LANE`] for each tokenizer.
-    costs: Box<[i64; TRIPLES]>,
+    /// Hundredths of a token, in a lane for each tokenizer.
+    costs: Box<[[i32; LANES]; TRIPLES]>,
 }
 
 static TABLE: LazyLock<Table> =
@@ -44,10 +42,10 @@ impl Table {
         let mut lines = text.lines().filter(|line| !line.starts_with('#'));
         let classes = lines.next()?.chars().map(|digit| Some(digit.to_digit(16)? as u8));
         let costs = lines.flat_map(|line| line.split('\t')).map(|cell| {
-            cell.rsplit('/').try_fold(0, |lanes, cost| {
-                let cost: i64 = cost.parse().ok()?;
-                (cost.abs() < OFFSET).then_some(lanes << LANE | (cost + OFFSET))
-            })
+            let mut costs =
+                cell.split('/').map(|cost| cost.parse().ok()).collect::<Option<Vec<_>>>()?;
+            (costs.len() == TOKENIZERS.len()).then(|| costs.resize(LANES, 0))?;
+            costs.try_into().ok()
         });
         Some(Self {
             classes: classes.collect::<Option<Vec<_>>>()?.try_into().ok()?,
@@ -56,24 +54,28 @@ impl Table {
     }
 
     /// The hundredths of a token in a part of `text` that is no longer than [`WINDOW`].
-    fn cost(&self, text: &[u8], window: Range<usize>) -> [i64; 3] {
+    fn cost(&self, text: &[u8], window: Range<usize>) -> [i32; LANES] {
         // The classes of the bytes so far, a hexadecimal digit each.
         let next = |classes: usize, byte: &u8| {
             classes << 4 | usize::from(self.classes[usize::from(*byte)])
         };
         let mut classes = text[window.start.saturating_sub(2)..window.start].iter().fold(0, next);
-        let (mut lanes, offsets) = (0, OFFSET * window.len() as i64);
+        let mut sums = [0; LANES];
         for byte in &text[window] {
             classes = next(classes, byte);
-            lanes += self.costs[classes % TRIPLES];
+            sums = added(sums, self.costs[classes % TRIPLES]);
         }
-        [0, 1, 2].map(|lane| (lanes >> (lane * LANE) & ((1 << LANE) - 1)) - offsets)
+        sums
     }
+}
+
+fn added(sums: [i32; LANES], costs: [i32; LANES]) -> [i32; LANES] {
+    std::array::from_fn(|lane| sums[lane] + costs[lane])
 }
 
 impl TextSize {
     pub fn of(text: &[u8]) -> Self {
-        let (table, mut hundredths) = (&*TABLE, [0; 3]);
+        let (table, mut hundredths) = (&*TABLE, [0; LANES]);
         let sampled = text.len().min(WINDOWS * WINDOW);
         // In a short text the windows cover all. In a long one each lies further into its stretch
         // than the last, so as not to fall in step with rows.
@@ -81,21 +83,23 @@ impl TextSize {
         for index in 0..sampled.div_ceil(WINDOW) {
             let start = index * stretch + (stretch - WINDOW) * index / WINDOWS;
             let costs = table.cost(text, start..text.len().min(start + WINDOW));
-            hundredths = [0, 1, 2].map(|n| hundredths[n] + costs[n]);
+            hundredths = added(hundredths, costs);
         }
-        Self(hundredths.map(|hundredths| {
-            (hundredths.max(1) as u64 * text.len() as u64).div_ceil(100 * sampled.max(1) as u64)
+        Self(std::array::from_fn(|lane| {
+            (hundredths[lane].max(1) as u64 * text.len() as u64)
+                .div_ceil(100 * sampled.max(1) as u64)
         }))
     }
 
     /// The same number in every tokenizer.
     pub const fn all(tokens: u64) -> Self {
-        Self([tokens; 3])
+        Self([tokens; TOKENIZERS.len()])
     }
 
+    /// A tokenizer that has no costs in the table gets the count of the last that has, o200k.
     pub fn tokens(self, tokenizer: Tokenizer) -> u64 {
         let known = TOKENIZERS.iter().position(|known| *known == tokenizer);
-        known.map_or(self.into(), |index| self.0[index])
+        self.0[known.unwrap_or(TOKENIZERS.len() - 1)]
     }
 
     pub fn map(self, change: impl Fn(u64) -> u64) -> Self {
@@ -107,9 +111,16 @@ impl TextSize {
     }
 }
 
-impl From<TextSize> for u64 {
-    fn from(TextSize([.., o200k]): TextSize) -> Self {
-        o200k
+impl From<TextSize> for BTreeMap<Tokenizer, u64> {
+    fn from(TextSize(counts): TextSize) -> Self {
+        TOKENIZERS.into_iter().zip(counts).collect()
+    }
+}
+
+impl From<BTreeMap<Tokenizer, u64>> for TextSize {
+    fn from(counts: BTreeMap<Tokenizer, u64>) -> Self {
+        let count = |tokenizer| counts.get(&tokenizer).or(counts.get(&Tokenizer::O200k));
+        Self(TOKENIZERS.map(|tokenizer| count(tokenizer).copied().unwrap_or(0)))
     }
 }
 

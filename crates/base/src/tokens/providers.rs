@@ -1,0 +1,170 @@
+//! The table of providers: how each one's models count tokens, and how its cache works.
+//!
+//! Nothing else draws a conclusion from a model's name, but for its price.
+
+use std::sync::LazyLock;
+
+use jiff::SignedDuration;
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::{Charge, ImageFormula, Tokenizer};
+
+/// A model belongs to the first row that matches it. A provider has a row for each generation of
+/// models that differs from the next.
+static PROVIDERS: &[Provider] = &[
+    Provider {
+        // Up to 4.6. What follows a bare 4 is no minor version if it is a word or a date.
+        models: r"(claude|opus|sonnet|haiku)[-. a-z]*\b([1-3]\b|4[-.][0-6]\b|4($|[^-.\w]|[-.](\D|\d{4})))",
+        clients: &[],
+        tokenizer: Tokenizer::Claude46,
+        images: ImageFormula::Claude46,
+        cache: ANTHROPIC_CACHE,
+    },
+    Provider {
+        models: "claude|opus|sonnet|haiku",
+        clients: &["claude"],
+        tokenizer: Tokenizer::Claude,
+        images: ImageFormula::Claude,
+        cache: ANTHROPIC_CACHE,
+    },
+    Provider {
+        // From 5.6 on.
+        models: r"\bgpt-(5\.([6-9]|\d\d)|[6-9]|daybreak)",
+        clients: &["codex"],
+        tokenizer: Tokenizer::O200k,
+        images: ImageFormula::OpenAi,
+        cache: CacheRules { fixed_lifetime: Some(Lifetime::HalfHour), ..OPENAI_CACHE },
+    },
+    Provider {
+        models: "gpt-",
+        clients: &[],
+        tokenizer: Tokenizer::O200k,
+        images: ImageFormula::OpenAi,
+        cache: OPENAI_CACHE,
+    },
+];
+
+static UNKNOWN: Provider = Provider {
+    models: "",
+    clients: &[],
+    tokenizer: Tokenizer::O200k,
+    images: ImageFormula::Claude,
+    cache: CacheRules { is_certain: false, ..OPENAI_CACHE },
+};
+
+const ANTHROPIC_CACHE: CacheRules =
+    CacheRules { is_certain: true, is_explicit: true, offers_an_hour: true, fixed_lifetime: None };
+const OPENAI_CACHE: CacheRules = CacheRules {
+    is_certain: true,
+    is_explicit: false,
+    offers_an_hour: false,
+    fixed_lifetime: None,
+};
+
+pub struct Provider {
+    /// A pattern that is found in the names of its models, however a cloud or a gateway spells them.
+    models: &'static str,
+    /// How the names of the MCP clients begin that use these models, unless they are told otherwise.
+    clients: &'static [&'static str],
+    pub tokenizer: Tokenizer,
+    pub images: ImageFormula,
+    pub cache: CacheRules,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct CacheRules {
+    /// There is a cache, even if a session never read from it. A local model may have none.
+    pub is_certain: bool,
+    /// It holds only what was billed as read or written. Otherwise it takes a whole prompt unasked,
+    /// and need not report that as a write.
+    pub is_explicit: bool,
+    /// A write may be made for an hour, at a higher rate.
+    pub offers_an_hour: bool,
+    /// `None` where the writes tell it, or no more than the shortest is promised.
+    pub fixed_lifetime: Option<Lifetime>,
+}
+
+/// How long an unused entry lasts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
+pub enum Lifetime {
+    #[default]
+    #[display("5m")]
+    FiveMinutes,
+    #[display("30m")]
+    HalfHour,
+    #[display("1h")]
+    Hour,
+}
+
+impl Provider {
+    pub fn of_model(model: &str) -> &'static Self {
+        static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+            let pattern = |row: &Provider| {
+                RegexBuilder::new(row.models).case_insensitive(true).unicode(false).build()
+            };
+            PROVIDERS.iter().map(pattern).collect::<Result<_, _>>().expect("the patterns are valid")
+        });
+        let row = PATTERNS.iter().position(|pattern| pattern.is_match(model.as_bytes()));
+        row.map_or(&UNKNOWN, |row| &PROVIDERS[row])
+    }
+
+    /// By the name that an MCP client gives for itself. A server is never told the model.
+    pub fn of_mcp_client(name: &str) -> &'static Self {
+        let has_client = |row: &&Self| row.clients.iter().any(|start| name.starts_with(start));
+        PROVIDERS.iter().find(has_client).unwrap_or(&UNKNOWN)
+    }
+}
+
+impl Lifetime {
+    pub fn outlasts(self, pause: SignedDuration) -> bool {
+        let minutes = match self {
+            Self::FiveMinutes => 5,
+            Self::HalfHour => 30,
+            Self::Hour => 60,
+        };
+        pause <= SignedDuration::from_mins(minutes)
+    }
+
+    /// The same request, with all its writes made for this long.
+    pub fn applied_to(self, charge: Charge) -> Charge {
+        let cache_write_1h = if self == Self::Hour { charge.usage.cache_write } else { 0 };
+        Charge { cache_write_1h, ..charge }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Tokenizer::*;
+    use super::*;
+
+    #[test]
+    fn a_model_id_gives_its_tokenizer() {
+        for (model, tokenizer) in [
+            ("claude-opus-5", Claude),
+            ("claude-opus-4-7", Claude),
+            ("claude-opus-4-10", Claude),
+            ("opus", Claude),
+            ("claude-opus-4-6[1m]", Claude46),
+            ("claude-sonnet-4-20250514", Claude46),
+            ("claude-3-7-sonnet-latest", Claude46),
+            ("anthropic/Claude-Haiku-4.5", Claude46),
+            ("us.anthropic.claude-sonnet-4-5-20250929-v1:0", Claude46),
+            ("claude-sonnet-4@20250514", Claude46),
+            ("claude-4-sonnet", Claude46),
+            ("claude-opus-4[1m]", Claude46),
+            ("claude-opus-4.7", Claude),
+            ("claude-opus-5-20261001-v1:0", Claude),
+            ("claude-fable-5-1", Claude),
+            ("claude-haiku-5-5-v1:0", Claude),
+            ("gpt-5.2-codex", O200k),
+            ("", O200k),
+        ] {
+            assert_eq!(Provider::of_model(model).tokenizer, tokenizer, "{model}");
+        }
+    }
+
+    #[test]
+    fn a_model_of_no_known_provider_has_no_cache_rules() {
+        assert_eq!(Provider::of_model("glm-5").cache, CacheRules::default());
+    }
+}
