@@ -23,7 +23,7 @@ impl Bill {
         });
         let calls = session.requests.iter().flat_map(|request| &request.calls).map(|call| {
             let tool = our_tool(&call.name).unwrap_or(&call.name);
-            ModelCall { id: call.id.clone(), tool: tool.to_owned(), unmetered: None }
+            ModelCall { key: call.key.clone(), tool: tool.to_owned(), unmetered: None }
         });
         // No real request is free: a provider that sends no usage leaves zeros.
         let unbilled = session.requests.iter().any(|r| !r.complete || r.charge.prompt() == 0);

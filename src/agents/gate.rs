@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::bill::our_tool;
 use sys::{LocalListener, LocalStream, listen_local};
-use usage::sessions::{Session, given_id};
+use usage::sessions::Session;
 
 /// How long a reply waits for its response to be billed. A response that broke off never is, and
 /// the agent may wait for the reply before it tries again.
@@ -69,8 +69,8 @@ impl Gate {
     pub(super) fn release_billed(&mut self, session: &Session) {
         self.held.retain(|reply| {
             let calls = session.completed().flat_map(|request| &request.calls);
-            let billed = calls
-                .filter(|call| given_id(&call.id) == reply.call && our_tool(&call.name).is_some());
+            let billed =
+                calls.filter(|call| call.key.id() == reply.call && our_tool(&call.name).is_some());
             let released = self.released.entry(reply.call.clone()).or_default();
             let stays = billed.count() <= *released && reply.since.elapsed() < LONGEST_WAIT;
             *released += usize::from(!stays);

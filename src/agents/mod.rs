@@ -29,6 +29,7 @@ use results::trials::{ModelBill, OpenedPage};
 use server::methods::Spec;
 use sys::Command;
 use usage::accounting::{Prices, Timeline};
+use usage::sessions::CallKey;
 
 pub(crate) use budget::{Budget, TrialBudget};
 pub(crate) use ending::Ending;
@@ -118,8 +119,7 @@ pub(crate) struct Bill {
 
 #[derive(Debug, Clone)]
 pub(crate) struct ModelCall {
-    /// The id that the server was given, and wrote to the ledger.
-    pub id: String,
+    pub key: CallKey,
     pub tool: String,
     /// The outcome of a call that has no line in the ledger, since we never see its result.
     pub unmetered: Option<Outcome>,

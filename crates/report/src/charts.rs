@@ -158,8 +158,8 @@ impl Growth {
     /// A picture for the main conversation, and one for each subagent.
     pub(super) fn of_timeline(title: &str, timeline: &Timeline) -> Vec<Self> {
         let calls = timeline.turns.iter().flat_map(|turn| &turn.calls);
-        let arguments: BTreeMap<&str, &str> =
-            calls.filter_map(|call| Some((call.id.as_str(), call.argument.as_deref()?))).collect();
+        let arguments: BTreeMap<_, &str> =
+            calls.filter_map(|call| Some((&call.key, call.argument.as_deref()?))).collect();
         let mut threads: BTreeMap<Option<&str>, Growth> = BTreeMap::new();
         for turn in timeline.turns.iter().filter(|turn| turn.is_in_conversation()) {
             let title = || {
@@ -183,10 +183,9 @@ impl Growth {
             }
             growth.requests += 1;
             for segment in turn.joined.iter().filter(|segment| !segment.folded) {
-                let call = segment
-                    .call
-                    .as_deref()
-                    .map(|id| arguments.get(id).map_or(id, |argument| argument).to_owned());
+                let call = segment.call.as_ref().map(|key| {
+                    arguments.get(key).map_or_else(|| key.to_string(), |it| (*it).to_owned())
+                });
                 growth.add(name(segment), call, segment.tokens, segment.estimated);
             }
         }

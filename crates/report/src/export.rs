@@ -11,6 +11,7 @@ use base::tokens::Usage;
 use results::trials::{Grade, RunSettings, Trial, TrialCall};
 use results::{BenchmarkKind, Folder, Manifest, file_name};
 use usage::accounting::Turn;
+use usage::sessions::CallKey;
 
 /// A line per row, superseded attempts included. Lists are given as their lengths. The rows are not
 /// read as types, so that every stored field gets a column.
@@ -93,7 +94,7 @@ fn trajectory(name: &str, row: &Trial, manifest: &Manifest<RunSettings>) -> Valu
     match &row.timeline {
         Some(timeline) => steps.extend(timeline.turns.iter().map(|step| request(step, row))),
         None => {
-            let calls = row.calls.iter().map(|call| (&*call.id, &*call.tool, None, Some(call)));
+            let calls = row.calls.iter().map(|call| (&call.key, &*call.tool, None, Some(call)));
             steps.extend(calls.map(|call| agent_step([call])).chain([agent_step([])]));
             if row.usage.is_none() {
                 steps[1..].iter_mut().for_each(|step| step["llm_call_count"] = 0.into());
@@ -130,10 +131,11 @@ fn prompt(usage: Usage) -> u64 {
 }
 
 fn request(step: &Turn, row: &Trial) -> Value {
-    let metered = |id: &str| row.calls.iter().find(|call| call.id == id);
-    let mut value = agent_step(step.calls.iter().map(|call| {
-        (call.id.as_str(), call.name.as_str(), call.argument.as_deref(), metered(&call.id))
-    }));
+    let metered = |key: &CallKey| row.calls.iter().find(|call| call.key == *key);
+    let mut value =
+        agent_step(step.calls.iter().map(|call| {
+            (&call.key, call.name.as_str(), call.argument.as_deref(), metered(&call.key))
+        }));
     let usage = step.charge.usage;
     value["timestamp"] = json!(step.at);
     value["model_name"] = json!(step.model);
@@ -149,7 +151,7 @@ fn request(step: &Turn, row: &Trial) -> Value {
 
 /// A step that makes these calls, each an id, a name, its main argument and its figures.
 fn agent_step<'a>(
-    calls: impl IntoIterator<Item = (&'a str, &'a str, Option<&'a str>, Option<&'a TrialCall>)>,
+    calls: impl IntoIterator<Item = (&'a CallKey, &'a str, Option<&'a str>, Option<&'a TrialCall>)>,
 ) -> Value {
     let (made, results): (Vec<Value>, Vec<Value>) = calls
         .into_iter()

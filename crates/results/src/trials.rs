@@ -15,6 +15,7 @@ use base::ledger::{LedgerCall, Misses, Outcome, Purpose};
 use base::text::{Named, Secrets};
 use base::tokens::{Tokenizer, Usage};
 use usage::accounting::{Parts, Timeline};
+use usage::sessions::CallKey;
 
 /// The tier that is shown apart and not ranked.
 pub const CAPABILITY: &str = "capability";
@@ -218,7 +219,9 @@ pub enum Limit {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TrialCall {
-    pub id: String,
+    #[serde(rename = "id")]
+    #[schemars(with = "String")]
+    pub key: CallKey,
     pub tool: String,
     /// `None`, like the other fields of the ledger, for a call that never reached our server.
     pub outcome: Option<Outcome>,

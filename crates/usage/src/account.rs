@@ -10,7 +10,7 @@ use super::{Found, Period, Query};
 use crate::accounting::{
     Amount, Delivery, Effect, OutputCost, Prices, SegmentKind, Statement, Timeline, Turn, Written,
 };
-use crate::sessions::{Session, Source, ToolCall, server_of};
+use crate::sessions::{CallKey, Session, Source, ToolCall, server_of};
 use base::tokens::Charge;
 
 pub(super) struct Account<'a> {
@@ -33,7 +33,7 @@ pub(super) struct Account<'a> {
 
 /// A result that counted requests carried.
 pub(super) struct CallResult<'a> {
-    pub id: &'a str,
+    pub key: &'a CallKey,
     /// `None` if the call is not in the session.
     pub call: Option<&'a ToolCall>,
     pub delivery: Delivery<'a>,
@@ -133,14 +133,14 @@ fn effortful_share(session: &Session, period: Period) -> f64 {
 fn results<'a>(timeline: &'a Timeline, statement: &Statement<'a>) -> Vec<CallResult<'a>> {
     let (mut made, mut scripts) = (HashMap::default(), HashMap::<_, u64>::default());
     for call in timeline.turns.iter().flat_map(|turn| &turn.calls) {
-        made.insert(call.id.as_str(), call);
+        made.insert(&call.key, call);
         call.script.iter().for_each(|script| *scripts.entry(script).or_default() += 1);
     }
-    let result = |(id, delivery)| {
-        let call = made.get(id).copied();
+    let result = |(key, delivery)| {
+        let call = made.get(key).copied();
         let shares_script =
             call.and_then(|it| it.script.as_ref()).is_some_and(|it| scripts[it] > 1);
-        CallResult { id, call, delivery, shares_script }
+        CallResult { key, call, delivery, shares_script }
     };
     statement.deliveries().into_iter().map(result).collect()
 }

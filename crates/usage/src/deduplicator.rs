@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use foldhash::{HashMap, HashSet};
 
 use crate::accounting::Timeline;
-use crate::sessions::{Session, Totals};
+use crate::sessions::{CallKey, Session, Totals};
 
 /// Holds hashes alone, so that it stays small over years of sessions.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Deduplicator {
 
     /// A Codex subagent begins with a copy of its parent's results, which were measured there.
     pub(super) fn share_sizes(&mut self, session: &str, timeline: &mut Timeline) {
-        let key = |call: &str| self.hasher.hash_one((session, call));
+        let key = |call: &CallKey| self.hasher.hash_one((session, call));
         timeline.adopt_sizes(|call| self.results.get(&key(call)).copied());
         let segments = timeline.turns.iter().flat_map(|turn| &turn.joined).filter(|s| !s.kept);
         self.results.extend(segments.filter_map(|s| Some((key(s.call.as_ref()?), s.tokens))));

@@ -10,7 +10,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 use crate::accounting::Change;
-use crate::sessions::{each_line, given_id, harmless_url};
+use crate::sessions::{CallKey, each_line, harmless_url};
 use base::ledger::{LedgerEntry, LedgerLine, Outcome};
 use base::text::secrets::looks_random;
 use base::tokens::Tokenizer;
@@ -21,7 +21,7 @@ const HEAD_START: SignedDuration = SignedDuration::from_secs(60);
 /// A call of a session.
 pub(super) struct MadeCall {
     pub session: String,
-    pub id: String,
+    pub key: CallKey,
     pub tool: String,
     /// The time of its response, and that of the request that carried its result.
     pub made: Option<Timestamp>,
@@ -44,12 +44,12 @@ pub(super) struct Metered {
 /// For each call its line, if it has one, and the number of lines that could not be read. A bad
 /// line loses one call's returned tokens and no billed figure, so it is only counted.
 pub(super) fn join(paths: &[PathBuf], calls: &[MadeCall]) -> Result<(Vec<Option<Metered>>, u64)> {
-    let mut lines = HashMap::from_iter(calls.iter().map(|call| (given_id(&call.id), Vec::new())));
+    let mut lines = HashMap::from_iter(calls.iter().map(|call| (call.key.id(), Vec::new())));
     let unreadable = read(paths, &mut lines)?;
     let mut joined = vec![None; calls.len()];
     let mut candidates = Vec::new();
     for (index, call) in calls.iter().enumerate() {
-        let id = given_id(&call.id);
+        let id = call.key.id();
         // A provider's id is random, and names one call in the world. A gateway's may be `call_0` in
         // every response of every session.
         if !looks_random(id) {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::breakdown::Breakdown;
 use super::{By, Finding, Footing, Group, Period};
 use crate::accounting::{Amount, NextTurn, Parts, Timeline, Uncounted};
-use crate::sessions::{MissCause, Quota};
+use crate::sessions::{CallKey, MissCause, Quota};
 use base::files::Version;
 use base::ledger::Outcome;
 use base::tokens::{Tokenizer, Usage};
@@ -172,7 +172,8 @@ pub struct ServerRow {
 
 #[derive(Debug, Clone, Serialize)]
 pub struct CallRow {
-    pub id: String,
+    #[serde(rename = "id")]
+    pub key: CallKey,
     pub tool: String,
     pub argument: Option<String>,
     pub session: String,

@@ -172,7 +172,7 @@ impl ToolWatch {
     /// Adds what only we know of the trial.
     pub(super) fn finish(mut self, bill: &mut Bill) {
         for call in &mut bill.calls {
-            call.unmetered = self.unmetered.remove(&call.id);
+            call.unmetered = self.unmetered.remove(call.key.id());
         }
         if self.shell.is_some() {
             // Those that a command fetched beside the ones that it named.

@@ -7,7 +7,7 @@ use base::ledger::LedgerLine;
 use base::tokens::Charge;
 use results::trials::{Trial, TrialCall};
 use usage::accounting::{Prices, Statement, Timeline};
-use usage::sessions::given_id;
+use usage::sessions::CallKey;
 
 /// `bill` is `None` where no model took part.
 pub(super) fn fill_in(row: &mut Trial, lines: &[LedgerLine], bill: Option<&Bill>, prices: &Prices) {
@@ -23,7 +23,7 @@ fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
     let metered = |line: &LedgerLine| {
         let call = line.call()?;
         Some(TrialCall {
-            id: call.id.clone(),
+            key: CallKey::first(&call.id),
             tool: call.tool.clone(),
             outcome: Some(call.outcome),
             status: call.status,
@@ -35,18 +35,19 @@ fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
     };
     let mut unjoined: Vec<TrialCall> = lines.iter().filter_map(metered).collect();
     let made = bill.map_or(&[][..], |bill| &bill.calls);
-    let uses = made.iter().map(|call| given_id(&call.id)).counts();
+    let uses = made.iter().map(|call| call.key.id()).counts();
     for made in made {
         // Of the calls that share an id, some may never have reached the server.
-        let given = given_id(&made.id);
-        let is_its =
-            |call: &TrialCall| call.id == given && (uses[given] == 1 || call.tool == made.tool);
-        let id = made.id.clone();
+        let given = made.key.id();
+        let is_its = |call: &TrialCall| {
+            call.key.id() == given && (uses[given] == 1 || call.tool == made.tool)
+        };
+        let key = made.key.clone();
         row.calls.push(match unjoined.iter().position(is_its) {
-            Some(index) => TrialCall { id, ..unjoined.remove(index) },
+            Some(index) => TrialCall { key, ..unjoined.remove(index) },
             None => {
                 let tool = made.tool.clone();
-                TrialCall { id, tool, outcome: made.unmetered, ..TrialCall::default() }
+                TrialCall { key, tool, outcome: made.unmetered, ..TrialCall::default() }
             }
         });
     }
@@ -83,7 +84,7 @@ fn attribute(row: &mut Trial, mut timeline: Timeline, prices: &Prices) {
     let statement = Statement::of(&timeline, prices, |_| true);
     let deliveries = statement.deliveries();
     for call in &mut row.calls {
-        let Some(delivery) = deliveries.get(call.id.as_str()) else { continue };
+        let Some(delivery) = deliveries.get(&call.key) else { continue };
         (call.delivered, call.billed) = (delivery.delivered, Some(delivery.amount.billed));
         call.cost_usd = delivery.amount.cost_usd();
         (call.cut, call.estimated) = (Some(delivery.cut), Some(delivery.estimated));

@@ -15,7 +15,7 @@ use super::output::Response;
 use super::prompt::{Prompt, share, total};
 use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::unlisted::UnlistedCharges;
-use crate::sessions::{Addition, Basis, Request, Role, Session, Size, Source, ToolCall};
+use crate::sessions::{Addition, Basis, CallKey, Request, Role, Session, Size, Source, ToolCall};
 use base::tokens::{Lifetime, Provider};
 
 /// The tool of a result whose call is not in the session.
@@ -29,7 +29,7 @@ impl Timeline {
         let additions = session.requests.iter().flat_map(|request| &request.added);
         let mut builder = TimelineBuilder {
             session,
-            tools: calls.map(|call| (call.id.as_str(), call.name.as_str())).collect(),
+            tools: calls.map(|call| (&call.key, call.name.as_str())).collect(),
             calibrations: Calibration::of(session),
             unlisted: UnlistedCharges::of(session),
             caches: session.requests.iter().any(|request| request.charge.usage.cache_read > 0),
@@ -56,7 +56,7 @@ impl Timeline {
 struct TimelineBuilder<'a> {
     session: &'a Session,
     /// The tool of each call.
-    tools: HashMap<&'a str, &'a str>,
+    tools: HashMap<&'a CallKey, &'a str>,
     calibrations: HashMap<&'a str, Calibration>,
     unlisted: UnlistedCharges<'a>,
     /// Some request read from a cache.
@@ -241,10 +241,10 @@ impl<'a> TimelineBuilder<'a> {
                     join(Segment { tool: Some(server.clone()), ..plain(SegmentKind::Definitions) });
                 }
                 Source::Result { call, cut } => {
-                    let tool = *self.tools.get(call.as_str()).unwrap_or(&UNKNOWN_TOOL);
+                    let tool = *self.tools.get(call).unwrap_or(&UNKNOWN_TOOL);
                     // A first prompt's results are copies of a parent's, but for what the
                     // provider's search found in that very request.
-                    let kept = is_first && request.calls.iter().all(|own| own.id != *call);
+                    let kept = is_first && request.calls.iter().all(|own| own.key != *call);
                     let (tool, call) = (Some(tool.to_owned()), Some(call.clone()));
                     join(Segment { tool, call, cut: *cut, kept, ..plain(SegmentKind::Result) });
                 }
@@ -254,9 +254,7 @@ impl<'a> TimelineBuilder<'a> {
                     }
                     thread.compact(*keeps_last);
                 }
-                Source::Cleared { calls } => {
-                    thread.changes.cleared.extend(calls.iter().map(String::as_str))
-                }
+                Source::Cleared { calls } => thread.changes.cleared.extend(calls),
                 Source::Rewind { to } => {
                     thread.changes.rewind =
                         Some(Rewind { to: *to, abandoned: thread.joining.len() });

@@ -14,7 +14,7 @@ use foldhash::HashSet;
 use super::growth::{MOST_BELOW, expected};
 use super::prompt::{Prompt, reduce, share, total};
 use super::timeline::{Segment, SegmentKind};
-use crate::sessions::Basis;
+use crate::sessions::{Basis, CallKey};
 use base::tokens::Charge;
 
 /// The tool whose results OpenAI adds to a prompt by itself, and later takes out again.
@@ -33,7 +33,7 @@ const TOKENIZERS_APART: f64 = 1.8;
 pub(super) struct Changes<'a> {
     pub rewind: Option<Rewind>,
     /// The calls whose results were cleared.
-    pub cleared: HashSet<&'a str>,
+    pub cleared: HashSet<&'a CallKey>,
     pub new_model: bool,
     pub new_tokenizer: bool,
     /// How much the last request left in the cache.
@@ -126,8 +126,8 @@ impl Losses<'_> {
         self.joining.extend(fresh);
     }
 
-    fn clear(&mut self, calls: &HashSet<&str>) {
-        let gone = |segment: &Segment| segment.call.as_deref().is_some_and(|id| calls.contains(id));
+    fn clear(&mut self, calls: &HashSet<&CallKey>) {
+        let gone = |segment: &Segment| segment.call.as_ref().is_some_and(|it| calls.contains(it));
         let segments = self.prompt.segments();
         let found = segments.iter().enumerate().rev().filter(|(_, segment)| gone(segment));
         let first = found.take(calls.len()).last().map_or(segments.len(), |(index, _)| index);

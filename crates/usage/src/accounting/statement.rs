@@ -11,6 +11,7 @@ use super::prices::Quote;
 use super::rereads::Rereads;
 use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::{Amount, Prices, Uncounted};
+use crate::sessions::CallKey;
 
 /// What a timeline's counted requests were billed for. It adds up to their usage exactly.
 #[derive(Default)]
@@ -163,12 +164,12 @@ impl<'a> Statement<'a> {
         prompt.truncate(length, |item, amount| self.items[item].again += amount);
     }
 
-    /// By call id. A result that no counted request carried is left out.
-    pub fn deliveries(&self) -> BTreeMap<&'a str, Delivery<'a>> {
+    /// A result that no counted request carried is left out.
+    pub fn deliveries(&self) -> BTreeMap<&'a CallKey, Delivery<'a>> {
         let mut deliveries: BTreeMap<_, Delivery> = BTreeMap::new();
         for item in self.items.iter().filter(|item| item.is_new || item.again.billed > 0) {
             let Segment { call: Some(call), tool: Some(tool), .. } = item.segment else { continue };
-            let delivery = deliveries.entry(call.as_str()).or_default();
+            let delivery = deliveries.entry(call).or_default();
             delivery.tool = tool;
             delivery.amount += item.amount();
             delivery.estimated |= item.segment.estimated;

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::sessions::{
-    Addition, Basis, Iteration, Reported, Request, Role, Session, Size, Source, ToolCall,
+    Addition, Basis, CallKey, Iteration, Reported, Request, Role, Session, Size, Source, ToolCall,
 };
 use base::tokens::{Charge, Usage, apportion};
 
@@ -20,12 +20,13 @@ fn added(source: Source, text: u64) -> Addition {
 }
 
 fn result(call: &str, text: u64) -> Addition {
-    added(Source::Result { call: call.into(), cut: false }, text)
+    added(Source::Result { call: CallKey::first(call), cut: false }, text)
 }
 
 fn request([cache_read, cache_write, input, output]: [u64; 4], added: Vec<Addition>) -> Request {
     let charge = Usage { input, cache_read, cache_write, output }.into();
-    let calls = vec![ToolCall { id: "a".into(), name: "read".into(), ..ToolCall::default() }];
+    let calls =
+        vec![ToolCall { key: CallKey::first("a"), name: "read".into(), ..ToolCall::default() }];
     Request { model: MODEL.into(), charge, complete: true, added, calls, ..Request::default() }
 }
 
@@ -36,7 +37,7 @@ pub(super) fn timeline(requests: Vec<Request>) -> Timeline {
 /// The delivered and billed tokens of the call `a`, and their cost in millionths of a dollar.
 fn delivery(requests: Vec<Request>) -> (u64, u64, u64) {
     let timeline = timeline(requests);
-    let delivery = Statement::of(&timeline, &PRICES, |_| true).deliveries()["a"];
+    let delivery = Statement::of(&timeline, &PRICES, |_| true).deliveries()[&CallKey::first("a")];
     (
         delivery.delivered.unwrap(),
         delivery.amount.billed,
@@ -162,7 +163,7 @@ fn any_addition() -> impl Strategy<Value = Addition> {
             3 => added(Source::Client, text),
             4 => added(Source::Compaction { listed, keeps_last }, 0),
             5 => added(Source::Rewind { to: listed.then_some(text as usize % 9) }, 0),
-            6 => added(Source::Cleared { calls: vec![(text % 9).to_string()] }, 0),
+            6 => added(Source::Cleared { calls: vec![CallKey::first(&(text % 9).to_string())] }, 0),
             7 => Addition { size: Size::OPAQUE, ..result("search", 0) },
             8 => Addition {
                 size: Size { basis: Basis::Rough, ..Size::text(text) },
@@ -186,7 +187,7 @@ pub(super) fn any_request() -> impl Strategy<Value = Request> {
             request.thread = (odd == 2).then(|| "subagent".into());
             (request.unfinished, request.written) = (odd == 3, Size::text(more[0]));
             request.calls.push(ToolCall {
-                id: "search".into(),
+                key: CallKey::first("search"),
                 name: "web_search".into(),
                 ..request.calls[0].clone()
             });

@@ -12,7 +12,7 @@ use super::cache::Miss;
 use super::output::Response;
 use super::prices::Quote;
 use super::{Prices, Uncounted};
-use crate::sessions::{Basis, StoredCall, TextSize, ToolCall};
+use crate::sessions::{Basis, CallKey, StoredCall, TextSize, ToolCall};
 use base::tokens::{CacheRules, Charge, Lifetime, Provider, Tokenizer, Usage, is_default};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -99,7 +99,8 @@ pub struct Segment {
     pub kind: SegmentKind,
     /// The tool of a result, or the server of definitions.
     pub tool: Option<String>,
-    pub call: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub call: Option<CallKey>,
     pub tokens: u64,
     /// Not the provider's own count of this alone.
     pub estimated: bool,
@@ -246,13 +247,12 @@ impl Timeline {
     }
 
     /// Gives the results that a subagent began with the sizes that were measured in its parent.
-    pub(crate) fn adopt_sizes(&mut self, measured: impl Fn(&str) -> Option<u64>) {
+    pub(crate) fn adopt_sizes(&mut self, measured: impl Fn(&CallKey) -> Option<u64>) {
         let first = self.turns.first_mut().and_then(|turn| turn.joined.split_first_mut());
         let Some((system, rest)) = first else { return };
         for segment in rest {
             let room = system.tokens + segment.tokens;
-            if let Some(tokens) = segment.call.as_deref().and_then(&measured).filter(|t| *t <= room)
-            {
+            if let Some(tokens) = segment.call.as_ref().and_then(&measured).filter(|t| *t <= room) {
                 (system.tokens, segment.tokens) = (room - tokens, tokens);
             }
         }

@@ -81,7 +81,7 @@ fn usual_tokens(own: OwnRequest) -> u64 {
 }
 
 fn turn(model: &str, charge: Charge, request: &Request, call: &ToolCall, estimated: bool) -> Turn {
-    let (tool, call) = (Some(call.name.clone()), Some(call.id.clone()));
+    let (tool, call) = (Some(call.name.clone()), Some(call.key.clone()));
     let prompt = Segment::new(SegmentKind::ToolRequest, charge.prompt());
     Turn {
         at: request.at,

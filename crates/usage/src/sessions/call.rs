@@ -4,20 +4,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::apply;
 
-use super::{Arguments, Subject};
+use super::{Arguments, CallKey, Subject};
 use base::tokens::is_default;
 
 #[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ToolCall {
-    pub id: String,
+    pub key: CallKey,
     /// An MCP tool is `mcp__<server>__<tool>`, for every agent.
     pub name: String,
     /// Its URL, its path or the outline of its command, without what may be a secret.
     pub argument: Option<String>,
     /// In Codex's code mode, the call whose script made this one.
-    pub script: Option<String>,
+    pub script: Option<CallKey>,
     /// In Codex's code mode, it runs a script or waits for one.
     pub runs_script: bool,
     pub subject: Subject,
@@ -42,7 +42,9 @@ pub enum OwnRequest {
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "ToolCall")]
 pub struct StoredCall {
-    id: String,
+    #[serde(rename = "id")]
+    #[schemars(with = "String")]
+    key: CallKey,
     /// An MCP tool is `mcp__<server>__<tool>`, for every agent.
     name: String,
     /// Its URL, its path or the outline of its command, without what may be a secret.
@@ -50,44 +52,33 @@ pub struct StoredCall {
     argument: Option<String>,
     /// In Codex's code mode, the call whose script made this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    script: Option<String>,
+    #[schemars(with = "Option<String>")]
+    script: Option<CallKey>,
 }
 
 impl From<&ToolCall> for StoredCall {
     fn from(call: &ToolCall) -> Self {
-        let ToolCall { id, name, argument, script, .. } = call.clone();
-        Self { id, name, argument, script }
+        let ToolCall { key, name, argument, script, .. } = call.clone();
+        Self { key, name, argument, script }
     }
 }
 
 impl From<StoredCall> for ToolCall {
-    fn from(StoredCall { id, name, argument, script }: StoredCall) -> Self {
-        Self { id, name, argument, script, ..Self::default() }
+    fn from(StoredCall { key, name, argument, script }: StoredCall) -> Self {
+        Self { key, name, argument, script, ..Self::default() }
     }
 }
 
 impl ToolCall {
     /// `input` is the arguments: JSON, or a script.
-    pub(super) fn new(id: String, name: String, input: Option<&str>, show: Arguments) -> Self {
+    pub(super) fn new(key: CallKey, name: String, input: Option<&str>, show: Arguments) -> Self {
         let (argument, subject) = input.map(|input| show.read(&name, input)).unwrap_or_default();
-        Self { id, name, argument, subject, ..Self::default() }
+        Self { key, name, argument, subject, ..Self::default() }
     }
 
     pub(crate) fn is_printed_by_script(&self) -> bool {
         self.runs_script || self.script.is_some()
     }
-}
-
-/// Our id for a call whose own had been used so many times before. Some gateways number the calls
-/// of every response afresh, and within a session each call needs an id to itself.
-pub(super) fn numbered_id(given: String, reuses: u32) -> String {
-    if reuses == 0 { given } else { format!("{given}#{}", reuses + 1) }
-}
-
-/// The id that the model gave a call, which is the one in a ledger.
-pub fn given_id(ours: &str) -> &str {
-    let numbered = ours.rsplit_once('#').filter(|(_, number)| number.parse::<u32>().is_ok());
-    numbered.map_or(ours, |(given, _)| given)
 }
 
 /// The MCP server of a tool, if it has one.

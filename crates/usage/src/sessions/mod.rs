@@ -6,6 +6,7 @@
 
 mod argument;
 mod call;
+mod call_key;
 pub mod claude;
 pub mod codex;
 mod cut;
@@ -34,8 +35,9 @@ pub(crate) use argument::harmless_url;
 pub use argument::{Arguments, MORE};
 pub use call::OwnRequest;
 pub use call::ToolCall;
-pub use call::given_id;
 pub(crate) use call::server_of;
+pub use call_key::CallKey;
+pub(crate) use call_key::CallKeys;
 pub(crate) use follower::{FileChange, Follower};
 pub(crate) use lines::each_line;
 pub use size::Size;
@@ -234,7 +236,7 @@ pub enum Source {
     /// Notes and reminders from the agent's program.
     Client,
     Result {
-        call: String,
+        call: CallKey,
         cut: bool,
     },
     /// The history was replaced by a summary.
@@ -247,7 +249,7 @@ pub enum Source {
     Summary,
     /// The results of these calls were taken out of the history.
     Cleared {
-        calls: Vec<String>,
+        calls: Vec<CallKey>,
     },
     /// The user went back to the response of the request with this index, or to the very start.
     Rewind {
@@ -306,7 +308,7 @@ impl Session {
 
     /// Whether the last response is complete and one of its calls has no result yet.
     pub fn awaits_tools(&self) -> bool {
-        let answered = |call: &ToolCall| self.pending.iter().any(|a| a.call() == Some(&call.id));
+        let answered = |call: &ToolCall| self.pending.iter().any(|a| a.call() == Some(&call.key));
         self.requests.last().is_some_and(|last| last.complete && !last.calls.iter().all(answered))
     }
 
@@ -341,7 +343,7 @@ impl Session {
 
 impl Addition {
     /// The call whose result this is.
-    pub fn call(&self) -> Option<&str> {
+    pub fn call(&self) -> Option<&CallKey> {
         if let Source::Result { call, .. } = &self.source { Some(call) } else { None }
     }
 }

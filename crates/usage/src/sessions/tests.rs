@@ -80,7 +80,7 @@ fn a_response_on_several_transcript_lines_counts_once_and_keeps_its_calls() {
         truth["requests"].as_array().unwrap().iter().map(anthropic_usage).collect();
     assert_eq!(session.charges().iter().map(|(_, c)| c.usage).collect::<Vec<_>>(), issued);
     let calls = session.requests.iter().flat_map(|request| &request.calls);
-    let ids: Vec<_> = calls.map(|call| &call.id).collect();
+    let ids: Vec<_> = calls.map(|call| &call.key).collect();
     assert_eq!(json!(ids), truth["tool_calls_seen_by_server"]);
     assert_eq!(session.unreadable, 0);
 }
@@ -89,7 +89,7 @@ fn a_response_on_several_transcript_lines_counts_once_and_keeps_its_calls() {
 fn a_result_belongs_to_the_request_that_first_carried_it() {
     let results = |session: Session| -> Vec<String> {
         let last = session.requests.into_iter().next_back().unwrap();
-        last.added.iter().filter_map(Addition::call).map(Into::into).collect()
+        last.added.iter().filter_map(Addition::call).map(CallKey::to_string).collect()
     };
     let transcript = claude(&fixture("claude-code/success.transcript.jsonl"));
     assert_eq!(transcript.requests[0].added[0].source, Source::User);

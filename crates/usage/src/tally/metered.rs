@@ -16,24 +16,24 @@ use base::text::Named;
 impl Sums {
     pub(super) fn note_for_ledgers(&mut self, account: &Account) {
         let session = &account.row.id;
-        let counted = HashSet::from_iter(account.calls().map(|call| &call.id));
+        let counted = HashSet::from_iter(account.calls().map(|call| &call.key));
         let mut next_requests = HashMap::default();
         for turn in account.timeline.turns.iter().rev().filter(|it| it.is_in_conversation()) {
             let carried = next_requests.insert(&turn.thread, turn.at).flatten();
             self.made_calls.extend(turn.calls.iter().map(|call| MadeCall {
                 session: session.clone(),
-                id: call.id.clone(),
+                key: call.key.clone(),
                 tool: call.name.clone(),
                 made: turn.at,
                 carried,
-                is_counted: counted.contains(&call.id),
+                is_counted: counted.contains(&call.key),
             }));
         }
-        for CallResult { id, call, delivery, .. } in &account.results {
+        for CallResult { key, call, delivery, .. } in &account.results {
             if server_of(delivery.tool).is_some()
                 && call.is_none_or(|it| it.subject.urls.is_empty())
             {
-                *self.without_url.entry((session.clone(), (*id).to_owned())).or_default() +=
+                *self.without_url.entry((session.clone(), (*key).clone())).or_default() +=
                     delivery.amount;
             }
         }
@@ -45,20 +45,20 @@ impl Sums {
         let mut metered = HashMap::default();
         for (call, line) in self.made_calls.iter().zip(&lines) {
             let Some(line) = line else { continue };
-            metered.insert((&call.session, &call.id), line);
+            metered.insert((&call.session, &call.key), line);
             if let Some(tool) = self.tools.get_mut(&call.tool).filter(|_| call.is_counted) {
                 tool.add(line);
             }
         }
-        for ((session, id), amount) in &self.without_url {
-            if let Some(Metered { url: Some(url), outcome, .. }) = metered.get(&(session, id)) {
+        for ((session, key), amount) in &self.without_url {
+            if let Some(Metered { url: Some(url), outcome, .. }) = metered.get(&(session, key)) {
                 let subject = Subject { urls: vec![url.clone()], ..Subject::default() };
                 let failed = [Outcome::Refused, Outcome::Error].contains(outcome);
                 groups.add_call(&subject, None, failed, 1, *amount);
             }
         }
         for call in &mut self.calls {
-            let line = metered.get(&(&call.session, &call.id)).copied();
+            let line = metered.get(&(&call.session, &call.key)).copied();
             let Some(Metered { tokens, tokenizer, outcome, url, .. }) = line else {
                 continue;
             };

@@ -20,6 +20,7 @@ use super::summary::{
 };
 use super::{Footing, Query};
 use crate::accounting::{Amount, Change, Effect, OutputCost, Uncounted};
+use crate::sessions::CallKey;
 use base::tokens::Charge;
 
 /// A summary while sessions are being added to it.
@@ -34,9 +35,9 @@ pub(super) struct Tally<'a> {
 struct Sums {
     /// Every call, if there is a ledger to look them up in.
     made_calls: Vec<MadeCall>,
-    /// What the servers' calls that name no URL cost, by session and id. A ledger may know where
+    /// What the servers' calls that name no URL cost, by session and key. A ledger may know where
     /// they led.
-    without_url: HashMap<(String, String), Amount>,
+    without_url: HashMap<(String, CallKey), Amount>,
     charge: Charge,
     whole: Amount,
     requests: u64,

@@ -11,7 +11,7 @@ const CONTENDERS: usize = 2000;
 
 impl Sums {
     pub(super) fn add_result(&mut self, result: &CallResult, session: &str) {
-        let CallResult { id, call, delivery, shares_script } = *result;
+        let CallResult { key, call, delivery, shares_script } = *result;
         let tool = self.tool(delivery.tool);
         tool.delivered += delivery.delivered.unwrap_or(0);
         tool.amount += delivery.amount;
@@ -24,7 +24,7 @@ impl Sums {
             return;
         }
         self.calls.push(CallRow {
-            id: id.to_owned(),
+            key: key.clone(),
             tool: delivery.tool.to_owned(),
             argument: call.and_then(|call| call.argument.clone()),
             session: session.to_owned(),
@@ -127,10 +127,10 @@ impl Sums {
     /// Joins what a result cost in forks to the call that made it, and puts the costliest first.
     pub(super) fn rank_calls(&mut self) {
         self.calls.sort_unstable_by(|a, b| {
-            (&a.id, a.delivered.is_none()).cmp(&(&b.id, b.delivered.is_none()))
+            (&a.key, a.delivered.is_none()).cmp(&(&b.key, b.delivered.is_none()))
         });
         self.calls.dedup_by(|copy, call| {
-            let same = copy.id == call.id && copy.delivered.is_none();
+            let same = copy.key == call.key && copy.delivered.is_none();
             call.amount += if same { copy.amount } else { Amount::default() };
             same
         });

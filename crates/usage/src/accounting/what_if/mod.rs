@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 use super::Prices;
 use super::selection::Selection;
 use super::timeline::{Segment, SegmentKind, Timeline, Turn};
-use crate::sessions::{MissCause, server_of};
+use crate::sessions::{CallKey, MissCause, server_of};
 use base::tokens::{Charge, Lifetime, Provider, Usage};
 use compaction::Compactions;
 
@@ -90,7 +90,7 @@ impl Timeline {
                 // Codex's limit does not reach what a script prints.
                 let calls = self.turns.iter().flat_map(|turn| &turn.calls);
                 let printed = calls.filter(|call| call.is_printed_by_script());
-                capping(tools, *most, printed.map(|call| call.id.as_str()).collect())
+                capping(tools, *most, printed.map(|call| &call.key).collect())
             }
             Change::Opening(most) => removing(|segment, start| {
                 if segment.is_opening() {
@@ -155,10 +155,10 @@ fn removing<'a>(tokens: impl Fn(&Segment, u64) -> u64 + 'a) -> Replay<'a> {
     Box::new(move |turn| (turn.charge.beyond(removed.next(turn)), None))
 }
 
-fn capping<'a>(tools: &'a str, most: u64, spared_calls: HashSet<&'a str>) -> Replay<'a> {
+fn capping<'a>(tools: &'a str, most: u64, spared_calls: HashSet<&'a CallKey>) -> Replay<'a> {
     removing(move |segment, _| {
         // A result without a call is the sum of several small ones.
-        let is_capped = segment.call.as_deref().is_some_and(|call| !spared_calls.contains(call))
+        let is_capped = segment.call.as_ref().is_some_and(|call| !spared_calls.contains(call))
             && Change::is_among(segment.tool.as_deref().unwrap_or_default(), tools);
         if is_capped { segment.tokens.saturating_sub(most) } else { 0 }
     })

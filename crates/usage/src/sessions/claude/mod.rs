@@ -14,7 +14,7 @@ use foldhash::{HashMap, HashSet};
 use serde_json::value::RawValue;
 
 use super::cut::is_cut;
-use super::{Addition, Arguments, Rows, Session, Size, Source, string};
+use super::{Addition, Arguments, CallKey, Rows, Session, Size, Source, string};
 use base::tokens::ImageFormula;
 use chain::{Chain, Link};
 use responses::{Envelope, Responses};
@@ -82,7 +82,7 @@ pub struct TranscriptReader {
     /// How many subagents without an id have begun.
     unnamed_agents: usize,
     /// The calls whose result has been read. A resumed session may write its history again.
-    answered: HashSet<String>,
+    answered: HashSet<CallKey>,
     shapes: HashMap<Option<String>, Shapes>,
     /// The place in [`TITLES`] of the row that gave the session its title.
     title_rank: usize,
@@ -178,7 +178,8 @@ impl TranscriptReader {
                 self.add(Source::Compaction { listed: false, keeps_last }, Size::default());
             }
             ("system", ..) if let Some(cleared) = row.microcompact_metadata.take() => {
-                self.add(Source::Cleared { calls: cleared.calls }, Size::default());
+                let calls = cleared.calls.iter().map(|id| self.responses.call_keys.latest(id));
+                self.add(Source::Cleared { calls: calls.collect() }, Size::default());
             }
             ("result" | "cost-state", ..) if self.subagent.is_none() => self.totals(row),
             (kind, ..) if let Some(rank) = TITLES.iter().position(|title| *title == kind) => {
@@ -221,7 +222,7 @@ impl TranscriptReader {
             if let Some(id) = &block.tool_use_id {
                 self.end_call(id, block.is_error == Some(true), account);
             }
-            match (block.tool_use_id.map(|id| self.responses.latest_call(id)), block.source) {
+            match (block.tool_use_id.map(|id| self.responses.call_keys.latest(&id)), block.source) {
                 (Some(call), _) if self.answered.insert(call.clone()) => {
                     let json = block.content.map_or("", |it| results.restore(it));
                     let size = Size::of_json(json, ImageFormula::Claude);
@@ -232,7 +233,7 @@ impl TranscriptReader {
             }
         }
         let source = match row.source_call {
-            Some(id) => Source::Result { call: self.responses.latest_call(id), cut: false },
+            Some(id) => Source::Result { call: self.responses.call_keys.latest(&id), cut: false },
             None if row.is_compact_summary => Source::Summary,
             None if row.is_meta => Source::Client,
             None => Source::User,

@@ -7,8 +7,7 @@ use serde_json::value::RawValue;
 
 use super::TranscriptReader;
 use super::rows::{Block, Event, Message};
-use crate::sessions::call::numbered_id;
-use crate::sessions::{OwnRequest, Request, Size, Source, ToolCall};
+use crate::sessions::{CallKey, CallKeys, OwnRequest, Request, Size, Source, ToolCall};
 
 /// The model of a message that Claude Code made up, such as an error.
 const SYNTHETIC: &str = "<synthetic>";
@@ -26,8 +25,9 @@ pub(super) struct Responses {
     by_id: HashMap<String, usize>,
     /// By the hash of a message id and the prompt's counts, with and without the request's id.
     by_counts: HashMap<u64, usize>,
-    /// For each call id, the last request that used it and how many others did before that.
-    calls: HashMap<String, (usize, u32)>,
+    /// For each call id, the last request that used it.
+    callers: HashMap<String, usize>,
+    pub call_keys: CallKeys,
 }
 
 /// What a response's row says outside its message.
@@ -119,17 +119,17 @@ impl TranscriptReader {
             (kind @ ("tool_use" | "server_tool_use"), Some(id), Some(name))
                 if kind == "tool_use" || name.starts_with("web_") =>
             {
-                let Some(id) = self.responses.new_call(id, index) else { return };
+                let Some(key) = self.responses.new_call(id, index) else { return };
                 if kind == "server_tool_use" {
                     // The provider runs it, and bills what it found within the same request.
-                    let result = Source::Result { call: id.clone(), cut: false };
+                    let result = Source::Result { call: key.clone(), cut: false };
                     request.added.push(result.sized(Size::OPAQUE));
                 }
                 let written = json(block.input) + Size::text(AROUND_CALL);
                 request.written += written;
                 request.unlisted_requests += u64::from(ASKING_TOOLS.contains(&name.as_str()));
                 let input = block.input.map(RawValue::get);
-                let call = ToolCall::new(id, name, input, self.arguments);
+                let call = ToolCall::new(key, name, input, self.arguments);
                 request.calls.push(ToolCall { written: written.weight(), ..call });
             }
             _ if is_repeat => {}
@@ -151,13 +151,13 @@ impl TranscriptReader {
 
     /// Notes how the latest call with this id ended. `account` is the tool's own.
     pub(super) fn end_call(&mut self, id: &str, failed: bool, account: Option<&str>) {
-        let Some((index, _)) = self.responses.calls.get(id) else { return };
+        let Some(index) = self.responses.callers.get(id) else { return };
         let request = &mut self.session.requests[*index];
         if !failed && request.unlisted_requests == 0 {
             return;
         }
-        let id = self.responses.latest_call(id.to_owned());
-        if let Some(call) = request.calls.iter_mut().find(|call| call.id == id) {
+        let key = self.responses.call_keys.latest(id);
+        if let Some(call) = request.calls.iter_mut().find(|call| call.key == key) {
             call.failed |= failed;
             call.own_request = if failed { None } else { own_request(&call.name, account) };
         }
@@ -204,20 +204,14 @@ fn own_request(tool: &str, account: Option<&str>) -> Option<OwnRequest> {
 }
 
 impl Responses {
-    /// The id that we give a call of the request with this index, unless it has been read before.
-    fn new_call(&mut self, id: String, index: usize) -> Option<String> {
-        match self.calls.get_mut(&id) {
-            Some((last, _)) if *last >= index => return None,
-            Some((last, reuses)) => (*last, *reuses) = (index, *reuses + 1),
-            None => _ = self.calls.insert(id.clone(), (index, 0)),
+    /// The key of a call of the request with this index, unless the call has been read before.
+    fn new_call(&mut self, id: String, index: usize) -> Option<CallKey> {
+        if self.callers.get(&id).is_some_and(|last| *last >= index) {
+            return None;
         }
-        Some(self.latest_call(id))
-    }
-
-    /// The id that we gave the latest call that had this one.
-    pub(super) fn latest_call(&self, id: String) -> String {
-        let reuses = self.calls.get(&id).map_or(0, |(_, reuses)| *reuses);
-        numbered_id(id, reuses)
+        let key = self.call_keys.next(&id);
+        self.callers.insert(id, index);
+        Some(key)
     }
 
     fn keys(&self, id: &str, counts: [u32; 3], request_id: Option<&str>) -> [u64; 2] {

@@ -6,15 +6,17 @@ mod files;
 mod rows;
 mod scripts;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::call::numbered_id;
 use super::cut::is_cut;
-use super::{Arguments, Basis, Request, Rows, Session, Size, Source, ToolCall, is_low, string};
+use super::{
+    Arguments, Basis, CallKey, CallKeys, Request, Rows, Session, Size, Source, ToolCall, is_low,
+    string,
+};
 use base::tokens::{Charge, ImageFormula, Service};
 use rows::{Named, Payload, RolloutRow};
 use scripts::Scripts;
@@ -55,8 +57,7 @@ pub struct RolloutReader {
     /// It began as a copy of another thread, and not just as its subagent.
     is_fork: bool,
     responses: HashSet<String>,
-    /// How many times each call id has been used again.
-    reuses: HashMap<String, u32>,
+    call_keys: CallKeys,
     has_records: bool,
     /// The running total of the last `token_count` event.
     counted: Charge,
@@ -176,12 +177,10 @@ impl RolloutReader {
         let content = item.content.or(item.output).or(item.tools);
         match (item.kind, item.role, item.call_id) {
             (kind, _, Some(call)) if kind.ends_with("_output") => {
-                let reuses = self.reuses.get(&call).copied().unwrap_or(0);
-                self.output(numbered_id(call, reuses), content, token_limit)
+                self.output(self.call_keys.latest(&call), content, token_limit)
             }
             (kind, _, Some(id)) => {
-                let reuses = self.reuses.entry(id.clone()).and_modify(|it| *it += 1).or_default();
-                let id = numbered_id(id, *reuses);
+                let key = self.call_keys.next(&id);
                 let name = item.name.unwrap_or_else(|| kind.to_owned());
                 let name = match item.namespace.filter(|space| space.starts_with("mcp__")) {
                     Some(server) => format!("{}__{name}", server.trim_end_matches("__")),
@@ -190,8 +189,8 @@ impl RolloutReader {
                 let input = string(item.arguments);
                 let input = input.as_deref().or(item.arguments.or(item.action).map(RawValue::get));
                 let call = match (name.as_str(), input) {
-                    ("exec", Some(script)) => self.scripts.begin(id, script, self.arguments),
-                    _ => ToolCall::new(id, name, input, self.arguments),
+                    ("exec", Some(script)) => self.scripts.begin(key, script, self.arguments),
+                    _ => ToolCall::new(key, name, input, self.arguments),
                 };
                 let written = size(item.arguments.or(item.action)).weight() + AROUND_CALL;
                 let runs_script = ["exec", "wait"].contains(&&*call.name);
@@ -202,11 +201,11 @@ impl RolloutReader {
                 self.searches += 1;
                 let thread = self.thread.as_deref().unwrap_or_default();
                 let id = item.id.unwrap_or_else(|| format!("search-{thread}-{}", self.searches));
-                let action = item.action.map(RawValue::get);
-                let call = ToolCall::new(id.clone(), "web_search".into(), action, self.arguments);
+                let (key, action) = (self.call_keys.next(&id), item.action.map(RawValue::get));
+                let call = ToolCall::new(key.clone(), "web_search".into(), action, self.arguments);
                 let request = self.open_request();
                 request.charge.searches += u64::from(has_fee(item.action));
-                let result = Source::Result { call: id, cut: false };
+                let result = Source::Result { call: key, cut: false };
                 request.added.push(result.sized(Size::OPAQUE));
                 request.calls.push(ToolCall { written: size(item.action).weight(), ..call });
             }
@@ -255,7 +254,7 @@ impl RolloutReader {
         }
     }
 
-    fn output(&mut self, call: String, output: Option<&RawValue>, token_limit: Option<u64>) {
+    fn output(&mut self, call: CallKey, output: Option<&RawValue>, token_limit: Option<u64>) {
         let (json, mut size) = (output.map_or("", RawValue::get), size(output));
         let most = token_limit.map_or(u64::MAX, |tokens| tokens.saturating_mul(4));
         let stored = if json.len() as u64 > most { text_bytes(json) } else { 0 };
@@ -265,7 +264,7 @@ impl RolloutReader {
         }
         // A response may have gone on after the call, so that it is in the last request but one.
         let mut recent = self.session.requests.iter_mut().rev().take(2);
-        let runs_script = |made: &ToolCall| made.id == call && made.runs_script;
+        let runs_script = |made: &ToolCall| made.key == call && made.runs_script;
         let results = match recent.find(|request| request.calls.iter().any(runs_script)) {
             Some(request) => self.scripts.end(call, size, request),
             None => vec![(call, size)],

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::rows::{Invocation, Payload, RolloutItem};
 use super::{has_fee, size};
-use crate::sessions::{Arguments, Basis, Request, Size, Subject, ToolCall};
+use crate::sessions::{Arguments, Basis, CallKey, Request, Size, Subject, ToolCall};
 use base::tokens::apportion;
 
 /// A script that prints its calls' results as JSON makes them larger, but by no more than this.
@@ -31,7 +31,7 @@ pub(super) struct Scripts {
 
 #[derive(Debug, Default)]
 struct Script {
-    id: String,
+    key: CallKey,
     /// The tools that its text names.
     tools: BTreeSet<String>,
     /// The first command in its text: what may be shown of it, and what it was about.
@@ -48,7 +48,7 @@ struct ScriptCall {
 
 impl Scripts {
     /// Gives the call that runs a script.
-    pub(super) fn begin(&mut self, id: String, text: &str, show: Arguments) -> ToolCall {
+    pub(super) fn begin(&mut self, key: CallKey, text: &str, show: Arguments) -> ToolCall {
         let tool_call = regex!(r"tools\.([0-9A-Za-z_]+)\(");
 
         let tools = tool_call.captures_iter(text).map(|name| name[1].to_owned()).collect();
@@ -58,16 +58,16 @@ impl Scripts {
             let command = <&RawValue>::deserialize(&mut json).ok()?;
             Some(show.read("exec_command", &format!(r#"{{"cmd":{command}}}"#)))
         });
-        self.running.push(Script { id: id.clone(), tools, command });
-        ToolCall::new(id, "exec".into(), Some(text), show)
+        self.running.push(Script { key: key.clone(), tools, command });
+        ToolCall::new(key, "exec".into(), Some(text), show)
     }
 
     /// Notes an event, if it is the end of a call that a script made.
     pub(super) fn hear(&mut self, event: Payload, show: Arguments) {
         self.records_commands |= event.item.as_ref().is_some_and(|it| it.kind == "UserMessage");
         let id = event.item.as_ref().map(|item| item.id).or(event.call_id.as_deref());
-        let Some(id) = id.filter(|id| id.starts_with("exec-")).map(str::to_owned) else { return };
-        if self.made.last().is_some_and(|last| last.call.id == id) {
+        let Some(key) = id.filter(|id| id.starts_with("exec-")).map(CallKey::first) else { return };
+        if self.made.last().is_some_and(|last| last.call.key == key) {
             return;
         }
         let has_fee = has_fee(event.action.or(event.item.as_ref().and_then(|item| item.action)));
@@ -76,7 +76,7 @@ impl Scripts {
             None => describe_event(event),
         };
         if let Some((name, input, result)) = described {
-            let call = ToolCall::new(id, name, input.as_deref(), show);
+            let call = ToolCall::new(key, name, input.as_deref(), show);
             self.made.push(ScriptCall { call, weight: size(result).weight().max(1), has_fee });
         }
     }
@@ -84,16 +84,16 @@ impl Scripts {
     /// Divides a script's output among its calls, and adds those to the request that ran it.
     pub(super) fn end(
         &mut self,
-        id: String,
+        key: CallKey,
         output: Size,
         request: &mut Request,
-    ) -> Vec<(String, Size)> {
-        if let Some(script) = self.running.extract_if(.., |script| script.id == id).last() {
+    ) -> Vec<(CallKey, Size)> {
+        if let Some(script) = self.running.extract_if(.., |script| script.key == key).last() {
             self.latest = script;
         }
         if self.made.is_empty() {
-            self.name_after_its_only_tool(&id, request);
-            return vec![(id, output)];
+            self.name_after_its_only_tool(&key, request);
+            return vec![(key, output)];
         }
         // By the sizes of what the calls gave it, and last the part that stays the script's.
         let mut weights = Vec::from_iter(self.made.iter().map(|made| made.weight));
@@ -106,22 +106,23 @@ impl Scripts {
         });
         let mut results = Vec::new();
         for (ScriptCall { call, has_fee, .. }, share) in self.made.drain(..).zip(&mut shares) {
-            results.push((call.id.clone(), share));
+            results.push((call.key.clone(), share));
             request.charge.searches += u64::from(has_fee);
-            request.calls.push(ToolCall { script: Some(id.clone()), ..call });
+            request.calls.push(ToolCall { script: Some(key.clone()), ..call });
         }
         let nothing = Size { basis: Basis::Counted, ..Size::default() };
-        results.push((id, shares.next().filter(|own| own.weight() > 0).unwrap_or(nothing)));
+        results.push((key, shares.next().filter(|own| own.weight() > 0).unwrap_or(nothing)));
         results
     }
 
     /// Where no event says so, the text of a script may still show that all its output is one
     /// built-in tool's. It then counts as a call of that tool.
-    fn name_after_its_only_tool(&mut self, id: &str, request: &mut Request) {
-        let Script { id: script, tools, command } = &mut self.latest;
+    fn name_after_its_only_tool(&mut self, key: &CallKey, request: &mut Request) {
+        let Script { key: script, tools, command } = &mut self.latest;
         if let (1, Some(tool)) = (tools.len(), tools.first())
             && !(self.records_commands || tool.starts_with("mcp__"))
-            && let Some(call) = request.calls.iter_mut().find(|call| call.id == id && id == script)
+            && let Some(call) =
+                request.calls.iter_mut().find(|call| call.key == *key && key == script)
         {
             let (argument, subject) = command.take().unwrap_or_default();
             call.argument = call.argument.take().or(argument);
