@@ -13,7 +13,8 @@ use super::{Assignment, Bill, Ending};
 use base::files::Appender;
 use net::anthropic::{Endpoint, KEY};
 use net::{retry_after, root_cause};
-use usage::sessions::{Session, claude};
+use usage::sessions::Session;
+use usage::sessions::clients::api::Conversation;
 
 pub(super) const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 const MOST_RETRIES: u32 = 8;
@@ -25,9 +26,9 @@ pub(super) struct ApiSession<'a> {
     model: &'a str,
     assignment: &'a Assignment,
     started: Instant,
-    /// The transcript has the rows of Claude Code's, so that one reader serves both.
+    /// For the evidence.
     transcript: Appender,
-    reader: claude::TranscriptReader,
+    record: Conversation,
     /// A request has left, and no answer to it has come.
     in_flight: bool,
     /// An earlier request got no answer that could be read.
@@ -72,7 +73,7 @@ impl<'a> ApiSession<'a> {
             assignment,
             started: Instant::now(),
             transcript: Appender::open(&assignment.evidence.join("transcript.jsonl"))?,
-            reader: claude::TranscriptReader::default(),
+            record: Conversation::begin(),
             in_flight: false,
             broke_off: false,
             waiting_on: Some("the agent was not ready in time".into()),
@@ -80,22 +81,23 @@ impl<'a> ApiSession<'a> {
     }
 
     pub(super) fn session(&mut self) -> &mut Session {
-        &mut self.reader.session
+        self.record.session_mut()
     }
 
     /// Records the system prompt and the tools.
     pub(super) fn note_shape(&mut self, system: &Value, tools: &[Value]) -> Result<(), Ending> {
-        self.note("api-request-shape", "shape", &json!({"system": system, "tools": tools}))
+        self.record.add_opening(system, tools);
+        self.transcribe("api-request-shape", "shape", &json!({"system": system, "tools": tools}))
     }
 
     /// Records a message that the next request will carry.
     pub(super) fn note_message(&mut self, message: &Value) -> Result<(), Ending> {
-        self.note("user", "message", message)
+        self.record.add_message(message);
+        self.transcribe("user", "message", message)
     }
 
-    fn note(&mut self, kind: &str, field: &str, content: &Value) -> Result<(), Ending> {
+    fn transcribe(&self, kind: &str, field: &str, content: &Value) -> Result<(), Ending> {
         let row = json!({"type": kind, "timestamp": jiff::Timestamp::now(), field: content});
-        self.reader.read(&row.to_string());
         self.transcript.append(&row).map_err(|error| Ending::Fatal(format!("{error:#}")))
     }
 
@@ -103,7 +105,7 @@ impl<'a> ApiSession<'a> {
     pub(super) async fn ask(&mut self, body: &Value) -> Result<Value, Ending> {
         let Assignment { limits, prices, .. } = self.assignment;
         self.waiting_on = None;
-        if let Some(limit) = exhausted(limits, &self.reader.session, Some(self.model), prices) {
+        if let Some(limit) = exhausted(limits, self.record.session(), Some(self.model), prices) {
             return Err(limit);
         }
         let mut retries = 0;
@@ -127,7 +129,8 @@ impl<'a> ApiSession<'a> {
         };
         self.waiting_on = None;
         let response = self.labelled(response);
-        self.note("assistant", "message", &response)?;
+        self.record.add_response(&response, jiff::Timestamp::now());
+        self.transcribe("assistant", "message", &response)?;
         let stop_reason = response["stop_reason"].as_str().unwrap_or_default();
         let category = response["stop_details"]["category"].as_str();
         Ending::of_stop_reason(stop_reason, category).map_or(Ok(response), Err)
@@ -159,7 +162,7 @@ impl<'a> ApiSession<'a> {
 
     /// Fills in what a gateway may leave out or repeat, so that every response counts as a turn.
     fn labelled(&self, mut response: Map<String, Value>) -> Value {
-        let earlier = &self.reader.session.requests;
+        let earlier = &self.record.session().requests;
         let id = response.get("id").and_then(Value::as_str);
         if id.is_none() || earlier.iter().any(|request| request.id.as_deref() == id) {
             response.insert("id".into(), format!("response-{}", earlier.len() + 1).into());
@@ -173,8 +176,8 @@ impl<'a> ApiSession<'a> {
     }
 
     pub(super) fn close(self, ending: Ending) -> Result<(Ending, Bill)> {
-        super::requests_file::save(&self.reader.session, &self.assignment.evidence)?;
-        let mut bill = Bill::of(&self.reader.session, &self.assignment.prices);
+        super::requests_file::save(self.record.session(), &self.assignment.evidence)?;
+        let mut bill = Bill::of(self.record.session(), &self.assignment.prices);
         bill.model.get_or_insert_with(|| self.model.to_owned());
         bill.incomplete |= self.in_flight || self.broke_off;
         // Time spent waiting on a start or a failing API says nothing about the method.

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use base::files::Appender;
 use base::tokens::{Charge, Tokenizer};
-use usage::sessions::{Addition, Iteration, Request, Session, Source, StoredCall};
+use usage::sessions::{Addition, AdditionKind, Iteration, Request, Session, StoredCall};
 
 #[derive(Serialize)]
 struct RequestRow<'a> {
@@ -31,7 +31,7 @@ struct RequestRow<'a> {
 #[derive(Serialize)]
 struct AdditionRow<'a> {
     #[serde(flatten)]
-    source: &'a Source,
+    kind: &'a AdditionKind,
     size: SizeRow,
 }
 
@@ -64,7 +64,7 @@ fn row(request: &Request) -> RequestRow<'_> {
     }
 }
 
-fn addition_row(Addition { source, size }: &Addition) -> AdditionRow<'_> {
+fn addition_row(Addition { kind, size }: &Addition) -> AdditionRow<'_> {
     let size = SizeRow { text: size.text.tokens(Tokenizer::O200k), images: size.images };
-    AdditionRow { source, size }
+    AdditionRow { kind, size }
 }

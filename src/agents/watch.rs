@@ -20,6 +20,7 @@ use super::{Assignment, Attempt, Bill, Ending, Limits};
 use base::tokens::Charge;
 use sys::{Child, Command, Output, Signal, stderr_summary};
 use usage::accounting::Prices;
+use usage::sessions::PROVIDER_SEARCH;
 use usage::sessions::Session;
 
 const POLL: Duration = Duration::from_millis(10);
@@ -263,7 +264,7 @@ pub(super) fn exhausted(
 fn is_going_on(session: &Session, status: &Status) -> bool {
     let Some(last) = session.requests.last() else { return true };
     // The provider runs its own search within the response, which may end with the answer.
-    let calls = || last.calls.iter().filter(|call| call.name != "web_search");
+    let calls = || last.calls.iter().filter(|call| call.name != PROVIDER_SEARCH);
     let ungated = calls().any(|call| our_tool(&call.name).is_none());
     !last.complete || ungated || (status.in_flight && calls().next().is_some())
 }

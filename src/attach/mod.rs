@@ -23,6 +23,7 @@ use strum::{EnumMessage, VariantArray};
 
 use base::files;
 use base::text::Named;
+use usage::sessions::clients::{Client, claude, codex};
 
 pub(crate) use allow_list::AllowList;
 pub(crate) use entry::Entry;
@@ -45,6 +46,14 @@ pub(crate) enum ClientKind {
 impl Named for ClientKind {}
 
 impl ClientKind {
+    /// In the table of clients.
+    pub(crate) fn entry(self) -> &'static Client {
+        match self {
+            Self::Claude => &claude::CLIENT,
+            Self::Codex => &codex::CLIENT,
+        }
+    }
+
     /// The user's own settings, for all projects.
     pub(crate) fn settings(self) -> Result<PathBuf> {
         Ok(match self {

@@ -16,13 +16,13 @@ use super::{Exit, choice, note, prices, print, show, unless_broken_pipe};
 use crate::attach::{ClientKind, SettingsFile};
 use base::files::Output;
 use base::ledger;
-use base::text::{Named, inert, plural};
+use base::text::{inert, plural};
 use report::usage::{GROUPINGS, Report};
 use report::{self, terminal};
 use server::session_usage::Caller;
 use usage::accounting::{Change, Prices};
-use usage::sessions::claude::Status;
-use usage::sessions::{Arguments, FORMATS, default_folders, usual_folders};
+use usage::sessions::clients::claude::Status;
+use usage::sessions::{Arguments, Client, default_folders, usual_folders};
 use usage::summary::Summary;
 use usage::{By, Period, Query, Watcher};
 
@@ -48,7 +48,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "DIR")]
     project: Option<String>,
     /// Only this agent's sessions
-    #[arg(long, value_parser = FORMATS.map(|format| format.agent()))]
+    #[arg(long, value_parser = Vec::from_iter(Client::with_sessions().map(|client| client.id)))]
     agent: Option<String>,
     /// Only requests to models with this in their name
     #[arg(long, value_name = "TEXT", value_delimiter = ',')]
@@ -169,11 +169,11 @@ impl Args {
         let groupings = (GROUPINGS.into_iter().filter(|_| is_report))
             .chain([self.by, self.urls.then_some(By::Page)].into_iter().flatten())
             .chain(self.html.is_some().then_some(By::Day));
-        let formats =
-            FORMATS.iter().filter(|it| self.agent.as_ref().is_none_or(|a| a == it.agent()));
+        let clients =
+            Client::with_sessions().filter(|it| self.agent.as_ref().is_none_or(|a| a == it.id));
         Ok(Query {
             paths,
-            retention: formats.filter_map(|it| Some((it.agent(), it.retention()?))).collect(),
+            retention: clients.filter_map(|it| Some((it.id, it.retention()?))).collect(),
             configured_servers: configured_servers(),
             ledgers: default_ledger.into_iter().chain(self.ledger.clone()).collect(),
             session: self.session.clone(),
@@ -255,7 +255,7 @@ fn configured_servers() -> BTreeMap<&'static str, Vec<String>> {
         let files =
             paths.filter(|path| path.exists()).flat_map(|it| SettingsFile::open(*client, it));
         let names = files.map(|file| file.server_names()).reduce(|a, b| [a, b].concat())?;
-        Some((client.name(), names))
+        Some((client.entry().id, names))
     };
     ClientKind::VARIANTS.iter().filter_map(of).collect()
 }

@@ -6,11 +6,11 @@ use foldhash::HashMap;
 
 use super::findings::{self, Probe};
 use super::summary::{MissRow, SessionRow};
-use super::{Found, Period, Query};
+use super::{Period, Query};
 use crate::accounting::{
     Amount, Delivery, Effect, OutputCost, Prices, SegmentKind, Statement, Timeline, Turn, Written,
 };
-use crate::sessions::{CallKey, Session, Source, ToolCall, server_of};
+use crate::sessions::{AdditionKind, CallKey, Session, ToolCall, server_of};
 use base::tokens::Charge;
 
 pub(super) struct Account<'a> {
@@ -44,7 +44,7 @@ pub(super) struct CallResult<'a> {
 impl<'a> Account<'a> {
     /// `narrowed` is the part of the `whole` timeline that belongs to the tools that are asked for.
     pub(super) fn of(
-        found: &'a Found,
+        session: &'a Session,
         whole: &'a Timeline,
         narrowed: Option<&'a Timeline>,
         query: &Query,
@@ -55,7 +55,7 @@ impl<'a> Account<'a> {
         let mut statement = Statement::of(whole, prices, counts);
         let whole_amount = statement.models.values().copied().sum();
         let mut output = statement.divide_output(whole);
-        let definitions = definitions(found.session, &statement);
+        let definitions = definitions(session, &statement);
         if let Some(narrowed) = narrowed {
             let has_any = |turn: &Turn| turn.charge.prompt() > 0 || !turn.calls.is_empty();
             statement = Statement::of(narrowed, prices, |turn| counts(turn) && has_any(turn));
@@ -63,18 +63,18 @@ impl<'a> Account<'a> {
                 .retain(|part, _| matches!(part, Written::Arguments(tool) if query.has_tool(tool)));
         }
         let timeline = narrowed.unwrap_or(whole);
-        let row = row(found, timeline, &statement, query, prices);
+        let row = row(session, timeline, &statement, query, prices);
         let effects = query.changes.iter().map(|change| timeline.what_if(change, prices, counts));
         let mut probes = Vec::new();
         if query.findings > 0 && !statement.requests.is_empty() {
-            probes = findings::probe(row.agent, timeline, narrowed.is_none(), prices, counts);
+            probes = findings::probe(&session.client, timeline, narrowed.is_none(), prices, counts);
         }
         Self {
             whole: whole_amount,
             results: results(timeline, &statement),
             misses: misses(&row.id, &statement, prices),
             effects: effects.collect(),
-            effortful_share: effortful_share(found.session, period),
+            effortful_share: effortful_share(session, period),
             row,
             timeline,
             statement,
@@ -91,7 +91,7 @@ impl<'a> Account<'a> {
 }
 
 fn row(
-    Found { source, id, session }: &Found,
+    session: &Session,
     timeline: &Timeline,
     statement: &Statement,
     query: &Query,
@@ -100,13 +100,13 @@ fn row(
     let turns = || statement.requests.iter().map(|request| request.turn);
     // Until the next request, nothing tells how large a compacted conversation is.
     let is_compacted =
-        session.pending.iter().any(|it| matches!(it.source, Source::Compaction { .. }));
+        session.pending.iter().any(|it| matches!(it.kind, AdditionKind::Compaction { .. }));
     SessionRow {
-        id: id.clone(),
-        agent: source.format.agent(),
+        id: session.name().into(),
+        agent: session.client,
         title: session.title.clone(),
         project: session.project.clone(),
-        file: source.files[0].display().to_string(),
+        file: session.file.clone(),
         first: turns().filter_map(|turn| turn.at).min(),
         last: turns().filter_map(|turn| turn.at).max(),
         usage: turns().map(|turn| turn.charge).sum::<Charge>().usage,

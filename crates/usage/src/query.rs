@@ -67,15 +67,15 @@ impl Period {
 }
 
 impl Query {
-    pub(super) fn matches(&self, id: &str, agent: &str, session: &Session) -> bool {
+    pub(super) fn matches(&self, session: &Session) -> bool {
         let in_project = |wanted: &String| {
             session.project.as_ref().is_some_and(|project| match Path::new(wanted) {
                 folder if folder.is_absolute() => Path::new(project).starts_with(folder),
                 _ => project.contains(wanted),
             })
         };
-        self.session.as_ref().is_none_or(|start| id.starts_with(start))
-            && self.agent.as_ref().is_none_or(|wanted| wanted == agent)
+        self.session.as_ref().is_none_or(|start| session.name().starts_with(start))
+            && self.agent.as_ref().is_none_or(|wanted| wanted == session.client.id)
             && self.project.as_ref().is_none_or(in_project)
     }
 
@@ -85,9 +85,9 @@ impl Query {
     }
 
     /// Whether a session would be counted, and has anything to count.
-    pub(super) fn shows(&self, id: &str, agent: &str, session: &Session) -> bool {
+    pub(super) fn shows(&self, session: &Session) -> bool {
         let mut requests = session.completed();
-        self.matches(id, agent, session)
+        self.matches(session)
             && !self.hides(session)
             && requests.any(|it| self.period.covers(it.at) && self.has_model(&it.model))
     }

@@ -1,11 +1,12 @@
-//! Claude Code deletes the sessions that have not been written to for some weeks. A period that
+//! A client may delete the sessions that have not been written to for some weeks. A period that
 //! reaches back further has lost some of its cost, and would make any later one look like a rise.
 
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Found, Period};
+use super::Period;
+use crate::sessions::Session;
 
 /// What is left of the sessions of each agent that deletes them: how long it keeps them, and when
 /// each ended.
@@ -13,9 +14,9 @@ use super::{Found, Period};
 pub(super) struct Survivors(BTreeMap<&'static str, (SignedDuration, Vec<Timestamp>)>);
 
 impl Survivors {
-    pub(super) fn add(&mut self, found: &Found, keeps: SignedDuration) {
-        let (_, ends) = self.0.entry(found.source.format.agent()).or_insert((keeps, Vec::new()));
-        ends.extend(found.session.requests.iter().filter_map(|request| request.at).max());
+    pub(super) fn add(&mut self, session: &Session, keeps: SignedDuration) {
+        let (_, ends) = self.0.entry(session.client.id).or_insert((keeps, Vec::new()));
+        ends.extend(session.requests.iter().filter_map(|request| request.at).max());
     }
 
     /// The time before which sessions have been deleted, if the period reaches back to there.

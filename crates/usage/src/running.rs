@@ -1,6 +1,5 @@
 //! Finding the session that is running now.
 
-use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -9,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
-use crate::sessions::{Store, default_folders};
+use crate::sessions::{Catalog, default_folders};
 
 /// The programs write a call to their files a moment after they make it.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
@@ -26,14 +25,11 @@ pub fn files(call: &str, thread: Option<&str>) -> Result<Vec<PathBuf>> {
     let quoted = serde_json::to_vec(call)?;
     let started = Instant::now();
     loop {
-        let Store { mut sessions, by_id, .. } = Store::find(&folders)?;
-        if let Some(file) = thread.and_then(|thread| by_id.get(thread)) {
-            return Ok(vec![file.clone()]);
-        }
-        sessions.sort_by_key(|session| Reverse(session.modified));
+        let catalog = Catalog::find(&folders)?;
         let holds_call = |file: &PathBuf| ends_with(file, &quoted).unwrap_or(false);
-        match sessions.iter().take(NEWEST).find(|session| session.files.iter().any(holds_call)) {
-            Some(session) => return Ok(session.files.clone()),
+        let by_call = || catalog.newest_first().take(NEWEST).find(|it| it.paths().any(holds_call));
+        match thread.and_then(|thread| catalog.get(thread)).or_else(by_call) {
+            Some(listing) => return Ok(listing.paths().cloned().collect()),
             None if started.elapsed() < LONGEST_WAIT => std::thread::sleep(BETWEEN_LOOKS),
             None => bail!(
                 "no session file holds this call; if the sessions are not in the usual place, give \

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::breakdown::Breakdown;
 use super::{By, Finding, Footing, Group, Period};
 use crate::accounting::{Amount, NextTurn, Parts, Timeline, Uncounted};
-use crate::sessions::{CallKey, MissCause, Quota};
+use crate::sessions::{CallKey, ClientRef, MissCause, Quota};
 use base::files::Version;
 use base::ledger::Outcome;
 use base::tokens::{Tokenizer, Usage};
@@ -192,7 +192,7 @@ pub struct CallRow {
 #[derive(Debug, Clone, Serialize)]
 pub struct SessionRow {
     pub id: String,
-    pub agent: &'static str,
+    pub agent: ClientRef,
     pub title: Option<String>,
     pub project: Option<String>,
     pub file: String,

@@ -6,15 +6,18 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::summary::Summary;
-use super::{Counter, Query, id_of, newest_first};
+use crate::Query;
 use crate::accounting::Prices;
-use crate::sessions::{FileChange, Follower, SessionFiles, Store};
+use crate::counter::Counter;
+use crate::sessions::{Catalog, FileChange, Follower, Listing, Stamp};
 
 /// Follows the session that was written last.
 pub struct Watcher {
     query: Query,
     /// The length of each file at the last look.
     known: Option<BTreeMap<PathBuf, u64>>,
+    /// That of each session when they were last listed, by its place.
+    stamps: BTreeMap<(PathBuf, Option<String>), Stamp>,
     current: Option<String>,
     /// The first session with its subagents, and all that have been written to since.
     followed: Vec<Follower>,
@@ -22,7 +25,7 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new(query: Query) -> Self {
-        Self { query, known: None, current: None, followed: Vec::new() }
+        Self { query, known: None, stamps: BTreeMap::new(), current: None, followed: Vec::new() }
     }
 
     /// The figures of the current session, if they have changed since the last call.
@@ -35,10 +38,8 @@ impl Watcher {
                 *self = Self::new(self.query.clone());
                 return self.look(prices);
             }
-            if change == FileChange::Grown
-                && let Some(id) = shown_id(&self.query, follower)
-            {
-                (self.current, has_grown) = (Some(id), true);
+            if change == FileChange::Grown && self.query.shows(follower.session()) {
+                (self.current, has_grown) = (Some(follower.session().name().into()), true);
             }
         }
         if !has_grown {
@@ -46,57 +47,44 @@ impl Watcher {
         }
         let query = Query { session: self.current.clone(), ..self.query.clone() };
         let mut counter = Counter::new(&query, prices);
-        let sessions = self.followed.iter_mut().map(Follower::read_so_far);
-        counter.add(sessions.filter(|(source, it)| Some(id_of(source, it)) == self.current));
+        let sessions = self.followed.iter_mut().map(Follower::session);
+        counter.add(sessions.filter(|it| Some(it.name()) == self.current.as_deref()).collect());
         counter.finish().map(Some)
     }
 
     fn follow_changed_files(&mut self) -> Result<()> {
         let existing = Vec::from_iter(self.query.paths.iter().filter(|it| it.exists()).cloned());
-        let lengths = Store::lengths(&existing)?;
+        let lengths = Catalog::lengths(&existing)?;
         let is_news = |file: &PathBuf| {
             self.known.as_ref().is_none_or(|known| known.get(file) != lengths.get(file))
-                && !self.followed.iter().any(|it| it.source.files.contains(file))
+                && !self.followed.iter().any(|follower| follower.watches(file))
         };
-        if !lengths.keys().any(is_news) {
-            self.known = Some(lengths);
-            return Ok(());
-        }
-        let store = Store::find(&existing)?;
-        let wanted = match self.known {
-            Some(_) => store.sessions.iter().filter(|it| it.files.iter().any(is_news)).collect(),
-            None => self.newest(&store),
-        };
-        let with_subagents =
-            store.sessions.iter().filter(|it| wanted.iter().any(|one| is_same(one, it)));
-        for source in with_subagents {
-            match self.followed.iter_mut().find(|it| it.source.files[0] == source.files[0]) {
-                Some(follower) => follower.source = source.clone(),
-                None => self.followed.push(Follower::new(source, &store, self.query.arguments)),
-            }
+        // Listing the sessions opens every file, so it waits until a length has changed.
+        if lengths.keys().any(is_news) {
+            self.follow_changed_sessions(&Catalog::find(&existing)?);
         }
         self.known = Some(lengths);
         Ok(())
     }
 
-    /// The session that was written last, of those that would be shown.
-    fn newest<'a>(&self, store: &'a Store) -> Vec<&'a SessionFiles> {
-        let is_shown = |source: &&SessionFiles| {
-            let (session, _) = source.read(store, self.query.arguments);
-            self.query.shows(&id_of(source, &session), source.format.agent(), &session)
+    fn follow_changed_sessions(&mut self, catalog: &Catalog) {
+        let has_changed = |it: &&Listing| self.stamps.get(&it.place()) != Some(&it.stamp);
+        let wanted = match self.known {
+            Some(_) => Vec::from_iter(catalog.listings.iter().filter(has_changed)),
+            None => Vec::from_iter(self.query.newest(catalog).map(|(listing, _)| listing)),
         };
-        newest_first(store).find(is_shown).into_iter().collect()
+        for listing in catalog.listings.iter().filter(|it| wanted.iter().any(|one| is_kin(one, it)))
+        {
+            match self.followed.iter_mut().find(|follower| follower.follows(listing)) {
+                Some(follower) => follower.renew(listing, catalog),
+                None => self.followed.push(Follower::new(listing, catalog, self.query.arguments)),
+            }
+        }
+        self.stamps = catalog.listings.iter().map(|it| (it.place(), it.stamp)).collect();
     }
 }
 
-/// Codex gives each subagent a file, with its parent's id.
-fn is_same(a: &SessionFiles, b: &SessionFiles) -> bool {
-    a.files == b.files || (a.shared_id.is_some() && a.shared_id == b.shared_id)
-}
-
-/// A session's id, once it has a request and if it passes the filters.
-fn shown_id(query: &Query, follower: &mut Follower) -> Option<String> {
-    let (source, session) = follower.read_so_far();
-    let id = id_of(source, session);
-    query.shows(&id, source.format.agent(), session).then_some(id)
+/// Whether two listings of one catalog are the same session, or subagents of one.
+fn is_kin(a: &Listing, b: &Listing) -> bool {
+    std::ptr::eq(a, b) || (a.family.is_some() && a.family == b.family)
 }

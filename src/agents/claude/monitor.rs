@@ -16,7 +16,9 @@ use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
 use server::methods::ClientTool;
 use sys::Signal;
-use usage::sessions::{Session, claude};
+use usage::sessions::Arguments;
+use usage::sessions::Session;
+use usage::sessions::clients::claude;
 
 const BETWEEN_QUESTIONS: Duration = Duration::from_millis(50);
 
@@ -35,7 +37,8 @@ pub(super) struct Stream {
 impl Stream {
     pub(super) fn new(prompt: &str, own: Option<ClientTool>, input: Input) -> Self {
         let unsent = Some((prompt.to_owned(), input));
-        let (reader, status) = (claude::TranscriptReader::default(), Status::starting());
+        let (reader, status) =
+            (claude::TranscriptReader::new(Arguments::Harmless), Status::starting());
         let (ask_at, own_calls) = (Some(Instant::now()), OwnCalls::default());
         let mut stream = Self { reader, status, unsent, ask_at, own, own_calls };
         if own.is_some() {

@@ -2,7 +2,7 @@
 //! usage and call ids, and has them also when the run is killed.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -14,7 +14,10 @@ use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
 use server::methods::ClientTool;
 use sys::Signal;
-use usage::sessions::{Reported, Session, codex};
+use usage::sessions::Arguments;
+use usage::sessions::GrowingFile;
+use usage::sessions::clients::codex;
+use usage::sessions::{PROVIDER_SEARCH, Reported, Session};
 
 pub(super) struct Events {
     rollout: Rollout,
@@ -42,7 +45,7 @@ impl Events {
     ) -> Self {
         // The receiver lives for as long as there is a sender.
         let _ = input.send(prompt.to_owned());
-        let (reader, status) = (codex::RolloutReader::default(), Status::starting());
+        let (reader, status) = (codex::RolloutReader::new(Arguments::Harmless), Status::starting());
         let (running, completed, failed_at, own_calls, lacks_search) = Default::default();
         Self {
             rollout,
@@ -150,7 +153,7 @@ impl Monitor for Events {
         }
         if self.completed && self.reader.turn_ended {
             let mut calls = self.reader.session.requests.iter().flat_map(|request| &request.calls);
-            if self.lacks_search && !calls.any(|call| call.name == "web_search") {
+            if self.lacks_search && !calls.any(|call| call.name == PROVIDER_SEARCH) {
                 self.end(Ending::Skipped("codex offers no web search with this provider".into()));
             }
             self.end(Ending::Finished);
@@ -176,29 +179,27 @@ impl Monitor for Events {
 /// The one rollout of a private home, read and copied as it grows.
 pub(super) struct Rollout {
     folder: PathBuf,
-    file: Option<File>,
+    file: Option<GrowingFile>,
     copy: File,
-    /// The start of a line that is still being written.
-    partial: Vec<u8>,
 }
 
 impl Rollout {
     pub(super) fn new(folder: PathBuf, copy: File) -> Self {
-        Self { folder, file: None, copy, partial: Vec::new() }
+        Self { folder, file: None, copy }
     }
 
-    fn read_new(&mut self, each_line: impl FnMut(&str)) -> io::Result<()> {
+    fn read_new(&mut self, mut each_line: impl FnMut(&str)) -> io::Result<()> {
         if self.file.is_none() {
             let mut entries = WalkDir::new(&self.folder).into_iter().flatten();
             let found = entries.find(|entry| entry.path().extension() == Some("jsonl".as_ref()));
-            self.file = found.map(|entry| File::open(entry.path())).transpose()?;
+            self.file = found.map(|entry| GrowingFile::at(entry.path()));
         }
-        let Some(file) = &mut self.file else { return Ok(()) };
-        file.read_to_end(&mut self.partial)?;
-        let whole = self.partial.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
-        let lines: Vec<u8> = self.partial.drain(..whole).collect();
-        String::from_utf8_lossy(&lines).lines().for_each(each_line);
-        self.copy.write_all(&lines)
+        let (Some(file), mut lines) = (&mut self.file, String::new()) else { return Ok(()) };
+        file.read_on(|line| {
+            each_line(line);
+            lines.extend([line, "\n"]);
+        })?;
+        self.copy.write_all(lines.as_bytes())
     }
 }
 

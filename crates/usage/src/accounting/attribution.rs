@@ -15,7 +15,9 @@ use super::output::Response;
 use super::prompt::{Prompt, share, total};
 use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::unlisted::UnlistedCharges;
-use crate::sessions::{Addition, Basis, CallKey, Request, Role, Session, Size, Source, ToolCall};
+use crate::sessions::{
+    Addition, AdditionKind, Basis, CallKey, Request, Role, Session, Size, ToolCall,
+};
 use base::tokens::{Lifetime, Provider};
 
 /// The tool of a result whose call is not in the session.
@@ -34,7 +36,7 @@ impl Timeline {
             unlisted: UnlistedCharges::of(session),
             caches: session.requests.iter().any(|request| request.charge.usage.cache_read > 0),
             summarizers: (additions.clone())
-                .filter(|it| it.source == Source::Branch { compacts: true })
+                .filter(|it| it.kind == AdditionKind::Branch { compacts: true })
                 .count(),
             turns: Vec::with_capacity(session.requests.len()),
         };
@@ -49,7 +51,7 @@ impl Timeline {
         let TimelineBuilder { mut turns, unlisted, .. } = builder;
         turns.extend(unlisted.rest(session, turns.iter().filter_map(|turn| turn.at).max()));
         let text = additions.map(|added| added.size).sum::<Size>().text;
-        Self { turns, text, restores_user_text: session.restores_user_text }
+        Self { turns, text, compaction: session.client.compaction }
     }
 }
 
@@ -224,7 +226,7 @@ impl<'a> TimelineBuilder<'a> {
         inherited: bool,
     ) {
         let (sizes, is_first) = (self.calibration(&request.model), !thread.begun);
-        for Addition { source, size } in added {
+        for Addition { kind, size } in added {
             let follows = thread.last.map(|last| last.request);
             let plain = |kind| Segment {
                 basis: size.basis,
@@ -232,15 +234,15 @@ impl<'a> TimelineBuilder<'a> {
                 ..Segment::new(kind, sizes.tokens(*size))
             };
             let mut join = |segment| thread.join(segment, sizes.framing);
-            match source {
-                Source::System => join(plain(SegmentKind::System)),
-                Source::User => join(plain(SegmentKind::User)),
-                Source::Client => join(plain(SegmentKind::Client)),
-                Source::Summary => join(plain(SegmentKind::Summary)),
-                Source::Definitions { server } => {
+            match kind {
+                AdditionKind::System => join(plain(SegmentKind::System)),
+                AdditionKind::User => join(plain(SegmentKind::User)),
+                AdditionKind::Client => join(plain(SegmentKind::Client)),
+                AdditionKind::Summary => join(plain(SegmentKind::Summary)),
+                AdditionKind::Definitions { server } => {
                     join(Segment { tool: Some(server.clone()), ..plain(SegmentKind::Definitions) });
                 }
-                Source::Result { call, cut } => {
+                AdditionKind::Result { call, cut } => {
                     let tool = *self.tools.get(call).unwrap_or(&UNKNOWN_TOOL);
                     // A first prompt's results are copies of a parent's, but for what the
                     // provider's search found in that very request.
@@ -248,18 +250,18 @@ impl<'a> TimelineBuilder<'a> {
                     let (tool, call) = (Some(tool.to_owned()), Some(call.clone()));
                     join(Segment { tool, call, cut: *cut, kept, ..plain(SegmentKind::Result) });
                 }
-                Source::Compaction { listed, keeps_last } => {
+                AdditionKind::Compaction { listed, keeps_last } => {
                     if !listed && !inherited && !thread.compacted {
                         self.summarize(thread, *keeps_last, sizes);
                     }
                     thread.compact(*keeps_last);
                 }
-                Source::Cleared { calls } => thread.changes.cleared.extend(calls),
-                Source::Rewind { to } => {
+                AdditionKind::Cleared { calls } => thread.changes.cleared.extend(calls),
+                AdditionKind::Rewind { to } => {
                     thread.changes.rewind =
                         Some(Rewind { to: *to, abandoned: thread.joining.len() });
                 }
-                Source::Branch { .. } => thread.is_branch = true,
+                AdditionKind::Branch { .. } => thread.is_branch = true,
             }
         }
     }

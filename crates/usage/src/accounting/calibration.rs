@@ -69,7 +69,7 @@ impl Calibration {
             samples.iter().map(|(model, samples)| (*model, Self::fit(model, samples))).collect();
         let hides_text =
             |(model, samples): (&&str, &Vec<Sample>)| fitted[model].shows_hidden_text(samples);
-        let most_above = if session.writes_all {
+        let most_above = if session.client.writes_all {
             IF_ALL_IS_WRITTEN
         } else if samples.iter().any(hides_text) {
             IF_TEXT_IS_HIDDEN

@@ -14,11 +14,9 @@ use foldhash::HashSet;
 use super::growth::{MOST_BELOW, expected};
 use super::prompt::{Prompt, reduce, share, total};
 use super::timeline::{Segment, SegmentKind};
-use crate::sessions::{Basis, CallKey};
+use crate::sessions::{Basis, CallKey, PROVIDER_SEARCH};
 use base::tokens::Charge;
 
-/// The tool whose results OpenAI adds to a prompt by itself, and later takes out again.
-const PROVIDER_SEARCH: &str = "web_search";
 /// A cache holds whole blocks, so it may end this far before the end of the last prompt.
 const CACHE_BLOCK: u64 = 256;
 /// A loss of less than one part in this many is small.
@@ -155,6 +153,7 @@ impl Losses<'_> {
         }
     }
 
+    /// OpenAI takes what its search found out of the prompt again.
     fn drop_searches(&mut self) {
         let is_search = |segment: &Segment| segment.tool.as_deref() == Some(PROVIDER_SEARCH);
         let held = self.prompt.sum(|_, tool| tool == Some(PROVIDER_SEARCH));

@@ -6,7 +6,8 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::sessions::{
-    Addition, Basis, CallKey, Iteration, Reported, Request, Role, Session, Size, Source, ToolCall,
+    Addition, AdditionKind, Basis, CallKey, Iteration, Reported, Request, Role, Session, Size,
+    ToolCall,
 };
 use base::tokens::{Charge, Usage, apportion};
 
@@ -15,12 +16,12 @@ const MODEL: &str = "claude-opus-5-6";
 const FRAMING: u64 = 12;
 pub(super) static PRICES: LazyLock<Prices> = LazyLock::new(Prices::built_in);
 
-fn added(source: Source, text: u64) -> Addition {
-    Addition { source, size: Size::text(text) }
+fn added(kind: AdditionKind, text: u64) -> Addition {
+    Addition { kind, size: Size::text(text) }
 }
 
 fn result(call: &str, text: u64) -> Addition {
-    added(Source::Result { call: CallKey::first(call), cut: false }, text)
+    added(AdditionKind::Result { call: CallKey::first(call), cut: false }, text)
 }
 
 fn request([cache_read, cache_write, input, output]: [u64; 4], added: Vec<Addition>) -> Request {
@@ -51,7 +52,7 @@ fn a_result_is_the_growth_less_the_response_and_pays_the_rate_of_where_it_lies()
         request([0, 1000, 0, 50], vec![]),
         request([1000, 2050, 0, 10], vec![result("a", 1900)]),
         // Half of it is read, and half is plain input.
-        request([2050, 0, 1020, 10], vec![added(Source::User, 10)]),
+        request([2050, 0, 1020, 10], vec![added(AdditionKind::User, 10)]),
     ];
     let cost = |usage: Usage| PRICES.cost(MODEL, &usage.into()).unwrap();
     let usd = cost(Usage { cache_write: 2000, cache_read: 1000, input: 1000, output: 0 });
@@ -77,7 +78,7 @@ fn reasoning_that_is_dropped_at_the_next_turn_takes_nothing_from_a_result() {
         let requests = vec![
             Request { reasoning, reasoning_bytes: 5000, ..request([0, 0, 1000, 950], vec![]) },
             request([0, 0, 3950, 10], vec![result("a", 2000)]),
-            request([0, 0, 3080, 10], vec![added(Source::User, 20)]),
+            request([0, 0, 3080, 10], vec![added(AdditionKind::User, 20)]),
         ];
         assert_eq!(delivery(requests).1, 4000);
     }
@@ -102,7 +103,7 @@ fn a_result_is_not_billed_once_the_prompt_has_lost_it() {
     let requests = vec![
         request([0, 1000, 0, 50], vec![]),
         request([1000, 9050, 0, 10], vec![result("a", 9000)]),
-        request([1050, 300, 0, 10], vec![added(Source::User, 20)]),
+        request([1050, 300, 0, 10], vec![added(AdditionKind::User, 20)]),
     ];
     // Nothing says what was lost, so it shares what is left with the response after it.
     assert!((9000..9300).contains(&delivery(requests).1));
@@ -157,17 +158,20 @@ fn a_timeline_stays_in_proportion_to_a_session_that_keeps_changing() {
 fn any_addition() -> impl Strategy<Value = Addition> {
     (0..14u8, 0..3000u64, any::<[bool; 2]>()).prop_map(|(kind, text, [listed, keeps_last])| {
         match kind {
-            0 => added(Source::System, text),
-            1 => added(Source::Definitions { server: "s".into() }, text),
-            2 => added(Source::User, text),
-            3 => added(Source::Client, text),
-            4 => added(Source::Compaction { listed, keeps_last }, 0),
-            5 => added(Source::Rewind { to: listed.then_some(text as usize % 9) }, 0),
-            6 => added(Source::Cleared { calls: vec![CallKey::first(&(text % 9).to_string())] }, 0),
+            0 => added(AdditionKind::System, text),
+            1 => added(AdditionKind::Definitions { server: "s".into() }, text),
+            2 => added(AdditionKind::User, text),
+            3 => added(AdditionKind::Client, text),
+            4 => added(AdditionKind::Compaction { listed, keeps_last }, 0),
+            5 => added(AdditionKind::Rewind { to: listed.then_some(text as usize % 9) }, 0),
+            6 => added(
+                AdditionKind::Cleared { calls: vec![CallKey::first(&(text % 9).to_string())] },
+                0,
+            ),
             7 => Addition { size: Size::OPAQUE, ..result("search", 0) },
             8 => Addition {
                 size: Size { basis: Basis::Rough, ..Size::text(text) },
-                source: Source::Client,
+                kind: AdditionKind::Client,
             },
             _ => result(&(text % 9).to_string(), text),
         }

@@ -12,6 +12,7 @@ use super::cache::Miss;
 use super::output::Response;
 use super::prices::Quote;
 use super::{Prices, Uncounted};
+use crate::sessions::clients::Compaction;
 use crate::sessions::{Basis, CallKey, StoredCall, TextSize, ToolCall};
 use base::tokens::{CacheRules, Charge, Lifetime, Provider, Tokenizer, Usage, is_default};
 
@@ -22,9 +23,9 @@ pub struct Timeline {
     /// The size of the conversation's text in each tokenizer.
     #[serde(skip)]
     pub(super) text: TextSize,
-    /// See [`crate::sessions::Session::restores_user_text`].
+    /// How its client compacts.
     #[serde(skip)]
-    pub(super) restores_user_text: bool,
+    pub(super) compaction: Compaction,
 }
 
 /// A request. Its prompt is what has joined its thread since the last reset, in order, and those

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::timeline::{Reset, Segment, SegmentKind, Turn};
-use crate::sessions::{Addition, Session, Source, Unlisted};
+use crate::sessions::{Addition, AdditionKind, Session, Unlisted};
 use base::tokens::Charge;
 
 /// A summary that does not satisfy Claude Code is asked for again.
@@ -75,7 +75,7 @@ impl<'a> UnlistedCharges<'a> {
 /// The sum of the prompts that went before the session's own unlisted compactions.
 fn compacted(session: &Session) -> u64 {
     let compacts = |added: &[Addition]| {
-        added.iter().any(|a| matches!(a.source, Source::Compaction { listed: false, .. }))
+        added.iter().any(|a| matches!(a.kind, AdditionKind::Compaction { listed: false, .. }))
     };
     let (mut prompts, mut sum) = (HashMap::default(), 0);
     for request in session.requests.iter().filter(|request| request.complete) {

@@ -6,10 +6,11 @@ use super::probes::{LARGE, LIMITS, Probe, Reach};
 use crate::By;
 use crate::account::Account;
 use crate::accounting::{Change, Effect, Written};
-use crate::sessions::{MissCause, ToolCall, server_of};
+use crate::sessions::{ClientRef, MissCause, ToolCall, server_of};
 
 #[derive(Default)]
 pub(crate) struct Evidence {
+    pub(super) client: ClientRef,
     pub(super) effects: BTreeMap<Probe, Effect>,
     pub(super) misses: BTreeMap<MissCause, Spent>,
     /// The requests whose prompt is longer than each of [`LIMITS`].
@@ -34,6 +35,7 @@ pub(super) struct Spent {
 
 impl Evidence {
     pub fn add(&mut self, account: &Account) {
+        self.client = account.row.agent;
         let one = |usd| Spent { count: 1, usd };
         for (probe, effect) in &account.probes {
             *self.effects.entry(probe.clone()).or_default() += *effect;

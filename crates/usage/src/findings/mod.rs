@@ -2,9 +2,8 @@
 //!
 //! Each session is priced under a few likely changes (`probes.rs`), the effects are summed for each
 //! client (`evidence.rs`), and a rule for each kind of finding reads those sums (`rules.rs`). What
-//! the user is told to do is data, in `clients.toml`.
+//! the user is told to do is in each client's entry in the table of clients.
 
-mod client;
 mod evidence;
 mod probes;
 mod rules;
@@ -15,7 +14,6 @@ use serde::Serialize;
 
 use super::Query;
 use base::text::Named;
-use client::Client;
 
 pub(super) use evidence::Evidence;
 pub(super) use probes::{Probe, probe};
@@ -52,7 +50,7 @@ impl Named for Footing {}
 pub(super) fn of(clients: &BTreeMap<&str, Evidence>, bill: f64, query: &Query) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (agent, evidence) in clients {
-        let Some(client) = Client::named(agent) else { continue };
+        let client = *evidence.client;
         let servers = query.configured_servers.get(agent).map(Vec::as_slice);
         for (kind, draft) in rules::apply(client, evidence, servers) {
             findings.push(Finding {

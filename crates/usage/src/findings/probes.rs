@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::client::Client;
 use crate::accounting::{Change, Effect, Prices, SegmentKind, Timeline, Turn};
+use crate::sessions::Client;
 use base::tokens::{Charge, Lifetime, Usage};
 
 /// The sizes to compact at, from the mildest.
 pub(super) const LIMITS: [u64; 3] = [200_000, 150_000, 100_000];
-/// A result is large above this many tokens. The actions in `clients.toml` name it too.
+/// A result is large above this many tokens. The clients' actions name it too.
 pub(super) const LARGE: u64 = 5000;
 
 /// A change, and the requests that the client's setting for it would reach.
@@ -24,17 +24,16 @@ pub(crate) enum Reach {
 
 /// `is_whole` is false for a timeline that has only some tools' results.
 pub(crate) fn probe(
-    agent: &str,
+    client: &Client,
     timeline: &Timeline,
     is_whole: bool,
     prices: &Prices,
     counts: impl Fn(&Turn) -> bool,
 ) -> Vec<(Probe, Effect)> {
-    let Some(client) = Client::named(agent) else { return Vec::new() };
     let segments = timeline.turns.iter().flat_map(|turn| &turn.joined);
     let large = segments.filter(|it| it.tokens > LARGE).filter_map(|it| it.tool.as_deref());
     let large = BTreeSet::from_iter(large);
-    let limits = client.actions.cap.keys();
+    let limits = client.advice.actions.cap.iter().map(|(tools, _)| *tools);
     let limits = limits.filter(|tools| large.iter().any(|tool| Change::is_among(tool, tools)));
     let mut probes = Vec::from_iter(limits.map(|it| Probe(Change::CapOf(it, LARGE), Reach::All)));
     if is_whole {
@@ -44,8 +43,9 @@ pub(crate) fn probe(
     let sample = Charge::from(Usage { input: 1000, output: 1000, ..Usage::default() });
     let price = |model: &str| prices.cost(model, &sample);
     let models = BTreeSet::from_iter(timeline.turns.iter().map(|turn| turn.model.as_str()));
-    let dearer =
-        Vec::from_iter(models.into_iter().filter(|it| price(it) > price(&client.cheaper_model)));
+    let dearer = Vec::from_iter(
+        models.into_iter().filter(|it| price(it) > price(client.advice.cheaper_model)),
+    );
     let effect = |Probe(change, reach): &Probe| {
         timeline.what_if(change, prices, |turn| {
             (*reach == Reach::All || turn.by_subagent == (*reach == Reach::Subagents))
@@ -57,15 +57,15 @@ pub(crate) fn probe(
 }
 
 fn of_whole_prompts(client: &Client, timeline: &Timeline) -> Vec<Probe> {
-    let cheaper = || Change::Model(client.cheaper_model.clone());
+    let cheaper = || Change::Model(client.advice.cheaper_model.into());
     let mut probes = vec![
         Probe(cheaper(), Reach::Main),
-        Probe(Change::Opening(client.fresh_opening), Reach::Main),
+        Probe(Change::Opening(client.advice.fresh_opening), Reach::Main),
     ];
     if timeline.turns.iter().any(|turn| turn.by_subagent) {
         probes.push(Probe(cheaper(), Reach::Subagents));
     }
-    if client.actions.lifetime.is_some() {
+    if client.advice.actions.lifetime.is_some() {
         let lifetimes = [Lifetime::FiveMinutes, Lifetime::Hour];
         probes.extend(lifetimes.map(|lifetime| Probe(Change::Cache(lifetime), Reach::Main)));
     }

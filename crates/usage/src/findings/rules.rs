@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Footing::{self, Ceiling, Measured};
-use super::client::Client;
 use super::evidence::{Evidence, Spent};
 use super::probes::{LARGE, LIMITS, Probe, Reach};
 use crate::accounting::{Change, Effect};
-use crate::sessions::MissCause;
+use crate::sessions::{Client, MissCause};
 use base::text::{money, plural, short_count, shortened};
 use base::tokens::Lifetime;
 
@@ -21,7 +20,7 @@ const LONGEST_NAME: usize = 24;
 /// Each kind of finding that the evidence bears out. `configured` names the servers in the client's
 /// settings, if it has any on this machine.
 pub(super) fn apply(
-    client: &'static Client,
+    client: &Client,
     seen: &Evidence,
     configured: Option<&[String]>,
 ) -> impl Iterator<Item = (&'static str, Draft)> + use<> {
@@ -52,9 +51,11 @@ fn cache_misses(client: &Client, seen: &Evidence) -> Option<Draft> {
     let (cause, most) = costliest(&seen.misses).next()?;
     let Spent { count, usd } = sum(&seen.misses);
     let action = match cause {
-        MissCause::Idle => &client.actions.idle_misses,
-        MissCause::Model | MissCause::Tools | MissCause::System => &client.actions.changed_misses,
-        MissCause::History | MissCause::Unknown => &client.actions.other_misses,
+        MissCause::Idle => client.advice.actions.idle_misses,
+        MissCause::Model | MissCause::Tools | MissCause::System => {
+            client.advice.actions.changed_misses
+        }
+        MissCause::History | MissCause::Unknown => client.advice.actions.other_misses,
     };
     let evidence = format!(
         "{} paid again for tokens that had been cached. Misses {} cost {}.",
@@ -62,7 +63,7 @@ fn cache_misses(client: &Client, seen: &Evidence) -> Option<Draft> {
         cause.explained(),
         money(most.usd)
     );
-    Some(Draft { title: "Cache misses", usd, basis: Ceiling, evidence, action: action.clone() })
+    Some(Draft { title: "Cache misses", usd, basis: Ceiling, evidence, action: action.into() })
 }
 
 fn cache_lifetime(client: &Client, seen: &Evidence) -> Option<Draft> {
@@ -74,7 +75,7 @@ fn cache_lifetime(client: &Client, seen: &Evidence) -> Option<Draft> {
         let evidence = "Caching for an hour cost more than the misses that it prevented.";
         (Lifetime::FiveMinutes, "A cache that lasts too long", evidence)
     };
-    let action = filled(client.actions.lifetime.as_ref()?, lifetime);
+    let action = filled(client.advice.actions.lifetime?, lifetime);
     Some(Draft { title, usd: saving(lifetime), basis: Measured, evidence: evidence.into(), action })
 }
 
@@ -83,7 +84,7 @@ fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
     let best = effects.iter().map(|effect| effect.saving_usd).fold(0.0, f64::max);
     let chosen = effects.iter().position(|effect| effect.saving_usd > best * ENOUGH_OF_BEST)?;
     let (limit, long, effect) = (LIMITS[chosen], seen.long[chosen], effects[chosen]);
-    let early = match client.compacts_early_by {
+    let early = match client.compaction.early_by {
         0 => String::new(),
         tokens => format!(
             " {} compacts {} tokens before the configured limit.",
@@ -102,14 +103,15 @@ fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
             money(long.usd),
             plural(effect.compactions as usize, "compaction"),
         ),
-        action: filled(&client.actions.compact, limit + client.compacts_early_by),
+        action: filled(client.advice.actions.compact, limit + client.compaction.early_by),
     })
 }
 
 /// For the one limit that would save most.
-fn large_results(client: &'static Client, seen: &Evidence) -> Option<Draft> {
+fn large_results(client: &Client, seen: &Evidence) -> Option<Draft> {
     let saving = |tools| seen.effect(Change::CapOf(tools, LARGE), Reach::All).saving_usd;
-    let limits = client.actions.cap.iter().map(|(tools, action)| (saving(tools), tools, action));
+    let limits =
+        client.advice.actions.cap.iter().map(|&(tools, action)| (saving(tools), tools, action));
     let (usd, tools, action) = limits.max_by(|a, b| a.0.total_cmp(&b.0))?;
     let mut sources = BTreeMap::<_, Spent>::new();
     for ((_, source), spent) in seen.large.iter().filter(|it| Change::is_among(&it.0.0, tools)) {
@@ -127,12 +129,12 @@ fn large_results(client: &'static Client, seen: &Evidence) -> Option<Draft> {
             money(all.usd),
             leaders(&sources)
         ),
-        action: action.clone(),
+        action: action.into(),
     })
 }
 
 fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let effect = seen.effect(Change::Opening(client.fresh_opening), Reach::Main);
+    let effect = seen.effect(Change::Opening(client.advice.fresh_opening), Reach::Main);
     Some(Draft {
         title: "A large fixed prompt",
         usd: effect.saving_usd,
@@ -140,9 +142,9 @@ fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
         evidence: format!(
             "{} had a larger fixed prompt than a fresh installation sends (about {} tokens).",
             plural(effect.requests as usize, "request"),
-            short_count(client.fresh_opening)
+            short_count(client.advice.fresh_opening)
         ),
-        action: client.actions.fixed_prompt.clone(),
+        action: client.advice.actions.fixed_prompt.into(),
     })
 }
 
@@ -181,7 +183,7 @@ fn unused_servers(
 /// How to be rid of a server. A session has only the name in its tools' names, where a client has
 /// put `_` for the characters that it does not allow.
 fn removal(client: &Client, server: &str, configured: Option<&[String]>) -> Option<String> {
-    let actions = &client.actions;
+    let actions = &client.advice.actions;
     let names = configured.into_iter().flatten().filter(|it| Change::is_same_server(it, server));
     let known = names.min_by_key(|name| *name != server);
     let brought = actions
@@ -193,7 +195,7 @@ fn removal(client: &Client, server: &str, configured: Option<&[String]>) -> Opti
         (None, Some(action), _) => Some(action),
         (None, None, Some(action)) if is_doubtful => Some(filled(action, server)),
         _ => Some(filled(
-            &actions.remove_server,
+            actions.remove_server,
             shlex::try_quote(known.map_or(server, |it| it)).ok()?,
         )),
     }
@@ -211,13 +213,13 @@ fn thinking(client: &Client, seen: &Evidence) -> Option<Draft> {
             money(written),
             money(sent_back)
         ),
-        action: client.actions.thinking.clone(),
+        action: client.advice.actions.thinking.into(),
     })
 }
 
 fn subagents(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let cheaper = &client.cheaper_model;
-    let effect = seen.effect(Change::Model(cheaper.clone()), Reach::Subagents);
+    let cheaper = client.advice.cheaper_model;
+    let effect = seen.effect(Change::Model(cheaper.into()), Reach::Subagents);
     Some(Draft {
         title: "Subagents on costly models",
         usd: effect.saving_usd,
@@ -228,13 +230,13 @@ fn subagents(client: &Client, seen: &Evidence) -> Option<Draft> {
             plural(seen.subagents.count, "request"),
             but_for_too_long(effect)
         ),
-        action: filled(&client.actions.subagent_model, cheaper),
+        action: filled(client.advice.actions.subagent_model, cheaper),
     })
 }
 
 fn model(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let cheaper = &client.cheaper_model;
-    let effect = seen.effect(Change::Model(cheaper.clone()), Reach::Main);
+    let cheaper = client.advice.cheaper_model;
+    let effect = seen.effect(Change::Model(cheaper.into()), Reach::Main);
     Some(Draft {
         title: "Costly models",
         usd: effect.saving_usd,
@@ -244,7 +246,7 @@ fn model(client: &Client, seen: &Evidence) -> Option<Draft> {
             leaders(&seen.models),
             but_for_too_long(effect)
         ),
-        action: filled(&client.actions.model, cheaper),
+        action: filled(client.advice.actions.model, cheaper),
     })
 }
 

@@ -4,8 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::apply;
 
-use super::{Arguments, CallKey, Subject};
+use super::{CallKey, Labeller, Subject};
 use base::tokens::is_default;
+
+/// The tool of a search that the provider runs within a request, for every client.
+pub const PROVIDER_SEARCH: &str = "web_search";
 
 #[apply(_ => #[serde(skip_serializing_if = "is_default")])]
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -71,8 +74,9 @@ impl From<StoredCall> for ToolCall {
 
 impl ToolCall {
     /// `input` is the arguments: JSON, or a script.
-    pub(super) fn new(key: CallKey, name: String, input: Option<&str>, show: Arguments) -> Self {
-        let (argument, subject) = input.map(|input| show.read(&name, input)).unwrap_or_default();
+    pub(super) fn new(key: CallKey, name: String, input: Option<&str>, labeller: Labeller) -> Self {
+        let (argument, subject) =
+            input.map(|input| labeller.read(&name, input)).unwrap_or_default();
         Self { key, name, argument, subject, ..Self::default() }
     }
 

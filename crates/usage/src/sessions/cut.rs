@@ -1,24 +1,30 @@
-//! Tells from a stored result whether the client cut it. Each mark counts only in the place where
-//! its client puts it, since a page may quote one.
+//! Tells from a stored result whether the client cut it.
 
-use regex::bytes::regex;
+use bstr::ByteSlice;
 
 /// How far from the start or the end a notice lies at most.
 const EDGE: usize = 300;
 
-pub(super) fn is_cut(json: &str) -> bool {
-    let at_start = regex!(
-        r#""(<persisted-output>|Warning: truncated output \(|Error: result \([^)]*\) exceeds maximum allowed tokens)"#
-    );
-    let at_end = regex!(r"\[OUTPUT TRUNCATED - exceeded");
-    let in_middle =
-        regex!(r" (tokens|chars) truncated(…|\\u2026)| (characters|lines) truncated\] \.\.\.");
-    let json = json.as_bytes();
-    let length = json.len();
-    let middle = &json[length / 3..length - length / 3];
-    // One word is found much faster than the whole pattern, and few results have it.
-    let has_mark = || regex!("truncated").is_match(middle) && in_middle.is_match(middle);
-    at_start.is_match(&json[..length.min(EDGE)])
-        || at_end.is_match(&json[length.saturating_sub(2 * EDGE)..])
-        || (length > 2 * EDGE && has_mark())
+/// What a client writes into a result that it cut, as a JSON string spells it. Each mark counts only
+/// in its place, since a page may quote one.
+pub(crate) struct CutMarks {
+    /// Each begins a text.
+    pub start: &'static [&'static str],
+    pub middle: &'static [&'static str],
+    pub end: &'static [&'static str],
+}
+
+impl CutMarks {
+    pub(super) const NONE: Self = Self { start: &[], middle: &[], end: &[] };
+
+    pub(super) fn are_in(&self, json: &str) -> bool {
+        let (json, length) = (json.as_bytes(), json.len());
+        let start = &json[..length.min(EDGE)];
+        let middle = if length > 2 * EDGE { &json[length / 3..length - length / 3] } else { &[] };
+        let end = &json[length.saturating_sub(2 * EDGE)..];
+        let begins_text = |mark| start.find_iter(mark).any(|at| start[..at].ends_with(b"\""));
+        self.start.iter().any(begins_text)
+            || self.middle.iter().any(|mark| middle.contains_str(mark))
+            || self.end.iter().any(|mark| end.contains_str(mark))
+    }
 }

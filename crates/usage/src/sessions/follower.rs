@@ -1,95 +1,78 @@
-//! Reading a session while it is being written.
+//! Keeping a session's record up to date while the session goes on.
 
 use std::collections::HashMap;
-use std::io;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::path::PathBuf;
 
-use bstr::io::BufReadExt;
-use serde::de::IgnoredAny;
+use super::lines::LineReader;
+use super::{Arguments, Catalog, FileChange, GrowingFile, Listing, Session};
 
-use super::store::SessionReader;
-use super::{Arguments, Session, SessionFiles, Store, lines};
-
-/// Parses each line of a session's files once. A file that has changed is still gone through from
-/// its start, which is quick: it may be compressed, and it may have been replaced.
 pub(crate) struct Follower {
-    /// May be replaced when a subagent's file has joined them.
-    pub source: SessionFiles,
-    reader: Box<dyn SessionReader>,
-    parsed: HashMap<PathBuf, Parsed>,
+    listing: Listing,
+    show: Arguments,
+    reading: Reading,
 }
 
-/// What has happened to a session's files. Of two, the later counts.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum FileChange {
-    None,
-    Grown,
-    /// What was read is no longer there, so this follower is of no more use.
-    Replaced,
-}
-
-/// The start of a file that has been parsed.
-#[derive(Default)]
-struct Parsed {
-    lines: usize,
-    /// Every row has a time or an id of its own, so another file does not have this one in its place.
-    last_line: Vec<u8>,
-    /// The file's length and date by then.
-    stamp: Option<(u64, SystemTime)>,
+enum Reading {
+    ByLines {
+        reader: Box<dyn LineReader>,
+        files: HashMap<PathBuf, GrowingFile>,
+    },
+    /// `is_new` until [`Follower::read_on`] has told of it.
+    Whole {
+        session: Box<Session>,
+        is_new: bool,
+    },
 }
 
 impl Follower {
-    pub fn new(source: &SessionFiles, store: &Store, show: Arguments) -> Self {
-        let reader = source.format.reader(source, store, show);
-        Self { source: source.clone(), reader, parsed: HashMap::new() }
+    pub(crate) fn new(listing: &Listing, catalog: &Catalog, show: Arguments) -> Self {
+        let reading = match listing.source().line_reader(listing, catalog, show) {
+            Some(reader) => Reading::ByLines { reader, files: HashMap::new() },
+            None => Reading::Whole { session: catalog.load(listing, show).into(), is_new: true },
+        };
+        Self { listing: listing.clone(), show, reading }
     }
 
-    /// Reads the lines that were finished since the last call. A file that has gone, as when Codex
-    /// archives a thread, keeps its last figures.
-    pub fn read_on(&mut self) -> FileChange {
-        let changes = self.source.files.iter().enumerate().map(|(index, path)| {
-            self.reader.turn_to(&self.source, index);
-            let parsed = self.parsed.entry(path.clone()).or_default();
-            parsed.read_on(path, |line| self.reader.line(line)).unwrap_or(FileChange::None)
+    pub(crate) fn follows(&self, listing: &Listing) -> bool {
+        self.listing.place() == listing.place()
+    }
+
+    /// Whether it sees this file grow by itself, without [`Self::renew`].
+    pub(crate) fn watches(&self, file: &PathBuf) -> bool {
+        matches!(self.reading, Reading::ByLines { .. }) && self.listing.paths().any(|it| it == file)
+    }
+
+    /// Takes a later listing of its session, which a subagent's file may have joined.
+    pub(crate) fn renew(&mut self, listing: &Listing, catalog: &Catalog) {
+        match self.reading {
+            Reading::Whole { .. } if listing.stamp != self.listing.stamp => {
+                *self = Self::new(listing, catalog, self.show);
+            }
+            _ => self.listing = listing.clone(),
+        }
+    }
+
+    /// Catches up. A file that has gone, as when Codex archives a thread, keeps its last figures.
+    pub(crate) fn read_on(&mut self) -> FileChange {
+        let (reader, files) = match &mut self.reading {
+            Reading::ByLines { reader, files } => (reader, files),
+            Reading::Whole { is_new, .. } => {
+                return if std::mem::take(is_new) { FileChange::Grown } else { FileChange::None };
+            }
+        };
+        self.listing.label(reader.session());
+        let changes = self.listing.paths().enumerate().map(|(index, path)| {
+            reader.turn_to(&self.listing, index);
+            let file = files.entry(path.clone()).or_insert_with(|| GrowingFile::at(path));
+            file.read_on(|line| reader.line(line)).unwrap_or(FileChange::None)
         });
         changes.max().unwrap_or(FileChange::None)
     }
 
-    pub(crate) fn read_so_far(&mut self) -> (&SessionFiles, &mut Session) {
-        (&self.source, self.reader.session())
-    }
-}
-
-impl Parsed {
-    fn read_on(&mut self, path: &Path, mut parse: impl FnMut(&str)) -> io::Result<FileChange> {
-        let facts = path.metadata()?;
-        let stamp = Some((facts.len(), facts.modified()?));
-        if std::mem::replace(&mut self.stamp, stamp) == stamp {
-            return Ok(FileChange::None);
+    pub(crate) fn session(&mut self) -> &mut Session {
+        match &mut self.reading {
+            Reading::ByLines { reader, .. } => reader.session(),
+            Reading::Whole { session, .. } => session,
         }
-        let (before, mut seen) = (self.lines, 0);
-        let mut is_same_start = before == 0;
-        lines::open(path, u64::MAX)?.for_byte_line_with_terminator(|line| {
-            // A line that is still being written is read next time.
-            if !line.ends_with(b"\n") && serde_json::from_slice::<IgnoredAny>(line).is_err() {
-                return Ok(false);
-            }
-            let line = line.trim_ascii_end();
-            seen += 1;
-            if seen == before {
-                is_same_start = line == self.last_line;
-            } else if seen > before && is_same_start {
-                parse(&String::from_utf8_lossy(line));
-                self.lines = seen;
-                line.clone_into(&mut self.last_line);
-            }
-            Ok(true)
-        })?;
-        Ok(match is_same_start {
-            false => FileChange::Replaced,
-            true if seen > before => FileChange::Grown,
-            true => FileChange::None,
-        })
     }
 }

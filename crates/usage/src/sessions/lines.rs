@@ -1,4 +1,4 @@
-//! Reading a file of JSON lines, which may be compressed.
+//! A helper for the sources whose files are lines of JSON, which may be compressed.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -6,7 +6,36 @@ use std::path::Path;
 
 use bstr::io::BufReadExt;
 
+use super::{Listing, Session};
+
+pub(super) const ENDINGS: [&str; 2] = [".jsonl", ".jsonl.zst"];
 const BUFFER: usize = 128 << 10;
+
+/// Builds a session from the lines of its files, and keeps none of them.
+pub(crate) trait LineReader {
+    /// The lines that come next are of the listing's file with this index.
+    fn turn_to(&mut self, _: &Listing, _index: usize) {}
+
+    fn line(&mut self, line: &str);
+
+    fn session(&mut self) -> &mut Session;
+}
+
+/// Gives a reader all the lines of a session's files, as far as each can be read.
+pub(super) fn load(listing: &Listing, mut reader: impl LineReader) -> Session {
+    let mut failure = None;
+    for (index, path) in listing.paths().enumerate() {
+        reader.turn_to(listing, index);
+        failure = failure.or(each_line(path, u64::MAX, |line| reader.line(line)).err());
+    }
+    Session { failure: failure.map(|error| error.to_string()), ..std::mem::take(reader.session()) }
+}
+
+/// The name of such a file, without its endings.
+pub(super) fn stem(file: &Path) -> Option<&str> {
+    let name = file.file_name()?.to_str()?;
+    ENDINGS.iter().find_map(|ending| name.strip_suffix(ending))
+}
 
 /// The text of a file's first `bytes`, which are counted after unpacking.
 pub(super) fn open(file: &Path, bytes: u64) -> io::Result<impl BufRead + use<>> {

@@ -3,7 +3,9 @@
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::clients::{claude, codex};
 use super::*;
+use base::tokens::Charge;
 use base::tokens::Usage;
 use testing::fixture;
 
@@ -12,13 +14,13 @@ pub(crate) fn expected(program: &str) -> Value {
 }
 
 pub fn claude(text: &str) -> Session {
-    let mut reader = claude::TranscriptReader::default();
+    let mut reader = claude::TranscriptReader::new(Arguments::Harmless);
     text.lines().for_each(|line| reader.read(line));
     reader.session
 }
 
 fn codex(text: &str) -> Session {
-    let mut reader = codex::RolloutReader::default();
+    let mut reader = codex::RolloutReader::new(Arguments::Harmless);
     text.lines().for_each(|line| reader.read(line));
     reader.session
 }
@@ -92,7 +94,7 @@ fn a_result_belongs_to_the_request_that_first_carried_it() {
         last.added.iter().filter_map(Addition::call).map(CallKey::to_string).collect()
     };
     let transcript = claude(&fixture("claude-code/success.transcript.jsonl"));
-    assert_eq!(transcript.requests[0].added[0].source, Source::User);
+    assert_eq!(transcript.requests[0].added[0].kind, AdditionKind::User);
     assert_eq!(results(transcript), ["toolu_mock03_2", "toolu_mock03_1"]);
     assert_eq!(results(codex(&fixture("codex/success.rollout.jsonl"))), ["call_3_0", "call_3_1"]);
 }
@@ -101,9 +103,9 @@ fn a_result_belongs_to_the_request_that_first_carried_it() {
 fn an_oversized_result_has_the_size_of_its_preview() {
     let session = claude(&fixture("claude-code/oversized.stream.jsonl"));
     for request in &session.requests[1..3] {
-        let Addition { source, size } = &request.added[0];
+        let Addition { kind, size } = &request.added[0];
         assert!(
-            matches!(source, Source::Result { cut: true, .. }) && size.weight() < 1000,
+            matches!(kind, AdditionKind::Result { cut: true, .. }) && size.weight() < 1000,
             "{size:?}"
         );
     }

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{Request, Session};
 use base::tokens::Charge;
 use base::tokens::model_names::base_name;
 
 /// By model.
-pub(crate) type Totals = BTreeMap<String, Reported>;
+pub type Totals = BTreeMap<String, Reported>;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Reported {
     pub charge: Charge,
     /// `None` where the program gave no cost, or guessed it.
@@ -19,7 +20,7 @@ pub struct Reported {
 }
 
 /// The totals as one run of a session left them. A later run or a fork goes on from there.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub totals: Totals,
     /// How many requests had been read by then.

@@ -88,7 +88,7 @@ impl<'a> Tally<'a> {
             breakdown::add(&mut sums.breakdown, account);
         }
         if query.findings > 0 {
-            sums.evidence.entry(account.row.agent).or_default().add(account);
+            sums.evidence.entry(account.row.agent.id).or_default().add(account);
         }
         sums.effects.iter_mut().zip(&account.effects).for_each(|(sum, effect)| *sum += *effect);
         sums.misses.extend_from_slice(&account.misses);

@@ -14,20 +14,17 @@ use foldhash::HashMap;
 
 use crate::accounting::prompt::total;
 use crate::accounting::{Reset, SegmentKind, Turn};
+use crate::sessions::clients::Compaction;
 use base::tokens::Charge;
 
 /// The question that asks for a summary.
 const QUESTION: u64 = 1400;
-/// The summary as it is written, and all that stands for the history in Claude Code: the summary,
-/// with the files that it puts back. Both are medians of real compactions; see docs/what-if.md.
+/// The summary as it is written: the median of real compactions. See docs/what-if.md.
 const SUMMARY: u64 = 3500;
-const RESTART: u64 = 9000;
-/// Codex puts back the user's messages, up to so many tokens.
-const MOST_USER_TEXT: u64 = 20_000;
 
 pub(super) struct Compactions<'a> {
     limit: u64,
-    restores_user_text: bool,
+    client: Compaction,
     threads: HashMap<Option<&'a str>, Thread>,
 }
 
@@ -41,8 +38,8 @@ struct Thread {
 }
 
 impl<'a> Compactions<'a> {
-    pub(super) fn at(limit: u64, restores_user_text: bool) -> Self {
-        Self { limit, restores_user_text, threads: HashMap::default() }
+    pub(super) fn at(limit: u64, client: Compaction) -> Self {
+        Self { limit, client, threads: HashMap::default() }
     }
 
     /// The next turn's charge, and that of the request for a summary if one comes before it.
@@ -60,12 +57,8 @@ impl<'a> Compactions<'a> {
             thread.dropped = 0;
             return (turn.charge, None);
         }
-        // Claude Code sets the last response and its results aside. Codex summarises them too.
-        let (restart, aside) = if self.restores_user_text {
-            (SUMMARY + thread.user_text.min(MOST_USER_TEXT), 0)
-        } else {
-            (RESTART, turn.new_tokens())
-        };
+        let restart = self.client.restart + thread.user_text.min(self.client.user_text);
+        let aside = if self.client.keeps_last { turn.new_tokens() } else { 0 };
         let restarted = thread.opening + restart;
         // After a rewind, less may be left than we had dropped.
         let dropped = thread.dropped.min(real.saturating_sub(restarted));

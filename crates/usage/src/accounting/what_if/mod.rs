@@ -82,7 +82,7 @@ impl Timeline {
     fn replay<'a>(&'a self, change: &'a Change) -> Replay<'a> {
         match change {
             Change::Compact(limit) => {
-                let mut compactions = Compactions::at(*limit, self.restores_user_text);
+                let mut compactions = Compactions::at(*limit, self.compaction);
                 Box::new(move |turn| compactions.next(turn))
             }
             Change::Cap(most) => capping("*", *most, HashSet::default()),

@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_with::apply;
 
-use super::{server_of, string};
+use super::clients::ToolKind;
+use super::rows::string;
+use super::{ClientRef, server_of};
 use base::text::secrets::{SecretKind, looks_like_password, looks_random};
 use base::tokens::is_default;
 use command::Command;
@@ -22,20 +24,8 @@ use command::Command;
 pub(crate) use link::harmless_url;
 
 const LONGEST: usize = 200;
-const SHELLS: [&str; 7] = [
-    "Bash",
-    "PowerShell",
-    "container.exec",
-    "exec_command",
-    "local_shell_call",
-    "shell",
-    "shell_command",
-];
-const SEARCHES: [&str; 3] = ["ToolSearch", "WebSearch", "web_search"];
 /// The command of a shell's call of which nothing may be shown.
 const UNKNOWN_COMMAND: &str = "(other commands)";
-/// Tools whose path is a folder to look in.
-const FINDERS: [&str; 3] = ["Glob", "Grep", "LS"];
 /// What stands for the parts that are left out.
 pub const MORE: &str = "…";
 
@@ -44,6 +34,13 @@ pub enum Arguments {
     #[default]
     Harmless,
     Whole,
+}
+
+/// Makes the labels of one client's sessions: what is shown of a call, and of a title.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Labeller {
+    pub client: ClientRef,
+    pub show: Arguments,
 }
 
 /// What a call was about, by which calls are grouped.
@@ -75,15 +72,15 @@ struct Fields<'a> {
     skill: Option<&'a RawValue>,
 }
 
-impl Arguments {
+impl Labeller {
     /// What may be shown of a call's `input`, which is JSON or the free text of a patch or a
     /// script, and what the call was about.
     pub(super) fn read(self, tool: &str, input: &str) -> (Option<String>, Subject) {
         let mut subject = Subject::default();
         let harmless = self.harmless(tool, input, &mut subject);
-        let shown = match self {
-            Self::Whole => Some(input.to_owned()).filter(|input| input != "{}"),
-            Self::Harmless => {
+        let shown = match self.show {
+            Arguments::Whole => Some(input.to_owned()).filter(|input| input != "{}"),
+            Arguments::Harmless => {
                 harmless.map(|text| text[..text.floor_char_boundary(LONGEST)].to_owned())
             }
         };
@@ -92,7 +89,7 @@ impl Arguments {
 
     /// A session's title. A model wrote it from the user's words, and may have copied a key.
     pub(super) fn title(self, title: &str) -> String {
-        if self == Self::Whole { title.to_owned() } else { plain_words(title) }
+        if self.show == Arguments::Whole { title.to_owned() } else { plain_words(title) }
     }
 
     /// Gives what is harmless in `input`, and fills in `subject`.
@@ -100,32 +97,34 @@ impl Arguments {
         let is_object = input.trim_start().starts_with('{');
         let fields: Fields =
             if is_object { serde_json::from_str(input).ok()? } else { Fields::default() };
-        let name = tool.rsplit("__").next()?;
-        let file = match name {
-            _ if SHELLS.contains(&name) => {
+        let kind = self.client.kind_of(tool);
+        let file = match kind {
+            Some(ToolKind::Shell) => {
                 subject.command = Some(UNKNOWN_COMMAND.into());
                 let command = Command::of(&command_line(fields.command?)?)?;
-                *subject = command.subject(self);
+                *subject = command.subject(self.show);
                 return Some(command.outline());
             }
-            "Glob" => return path(&string(fields.pattern)?),
-            "Skill" | "Task" | "Agent" => return path(&string(fields.skill)?),
+            Some(ToolKind::Glob) => return path(&string(fields.pattern)?),
+            Some(ToolKind::Delegation) => return path(&string(fields.skill)?),
             _ if let Some(url) = string(fields.url) => {
                 let harmless = harmless_url(&url);
-                subject.urls.extend(self.page_of(&url, || harmless.clone()));
-                subject.sends = !fetch::is_reader(name);
+                subject.urls.extend(self.show.page_of(&url, || harmless.clone()));
+                subject.sends = !fetch::is_reader(tool.rsplit("__").next()?);
                 return harmless;
             }
-            _ if SEARCHES.contains(&name) => return Some(plain_words(&string(fields.query)?)),
-            "apply_patch" => path(input.split_once(" File: ")?.1.lines().next()?)?,
+            Some(ToolKind::Search) => return Some(plain_words(&string(fields.query)?)),
+            Some(ToolKind::Patch) => path(input.split_once(" File: ")?.1.lines().next()?)?,
             // In an MCP tool it may be that of a URL.
             _ if server_of(tool).is_some() => link::harmless_path(&path(&string(fields.path)?)?),
             _ => path(&string(fields.path)?)?,
         };
-        subject.file = (!FINDERS.contains(&name)).then(|| file.clone());
+        subject.file = (kind != Some(ToolKind::Finder)).then(|| file.clone());
         Some(file)
     }
+}
 
+impl Arguments {
     /// A web address, as it may be shown.
     fn page(self, text: &str) -> Option<String> {
         self.page_of(text, || harmless_url(text))

@@ -3,8 +3,17 @@ use serde_json::{Value, json};
 
 use super::*;
 
+/// With the client that has this tool, if one does.
+fn labeller(tool: &str) -> Labeller {
+    let client = crate::sessions::CLIENTS.iter().find(|client| client.kind_of(tool).is_some());
+    Labeller {
+        client: client.map(|it| ClientRef(it)).unwrap_or_default(),
+        show: Arguments::Harmless,
+    }
+}
+
 fn shown(tool: &str, input: &Value) -> String {
-    Arguments::Harmless.read(tool, &input.to_string()).0.unwrap_or_default()
+    labeller(tool).read(tool, &input.to_string()).0.unwrap_or_default()
 }
 
 #[test]
@@ -46,7 +55,7 @@ fn other_tools_keep_their_url_their_file_or_their_search() {
         assert_eq!(shown(tool, &input), expected);
     }
     let patch = "*** Begin Patch\n*** Update File: src/a.rs\n+x";
-    assert_eq!(Arguments::Harmless.read("apply_patch", patch).0.unwrap(), "src/a.rs");
+    assert_eq!(labeller("apply_patch").read("apply_patch", patch).0.unwrap(), "src/a.rs");
 }
 
 #[test]

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::json_string::string_end;
-use base::tokens::{ImageFormula, Tokenizer};
+use base::tokens::{ImageFormula, Tokenizer, is_default};
 
 pub(crate) use text::TOKENIZERS;
 pub use text::TextSize;
@@ -24,16 +24,17 @@ const IMAGE_HEADER: usize = 16_384;
 /// How far into a list of blocks a document is looked for. Only a line of text comes before one.
 const DOCUMENT_START: usize = 1024;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Size {
     pub text: TextSize,
     pub images: u64,
-    #[serde(skip)]
     pub basis: Basis,
 }
 
 /// What a number of tokens rests on, from the surest to the least sure.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Basis {
     /// The provider counted this very piece.
     Counted,

@@ -147,7 +147,7 @@ pub(super) fn quotas(limits: &RawValue) -> Vec<Quota> {
 }
 
 /// Usage as Codex gives it, with cached tokens inside the input.
-#[serde_with::apply(u64 => #[serde(deserialize_with = "crate::sessions::token_count")])]
+#[serde_with::apply(u64 => #[serde(deserialize_with = "crate::sessions::rows::token_count")])]
 #[derive(Debug, Clone, Copy, Default, Deserialize)]
 #[serde(default)]
 pub struct ApiUsage {

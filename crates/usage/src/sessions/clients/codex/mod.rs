@@ -1,6 +1,7 @@
 //! Reads Codex rollouts. Each request's usage has one source: its `token_usage_record` where the
 //! rollout has those, else a `token_count` event.
 
+mod client;
 mod counts;
 mod files;
 mod rows;
@@ -12,19 +13,19 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::cut::is_cut;
-use super::{
-    Arguments, Basis, CallKey, CallKeys, Request, Rows, Session, Size, Source, ToolCall, is_low,
-    string,
+use crate::sessions::rows::{RowTypes, is_low, string};
+use crate::sessions::{
+    AdditionKind, Arguments, Basis, CallKey, CallKeys, ClientRef, Labeller, PROVIDER_SEARCH,
+    Request, Session, Size, ToolCall,
 };
 use base::tokens::{Charge, ImageFormula, Service};
 use rows::{Named, Payload, RolloutRow};
 use scripts::Scripts;
 
-pub(super) use files::Rollouts;
+pub use client::CLIENT;
 pub use rows::ApiUsage;
 
-const ROWS: Rows = Rows {
+const ROWS: RowTypes = RowTypes {
     read: &["compacted", "response_item", "session_meta", "token_usage_record", "turn_context"],
     sifted: &["event_msg"],
     passed: &["inter_agent_communication_metadata", "world_state"],
@@ -36,10 +37,9 @@ const AROUND_CALL: u64 = 10;
 /// The earliest version, 0.77, that is known to write a response's count after its items.
 const COUNTS_LAST_SINCE: u32 = 77;
 
-#[derive(Debug, Default)]
 pub struct RolloutReader {
     pub session: Session,
-    arguments: Arguments,
+    labeller: Labeller,
     /// The model of the current turn.
     pub model: Option<String>,
     /// Whether the last turn has been written to its end.
@@ -73,10 +73,35 @@ pub struct RolloutReader {
 }
 
 impl RolloutReader {
+    pub fn new(show: Arguments) -> Self {
+        let client = ClientRef(&CLIENT);
+        Self {
+            session: Session::of(client),
+            labeller: Labeller { client, show },
+            model: None,
+            turn_ended: false,
+            service: None,
+            low_effort: false,
+            thread: None,
+            ancestor: None,
+            began: None,
+            own_from: 0,
+            replays: false,
+            is_fork: false,
+            responses: HashSet::new(),
+            call_keys: CallKeys::default(),
+            has_records: false,
+            counted: Charge::default(),
+            replayed: Vec::new(),
+            counts_first: false,
+            counts_last: false,
+            searches: 0,
+            scripts: Scripts::default(),
+        }
+    }
+
     pub fn read(&mut self, line: &str) {
         let Some(row) = self.session.parse::<RolloutRow>(line, &ROWS) else { return };
-        (self.session.writes_all, self.session.shares_results) = (true, true);
-        self.session.restores_user_text = true;
         let at = || row.timestamp?.parse().ok();
         let is_own = row.ordinal.is_none_or(|ordinal| ordinal >= self.own_from);
         let payload = row.payload;
@@ -106,11 +131,10 @@ impl RolloutReader {
                 "event_msg",
                 "item_completed" | "mcp_tool_call_end" | "patch_apply_end" | "web_search_end",
             ) => {
-                self.scripts.hear(payload, self.arguments);
+                self.scripts.hear(payload, self.labeller);
             }
             ("event_msg", "thread_name_updated") => {
-                self.session.title =
-                    string(payload.thread_name).map(|it| self.arguments.title(&it));
+                self.session.title = string(payload.thread_name).map(|it| self.labeller.title(&it));
             }
             ("event_msg", "task_started") => self.turn_ended = false,
             ("event_msg", "task_complete" | "turn_aborted") => self.turn_ended = true,
@@ -189,8 +213,8 @@ impl RolloutReader {
                 let input = string(item.arguments);
                 let input = input.as_deref().or(item.arguments.or(item.action).map(RawValue::get));
                 let call = match (name.as_str(), input) {
-                    ("exec", Some(script)) => self.scripts.begin(key, script, self.arguments),
-                    _ => ToolCall::new(key, name, input, self.arguments),
+                    ("exec", Some(script)) => self.scripts.begin(key, script, self.labeller),
+                    _ => ToolCall::new(key, name, input, self.labeller),
                 };
                 let written = size(item.arguments.or(item.action)).weight() + AROUND_CALL;
                 let runs_script = ["exec", "wait"].contains(&&*call.name);
@@ -202,10 +226,11 @@ impl RolloutReader {
                 let thread = self.thread.as_deref().unwrap_or_default();
                 let id = item.id.unwrap_or_else(|| format!("search-{thread}-{}", self.searches));
                 let (key, action) = (self.call_keys.next(&id), item.action.map(RawValue::get));
-                let call = ToolCall::new(key.clone(), "web_search".into(), action, self.arguments);
+                let call =
+                    ToolCall::new(key.clone(), PROVIDER_SEARCH.into(), action, self.labeller);
                 let request = self.open_request();
                 request.charge.searches += u64::from(has_fee(item.action));
-                let result = Source::Result { call: key, cut: false };
+                let result = AdditionKind::Result { call: key, cut: false };
                 request.added.push(result.sized(Size::OPAQUE));
                 request.calls.push(ToolCall { written: size(item.action).weight(), ..call });
             }
@@ -217,19 +242,19 @@ impl RolloutReader {
             ("additional_tools", ..) => self.tools(content),
             (_, Some("assistant"), _) => self.open_request().prose += size(content).weight(),
             (_, Some("user"), _) if !content.is_some_and(is_from_codex) => {
-                self.add(Source::User, size(content))
+                self.add(AdditionKind::User, size(content))
             }
             // Codex sends these again after a compaction, like a system prompt.
             (_, Some(_), _) if self.session.requests.is_empty() => {
-                self.add(Source::System, size(content))
+                self.add(AdditionKind::System, size(content))
             }
-            (_, Some(_), _) => self.add(Source::Client, size(content)),
+            (_, Some(_), _) => self.add(AdditionKind::Client, size(content)),
             // What one agent tells another may be stored encrypted.
             ("agent_message", ..) => {
                 let is_plain =
                     !content.is_some_and(|it| it.get().contains("\"encrypted_content\""));
                 let basis = if is_plain { Basis::Text } else { Basis::Opaque };
-                self.add(Source::Client, Size { basis, ..size(content) });
+                self.add(AdditionKind::Client, Size { basis, ..size(content) });
             }
             _ => {}
         }
@@ -238,7 +263,7 @@ impl RolloutReader {
     fn tools(&mut self, list: Option<&RawValue>) {
         let list = list.and_then(|list| serde_json::from_str::<Vec<&RawValue>>(list.get()).ok());
         for entry in list.unwrap_or_default() {
-            let source = match serde_json::from_str::<Named>(entry.get()) {
+            let kind = match serde_json::from_str::<Named>(entry.get()) {
                 Ok(Named { name, tools }) if let Some(server) = name.strip_prefix("mcp__") => {
                     let sized = |tool: &RawValue| {
                         let own = serde_json::from_str::<Named>(tool.get()).ok()?.name;
@@ -246,11 +271,11 @@ impl RolloutReader {
                     };
                     let known = &mut self.session.definitions.entry(None).or_default().tools;
                     known.extend(tools.into_iter().filter_map(sized));
-                    Source::Definitions { server: server.into() }
+                    AdditionKind::Definitions { server: server.into() }
                 }
-                _ => Source::System,
+                _ => AdditionKind::System,
             };
-            self.add(source, size(Some(entry)));
+            self.add(kind, size(Some(entry)));
         }
     }
 
@@ -258,7 +283,7 @@ impl RolloutReader {
         let (json, mut size) = (output.map_or("", RawValue::get), size(output));
         let most = token_limit.map_or(u64::MAX, |tokens| tokens.saturating_mul(4));
         let stored = if json.len() as u64 > most { text_bytes(json) } else { 0 };
-        let cut = stored > most || is_cut(json);
+        let cut = stored > most || CLIENT.cut_marks.are_in(json);
         if stored > most {
             size.text = size.text.map(|tokens| tokens * most / stored);
         }
@@ -270,7 +295,7 @@ impl RolloutReader {
             None => vec![(call, size)],
         };
         for (call, size) in results {
-            self.add(Source::Result { call, cut: cut && size.weight() > 0 }, size);
+            self.add(AdditionKind::Result { call, cut: cut && size.weight() > 0 }, size);
         }
     }
 
@@ -279,7 +304,7 @@ impl RolloutReader {
         let asking = self.session.requests.last_mut().filter(|last| last.id == row.response_id);
         if let Some(request) = asking {
             request.summarizes = true;
-            let question = Source::Client.sized(Size::text(ASKING_FOR_SUMMARY));
+            let question = AdditionKind::Client.sized(Size::text(ASKING_FOR_SUMMARY));
             request.added.extend(wrote_summary.then_some(question));
         }
         // Up to 0.147, a compaction by the provider left no usage in the rollout. One by the model
@@ -288,11 +313,11 @@ impl RolloutReader {
         let follows_summary =
             pending.is_empty() && requests.last().is_some_and(|last| last.calls.is_empty());
         let listed = row.response_id.is_some() || (wrote_summary && follows_summary);
-        self.add(Source::Compaction { listed, keeps_last: false }, Size::default());
+        self.add(AdditionKind::Compaction { listed, keeps_last: false }, Size::default());
     }
 
-    fn add(&mut self, source: Source, size: Size) {
-        self.session.pending.push(source.sized(size));
+    fn add(&mut self, kind: AdditionKind, size: Size) {
+        self.session.pending.push(kind.sized(size));
     }
 
     /// The request whose response is being written. Its usage comes last, unless `counts_first`.

@@ -7,12 +7,11 @@ use serde_json::value::RawValue;
 
 use super::TranscriptReader;
 use super::rows::{Block, Event, Message};
-use crate::sessions::{CallKey, CallKeys, OwnRequest, Request, Size, Source, ToolCall};
+use crate::sessions::messages_api::AROUND_CALL;
+use crate::sessions::{AdditionKind, CallKey, CallKeys, OwnRequest, Request, Size, ToolCall};
 
 /// The model of a message that Claude Code made up, such as an error.
 const SYNTHETIC: &str = "<synthetic>";
-/// The tokens that a call takes beyond its arguments.
-const AROUND_CALL: u64 = 45;
 /// Tools that make a model request of their own, which no transcript lists.
 const ASKING_TOOLS: [&str; 2] = ["WebFetch", "WebSearch"];
 /// For a page whose size is in no row, as in a subagent's file.
@@ -122,14 +121,14 @@ impl TranscriptReader {
                 let Some(key) = self.responses.new_call(id, index) else { return };
                 if kind == "server_tool_use" {
                     // The provider runs it, and bills what it found within the same request.
-                    let result = Source::Result { call: key.clone(), cut: false };
+                    let result = AdditionKind::Result { call: key.clone(), cut: false };
                     request.added.push(result.sized(Size::OPAQUE));
                 }
                 let written = json(block.input) + Size::text(AROUND_CALL);
                 request.written += written;
                 request.unlisted_requests += u64::from(ASKING_TOOLS.contains(&name.as_str()));
                 let input = block.input.map(RawValue::get);
-                let call = ToolCall::new(key, name, input, self.arguments);
+                let call = ToolCall::new(key, name, input, self.labeller);
                 request.calls.push(ToolCall { written: written.weight(), ..call });
             }
             _ if is_repeat => {}

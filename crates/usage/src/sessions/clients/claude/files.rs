@@ -1,7 +1,7 @@
 //! Which of Claude Code's files belong to one session. The subagents of `<id>.jsonl` are below
 //! `<id>/subagents`; older versions put them beside it, as `agent-*.jsonl`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,9 +10,8 @@ use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::TranscriptReader;
-use crate::sessions::lines::first_lines;
-use crate::sessions::store::{Identity, SessionFormat, SessionReader, stem};
-use crate::sessions::{Arguments, Session, SessionFiles, Store};
+use crate::sessions::lines::{self, LineReader, first_lines, stem};
+use crate::sessions::{Arguments, Catalog, Listing, Session, SessionFile, SessionSource};
 use base::files::{read_text, user_folder};
 
 /// How the name of a subagent's file begins.
@@ -22,13 +21,9 @@ const FIRST_ROWS: usize = 32;
 /// The default of `cleanupPeriodDays`.
 const KEPT_DAYS: u32 = 30;
 
-pub(crate) struct Transcripts;
+pub(super) struct Transcripts;
 
-impl SessionFormat for Transcripts {
-    fn agent(&self) -> &'static str {
-        "claude"
-    }
-
+impl SessionSource for Transcripts {
     fn folders(&self) -> Result<Vec<PathBuf>> {
         let homes =
             [".claude", ".config/claude"].map(|name| user_folder("CLAUDE_CONFIG_DIR", name));
@@ -49,33 +44,57 @@ impl SessionFormat for Transcripts {
         true
     }
 
-    fn identify(&self, files: &[&PathBuf]) -> Vec<Identity> {
-        let heads: Vec<FirstRow> = files.par_iter().map(|file| FirstRow::of(file)).collect();
-        let mains = main_files(files.iter().copied().zip(&heads));
-        let identity = |((file, head), main): ((&&PathBuf, FirstRow), _)| {
-            let named = stem(file).and_then(|name| name.strip_prefix(AGENT_FILE));
-            let id = head.agent_id.or(named.map(Into::into));
-            Identity { main, id, shared_id: None, began: head.timestamp }
-        };
-        files.iter().zip(heads).zip(mains).map(identity).collect()
+    fn is_last_resort(&self) -> bool {
+        true
+    }
+
+    fn list(&self, files: Vec<SessionFile>) -> Vec<Result<Listing>> {
+        let heads: Vec<FirstRow> = files.par_iter().map(|file| FirstRow::of(&file.path)).collect();
+        let mains = main_files(files.iter().map(|file| &file.path).zip(&heads));
+        let mut files = Vec::from_iter(itertools::izip!(files, heads, mains));
+        files.sort_by_key(|(file, _, main)| file.path != *main);
+        let mut sessions = BTreeMap::<PathBuf, Listing>::new();
+        for (mut file, head, main) in files {
+            if file.path != main {
+                let named = stem(&file.path).and_then(|name| name.strip_prefix(AGENT_FILE));
+                file.subagent = head.agent_id.or(named.map(Into::into));
+            }
+            match sessions.get_mut(&main) {
+                Some(listing) => listing.add(file),
+                None => {
+                    _ = sessions
+                        .insert(main, Listing { began: head.timestamp, ..Listing::of(file) })
+                }
+            }
+        }
+        sessions.into_values().map(Ok).collect()
     }
 
     fn companions(&self, file: &Path) -> Vec<PathBuf> {
         subagents_of(file)
     }
 
-    fn reader(&self, _: &SessionFiles, _: &Store, show: Arguments) -> Box<dyn SessionReader> {
-        Box::new(TranscriptReader { arguments: show, ..Default::default() })
+    fn load(&self, listing: &Listing, _: &Catalog, show: Arguments) -> Result<Session> {
+        Ok(lines::load(listing, TranscriptReader::new(show)))
+    }
+
+    fn line_reader(
+        &self,
+        _: &Listing,
+        _: &Catalog,
+        show: Arguments,
+    ) -> Option<Box<dyn LineReader>> {
+        Some(Box::new(TranscriptReader::new(show)))
     }
 }
 
-impl SessionReader for TranscriptReader {
-    fn turn_to(&mut self, files: &SessionFiles, index: usize) {
+impl LineReader for TranscriptReader {
+    fn turn_to(&mut self, listing: &Listing, index: usize) {
         if index == 0 {
-            self.filed_agents = files.subagent_ids.iter().cloned().collect();
+            self.filed_agents = listing.files.iter().filter_map(|it| it.subagent.clone()).collect();
         }
-        let is_main = index == 0 && files.has_main;
-        self.subagent = if is_main { None } else { stem(&files.files[index]).map(str::to_owned) };
+        let SessionFile { path, subagent, .. } = &listing.files[index];
+        self.subagent = subagent.as_ref().and(stem(path)).map(str::to_owned);
     }
 
     fn line(&mut self, line: &str) {

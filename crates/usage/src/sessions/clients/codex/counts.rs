@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::RolloutReader;
 use super::rows::Counts;
-use crate::sessions::Source;
+use crate::sessions::AdditionKind;
 use base::tokens::{Charge, Usage};
 
 /// A fork has written its parent's history this soon after it began.
@@ -25,7 +25,8 @@ impl RolloutReader {
         if self.session.requests.last().is_none_or(|last| last.complete) {
             // A turn whose first count has no items before it has them after it, and so on. But a
             // response can also be empty, so the file's very first count must have been like that.
-            let begins_turn = self.session.pending.iter().any(|added| added.source == Source::User);
+            let begins_turn =
+                self.session.pending.iter().any(|added| added.kind == AdditionKind::User);
             let counts_first =
                 std::mem::take(&mut self.counts_first) || (begins_turn && !self.counts_last);
             self.open_request();

@@ -9,9 +9,8 @@ use walkdir::WalkDir;
 
 use super::RolloutReader;
 use super::rows::{HistoryBase, RolloutRow};
-use crate::sessions::lines::{each_line, first_lines};
-use crate::sessions::store::{Identity, SessionFormat, SessionReader, stem};
-use crate::sessions::{Arguments, Session, SessionFiles, Store};
+use crate::sessions::lines::{self, LineReader, each_line, first_lines, stem};
+use crate::sessions::{Arguments, Catalog, Listing, Session, SessionFile, SessionSource};
 use base::files::user_folder;
 
 /// The most forks of forks that are followed.
@@ -19,13 +18,9 @@ const GENERATIONS: usize = 64;
 /// The length of a thread's id, which ends the name of its rollout.
 const THREAD_ID: usize = 36;
 
-pub(crate) struct Rollouts;
+pub(super) struct Rollouts;
 
-impl SessionFormat for Rollouts {
-    fn agent(&self) -> &'static str {
-        "codex"
-    }
-
+impl SessionSource for Rollouts {
     fn folders(&self) -> Result<Vec<PathBuf>> {
         let home = user_folder("CODEX_HOME", ".codex")?;
         Ok(vec![home.join("sessions"), home.join("archived_sessions")])
@@ -35,28 +30,31 @@ impl SessionFormat for Rollouts {
         FirstRow::of(file).is_some()
     }
 
-    fn identify(&self, files: &[&PathBuf]) -> Vec<Identity> {
-        let identity = |file: &&PathBuf| {
-            let (began, shared_id) = FirstRow::of(file).map(|row| (row.at, row.session)).unzip();
-            let (main, id) = (file.to_path_buf(), thread_of(file).map(str::to_owned));
-            Identity { main, id, shared_id: shared_id.flatten(), began: began.flatten() }
+    fn list(&self, files: Vec<SessionFile>) -> Vec<Result<Listing>> {
+        let listing = |file: SessionFile| {
+            let (began, family) =
+                FirstRow::of(&file.path).map_or((None, None), |row| (row.at, row.session));
+            let key = thread_of(&file.path).map(str::to_owned);
+            Ok(Listing { key, family, began, ..Listing::of(file) })
         };
-        files.par_iter().map(identity).collect()
+        files.into_par_iter().map(listing).collect()
     }
 
-    fn reader(
+    fn load(&self, listing: &Listing, catalog: &Catalog, show: Arguments) -> Result<Session> {
+        Ok(lines::load(listing, RolloutReader::after_history(listing, catalog, show)))
+    }
+
+    fn line_reader(
         &self,
-        files: &SessionFiles,
-        store: &Store,
+        listing: &Listing,
+        catalog: &Catalog,
         show: Arguments,
-    ) -> Box<dyn SessionReader> {
-        let mut reader = RolloutReader { arguments: show, ..Default::default() };
-        reader.read_history(store, &files.files[0], GENERATIONS);
-        Box::new(reader)
+    ) -> Option<Box<dyn LineReader>> {
+        Some(Box::new(RolloutReader::after_history(listing, catalog, show)))
     }
 }
 
-impl SessionReader for RolloutReader {
+impl LineReader for RolloutReader {
     fn line(&mut self, line: &str) {
         self.read(line);
     }
@@ -67,15 +65,21 @@ impl SessionReader for RolloutReader {
 }
 
 impl RolloutReader {
+    fn after_history(listing: &Listing, catalog: &Catalog, show: Arguments) -> Self {
+        let mut reader = Self::new(show);
+        reader.read_history(catalog, listing.path(), GENERATIONS);
+        reader
+    }
+
     /// Reads the history that a rollout was forked from, if it was.
-    fn read_history(&mut self, store: &Store, file: &Path, generations: usize) {
+    fn read_history(&mut self, catalog: &Catalog, file: &Path, generations: usize) {
         let Some(base) = FirstRow::of(file).and_then(|row| row.history) else { return };
         let read = |parent: PathBuf| {
-            self.read_history(store, &parent, generations - 1);
+            self.read_history(catalog, &parent, generations - 1);
             each_line(&parent, base.end_byte_offset, |line| self.read(line)).is_ok()
         };
         let has_history =
-            generations > 0 && rollout(store, &base.thread_id, file).is_some_and(read);
+            generations > 0 && rollout(catalog, &base.thread_id, file).is_some_and(read);
         self.session.lacks_history |= !has_history;
         self.fork();
     }
@@ -100,9 +104,9 @@ impl FirstRow {
     }
 }
 
-/// A thread's rollout: in the store, or in the folder of sessions that holds `near`.
-fn rollout(store: &Store, thread: &str, near: &Path) -> Option<PathBuf> {
-    store.by_id.get(thread).cloned().or_else(|| {
+/// A thread's rollout: in the catalog, or in the folder of sessions that holds `near`.
+fn rollout(catalog: &Catalog, thread: &str, near: &Path) -> Option<PathBuf> {
+    catalog.get(thread).map(|listing| listing.path().to_owned()).or_else(|| {
         let folder = near.ancestors().find(|folder| folder.ends_with("sessions"))?;
         let mut files = WalkDir::new(folder).into_iter().flatten().map(|entry| entry.into_path());
         files.find(|file| thread_of(file) == Some(thread))

@@ -1,10 +1,13 @@
-//! Usage as Anthropic's API reports it for a response, and as Claude Code sums it for a model.
+//! Usage as Anthropic's Messages API reports it for a response.
 
 use serde::Deserialize;
 
-use crate::sessions::{Iteration, Reported, Request, Role};
+use super::{Iteration, Request, Role};
 use base::tokens::model_names::base_name;
-use base::tokens::{Charge, Service, Usage};
+use base::tokens::{Charge, Service};
+
+/// The tokens that a call takes beyond its arguments.
+pub(super) const AROUND_CALL: u64 = 45;
 
 #[derive(Deserialize)]
 pub(super) struct ApiUsage<'a> {
@@ -121,37 +124,4 @@ impl ApiUsage<'_> {
 /// change.
 fn update(count: &mut u64, reported: Option<u32>) {
     *count = reported.filter(|tokens| *tokens > 0).map_or(*count, u64::from);
-}
-
-#[serde_with::apply(u64 => #[serde(deserialize_with = "crate::sessions::token_count")])]
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct ModelUsage {
-    input_tokens: u64,
-    output_tokens: u64,
-    cache_read_input_tokens: u64,
-    cache_creation_input_tokens: u64,
-    #[serde(rename = "cacheCreationEphemeral1hInputTokens")]
-    cache_write_1h: u64,
-    web_search_requests: u64,
-    #[serde(rename = "costUSD")]
-    cost_usd: Option<f64>,
-    cost_basis: Option<String>,
-}
-
-impl ModelUsage {
-    pub(super) fn reported(self, guessed: bool) -> Reported {
-        let usage = Usage {
-            input: self.input_tokens,
-            cache_read: self.cache_read_input_tokens,
-            cache_write: self.cache_creation_input_tokens,
-            output: self.output_tokens,
-        };
-        let guessed = guessed || self.cost_basis.as_deref() == Some("unknown");
-        let (cache_write_1h, searches) = (self.cache_write_1h, self.web_search_requests);
-        Reported {
-            charge: Charge { cache_write_1h, searches, ..usage.into() },
-            cost_usd: if guessed { None } else { self.cost_usd },
-        }
-    }
 }

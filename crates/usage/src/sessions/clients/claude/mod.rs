@@ -2,19 +2,21 @@
 
 mod attachment;
 mod chain;
+mod client;
 mod files;
 mod responses;
 mod results;
 mod rows;
 mod shapes;
 mod status;
-mod usage;
 
 use foldhash::{HashMap, HashSet};
 use serde_json::value::RawValue;
 
-use super::cut::is_cut;
-use super::{Addition, Arguments, CallKey, Rows, Session, Size, Source, string};
+use crate::sessions::rows::{RowTypes, is_low, string};
+use crate::sessions::{
+    Addition, AdditionKind, Arguments, CallKey, ClientRef, Labeller, Session, Size,
+};
 use base::tokens::ImageFormula;
 use chain::{Chain, Link};
 use responses::{Envelope, Responses};
@@ -22,10 +24,10 @@ use results::Results;
 use rows::{Content, Progress, TranscriptRow};
 use shapes::Shapes;
 
-pub(super) use files::Transcripts;
+pub use client::CLIENT;
 pub use status::Status;
 
-const ROWS: Rows = Rows {
+const ROWS: RowTypes = RowTypes {
     read: &[
         "api-request-shape",
         "assistant",
@@ -63,10 +65,9 @@ const TITLES: [&str; 3] = ["summary", "ai-title", "custom-title"];
 /// How the ids of the subagents that write a summary begin.
 const COMPACTING_AGENT: &str = "acompact";
 
-#[derive(Debug, Default)]
 pub struct TranscriptReader {
     pub session: Session,
-    arguments: Arguments,
+    labeller: Labeller,
     /// The subagent whose own file is being read.
     subagent: Option<String>,
     /// The ids of the subagents that have a file. Others are known from `progress` rows alone.
@@ -93,6 +94,27 @@ pub struct TranscriptReader {
 }
 
 impl TranscriptReader {
+    pub fn new(show: Arguments) -> Self {
+        let client = ClientRef(&CLIENT);
+        Self {
+            session: Session::of(client),
+            labeller: Labeller { client, show },
+            subagent: None,
+            filed_agents: HashSet::default(),
+            thread: None,
+            pending: HashMap::default(),
+            latest: HashMap::default(),
+            responses: Responses::default(),
+            chain: Chain::default(),
+            unnamed_agents: 0,
+            answered: HashSet::default(),
+            shapes: HashMap::default(),
+            title_rank: 0,
+            renders: false,
+            has_events: false,
+        }
+    }
+
     pub fn read(&mut self, line: &str) {
         let (line, results) = Results::take_from(line);
         let Some(mut row) = self.session.parse::<TranscriptRow>(&line, &ROWS) else { return };
@@ -136,10 +158,10 @@ impl TranscriptReader {
         let has_results = row.message.iter().flat_map(|it| &it.content).any(Content::has_results);
         if parent.thread == self.thread && parent.request < latest && !is_copy && !has_results {
             self.latest.insert(self.thread.clone(), parent.request);
-            self.add(Source::Rewind { to: parent.request }, Size::default());
+            self.add(AdditionKind::Rewind { to: parent.request }, Size::default());
         } else if parent.thread != self.thread && self.subagent.is_some() && latest.is_none() {
             let compacts = row.agent_id.is_some_and(|id| id.starts_with(COMPACTING_AGENT));
-            self.add(Source::Branch { compacts }, Size::default());
+            self.add(AdditionKind::Branch { compacts }, Size::default());
         }
     }
 
@@ -152,7 +174,7 @@ impl TranscriptReader {
                     || message.stop_reason.flatten().is_some();
                 let is_repeat = self.chain.find(row.uuid).is_some();
                 let (at, request_id) = (row.timestamp, row.request_id);
-                let low_effort = super::string(row.effort).is_some_and(|it| super::is_low(&it));
+                let low_effort = string(row.effort).is_some_and(|it| is_low(&it));
                 self.response(
                     message,
                     Envelope { at, request_id, low_effort, is_final, is_repeat },
@@ -164,28 +186,28 @@ impl TranscriptReader {
             ("stream_event", _, Some(event)) => self.event(*event, row.api_message_id),
             ("attachment", ..) if row.rendered.is_some() => {
                 self.renders = true;
-                self.add(Source::Client, size(row.rendered));
+                self.add(AdditionKind::Client, size(row.rendered));
             }
             ("attachment", ..) if !self.renders => {
                 if let Some(size) = row.attachment.and_then(attachment::size) {
-                    self.add(Source::Client, size);
+                    self.add(AdditionKind::Client, size);
                 }
             }
             ("api-request-shape", ..) => row.shape.into_iter().for_each(|shape| self.shape(&shape)),
             ("system", ..) if row.subtype == Some("compact_boundary") => {
                 let keeps_last =
                     row.compact_metadata.is_some_and(|c| c.preserved_segment.is_some());
-                self.add(Source::Compaction { listed: false, keeps_last }, Size::default());
+                self.add(AdditionKind::Compaction { listed: false, keeps_last }, Size::default());
             }
             ("system", ..) if let Some(cleared) = row.microcompact_metadata.take() => {
                 let calls = cleared.calls.iter().map(|id| self.responses.call_keys.latest(id));
-                self.add(Source::Cleared { calls: calls.collect() }, Size::default());
+                self.add(AdditionKind::Cleared { calls: calls.collect() }, Size::default());
             }
             ("result" | "cost-state", ..) if self.subagent.is_none() => self.totals(row),
             (kind, ..) if let Some(rank) = TITLES.iter().position(|title| *title == kind) => {
                 if let Some(title) = string(row.title).filter(|_| rank >= self.title_rank) {
                     (self.session.title, self.title_rank) =
-                        (Some(self.arguments.title(&title)), rank);
+                        (Some(self.labeller.title(&title)), rank);
                 }
             }
             (kind, ..) => self.session.pass(kind, &ROWS),
@@ -226,21 +248,26 @@ impl TranscriptReader {
                 (Some(call), _) if self.answered.insert(call.clone()) => {
                     let json = block.content.map_or("", |it| results.restore(it));
                     let size = Size::of_json(json, ImageFormula::Claude);
-                    self.add(Source::Result { call, cut: is_cut(json) }, size);
+                    self.add(
+                        AdditionKind::Result { call, cut: CLIENT.cut_marks.are_in(json) },
+                        size,
+                    );
                 }
                 (None, Some(image)) => rest.push(Size::of_image(image, ImageFormula::Claude)),
                 _ => rest.push(size(block.text)),
             }
         }
-        let source = match row.source_call {
-            Some(id) => Source::Result { call: self.responses.call_keys.latest(&id), cut: false },
-            None if row.is_compact_summary => Source::Summary,
-            None if row.is_meta => Source::Client,
-            None => Source::User,
+        let kind = match row.source_call {
+            Some(id) => {
+                AdditionKind::Result { call: self.responses.call_keys.latest(&id), cut: false }
+            }
+            None if row.is_compact_summary => AdditionKind::Summary,
+            None if row.is_meta => AdditionKind::Client,
+            None => AdditionKind::User,
         };
         let rest = rest.into_iter().sum();
         if rest != Size::default() {
-            self.add(source, rest);
+            self.add(kind, rest);
         }
     }
 
@@ -255,8 +282,8 @@ impl TranscriptReader {
         }
     }
 
-    fn add(&mut self, source: Source, size: Size) {
-        self.pending().push(source.sized(size));
+    fn add(&mut self, kind: AdditionKind, size: Size) {
+        self.pending().push(kind.sized(size));
     }
 
     fn pending(&mut self) -> &mut Vec<Addition> {

@@ -9,8 +9,9 @@ use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::usage::{ApiUsage, ModelUsage};
-use crate::sessions::{MissCause, Size};
+use crate::sessions::messages_api::ApiUsage;
+use crate::sessions::{MissCause, Reported, Size};
+use base::tokens::{Charge, Usage};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -204,4 +205,38 @@ pub(super) struct Event<'a> {
 #[derive(Deserialize)]
 pub(super) struct Delta {
     pub stop_reason: Option<IgnoredAny>,
+}
+
+/// What Claude Code has summed for a model.
+#[serde_with::apply(u64 => #[serde(deserialize_with = "crate::sessions::rows::token_count")])]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct ModelUsage {
+    input_tokens: u64,
+    output_tokens: u64,
+    cache_read_input_tokens: u64,
+    cache_creation_input_tokens: u64,
+    #[serde(rename = "cacheCreationEphemeral1hInputTokens")]
+    cache_write_1h: u64,
+    web_search_requests: u64,
+    #[serde(rename = "costUSD")]
+    cost_usd: Option<f64>,
+    cost_basis: Option<String>,
+}
+
+impl ModelUsage {
+    pub(super) fn reported(self, guessed: bool) -> Reported {
+        let usage = Usage {
+            input: self.input_tokens,
+            cache_read: self.cache_read_input_tokens,
+            cache_write: self.cache_creation_input_tokens,
+            output: self.output_tokens,
+        };
+        let guessed = guessed || self.cost_basis.as_deref() == Some("unknown");
+        let (cache_write_1h, searches) = (self.cache_write_1h, self.web_search_requests);
+        Reported {
+            charge: Charge { cache_write_1h, searches, ..usage.into() },
+            cost_usd: if guessed { None } else { self.cost_usd },
+        }
+    }
 }

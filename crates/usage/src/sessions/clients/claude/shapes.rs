@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::rows::Shape;
 use super::{TranscriptReader, size};
-use crate::sessions::{Definitions, MissCause, Size, Source, TextSize, server_of};
+use crate::sessions::{AdditionKind, Definitions, MissCause, Size, TextSize, server_of};
 
 /// What a thread's shapes have held so far.
 #[derive(Debug, Default)]
@@ -46,7 +46,8 @@ impl TranscriptReader {
             let server = server.map(str::to_owned);
             let before = shapes.sizes.insert(server.clone(), text).unwrap_or_default();
             let grown = Size { text: text.zip(before, u64::saturating_sub), ..Size::default() };
-            let source = server.map_or(Source::System, |server| Source::Definitions { server });
+            let source =
+                server.map_or(AdditionKind::System, |server| AdditionKind::Definitions { server });
             (grown.weight() > 0).then(|| source.sized(grown))
         };
         let grown = Vec::from_iter(sizes.into_iter().filter_map(growth));

@@ -9,13 +9,14 @@ use serde_json::value::RawValue;
 
 use super::rows::{Invocation, Payload, RolloutItem};
 use super::{has_fee, size};
-use crate::sessions::{Arguments, Basis, CallKey, Request, Size, Subject, ToolCall};
+use crate::sessions::{
+    Basis, CallKey, Labeller, PROVIDER_SEARCH, Request, Size, Subject, ToolCall,
+};
 use base::tokens::apportion;
 
 /// A script that prints its calls' results as JSON makes them larger, but by no more than this.
 const MOST_GROWTH: u64 = 2;
 const AROUND_OUTPUT: u64 = 100;
-const SEARCH: &str = "web_search";
 
 #[derive(Debug, Default)]
 pub(super) struct Scripts {
@@ -48,7 +49,7 @@ struct ScriptCall {
 
 impl Scripts {
     /// Gives the call that runs a script.
-    pub(super) fn begin(&mut self, key: CallKey, text: &str, show: Arguments) -> ToolCall {
+    pub(super) fn begin(&mut self, key: CallKey, text: &str, labeller: Labeller) -> ToolCall {
         let tool_call = regex!(r"tools\.([0-9A-Za-z_]+)\(");
 
         let tools = tool_call.captures_iter(text).map(|name| name[1].to_owned()).collect();
@@ -56,14 +57,14 @@ impl Scripts {
         let command = regex!(r#"cmd"?: *""#).find(text).and_then(|start| {
             let mut json = serde_json::Deserializer::from_str(&text[start.end() - 1..]);
             let command = <&RawValue>::deserialize(&mut json).ok()?;
-            Some(show.read("exec_command", &format!(r#"{{"cmd":{command}}}"#)))
+            Some(labeller.read("exec_command", &format!(r#"{{"cmd":{command}}}"#)))
         });
         self.running.push(Script { key: key.clone(), tools, command });
-        ToolCall::new(key, "exec".into(), Some(text), show)
+        ToolCall::new(key, "exec".into(), Some(text), labeller)
     }
 
     /// Notes an event, if it is the end of a call that a script made.
-    pub(super) fn hear(&mut self, event: Payload, show: Arguments) {
+    pub(super) fn hear(&mut self, event: Payload, labeller: Labeller) {
         self.records_commands |= event.item.as_ref().is_some_and(|it| it.kind == "UserMessage");
         let id = event.item.as_ref().map(|item| item.id).or(event.call_id.as_deref());
         let Some(key) = id.filter(|id| id.starts_with("exec-")).map(CallKey::first) else { return };
@@ -76,7 +77,7 @@ impl Scripts {
             None => describe_event(event),
         };
         if let Some((name, input, result)) = described {
-            let call = ToolCall::new(key, name, input.as_deref(), show);
+            let call = ToolCall::new(key, name, input.as_deref(), labeller);
             self.made.push(ScriptCall { call, weight: size(result).weight().max(1), has_fee });
         }
     }
@@ -136,7 +137,8 @@ impl Scripts {
         if self.latest.tools.len() > heard.len() {
             // A tool left no event. However little it printed, the others' shares are estimates.
             output.saturating_sub(given).max(1)
-        } else if self.made.iter().all(|made| made.call.name == SEARCH && made.weight == 1) {
+        } else if self.made.iter().all(|made| made.call.name == PROVIDER_SEARCH && made.weight == 1)
+        {
             // No event holds what these searches found.
             0
         } else if output > MOST_GROWTH * given + AROUND_OUTPUT {
@@ -162,7 +164,7 @@ fn describe_item(item: RolloutItem<'_>) -> Option<Description<'_>> {
             Some(("exec_command".into(), Some(input), item.aggregated_output))
         }
         "Extension" if item.extension?.get() == r#""web.search""# => {
-            Some((SEARCH.into(), item.action.map(RawValue::to_string), item.result))
+            Some((PROVIDER_SEARCH.into(), item.action.map(RawValue::to_string), item.result))
         }
         "FileChange" => Some(("apply_patch".into(), None, None)),
         _ => None,
@@ -175,7 +177,7 @@ fn describe_event(event: Payload<'_>) -> Option<Description<'_>> {
         "mcp_tool_call_end" => Some(describe_mcp(event.invocation?, event.result)),
         "patch_apply_end" => Some(("apply_patch".into(), None, event.result)),
         "web_search_end" => {
-            Some((SEARCH.into(), event.action.map(RawValue::to_string), event.result))
+            Some((PROVIDER_SEARCH.into(), event.action.map(RawValue::to_string), event.result))
         }
         _ => None,
     }

@@ -1,0 +1,54 @@
+//! What findings need to know of a client, and what they tell its user to do.
+
+pub(crate) struct Advice {
+    /// The everyday model that a dearer one is compared with. It must have a built-in price.
+    pub cheaper_model: &'static str,
+    /// The tokens that a new installation sends before the user's first message, in the tokenizer
+    /// of its current models.
+    pub fresh_opening: u64,
+    pub actions: Actions,
+}
+
+/// In each, `{}` is filled in. tests/peers/usage/actions.rs tries the settings on the real clients.
+pub(crate) struct Actions {
+    /// Takes a model, as the next does.
+    pub model: &'static str,
+    pub subagent_model: &'static str,
+    /// Takes a number of tokens.
+    pub compact: &'static str,
+    /// Takes `5m` or `1h`. `None` if the user has no choice.
+    pub lifetime: Option<&'static str>,
+    pub idle_misses: &'static str,
+    pub changed_misses: &'static str,
+    pub other_misses: &'static str,
+    /// Each way to cut results to 5,000 tokens, by the tools that it reaches: a name, or the start
+    /// of one with a `*`.
+    pub cap: &'static [(&'static str, &'static str)],
+    pub thinking: &'static str,
+    pub fixed_prompt: &'static str,
+    /// Takes a server's name, as the next two do.
+    pub remove_server: &'static str,
+    /// For a server that is not in the settings, by how its name begins.
+    pub disable_server: &'static [(&'static str, &'static str)],
+    /// For one whose name in the settings is not known, if a wrong name would fail silently.
+    pub find_server: Option<&'static str>,
+}
+
+impl Actions {
+    /// They name no setting, and so hold for any client. Put in their place those that you know.
+    pub(super) const GENERAL: Self = Self {
+        model: "Use {} for routine work.",
+        subagent_model: "Give subagents {}.",
+        compact: "Compact a conversation when it reaches {} tokens.",
+        lifetime: None,
+        idle_misses: "Compact before a long break, or start a new session after one.",
+        changed_misses: "Choose the model and the servers at the start of a session.",
+        other_misses: "Start a new session for each task: each miss pays for the whole context again.",
+        cap: &[("*", "Limit each tool's result to 5,000 tokens.")],
+        thinking: "Ask for a low reasoning effort for routine work.",
+        fixed_prompt: "Trim the instructions, skills and servers that every session starts with.",
+        remove_server: "Remove the server {}",
+        disable_server: &[],
+        find_server: None,
+    };
+}

@@ -1,0 +1,58 @@
+//! Claude Code's entry in the table of clients.
+
+use super::files::Transcripts;
+use crate::sessions::PROVIDER_SEARCH;
+use crate::sessions::clients::{Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::cut::CutMarks;
+
+pub static CLIENT: Client = Client {
+    id: "claude",
+    name: "Claude Code",
+    source: Some(&Transcripts),
+    writes_all: false,
+    shares_results: false,
+    // `restart` is the median of real compactions; see docs/what-if.md.
+    compaction: Compaction { restart: 9000, user_text: 0, keeps_last: true, early_by: 33_000 },
+    tools: &[
+        ("Bash", ToolKind::Shell),
+        ("PowerShell", ToolKind::Shell),
+        ("ToolSearch", ToolKind::Search),
+        ("WebSearch", ToolKind::Search),
+        (PROVIDER_SEARCH, ToolKind::Search),
+        ("Glob", ToolKind::Glob),
+        ("Grep", ToolKind::Finder),
+        ("LS", ToolKind::Finder),
+        ("Agent", ToolKind::Delegation),
+        ("Skill", ToolKind::Delegation),
+        ("Task", ToolKind::Delegation),
+    ],
+    cut_marks: CutMarks {
+        start: &["<persisted-output>", "Error: result ("],
+        middle: &[" characters truncated] ...", " lines truncated] ..."],
+        end: &["[OUTPUT TRUNCATED - exceeded"],
+    },
+    advice: Advice { cheaper_model: "claude-sonnet-5-6", fresh_opening: 16_000, actions: ACTIONS },
+};
+
+const ACTIONS: Actions = Actions {
+    model: "Use /model {} for routine work.",
+    subagent_model: "Run: export CLAUDE_CODE_SUBAGENT_MODEL={} CLAUDE_CODE_SUBAGENT_MODEL_FORCE=1",
+    compact: r#"Set "autoCompactWindow": {} in ~/.claude/settings.json"#,
+    lifetime: Some(r#"Set "promptCacheTtl": "{}" in ~/.claude/settings.json"#),
+    idle_misses: "Run /compact before a long break, or /clear after one.",
+    changed_misses: "Choose /model and /mcp servers at the start of a session, or /clear first.",
+    other_misses: "Run /clear between tasks: each miss pays for the whole context again.",
+    cap: &[
+        ("Bash", r#"Set "bashOutputMaxChars": 20000 in ~/.claude/settings.json"#),
+        ("Read", "Run: export CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS=5000"),
+        ("mcp__*", "Run: export MAX_MCP_OUTPUT_TOKENS=5000"),
+    ],
+    thinking: "Run: export CLAUDE_CODE_EFFORT_LEVEL=low",
+    fixed_prompt: "Run /context, and trim the memory files, skills and servers that it lists.",
+    remove_server: "Run: claude mcp remove {}",
+    disable_server: &[
+        ("claude_ai_", "Use /mcp to disable the connector {}"),
+        ("plugin_", "Use /plugin to disable the plugin that brings {}"),
+    ],
+    find_server: None,
+};

@@ -1,0 +1,53 @@
+//! Codex's entry in the table of clients.
+
+use super::files::Rollouts;
+use crate::sessions::PROVIDER_SEARCH;
+use crate::sessions::clients::{Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::cut::CutMarks;
+
+pub static CLIENT: Client = Client {
+    id: "codex",
+    name: "Codex",
+    source: Some(&Rollouts),
+    writes_all: true,
+    shares_results: true,
+    compaction: Compaction { restart: 3500, user_text: 20_000, keeps_last: false, early_by: 0 },
+    tools: &[
+        ("container.exec", ToolKind::Shell),
+        ("exec_command", ToolKind::Shell),
+        ("local_shell_call", ToolKind::Shell),
+        ("shell", ToolKind::Shell),
+        ("shell_command", ToolKind::Shell),
+        (PROVIDER_SEARCH, ToolKind::Search),
+        ("apply_patch", ToolKind::Patch),
+    ],
+    cut_marks: CutMarks {
+        start: &["Warning: truncated output ("],
+        middle: &[
+            " tokens truncated…",
+            " chars truncated…",
+            r" tokens truncated\u2026",
+            r" chars truncated\u2026",
+        ],
+        end: &[],
+    },
+    advice: Advice { cheaper_model: "gpt-6.2-sol", fresh_opening: 11_000, actions: ACTIONS },
+};
+
+const ACTIONS: Actions = Actions {
+    model: r#"Set model = "{}" in ~/.codex/config.toml"#,
+    subagent_model: r#"Set review_model and agents.default_subagent_model to "{}" in ~/.codex/config.toml"#,
+    compact: "Set model_auto_compact_token_limit = {} in ~/.codex/config.toml",
+    lifetime: None,
+    idle_misses: "Run /compact before a break, or /new after one.",
+    changed_misses: "Choose /model at the start of a session, or run /new first.",
+    other_misses: "Run /new between tasks: each miss pays for the whole context again.",
+    cap: &[("*", "Set tool_output_token_limit = 5000 in ~/.codex/config.toml")],
+    thinking: r#"Set model_reasoning_effort = "low" in ~/.codex/config.toml for routine work."#,
+    fixed_prompt: "Trim AGENTS.md, your skills and the servers that `codex mcp list` shows.",
+    remove_server: "Run: codex mcp remove {}",
+    disable_server: &[],
+    find_server: Some(
+        "Find {} in `codex mcp list`, and remove it by the name there, or with /plugins if a plugin brings it",
+    ),
+};

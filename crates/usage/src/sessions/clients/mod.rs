@@ -1,0 +1,121 @@
+//! The table of clients: all that differs from one agent's program to the next.
+//!
+//! To read another's sessions, add a module here with a [`SessionSource`] and a [`Client`], and give
+//! that a line in [`CLIENTS`]. Every field is required, so the compiler names what is missing.
+
+mod advice;
+pub mod api;
+pub mod claude;
+pub mod codex;
+
+use derive_more::{Deref, Display};
+use jiff::SignedDuration;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
+use super::SessionSource;
+use super::cut::CutMarks;
+
+pub(crate) use advice::{Actions, Advice};
+
+pub static CLIENTS: &[&Client] = &[&codex::CLIENT, &claude::CLIENT, &api::CLIENT];
+
+pub struct Client {
+    /// As `--agent`, the JSON and a stored record have it.
+    pub id: &'static str,
+    /// For people.
+    pub name: &'static str,
+    /// `None` if it keeps no sessions.
+    pub(crate) source: Option<&'static dyn SessionSource>,
+    /// Its files have every message that it sends. If they may not, a prompt that grew by much more
+    /// than a result's size is taken to hold hidden text too.
+    pub(crate) writes_all: bool,
+    /// Each subagent is a session of its own, which begins with a copy of its parent's results.
+    pub(crate) shares_results: bool,
+    pub(crate) compaction: Compaction,
+    /// Its own tools by name, as far as their arguments need more than a `url` or a `path` to be read.
+    pub(crate) tools: &'static [(&'static str, ToolKind)],
+    pub(crate) cut_marks: CutMarks,
+    pub(crate) advice: Advice,
+}
+
+/// What a conversation goes on from once it has been compacted, beside the fixed prompt.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Compaction {
+    /// The usual tokens of the summary, with any files that the client puts back.
+    pub restart: u64,
+    /// The user's messages are put back too, up to so many tokens.
+    pub user_text: u64,
+    /// The last response and its results are not summarised, and follow the summary.
+    pub keeps_last: bool,
+    /// How far below the size in its setting the client compacts.
+    pub early_by: u64,
+}
+
+/// What a tool's arguments are, and so what a report may show of them.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ToolKind {
+    /// Runs its `command` or `cmd`.
+    Shell,
+    /// Searches for its `query`.
+    Search,
+    /// Lists the files that match its `pattern`.
+    Glob,
+    /// Looks in the folder at its `path`, and reads no one file.
+    Finder,
+    /// Starts its `skill` or its `subagent_type`.
+    Delegation,
+    /// Takes the text of a patch.
+    Patch,
+}
+
+/// An entry of the table. It is stored as its id.
+#[derive(Clone, Copy, derive_more::Debug, Deref, Display, SerializeDisplay, DeserializeFromStr)]
+#[debug("{}", _0.id)]
+#[display("{}", _0.id)]
+pub struct ClientRef(pub &'static Client);
+
+impl Client {
+    /// Those whose sessions `usage` reads.
+    pub fn with_sessions() -> impl Iterator<Item = &'static Self> {
+        CLIENTS.iter().copied().filter(|client| client.source.is_some())
+    }
+
+    /// How long it keeps a session, if it deletes old ones.
+    pub fn retention(&self) -> Option<SignedDuration> {
+        self.source?.retention()
+    }
+
+    pub(crate) fn kind_of(&self, tool: &str) -> Option<ToolKind> {
+        // A server's tool that has the name of some client's does the same.
+        let (name, clients) = match tool.rsplit_once("__") {
+            Some((_, name)) => (name, CLIENTS),
+            None => (tool, &[self][..]),
+        };
+        let mut tools = clients.iter().flat_map(|client| client.tools);
+        tools.find(|(known, _)| *known == name).map(|(_, kind)| *kind)
+    }
+}
+
+/// A conversation that no program shapes.
+impl Default for ClientRef {
+    fn default() -> Self {
+        Self(&api::CLIENT)
+    }
+}
+
+impl PartialEq for ClientRef {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl std::str::FromStr for ClientRef {
+    type Err = String;
+
+    fn from_str(id: &str) -> Result<Self, String> {
+        let client = CLIENTS.iter().find(|client| client.id == id);
+        client
+            .map(|it| Self(it))
+            .ok_or_else(|| format!("sessions of `{id}` need a newer agent-bench"))
+    }
+}

@@ -1,0 +1,68 @@
+//! Parsing a line of JSON whose `type` says what it is, for the sources that have such lines.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+
+use super::Session;
+
+/// The types of row in a program's files.
+pub(super) struct RowTypes {
+    pub read: &'static [&'static str],
+    /// Only some of these are read, and the others may have any shape.
+    pub sifted: &'static [&'static str],
+    /// The types and subtypes that are known to hold nothing that we need.
+    pub passed: &'static [&'static str],
+}
+
+impl Session {
+    /// Parses a line in one pass. A row of a type that is not read may have any shape.
+    pub(super) fn parse<'a, Row: Deserialize<'a>>(
+        &mut self,
+        line: &'a str,
+        rows: &RowTypes,
+    ) -> Option<Row> {
+        #[derive(Deserialize)]
+        struct Tag<'a> {
+            #[serde(rename = "type", borrow, default)]
+            kind: Cow<'a, str>,
+            subtype: Option<&'a serde_json::value::RawValue>,
+        }
+        let leading = line.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"'));
+        if leading.is_some_and(|(kind, _)| rows.passed.contains(&kind)) && line.ends_with('}') {
+            return None;
+        }
+        let row = serde_json::from_str(line).ok();
+        if row.is_none() && !line.trim().is_empty() {
+            match serde_json::from_str::<Tag>(line) {
+                Ok(tag) if string(tag.subtype).is_some_and(|it| rows.passed.contains(&&*it)) => {}
+                Ok(tag) if !rows.read.contains(&&*tag.kind) => self.pass(&tag.kind, rows),
+                _ => self.unreadable += 1,
+            }
+        }
+        row
+    }
+
+    pub(super) fn pass(&mut self, kind: &str, rows: &RowTypes) {
+        let is_known = [rows.read, rows.sifted, rows.passed].iter().any(|it| it.contains(&kind));
+        self.unknown += u64::from(!is_known);
+    }
+}
+
+/// The value of a field that is wanted from one row in thousands, and so is not parsed in each.
+pub(super) fn string(json: Option<&serde_json::value::RawValue>) -> Option<String> {
+    serde_json::from_str(json?.get()).ok()
+}
+
+/// Whether a reasoning effort leaves nothing to save by asking for `low`.
+pub(super) fn is_low(effort: &str) -> bool {
+    ["none", "minimal", "low"].contains(&effort)
+}
+
+/// A count that no session could reach makes its row unreadable, and cannot overflow a sum.
+pub(super) fn token_count<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<u64, D::Error> {
+    let count = u64::deserialize(deserializer)?;
+    if count < 1 << 40 { Ok(count) } else { Err(serde::de::Error::custom("too many tokens")) }
+}
