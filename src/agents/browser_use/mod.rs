@@ -91,8 +91,7 @@ impl Agent for BrowserUse {
         let (mut channel, mut progress) = (None, AttemptState::default());
         let work = async {
             let command = method::python(&env).await.map_err(crashed)?.arg(script);
-            let setup = Setup { max_bytes: LONGEST_MESSAGE, ..setup };
-            let opened = Channel::open("browser-use", &command, b'\n', &setup).await;
+            let opened = Channel::open("browser-use", &command, b'\n', LONGEST_MESSAGE).await;
             let channel = channel.insert(opened.map_err(crashed)?);
             progress.follow(self.job(assignment, &env), channel, &env, &mut api).await
         };

@@ -6,7 +6,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
 
-use crate::methods::{Failure, Setup};
+use crate::methods::Failure;
+use base::text::without_surrogates;
 use sys::{Child, Command, stderr_summary};
 
 pub struct Channel {
@@ -21,16 +22,17 @@ pub struct Channel {
 }
 
 impl Channel {
+    /// `cap` is the length of the longest message that it may send.
     pub async fn open(
         name: &'static str,
         command: &Command,
         end: u8,
-        setup: &Setup,
+        cap: usize,
     ) -> Result<Self, Failure> {
         let (child, pipes) = command.spawn().await?;
         let running = Some((child, tokio::spawn(stderr_summary(pipes.stderr))));
         let stdout = BufReader::new(pipes.stdout);
-        Ok(Self { name, stdin: pipes.stdin, stdout, end, cap: setup.max_bytes, running })
+        Ok(Self { name, stdin: pipes.stdin, stdout, end, cap, running })
     }
 
     pub async fn send(&mut self, message: &Value) -> Result<(), Failure> {
@@ -52,7 +54,9 @@ impl Channel {
         if bytes.pop() != Some(self.end) {
             return Err(self.stopped().await);
         }
-        serde_json::from_slice(&bytes).map_err(|_| {
+        // A page's text may hold half an emoji.
+        let mended = |_| serde_json::from_slice(&without_surrogates(&bytes));
+        serde_json::from_slice(&bytes).or_else(mended).map_err(|_| {
             Failure::error(format!("{} sent a message that cannot be read", self.name))
         })
     }

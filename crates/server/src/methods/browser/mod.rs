@@ -21,6 +21,7 @@ mod viewing;
 pub use action::{Action, Step};
 pub use channel::Channel;
 pub(super) use daemon::Daemon;
+pub(super) use devtools::DevTools;
 pub use document::LoadedDocument;
 pub use env::{BrowserEnv, CHROMIUM};
 pub(super) use failures::{binary, failed, proxy_error_for};

@@ -33,14 +33,19 @@ static AT_ONCE: Semaphore = Semaphore::const_new(2);
 pub(crate) async fn render(setup: &Setup, url: &Url, cookies: &Jar) -> Result<Reply, Failure> {
     let _turn = AT_ONCE.acquire().await;
     let env = BrowserEnv::new(setup).await?;
-    let flags =
-        [format!("--user-agent={USER_AGENT}"), "--blink-settings=imagesEnabled=false".into()];
+    let agent = format!("--user-agent={USER_AGENT}");
+    let flags = [&agent, "--blink-settings=imagesEnabled=false", "--disable-gpu"];
     let mut browser = DevTools::start(&env, &flags, setup.max_bytes.max(LEAST_MESSAGE)).await?;
-    browser.call("Network.setCookies", json!({ "cookies": cookies_for(url, cookies) })).await?;
+    browser.call("Network.enable", json!({})).await?;
+    // A cookie that Chromium will not take is no reason to go without the page.
+    _ = browser
+        .try_call("Network.setCookies", json!({ "cookies": cookies_for(url, cookies) }))
+        .await?;
     browser.call("Page.navigate", json!({ "url": url })).await?;
     let document = settled(&mut browser, url, MOST_WAIT.min(setup.deadline / 2)).await?;
     let markup = browser.evaluate(code(include_str!("markup.js"))).await?;
-    keep_cookies(browser.call("Network.getCookies", json!({ "urls": [url] })).await?, url, cookies);
+    let set = browser.try_call("Network.getCookies", json!({ "urls": [url] })).await?;
+    keep_cookies(set.unwrap_or_default(), url, cookies);
 
     let traffic = env.proxy.take_traffic();
     let reply = match (document.failure(&traffic.failures), markup) {
@@ -80,8 +85,8 @@ async fn settled(
         let is_finished = match outcome {
             // Waiting would let a challenge solve itself.
             Outcome::Blocked => true,
-            Outcome::Empty => !browser.is_loading() && changed.elapsed() >= STALLED,
-            _ if browser.is_loading() => changed.elapsed() >= STALLED,
+            Outcome::Empty => !browser.has_open_requests() && changed.elapsed() >= STALLED,
+            _ if browser.has_open_requests() => changed.elapsed() >= STALLED,
             _ => changed.elapsed() >= SETTLED,
         };
         if is_finished {

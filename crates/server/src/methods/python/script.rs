@@ -55,7 +55,8 @@ impl<S: PythonScript> Driver for PythonBrowser<S> {
         std::fs::write(env.folder.path().join("protocol.py"), include_str!("protocol.py"))?;
         std::fs::write(env.folder.path().join("drive.py"), S::SOURCE)?;
         let command = env.confine(S::package().interpreter().await?).arg("drive.py");
-        let channel = Channel::open(S::package().name, &S::prepare(command)?, b'\n', setup).await?;
+        let channel =
+            Channel::open(S::package().name, &S::prepare(command)?, b'\n', setup.max_bytes).await?;
         let mut script = Self(channel, PhantomData);
         let executable = env.executable.to_string_lossy();
         let launch =
