@@ -4,6 +4,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use backon::{ExponentialBuilder, Retryable};
+use parking_lot::Mutex;
 use reqwest::StatusCode;
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
@@ -17,9 +19,13 @@ use usage::sessions::Session;
 use usage::sessions::clients::api::Conversation;
 
 pub(super) const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
-const MOST_RETRIES: u32 = 8;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-const LONGEST_WAIT: Duration = Duration::from_secs(30);
+/// Jitter makes each wait up to twice as long, so that trials which run side by side do not all come
+/// back at once.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(300))
+    .with_max_delay(Duration::from_secs(20))
+    .with_max_times(8)
+    .with_jitter();
 
 pub(super) struct ApiSession<'a> {
     endpoint: Endpoint,
@@ -29,19 +35,39 @@ pub(super) struct ApiSession<'a> {
     /// For the evidence.
     transcript: Appender,
     record: Conversation,
+    /// Each attempt at a request writes to it, and may be dropped at any point.
+    progress: Mutex<Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
     /// A request has left, and no answer to it has come.
     in_flight: bool,
     /// An earlier request got no answer that could be read.
     broke_off: bool,
-    /// What is being waited out: the agent's start, or a failing API.
-    waiting_on: Option<String>,
+    /// In place of the time limit, while the agent's start or a failing API is being waited out. That
+    /// says nothing about the method.
+    if_time_runs_out: Option<Ending>,
 }
 
 /// Why a request got no response.
-enum RequestFailure {
-    /// Worth another try, after the wait that the API names, if it names one.
-    Passing(String, Option<Duration>),
-    Final(Ending),
+struct RequestFailure {
+    /// That of the attempt, if no later try succeeds.
+    ending: Ending,
+    /// Worth another try.
+    is_passing: bool,
+    /// The wait that the API names.
+    wait: Option<Duration>,
+}
+
+impl RequestFailure {
+    fn passing(cause: &str, wait: Option<Duration>) -> Self {
+        Self { ending: Ending::Invalid(format!("the API failed: {cause}")), is_passing: true, wait }
+    }
+
+    fn lasting(ending: Ending) -> Self {
+        Self { ending, is_passing: false, wait: None }
+    }
 }
 
 pub(super) fn login(model: &str) -> Result<String> {
@@ -67,6 +93,7 @@ pub(super) async fn in_time(
 
 impl<'a> ApiSession<'a> {
     pub(super) fn open(model: &'a str, assignment: &'a Assignment) -> Result<Self> {
+        let if_time_runs_out = Some(Ending::Invalid("the agent was not ready in time".into()));
         Ok(Self {
             endpoint: endpoint()?,
             model,
@@ -74,9 +101,7 @@ impl<'a> ApiSession<'a> {
             started: Instant::now(),
             transcript: Appender::open(&assignment.evidence.join("transcript.jsonl"))?,
             record: Conversation::begin(),
-            in_flight: false,
-            broke_off: false,
-            waiting_on: Some("the agent was not ready in time".into()),
+            progress: Mutex::new(Progress { if_time_runs_out, ..Progress::default() }),
         })
     }
 
@@ -104,30 +129,22 @@ impl<'a> ApiSession<'a> {
     /// Takes a turn: the response to `body`, or the ending that comes in its place.
     pub(super) async fn ask(&mut self, body: &Value) -> Result<Value, Ending> {
         let Assignment { limits, prices, .. } = self.assignment;
-        self.waiting_on = None;
+        self.progress.lock().if_time_runs_out = None;
         if let Some(limit) = exhausted(limits, self.record.session(), Some(self.model), prices) {
             return Err(limit);
         }
-        let mut retries = 0;
-        let response = loop {
-            let (cause, named) = match self.send(body).await {
-                Ok(response) => break response,
-                Err(RequestFailure::Final(ending)) => return Err(ending),
-                Err(RequestFailure::Passing(cause, named)) => {
-                    (format!("the API failed: {cause}"), named)
-                }
-            };
-            // Trials that run side by side should not all come back at once.
-            let usual = (FIRST_WAIT * (1 << retries)).min(LONGEST_WAIT);
-            let wait = named.unwrap_or_else(|| usual.mul_f64(rand::random_range(0.75..1.0)));
-            if retries == MOST_RETRIES || wait > limits.time.saturating_sub(self.started.elapsed())
-            {
-                return Err(Ending::Invalid(cause));
-            }
-            (self.waiting_on, retries) = (Some(cause), retries + 1);
-            sleep(wait).await;
-        };
-        self.waiting_on = None;
+        let has_time =
+            |wait: &Duration| *wait <= limits.time.saturating_sub(self.started.elapsed());
+        let response = (|| self.send(body))
+            .retry(BACKOFF)
+            .when(|failure| failure.is_passing)
+            .adjust(|failure, usual| usual.map(|it| failure.wait.unwrap_or(it)).filter(has_time))
+            .notify(|failure, _| {
+                self.progress.lock().if_time_runs_out = Some(failure.ending.clone())
+            })
+            .await
+            .map_err(|failure| failure.ending)?;
+        self.progress.lock().if_time_runs_out = None;
         let response = self.labelled(response);
         self.record.add_response(&response, jiff::Timestamp::now());
         self.transcribe("assistant", "message", &response)?;
@@ -136,28 +153,28 @@ impl<'a> ApiSession<'a> {
         Ending::of_stop_reason(stop_reason, category).map_or(Ok(response), Err)
     }
 
-    async fn send(&mut self, body: &Value) -> Result<Map<String, Value>, RequestFailure> {
+    async fn send(&self, body: &Value) -> Result<Map<String, Value>, RequestFailure> {
         let host = self.endpoint.host();
-        self.in_flight = true;
+        self.progress.lock().in_flight = true;
         let answer = async {
             let response = self.endpoint.post(body).send().await?;
             let (status, wait) = (response.status(), retry_after(response.headers()));
             reqwest::Result::Ok((status, wait, response.text().await?))
         };
         let answer = answer.await;
-        self.in_flight = false;
+        self.progress.lock().in_flight = false;
         let (status, wait, text) = answer.map_err(|error| {
-            self.broke_off |= !error.is_connect();
-            RequestFailure::Passing(format!("no answer from {host}: {}", root_cause(&error)), None)
+            self.progress.lock().broke_off |= !error.is_connect();
+            RequestFailure::passing(&format!("no answer from {host}: {}", root_cause(&error)), None)
         })?;
         if !status.is_success() {
             return Err(classify_failure(status, &self.endpoint.error_summary(&text), wait));
         }
         let message = serde_json::from_str::<Map<_, _>>(&text).ok();
         let message = message.filter(|it| it.get("content").is_some_and(Value::is_array));
-        self.broke_off |= message.is_none();
+        self.progress.lock().broke_off |= message.is_none();
         let invalid = Ending::Invalid(format!("what {host} answered is no message"));
-        message.ok_or(RequestFailure::Final(invalid))
+        message.ok_or(RequestFailure::lasting(invalid))
     }
 
     /// Fills in what a gateway may leave out or repeat, so that every response counts as a turn.
@@ -179,12 +196,9 @@ impl<'a> ApiSession<'a> {
         super::requests_file::save(self.record.session(), &self.assignment.evidence)?;
         let mut bill = Bill::of(self.record.session(), &self.assignment.prices);
         bill.model.get_or_insert_with(|| self.model.to_owned());
-        bill.incomplete |= self.in_flight || self.broke_off;
-        // Time spent waiting on a start or a failing API says nothing about the method.
-        match (ending, self.waiting_on) {
-            (Ending::TimeLimit, Some(waiting_on)) => Ok((Ending::Invalid(waiting_on), bill)),
-            (ending, _) => Ok((ending, bill)),
-        }
+        let Progress { in_flight, broke_off, if_time_runs_out } = self.progress.into_inner();
+        bill.incomplete |= in_flight || broke_off;
+        Ok((if_time_runs_out.filter(|_| ending == Ending::TimeLimit).unwrap_or(ending), bill))
     }
 }
 
@@ -194,9 +208,9 @@ fn classify_failure(
     wait: Option<Duration>,
 ) -> RequestFailure {
     let cause = format!("{} {error_summary}", status.as_u16());
-    RequestFailure::Final(match status.as_u16() {
+    RequestFailure::lasting(match status.as_u16() {
         _ if let Some(ending) = Ending::out_of_credit(&cause) => ending,
-        408 | 429 | 500.. => return RequestFailure::Passing(cause, wait),
+        408 | 429 | 500.. => return RequestFailure::passing(&cause, wait),
         401 | 403 => Ending::Fatal(format!("the login failed ({cause}): check {KEY}")),
         _ if error_summary.starts_with("model:") => {
             Ending::Fatal(format!("the API refused: {cause}"))
@@ -225,14 +239,10 @@ mod tests {
             (400, "messages.1: unexpected role", "Invalid"),
             (302, "", "Invalid"),
         ] {
-            let found = match classify_failure(
-                StatusCode::from_u16(status).unwrap(),
-                error_summary,
-                None,
-            ) {
-                RequestFailure::Passing(..) => "retry".into(),
-                RequestFailure::Final(ending) => format!("{ending:?}"),
-            };
+            let failure =
+                classify_failure(StatusCode::from_u16(status).unwrap(), error_summary, None);
+            let found =
+                if failure.is_passing { "retry".into() } else { format!("{:?}", failure.ending) };
             assert!(found.starts_with(expected), "{status} {error_summary}: {found}");
         }
     }

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use backon::{ConstantBuilder, Retryable};
 use regex::regex;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, RequestBuilder, StatusCode};
@@ -78,31 +79,40 @@ pub(super) async fn ask(
 ) -> Result<ServiceAnswer, Failure> {
     may_tell(name, service, setup, page)?;
     let client = net::service_client(service)?;
-    let (started, mut waits) = (Instant::now(), Vec::new());
-    loop {
-        let response = request(&client).send().await.map_err(|error| {
-            Failure::error(format!("cannot reach {name}: {}", net::root_cause(&error)))
-        })?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let body = fetch::body(response, setup.max_bytes).await?;
-        let body = String::from_utf8_lossy(&body).into_owned();
-        if status != StatusCode::TOO_MANY_REQUESTS {
-            let waited_ms = (!waits.is_empty()).then(|| millis(waits.iter().sum()));
-            let metrics = Metrics { waited_ms, ..Metrics::default() };
-            return Ok(ServiceAnswer { status, headers, body, metrics });
+    let (started, mut waited) = (Instant::now(), None::<Duration>);
+    // Its error is the wait that a rate limit asks for.
+    let attempt = || async {
+        match send(name, request(&client), setup.max_bytes).await {
+            Ok(ServiceAnswer { status: StatusCode::TOO_MANY_REQUESTS, headers, body, .. }) => {
+                Err(retry_after(&headers).or_else(|| named_wait(&body)).unwrap_or(USUAL_WAIT))
+            }
+            answer => Ok(answer),
         }
-        let wait = retry_after(&headers).or_else(|| named_wait(&body)).unwrap_or(USUAL_WAIT);
-        if waits.len() == MOST_WAITS
-            || wait > (setup.deadline / 2).saturating_sub(started.elapsed())
-        {
+    };
+    let has_time =
+        |wait: &Duration| *wait <= (setup.deadline / 2).saturating_sub(started.elapsed());
+    let answer = attempt
+        .retry(ConstantBuilder::new().with_max_times(MOST_WAITS))
+        .adjust(|wait, may_retry| may_retry.and(Some(*wait)).filter(has_time))
+        .notify(|_, wait| *waited.get_or_insert_default() += wait)
+        .await
+        .map_err(|wait| {
             let seconds = wait.as_secs();
-            return Err(Failure::account(format!(
+            Failure::account(format!(
                 "{name}'s rate limit is reached: try again in {seconds} s, or with another key"
-            )));
-        }
-        tokio::time::sleep(wait).await;
-        waits.push(wait);
-    }
+            ))
+        })??;
+    let metrics = Metrics { waited_ms: waited.map(millis), ..Metrics::default() };
+    Ok(ServiceAnswer { metrics, ..answer })
+}
+
+async fn send(name: &str, request: RequestBuilder, cap: usize) -> Result<ServiceAnswer, Failure> {
+    let response = request.send().await.map_err(|error| {
+        Failure::error(format!("cannot reach {name}: {}", net::root_cause(&error)))
+    })?;
+    let (status, headers) = (response.status(), response.headers().clone());
+    let body = String::from_utf8_lossy(&fetch::body(response, cap).await?).into_owned();
+    Ok(ServiceAnswer { status, headers, body, metrics: Metrics::default() })
 }
 
 /// Firecrawl names the wait in its message.
