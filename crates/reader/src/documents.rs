@@ -1,8 +1,7 @@
 //! Bodies that are text already: plain text, Markdown and the pages of a PDF.
 
-use regex::regex;
-
 use super::block::{Block, BlockKind, Link};
+use crate::markdown::{Pictures, without_links};
 use base::text::squeeze;
 
 /// Shorter paragraphs of plain text share a block.
@@ -10,13 +9,18 @@ const PARAGRAPH: usize = 100;
 
 /// The text as it is. A line like Markdown's headings makes a section, if a blank one is above it.
 pub(super) fn text(source: &str) -> Vec<Block> {
-    sections(source, false)
+    sections(source, &[], false)
 }
 
-fn sections(source: &str, is_markdown: bool) -> Vec<Block> {
+/// `links` are in order, by their places in the `source`.
+fn sections(source: &str, links: &[Link], is_markdown: bool) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     let (mut after_blank, mut fenced) = (true, false);
-    for line in source.lines() {
+    let (mut links, mut next_line) = (links.iter().peekable(), 0);
+    for ended in source.split_inclusive('\n') {
+        let line = ended.lines().next().unwrap_or_default();
+        let end = next_line + line.len();
+        next_line += ended.len();
         fenced ^= line.starts_with("```");
         let level = line.bytes().take_while(|byte| *byte == b'#').count();
         let is_heading = (after_blank || is_markdown) && !fenced && (1..=6).contains(&level);
@@ -31,35 +35,25 @@ fn sections(source: &str, is_markdown: bool) -> Vec<Block> {
             _ => blocks.push(Block::new(BlockKind::Text, line)),
         }
         after_blank = line.is_empty();
+        // The line now ends the last block. A label that goes on in the next line is linked up to here.
+        while let Some(Link { span, href }) = links.next_if(|link| link.span.start < end) {
+            let Some(block) = blocks.last_mut() else { continue };
+            let shown = heading.unwrap_or(line).len();
+            let place = |at: usize| block.text.len() - end.saturating_sub(at).min(shown);
+            let span = place(span.start)..place(span.end);
+            let is_apart = block.links.last().is_none_or(|last| last.span.end <= span.start);
+            block
+                .links
+                .extend((is_apart && !span.is_empty()).then(|| Link { span, href: href.clone() }));
+        }
     }
     blocks
 }
 
 /// As [`text`], but its links get numbers, and a picture is known by its description.
 pub(super) fn markdown(source: &str) -> Vec<Block> {
-    let pictures = regex!(r"!\[([^\[\]]*)\]\([^()]*\)");
-    let code_or_link = regex!(
-        r#"(?m)(?<fence>^\s*```)|`[^`\n]+`|!\[(?<alt>[^\[\]]*)\]\([^()]*\)|\[(?<label>(?:[^\[\]]|!\[[^\[\]]*\]\([^()]*\))+)\]\((?<href>(?:[^()\s]|\([^()\s]*\))+)(?: "[^"]*")?\)"#
-    );
-    let (mut blocks, mut fenced) = (sections(source, true), false);
-    for block in &mut blocks {
-        let (marked, mut done) = (std::mem::take(&mut block.text), 0);
-        for found in code_or_link.captures_iter(&marked) {
-            fenced ^= found.name("fence").is_some();
-            let Some(label) = found.name("label").or(found.name("alt")).filter(|_| !fenced) else {
-                continue;
-            };
-            let whole = found.get_match().range();
-            block.text += &marked[std::mem::replace(&mut done, whole.end)..whole.start];
-            let start = block.text.len();
-            block.text += &pictures.replace_all(label.as_str(), "$1");
-            let (span, href) = (start..block.text.len(), found.name("href"));
-            let href = href.filter(|_| !span.is_empty()).map(|href| href.as_str().to_owned());
-            block.links.extend(href.map(|href| Link { span, href }));
-        }
-        block.text += &marked[done..];
-    }
-    blocks
+    let (text, links) = without_links(source, Pictures::Description);
+    sections(&text, &links, true)
 }
 
 /// Each page is a section, so that an answer can be cited and a page asked for.

@@ -19,6 +19,7 @@ pub mod html;
 pub(crate) mod layout;
 mod lines;
 mod links;
+mod markdown;
 mod marks;
 mod meaning;
 mod metadata;

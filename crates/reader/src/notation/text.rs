@@ -5,26 +5,24 @@ use std::collections::HashMap;
 use regex::{Captures, regex};
 
 use super::{SnapshotNode, snapshot_nodes};
+use crate::block::Link;
 use crate::html::{LinkTarget, PageLink, PageText};
+use crate::markdown::{Pictures, without_links};
 use base::text::squeeze;
 
 pub(super) fn markdown(output: &str) -> PageText {
     let header = regex!(r"(?s)\ATitle: ?([^\n]*)\n.*?Markdown Content:\n?");
-    let image = regex!(r"!\[(?:[^\[\]\\]|\\.)*\]\((?:[^()\s]|\([^()\s]*\))*[^()]*\)");
-    let link_pattern =
-        regex!(r#"\[((?:[^\[\]\\]|\\.)*)\]\(<?((?:[^()\s<>]|\([^()\s]*\))*)>?(?: "[^"]*")?\)"#);
     let marks = regex!(r"\\([[:punct:]])|[*`]");
 
     let header = header.captures(output);
     let body = &output[header.as_ref().map_or(0, |header| header[0].len())..];
     let plain = |text: &str| marks.replace_all(text, "$1").into_owned();
-    let mut links = Vec::new();
-    let body = image.replace_all(body, " ");
-    let text = link_pattern.replace_all(&body, |link: &Captures| {
-        let text = squeeze(plain(&link[1]).trim_start_matches(['#', ' ']));
-        links.push(PageLink { text, target: LinkTarget::Url(link[2].to_owned()) });
-        link[1].to_owned()
-    });
+    let (text, links) = without_links(body, Pictures::Space);
+    let link = |Link { span, href }| PageLink {
+        text: squeeze(plain(&text[span]).trim_start_matches(['#', ' '])),
+        target: LinkTarget::Url(href),
+    };
+    let links = links.into_iter().map(link).collect();
     PageText { title: header.map(|header| squeeze(&header[1])), text: plain(&text), links }
 }
 
