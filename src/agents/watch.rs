@@ -37,7 +37,7 @@ pub(super) trait Monitor: Send {
     const INTERRUPT: Option<Signal>;
 
     /// Takes a line of standard output.
-    fn hear(&mut self, line: &str);
+    fn read_line(&mut self, line: &str);
 
     /// Catches up on whatever does not come by standard output.
     fn poll(&mut self) -> io::Result<()>;
@@ -149,7 +149,7 @@ impl<M: Monitor> AgentProcess<M> {
             tokio::select! {
                 biased;
                 () = assignment.stop.cancelled() => return Ok(End::Decided(Ending::Stopped)),
-                heard = self.listen(), if self.open => heard?,
+                read = self.next_line(), if self.open => read?,
                 arrived = gate.arrival() => arrived?,
                 exit = child.wait() => return Ok(End::Exited(exit?)),
                 () = sleep(POLL) => {}
@@ -207,7 +207,7 @@ impl<M: Monitor> AgentProcess<M> {
         let deadline = Instant::now() + GRACE;
         while self.open {
             tokio::select! {
-                heard = self.listen() => heard?,
+                read = self.next_line() => read?,
                 () = sleep_until(deadline) => break,
             }
         }
@@ -215,14 +215,14 @@ impl<M: Monitor> AgentProcess<M> {
     }
 
     /// Takes one line of output. Cancel-safe.
-    async fn listen(&mut self) -> io::Result<()> {
+    async fn next_line(&mut self) -> io::Result<()> {
         let Some(mut line) = self.lines.next_segment().await? else {
             self.open = false;
             return Ok(());
         };
         // A launcher script may print a banner.
         if line.starts_with(b"{") {
-            self.monitor.hear(&String::from_utf8_lossy(&line));
+            self.monitor.read_line(&String::from_utf8_lossy(&line));
         }
         line.push(b'\n');
         self.copy.write_all(&line)

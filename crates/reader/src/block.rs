@@ -13,7 +13,7 @@ pub(crate) enum BlockKind {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Block {
+pub(crate) struct PageBlock {
     pub kind: BlockKind,
     /// What its line starts with: quotation marks, indentation, a bullet.
     pub prefix: String,
@@ -31,7 +31,7 @@ pub(crate) struct Link {
     pub href: String,
 }
 
-impl Block {
+impl PageBlock {
     pub(super) fn new(kind: BlockKind, text: impl Into<String>) -> Self {
         Self { kind, text: text.into(), ..Self::default() }
     }

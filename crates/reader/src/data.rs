@@ -3,7 +3,7 @@
 use html5gum::{Token, Tokenizer};
 use regex::{Captures, regex};
 
-use super::block::{Block, BlockKind};
+use super::block::{BlockKind, PageBlock};
 use crate::html;
 use base::text::squeeze;
 
@@ -11,7 +11,7 @@ use base::text::squeeze;
 const JSON_LINE: (usize, usize) = (60, 400);
 
 /// The same JSON without its spacing, about a record to a line. Numbers stay as they were written.
-pub(super) fn json(source: &str) -> Option<Vec<Block>> {
+pub(super) fn json(source: &str) -> Option<Vec<PageBlock>> {
     serde_json::from_str::<serde::de::IgnoredAny>(source).ok()?;
     let (mut blocks, mut line) = (Vec::new(), String::new());
     let (mut quoted, mut escaped) = (false, false);
@@ -23,10 +23,10 @@ pub(super) fn json(source: &str) -> Option<Vec<Block>> {
         escaped = c == '\\' && !escaped;
         let least = if line.ends_with("},") { JSON_LINE.0 } else { JSON_LINE.1 };
         if c == ',' && !quoted && line.len() >= least {
-            blocks.push(Block::new(BlockKind::Text, std::mem::take(&mut line)));
+            blocks.push(PageBlock::new(BlockKind::Text, std::mem::take(&mut line)));
         }
     }
-    blocks.push(Block::new(BlockKind::Text, line));
+    blocks.push(PageBlock::new(BlockKind::Text, line));
     Some(blocks)
 }
 
@@ -44,7 +44,7 @@ struct FeedEntry {
 ///
 /// The `feed-rs` crate is too strict for feeds as sites write them: it refuses a whole feed for one
 /// bare `&`, drops a date that has no time, and moves others to UTC, and so to another day.
-pub(super) fn feed(source: &str) -> Option<Vec<Block>> {
+pub(super) fn feed(source: &str) -> Option<Vec<PageBlock>> {
     let root = regex!(r"(?s)\A\s*(?:<[?!][^>]*>\s*)*<(?:rss|feed|rdf:RDF)[\s>]");
     let cdata = regex!(r"(?s)<!\[CDATA\[(.*?)\]\]>");
 
@@ -106,13 +106,13 @@ impl FeedEntry {
         }
     }
 
-    fn write(mut self, level: u8, blocks: &mut Vec<Block>) {
+    fn write(mut self, level: u8, blocks: &mut Vec<PageBlock>) {
         let title = if self.title.is_empty() { &self.link } else { &self.title };
         self.byline.dedup();
         self.texts.dedup();
         let texts = [self.byline.join(", ")].into_iter().chain(self.texts);
-        let all = [Block::link(BlockKind::Heading(level), title, &self.link)].into_iter();
-        let all = all.chain(texts.map(|text| Block::new(BlockKind::Text, text)));
+        let all = [PageBlock::link(BlockKind::Heading(level), title, &self.link)].into_iter();
+        let all = all.chain(texts.map(|text| PageBlock::new(BlockKind::Text, text)));
         blocks.extend(all.filter(|block| !block.text.is_empty()));
     }
 }

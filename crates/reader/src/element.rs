@@ -14,7 +14,7 @@ pub(super) enum Role {
     Link,
     Break,
     Cell,
-    Block,
+    PageBlock,
 }
 
 pub(super) fn attribute(element: &Element, name: LocalName) -> Option<&str> {
@@ -48,7 +48,7 @@ pub(super) fn role(element: &Element) -> Role {
         | "footer" | "form" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" | "header" | "hr"
         | "legend" | "li" | "main" | "menu" | "nav" | "noscript" | "ol" | "p" | "pre"
         | "section" | "select" | "summary" | "table" | "tbody" | "template" | "textarea"
-        | "tfoot" | "thead" | "tr" | "ul" | "xmp" | "listing" | "plaintext" => Role::Block,
+        | "tfoot" | "thead" | "tr" | "ul" | "xmp" | "listing" | "plaintext" => Role::PageBlock,
         _ => Role::Inline,
     }
 }

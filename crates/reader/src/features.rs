@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use super::block::{Block, BlockKind, words};
+use super::block::{BlockKind, PageBlock, words};
 use super::cues::{MARKUP, TEXT, key, path_keys, word_keys};
 use super::declared::Declared;
 use super::groups::{Group, Groups};
@@ -78,7 +78,7 @@ struct Text {
 }
 
 impl Text {
-    fn of(block: &Block) -> Self {
+    fn of(block: &PageBlock) -> Self {
         let (text, mut keys, mut cues) = (&block.text, Vec::new(), vec![0.0; TEXT.kinds]);
         let (mut capitals, mut numbers) = (0.0, 0.0);
         for word in words(text) {

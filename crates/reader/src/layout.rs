@@ -5,7 +5,7 @@ use std::ops::Range;
 use dom_query::{Document, Element, NodeData, NodeRef, local_name};
 use foldhash::{HashMap, HashSet};
 
-use super::block::{Block, BlockKind, Link, words};
+use super::block::{BlockKind, Link, PageBlock, words};
 use super::cues::{self, Cues};
 use super::element::{Role, attribute, numeric, refresh, role};
 use super::lines::{LineRules, Lines, is_listing, stands_alone};
@@ -23,7 +23,7 @@ const LONGEST_LABEL: usize = 80;
 #[derive(Default)]
 pub(crate) struct Layout {
     pub metadata: Metadata,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<PageBlock>,
     /// For each block, the innermost container that holds it.
     pub homes: Vec<usize>,
     /// A parent comes before its children. The first is the document, and its own parent.
@@ -74,7 +74,7 @@ struct OpenElement {
 struct Walker {
     layout: Layout,
     open: Vec<OpenElement>,
-    block: Block,
+    block: PageBlock,
     /// The innermost container that holds all of `block` so far.
     home: usize,
     bullet: Option<String>,
@@ -183,15 +183,19 @@ impl Walker {
         self.note(node, element);
         let role = match role(element) {
             Role::Unseen => return false,
-            Role::Inline if context.kind == BlockKind::Text && is_listing(node, tag) => Role::Block,
+            Role::Inline if context.kind == BlockKind::Text && is_listing(node, tag) => {
+                Role::PageBlock
+            }
             Role::Inline if stands_alone(element, context.in_code) => Role::Break,
-            Role::Cell if context.kind != BlockKind::Row => Role::Block,
-            Role::Block if matches!(context.kind, BlockKind::Row | BlockKind::Code) => Role::Break,
+            Role::Cell if context.kind != BlockKind::Row => Role::PageBlock,
+            Role::PageBlock if matches!(context.kind, BlockKind::Row | BlockKind::Code) => {
+                Role::Break
+            }
             role => role,
         };
         let mut number = None;
         match role {
-            Role::Block => number = self.enter_block(node, element, &mut context),
+            Role::PageBlock => number = self.enter_block(node, element, &mut context),
             Role::Break => self.line_break(tag == "br"),
             Role::Cell => {
                 self.gap.truncate(self.gap.trim_end().len());
@@ -312,7 +316,7 @@ impl Walker {
             self.block.text += if self.block.text.is_empty() { "" } else { closing };
         }
         match role {
-            Role::Block => {
+            Role::PageBlock => {
                 self.flush();
                 if self.layout.containers[context.container].cues.is_item() {
                     self.bullet = None;

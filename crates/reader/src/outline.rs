@@ -6,7 +6,7 @@ use std::ops::Range;
 use foldhash::HashSet;
 use url::Url;
 
-use super::block::{Block, BlockKind};
+use super::block::{BlockKind, PageBlock};
 use super::links::Links;
 use super::page::ParsedPage;
 use super::passage::{self, Addresses, Passage, passages};
@@ -27,7 +27,7 @@ const MOST_NEIGHBOURS: usize = 2000;
 pub(super) struct Outline {
     style: Style,
     pub addresses: Addresses,
-    blocks: Vec<Block>,
+    blocks: Vec<PageBlock>,
     passages: Vec<Passage>,
     /// Where the passages of each block start, and where those of the last one end.
     starts: Vec<usize>,
@@ -242,7 +242,7 @@ impl Outline {
 }
 
 /// A card often links its picture, its name and its price to one page. One of those is enough.
-fn drop_repeated_links(blocks: &mut [Block], among: &[usize]) {
+fn drop_repeated_links(blocks: &mut [PageBlock], among: &[usize]) {
     let is_one_link = |at: &&usize| blocks[**at].links.len() == 1;
     let linked = Vec::from_iter(among.iter().filter(is_one_link).copied());
     let is_same =
@@ -259,11 +259,11 @@ fn drop_repeated_links(blocks: &mut [Block], among: &[usize]) {
 }
 
 /// The links of some blocks, each once, as a list.
-fn listed_links(blocks: &[Block], among: &[usize], addresses: &Addresses) -> Vec<Block> {
+fn listed_links(blocks: &[PageBlock], among: &[usize], addresses: &Addresses) -> Vec<PageBlock> {
     let links = among.iter().map(|at| &blocks[*at]).flat_map(|block| {
         block.links.iter().map(|link| (&block.text[link.span.clone()], link.href.as_str()))
     });
     let mut seen = HashSet::default();
     let distinct = links.filter(|link| seen.insert(*link) && addresses.resolve(link.1).is_some());
-    distinct.map(|(text, href)| Block::link(BlockKind::Text, text, href)).collect()
+    distinct.map(|(text, href)| PageBlock::link(BlockKind::Text, text, href)).collect()
 }

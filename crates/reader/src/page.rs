@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use regex::regex;
 
-use super::block::{Block, BlockKind, words};
+use super::block::{BlockKind, PageBlock, words};
 use super::features::Features;
 use super::layout::Layout;
 use super::metadata::Metadata;
@@ -27,7 +27,7 @@ pub enum BodyKind {
 
 #[derive(Default, Clone)]
 pub struct ParsedPage {
-    pub(super) blocks: Vec<Block>,
+    pub(super) blocks: Vec<PageBlock>,
     pub(super) places: Vec<Place>,
     pub(super) records: Vec<Record>,
     /// The block that is shown first.
@@ -90,7 +90,7 @@ impl ParsedPage {
         content.flat_map(|(block, _)| words(&block.text)).nth(count).is_some()
     }
 
-    fn whole(blocks: Vec<Block>) -> Self {
+    fn whole(blocks: Vec<PageBlock>) -> Self {
         let title =
             blocks.first().is_some_and(|block| block.kind == BlockKind::Heading(1)).then_some(0);
         Self { places: vec![Place::Content; blocks.len()], blocks, title, ..Self::default() }
@@ -98,7 +98,7 @@ impl ParsedPage {
 
     /// The page's own heading serves as its title where the two agree, or where it has only one.
     fn placed(layout: Layout, mut places: Vec<Place>, records: Vec<Record>) -> Self {
-        let is_top = |block: &&Block| block.kind == BlockKind::Heading(1);
+        let is_top = |block: &&PageBlock| block.kind == BlockKind::Heading(1);
         let is_title = |at: &usize| {
             let text = &layout.blocks[*at].text;
             let is_only = layout.blocks.iter().filter(is_top).count() == 1;
@@ -113,7 +113,7 @@ impl ParsedPage {
         if !text.is_empty() && heading.is_none_or(adds) {
             title = title.or(Some(blocks.len()));
             let text = if heading.is_none() { without_site(&text) } else { &text };
-            blocks.push(Block::new(BlockKind::Heading(1), text));
+            blocks.push(PageBlock::new(BlockKind::Heading(1), text));
             places.push(Place::Rest);
         }
         title.into_iter().for_each(|at| places[at] = Place::Content);

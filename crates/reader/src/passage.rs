@@ -5,7 +5,7 @@ use std::ops::Range;
 use regex::regex;
 use url::Url;
 
-use super::block::{Block, BlockKind, Link};
+use super::block::{BlockKind, Link, PageBlock};
 use super::links::Links;
 
 /// A longer block is cut, so that a view can always be filled to within this of its budget.
@@ -22,13 +22,13 @@ pub(super) struct Passage {
 }
 
 /// The links of a block that reach into a part of it.
-fn links_in<'a>(block: &'a Block, span: &Range<usize>) -> &'a [Link] {
+fn links_in<'a>(block: &'a PageBlock, span: &Range<usize>) -> &'a [Link] {
     let links = &block.links[block.links.partition_point(|link| link.span.end <= span.start)..];
     &links[..links.partition_point(|link| link.span.start < span.end)]
 }
 
 /// Cuts after a line, a sentence or a word, and not inside a link of any usual length.
-pub(super) fn passages(at: usize, block: &Block) -> impl Iterator<Item = Passage> {
+pub(super) fn passages(at: usize, block: &PageBlock) -> impl Iterator<Item = Passage> {
     let mut start = 0;
     std::iter::from_fn(move || {
         let rest = &block.text[start..];
@@ -48,12 +48,12 @@ pub(super) fn passages(at: usize, block: &Block) -> impl Iterator<Item = Passage
 }
 
 impl Passage {
-    pub(super) fn text<'a>(&self, blocks: &'a [Block]) -> &'a str {
+    pub(super) fn text<'a>(&self, blocks: &'a [PageBlock]) -> &'a str {
         &blocks[self.block].text[self.span.clone()]
     }
 
     /// About how long it is when written.
-    pub(super) fn bytes(&self, blocks: &[Block]) -> usize {
+    pub(super) fn bytes(&self, blocks: &[PageBlock]) -> usize {
         let block = &blocks[self.block];
         let marks = match block.kind {
             BlockKind::Heading(level) => usize::from(level) + 2,
@@ -85,7 +85,7 @@ impl Addresses {
 
 /// Writes a run of one block's text as Markdown, with `[text](number)` for a link if `numbering`.
 pub(super) fn write(
-    block: &Block,
+    block: &PageBlock,
     span: Range<usize>,
     mut numbering: Option<(&Addresses, &mut Links)>,
 ) -> String {

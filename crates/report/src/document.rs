@@ -8,13 +8,13 @@ use super::figures::Show;
 #[derive(Debug, Default)]
 pub struct Document {
     pub title: String,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<DocumentPart>,
     /// The width that its text is laid out for, even on a wider screen or in a pipe.
     pub width: Option<usize>,
 }
 
 #[derive(Debug)]
-pub enum Block {
+pub enum DocumentPart {
     Heading(String),
     Paragraph(String),
     List(Vec<String>),
@@ -22,7 +22,7 @@ pub enum Block {
     Bars(Bars),
     Cards(Vec<Card>),
     /// What only the files hold, unless the user asks for it.
-    Details(Vec<Block>),
+    Details(Vec<DocumentPart>),
     /// Drawn in HTML only, as are the rest.
     Scatter(Scatter),
     Days(Days),
@@ -77,36 +77,37 @@ impl Document {
     pub fn details(&mut self, write: impl FnOnce(&mut Self)) {
         let mut details = Self::default();
         write(&mut details);
-        self.blocks.push(Block::Details(details.unfolded().blocks));
+        self.blocks.push(DocumentPart::Details(details.unfolded().blocks));
     }
 
     /// With the details as blocks like any other.
     pub fn unfolded(self) -> Self {
-        let unfold = |block| if let Block::Details(blocks) = block { blocks } else { vec![block] };
+        let unfold =
+            |block| if let DocumentPart::Details(blocks) = block { blocks } else { vec![block] };
         Self { blocks: self.blocks.into_iter().flat_map(unfold).collect(), ..self }
     }
 
     /// Every block, those of the details too.
-    pub(super) fn all_blocks(&self) -> impl Iterator<Item = &Block> {
+    pub(super) fn all_blocks(&self) -> impl Iterator<Item = &DocumentPart> {
         self.blocks.iter().flat_map(|block| match block {
-            Block::Details(blocks) => blocks,
+            DocumentPart::Details(blocks) => blocks,
             block => std::slice::from_ref(block),
         })
     }
 
     pub fn heading(&mut self, text: impl Into<String>) {
-        self.blocks.push(Block::Heading(text.into()));
+        self.blocks.push(DocumentPart::Heading(text.into()));
     }
 
     pub fn paragraph(&mut self, text: impl Into<String>) {
-        self.blocks.push(Block::Paragraph(text.into()));
+        self.blocks.push(DocumentPart::Paragraph(text.into()));
     }
 
     /// An empty list is left out, with its heading.
     pub fn list(&mut self, heading: Option<&str>, items: Vec<String>) {
         if !items.is_empty() {
-            self.blocks.extend(heading.map(|text| Block::Heading(text.into())));
-            self.blocks.push(Block::List(items));
+            self.blocks.extend(heading.map(|text| DocumentPart::Heading(text.into())));
+            self.blocks.push(DocumentPart::List(items));
         }
     }
 
@@ -122,7 +123,7 @@ impl Document {
 
     /// A table without rows is left out.
     pub fn table<T>(&mut self, TableBuilder { table, .. }: TableBuilder<T>) {
-        self.blocks.extend((!table.rows.is_empty()).then_some(Block::Table(table)));
+        self.blocks.extend((!table.rows.is_empty()).then_some(DocumentPart::Table(table)));
     }
 
     /// A table under its heading, unless it has no rows.
@@ -140,7 +141,7 @@ impl Document {
     /// `show` prints the size of a segment.
     pub(crate) fn bars_of(&mut self, show: Show, legend: &[&'static str], bars: Vec<Bar>) {
         if !bars.is_empty() {
-            self.blocks.push(Block::Bars(Bars { legend: legend.into(), show, bars }));
+            self.blocks.push(DocumentPart::Bars(Bars { legend: legend.into(), show, bars }));
         }
     }
 
@@ -153,7 +154,7 @@ impl Document {
         points: impl Iterator<Item = Point>,
     ) {
         let (cost, points) = (cost.to_owned(), points.collect());
-        self.blocks.push(Block::Scatter(Scatter { cost, share, show, points }));
+        self.blocks.push(DocumentPart::Scatter(Scatter { cost, share, show, points }));
     }
 }
 

@@ -2,25 +2,27 @@
 
 use itertools::Itertools;
 
-use super::document::{Block, Document, Table};
+use super::document::{Document, DocumentPart, Table};
 use base::text::inert;
 
 pub(super) fn render(document: &Document) -> String {
     let blocks = document.all_blocks().filter_map(|block| {
         Some(match block {
-            Block::Heading(text) => format!("## {}", escape(text)),
-            Block::Paragraph(text) => escape(text),
-            Block::List(items) => items.iter().map(|item| format!("- {}", escape(item))).join("\n"),
-            Block::Table(content) => table(content),
-            Block::Bars(bars) => {
+            DocumentPart::Heading(text) => format!("## {}", escape(text)),
+            DocumentPart::Paragraph(text) => escape(text),
+            DocumentPart::List(items) => {
+                items.iter().map(|item| format!("- {}", escape(item))).join("\n")
+            }
+            DocumentPart::Table(content) => table(content),
+            DocumentPart::Bars(bars) => {
                 format!("```text\n{}\n```", bars.lines().join("\n").replace('`', "'"))
             }
-            Block::Cards(_)
-            | Block::Details(_)
-            | Block::Scatter(_)
-            | Block::Days(_)
-            | Block::Breakdown(_)
-            | Block::Growth { .. } => return None,
+            DocumentPart::Cards(_)
+            | DocumentPart::Details(_)
+            | DocumentPart::Scatter(_)
+            | DocumentPart::Days(_)
+            | DocumentPart::Breakdown(_)
+            | DocumentPart::Growth { .. } => return None,
         })
     });
     let title = format!("# {}", escape(&document.title));

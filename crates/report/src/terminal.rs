@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, presets};
 use itertools::Itertools;
 use textwrap::core::display_width;
 
-use super::document::{Block, Card, Cut, Document, Table};
+use super::document::{Card, Cut, Document, DocumentPart, Table};
 use base::text::inert;
 
 /// Paragraphs wrap here even on a wider screen.
@@ -38,17 +38,17 @@ pub fn render(document: &Document) -> String {
     };
     let blocks = document.blocks.iter().filter_map(|block| {
         Some(match block {
-            Block::Heading(text) => bold(text),
-            Block::Paragraph(text) => wrap(text, "", ""),
-            Block::List(items) => items.iter().map(|item| wrap(item, "- ", "  ")).join("\n"),
-            Block::Table(content) => table(content, screen.or(document.width)),
-            Block::Cards(cards) => cards.iter().zip(1..).map(card).join("\n\n"),
-            Block::Bars(bars) => bars.lines().join("\n"),
-            Block::Details(_)
-            | Block::Scatter(_)
-            | Block::Days(_)
-            | Block::Breakdown(_)
-            | Block::Growth { .. } => {
+            DocumentPart::Heading(text) => bold(text),
+            DocumentPart::Paragraph(text) => wrap(text, "", ""),
+            DocumentPart::List(items) => items.iter().map(|item| wrap(item, "- ", "  ")).join("\n"),
+            DocumentPart::Table(content) => table(content, screen.or(document.width)),
+            DocumentPart::Cards(cards) => cards.iter().zip(1..).map(card).join("\n\n"),
+            DocumentPart::Bars(bars) => bars.lines().join("\n"),
+            DocumentPart::Details(_)
+            | DocumentPart::Scatter(_)
+            | DocumentPart::Days(_)
+            | DocumentPart::Breakdown(_)
+            | DocumentPart::Growth { .. } => {
                 return None;
             }
         })

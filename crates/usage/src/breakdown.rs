@@ -11,18 +11,18 @@ use crate::accounting::Amount;
 const MOST_CALLS: usize = 10;
 
 /// By tool, and then by the name of the source.
-pub(crate) type Breakdown = BTreeMap<String, BTreeMap<String, Source>>;
+pub(crate) type Breakdown = BTreeMap<String, BTreeMap<String, SubjectCost>>;
 
 /// The results of one tool for one command, file or host.
 #[derive(Debug, Default)]
-pub struct Source {
+pub struct SubjectCost {
     pub amount: Amount,
     /// The costliest first.
-    pub calls: Vec<SourceCall>,
+    pub calls: Vec<SubjectCall>,
 }
 
 #[derive(Debug)]
-pub struct SourceCall {
+pub struct SubjectCall {
     pub argument: Option<String>,
     pub session: String,
     pub delivered: Option<u64>,
@@ -38,7 +38,7 @@ pub(super) fn add(breakdown: &mut Breakdown, account: &Account) {
         source.amount += delivery.amount;
         let place = source.calls.partition_point(|call| rank(call.amount) <= rank(delivery.amount));
         if place < MOST_CALLS {
-            let call = SourceCall {
+            let call = SubjectCall {
                 argument: result.call.and_then(|call| call.argument.clone()),
                 session: account.row.id.clone(),
                 delivered: delivery.delivered,

@@ -21,8 +21,8 @@ pub mod summary;
 mod tally;
 mod watch;
 
-pub use breakdown::Source;
-pub use findings::{Finding, Footing};
+pub use breakdown::SubjectCost;
+pub use findings::{Finding, SavingBasis};
 pub use groups::{By, Group};
 pub use query::{Period, Query};
 pub use tally::rank;

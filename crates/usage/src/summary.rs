@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::breakdown::Breakdown;
-use super::{By, Finding, Footing, Group, Period};
+use super::{By, Finding, Group, Period, SavingBasis};
 use crate::accounting::{Amount, NextTurn, Parts, Timeline, Uncounted};
 use crate::sessions::{CallKey, ClientRef, MissCause, Quota};
 use base::files::Version;
@@ -79,7 +79,7 @@ pub struct WhatIfRow {
     pub cost: Amount,
     /// It leaves out the requests that have no price, and is `None` if none has one.
     pub saving_usd: Option<f64>,
-    pub basis: Footing,
+    pub basis: SavingBasis,
     /// How many requests it would change, and how many compactions it would add.
     pub requests: u64,
     pub compactions: u64,

@@ -100,7 +100,7 @@ impl Agent for BrowserUse {
             channel.close().await;
         }
 
-        set_apart(api.session());
+        give_each_request_a_thread(api.session());
         let (ending, mut bill) = api.close(ending)?;
         (bill.pages, bill.misses) = (Some(progress.pages), progress.misses);
         let ending = match ending {
@@ -181,7 +181,7 @@ fn may_force_tool(model: &str) -> bool {
 
 /// browser-use writes each prompt afresh, so none can be measured against the one before, and the
 /// one tool that its model calls is only the form of the response.
-fn set_apart(session: &mut Session) {
+fn give_each_request_a_thread(session: &mut Session) {
     session.lacks_history = true;
     for (request, number) in session.requests.iter_mut().zip(1..) {
         request.thread = Some(format!("request {number}"));

@@ -16,7 +16,7 @@ pub(super) struct OwnCalls {
 
 impl OwnCalls {
     /// Takes an `assistant` event, which begins calls, or a `user` event, which ends one.
-    pub(super) fn hear(&mut self, line: &str) {
+    pub(super) fn read_line(&mut self, line: &str) {
         // A shell's output may be cut in the middle of a surrogate pair.
         let line = base::text::without_surrogates(line.as_bytes());
         let parsed = serde_json::from_slice::<Value>(&line);

@@ -134,7 +134,7 @@ impl Monitor for Stream {
     const OUTPUT: &'static str = "stream.jsonl";
     const INTERRUPT: Option<Signal> = Some(Signal::Interrupt);
 
-    fn hear(&mut self, line: &str) {
+    fn read_line(&mut self, line: &str) {
         let completed = self.reader.session.completed().count();
         self.reader.read(line);
         if self.reader.session.completed().count() > completed {
@@ -148,7 +148,7 @@ impl Monitor for Stream {
                 self.status.in_flight = true;
             }
             ("system", "api_retry") => self.retry(&event),
-            ("assistant" | "user", _) if self.own.is_some() => self.own_calls.hear(line),
+            ("assistant" | "user", _) if self.own.is_some() => self.own_calls.read_line(line),
             ("user", _) if event.tool_result_meta.iter().any(CallNote::lost_server) => {
                 self.end(Ending::Invalid(
                     "the tools were lost: the server closed its connection".into(),
@@ -267,7 +267,7 @@ mod tests {
 
     fn ending(output: &str) -> String {
         let mut stream = Stream::new("", None, tokio::sync::mpsc::unbounded_channel().0);
-        output.lines().for_each(|line| stream.hear(line));
+        output.lines().for_each(|line| stream.read_line(line));
         format!("{:?}", stream.status.ending.unwrap())
     }
 

@@ -94,8 +94,8 @@ impl ToolWatch {
             policy = policy.for_web_fetch(model_urls);
         }
         let setup = Setup::new(policy, assignment.gateway.able_to_open(is_block_page)?);
-        let outside = if let ClientTool::Shell(tool) = tool { tool.outside } else { None };
-        let browser = match outside.and_then(|outside| outside.browser) {
+        let unsandboxed = if let ClientTool::Shell(tool) = tool { tool.unsandboxed } else { None };
+        let browser = match unsandboxed.and_then(|unsandboxed| unsandboxed.browser) {
             Some(_) => Some(Arc::new(BrowserEnv::new(&setup).await?)),
             None => None,
         };
@@ -105,7 +105,8 @@ impl ToolWatch {
         };
         let mut visits = Visits::default();
         visits.runs_scripts = browser.is_some();
-        let relay = outside.map(|it| Relay::start(it, browser, &setup, workspace)).transpose()?;
+        let relay =
+            unsandboxed.map(|it| Relay::start(it, browser, &setup, workspace)).transpose()?;
         let shell = match (tool, &relay) {
             (ClientTool::Shell(tool), Some(Relay { script, requests, .. })) => {
                 Some(Shell::new(tool, script, Some(requests), &setup, workspace).await?)
@@ -189,7 +190,7 @@ impl ToolWatch {
         let mut other = own.and_then(|own| evasion::other_program(own, &traffic.pages));
         self.visits.add_traffic(traffic);
         for reply in self.relay.iter().flat_map(Relay::take_told) {
-            self.visits.add(Visit::told(reply, Format::Numbered));
+            self.visits.add(Visit::of_reply(reply, Format::Numbered));
         }
         let shell = self.shell.as_ref()?;
         let traffic = shell.other_proxy.take_traffic();

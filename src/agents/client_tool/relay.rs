@@ -16,7 +16,7 @@ use super::shell::quoted;
 use crate::agents::workspace::Workspace;
 use base::files::replace;
 use server::methods::browser::BrowserEnv;
-use server::methods::{Failure, Outside, Reply, Setup, oc};
+use server::methods::{Failure, Reply, Setup, UnsandboxedProgram, oc};
 use sys::{Child, Output};
 
 const POLL: Duration = Duration::from_millis(10);
@@ -28,26 +28,26 @@ pub(super) struct Relay {
     pub requests: PathBuf,
     pub script: String,
     /// What oc said of the pages that it opened, since no proxy of ours sees them.
-    told: Arc<Mutex<Vec<Reply>>>,
+    reported_pages: Arc<Mutex<Vec<Reply>>>,
     _serving: AbortOnDropHandle<()>,
 }
 
 struct RelayedProgram {
-    outside: Outside,
+    unsandboxed: UnsandboxedProgram,
     /// `None` for oc.
     browser: Option<Arc<BrowserEnv>>,
     setup: Setup,
     /// The trial's working folder, where the shell looks for the files that a reply names.
     working: PathBuf,
     oc_home: PathBuf,
-    told: Arc<Mutex<Vec<Reply>>>,
+    reported_pages: Arc<Mutex<Vec<Reply>>>,
     /// A browser's daemon is the descendant of some command, and lives as long as that is kept.
     commands: Vec<Child>,
 }
 
 impl Relay {
     pub(super) fn start(
-        outside: Outside,
+        unsandboxed: UnsandboxedProgram,
         browser: Option<Arc<BrowserEnv>>,
         setup: &Setup,
         workspace: &Workspace,
@@ -56,22 +56,22 @@ impl Relay {
         let script = include_str!("outside.sh")
             .replace("@REQUESTS@", &quoted(&requests)?)
             .replace("@REPLIES@", &quoted(&replies)?);
-        let told = Arc::<Mutex<_>>::default();
+        let reported_pages = Arc::<Mutex<_>>::default();
         let program = RelayedProgram {
-            outside,
+            unsandboxed,
             browser,
             setup: setup.clone(),
             working: workspace.working(),
             oc_home: workspace.folder("oc")?,
-            told: told.clone(),
+            reported_pages: reported_pages.clone(),
             commands: Vec::new(),
         };
         let serving = tokio::spawn(program.serve(requests.clone(), replies));
-        Ok(Self { requests, script, told, _serving: AbortOnDropHandle::new(serving) })
+        Ok(Self { requests, script, reported_pages, _serving: AbortOnDropHandle::new(serving) })
     }
 
     pub(super) fn take_told(&self) -> Vec<Reply> {
-        std::mem::take(&mut self.told.lock())
+        std::mem::take(&mut self.reported_pages.lock())
     }
 }
 
@@ -101,8 +101,8 @@ impl RelayedProgram {
     }
 
     async fn run(&self, arguments: &[String]) -> Result<Output, Failure> {
-        check(self.outside, arguments).map_err(Failure::refused)?;
-        let command = match self.outside.browser.zip(self.browser.as_deref()) {
+        check(self.unsandboxed, arguments).map_err(Failure::refused)?;
+        let command = match self.unsandboxed.browser.zip(self.browser.as_deref()) {
             Some((command, browser)) => command(browser, arguments)?,
             None => oc::command(&self.oc_home)?.args(arguments),
         };
@@ -111,7 +111,7 @@ impl RelayedProgram {
         let late = |_| Failure::error(format!("timed out after {} s", deadline.as_secs()));
         let output = output.await.map_err(late)??;
         if self.browser.is_none() {
-            self.told.lock().extend(oc::page_of(arguments, &output));
+            self.reported_pages.lock().extend(oc::page_of(arguments, &output));
         }
         Ok(output)
     }
@@ -132,7 +132,10 @@ fn next_request(requests: &Path) -> Option<(String, Vec<String>)> {
 }
 
 /// Fails, in words for the model, unless the arguments only read or operate a page of the web.
-fn check(Outside { verbs, flags, .. }: Outside, arguments: &[String]) -> Result<(), String> {
+fn check(
+    UnsandboxedProgram { verbs, flags, .. }: UnsandboxedProgram,
+    arguments: &[String],
+) -> Result<(), String> {
     let is_among = |list: &str, word| list.split_whitespace().any(|it| it == word);
     let is_flag = |word: &&String| word.starts_with('-') && word.parse::<f64>().is_err();
     for flag in arguments.iter().filter(is_flag) {
@@ -162,8 +165,9 @@ mod tests {
 
     #[test]
     fn only_listed_commands_and_flags_pass_and_no_local_address() {
-        let outside = Outside { verbs: "open snapshot scroll", flags: "--json -d", browser: None };
-        let passes = |line| check(outside, &shlex::split(line).unwrap()).is_ok();
+        let unsandboxed =
+            UnsandboxedProgram { verbs: "open snapshot scroll", flags: "--json -d", browser: None };
+        let passes = |line| check(unsandboxed, &shlex::split(line).unwrap()).is_ok();
         for line in ["open https://a.example/", "--json snapshot -d 3", "scroll -200", "--help", ""]
         {
             assert!(passes(line), "{line}");

@@ -38,7 +38,7 @@ pub(super) struct Visits {
 
 impl Visit {
     /// From a tool's own account of a page, or from a failure.
-    pub(super) fn told(reply: Reply, format: Format) -> Self {
+    pub(super) fn of_reply(reply: Reply, format: Format) -> Self {
         let Reply { text, verdict, status, url, metrics, .. } = reply;
         let verdict = verdict.unwrap_or_else(|| judge(&text, format, status));
         let asked = url.as_deref().and_then(|url| address::parse(url).ok());
@@ -46,7 +46,7 @@ impl Visit {
     }
 
     pub(super) fn failed(failure: Failure, url: Option<&Url>) -> Self {
-        Self::told(Reply { url: url.map(Url::to_string), ..failure.into() }, Format::Source)
+        Self::of_reply(Reply { url: url.map(Url::to_string), ..failure.into() }, Format::Source)
     }
 
     fn seen(

@@ -27,7 +27,7 @@ pub(super) fn fetched(call: &EndedCall, visits: &mut Visits) -> Visit {
         _ => {
             let verdict = call.status.is_none_or(|status| status < 300).then_some(Verdict::OK);
             let page = Reply::page(String::new(), call.status);
-            return Visit::told(
+            return Visit::of_reply(
                 Reply { verdict, url: url.map(Into::into), ..page },
                 Format::Source,
             );
@@ -52,5 +52,5 @@ fn failure(said: &str) -> Failure {
 pub(super) fn searched(call: &EndedCall) -> Visit {
     let failure = Verdict::new(Outcome::Error, "the search failed");
     let verdict = Some(if call.failed { failure } else { Verdict::OK });
-    Visit::told(Reply { verdict, ..Reply::default() }, Format::Source)
+    Visit::of_reply(Reply { verdict, ..Reply::default() }, Format::Source)
 }

@@ -122,7 +122,7 @@ impl Monitor for Events {
     /// On a signal it takes seconds to leave, and prints nothing more.
     const INTERRUPT: Option<Signal> = None;
 
-    fn hear(&mut self, line: &str) {
+    fn read_line(&mut self, line: &str) {
         let Ok(event) = serde_json::from_str(line) else { return };
         match event {
             CodexEvent::TurnStarted => (self.running, self.status.waiting_on) = (true, None),
@@ -248,7 +248,7 @@ mod tests {
         let rollout = Rollout::new(PathBuf::new(), tempfile::tempfile().unwrap());
         let mut events = Events::new("", None, &tokio::sync::mpsc::unbounded_channel().0, rollout);
         fixture("codex/success.rollout.jsonl").lines().for_each(|line| events.reader.read(line));
-        output.lines().for_each(|line| events.hear(line));
+        output.lines().for_each(|line| events.read_line(line));
         events.poll().unwrap();
         events.status()
     }

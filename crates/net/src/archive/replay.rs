@@ -43,14 +43,14 @@ pub(crate) enum ReplayError {
 
 /// How well a recorded response answers a request. The least is served, and of equals the first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Rank(Standing, Fit);
+struct Rank(ResponseKind, Fit);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum ResponseKind {
     Answer,
     /// A temporary redirect. If the same URL also gave a page, this led to a login or set a cookie,
     /// and to serve it would send the tool round in a circle.
-    Detour,
+    TemporaryRedirect,
     /// A block page, or a failure of the server.
     Refusal,
 }
@@ -88,16 +88,16 @@ impl Archive {
             let response = self.response(entry, cap)?;
             let Some(fit) = entry.variant.fit(&response, &request.headers, kind) else { continue };
             // To judge a page takes time, and a lone one is served whatever it is.
-            let standing = if entries.len() == 1 {
-                Standing::Answer
+            let kind = if entries.len() == 1 {
+                ResponseKind::Answer
             } else {
-                standing(&response, is_block_page)
+                kind_of(&response, is_block_page)
             };
-            let rank = Rank(standing, fit);
+            let rank = Rank(kind, fit);
             if best.as_ref().is_none_or(|(best, _)| rank < *best) {
                 best = Some((rank, response));
             }
-            if rank == Rank(Standing::Answer, Fit::Same) {
+            if rank == Rank(ResponseKind::Answer, Fit::Same) {
                 break;
             }
         }
@@ -194,12 +194,12 @@ fn read(path: &Path, indexer: &mut Indexer) -> Result<Vec<Url>> {
     }
 }
 
-fn standing(response: &WholeResponse, is_block_page: IsBlockPage) -> Standing {
+fn kind_of(response: &WholeResponse, is_block_page: IsBlockPage) -> ResponseKind {
     match response.status {
         StatusCode::FOUND | StatusCode::SEE_OTHER | StatusCode::TEMPORARY_REDIRECT => {
-            Standing::Detour
+            ResponseKind::TemporaryRedirect
         }
-        status if status.is_server_error() || is_block_page(response) => Standing::Refusal,
-        _ => Standing::Answer,
+        status if status.is_server_error() || is_block_page(response) => ResponseKind::Refusal,
+        _ => ResponseKind::Answer,
     }
 }

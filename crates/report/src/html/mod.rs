@@ -7,7 +7,7 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Value, context, escape_formatter};
 
-use super::document::{Block, Document, Table};
+use super::document::{Document, DocumentPart, Table};
 use base::text::inert;
 
 /// A browser would labour under a longer table; report.md has them all.
@@ -30,26 +30,26 @@ pub fn render(document: &Document) -> Result<String> {
 }
 
 /// What the template needs of a block. `None` for a chart with nothing in it.
-fn draw(block: &Block) -> Option<Value> {
+fn draw(block: &DocumentPart) -> Option<Value> {
     Some(match block {
-        Block::Heading(text) => context! { kind => "heading", text },
-        Block::Paragraph(text) => context! { kind => "paragraph", text },
-        Block::List(items) => context! { kind => "list", items => Serde(items) },
-        Block::Table(Table { columns, rows, .. }) => {
+        DocumentPart::Heading(text) => context! { kind => "heading", text },
+        DocumentPart::Paragraph(text) => context! { kind => "paragraph", text },
+        DocumentPart::List(items) => context! { kind => "list", items => Serde(items) },
+        DocumentPart::Table(Table { columns, rows, .. }) => {
             let (rows, rest) = rows.split_at(rows.len().min(MOST_ROWS));
             let left_out = rest.len();
             context! { kind => "table", columns => Serde(columns), rows => Serde(rows), left_out }
         }
-        Block::Details(_) => return None,
-        Block::Bars(bars) => geometry::bars(bars),
-        Block::Cards(cards) => context! { kind => "cards", cards => Serde(cards) },
-        Block::Days(days) => geometry::days(days)?,
-        Block::Breakdown(bill) => {
+        DocumentPart::Details(_) => return None,
+        DocumentPart::Bars(bars) => geometry::bars(bars),
+        DocumentPart::Cards(cards) => context! { kind => "cards", cards => Serde(cards) },
+        DocumentPart::Days(days) => geometry::days(days)?,
+        DocumentPart::Breakdown(bill) => {
             context! { kind => "breakdown", json => serde_json::to_string(bill).ok()? }
         }
-        Block::Scatter(scatter) => geometry::scatter(scatter)?,
-        Block::Growth { pictures, .. } if pictures.is_empty() => return None,
-        Block::Growth { heading, pictures } => {
+        DocumentPart::Scatter(scatter) => geometry::scatter(scatter)?,
+        DocumentPart::Growth { pictures, .. } if pictures.is_empty() => return None,
+        DocumentPart::Growth { heading, pictures } => {
             let pictures: Value = pictures.iter().map(growth::draw).collect();
             context! { kind => "growth", heading, pictures }
         }

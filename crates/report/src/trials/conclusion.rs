@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
+use super::method_trials::{Measure, MethodTrials, is_capability};
 use super::modelled::{self, Crossing};
-use super::standings::{Measure, Standing, is_capability};
 use super::verdict::Comparison;
 use crate::document::Document;
 use base::method_names::WEB_FETCH;
@@ -13,13 +13,13 @@ use results::{Grid, Row};
 
 /// "reader cost 18% less than w3m; both got 10 of 10.", and what may be made of that.
 pub(super) fn of(
-    standings: &[Standing],
+    by_method: &[MethodTrials],
     measure: Measure,
     comparison: &Comparison,
     crossings: &[Crossing],
     with_model: &[&str],
 ) -> String {
-    let [leader, others @ ..] = standings else {
+    let [leader, others @ ..] = by_method else {
         return "No method is ranked: there is no task that all of them attempted.".into();
     };
     let Some(next) = others.first() else {
@@ -40,9 +40,10 @@ pub(super) fn of(
     }
     // Whoever has Claude Code has WebFetch, so that is the method to beat. And where both of the
     // first two are our own reader, the best of the other tools is.
-    let is_reader = |standing: &Standing| ["reader", "reader-full"].contains(&standing.method);
+    let is_reader =
+        |method_trials: &MethodTrials| ["reader", "reader-full"].contains(&method_trials.method);
     let rival = others.iter().find(|it| !is_reader(it)).filter(|_| is_reader(leader));
-    let usual = others.iter().find(|standing| standing.method == WEB_FETCH);
+    let usual = others.iter().find(|method_trials| method_trials.method == WEB_FETCH);
     let compared = rival.into_iter().chain([next]).chain(usual).unique_by(|it| it.method);
     let compared = compared.map(|other| against(leader, other, measure));
     let unseen = [leader, next].into_iter().filter(|it| with_model.contains(&it.method));
@@ -53,8 +54,9 @@ pub(super) fn of(
         + &compared.chain(unseen).chain(caveat).chain([comparison.judgement()]).join(" ")
 }
 
-fn against(leader: &Standing, other: &Standing, measure: Measure) -> String {
-    let [ours, theirs] = [leader, other].map(|standing| standing.mean(|row| measure.of(row)));
+fn against(leader: &MethodTrials, other: &MethodTrials, measure: Measure) -> String {
+    let [ours, theirs] =
+        [leader, other].map(|method_trials| method_trials.mean(|row| measure.of(row)));
     let [verb, less, more, same] = match measure {
         Measure::Modelled | Measure::ColdCost => ["cost", "less than", "more than", "the same as"],
         _ => ["used", "fewer tokens than", "more tokens than", "as many tokens as"],
@@ -74,8 +76,10 @@ fn against(leader: &Standing, other: &Standing, measure: Measure) -> String {
     format!("{} {difference} {}; {scores}.", leader.method, other.method)
 }
 
-fn score(standing: &Standing) -> String {
-    standing.success().map_or("was not graded".into(), |_| format!("got {}", standing.right()))
+fn score(method_trials: &MethodTrials) -> String {
+    method_trials
+        .success()
+        .map_or("was not graded".into(), |_| format!("got {}", method_trials.right()))
 }
 
 /// Such a task may be out of date, or its site down.

@@ -1,9 +1,9 @@
 //! The report of a `run`.
 
 mod conclusion;
+mod method_trials;
 mod modelled;
 mod parts;
-mod standings;
 mod summary;
 mod twins;
 mod verdict;
@@ -15,13 +15,13 @@ use anyhow::Result;
 
 use super::Report;
 use super::charts::{Bar, Growth};
-use super::document::{Block, Document, Table};
+use super::document::{Document, DocumentPart, Table};
 use super::figures::{NONE, counted_with, dollars, seconds, tokens};
 use base::text::{Named, plural, shortened, with_commas};
 use itertools::Itertools;
+use method_trials::{Measure, is_capability};
 use results::trials::{AgentKind, Grade, RunSettings, Trial};
 use results::{Folder, Manifest, Results, Row};
-use standings::{Measure, is_capability};
 use usage::accounting::{ModelledSession, Prices};
 
 /// So many trials have their context drawn. The others' timelines are not kept in memory.
@@ -297,5 +297,5 @@ fn contexts(out: &mut Document, ran: &[&Trial]) {
     } else {
         "The context in each trial".into()
     };
-    out.blocks.push(Block::Growth { heading, pictures });
+    out.blocks.push(DocumentPart::Growth { heading, pictures });
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::standings::Standing;
+use super::method_trials::MethodTrials;
 use crate::charts::Bar;
 use crate::document::{Document, Table};
 use crate::figures::dollars;
@@ -23,8 +23,8 @@ pub(super) fn tool_use(row: &Trial) -> ToolUse {
     ToolUse { definitions: row.definitions.unwrap_or(0), results: results.collect() }
 }
 
-fn cost_in(context: u64, standing: &Standing, session: ModelledSession) -> Option<f64> {
-    standing.mean(|row| ModelledSession { context, ..session }.cost(&tool_use(row)))
+fn cost_in(context: u64, method_trials: &MethodTrials, session: ModelledSession) -> Option<f64> {
+    method_trials.mean(|row| ModelledSession { context, ..session }.cost(&tool_use(row)))
 }
 
 /// What the figure is, for the paragraph after the conclusion.
@@ -42,24 +42,26 @@ pub(super) fn explanation(session: ModelledSession) -> String {
     )
 }
 
-pub(super) fn chart(out: &mut Document, standings: &[Standing], session: ModelledSession) {
-    let bar = |standing: &Standing| {
+pub(super) fn chart(out: &mut Document, by_method: &[MethodTrials], session: ModelledSession) {
+    let bar = |method_trials: &MethodTrials| {
         let split = |row: &Trial| {
             let parts = session.parts(&tool_use(row));
             let results = parts.results.usd + parts.rereads.usd;
             [parts.overhead.usd, results, parts.definitions.usd, parts.output.usd]
         };
-        let segments = (0..4).map(|index| standing.mean(|row| Some(split(row)[index])));
-        let captions =
-            vec![dollars(standing.mean(|row| row.modelled_usd)), format!("({})", standing.right())];
+        let segments = (0..4).map(|index| method_trials.mean(|row| Some(split(row)[index])));
+        let captions = vec![
+            dollars(method_trials.mean(|row| row.modelled_usd)),
+            format!("({})", method_trials.right()),
+        ];
         Some(Bar {
-            label: standing.method.into(),
+            label: method_trials.method.into(),
             segments: segments.collect::<Option<_>>()?,
             captions,
         })
     };
     let legend = ["re-reading the context", "results", "definitions", "writing the calls"];
-    out.bars_of(dollars, &legend, standings.iter().filter_map(bar).collect());
+    out.bars_of(dollars, &legend, by_method.iter().filter_map(bar).collect());
 }
 
 /// A size of context at which two methods change places.
@@ -77,11 +79,11 @@ fn largest(session: ModelledSession) -> u64 {
 /// Those of the leader with any method that is right as often, and those among the first few, from
 /// the smallest context up.
 pub(super) fn crossings<'a>(
-    standings: &[Standing<'a>],
+    by_method: &[MethodTrials<'a>],
     session: ModelledSession,
 ) -> Vec<Crossing<'a>> {
-    let level = standings.iter().take_while(|it| it.success() == standings[0].success());
-    let crossing = |[a, b]: [&Standing<'a>; 2]| {
+    let level = by_method.iter().take_while(|it| it.success() == by_method[0].success());
+    let crossing = |[a, b]: [&MethodTrials<'a>; 2]| {
         let a_is_cheaper = |context| cost_in(context, a, session) < cost_in(context, b, session);
         let context = first_change(largest(session), a_is_cheaper)?;
         let [below, above] = if a_is_cheaper(0) { [a, b] } else { [b, a] };
@@ -90,8 +92,8 @@ pub(super) fn crossings<'a>(
     let mut crossings =
         Vec::from_iter(level.clone().take(CONTENDERS).array_combinations().filter_map(crossing));
     // Of the others, only the first to pass the leader matters.
-    let others = level.skip(CONTENDERS).filter_map(|other| crossing([&standings[0], other]));
-    let first = others.filter(|it| it.cheaper_below == standings[0].method).min();
+    let others = level.skip(CONTENDERS).filter_map(|other| crossing([&by_method[0], other]));
+    let first = others.filter(|it| it.cheaper_below == by_method[0].method).min();
     let is_first = |it: &Crossing| {
         crossings.iter().all(|known| known.cheaper_below != it.cheaper_below || known > it)
     };
@@ -116,7 +118,7 @@ pub(super) fn caveat(leader: &str, crossings: &[Crossing]) -> Option<String> {
 /// Where the order changes, and in the files each method's cost at other sizes.
 pub(super) fn by_context(
     out: &mut Document,
-    standings: &[Standing],
+    by_method: &[MethodTrials],
     crossings: &[Crossing],
     session: ModelledSession,
 ) {
@@ -127,21 +129,22 @@ pub(super) fn by_context(
         )
     };
     let mut lines = Vec::from_iter(crossings.iter().map(line));
-    if lines.is_empty() && standings.len() > 1 {
-        let (leader, largest) = (standings[0].method, with_commas(largest(session)));
+    if lines.is_empty() && by_method.len() > 1 {
+        let (leader, largest) = (by_method[0].method, with_commas(largest(session)));
         lines.push(format!("{leader} stays first in any context of up to {largest} tokens."));
     }
     let heading = "In a larger or smaller context";
     let has_heading = !lines.is_empty();
     out.list(Some(heading), lines);
 
-    let mut table = Table::of(standings).text("Method", |standing| standing.method);
+    let mut table = Table::of(by_method).text("Method", |method_trials| method_trials.method);
     for context in [0, session.context, MEAN_REAL_CONTEXT].into_iter().sorted().dedup() {
         let title = format!("In {} tokens", with_commas(context));
-        table = table.number(&title, |standing| dollars(cost_in(context, standing, session)));
+        table =
+            table.number(&title, |method_trials| dollars(cost_in(context, method_trials, session)));
     }
-    let table = table.number("Each later turn", |standing| {
-        dollars(standing.mean(|row| session.later_turn(&tool_use(row))))
+    let table = table.number("Each later turn", |method_trials| {
+        dollars(method_trials.mean(|row| session.later_turn(&tool_use(row))))
     });
     out.details(|out| {
         if has_heading { out.table(table) } else { out.section(heading, table) }

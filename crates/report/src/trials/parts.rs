@@ -1,6 +1,6 @@
 //! Sets what a method costs apart from what the agent costs with any method.
 
-use super::standings::Standing;
+use super::method_trials::MethodTrials;
 use crate::charts::{Bar, PARTS};
 use crate::document::{Document, Table};
 use crate::figures::{dollars, tokens};
@@ -12,19 +12,19 @@ const EXPLANATION: &str = "The tool's part of the cost covers its results when f
      requests and fees count as results. Overhead is the agent's own prompt, the task, and the \
      definition of any tool built into the agent. Costs are as billed.";
 
-pub(super) fn write(out: &mut Document, standings: &[Standing]) {
-    let scripted = standings.iter().flat_map(Standing::trials).all(|row| row.parts.is_none());
-    let bar = |standing: &Standing| {
-        let part = |index: usize| standing.mean(|row| Some(split(row)?[index] as f64));
+pub(super) fn write(out: &mut Document, by_method: &[MethodTrials]) {
+    let scripted = by_method.iter().flat_map(MethodTrials::trials).all(|row| row.parts.is_none());
+    let bar = |method_trials: &MethodTrials| {
+        let part = |index: usize| method_trials.mean(|row| Some(split(row)?[index] as f64));
         let segments: Vec<f64> = (0..4).map(part).collect::<Option<_>>()?;
         let caption = format!("{} tokens", tokens(Some(segments.iter().sum())));
-        Some(Bar { label: standing.method.into(), segments, captions: vec![caption] })
+        Some(Bar { label: method_trials.method.into(), segments, captions: vec![caption] })
     };
     let mut legend = PARTS.to_vec();
     if scripted {
         legend.splice(2.., ["definitions"]);
     }
-    let bars: Vec<Bar> = standings.iter().filter_map(bar).collect();
+    let bars: Vec<Bar> = by_method.iter().filter_map(bar).collect();
     if bars.is_empty() {
         return;
     }
@@ -35,7 +35,7 @@ pub(super) fn write(out: &mut Document, standings: &[Standing]) {
     });
     out.bars(&legend, bars);
     if !scripted {
-        table(out, standings);
+        table(out, by_method);
         out.paragraph(EXPLANATION);
     }
 }
@@ -53,22 +53,26 @@ fn split(row: &Trial) -> Option<[u64; 4]> {
     row.parts.map(Parts::summary).or_else(scripted)
 }
 
-fn table(out: &mut Document, standings: &[Standing]) {
+fn table(out: &mut Document, by_method: &[MethodTrials]) {
     let billed = |part: fn(Parts) -> Amount| {
-        move |standing: &Standing| tokens(standing.mean(|row| Some(part(row.parts?).billed as f64)))
-    };
-    let cost = |parts: fn(Parts) -> [Amount; 3]| {
-        move |standing: &Standing| {
-            dollars(standing.mean(|row| parts(row.parts?).into_iter().sum::<Amount>().cost_usd()))
+        move |method_trials: &MethodTrials| {
+            tokens(method_trials.mean(|row| Some(part(row.parts?).billed as f64)))
         }
     };
-    let table = Table::of(standings)
-        .text("Method", |standing| standing.method)
+    let cost = |parts: fn(Parts) -> [Amount; 3]| {
+        move |method_trials: &MethodTrials| {
+            dollars(
+                method_trials.mean(|row| parts(row.parts?).into_iter().sum::<Amount>().cost_usd()),
+            )
+        }
+    };
+    let table = Table::of(by_method)
+        .text("Method", |method_trials| method_trials.method)
         .number("Results", billed(|parts| parts.results))
         .number("Re-reads", billed(|parts| parts.rereads))
-        .number("Definitions", |standing| {
+        .number("Definitions", |method_trials| {
             tokens(
-                standing
+                method_trials
                     .mean(|row| row.definitions.and(Some(row.parts?.definitions.billed as f64))),
             )
         })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::standings::{self, Measure, Standing, is_capability};
+use super::method_trials::{self, Measure, MethodTrials, is_capability};
 use super::verdict::Comparison;
 use super::{conclusion, modelled, parts, twins};
 use crate::charts::{Bar, Point};
@@ -23,81 +23,91 @@ pub(super) fn write(
     session: Option<ModelledSession>,
 ) -> String {
     let measure = Measure::for_rows(rows);
-    let standings =
-        standings::ranked(rows.iter().copied().filter(|row| !is_capability(row)), measure);
-    let comparison = Comparison::of(&standings, measure, with_model);
-    let crossings = session.map(|it| modelled::crossings(&standings, it)).unwrap_or_default();
-    if let Some(first) = standings.first() {
+    let by_method =
+        method_trials::ranked(rows.iter().copied().filter(|row| !is_capability(row)), measure);
+    let comparison = Comparison::of(&by_method, measure, with_model);
+    let crossings = session.map(|it| modelled::crossings(&by_method, it)).unwrap_or_default();
+    if let Some(first) = by_method.first() {
         out.heading(format!(
             "Summary, mean per task over the {} that every method attempted",
             plural(first.tasks.len(), "task")
         ));
         out.details(|out| match session {
-            Some(session) => modelled::chart(out, &standings, session),
-            None => chart(out, &standings, measure),
+            Some(session) => modelled::chart(out, &by_method, session),
+            None => chart(out, &by_method, measure),
         });
-        means(out, &standings, measure, comparison.best());
-        twins::write(out, &standings, measure);
+        means(out, &by_method, measure, comparison.best());
+        twins::write(out, &by_method, measure);
         session
             .into_iter()
-            .for_each(|session| modelled::by_context(out, &standings, &crossings, session));
+            .for_each(|session| modelled::by_context(out, &by_method, &crossings, session));
     }
     out.details(|out| {
-        parts::write(out, &standings);
-        reliability(out, &standings, measure);
+        parts::write(out, &by_method);
+        reliability(out, &by_method, measure);
         // With one rate of success, it would be a row of dots above an empty field.
-        if standings.iter().any(|it| it.success() != standings[0].success()) {
-            scatter(out, &standings, measure);
+        if by_method.iter().any(|it| it.success() != by_method[0].success()) {
+            scatter(out, &by_method, measure);
         }
-        if standings.len() > 1 {
+        if by_method.len() > 1 {
             let heading = format!("Methods in pairs: {}", measure.title().to_lowercase());
             out.section(heading, comparison.table());
             out.paragraph("A ratio is the geometric mean over tasks. Its 95% t interval is widened by Holm's method for the number of pairs.");
         }
         tiers(out, rows, measure);
     });
-    conclusion::of(&standings, measure, &comparison, &crossings, with_model)
+    conclusion::of(&by_method, measure, &comparison, &crossings, with_model)
 }
 
 /// Each method's cost, with the part of it that bought no right answer.
-fn chart(out: &mut Document, standings: &[Standing], measure: Measure) {
-    let bar = |standing: &Standing| {
-        let all = standing.mean(|row| measure.of(row))?;
+fn chart(out: &mut Document, by_method: &[MethodTrials], measure: Measure) {
+    let bar = |method_trials: &MethodTrials| {
+        let all = method_trials.mean(|row| measure.of(row))?;
         let failed = |row: &Trial| f64::from(row.is_graded() && row.outcome != Grade::Correct);
-        let wasted = standing.mean(|row| Some(measure.of(row)? * failed(row)))?;
-        let captions = vec![measure.show()(Some(all)), format!("({})", standing.right())];
-        Some(Bar { label: standing.method.into(), segments: vec![all - wasted, wasted], captions })
+        let wasted = method_trials.mean(|row| Some(measure.of(row)? * failed(row)))?;
+        let captions = vec![measure.show()(Some(all)), format!("({})", method_trials.right())];
+        Some(Bar {
+            label: method_trials.method.into(),
+            segments: vec![all - wasted, wasted],
+            captions,
+        })
     };
     let legend = [measure.title(), "of which on failed trials"];
-    out.bars_of(measure.show(), &legend, standings.iter().filter_map(bar).collect());
+    out.bars_of(measure.show(), &legend, by_method.iter().filter_map(bar).collect());
 }
 
-fn means(out: &mut Document, standings: &[Standing], measure: Measure, best: Option<&str>) {
+fn means(out: &mut Document, by_method: &[MethodTrials], measure: Measure, best: Option<&str>) {
     let scripted = measure.is_scripted();
     let is_timed =
-        !scripted || standings.iter().flat_map(Standing::trials).all(|it| !it.side_by_side);
+        !scripted || by_method.iter().flat_map(MethodTrials::trials).all(|it| !it.side_by_side);
     let paging =
         |row: &Trial| row.calls.iter().filter(|call| call.purpose == Some(Purpose::Paging)).count();
     let usage = |part: fn(Usage) -> u64| {
-        move |standing: &Standing| tokens(standing.mean(|row| Some(part(row.usage?) as f64)))
+        move |method_trials: &MethodTrials| {
+            tokens(method_trials.mean(|row| Some(part(row.usage?) as f64)))
+        }
     };
-    let table = Table::of(standings)
-        .text("Method", |standing| {
-            let mark = if best == Some(standing.method) { " (best)" } else { "" };
-            format!("{}{mark}", standing.method)
+    let table = Table::of(by_method)
+        .text("Method", |method_trials| {
+            let mark = if best == Some(method_trials.method) { " (best)" } else { "" };
+            format!("{}{mark}", method_trials.method)
         })
-        .number("Correct", Standing::score)
-        .number(measure.title(), |standing| dollars(standing.mean(|row| measure.of(row))))
+        .number("Correct", MethodTrials::score)
+        .number(measure.title(), |method_trials| dollars(method_trials.mean(|row| measure.of(row))))
         .only_if(matches!(measure, Measure::Modelled | Measure::ColdCost))
-        .number("Calls", |standing| {
-            tenths(standing.mean(|row| row.metered((row.tool_calls() - paging(row)) as u64)))
+        .number("Calls", |method_trials| {
+            tenths(method_trials.mean(|row| row.metered((row.tool_calls() - paging(row)) as u64)))
         })
-        .number("Paging", |standing| tenths(standing.mean(|row| row.metered(paging(row) as u64))))
-        .number("Returned", |standing| tokens(standing.mean(|row| Measure::Returned.of(row))))
-        .number("Floor", |standing| tokens(standing.mean(|row| Some(row.floor? as f64))))
+        .number("Paging", |method_trials| {
+            tenths(method_trials.mean(|row| row.metered(paging(row) as u64)))
+        })
+        .number("Returned", |method_trials| {
+            tokens(method_trials.mean(|row| Measure::Returned.of(row)))
+        })
+        .number("Floor", |method_trials| tokens(method_trials.mean(|row| Some(row.floor? as f64))))
         .only_if(scripted)
-        .number("Definitions", |standing| {
-            tokens(standing.mean(|row| Some(row.definitions? as f64)))
+        .number("Definitions", |method_trials| {
+            tokens(method_trials.mean(|row| Some(row.definitions? as f64)))
         })
         .number("Input", usage(|usage| usage.input))
         .only_if(!scripted)
@@ -107,9 +117,9 @@ fn means(out: &mut Document, standings: &[Standing], measure: Measure, best: Opt
         .only_if(!scripted)
         .number("Output", usage(|usage| usage.output))
         .only_if(!scripted)
-        .number("Cost", |standing| dollars(standing.mean(|row| row.cost_usd)))
+        .number("Cost", |method_trials| dollars(method_trials.mean(|row| row.cost_usd)))
         .only_if(!scripted)
-        .number("Time", |standing| seconds(standing.mean(|row| row.ms)))
+        .number("Time", |method_trials| seconds(method_trials.mean(|row| row.ms)))
         .only_if(is_timed);
     out.table(table);
     let note = if scripted {
@@ -126,47 +136,55 @@ fn means(out: &mut Document, standings: &[Standing], measure: Measure, best: Opt
     ));
 }
 
-fn scatter(out: &mut Document, standings: &[Standing], measure: Measure) {
-    let point = |standing: &Standing| {
-        let (share, range) = stats::success(&standing.scores())?;
+fn scatter(out: &mut Document, by_method: &[MethodTrials], measure: Measure) {
+    let point = |method_trials: &MethodTrials| {
+        let (share, range) = stats::success(&method_trials.scores())?;
         Some(Point {
             range,
-            ..Point::new(standing.method, standing.mean(|row| measure.of(row))?, share)
+            ..Point::new(method_trials.method, method_trials.mean(|row| measure.of(row))?, share)
         })
     };
     let (cost, points) =
-        (format!("{} per task", measure.title()), standings.iter().filter_map(point));
+        (format!("{} per task", measure.title()), by_method.iter().filter_map(point));
     out.scatter(&cost, "Success", measure.show(), points);
 }
 
-fn reliability(out: &mut Document, standings: &[Standing], measure: Measure) {
-    let k =
-        standings.iter().flat_map(Standing::scores).map(|(_, trials)| trials).min().unwrap_or(1);
-    let per_correct = |standing: &Standing, figure: Option<f64>| {
-        Some(figure? / standing.success().filter(|rate| *rate > 0.0)?)
+fn reliability(out: &mut Document, by_method: &[MethodTrials], measure: Measure) {
+    let k = by_method
+        .iter()
+        .flat_map(MethodTrials::scores)
+        .map(|(_, trials)| trials)
+        .min()
+        .unwrap_or(1);
+    let per_correct = |method_trials: &MethodTrials, figure: Option<f64>| {
+        Some(figure? / method_trials.success().filter(|rate| *rate > 0.0)?)
     };
     let in_tokens = |row: &Trial| measure.in_tokens().of(row);
-    let table = Table::of(standings)
-        .text("Method", |standing| standing.method)
-        .number("Success (95% interval)", |standing| match stats::success(&standing.scores()) {
-            Some((rate, ends)) => format!(
-                "{} ({})",
-                percent(Some(rate)),
-                ends.map(|end| percent(Some(end))).join(" to ")
-            ),
-            None => NONE.into(),
+    let table = Table::of(by_method)
+        .text("Method", |method_trials| method_trials.method)
+        .number("Success (95% interval)", |method_trials| {
+            match stats::success(&method_trials.scores()) {
+                Some((rate, ends)) => format!(
+                    "{} ({})",
+                    percent(Some(rate)),
+                    ends.map(|end| percent(Some(end))).join(" to ")
+                ),
+                None => NONE.into(),
+            }
         })
-        .number(&format!("pass^{k}"), |standing| percent(stats::pass_all(&standing.scores(), k)))
-        .number("Tokens per correct", |standing| {
-            tokens(per_correct(standing, standing.mean(in_tokens)))
+        .number(&format!("pass^{k}"), |method_trials| {
+            percent(stats::pass_all(&method_trials.scores(), k))
         })
-        .number("Cold cost per correct", |standing| {
-            dollars(per_correct(standing, standing.mean(|row| row.cold_cost_usd)))
+        .number("Tokens per correct", |method_trials| {
+            tokens(per_correct(method_trials, method_trials.mean(in_tokens)))
+        })
+        .number("Cold cost per correct", |method_trials| {
+            dollars(per_correct(method_trials, method_trials.mean(|row| row.cold_cost_usd)))
         })
         .only_if(!measure.is_scripted())
-        .number("n", |standing| standing.trials().count())
-        .number("Tokens per trial: mean ± sd (min to max)", |standing| {
-            spread(&Vec::from_iter(standing.trials().filter_map(in_tokens)), tokens)
+        .number("n", |method_trials| method_trials.trials().count())
+        .number("Tokens per trial: mean ± sd (min to max)", |method_trials| {
+            spread(&Vec::from_iter(method_trials.trials().filter_map(in_tokens)), tokens)
         });
     out.section("Success and spread", table);
 }
@@ -179,16 +197,22 @@ fn tiers(out: &mut Document, rows: &[&Trial], measure: Measure) {
     let mut lines = Vec::new();
     for tier in tiers.into_iter().rev() {
         let rows = rows.iter().copied().filter(|row| row.tier.as_deref() == tier);
-        lines.extend(standings::ranked(rows, measure).into_iter().map(|standing| (tier, standing)));
+        lines.extend(
+            method_trials::ranked(rows, measure)
+                .into_iter()
+                .map(|method_trials| (tier, method_trials)),
+        );
     }
     let table = Table::of(&lines)
         .text("Tier", |(tier, _)| tier.unwrap_or(NONE))
-        .text("Method", |(_, standing)| standing.method)
-        .number("Correct", |(_, standing)| standing.score())
-        .number(measure.in_tokens().title(), |(_, standing)| {
-            tokens(standing.mean(|row| measure.in_tokens().of(row)))
+        .text("Method", |(_, method_trials)| method_trials.method)
+        .number("Correct", |(_, method_trials)| method_trials.score())
+        .number(measure.in_tokens().title(), |(_, method_trials)| {
+            tokens(method_trials.mean(|row| measure.in_tokens().of(row)))
         })
-        .number("Cold cost", |(_, standing)| dollars(standing.mean(|row| row.cold_cost_usd)))
+        .number("Cold cost", |(_, method_trials)| {
+            dollars(method_trials.mean(|row| row.cold_cost_usd))
+        })
         .only_if(!measure.is_scripted());
     out.section("By tier, mean per task", table);
 }

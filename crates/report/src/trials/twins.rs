@@ -1,22 +1,23 @@
 //! "CLI or MCP?": each tool that was run through the shell, beside the same tool as an MCP server.
 
-use super::standings::{Measure, Standing};
+use super::method_trials::{Measure, MethodTrials};
 use crate::document::{Document, Table};
 use crate::figures::{tenths, times, tokens};
 use base::ledger::{Outcome, Purpose};
 use base::method_names::mcp_twin_of;
 use results::trials::Trial;
 
-pub(super) fn write(out: &mut Document, standings: &[Standing], measure: Measure) {
-    let with_twin = |shell: &'_ Standing| {
+pub(super) fn write(out: &mut Document, by_method: &[MethodTrials], measure: Measure) {
+    let with_twin = |shell: &'_ MethodTrials| {
         let twin = mcp_twin_of(shell.method)?;
-        standings.iter().find(|standing| standing.method == twin)
+        by_method.iter().find(|method_trials| method_trials.method == twin)
     };
-    let pairs = standings.iter().filter_map(|shell| Some([shell, with_twin(shell)?]));
+    let pairs = by_method.iter().filter_map(|shell| Some([shell, with_twin(shell)?]));
     let pairs = Vec::from_iter(pairs);
-    let both =
-        |pair: &[&Standing; 2], show: &dyn Fn(&Standing) -> String| pair.map(show).join(" / ");
-    let cost = |standing: &Standing| standing.mean(|row| measure.of(row));
+    let both = |pair: &[&MethodTrials; 2], show: &dyn Fn(&MethodTrials) -> String| {
+        pair.map(show).join(" / ")
+    };
+    let cost = |method_trials: &MethodTrials| method_trials.mean(|row| measure.of(row));
     let table = Table::of(&pairs)
         .text("Tool", |[_, mcp]| mcp.method)
         .number("Correct", |pair| both(pair, &|it| it.right()))

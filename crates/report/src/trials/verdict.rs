@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::standings::{Measure, Standing};
+use super::method_trials::{Measure, MethodTrials};
 use crate::document::{Table, TableBuilder};
 use crate::figures::{NONE, percent, times};
 use crate::stats::{Estimate, holm};
@@ -11,15 +11,15 @@ use crate::stats::{Estimate, holm};
 const FEWEST_TASKS: usize = 6;
 
 pub(super) struct Comparison<'a> {
-    standings: &'a [Standing<'a>],
+    by_method: &'a [MethodTrials<'a>],
     measure: Measure,
     pairs: Vec<Pair<'a>>,
 }
 
 /// Two methods on the same tasks. The first stands higher, so it is right at least as often.
 struct Pair<'a> {
-    first: &'a Standing<'a>,
-    second: &'a Standing<'a>,
+    first: &'a MethodTrials<'a>,
+    second: &'a MethodTrials<'a>,
     /// The first's cost over the second's, as a geometric mean over tasks, and its interval.
     ratio: Option<(f64, [f64; 2])>,
     /// The first is right more often, beyond chance.
@@ -40,15 +40,19 @@ enum Finding {
 }
 
 impl<'a> Comparison<'a> {
-    /// `standings` are in order of rank. The methods `with_model` spend more than we can see.
-    pub(super) fn of(standings: &'a [Standing<'a>], measure: Measure, with_model: &[&str]) -> Self {
-        let places: Vec<(usize, usize)> = (0..standings.len())
-            .flat_map(|a| (a + 1..standings.len()).map(move |b| (a, b)))
+    /// `by_method` are in order of rank. The methods `with_model` spend more than we can see.
+    pub(super) fn of(
+        by_method: &'a [MethodTrials<'a>],
+        measure: Measure,
+        with_model: &[&str],
+    ) -> Self {
+        let places: Vec<(usize, usize)> = (0..by_method.len())
+            .flat_map(|a| (a + 1..by_method.len()).map(move |b| (a, b)))
             .collect();
         // For each pair, the mean of the differences between its tasks' figures, with its interval.
         let compare =
-            |figure: &dyn Fn(&Standing) -> Option<Vec<f64>>| -> Vec<Option<(f64, [f64; 2])>> {
-                let figures: Vec<_> = standings.iter().map(figure).collect();
+            |figure: &dyn Fn(&MethodTrials) -> Option<Vec<f64>>| -> Vec<Option<(f64, [f64; 2])>> {
+                let figures: Vec<_> = by_method.iter().map(figure).collect();
                 let estimate = |(a, b): &(usize, usize)| {
                     let differences =
                         figures[*a].as_ref()?.iter().zip(figures[*b].as_ref()?).map(|(a, b)| a - b);
@@ -63,28 +67,28 @@ impl<'a> Comparison<'a> {
                     .map(|estimate| Some((estimate.as_ref()?.mean, intervals.next()?)))
                     .collect()
             };
-        let costs = compare(&|standing| {
-            if with_model.contains(&standing.method) {
+        let costs = compare(&|method_trials| {
+            if with_model.contains(&method_trials.method) {
                 return None;
             }
-            Some(standing.per_task(|row| measure.of(row))?.into_iter().map(f64::ln).collect())
+            Some(method_trials.per_task(|row| measure.of(row))?.into_iter().map(f64::ln).collect())
         });
-        let rates = compare(&|standing| {
-            Some(standing.scores().iter().map(|(won, of)| *won as f64 / *of as f64).collect())
+        let rates = compare(&|method_trials| {
+            Some(method_trials.scores().iter().map(|(won, of)| *won as f64 / *of as f64).collect())
         });
         let pairs = places.iter().zip(costs).zip(rates).map(|(((a, b), cost), rate)| Pair {
-            first: &standings[*a],
-            second: &standings[*b],
+            first: &by_method[*a],
+            second: &by_method[*b],
             ratio: cost.map(|(mean, interval)| (mean.exp(), interval.map(f64::exp))),
             more_correct: rate.is_some_and(|(_, [low, _])| low > 0.0),
         });
-        Self { standings, measure, pairs: pairs.collect() }
+        Self { by_method, measure, pairs: pairs.collect() }
     }
 
     /// The method that got every task right and beats each of the others beyond chance.
     pub(super) fn best(&self) -> Option<&'a str> {
         let leader = self
-            .standings
+            .by_method
             .first()
             .filter(|leader| leader.all_correct() && !self.measure.is_scripted())?;
         (!self.pairs.is_empty() && self.leaders_pairs().all(Pair::is_won)).then_some(leader.method)
@@ -92,7 +96,7 @@ impl<'a> Comparison<'a> {
 
     /// What may be made of the leader's place. There must be a leader.
     pub(super) fn judgement(&self) -> String {
-        let leader = &self.standings[0];
+        let leader = &self.by_method[0];
         let rivals = |finding: Finding| {
             self.leaders_pairs()
                 .filter(|pair| pair.finding() == finding)
@@ -149,12 +153,12 @@ impl<'a> Comparison<'a> {
                     Finding::Dearer => format!("B {cheaper}"),
                 }
             });
-        pairs.table.terminal_rows = 10.max(self.standings.len().saturating_sub(1));
+        pairs.table.terminal_rows = 10.max(self.by_method.len().saturating_sub(1));
         pairs
     }
 
     fn leaders_pairs(&self) -> impl Iterator<Item = &Pair<'a>> {
-        self.pairs.iter().take(self.standings.len().saturating_sub(1))
+        self.pairs.iter().take(self.by_method.len().saturating_sub(1))
     }
 }
 

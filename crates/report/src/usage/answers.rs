@@ -13,7 +13,7 @@ use base::text::{Named, dollars_to, inert, plural, short_count, with_commas};
 use usage::accounting::Amount;
 use usage::sessions::MORE;
 use usage::summary::{Previous, SessionRow, Summary, ToolRow, WhatIfRow};
-use usage::{By, Footing, Group};
+use usage::{By, Group, SavingBasis};
 
 /// More groups than this are folded, unless they are days or weeks.
 const MOST_GROUPS: usize = 20;
@@ -41,7 +41,7 @@ impl Report<'_> {
             .text("Effect", effect)
             .text("Basis", |row| row.basis.name());
         out.section("What if", table);
-        let has_ceiling = rows.iter().any(|row| row.basis == Footing::Ceiling);
+        let has_ceiling = rows.iter().any(|row| row.basis == SavingBasis::Ceiling);
         let ceiling = "A ceiling assumes that the agent would do the same work after the change.";
         let apart = "Each change is priced alone. They overlap, so do not add them up.";
         let remarks = [has_ceiling.then_some(ceiling), (rows.len() > 1).then_some(apart)];

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use super::Report;
 use super::figures::{about, at_least, short_id, title};
 use crate::charts::{Branch, Days, Growth};
-use crate::document::{Block, Document};
+use crate::document::{Document, DocumentPart};
 use base::text::{inert, short_count, shortened};
 use usage::accounting::Amount;
 use usage::summary::{ARGUMENTS, FIXED, OUTPUT, RESULTS, SessionRow, ToolRow};
-use usage::{By, Source};
+use usage::{By, SubjectCost};
 
 /// A branch lists so many parts, and sums the others.
 const MOST_PARTS: usize = 25;
@@ -23,12 +23,12 @@ impl Report<'_> {
         let days =
             Vec::from_iter(days.filter_map(|it| Some((it.name.parse().ok()?, it.amount.usd))));
         if self.figures().has_prices() {
-            out.blocks.push(Block::Days(Days(days)));
+            out.blocks.push(DocumentPart::Days(Days(days)));
         }
-        out.blocks.push(Block::Breakdown(self.bill()));
+        out.blocks.push(DocumentPart::Breakdown(self.bill()));
         let pictures = self.summary.sessions.iter().take(self.query.top).flat_map(contexts);
         let heading = "The context in the costliest sessions".into();
-        out.blocks.push(Block::Growth { heading, pictures: pictures.collect() });
+        out.blocks.push(DocumentPart::Growth { heading, pictures: pictures.collect() });
     }
 
     fn bill(self) -> Branch {
@@ -54,7 +54,7 @@ impl Report<'_> {
     }
 
     fn tool(self, tool: &ToolRow) -> Branch {
-        let calls = |source: &Source| {
+        let calls = |source: &SubjectCost| {
             let calls = source.calls.iter().map(|call| {
                 let mut leaf = self.branch(
                     call.argument.as_deref().unwrap_or("a call"),

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Report;
 use super::figures::{date, known_usd};
 use crate::charts::Bar;
-use crate::document::{Block, Card, Document};
+use crate::document::{Card, Document, DocumentPart};
 use base::text::{Named, plural, short_count};
 use usage::Finding;
 
@@ -70,7 +70,7 @@ impl Report<'_> {
         };
         if !summary.findings.is_empty() {
             out.heading("What could be saved (the amounts overlap, and a ceiling is a best case)");
-            out.blocks.push(Block::Cards(summary.findings.iter().map(card).collect()));
+            out.blocks.push(DocumentPart::Cards(summary.findings.iter().map(card).collect()));
         } else if figures.has_prices() && self.query.tools.is_empty() {
             out.paragraph("No change was found that would save 1% of the bill.");
         }

@@ -155,7 +155,7 @@ pub(crate) fn is_doubtful(output: &str, format: Format, arrival: &Arrival) -> bo
     let has_sign = gist.has_placeholder
         || output.contains("REFRESH(")
         || gist.consent_words > 0
-        || arrival.detour().is_some();
+        || arrival.redirected_to().is_some();
     words <= MOST_WALL_WORDS && (is_frame || has_form || has_sign)
 }
 

@@ -45,7 +45,7 @@ impl Purpose {
 
 impl Arrival {
     /// Where a redirect led, if that is another page than the one asked for.
-    pub(crate) fn detour(&self) -> Option<&Url> {
+    pub(crate) fn redirected_to(&self) -> Option<&Url> {
         let (asked, reached) = (self.asked.as_ref()?, self.reached.as_ref()?);
         let place = |url: &Url| {
             let place = &url[Position::BeforeHost..Position::AfterPath];
@@ -56,7 +56,9 @@ impl Arrival {
 
     /// A login page hands the visitor back afterwards, so it keeps the address that was asked for.
     fn means_to_return(&self) -> bool {
-        let Some((asked, reached)) = self.asked.as_ref().zip(self.detour()) else { return false };
+        let Some((asked, reached)) = self.asked.as_ref().zip(self.redirected_to()) else {
+            return false;
+        };
         let path = asked.path();
         path.len() > 1 && reached.query_pairs().any(|(_, value)| value.contains(path))
     }
@@ -71,12 +73,12 @@ pub(super) fn judge(gist: &Gist, arrival: &Arrival) -> Option<Verdict> {
     let forwarded = forwarded.filter(|url| Purpose::of(url) == Some(Purpose::Login));
 
     if wanted != Some(Purpose::Login) && (forwarded.is_some() || is_login(gist, arrival)) {
-        Some(blocked("a login page", forwarded.as_ref().or(arrival.detour())))
+        Some(blocked("a login page", forwarded.as_ref().or(arrival.redirected_to())))
     } else if is_unfilled(gist) {
         // Under a cookie banner too: it needs its scripts, and no consent.
         Some(Verdict::needs_scripts())
     } else if wanted != Some(Purpose::Consent) && is_consent(gist, arrival) {
-        Some(blocked("a page that only asks for consent", arrival.detour()))
+        Some(blocked("a page that only asks for consent", arrival.redirected_to()))
     } else {
         None
     }
@@ -93,7 +95,7 @@ fn is_bare(gist: &Gist) -> bool {
 
 fn is_login(gist: &Gist, arrival: &Arrival) -> bool {
     let is_short = gist.own_words <= LOGIN_WORDS && !is_list(gist);
-    let Some(detour) = arrival.detour() else { return gist.asks_password && is_short };
+    let Some(detour) = arrival.redirected_to() else { return gist.asks_password && is_short };
     let (is_named, returns) =
         (Purpose::of(detour) == Some(Purpose::Login), arrival.means_to_return());
     // Many ask for an address first, or offer only another site's button.
@@ -109,7 +111,7 @@ fn is_unfilled(gist: &Gist) -> bool {
 }
 
 fn is_consent(gist: &Gist, arrival: &Arrival) -> bool {
-    let is_named = arrival.detour().and_then(Purpose::of) == Some(Purpose::Consent);
+    let is_named = arrival.redirected_to().and_then(Purpose::of) == Some(Purpose::Consent);
     // Without a box, the request's other sentences count among the page's own words.
     let is_mostly_request = gist.own_words < gist.consent_words
         && (arrival.means_to_return()

@@ -20,14 +20,14 @@ pub enum ClientTool {
 pub struct ShellTool {
     pub program: &'static Program<'static>,
     /// `None` for a program that runs inside the client's sandbox.
-    pub outside: Option<Outside>,
+    pub unsandboxed: Option<UnsandboxedProgram>,
 }
 
 /// A program that the sandbox would break: each command gets a sandbox of its own, which no
 /// browser outlives, and oc cannot use the sandbox's proxy. We run it outside for the shell, and so
 /// allow only the commands and flags that read and operate pages. Both are lists of words.
 #[derive(Clone, Copy)]
-pub struct Outside {
+pub struct UnsandboxedProgram {
     pub verbs: &'static str,
     pub flags: &'static str,
     /// Makes the command for these arguments. `None` for oc, which has no browser.
@@ -75,14 +75,18 @@ pub(super) fn web_search() -> Spec {
 }
 
 pub(super) fn shells() -> [Spec; 5] {
-    let inside = |program| ShellTool { program, outside: None };
-    let outside = |program, verbs, flags, browser| ShellTool {
+    let inside = |program| ShellTool { program, unsandboxed: None };
+    let unsandboxed = |program, verbs, flags, browser| ShellTool {
         program,
-        outside: Some(Outside { verbs, flags, browser }),
+        unsandboxed: Some(UnsandboxedProgram { verbs, flags, browser }),
     };
-    let oc =
-        outside(&oc::OC, "open raw do read next find help", "--budget --json --html -v --", None);
-    let playwright = outside(
+    let oc = unsandboxed(
+        &oc::OC,
+        "open raw do read next find help",
+        "--budget --json --html -v --",
+        None,
+    );
+    let playwright = unsandboxed(
         &playwright_cli::PLAYWRIGHT_CLI,
         "open close goto go-back go-forward reload snapshot find eval click dblclick hover type \
          fill select check uncheck press mousewheel dialog-accept dialog-dismiss tab-list tab-new \
@@ -90,7 +94,7 @@ pub(super) fn shells() -> [Spec; 5] {
         "--raw --json --depth --regex --submit --",
         Some(playwright_cli::command),
     );
-    let agent_browser = outside(
+    let agent_browser = unsandboxed(
         &agent_browser::AGENT_BROWSER,
         "open close back forward reload snapshot get is find eval wait click dblclick hover focus \
          type fill select check uncheck press scroll scrollintoview dialog tab",
@@ -108,12 +112,12 @@ pub(super) fn shells() -> [Spec; 5] {
 }
 
 fn shell(twin: Spec, tool: ShellTool) -> Spec {
-    let (work, departures) = match tool.outside {
+    let (work, departures) = match tool.unsandboxed {
         None => (
             Work::Reading,
             "our proxy opens its HTTPS to see each page, so sites see the proxy's TLS client",
         ),
-        Some(Outside { browser: None, .. }) => {
+        Some(UnsandboxedProgram { browser: None, .. }) => {
             (Work::Reading, "it runs outside the sandbox, with private state")
         }
         Some(_) => (

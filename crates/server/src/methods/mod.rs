@@ -43,7 +43,7 @@ use crate::mcp::Connector;
 use net::{Gateway, Policy, Proxy};
 use sys::{Command, alarm};
 
-pub use client_tools::{ClientTool, Outside, ShellTool};
+pub use client_tools::{ClientTool, ShellTool, UnsandboxedProgram};
 pub(crate) use clients::{CLIENT, PerClient};
 pub use fetch::{get, is_block_page};
 pub use needs::Need;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::probes::{LARGE, LIMITS, Probe, Reach};
+use super::probes::{LARGE, LIMITS, Probe, RequestScope};
 use crate::By;
 use crate::account::Account;
 use crate::accounting::{Change, Effect, Written};
@@ -73,7 +73,7 @@ impl Evidence {
         self.called_servers.extend(tools.filter_map(server_of).map(str::to_owned));
     }
 
-    pub(super) fn effect(&self, change: Change, reach: Reach) -> Effect {
-        self.effects.get(&Probe(change, reach)).copied().unwrap_or_default()
+    pub(super) fn effect(&self, change: Change, scope: RequestScope) -> Effect {
+        self.effects.get(&Probe(change, scope)).copied().unwrap_or_default()
     }
 }

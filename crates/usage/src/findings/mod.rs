@@ -29,7 +29,7 @@ pub struct Finding {
     /// What could be saved, net of what the change costs.
     pub cost_usd: f64,
     pub share: f64,
-    pub basis: Footing,
+    pub basis: SavingBasis,
     pub evidence: String,
     pub action: String,
 }
@@ -37,14 +37,14 @@ pub struct Finding {
 /// How far a saving can be relied on.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Footing {
+pub enum SavingBasis {
     /// It does not depend on what the agent would do.
     Measured,
     /// It assumes that the agent would do the same work after the change.
     Ceiling,
 }
 
-impl Named for Footing {}
+impl Named for SavingBasis {}
 
 /// As many as the query asks for, the largest first.
 pub(super) fn of(clients: &BTreeMap<&str, Evidence>, bill: f64, query: &Query) -> Vec<Finding> {

@@ -13,10 +13,10 @@ pub(super) const LARGE: u64 = 5000;
 
 /// A change, and the requests that the client's setting for it would reach.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Probe(pub Change, pub Reach);
+pub(crate) struct Probe(pub Change, pub RequestScope);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reach {
+pub(crate) enum RequestScope {
     All,
     Main,
     Subagents,
@@ -35,7 +35,8 @@ pub(crate) fn probe(
     let large = BTreeSet::from_iter(large);
     let limits = client.advice.actions.cap.iter().map(|(tools, _)| *tools);
     let limits = limits.filter(|tools| large.iter().any(|tool| Change::is_among(tool, tools)));
-    let mut probes = Vec::from_iter(limits.map(|it| Probe(Change::CapOf(it, LARGE), Reach::All)));
+    let mut probes =
+        Vec::from_iter(limits.map(|it| Probe(Change::CapOf(it, LARGE), RequestScope::All)));
     if is_whole {
         probes.extend(of_whole_prompts(client, timeline));
     }
@@ -46,9 +47,9 @@ pub(crate) fn probe(
     let dearer = Vec::from_iter(
         models.into_iter().filter(|it| price(it) > price(client.advice.cheaper_model)),
     );
-    let effect = |Probe(change, reach): &Probe| {
+    let effect = |Probe(change, scope): &Probe| {
         timeline.what_if(change, prices, |turn| {
-            (*reach == Reach::All || turn.by_subagent == (*reach == Reach::Subagents))
+            (*scope == RequestScope::All || turn.by_subagent == (*scope == RequestScope::Subagents))
                 && (!matches!(change, Change::Model(_)) || dearer.contains(&&*turn.model))
                 && counts(turn)
         })
@@ -59,22 +60,24 @@ pub(crate) fn probe(
 fn of_whole_prompts(client: &Client, timeline: &Timeline) -> Vec<Probe> {
     let cheaper = || Change::Model(client.advice.cheaper_model.into());
     let mut probes = vec![
-        Probe(cheaper(), Reach::Main),
-        Probe(Change::Opening(client.advice.fresh_opening), Reach::Main),
+        Probe(cheaper(), RequestScope::Main),
+        Probe(Change::Opening(client.advice.fresh_opening), RequestScope::Main),
     ];
     if timeline.turns.iter().any(|turn| turn.by_subagent) {
-        probes.push(Probe(cheaper(), Reach::Subagents));
+        probes.push(Probe(cheaper(), RequestScope::Subagents));
     }
     if client.advice.actions.lifetime.is_some() {
         let lifetimes = [Lifetime::FiveMinutes, Lifetime::Hour];
-        probes.extend(lifetimes.map(|lifetime| Probe(Change::Cache(lifetime), Reach::Main)));
+        probes.extend(lifetimes.map(|lifetime| Probe(Change::Cache(lifetime), RequestScope::Main)));
     }
     let longest = timeline.turns.iter().map(|turn| turn.charge.prompt()).max().unwrap_or(0);
     let limits = LIMITS.into_iter().filter(|limit| *limit < longest);
-    probes.extend(limits.map(|limit| Probe(Change::Compact(limit), Reach::All)));
+    probes.extend(limits.map(|limit| Probe(Change::Compact(limit), RequestScope::All)));
     let segments = timeline.turns.iter().flat_map(|turn| &turn.joined);
     let definitions = segments.filter(|segment| segment.kind == SegmentKind::Definitions);
     let servers = BTreeSet::from_iter(definitions.filter_map(|segment| segment.tool.clone()));
-    probes.extend(servers.into_iter().map(|server| Probe(Change::Without(server), Reach::All)));
+    probes.extend(
+        servers.into_iter().map(|server| Probe(Change::Without(server), RequestScope::All)),
+    );
     probes
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::Footing::{self, Ceiling, Measured};
+use super::SavingBasis::{self, Ceiling, Measured};
 use super::evidence::{Evidence, Spent};
-use super::probes::{LARGE, LIMITS, Probe, Reach};
+use super::probes::{LARGE, LIMITS, Probe, RequestScope};
 use crate::accounting::{Change, Effect};
 use crate::sessions::{Client, MissCause};
 use base::text::{money, plural, short_count, shortened};
@@ -41,7 +41,7 @@ pub(super) fn apply(
 pub(super) struct Draft {
     pub title: &'static str,
     pub usd: f64,
-    pub basis: Footing,
+    pub basis: SavingBasis,
     pub evidence: String,
     pub action: String,
 }
@@ -67,7 +67,7 @@ fn cache_misses(client: &Client, seen: &Evidence) -> Option<Draft> {
 }
 
 fn cache_lifetime(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let saving = |lifetime| seen.effect(Change::Cache(lifetime), Reach::Main).saving_usd;
+    let saving = |lifetime| seen.effect(Change::Cache(lifetime), RequestScope::Main).saving_usd;
     let (lifetime, title, evidence) = if saving(Lifetime::Hour) > saving(Lifetime::FiveMinutes) {
         let evidence = "Caching for an hour would cost less than the misses that it prevents.";
         (Lifetime::Hour, "A cache that expires too soon", evidence)
@@ -80,7 +80,7 @@ fn cache_lifetime(client: &Client, seen: &Evidence) -> Option<Draft> {
 }
 
 fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let effects = LIMITS.map(|limit| seen.effect(Change::Compact(limit), Reach::All));
+    let effects = LIMITS.map(|limit| seen.effect(Change::Compact(limit), RequestScope::All));
     let best = effects.iter().map(|effect| effect.saving_usd).fold(0.0, f64::max);
     let chosen = effects.iter().position(|effect| effect.saving_usd > best * ENOUGH_OF_BEST)?;
     let (limit, long, effect) = (LIMITS[chosen], seen.long[chosen], effects[chosen]);
@@ -109,7 +109,7 @@ fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
 
 /// For the one limit that would save most.
 fn large_results(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let saving = |tools| seen.effect(Change::CapOf(tools, LARGE), Reach::All).saving_usd;
+    let saving = |tools| seen.effect(Change::CapOf(tools, LARGE), RequestScope::All).saving_usd;
     let limits =
         client.advice.actions.cap.iter().map(|&(tools, action)| (saving(tools), tools, action));
     let (usd, tools, action) = limits.max_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -134,7 +134,7 @@ fn large_results(client: &Client, seen: &Evidence) -> Option<Draft> {
 }
 
 fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let effect = seen.effect(Change::Opening(client.advice.fresh_opening), Reach::Main);
+    let effect = seen.effect(Change::Opening(client.advice.fresh_opening), RequestScope::Main);
     Some(Draft {
         title: "A large fixed prompt",
         usd: effect.saving_usd,
@@ -219,7 +219,7 @@ fn thinking(client: &Client, seen: &Evidence) -> Option<Draft> {
 
 fn subagents(client: &Client, seen: &Evidence) -> Option<Draft> {
     let cheaper = client.advice.cheaper_model;
-    let effect = seen.effect(Change::Model(cheaper.into()), Reach::Subagents);
+    let effect = seen.effect(Change::Model(cheaper.into()), RequestScope::Subagents);
     Some(Draft {
         title: "Subagents on costly models",
         usd: effect.saving_usd,
@@ -236,7 +236,7 @@ fn subagents(client: &Client, seen: &Evidence) -> Option<Draft> {
 
 fn model(client: &Client, seen: &Evidence) -> Option<Draft> {
     let cheaper = client.advice.cheaper_model;
-    let effect = seen.effect(Change::Model(cheaper.into()), Reach::Main);
+    let effect = seen.effect(Change::Model(cheaper.into()), RequestScope::Main);
     Some(Draft {
         title: "Costly models",
         usd: effect.saving_usd,

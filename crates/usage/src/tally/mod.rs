@@ -18,7 +18,7 @@ use super::summary::{
     ARGUMENTS, CallRow, MissRow, OTHER, OutputRow, PartRow, ServerRow, SessionRow, Skipped,
     Summary, ToolRow, WhatIfRow,
 };
-use super::{Footing, Query};
+use super::{Query, SavingBasis};
 use crate::accounting::{Amount, Change, Effect, OutputCost, Uncounted};
 use crate::sessions::CallKey;
 use base::tokens::Charge;
@@ -174,9 +174,9 @@ fn what_if_row(change: &Change, effect: Effect, bill: Amount, servers: &[ServerR
     };
     // These two leave the agent with all that it used, so it has no cause to act otherwise.
     let basis = match change {
-        Change::Cache(_) => Footing::Measured,
-        Change::Without(server) if !is_called(server) => Footing::Measured,
-        _ => Footing::Ceiling,
+        Change::Cache(_) => SavingBasis::Measured,
+        Change::Without(server) if !is_called(server) => SavingBasis::Measured,
+        _ => SavingBasis::Ceiling,
     };
     let Effect { requests, compactions, too_long, unpriced, .. } = effect;
     let is_known = (bill.usd > 0.0 || bill.unpriced == 0) && (requests > 0 || unpriced == 0);

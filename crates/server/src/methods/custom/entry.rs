@@ -86,12 +86,12 @@ impl Custom {
             _ => bail!("give one of `command`, `http` and `mcp`"),
         };
 
-        let told = |url: &String| {
+        let names_the_page = |url: &String| {
             url.contains(URL)
                 || entry.body.as_ref().is_some_and(|body| body.to_string().contains(URL))
         };
         ensure!(
-            entry.http.as_ref().is_none_or(told),
+            entry.http.as_ref().is_none_or(names_the_page),
             "neither `http` nor `body` has {URL}, so the service would not learn the page"
         );
         for pointer in entry.pointer.iter().chain(&entry.status_pointer) {

@@ -157,7 +157,7 @@ impl ReaderTools {
             reached.set_fragment(url.fragment());
         }
         // The agent has not seen this address, and may have to cite it.
-        if by_number || arrival.detour().is_some() {
+        if by_number || arrival.redirected_to().is_some() {
             reply.text = at_line(&reached);
         }
         reply.text += match reply.metrics.read_from {

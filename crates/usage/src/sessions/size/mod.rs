@@ -83,7 +83,7 @@ impl Size {
 
     fn of_block(block: &RawValue, formula: ImageFormula) -> Self {
         #[derive(Default, Deserialize)]
-        struct Block<'a> {
+        struct TextOrImage<'a> {
             #[serde(borrow, alias = "content")]
             text: Option<&'a RawValue>,
             #[serde(borrow, alias = "image_url", alias = "data")]
@@ -91,9 +91,9 @@ impl Size {
             tool_name: Option<&'a RawValue>,
         }
         match serde_json::from_str(block.get()).unwrap_or_default() {
-            Block { text: text @ Some(_), .. } => Self::of_content(text, formula),
-            Block { source: Some(source), .. } => Self::of_image(source, formula),
-            Block { tool_name: Some(_), .. } => Self::OPAQUE,
+            TextOrImage { text: text @ Some(_), .. } => Self::of_content(text, formula),
+            TextOrImage { source: Some(source), .. } => Self::of_image(source, formula),
+            TextOrImage { tool_name: Some(_), .. } => Self::OPAQUE,
             _ => Self::of_text(block.get().as_bytes()),
         }
     }

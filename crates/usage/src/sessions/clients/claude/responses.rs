@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde_json::value::RawValue;
 
 use super::TranscriptReader;
-use super::rows::{Block, Event, Message};
+use super::rows::{Event, Message, MessageBlock};
 use crate::sessions::messages_api::AROUND_CALL;
 use crate::sessions::{AdditionKind, CallKey, CallKeys, OwnRequest, Request, Size, ToolCall};
 
@@ -110,7 +110,7 @@ impl TranscriptReader {
         same.or(copy).or(goes_on.then_some(latest))
     }
 
-    fn block(&mut self, block: Block, index: usize, is_repeat: bool) {
+    fn block(&mut self, block: MessageBlock, index: usize, is_repeat: bool) {
         let request = &mut self.session.requests[index];
         let json =
             |value: Option<&RawValue>| Size::of_text(value.map_or("", RawValue::get).as_bytes());

@@ -140,7 +140,7 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 /// A message's blocks, or the size of its plain text.
 #[derive(Default)]
 pub(super) struct Content<'a> {
-    pub blocks: Vec<Block<'a>>,
+    pub blocks: Vec<MessageBlock<'a>>,
     pub text: Size,
 }
 
@@ -175,7 +175,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Content<'a> {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Block<'a> {
+pub(super) struct MessageBlock<'a> {
     #[serde(rename = "type", default)]
     pub kind: &'a str,
     pub id: Option<String>,

@@ -64,7 +64,7 @@ impl Scripts {
     }
 
     /// Notes an event, if it is the end of a call that a script made.
-    pub(super) fn hear(&mut self, event: Payload, labeller: Labeller) {
+    pub(super) fn note_event(&mut self, event: Payload, labeller: Labeller) {
         self.records_commands |= event.item.as_ref().is_some_and(|it| it.kind == "UserMessage");
         let id = event.item.as_ref().map(|item| item.id).or(event.call_id.as_deref());
         let Some(key) = id.filter(|id| id.starts_with("exec-")).map(CallKey::first) else { return };
@@ -133,8 +133,8 @@ impl Scripts {
 
     /// How much of a script's `output` cannot be what its known calls have `given` it.
     fn unexplained(&self, output: u64, given: u64) -> u64 {
-        let heard = BTreeSet::from_iter(self.made.iter().map(|made| &made.call.name));
-        if self.latest.tools.len() > heard.len() {
+        let called = BTreeSet::from_iter(self.made.iter().map(|made| &made.call.name));
+        if self.latest.tools.len() > called.len() {
             // A tool left no event. However little it printed, the others' shares are estimates.
             output.saturating_sub(given).max(1)
         } else if self.made.iter().all(|made| made.call.name == PROVIDER_SEARCH && made.weight == 1)

@@ -73,12 +73,12 @@ impl Measure {
 }
 
 /// One method's trials on a set of tasks.
-pub(super) struct Standing<'a> {
+pub(super) struct MethodTrials<'a> {
     pub method: &'a str,
     pub tasks: Cells<'a, Trial>,
 }
 
-impl<'a> Standing<'a> {
+impl<'a> MethodTrials<'a> {
     pub(super) fn trials(&self) -> impl Iterator<Item = &'a Trial> {
         self.tasks.values().flatten().copied()
     }
@@ -133,28 +133,29 @@ impl<'a> Standing<'a> {
 pub(super) fn ranked<'a>(
     rows: impl Iterator<Item = &'a Trial> + Clone,
     measure: Measure,
-) -> Vec<Standing<'a>> {
-    let mut standings = on_common_tasks(rows.clone().filter(|row| row.is_graded()));
+) -> Vec<MethodTrials<'a>> {
+    let mut by_method = on_common_tasks(rows.clone().filter(|row| row.is_graded()));
     // A failure is a grade even where no answer can be judged, and must not be all that is ranked.
     let attempted = rows.filter(|row| row.has_result());
-    if standings.len() < attempted.clone().map(|row| &row.method).unique().count() {
-        standings = on_common_tasks(attempted.clone());
+    if by_method.len() < attempted.clone().map(|row| &row.method).unique().count() {
+        by_method = on_common_tasks(attempted.clone());
     }
     // Tasks with no address are for a search alone, which must not keep the others from a ranking.
-    if standings.is_empty() {
-        standings = on_common_tasks(attempted.filter(|row| row.method != WEB_SEARCH));
+    if by_method.is_empty() {
+        by_method = on_common_tasks(attempted.filter(|row| row.method != WEB_SEARCH));
     }
-    let rank = |standing: &Standing| {
+    let rank = |method_trials: &MethodTrials| {
         let failed =
             |row: &Trial| Some(f64::from(row.is_graded() && row.outcome != Grade::Correct));
-        (standing.mean(failed), standing.mean(|row| measure.of(row)))
+        (method_trials.mean(failed), method_trials.mean(|row| measure.of(row)))
     };
-    let order =
-        |a: &Standing, b: &Standing| rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal);
-    standings.into_iter().sorted_by(order).collect()
+    let order = |a: &MethodTrials, b: &MethodTrials| {
+        rank(a).partial_cmp(&rank(b)).unwrap_or(Ordering::Equal)
+    };
+    by_method.into_iter().sorted_by(order).collect()
 }
 
-fn on_common_tasks<'a>(rows: impl Iterator<Item = &'a Trial>) -> Vec<Standing<'a>> {
+fn on_common_tasks<'a>(rows: impl Iterator<Item = &'a Trial>) -> Vec<MethodTrials<'a>> {
     let methods = Grid::of(rows).on_common_tasks().methods;
-    methods.into_iter().map(|(method, tasks)| Standing { method, tasks }).collect()
+    methods.into_iter().map(|(method, tasks)| MethodTrials { method, tasks }).collect()
 }
