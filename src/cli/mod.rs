@@ -290,7 +290,7 @@ fn one_or_more<N: std::str::FromStr + From<u8> + Ord>(text: &str) -> Result<N, &
 #[derive(clap::Args, Clone, Copy)]
 struct Printing {
     /// Print the full report, as in report.md, with a row for each trial
-    #[arg(long, alias = "rows")]
+    #[arg(long)]
     details: bool,
 }
 
