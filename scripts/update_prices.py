@@ -17,7 +17,7 @@ from typing import Any
 
 Entry = dict[str, Any]
 
-FOLDER = Path(__file__).parent.parent / "src/accounting/prices"
+FOLDER = Path(__file__).parent.parent / "crates/usage/src/accounting/prices"
 TABLE_IN_WHEEL = "litellm/model_prices_and_context_window_backup.json"
 # Our name for each rate, and LiteLLM's.
 RATES = {

@@ -20,7 +20,7 @@ from scipy.sparse.linalg import lsqr
 # isort: split
 from samples import Sample, draw, read
 
-# In the order of `TOKENIZERS` in src/sessions/size/text.rs.
+# In the order of `TOKENIZERS` in crates/usage/src/sessions/size/text.rs.
 TOKENIZERS = ("claude", "claude-4.6", "o200k")
 # A byte belongs to the last class that names it, or else to class 0: other punctuation.
 CLASSES = (

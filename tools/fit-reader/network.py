@@ -1,4 +1,4 @@
-"""Trains the scorer's network. src/reader/network.rs explains it, and must compute the same."""
+"""Trains the scorer's network. crates/reader/src/network.rs explains it, and must compute the same."""
 
 import random
 from collections import Counter, defaultdict
@@ -226,7 +226,7 @@ class FittedNetwork:
             return torch.sigmoid(self.network(joined([self.inputs(page)]))).numpy()
 
     def as_json(self) -> dict[str, Any]:
-        """As `Network` in src/reader/network.rs has it."""
+        """As `Network` in crates/reader/src/network.rs has it."""
 
         def short(values: Any) -> list[float]:
             return [round(value, 3) for value in values.flatten().tolist()]

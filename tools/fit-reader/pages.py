@@ -1,4 +1,4 @@
-"""The pages that `fit_reader export` wrote: `Features` of src/reader/features.rs, with labels."""
+"""The pages that `fit export` wrote: `Features` of crates/reader/src/features.rs, with labels."""
 
 import json
 from dataclasses import dataclass

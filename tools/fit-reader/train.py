@@ -45,7 +45,7 @@ def fit_trees(pages: list[Page]) -> lightgbm.Booster:
 
 
 def flat_tree(root: dict[str, Any]) -> dict[str, list[Any]]:
-    """A tree as `Tree` in src/reader/scorer.rs has it."""
+    """A tree as `Tree` in crates/reader/src/scorer.rs has it."""
     splits: list[Any] = []
     leaves: list[float] = []
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) enum BlockKind {
+pub enum BlockKind {
     #[default]
     Text,
     Heading(u8),
@@ -13,7 +13,7 @@ pub(crate) enum BlockKind {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct PageBlock {
+pub struct PageBlock {
     pub kind: BlockKind,
     /// What its line starts with: quotation marks, indentation, a bullet.
     pub prefix: String,
@@ -25,7 +25,7 @@ pub(crate) struct PageBlock {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Link {
+pub struct Link {
     /// Its place in the block's text.
     pub span: Range<usize>,
     pub href: String,

@@ -17,7 +17,7 @@ const MOST_PATH_WORDS: usize = 4;
 
 /// The kinds of hint that an element has, as a set.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Cues(u64);
+pub struct Cues(u64);
 
 /// The kinds that the code sets. Those of the file come after them.
 pub(super) const HIDDEN: usize = 0;

@@ -15,7 +15,7 @@ use super::layout::Layout;
 const LEVELS: usize = 3;
 
 #[derive(serde::Serialize)]
-pub(crate) struct Features {
+pub struct Features {
     /// A row for each block, and one for each group.
     pub rows: Vec<Vec<f32>>,
     pub group_rows: Vec<Vec<f32>>,

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::layout::Layout;
 
 #[derive(serde::Serialize)]
-pub(crate) struct Groups {
+pub struct Groups {
     /// A parent comes before its children. The first is the whole page, and its own parent.
     pub all: Vec<Group>,
     /// For each block, the smallest group that holds it.
@@ -18,7 +18,7 @@ pub(crate) struct Groups {
 }
 
 #[derive(Default, serde::Serialize)]
-pub(crate) struct Group {
+pub struct Group {
     pub parent: usize,
     pub blocks: Range<usize>,
     pub names: Vec<u64>,

@@ -21,7 +21,7 @@ const ICON_LABEL: usize = 16;
 const LONGEST_LABEL: usize = 80;
 
 #[derive(Default)]
-pub(crate) struct Layout {
+pub struct Layout {
     pub metadata: Metadata,
     pub blocks: Vec<PageBlock>,
     /// For each block, the innermost container that holds it.
@@ -36,7 +36,7 @@ pub(crate) struct Layout {
 
 /// An element, as the blocks that lie wholly within it.
 #[derive(Default)]
-pub(crate) struct Container {
+pub struct Container {
     pub parent: usize,
     pub blocks: Range<usize>,
     /// The block that was being written when it opened.

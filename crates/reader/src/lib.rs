@@ -3,7 +3,7 @@
 //! Markup goes through `layout`, `features`, `scorer` and `select` to become a [`ParsedPage`].
 //! A [`Reading`] then takes its views from `outline` and `excerpts`.
 
-pub(crate) mod block;
+pub mod block;
 mod cues;
 mod data;
 mod declared;
@@ -13,10 +13,10 @@ mod embedded;
 mod evidence;
 mod excerpts;
 mod facts;
-pub(crate) mod features;
+pub mod features;
 mod groups;
 pub mod html;
-pub(crate) mod layout;
+pub mod layout;
 mod lines;
 mod links;
 mod markdown;
@@ -29,13 +29,13 @@ mod outline;
 mod page;
 mod passage;
 mod records;
-pub(crate) mod scorer;
+pub mod scorer;
 mod search;
 mod select;
 mod table;
 #[cfg(test)]
 mod tests;
-pub(crate) mod view;
+pub mod view;
 
 pub use links::Links;
 pub use meaning::Ranker;

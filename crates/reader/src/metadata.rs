@@ -7,7 +7,7 @@ use super::element::{LONGEST_VALUE, attribute};
 use base::text::squeeze;
 
 #[derive(Default)]
-pub(crate) struct Metadata {
+pub struct Metadata {
     pub title: String,
     pub description: String,
     /// Its `og:type`, such as `article` or `product`.

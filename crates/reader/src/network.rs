@@ -9,7 +9,7 @@
 //! 3. Each block hears from the groups that hold it, from its neighbours and its heading, and from
 //!    the blocks that lie in like elements. It adds what it makes of that to its state.
 //!
-//! `scripts/fit_reader/network.py` trains it, and must compute the same.
+//! `tools/fit-reader/network.py` trains it, and must compute the same.
 
 use std::ops::Range;
 

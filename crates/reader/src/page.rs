@@ -77,7 +77,7 @@ impl ParsedPage {
         Ok(Self::scored(layout, &features, &scores))
     }
 
-    pub(crate) fn scored(layout: Layout, features: &Features, scores: &[f32]) -> Self {
+    pub fn scored(layout: Layout, features: &Features, scores: &[f32]) -> Self {
         let records = records::find(&layout, features);
         let places = select::places(&layout, features, scores, &records);
         Self::placed(layout, places, records)

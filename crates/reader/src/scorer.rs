@@ -1,5 +1,5 @@
 //! How likely each block is to be main content. Boosted trees and a small network err in different
-//! ways, so it takes their mean. `scripts/fit_reader` fits both.
+//! ways, so it takes their mean. `tools/fit-reader` fits both.
 
 use std::sync::LazyLock;
 
@@ -11,12 +11,12 @@ use super::network::Network;
 /// How many blocks go down a tree together. One alone would keep the processor waiting at each step.
 const ABREAST: usize = 8;
 
-pub(crate) static FITTED: LazyLock<Scorer> = LazyLock::new(|| {
+pub static FITTED: LazyLock<Scorer> = LazyLock::new(|| {
     serde_json::from_str(include_str!("scorer.json")).expect("the fitted scorer is valid")
 });
 
 #[derive(Deserialize)]
-pub(crate) struct Scorer {
+pub struct Scorer {
     trees: Vec<Tree>,
     network: Network,
 }

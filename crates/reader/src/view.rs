@@ -22,8 +22,7 @@ pub struct Sizes {
     pub second: usize,
 }
 
-pub(crate) const SIZES: Sizes =
-    Sizes { first: 2000, short_page: 6000, answer: 4000, second: 10_000 };
+pub const SIZES: Sizes = Sizes { first: 2000, short_page: 6000, answer: 4000, second: 10_000 };
 pub(super) const LARGEST_VIEW: usize = 20_000;
 /// A view runs over by this share of its size, if that finishes the content.
 const OVERRUN: f32 = 0.25;

@@ -13,7 +13,7 @@ use crate::api::{Api, Exchange, Prompt, Reply};
 use crate::support::{Home, Web, o200k};
 
 pub const PROSE: &str = include_str!("../../../LICENSE");
-const MARKUP: &str = include_str!("../../../src/site/templates/repos.html");
+const MARKUP: &str = include_str!("../../../crates/site/src/templates/repos.html");
 /// Offers a server's tools to Codex's model as they are, and not through scripts.
 pub const DIRECT: &str = "omit_tools_from = ['code_mode', 'deferred']";
 

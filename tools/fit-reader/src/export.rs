@@ -7,14 +7,14 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::reader::features::Features;
-use crate::reader::layout::Layout;
 use crate::wcxb::{self, Task};
+use reader::features::Features;
+use reader::layout::Layout;
 
 pub fn write(tasks: &[Task], out: &Path) -> Result<()> {
     let mut out = BufWriter::new(std::fs::File::create(out)?);
     for task in tasks.iter().filter(|task| !task.is_held_out()) {
-        let document = crate::html::dom::parse(&task.html).with_context(|| task.id.clone())?;
+        let document = reader::html::dom::parse(&task.html).with_context(|| task.id.clone())?;
         let layout = Layout::of(&document);
         let page = json!({
             "id": task.id,

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, HashMap};
 use anyhow::Result;
 
 use crate::questions::{self, Question};
-use crate::reader::features::Features;
-use crate::reader::layout::Layout;
-use crate::reader::view::{SIZES, Sizes};
-use crate::reader::{Links, ParsedPage, Ranker, Reading, Style, has_more, scorer};
 use crate::wcxb::{self, Task, mean, median};
+use reader::features::Features;
+use reader::layout::Layout;
+use reader::view::{SIZES, Sizes};
+use reader::{Links, ParsedPage, Ranker, Reading, Style, has_more, scorer};
 
 /// What a call costs, in tokens of result, in contexts of 30,000 and 115,000 tokens. See
-/// src/accounting/modelled.rs.
+/// crates/usage/src/accounting/modelled.rs.
 const CALL_TOKENS: [f64; 2] = [2400.0, 9200.0];
 /// For Claude, on these replies.
 const BYTES_PER_TOKEN: f64 = 2.8;
@@ -30,7 +30,7 @@ type Scores = HashMap<String, Vec<f32>>;
 pub fn print(tasks: &[Task], scores: Option<Scores>) -> Result<()> {
     let mut pages = Vec::new();
     for task in tasks.iter().filter(|task| task.is_held_out() == scores.is_none()) {
-        let layout = Layout::of(&crate::html::dom::parse(&task.html)?);
+        let layout = Layout::of(&reader::html::dom::parse(&task.html)?);
         let features = Features::of(&layout);
         let scores = match &scores {
             Some(scores) => scores.get(&task.id).cloned().unwrap_or_default(),
@@ -59,7 +59,7 @@ fn reading(page: &ParsedPage, style: Style, sizes: Sizes) -> Reading {
     reading
 }
 
-fn first_view(page: &ParsedPage, style: Style, sizes: Sizes) -> String {
+pub fn first_view(page: &ParsedPage, style: Style, sizes: Sizes) -> String {
     reading(page, style, sizes).first(&mut Links::default())
 }
 

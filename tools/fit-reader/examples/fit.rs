@@ -1,28 +1,16 @@
-//! The reader's side of fitting and measuring its scorer. docs/reader-quality.md has the commands.
+//! Prepares the data that the scorer is fitted to, and measures it.
 //!
-//!     fit_reader export TASKS.json BLOCKS.jsonl     what `train.py` learns from
-//!     fit_reader held-out TASKS.json OUT.json       the held-out pages, as a page-task file
-//!     fit_reader measure TASKS.json                 the scorer that ships, on those pages
-//!     fit_reader measure TASKS.json SCORES.json     cross-validated scores, on the other pages
-
-mod export;
-#[allow(dead_code, unused_imports, reason = "fitting uses a part of it")]
-#[path = "../../src/html/mod.rs"]
-mod html;
-mod measure;
-mod questions;
-#[allow(dead_code, unused_imports, reason = "fitting uses a part of it")]
-#[path = "../../src/reader/mod.rs"]
-mod reader;
-#[allow(dead_code, unused_imports, reason = "fitting uses a part of it")]
-#[path = "../../src/text/mod.rs"]
-mod text;
-mod wcxb;
+//!     fit export TASKS.json BLOCKS.jsonl     what `train.py` learns from
+//!     fit held-out TASKS.json OUT.json       the held-out pages, as a page-task file
+//!     fit measure TASKS.json                 the scorer that ships, on those pages
+//!     fit measure TASKS.json SCORES.json     cross-validated scores, on the other pages
 
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde_json::json;
+
+use fit_reader::{export, measure, wcxb};
 
 fn main() -> Result<()> {
     let arguments = Vec::from_iter(std::env::args().skip(1));

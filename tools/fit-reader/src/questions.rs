@@ -18,7 +18,7 @@ pub struct Question {
 }
 
 pub fn load() -> Result<Vec<Question>> {
-    Ok(include_str!("questions.jsonl")
+    Ok(include_str!("../questions.jsonl")
         .lines()
         .map(serde_json::from_str)
         .collect::<Result<_, _>>()?)
