@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, LinkType, Parser, Tag, TagEnd};
 
 use crate::block::Link;
 
@@ -18,7 +18,7 @@ pub(crate) fn without_links(source: &str, pictures: Pictures) -> (String, Vec<Li
     let (mut text, mut links) = (String::with_capacity(source.len()), Vec::new());
     // How much of the source has been copied or passed over, and where the last event ended.
     let (mut done, mut reached) = (0, 0);
-    // For each link and picture that has begun: where its label starts in `text`, and its address.
+    // For each link and picture that has begun: where its label starts in `text`, its address and form.
     let mut open = Vec::new();
     let mut label_begins = false;
     for (event, Range { start, end }) in Parser::new(source).into_offset_iter() {
@@ -27,15 +27,20 @@ pub(crate) fn without_links(source: &str, pictures: Pictures) -> (String, Vec<Li
             done = start - usize::from(source[..start].ends_with('\\'));
         }
         match event {
-            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+            Event::Start(
+                Tag::Link { dest_url, link_type, .. } | Tag::Image { dest_url, link_type, .. },
+            ) => {
                 text += source.get(done..start).unwrap_or_default();
-                open.push((text.len(), dest_url));
+                open.push((text.len(), dest_url, link_type));
                 (done, reached, label_begins) = (start, start, true);
             }
             Event::End(kind @ (TagEnd::Link | TagEnd::Image)) => {
-                let Some((label, address)) = open.pop() else { continue };
+                let Some((label, address, form)) = open.pop() else { continue };
                 text += source.get(done..reached).unwrap_or_default();
-                (done, reached) = (end, end);
+                // The parser's range for `[label][]` stops before the second pair.
+                let has_pair = form == LinkType::Collapsed && source[end..].starts_with("[]");
+                done = end + if has_pair { 2 } else { 0 };
+                reached = done;
                 if kind == TagEnd::Link {
                     links.push(Link { span: label..text.len(), href: address.into_string() });
                 } else if pictures == Pictures::Space {
