@@ -20,8 +20,7 @@ use super::{Assignment, Attempt, Bill, Ending, Limits};
 use base::tokens::Charge;
 use sys::{Child, Command, Output, Signal, stderr_summary};
 use usage::accounting::Prices;
-use usage::sessions::PROVIDER_SEARCH;
-use usage::sessions::Session;
+use usage::sessions::{PROVIDER_SEARCH, Session};
 
 const POLL: Duration = Duration::from_millis(10);
 /// How long a program gets to leave by itself, and its pipes to close.

@@ -133,7 +133,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         base::files::replace_private(&std::path::absolute(file)?, page.as_bytes())?;
     }
     if args.json {
-        print(&(serde_json::to_string(&summary)? + "\n"))?;
+        print(&(summary.to_json()? + "\n"))?;
     } else if args.csv {
         print(&report::csv::render(&report::usage::table(&summary)))?;
         report::usage::notes(&summary).iter().for_each(|text| note(text));

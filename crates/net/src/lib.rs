@@ -1,5 +1,10 @@
 //! The way out to the web: which addresses may be reached, and the proxy that holds tools to that,
 //! logs them in, and records or replays what they get.
+//!
+//! A [`Policy`] judges an address, and each tool gets a [`Proxy`] that enforces one. A process has one
+//! [`Gateway`], which tells its proxies whether to pass a host's traffic on, open it, or answer it
+//! from an archive. A benchmark indexes the archive and reads the logins once, and hands them to its
+//! servers in a private file.
 
 pub mod anthropic;
 mod archive;

@@ -2,8 +2,11 @@
 //!
 //! Markup goes through `layout`, `features`, `scorer` and `select` to become a [`ParsedPage`].
 //! A [`Reading`] then takes its views from `outline` and `excerpts`.
+//!
+//! [`html`] is the DOM and the charsets under it. [`notation`] reads what other tools make of a page.
 
 pub mod block;
+pub mod coverage;
 mod cues;
 mod data;
 mod declared;

@@ -1,4 +1,7 @@
-//! Reports, drawn from saved rows alone.
+//! Reports, drawn from stored rows and from the summary of `usage`, with nothing that runs.
+//!
+//! Each report builds a [`Document`] of paragraphs, tables and charts, in which all text is inert.
+//! [`terminal`], `markdown` and [`html`] render one. [`publish`] does both for a results folder.
 
 mod calls;
 pub mod charts;

@@ -1,4 +1,8 @@
-//! The MCP server: methods, offered as metered tools over stdio or HTTP.
+//! The MCP server: [`methods`], offered as metered tools over stdio or HTTP.
+//!
+//! A [`methods::Spec`] describes a way of reading the web, and the toolbox runs its calls. The
+//! [`meter`] judges and counts each reply, for the ledger. [`wrap`] meters another server's in
+//! passing, and [`mcp`] is our client of any server.
 
 mod admission;
 mod capacity;

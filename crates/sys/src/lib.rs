@@ -1,4 +1,5 @@
-//! All that depends on the operating system: processes, signals and sockets.
+//! Processes, signals and sockets. A [`Command`] runs under a supervisor, which ends all that it
+//! started when we are gone.
 //!
 //! `unix/` and `windows/` offer the same items, as `os`. The files beside them are written once,
 //! on top of those.
@@ -26,6 +27,10 @@ pub use os::{
 };
 pub use program::{Missing, Program, apt_or_brew, expand, setting, variables_in};
 pub use shared_file::{SharedFile, finished_length};
+
+/// `usage` makes many small strings on every core, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The signals that we catch or send. Every Unix gives them these numbers.
 #[derive(Debug, Clone, Copy, PartialEq)]

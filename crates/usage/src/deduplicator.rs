@@ -1,8 +1,9 @@
 //! What sessions share. A fork or a resumed session copies requests and totals from another file,
 //! and each must be counted once.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 
+use foldhash::quality::RandomState;
 use foldhash::{HashMap, HashSet};
 
 use crate::accounting::Timeline;

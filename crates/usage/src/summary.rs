@@ -224,6 +224,10 @@ pub struct Skipped {
 }
 
 impl Summary {
+    pub fn to_json(&self) -> serde_json::Result<String> {
+        serde_json::to_string(self)
+    }
+
     /// The bill in a few parts, which add up to it.
     pub fn parts(&self) -> Vec<PartRow> {
         let sum = |wanted: fn(&str) -> bool| {

@@ -16,9 +16,8 @@ use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
 use server::methods::ClientTool;
 use sys::Signal;
-use usage::sessions::Arguments;
-use usage::sessions::Session;
 use usage::sessions::clients::claude;
+use usage::sessions::{Arguments, Session};
 
 const BETWEEN_QUESTIONS: Duration = Duration::from_millis(50);
 

@@ -14,10 +14,8 @@ use crate::agents::watch::{Input, Monitor, Status};
 use crate::agents::{Ending, SERVER_NAME};
 use server::methods::ClientTool;
 use sys::Signal;
-use usage::sessions::Arguments;
-use usage::sessions::GrowingFile;
 use usage::sessions::clients::codex;
-use usage::sessions::{PROVIDER_SEARCH, Reported, Session};
+use usage::sessions::{Arguments, GrowingFile, PROVIDER_SEARCH, Reported, Session};
 
 pub(super) struct Events {
     rollout: Rollout,

@@ -1,6 +1,5 @@
 //! `pages`: what one view of a page costs in each method, and how much of the page arrived.
 
-mod coverage;
 mod reference;
 pub(crate) mod task;
 mod url_list;

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::coverage;
+use reader::coverage;
 use results::pages::CoverageBasis;
 
 use super::task::PageTask;

@@ -1,4 +1,4 @@
-//! Follows the advice of `src/usage/findings/clients.toml` to the letter, in the pinned clients, and
+//! Follows the advice in the table of clients to the letter, in the pinned clients, and
 //! looks for its effect in what they send.
 
 use serde_json::{Value, json};
@@ -7,16 +7,22 @@ use super::user::{asks_for_summary, prose};
 use super::{DIRECT, Reply, User, cat};
 use crate::api::Exchange;
 use crate::support::o200k;
+use usage::sessions::clients::{Client, claude, codex};
 
-/// A value of the file, by its JSON pointer.
-fn advice(pointer: &str) -> Value {
-    let clients: Value =
-        toml::from_str(include_str!("../../../src/usage/findings/clients.toml")).unwrap();
-    clients.pointer(pointer).unwrap_or_else(|| panic!("no {pointer}")).clone()
-}
-
-fn action(client: &str, name: &str, value: impl ToString) -> String {
-    advice(&format!("/{client}/actions/{name}")).as_str().unwrap().replace("{}", &value.to_string())
+fn action(client: &Client, name: &str, value: impl ToString) -> String {
+    let actions = &client.advice.actions;
+    let among = |list: &[(&str, &'static str)], key| list.iter().find(|it| it.0 == key).unwrap().1;
+    let action = match name.split_once('/').unwrap_or((name, "")) {
+        ("model", _) => actions.model,
+        ("subagent_model", _) => actions.subagent_model,
+        ("compact", _) => actions.compact,
+        ("lifetime", _) => actions.lifetime.unwrap(),
+        ("thinking", _) => actions.thinking,
+        ("cap", tools) => among(actions.cap, tools),
+        ("disable_server", start) => among(actions.disable_server, start),
+        _ => panic!("no action {name}"),
+    };
+    action.replace("{}", &value.to_string())
 }
 
 /// What stands between "Set " and " in FILE".
@@ -27,7 +33,8 @@ fn setting<'a>(action: &'a str, file: &str) -> Option<&'a str> {
 /// A user of Claude Code who has taken these actions.
 fn claude_user(actions: &[(&str, &str)]) -> User {
     let (mut user, file) = (User::new(), ".claude/settings.json");
-    let actions = Vec::from_iter(actions.iter().map(|(name, it)| action("claude", name, it)));
+    let actions =
+        Vec::from_iter(actions.iter().map(|(name, it)| action(&claude::CLIENT, name, it)));
     let exports = actions.iter().filter_map(|action| action.strip_prefix("Run: export "));
     for variable in exports.flat_map(str::split_whitespace) {
         let (name, value) = variable.split_once('=').unwrap();
@@ -40,7 +47,7 @@ fn claude_user(actions: &[(&str, &str)]) -> User {
 
 fn codex_settings(actions: &[(&str, &str)]) -> String {
     let lines = |(name, value): &(&str, &str)| {
-        let action = action("codex", name, value);
+        let action = action(&codex::CLIENT, name, value);
         let setting = setting(&action, ".codex/config.toml").unwrap();
         let (keys, value) = setting.split_once(" to ").or(setting.split_once(" = ")).unwrap();
         keys.split(" and ").map(|key| format!("{key} = {value}\n")).collect::<String>()
@@ -48,8 +55,8 @@ fn codex_settings(actions: &[(&str, &str)]) -> String {
     actions.iter().map(lines).collect()
 }
 
-fn cheaper_model(client: &str) -> String {
-    advice(&format!("/{client}/cheaper_model")).as_str().unwrap().into()
+fn cheaper_model(client: &Client) -> String {
+    client.advice.cheaper_model.into()
 }
 
 fn prompt_tokens(exchange: &Exchange) -> u64 {
@@ -70,7 +77,7 @@ fn claude_code_takes_the_effort_the_lifetime_and_the_subagents_model() {
         let lasts_an_hour = main.body.to_string().contains(r#""ttl":"1h""#);
         json!([main.body["output_config"]["effort"], lasts_an_hour, subagent.prompt.model])
     };
-    let cheaper = cheaper_model("claude");
+    let cheaper = cheaper_model(&claude::CLIENT);
     let advised = [("thinking", ""), ("lifetime", "1h"), ("subagent_model", &cheaper)];
     assert_eq!(sent(claude_user(&advised)), json!(["low", true, cheaper]));
     assert_eq!(sent(User::new()), json!(["medium", false, "claude-opus-5-6"]));
@@ -78,7 +85,7 @@ fn claude_code_takes_the_effort_the_lifetime_and_the_subagents_model() {
 
 #[test]
 fn every_kind_of_claude_codes_subagents_takes_the_cheaper_model() {
-    let cheaper = cheaper_model("claude");
+    let cheaper = cheaper_model(&claude::CLIENT);
     let own = [("inheriting", "inherit"), ("choosy", "opus")];
     for kind in ["general-purpose", "Explore", "Plan"].into_iter().chain(own.map(|it| it.0)) {
         let user = claude_user(&[("subagent_model", &cheaper)]);
@@ -96,7 +103,7 @@ fn every_kind_of_claude_codes_subagents_takes_the_cheaper_model() {
 
 #[test]
 fn codexs_subagents_take_the_cheaper_model_whatever_they_begin_with() {
-    let [cheaper, dearer] = [&cheaper_model("codex"), "gpt-6-astra"];
+    let [cheaper, dearer] = [&cheaper_model(&codex::CLIENT), "gpt-6-astra"];
     let settings = codex_settings(&[("model", dearer), ("subagent_model", cheaper)]);
     for history in ["none", "1", "all"] {
         let user = User::new();
@@ -138,7 +145,7 @@ fn codex_takes_the_effort_the_limit_and_both_models() {
         let effort = user.answered()[0].body["reasoning"]["effort"].take();
         json!([effort, result_tokens(&user)[0] < 5500, models])
     };
-    let [cheaper, dearer] = [&cheaper_model("codex"), "gpt-6-astra"];
+    let [cheaper, dearer] = [&cheaper_model(&codex::CLIENT), "gpt-6-astra"];
     let advised = [("thinking", ""), ("cap/*", ""), ("model", dearer), ("subagent_model", cheaper)];
     assert_eq!(sent(&codex_settings(&advised)), json!(["low", true, [dearer, cheaper]]));
     assert_eq!(sent("model_reasoning_effort = 'high'"), json!(["high", false, [cheaper]]));
@@ -155,15 +162,17 @@ fn codex_reviews_with_the_model_for_subagents() {
 #[test]
 fn both_compact_at_the_size_that_a_finding_names() {
     const LIMIT: u64 = 100_000;
-    let value = |client| {
-        (LIMIT + advice(&format!("/{client}/compacts_early_by")).as_u64().unwrap()).to_string()
-    };
+    let value = |client: &Client| (LIMIT + client.compaction.early_by).to_string();
     let pages = |user: &User| {
         [vec![user.open(&["/tokens/8000"]); 9], vec![user.open(&["/tokens/1500"]); 22]].concat()
     };
-    let (claude, codex) = (claude_user(&[("compact", &value("claude"))]), User::new());
+    let (claude, codex) = (claude_user(&[("compact", &value(&claude::CLIENT))]), User::new());
     claude.claude("Read.", pages(&claude));
-    codex.codex([&codex_settings(&[("compact", &value("codex"))]), DIRECT], "Read.", pages(&codex));
+    codex.codex(
+        [&codex_settings(&[("compact", &value(&codex::CLIENT))]), DIRECT],
+        "Read.",
+        pages(&codex),
+    );
     for user in [claude, codex] {
         let (asking, others): (Vec<_>, Vec<_>) =
             user.answered().into_iter().partition(|it| asks_for_summary(&it.prompt));
@@ -176,7 +185,7 @@ fn both_compact_at_the_size_that_a_finding_names() {
 fn claude_code_has_every_slash_command_that_is_advised() {
     let started = User::new().run("claude", "-p Go. --output-format stream-json --verbose", vec![]);
     let started: Value = serde_json::from_str(started.lines().next().unwrap()).unwrap();
-    let advice = advice("/claude/actions").to_string();
+    let advice = format!("{:?}", claude::CLIENT.advice.actions);
     let words = advice.split([' ', ',']).filter_map(|word| word.strip_prefix('/'));
     // A session without a terminal lacks this one. Its twin on the command line is tried below.
     let words = words.filter(|command| *command != "plugin");
@@ -243,7 +252,10 @@ fn a_plugins_server_goes_with_its_plugin() {
     plugin(&format!("marketplace add '{}'", env!("CARGO_MANIFEST_DIR")));
     plugin("install agent-bench@agent-bench");
     assert!(is_offered());
-    assert_eq!(removal(&user), action("claude", "disable_server/plugin_", "agent-bench_web"));
+    assert_eq!(
+        removal(&user),
+        action(&claude::CLIENT, "disable_server/plugin_", "agent-bench_web")
+    );
     // This is what /plugin does in a session.
     plugin("disable agent-bench");
     assert!(!is_offered());
@@ -274,10 +286,16 @@ fn a_new_installation_begins_with_what_findings_assume() {
     (claude.servers, claude.home) = (&[], claude.home.with("ENABLE_TOOL_SEARCH", "true"));
     claude.claude("Hello.", Vec::new());
     codex.codex(["", "enabled = false"], "Hello.", Vec::new());
-    for (client, user, tokenizer) in [("claude", claude, "claude"), ("codex", codex, "o200k")] {
-        let assumed = advice(&format!("/{client}/fresh_opening")).as_u64().unwrap();
+    for (client, user, tokenizer) in
+        [(&claude::CLIENT, claude, "claude"), (&codex::CLIENT, codex, "o200k")]
+    {
+        let assumed = client.advice.fresh_opening;
         user.home.write("prompt.txt", user.answered()[0].prompt.text());
         let sent = user.home.succeed(&format!("count prompt.txt --tokenizer {tokenizer}"));
-        assert!(assumed.abs_diff(sent.trim().parse().unwrap()) < 1000, "{client} sends {sent}");
+        assert!(
+            assumed.abs_diff(sent.trim().parse().unwrap()) < 1000,
+            "{} sends {sent}",
+            client.id
+        );
     }
 }

@@ -4,8 +4,19 @@ use regex::regex;
 
 /// A model's name without its snapshot date or Claude Code's `[1m]` mark.
 pub fn base_name(model: &str) -> &str {
-    let suffix = regex!(r"(-20[0-9]{2}-?[0-9]{2}-?[0-9]{2})?(\[1m\])?$");
-    suffix.find(model).map_or(model, |suffix| &model[..suffix.start()])
+    let model = model.strip_suffix("[1m]").unwrap_or(model);
+    // Every price is looked up through here, so it does without a pattern.
+    let fits = |date: &str, form: &str| {
+        let fits = |(byte, wanted): (u8, u8)| {
+            if wanted == b'#' { byte.is_ascii_digit() } else { byte == wanted }
+        };
+        date.bytes().zip(form.bytes()).all(fits)
+    };
+    let without = |form: &str| {
+        let (name, date) = model.split_at_checked(model.len().checked_sub(form.len())?)?;
+        fits(date, form).then_some(name)
+    };
+    without("-20######").or_else(|| without("-20##-##-##")).unwrap_or(model)
 }
 
 /// The name under which the table lists a model that Bedrock, Vertex or a gateway has renamed.

@@ -50,10 +50,8 @@ pub use needs::Need;
 pub use reader::pdf::intercept as intercept_pdf;
 pub use reader::ranker;
 pub use registry::{DEFAULT_METHOD, Registry};
-pub use reply::Image;
-pub use reply::{Failure, Reply};
-pub use spec::ReadOn;
-pub use spec::{CallsFor, Mode, Route, Spec, Work};
+pub use reply::{Failure, Image, Reply};
+pub use spec::{CallsFor, Mode, ReadOn, Route, Spec, Work};
 pub(crate) use spec::{ToolUse, own_tool};
 pub(crate) use tools::{Nothing, Open, arguments, define};
 

@@ -18,7 +18,7 @@ use super::unlisted::UnlistedCharges;
 use crate::sessions::{
     Addition, AdditionKind, Basis, CallKey, Request, Role, Session, Size, ToolCall,
 };
-use base::tokens::{Lifetime, Provider};
+use base::tokens::Lifetime;
 
 /// The tool of a result whose call is not in the session.
 const UNKNOWN_TOOL: &str = "(unknown tool)";
@@ -118,7 +118,7 @@ impl<'a> TimelineBuilder<'a> {
                 continues: self.turns.len() > first,
                 by_subagent: self.session.is_subagent
                     || (request.thread.is_some() && !thread.is_branch),
-                ..Turn::new(model, charge)
+                ..Turn::of_provider(self.calibration(model).provider, model, charge)
             };
             if role == Role::Side {
                 // What it wrote may join the next iteration's prompt.
@@ -163,8 +163,8 @@ impl<'a> TimelineBuilder<'a> {
                 changes.cached = last.charge.prompt() - last.charge.usage.input;
                 changes.new_model = last.model != turn.model;
                 changes.new_tokenizer = changes.new_model
-                    && Provider::of_model(&last.model).tokenizer
-                        != Provider::of_model(&turn.model).tokenizer;
+                    && self.calibration(&last.model).provider.tokenizer
+                        != self.calibration(&turn.model).provider.tokenizer;
                 next_prompt::continued(
                     &mut thread.prompt,
                     &mut joining,
@@ -178,7 +178,7 @@ impl<'a> TimelineBuilder<'a> {
         let follows = thread.last.map(|last| last.request);
         thread.prompt.extend(joining.into_iter().map(|it| Segment { follows, ..it }).collect());
         turn.joined = thread.prompt.list();
-        turn.tokenizer = sizes.tokenizer_of(&turn.model);
+        turn.tokenizer = sizes.confirmed_tokenizer(self.calibration(&turn.model).provider);
         turn.lifetime = thread.lifetime;
         thread.lifetime = turn.written_lifetime().unwrap_or(thread.lifetime);
         if let Some(last) = thread.last.map(|last| &self.turns[last.turn]) {
@@ -240,14 +240,14 @@ impl<'a> TimelineBuilder<'a> {
                 AdditionKind::Client => join(plain(SegmentKind::Client)),
                 AdditionKind::Summary => join(plain(SegmentKind::Summary)),
                 AdditionKind::Definitions { server } => {
-                    join(Segment { tool: Some(server.clone()), ..plain(SegmentKind::Definitions) });
+                    join(Segment { tool: Some(server.into()), ..plain(SegmentKind::Definitions) });
                 }
                 AdditionKind::Result { call, cut } => {
                     let tool = *self.tools.get(call).unwrap_or(&UNKNOWN_TOOL);
                     // A first prompt's results are copies of a parent's, but for what the
                     // provider's search found in that very request.
                     let kept = is_first && request.calls.iter().all(|own| own.key != *call);
-                    let (tool, call) = (Some(tool.to_owned()), Some(call.clone()));
+                    let (tool, call) = (Some(tool.into()), Some(call.clone()));
                     join(Segment { tool, call, cut: *cut, kept, ..plain(SegmentKind::Result) });
                 }
                 AdditionKind::Compaction { listed, keeps_last } => {

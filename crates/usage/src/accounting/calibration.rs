@@ -37,6 +37,8 @@ const IF_TEXT_IS_HIDDEN: Margin = Margin { share: 0.08, tokens: 20 };
 
 #[derive(Clone, Copy)]
 pub(super) struct Calibration {
+    /// By the model's name.
+    pub provider: &'static Provider,
     tokenizer: Tokenizer,
     /// The provider's tokens for each of ours.
     scale: f64,
@@ -58,17 +60,18 @@ struct Sample {
 impl Calibration {
     /// For each model.
     pub(super) fn of(session: &Session) -> HashMap<&str, Self> {
-        let mut samples: HashMap<&str, Vec<Sample>> = HashMap::default();
+        let mut samples: HashMap<&str, (Self, Vec<Sample>)> = HashMap::default();
         let mut latest = HashMap::default();
         for request in &session.requests {
+            let unfitted = || (Self::usual(&request.model), Vec::new());
+            let (usual, samples) = samples.entry(&request.model).or_insert_with(unfitted);
             let last = latest.insert(&request.thread, request);
-            let sample = last.and_then(|last| Sample::between(last, request));
-            samples.entry(&request.model).or_default().extend(sample);
+            samples.extend(last.and_then(|last| Sample::between(last, request, *usual)));
         }
         let mut fitted: HashMap<_, _> =
-            samples.iter().map(|(model, samples)| (*model, Self::fit(model, samples))).collect();
+            samples.iter().map(|(model, (usual, samples))| (*model, usual.fit(samples))).collect();
         let hides_text =
-            |(model, samples): (&&str, &Vec<Sample>)| fitted[model].shows_hidden_text(samples);
+            |(model, (_, samples)): (&&str, &(_, Vec<_>))| fitted[model].shows_hidden_text(samples);
         let most_above = if session.client.writes_all {
             IF_ALL_IS_WRITTEN
         } else if samples.iter().any(hides_text) {
@@ -81,9 +84,10 @@ impl Calibration {
     }
 
     pub(super) fn usual(model: &str) -> Self {
-        let tokenizer = Provider::of_model(model).tokenizer;
+        let provider = Provider::of_model(model);
         Self {
-            tokenizer,
+            provider,
+            tokenizer: provider.tokenizer,
             scale: 1.0,
             framing: USUAL_FRAMING,
             most_above: USUALLY,
@@ -92,16 +96,16 @@ impl Calibration {
     }
 
     /// The tokenizer that a model's name tells, unless the counts speak against it.
-    pub(super) fn tokenizer_of(self, model: &str) -> Option<Tokenizer> {
-        (self.tokenizer == Provider::of_model(model).tokenizer).then_some(self.tokenizer)
+    pub(super) fn confirmed_tokenizer(self, provider: &Provider) -> Option<Tokenizer> {
+        (self.tokenizer == provider.tokenizer).then_some(self.tokenizer)
     }
 
     pub(super) fn tokens(self, size: Size) -> u64 {
         (size.text.tokens(self.tokenizer) as f64 * self.scale).round() as u64 + size.images
     }
 
-    fn fit(model: &str, samples: &[Sample]) -> Self {
-        let mut fitted = Self::usual(model);
+    fn fit(self, samples: &[Sample]) -> Self {
+        let mut fitted = self;
         let rank = |tokenizer| TOKENIZERS.iter().position(|known| *known == tokenizer);
         let best = fitted.best_tokenizer(samples);
         (fitted.is_inflated, fitted.tokenizer) = (rank(best) < rank(fitted.tokenizer), best);
@@ -152,7 +156,7 @@ impl Calibration {
 }
 
 impl Sample {
-    fn between(last: &Request, next: &Request) -> Option<Self> {
+    fn between(last: &Request, next: &Request, usual: Calibration) -> Option<Self> {
         let (model, charge, _) = next.runs().next()?;
         let is_comparable = last.complete && next.complete && last.model == model;
         let knows_response = last.iterations.is_empty() && !last.has_placeholder();
@@ -162,7 +166,7 @@ impl Sample {
         if !(is_comparable && knows_response && only_results && is_text) {
             return None;
         }
-        let response = sent_back(last, last.charge.usage.output, Calibration::usual(model));
+        let response = sent_back(last, last.charge.usage.output, usual);
         let before = last.charge.prompt() + total(&response);
         let growth = charge.prompt().checked_sub(before)?;
         Some(Self { size, results: next.added.len() as u64, growth })

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use compact_str::CompactString;
+
 use super::timeline::{Segment, SegmentKind};
 use base::tokens::apportion;
 
@@ -21,7 +23,7 @@ pub(super) struct Prompt {
     /// Where each segment ends.
     ends: Vec<u64>,
     /// The tokens of each kind and tool.
-    sums: BTreeMap<(SegmentKind, Option<String>), u64>,
+    sums: BTreeMap<(SegmentKind, Option<CompactString>), u64>,
     /// How many segments at the start the timeline has as they are now.
     listed: usize,
     /// A segment that the timeline has is changed or gone.
@@ -118,11 +120,8 @@ impl Prompt {
 
     fn folded(&self) -> Vec<Segment> {
         let sums = self.sums.iter().filter(|(_, tokens)| **tokens > 0);
-        let fold = |((kind, tool), tokens): (&(SegmentKind, Option<String>), &u64)| Segment {
-            tool: tool.clone(),
-            kept: true,
-            folded: true,
-            ..Segment::new(*kind, *tokens)
+        let fold = |((kind, tool), tokens): (&(SegmentKind, Option<CompactString>), &u64)| {
+            Segment { tool: tool.clone(), kept: true, folded: true, ..Segment::new(*kind, *tokens) }
         };
         sums.map(fold).collect()
     }

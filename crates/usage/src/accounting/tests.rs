@@ -14,7 +14,7 @@ use base::tokens::{Charge, Usage, apportion};
 const MODEL: &str = "claude-opus-5-6";
 /// What a result is expected to take beyond its text.
 const FRAMING: u64 = 12;
-pub(super) static PRICES: LazyLock<Prices> = LazyLock::new(Prices::built_in);
+pub(crate) static PRICES: LazyLock<Prices> = LazyLock::new(Prices::built_in);
 
 fn added(kind: AdditionKind, text: u64) -> Addition {
     Addition { kind, size: Size::text(text) }
@@ -178,7 +178,7 @@ fn any_addition() -> impl Strategy<Value = Addition> {
     })
 }
 
-pub(super) fn any_request() -> impl Strategy<Value = Request> {
+pub(crate) fn any_request() -> impl Strategy<Value = Request> {
     let tokens = || prop_oneof![Just(0), 0..50u64, 0..9000u64];
     let usage = [tokens(), tokens(), tokens(), tokens()];
     let additions = prop::collection::vec(any_addition(), 0..4);

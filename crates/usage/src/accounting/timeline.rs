@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 use std::ops::Not;
 
+use compact_str::CompactString;
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -99,7 +100,8 @@ pub enum Reset {
 pub struct Segment {
     pub kind: SegmentKind,
     /// The tool of a result, or the server of definitions.
-    pub tool: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub tool: Option<CompactString>,
     #[schemars(with = "Option<String>")]
     pub call: Option<CallKey>,
     pub tokens: u64,
@@ -161,8 +163,12 @@ impl SegmentKind {
 
 impl Turn {
     pub(super) fn new(model: &str, charge: Charge) -> Self {
-        let cache = Provider::of_model(model).cache;
-        Self { model: model.to_owned(), charge, cache, ..Self::default() }
+        Self::of_provider(Provider::of_model(model), model, charge)
+    }
+
+    /// For a caller that has already looked the model up.
+    pub(super) fn of_provider(provider: &Provider, model: &str, charge: Charge) -> Self {
+        Self { model: model.to_owned(), charge, cache: provider.cache, ..Self::default() }
     }
 
     pub fn cost(&self, prices: &Prices) -> Option<f64> {
@@ -240,7 +246,7 @@ impl Timeline {
             {
                 let tokens = tokens.min(system.tokens);
                 system.tokens -= tokens;
-                let (kind, tool) = (SegmentKind::Definitions, Some(server.to_owned()));
+                let (kind, tool) = (SegmentKind::Definitions, Some(server.into()));
                 let definitions = Segment { kind, tool, tokens, estimated: true, ..system.clone() };
                 turn.joined.insert(1, definitions);
             }

@@ -75,9 +75,9 @@ fn of_whole_prompts(client: &Client, timeline: &Timeline) -> Vec<Probe> {
     probes.extend(limits.map(|limit| Probe(Change::Compact(limit), RequestScope::All)));
     let segments = timeline.turns.iter().flat_map(|turn| &turn.joined);
     let definitions = segments.filter(|segment| segment.kind == SegmentKind::Definitions);
-    let servers = BTreeSet::from_iter(definitions.filter_map(|segment| segment.tool.clone()));
+    let servers = BTreeSet::from_iter(definitions.filter_map(|segment| segment.tool.as_deref()));
     probes.extend(
-        servers.into_iter().map(|server| Probe(Change::Without(server), RequestScope::All)),
+        servers.into_iter().map(|server| Probe(Change::Without(server.into()), RequestScope::All)),
     );
     probes
 }

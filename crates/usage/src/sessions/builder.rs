@@ -3,6 +3,7 @@
 
 use serde_json::Value;
 
+use super::cut::CutFinder;
 use super::messages_api::AROUND_CALL;
 use super::{
     AdditionKind, Arguments, CallKeys, ClientRef, Labeller, Request, Session, Size, ToolCall,
@@ -14,26 +15,26 @@ use base::tokens::ImageFormula;
 ///
 /// ```text
 /// builder.add(AdditionKind::User, &question);
-/// builder.begin_response(Request { id, at, model, charge, complete: true, ..Request::default() });
+/// builder.add_response(Request { id, at, model, charge, ..Request::default() });
 /// builder.add_call("call_1", "read", &arguments);
 /// builder.add_result("call_1", &content, false);
-/// builder.begin_response(Request { .. });
+/// builder.add_response(Request { .. });
 /// builder.add_prose(&answer);
 /// ```
 ///
 /// A content is a string, or a list of blocks of text and images in either vendor's spelling.
 pub(crate) struct SessionBuilder {
-    /// Set its `id`, `project` and the like directly.
+    /// Set its `id`, `project` and the like directly. A title should pass [`Labeller::title`].
     pub session: Session,
-    /// Its `title` makes a title fit to be shown.
-    pub labeller: Labeller,
+    labeller: Labeller,
+    cuts: CutFinder,
     keys: CallKeys,
 }
 
 impl SessionBuilder {
     pub(super) fn new(client: ClientRef, show: Arguments) -> Self {
         let (session, labeller) = (Session::of(client), Labeller { client, show });
-        Self { session, labeller, keys: CallKeys::default() }
+        Self { session, labeller, cuts: client.cut_marks.finder(), keys: CallKeys::default() }
     }
 
     /// Notes what the next request will carry, such as the user's message or the system prompt.
@@ -48,15 +49,15 @@ impl SessionBuilder {
         if failed && let Some(call) = calls.find(|call| call.key == key) {
             call.failed = true;
         }
-        let cut = self.session.client.cut_marks.are_in(&json);
+        let cut = self.cuts.is_cut(&json);
         self.session.pending.push(AdditionKind::Result { call: key, cut }.sized(size(&json)));
     }
 
-    /// Adds a request, which carried all that was noted since the last one. Only one that is
-    /// `complete` is billed.
-    pub(super) fn begin_response(&mut self, request: Request) {
+    /// Adds a request, which carried all that was noted since the last one. Give it the provider's
+    /// `id` if there is one: by that, a copy in another session is counted once.
+    pub(super) fn add_response(&mut self, request: Request) {
         let added = std::mem::take(&mut self.session.pending);
-        self.session.requests.push(Request { added, ..request });
+        self.session.requests.push(Request { added, complete: true, ..request });
     }
 
     /// Adds text to the last response, if there is one.

@@ -1,5 +1,6 @@
 //! A tool call as the model made it.
 
+use compact_str::CompactString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::apply;
@@ -16,7 +17,7 @@ pub const PROVIDER_SEARCH: &str = "web_search";
 pub struct ToolCall {
     pub key: CallKey,
     /// An MCP tool is `mcp__<server>__<tool>`, for every agent.
-    pub name: String,
+    pub name: CompactString,
     /// Its URL, its path or the outline of its command, without what may be a secret.
     pub argument: Option<String>,
     /// In Codex's code mode, the call whose script made this one.
@@ -49,7 +50,8 @@ pub struct StoredCall {
     #[schemars(with = "String")]
     key: CallKey,
     /// An MCP tool is `mcp__<server>__<tool>`, for every agent.
-    name: String,
+    #[schemars(with = "String")]
+    name: CompactString,
     /// Its URL, its path or the outline of its command, without what may be a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     argument: Option<String>,
@@ -74,7 +76,12 @@ impl From<StoredCall> for ToolCall {
 
 impl ToolCall {
     /// `input` is the arguments: JSON, or a script.
-    pub(super) fn new(key: CallKey, name: String, input: Option<&str>, labeller: Labeller) -> Self {
+    pub(super) fn new(
+        key: CallKey,
+        name: CompactString,
+        input: Option<&str>,
+        labeller: Labeller,
+    ) -> Self {
         let (argument, subject) =
             input.map(|input| labeller.read(&name, input)).unwrap_or_default();
         Self { key, name, argument, subject, ..Self::default() }

@@ -1,6 +1,6 @@
 //! Tells from a stored result whether the client cut it.
 
-use bstr::ByteSlice;
+use bstr::Finder;
 
 /// How far from the start or the end a notice lies at most.
 const EDGE: usize = 300;
@@ -14,17 +14,35 @@ pub(crate) struct CutMarks {
     pub end: &'static [&'static str],
 }
 
+/// Searches for a client's marks. Making one takes longer than a search.
+pub(super) struct CutFinder {
+    start: Vec<Finder<'static>>,
+    middle: Vec<Finder<'static>>,
+    end: Vec<Finder<'static>>,
+}
+
 impl CutMarks {
     pub(super) const NONE: Self = Self { start: &[], middle: &[], end: &[] };
 
-    pub(super) fn are_in(&self, json: &str) -> bool {
+    pub(super) fn finder(&self) -> CutFinder {
+        let finders = |marks: &[&str], before: &str| {
+            marks.iter().map(|mark| Finder::new(&[before, mark].concat()).into_owned()).collect()
+        };
+        CutFinder {
+            start: finders(self.start, "\""),
+            middle: finders(self.middle, ""),
+            end: finders(self.end, ""),
+        }
+    }
+}
+
+impl CutFinder {
+    pub(super) fn is_cut(&self, json: &str) -> bool {
         let (json, length) = (json.as_bytes(), json.len());
-        let start = &json[..length.min(EDGE)];
-        let middle = if length > 2 * EDGE { &json[length / 3..length - length / 3] } else { &[] };
-        let end = &json[length.saturating_sub(2 * EDGE)..];
-        let begins_text = |mark| start.find_iter(mark).any(|at| start[..at].ends_with(b"\""));
-        self.start.iter().any(begins_text)
-            || self.middle.iter().any(|mark| middle.contains_str(mark))
-            || self.end.iter().any(|mark| end.contains_str(mark))
+        let has =
+            |marks: &[Finder], part: &[u8]| marks.iter().any(|mark| mark.find(part).is_some());
+        has(&self.start, &json[..length.min(EDGE)])
+            || has(&self.end, &json[length.saturating_sub(2 * EDGE)..])
+            || (length > 2 * EDGE && has(&self.middle, &json[length / 3..length - length / 3]))
     }
 }

@@ -39,16 +39,20 @@ pub(super) fn stem(file: &Path) -> Option<&str> {
 
 /// The text of a file's first `bytes`, which are counted after unpacking.
 pub(super) fn open(file: &Path, bytes: u64) -> io::Result<impl BufRead + use<>> {
+    Ok(BufReader::with_capacity(BUFFER, text_of(file, bytes)?))
+}
+
+fn text_of(file: &Path, bytes: u64) -> io::Result<impl Read + use<>> {
     let plain = File::open(file)?;
     let is_packed = file.extension() == Some("zst".as_ref());
     let unpacked: Box<dyn Read> =
         if is_packed { Box::new(zstd::Decoder::new(plain)?) } else { Box::new(plain) };
-    Ok(BufReader::with_capacity(BUFFER, base::files::decoded(unpacked.take(bytes))))
+    Ok(base::files::decoded(unpacked.take(bytes)))
 }
 
 /// The lines at the start of a file, as far as it can be read.
 pub(super) fn first_lines(file: &Path, count: usize) -> impl Iterator<Item = String> + use<> {
-    let lines = open(file, u64::MAX).into_iter().flat_map(BufRead::lines);
+    let lines = text_of(file, u64::MAX).into_iter().flat_map(|text| BufReader::new(text).lines());
     lines.take(count).map_while(Result::ok)
 }
 

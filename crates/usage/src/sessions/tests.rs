@@ -5,8 +5,7 @@ use serde_json::{Value, json};
 
 use super::clients::{claude, codex};
 use super::*;
-use base::tokens::Charge;
-use base::tokens::Usage;
+use base::tokens::{Charge, Usage};
 use testing::fixture;
 
 pub(crate) fn expected(program: &str) -> Value {

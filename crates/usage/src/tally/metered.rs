@@ -23,7 +23,7 @@ impl Sums {
             self.made_calls.extend(turn.calls.iter().map(|call| MadeCall {
                 session: session.clone(),
                 key: call.key.clone(),
-                tool: call.name.clone(),
+                tool: call.name.to_string(),
                 made: turn.at,
                 carried,
                 is_counted: counted.contains(&call.key),

@@ -79,7 +79,7 @@ impl Sums {
             if let (SegmentKind::Definitions, Some(server), 1..) =
                 (item.segment.kind, &item.segment.tool, amount.billed)
             {
-                *self.server_definitions.entry(server.clone()).or_default() += amount;
+                *self.server_definitions.entry(server.to_string()).or_default() += amount;
             }
         }
         for item in &statement.items {

@@ -1,6 +1,6 @@
 //! What findings need to know of a client, and what they tell its user to do.
 
-pub(crate) struct Advice {
+pub struct Advice {
     /// The everyday model that a dearer one is compared with. It must have a built-in price.
     pub cheaper_model: &'static str,
     /// The tokens that a new installation sends before the user's first message, in the tokenizer
@@ -10,7 +10,8 @@ pub(crate) struct Advice {
 }
 
 /// In each, `{}` is filled in. tests/peers/usage/actions.rs tries the settings on the real clients.
-pub(crate) struct Actions {
+#[derive(Debug)]
+pub struct Actions {
     /// Takes a model, as the next does.
     pub model: &'static str,
     pub subagent_model: &'static str,

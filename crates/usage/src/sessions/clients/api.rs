@@ -64,7 +64,7 @@ impl Conversation {
     pub fn add_response(&mut self, response: &Value, at: Timestamp) {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let (id, model) = (Some(text(&response["id"])), text(&response["model"]));
-        let mut request = Request { id, model, at: Some(at), complete: true, ..Request::default() };
+        let mut request = Request { id, model, at: Some(at), ..Request::default() };
         ApiUsage::deserialize(&response["usage"])
             .iter()
             .for_each(|usage| usage.update(&mut request));
@@ -73,7 +73,7 @@ impl Conversation {
             blocks().flat_map(|block| ["thinking", "signature", "data"].map(|key| &block[key]));
         request.reasoning_bytes =
             reasoning.filter_map(Value::as_str).map(|it| it.len() as u64).sum();
-        self.0.begin_response(request);
+        self.0.add_response(request);
         for block in blocks() {
             match block["type"].as_str() {
                 Some("text") => self.0.add_prose(&block["text"]),

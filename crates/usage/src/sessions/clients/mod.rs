@@ -15,9 +15,13 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use super::SessionSource;
 use super::cut::CutMarks;
 
-pub(crate) use advice::{Actions, Advice};
+pub use advice::{Actions, Advice};
 
-pub static CLIENTS: &[&Client] = &[&codex::CLIENT, &claude::CLIENT, &api::CLIENT];
+pub static CLIENTS: &[&Client] = &[
+    &codex::CLIENT,
+    &claude::CLIENT,
+    &api::CLIENT,
+];
 
 pub struct Client {
     /// As `--agent`, the JSON and a stored record have it.
@@ -31,16 +35,16 @@ pub struct Client {
     pub(crate) writes_all: bool,
     /// Each subagent is a session of its own, which begins with a copy of its parent's results.
     pub(crate) shares_results: bool,
-    pub(crate) compaction: Compaction,
+    pub compaction: Compaction,
     /// Its own tools by name, as far as their arguments need more than a `url` or a `path` to be read.
     pub(crate) tools: &'static [(&'static str, ToolKind)],
     pub(crate) cut_marks: CutMarks,
-    pub(crate) advice: Advice,
+    pub advice: Advice,
 }
 
 /// What a conversation goes on from once it has been compacted, beside the fixed prompt.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Compaction {
+pub struct Compaction {
     /// The usual tokens of the summary, with any files that the client puts back.
     pub restart: u64,
     /// The user's messages are put back too, up to so many tokens.

@@ -20,8 +20,12 @@ pub(crate) const TOKENIZERS: [Tokenizer; 3] =
 const WINDOWS: usize = 24;
 const WINDOW: usize = 128;
 const TRIPLES: usize = 16 * 16 * 16;
-/// As many lanes as make one addition of the costs in all tokenizers.
-const LANES: usize = TOKENIZERS.len().next_power_of_two();
+/// The costs of a byte lie side by side in one number, so that one addition sums them all. Each has
+/// this many bits, which a window's sum cannot overflow.
+const LANE: usize = 21;
+const _: () = assert!(TOKENIZERS.len() * LANE < 64, "the lanes need a wider number");
+/// Added to every cost, since some are negative and would borrow from their neighbour.
+const OFFSET: i64 = 4096;
 
 /// A count for each of [`TOKENIZERS`]. It is stored by their names, so that one can be added.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -30,8 +34,8 @@ pub struct TextSize([u64; TOKENIZERS.len()]);
 
 struct Table {
     classes: [u8; 256],
-    /// Hundredths of a token, in a lane for each tokenizer.
-    costs: Box<[[i32; LANES]; TRIPLES]>,
+    /// Hundredths of a token, in a [`LANE`] for each tokenizer.
+    costs: Box<[i64; TRIPLES]>,
 }
 
 static TABLE: LazyLock<Table> =
@@ -42,10 +46,10 @@ impl Table {
         let mut lines = text.lines().filter(|line| !line.starts_with('#'));
         let classes = lines.next()?.chars().map(|digit| Some(digit.to_digit(16)? as u8));
         let costs = lines.flat_map(|line| line.split('\t')).map(|cell| {
-            let mut costs =
-                cell.split('/').map(|cost| cost.parse().ok()).collect::<Option<Vec<_>>>()?;
-            (costs.len() == TOKENIZERS.len()).then(|| costs.resize(LANES, 0))?;
-            costs.try_into().ok()
+            cell.rsplit('/').try_fold(0, |lanes, cost| {
+                let cost: i64 = cost.parse().ok()?;
+                (cost.abs() < OFFSET).then_some(lanes << LANE | (cost + OFFSET))
+            })
         });
         Some(Self {
             classes: classes.collect::<Option<Vec<_>>>()?.try_into().ok()?,
@@ -54,28 +58,23 @@ impl Table {
     }
 
     /// The hundredths of a token in a part of `text` that is no longer than [`WINDOW`].
-    fn cost(&self, text: &[u8], window: Range<usize>) -> [i32; LANES] {
-        // The classes of the bytes so far, a hexadecimal digit each.
-        let next = |classes: usize, byte: &u8| {
-            classes << 4 | usize::from(self.classes[usize::from(*byte)])
-        };
-        let mut classes = text[window.start.saturating_sub(2)..window.start].iter().fold(0, next);
-        let mut sums = [0; LANES];
-        for byte in &text[window] {
-            classes = next(classes, byte);
-            sums = added(sums, self.costs[classes % TRIPLES]);
+    fn cost(&self, text: &[u8], window: Range<usize>) -> [i64; TOKENIZERS.len()] {
+        let class = |byte: &u8| usize::from(self.classes[usize::from(*byte)]);
+        let before = |back| window.start.checked_sub(back).map_or(0, |at| class(&text[at]));
+        // Each step needs only the classes of the last two, so a processor takes several at once.
+        let (mut second_last, mut last) = (before(2) << 8, before(1) << 4);
+        let (mut lanes, offsets) = (0, OFFSET * window.len() as i64);
+        for class in text[window].iter().map(class) {
+            lanes += self.costs[(second_last | last | class) % TRIPLES];
+            (second_last, last) = (last << 4, class << 4);
         }
-        sums
+        std::array::from_fn(|lane| (lanes >> (lane * LANE) & ((1 << LANE) - 1)) - offsets)
     }
-}
-
-fn added(sums: [i32; LANES], costs: [i32; LANES]) -> [i32; LANES] {
-    std::array::from_fn(|lane| sums[lane] + costs[lane])
 }
 
 impl TextSize {
     pub fn of(text: &[u8]) -> Self {
-        let (table, mut hundredths) = (&*TABLE, [0; LANES]);
+        let (table, mut hundredths) = (&*TABLE, [0; TOKENIZERS.len()]);
         let sampled = text.len().min(WINDOWS * WINDOW);
         // In a short text the windows cover all. In a long one each lies further into its stretch
         // than the last, so as not to fall in step with rows.
@@ -83,7 +82,7 @@ impl TextSize {
         for index in 0..sampled.div_ceil(WINDOW) {
             let start = index * stretch + (stretch - WINDOW) * index / WINDOWS;
             let costs = table.cost(text, start..text.len().min(start + WINDOW));
-            hundredths = added(hundredths, costs);
+            hundredths.iter_mut().zip(costs).for_each(|(sum, cost)| *sum += cost);
         }
         Self(std::array::from_fn(|lane| {
             (hundredths[lane].max(1) as u64 * text.len() as u64)

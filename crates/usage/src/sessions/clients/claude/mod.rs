@@ -13,6 +13,7 @@ mod status;
 use foldhash::{HashMap, HashSet};
 use serde_json::value::RawValue;
 
+use crate::sessions::cut::CutFinder;
 use crate::sessions::rows::{RowTypes, is_low, string};
 use crate::sessions::{
     Addition, AdditionKind, Arguments, CallKey, ClientRef, Labeller, Session, Size,
@@ -68,6 +69,7 @@ const COMPACTING_AGENT: &str = "acompact";
 pub struct TranscriptReader {
     pub session: Session,
     labeller: Labeller,
+    cuts: CutFinder,
     /// The subagent whose own file is being read.
     subagent: Option<String>,
     /// The ids of the subagents that have a file. Others are known from `progress` rows alone.
@@ -85,8 +87,8 @@ pub struct TranscriptReader {
     /// The calls whose result has been read. A resumed session may write its history again.
     answered: HashSet<CallKey>,
     shapes: HashMap<Option<String>, Shapes>,
-    /// The place in [`TITLES`] of the row that gave the session its title.
-    title_rank: usize,
+    /// The place in [`TITLES`] of the row that gave the session its title, and that title as it was.
+    title: (usize, String),
     /// This version writes the text of every attachment that it sends.
     renders: bool,
     /// The output has partial messages, so a response that is not complete did break off.
@@ -99,6 +101,7 @@ impl TranscriptReader {
         Self {
             session: Session::of(client),
             labeller: Labeller { client, show },
+            cuts: CLIENT.cut_marks.finder(),
             subagent: None,
             filed_agents: HashSet::default(),
             thread: None,
@@ -109,7 +112,7 @@ impl TranscriptReader {
             unnamed_agents: 0,
             answered: HashSet::default(),
             shapes: HashMap::default(),
-            title_rank: 0,
+            title: (0, String::new()),
             renders: false,
             has_events: false,
         }
@@ -205,9 +208,13 @@ impl TranscriptReader {
             }
             ("result" | "cost-state", ..) if self.subagent.is_none() => self.totals(row),
             (kind, ..) if let Some(rank) = TITLES.iter().position(|title| *title == kind) => {
-                if let Some(title) = string(row.title).filter(|_| rank >= self.title_rank) {
-                    (self.session.title, self.title_rank) =
-                        (Some(self.labeller.title(&title)), rank);
+                // The same title is written again after every turn.
+                let is_news = |title: &String| {
+                    rank >= self.title.0 && (rank, title) != (self.title.0, &self.title.1)
+                };
+                if let Some(title) = string(row.title).filter(is_news) {
+                    self.session.title = Some(self.labeller.title(&title));
+                    self.title = (rank, title);
                 }
             }
             (kind, ..) => self.session.pass(kind, &ROWS),
@@ -248,10 +255,7 @@ impl TranscriptReader {
                 (Some(call), _) if self.answered.insert(call.clone()) => {
                     let json = block.content.map_or("", |it| results.restore(it));
                     let size = Size::of_json(json, ImageFormula::Claude);
-                    self.add(
-                        AdditionKind::Result { call, cut: CLIENT.cut_marks.are_in(json) },
-                        size,
-                    );
+                    self.add(AdditionKind::Result { call, cut: self.cuts.is_cut(json) }, size);
                 }
                 (None, Some(image)) => rest.push(Size::of_image(image, ImageFormula::Claude)),
                 _ => rest.push(size(block.text)),

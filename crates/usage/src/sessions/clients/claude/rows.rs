@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use compact_str::CompactString;
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -179,7 +180,7 @@ pub(super) struct MessageBlock<'a> {
     #[serde(rename = "type", default)]
     pub kind: &'a str,
     pub id: Option<String>,
-    pub name: Option<String>,
+    pub name: Option<CompactString>,
     pub input: Option<&'a RawValue>,
     pub tool_use_id: Option<String>,
     pub is_error: Option<bool>,

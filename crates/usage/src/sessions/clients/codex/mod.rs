@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::sessions::cut::CutFinder;
 use crate::sessions::rows::{RowTypes, is_low, string};
 use crate::sessions::{
     AdditionKind, Arguments, Basis, CallKey, CallKeys, ClientRef, Labeller, PROVIDER_SEARCH,
@@ -40,6 +41,7 @@ const COUNTS_LAST_SINCE: u32 = 77;
 pub struct RolloutReader {
     pub session: Session,
     labeller: Labeller,
+    cuts: CutFinder,
     /// The model of the current turn.
     pub model: Option<String>,
     /// Whether the last turn has been written to its end.
@@ -78,6 +80,7 @@ impl RolloutReader {
         Self {
             session: Session::of(client),
             labeller: Labeller { client, show },
+            cuts: CLIENT.cut_marks.finder(),
             model: None,
             turn_ended: false,
             service: None,
@@ -214,7 +217,7 @@ impl RolloutReader {
                 let input = input.as_deref().or(item.arguments.or(item.action).map(RawValue::get));
                 let call = match (name.as_str(), input) {
                     ("exec", Some(script)) => self.scripts.begin(key, script, self.labeller),
-                    _ => ToolCall::new(key, name, input, self.labeller),
+                    _ => ToolCall::new(key, name.into(), input, self.labeller),
                 };
                 let written = size(item.arguments.or(item.action)).weight() + AROUND_CALL;
                 let runs_script = ["exec", "wait"].contains(&&*call.name);
@@ -283,7 +286,7 @@ impl RolloutReader {
         let (json, mut size) = (output.map_or("", RawValue::get), size(output));
         let most = token_limit.map_or(u64::MAX, |tokens| tokens.saturating_mul(4));
         let stored = if json.len() as u64 > most { text_bytes(json) } else { 0 };
-        let cut = stored > most || CLIENT.cut_marks.are_in(json);
+        let cut = stored > most || self.cuts.is_cut(json);
         if stored > most {
             size.text = size.text.map(|tokens| tokens * most / stored);
         }

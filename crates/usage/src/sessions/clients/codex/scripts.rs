@@ -77,7 +77,7 @@ impl Scripts {
             None => describe_event(event),
         };
         if let Some((name, input, result)) = described {
-            let call = ToolCall::new(key, name, input.as_deref(), labeller);
+            let call = ToolCall::new(key, name.into(), input.as_deref(), labeller);
             self.made.push(ScriptCall { call, weight: size(result).weight().max(1), has_fee });
         }
     }
@@ -127,7 +127,7 @@ impl Scripts {
         {
             let (argument, subject) = command.take().unwrap_or_default();
             call.argument = call.argument.take().or(argument);
-            (call.name, call.subject) = (tool.clone(), subject);
+            (call.name, call.subject) = (tool.into(), subject);
         }
     }
 

@@ -12,7 +12,7 @@ use base::text::is_unspaced;
 const RUN: usize = 3;
 
 /// The share of `gold`'s words that are in `output`; `None` if `gold` has none.
-pub(super) fn share(gold: &str, output: &str) -> Option<f64> {
+pub fn share(gold: &str, output: &str) -> Option<f64> {
     let [gold, output] = [gold, output].map(|text| text.nfc().collect::<String>().to_lowercase());
     // The numbers that a tool puts before a list's items would break every run of short ones.
     let unnumbered = regex!(r"(?m)^[\s>]*\d+[.)]\s").replace_all(&output, "\n");
