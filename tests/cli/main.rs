@@ -9,6 +9,7 @@ mod decisions;
 mod faults;
 mod fuzz;
 mod hosted;
+mod layers;
 mod load;
 mod logins;
 mod masking;

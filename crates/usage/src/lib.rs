@@ -19,6 +19,8 @@ pub mod running;
 pub mod sessions;
 pub mod summary;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod watch;
 
 pub use breakdown::SubjectCost;

@@ -7,6 +7,8 @@ mod advice;
 pub mod api;
 pub mod claude;
 pub mod codex;
+#[cfg(test)]
+mod example;
 
 use derive_more::{Deref, Display};
 use jiff::SignedDuration;
@@ -21,6 +23,8 @@ pub static CLIENTS: &[&Client] = &[
     &codex::CLIENT,
     &claude::CLIENT,
     &api::CLIENT,
+    #[cfg(test)]
+    &example::CLIENT,
 ];
 
 pub struct Client {
