@@ -35,16 +35,13 @@ fn sections(source: &str, links: &[Link], is_markdown: bool) -> Vec<PageBlock> {
             _ => blocks.push(PageBlock::new(BlockKind::Text, line)),
         }
         after_blank = line.is_empty();
-        // The line now ends the last block. A label that goes on in the next line is linked up to here.
+        // The line now ends the last block.
         while let Some(Link { span, href }) = links.next_if(|link| link.span.start < end) {
             let Some(block) = blocks.last_mut() else { continue };
             let shown = heading.unwrap_or(line).len();
             let place = |at: usize| block.text.len() - end.saturating_sub(at).min(shown);
             let span = place(span.start)..place(span.end);
-            let is_apart = block.links.last().is_none_or(|last| last.span.end <= span.start);
-            block
-                .links
-                .extend((is_apart && !span.is_empty()).then(|| Link { span, href: href.clone() }));
+            block.links.extend((!span.is_empty()).then(|| Link { span, href: href.clone() }));
         }
     }
     blocks
