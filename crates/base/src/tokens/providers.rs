@@ -1,6 +1,6 @@
 //! The table of providers: how each one's models count tokens, and how its cache works.
 //!
-//! Nothing else draws a conclusion from a model's name, but for its price.
+//! Accounting draws no other conclusion from a model's name, but for its price.
 
 use std::sync::LazyLock;
 
@@ -13,15 +13,16 @@ use super::{Charge, ImageFormula, Tokenizer};
 /// models that differs from the next.
 static PROVIDERS: &[Provider] = &[
     Provider {
-        // Up to 4.6. What follows a bare 4 is no minor version if it is a word or a date.
-        models: r"(claude|opus|sonnet|haiku)[-. a-z]*\b([1-3]\b|4[-.][0-6]\b|4($|[^-.\w]|[-.](\D|\d{4})))",
+        models: CLAUDE,
+        up_to: Some((4, 6)),
         clients: &[],
         tokenizer: Tokenizer::Claude46,
         images: ImageFormula::Claude46,
         cache: ANTHROPIC_CACHE,
     },
     Provider {
-        models: "claude|opus|sonnet|haiku",
+        models: CLAUDE,
+        up_to: None,
         clients: &["claude"],
         tokenizer: Tokenizer::Claude,
         images: ImageFormula::Claude,
@@ -30,6 +31,7 @@ static PROVIDERS: &[Provider] = &[
     Provider {
         // From 5.6 on.
         models: r"\bgpt-(5\.([6-9]|\d\d)|[6-9]|daybreak)",
+        up_to: None,
         clients: &["codex"],
         tokenizer: Tokenizer::O200k,
         images: ImageFormula::OpenAi,
@@ -37,6 +39,7 @@ static PROVIDERS: &[Provider] = &[
     },
     Provider {
         models: "gpt-",
+        up_to: None,
         clients: &[],
         tokenizer: Tokenizer::O200k,
         images: ImageFormula::OpenAi,
@@ -46,12 +49,14 @@ static PROVIDERS: &[Provider] = &[
 
 static UNKNOWN: Provider = Provider {
     models: "",
+    up_to: None,
     clients: &[],
     tokenizer: Tokenizer::O200k,
     images: ImageFormula::Claude,
     cache: CacheRules { is_certain: false, ..OPENAI_CACHE },
 };
 
+const CLAUDE: &str = "claude|opus|sonnet|haiku";
 const ANTHROPIC_CACHE: CacheRules =
     CacheRules { is_certain: true, is_explicit: true, offers_an_hour: true, fixed_lifetime: None };
 const OPENAI_CACHE: CacheRules = CacheRules {
@@ -64,6 +69,8 @@ const OPENAI_CACHE: CacheRules = CacheRules {
 pub struct Provider {
     /// A pattern that is found in the names of its models, however a cloud or a gateway spells them.
     models: &'static str,
+    /// The row is only for names that go on with this version, or an earlier one.
+    up_to: Option<(u8, u8)>,
     /// How the names of the MCP clients begin that use these models, unless they are told otherwise.
     clients: &'static [&'static str],
     pub tokenizer: Tokenizer,
@@ -104,8 +111,12 @@ impl Provider {
             };
             PROVIDERS.iter().map(pattern).collect::<Result<_, _>>().expect("the patterns are valid")
         });
-        let row = PATTERNS.iter().position(|pattern| pattern.is_match(model.as_bytes()));
-        row.map_or(&UNKNOWN, |row| &PROVIDERS[row])
+        let is_its = |(row, pattern): &(&Self, &Regex)| {
+            let Some(found) = pattern.find(model.as_bytes()) else { return false };
+            let version = || version_in(&model[found.start()..]);
+            row.up_to.is_none_or(|last| version().is_some_and(|version| version <= last))
+        };
+        PROVIDERS.iter().zip(&*PATTERNS).find(is_its).map_or(&UNKNOWN, |(row, _)| row)
     }
 
     /// By the name that an MCP client gives for itself. A server is never told the model.
@@ -113,6 +124,14 @@ impl Provider {
         let has_client = |row: &&Self| row.clients.iter().any(|start| name.starts_with(start));
         PROVIDERS.iter().find(has_client).unwrap_or(&UNKNOWN)
     }
+}
+
+/// The first number in a name, and the one right after it. A date does not fit a `u8`, so it is
+/// never taken for one.
+fn version_in(name: &str) -> Option<(u8, u8)> {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric());
+    let mut numbers = words.map(|word| word.parse().ok()).skip_while(Option::is_none);
+    Some((numbers.next()??, numbers.next().flatten().unwrap_or(0)))
 }
 
 impl Lifetime {
@@ -154,6 +173,9 @@ mod tests {
             ("claude-opus-4[1m]", Claude46),
             ("claude-opus-4.7", Claude),
             ("claude-opus-5-20261001-v1:0", Claude),
+            ("CLAUDE_3_7_SONNET_20250219_V1_0", Claude46),
+            ("claude-sonnet-4-1m", Claude46),
+            ("claude-5-sonnet-1", Claude),
             ("claude-fable-5-1", Claude),
             ("claude-haiku-5-5-v1:0", Claude),
             ("gpt-5.2-codex", O200k),
