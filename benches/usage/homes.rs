@@ -14,8 +14,17 @@ const TOOLS: [(&str, &str); 3] = [
     ("Bash", include_str!("../../docs/method.md")),
 ];
 
+/// What the results are like, and so how many requests there are to a megabyte.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Results {
+    /// From 200 bytes to 50 kB, and each written twice over, as Claude Code does.
+    Long,
+    /// Up to 8 kB, and written once.
+    Short,
+}
+
 /// A home with so many megabytes of transcripts.
-pub(crate) fn sessions(megabytes: u64) -> Result<tempfile::TempDir> {
+pub(crate) fn sessions(megabytes: u64, results: Results) -> Result<tempfile::TempDir> {
     let home = tempfile::tempdir()?;
     let mut dice = ChaCha8Rng::seed_from_u64(1);
     let (mut bytes, mut number) = (0, 0);
@@ -24,18 +33,26 @@ pub(crate) fn sessions(megabytes: u64) -> Result<tempfile::TempDir> {
         std::fs::create_dir_all(&folder)?;
         let id = format!("{number:08}-1111-4111-8111-111111111111");
         let path = folder.join(format!("{id}.jsonl"));
-        transcript(&id, &mut dice, BufWriter::new(File::create(&path)?))?;
+        transcript(&id, results, &mut dice, BufWriter::new(File::create(&path)?))?;
         (bytes, number) = (bytes + path.metadata()?.len(), number + 1);
     }
     Ok(home)
 }
 
-/// Rows as Claude Code writes them: one for each block of a response, and each result twice over.
-/// Results take from 200 bytes to 50 kB, and a quarter of the responses make parallel calls.
-fn transcript(id: &str, dice: &mut ChaCha8Rng, mut file: impl Write) -> Result<()> {
+/// Rows as Claude Code writes them, one for each block of a response. A quarter of the responses make
+/// parallel calls.
+fn transcript(
+    id: &str,
+    results: Results,
+    dice: &mut ChaCha8Rng,
+    mut file: impl Write,
+) -> Result<()> {
     let at = format!("2026-03-{:02}T12:00:00.000Z", dice.random_range(1..29));
+    let mut rows = 0;
     let mut write = |mut row: Value| {
-        let common = json!({"uuid": id, "parentUuid": id, "isSidechain": false, "timestamp": at, "cwd": "/project", "sessionId": id, "version": "2.1.358"});
+        rows += 1;
+        let [parent, uuid] = [rows - 1, rows].map(|row| format!("{id:.24}{row:012}"));
+        let common = json!({"uuid": uuid, "parentUuid": parent, "isSidechain": false, "timestamp": at, "cwd": "/project", "sessionId": id, "version": "2.1.358"});
         row.as_object_mut().expect("a row").extend(common.as_object().cloned().unwrap_or_default());
         writeln!(file, "{row}")
     };
@@ -56,12 +73,16 @@ fn transcript(id: &str, dice: &mut ChaCha8Rng, mut file: impl Write) -> Result<(
         }
         (read, written) = (read + written, 90);
         for (call, (_, page)) in tools {
-            let size = (200.0 * 250_f64.powf(dice.random())) as usize;
+            let size = match results {
+                Results::Long => (200.0 * 250_f64.powf(dice.random())) as usize,
+                Results::Short => dice.random_range(200..8000),
+            };
             let text = page.repeat(size / page.len() + 1);
             let content = json!([{"type": "text", "text": text[..text.floor_char_boundary(size)]}]);
             let result = json!({"tool_use_id": call, "type": "tool_result", "content": content});
+            let copy = (results == Results::Long).then_some(&content);
             write(
-                json!({"type": "user", "message": {"role": "user", "content": [result]}, "toolUseResult": content}),
+                json!({"type": "user", "message": {"role": "user", "content": [result]}, "toolUseResult": copy}),
             )?;
             written += size / 3;
         }

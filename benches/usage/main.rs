@@ -15,13 +15,16 @@ use nix::sys::resource::{UsageWho, getrusage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use homes::Results;
+
 const ROUNDS: usize = 5;
 /// The first argument of the copy of this program that measures one run, since the system gives
 /// peak memory only over all of a process's children.
 const MEASURE: &str = "--measure";
-const OURS: &[&str] = &[env!("CARGO_BIN_EXE_agent-bench"), "usage", "--json"];
+const BINARY: &str = env!("CARGO_BIN_EXE_agent-bench");
+const OURS: &[&str] = &[BINARY, "usage", "--json"];
 const THEIRS: &[&str] = &["ccusage", "claude", "daily", "--offline", "--json"];
-const WITH_HTML: &[&str] = &[env!("CARGO_BIN_EXE_agent-bench"), "usage", "--json", "--html"];
+const WITH_HTML: &[&str] = &[BINARY, "usage", "--json", "--html"];
 
 #[derive(Serialize, Deserialize)]
 struct Run {
@@ -49,18 +52,28 @@ fn main() -> Result<()> {
 fn real_sessions(folder: &Path) -> Result<()> {
     let home = tempfile::tempdir()?;
     std::os::unix::fs::symlink(folder.canonicalize()?, home.path().join(".claude"))?;
-    let [theirs, ours] = race([("ccusage", THEIRS, home.path()), ("usage", OURS, home.path())])?;
+    let [theirs, ours] = against_ccusage(home.path())?;
     println!("tokens: {:?} by ccusage, {:?} by usage", theirs.tokens, ours.tokens);
     Ok(())
 }
 
 fn generated_sessions(megabytes: u64) -> Result<()> {
-    let (small, large) = (homes::sessions(megabytes / 10)?, homes::sessions(megabytes)?);
-    println!("\n{megabytes} MB of sessions");
-    let [theirs, ours] = race([("ccusage", THEIRS, large.path()), ("usage", OURS, large.path())])?;
-    ensure!(ours.tokens.is_some() && ours.tokens == theirs.tokens, "the totals differ");
-    race([("a tenth of them", OURS, small.path()), ("all", OURS, large.path())])?;
+    for results in [Results::Long, Results::Short] {
+        let small = homes::sessions(megabytes / 10, results)?;
+        let large = homes::sessions(megabytes, results)?;
+        println!("\n{megabytes} MB of sessions; results: {results:?}");
+        let [theirs, ours] = against_ccusage(large.path())?;
+        ensure!(ours.tokens.is_some() && ours.tokens == theirs.tokens, "the totals differ");
+        race([("a tenth of them", OURS, small.path()), ("all", OURS, large.path())])?;
+    }
     Ok(())
+}
+
+/// Races the reports for people, and then the JSON, whose runs it gives.
+fn against_ccusage(home: &Path) -> Result<[Run; 2]> {
+    let [theirs, ours] = [THEIRS, OURS].map(|command| &command[..command.len() - 1]);
+    race([("ccusage", theirs, home), ("usage", ours, home)])?;
+    race([("ccusage --json", THEIRS, home), ("usage --json", OURS, home)])
 }
 
 fn long_session() -> Result<()> {
@@ -126,7 +139,7 @@ fn measure(command: &[String]) -> Result<()> {
     let seconds = started.elapsed().as_secs_f64();
     let output = output.with_context(|| format!("cannot run {}", command[0]))?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let report: Value = serde_json::from_slice(&output.stdout)?;
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
     let used = getrusage(UsageWho::RUSAGE_CHILDREN)?;
     let times = [used.user_time(), used.system_time()];
     let unit = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
