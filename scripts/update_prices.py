@@ -46,7 +46,7 @@ def download(version: str | None) -> tuple[str, dict[str, Entry]]:
 
 
 def models(table: dict[str, Entry]) -> dict[str, Entry]:
-    """Anthropic's and OpenAI's models, named as `canonical` in names.rs names them."""
+    """Anthropic's and OpenAI's models, named as `canonical` in model_names.rs names them."""
     priced = {
         key: entry
         for key, entry in sorted(table.items())

@@ -232,7 +232,10 @@ impl Args {
         let (start, end) = if stdout.is_terminal() { ("\x1b[H\x1b[2J", "") } else { ("", "\n") };
         let mut summary = watcher.look(prices)?;
         if summary.is_none() {
-            note("Waiting for a session of Claude Code or Codex to make a request.");
+            note(&format!(
+                "Waiting for a session of {} to make a request.",
+                Client::any_with_sessions()
+            ));
         }
         loop {
             if let Some(summary) = &summary {

@@ -139,9 +139,10 @@ impl<'a> Counter<'a> {
         let mut summary = self.tally.finish()?;
         if let Some((period, tally)) = self.previous {
             let previous = Previous::of(period, &tally.without_ledgers());
-            let deleted_before = self.survivors.deleted_before(period);
+            let (deleted_before, deleted_by) = self.survivors.deleted_before(period).unzip();
             let incomplete = deleted_before.is_some();
-            summary.previous = Some(Box::new(Previous { incomplete, deleted_before, ..previous }));
+            summary.previous =
+                Some(Box::new(Previous { incomplete, deleted_before, deleted_by, ..previous }));
         }
         Ok(summary)
     }

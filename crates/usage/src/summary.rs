@@ -103,6 +103,8 @@ pub struct Previous {
     /// A client has deleted its sessions from before a time within the period, or after it.
     pub incomplete: bool,
     pub deleted_before: Option<Timestamp>,
+    #[serde(skip)]
+    pub deleted_by: Option<ClientRef>,
 }
 
 #[derive(Debug, Serialize)]
@@ -277,6 +279,7 @@ impl Previous {
             cache_miss_usd,
             incomplete: false,
             deleted_before: None,
+            deleted_by: None,
         }
     }
 }

@@ -147,17 +147,22 @@ fn every_client_gets_findings_with_an_action() {
 }
 
 /// The events of a session of the example client, in which each call delivers 500 tokens.
-fn example_session(calls: u64) -> Value {
+fn example_session(calls: u64, day: u8) -> Value {
     let response = |turn: u64| {
         let usage = Usage { input: 1000 + 520 * turn, output: 20, ..Usage::default() };
-        json!({"response": {"model": "gpt-5.5", "usage": usage}})
+        let (id, at) = (format!("r{turn}"), format!("2026-03-0{day}T12:00:0{turn}Z"));
+        json!({"response": {"id": id, "at": at, "model": "gpt-5.5", "usage": usage}})
     };
     let turns = (1..=calls).flat_map(|turn| {
         let call = json!({"id": "call_0", "tool": "sh", "arguments": {"cmd": "git diff -U9"}});
         let result = json!({"id": "call_0", "content": "line ".repeat(480) + "(cut)"});
         [json!({"call": call}), json!({"result": result}), response(turn)]
     });
-    [json!({"user": "Look."}), response(0)].into_iter().chain(turns).collect()
+    let start = json!({"start": {"project": "/p", "title": "Use password: swordfish"}});
+    [start, json!({"user": "Look."}), response(0), json!({"prose": "I will."})]
+        .into_iter()
+        .chain(turns)
+        .collect()
 }
 
 #[test]
@@ -166,7 +171,7 @@ fn a_document_of_several_sessions_is_read_beside_files_of_lines() {
     let write = |name: &str, text: String| std::fs::write(folder.path().join(name), text).unwrap();
     write(
         "a.example.json",
-        json!({"one": example_session(1), "two": example_session(2)}).to_string(),
+        json!({"one": example_session(1, 1), "two": example_session(2, 2)}).to_string(),
     );
     write("b.example.json", "{".into());
     write("c.jsonl", testing::fixture("codex/success.rollout.jsonl"));
@@ -176,6 +181,9 @@ fn a_document_of_several_sessions_is_read_beside_files_of_lines() {
     let mut clients = Vec::from_iter(sessions.iter().map(|session| session.agent.id));
     clients.sort_unstable();
     assert_eq!(clients, ["codex", "example", "example"]);
+    // Its ids are the same in both sessions, and are no sign of a copy.
+    assert_eq!(skipped.repeated_requests, 0);
+    assert!(sessions.iter().any(|session| session.title.as_deref() == Some("Use password: …")));
     let shell = tools.iter().find(|tool| tool.name == "sh").unwrap();
     assert_eq!((shell.calls, shell.delivered, shell.cut), (3, 1500, 3));
     let second = calls.iter().find(|call| call.key.to_string() == "call_0#2").unwrap();
@@ -188,7 +196,8 @@ fn the_session_that_changes_within_a_document_is_the_one_that_is_watched() {
     let folder = tempfile::tempdir().unwrap();
     let mut watcher = Watcher::new(Query { paths: vec![folder.path().into()], ..Query::default() });
     let mut after = |calls: [u64; 2]| {
-        let document = json!({"one": example_session(calls[0]), "two": example_session(calls[1])});
+        let document =
+            json!({"one": example_session(calls[0], 1), "two": example_session(calls[1], 2)});
         std::fs::write(folder.path().join("a.example.json"), document.to_string()).unwrap();
         let summary = watcher.look(&PRICES).unwrap()?;
         Some((summary.sessions[0].id.clone(), summary.requests))
@@ -197,4 +206,15 @@ fn the_session_that_changes_within_a_document_is_the_one_that_is_watched() {
     assert_eq!(after([0, 1]), Some(("two".into(), 2)));
     assert_eq!(after([0, 1]), None);
     assert_eq!(after([2, 1]), Some(("one".into(), 3)));
+}
+
+#[test]
+fn calls_of_one_response_that_share_an_id_each_get_their_result() {
+    let mut conversation = clients::api::Conversation::begin();
+    let call = json!({"type": "tool_use", "id": "call_0", "name": "open", "input": {}});
+    conversation.add_response(&json!({"content": [call, call]}), jiff::Timestamp::UNIX_EPOCH);
+    let result = json!({"type": "tool_result", "tool_use_id": "call_0", "content": "A page."});
+    conversation.add_message(&json!({"content": [result, result]}));
+    let answered = conversation.session().pending.iter().filter_map(Addition::call);
+    assert_eq!(Vec::from_iter(answered.map(CallKey::to_string)), ["call_0", "call_0#2"]);
 }

@@ -289,7 +289,7 @@ fn a_new_installation_begins_with_what_findings_assume() {
     for (client, user, tokenizer) in
         [(&claude::CLIENT, claude, "claude"), (&codex::CLIENT, codex, "o200k")]
     {
-        let assumed = client.advice.fresh_opening;
+        let assumed = client.advice.fresh_opening.unwrap();
         user.home.write("prompt.txt", user.answered()[0].prompt.text());
         let sent = user.home.succeed(&format!("count prompt.txt --tokenizer {tokenizer}"));
         assert!(

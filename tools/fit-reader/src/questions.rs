@@ -9,7 +9,7 @@ use crate::wcxb;
 /// The answer is a few words of the page. Only their number and a hash are kept, so that the file
 /// holds no text of the page.
 #[derive(Deserialize)]
-pub struct Question {
+pub(crate) struct Question {
     pub page: String,
     pub question: String,
     words: usize,
@@ -17,7 +17,7 @@ pub struct Question {
     hash: String,
 }
 
-pub fn load() -> Result<Vec<Question>> {
+pub(crate) fn load() -> Result<Vec<Question>> {
     Ok(include_str!("../questions.jsonl")
         .lines()
         .map(serde_json::from_str)
@@ -25,7 +25,7 @@ pub fn load() -> Result<Vec<Question>> {
 }
 
 impl Question {
-    pub fn is_answered_by(&self, reply: &str) -> bool {
+    pub(crate) fn is_answered_by(&self, reply: &str) -> bool {
         let words = wcxb::words(&regex::regex!(r"\]\(\d+\)").replace_all(reply, "]"));
         let wanted = u32::from_str_radix(&self.hash, 16).expect("it is hexadecimal").to_be_bytes();
         words.windows(self.words).any(|span| Sha256::digest(span.join(" ")).starts_with(&wanted))

@@ -27,7 +27,7 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     /// Makes the file, or checks the one that is there. A run does this once.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         ensure!(
             extension != "har" && extension != "wacz",
@@ -64,7 +64,11 @@ impl Recorder {
     }
 
     /// Both have been masked. When this returns, they survive the death of the process.
-    pub fn append(&self, request: &WholeRequest, response: &WholeResponse) -> io::Result<()> {
+    pub(crate) fn append(
+        &self,
+        request: &WholeRequest,
+        response: &WholeResponse,
+    ) -> io::Result<()> {
         if request.url.path() == WARM_UP_PATH {
             return Ok(());
         }

@@ -57,7 +57,7 @@ enum ResponseKind {
 
 impl Archive {
     /// Indexes a file into `folder`. With `lists_pages`, also gives its pages.
-    pub fn index(path: &Path, folder: &Path, lists_pages: bool) -> Result<(Self, Vec<Url>)> {
+    pub(crate) fn index(path: &Path, folder: &Path, lists_pages: bool) -> Result<(Self, Vec<Url>)> {
         let file = std::path::absolute(path)?;
         let archive = Self { file, index: folder.join("index"), copies: folder.join("copies") };
         let mut indexer = Indexer::new(&archive.copies, lists_pages)?;
@@ -68,14 +68,14 @@ impl Archive {
         Ok((archive, pages.into_iter().unique().collect()))
     }
 
-    pub fn has(&self, page: &Url) -> bool {
+    pub(crate) fn has(&self, page: &Url) -> bool {
         let key = RequestKey::of(&Method::GET, page, "");
         index::find(&self.index, key.loose)
             .is_ok_and(|all| all.iter().any(|entry| entry.key.keyless == key.keyless))
     }
 
     /// `None` if the archive has no answer. `cap` bounds the size of the body.
-    pub fn answer(
+    pub(crate) fn answer(
         &self,
         request: &WholeRequest,
         kind: RequestKind,

@@ -11,6 +11,7 @@ mod tables;
 
 use super::document::Document;
 use figures::Figures;
+use usage::sessions::Client;
 use usage::summary::Summary;
 use usage::{By, Query};
 
@@ -61,9 +62,10 @@ impl Report<'_> {
     fn framed(self, body: impl FnOnce(&mut Document)) -> Document {
         let mut out = Document { width: Some(WIDTH), ..Document::new(self.title()) };
         if self.summary.sessions.is_empty() {
-            out.paragraph(
-                "No session of Claude Code or Codex was found, or none passes the filters.",
-            );
+            let clients = Client::any_with_sessions();
+            out.paragraph(format!(
+                "No session of {clients} was found, or none passes the filters."
+            ));
             self.periods(&mut out);
         } else {
             out.paragraph(self.lead());

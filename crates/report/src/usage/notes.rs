@@ -23,7 +23,7 @@ pub fn notes(summary: &Summary) -> Vec<String> {
     }));
     notes.extend(uncounted(summary.uncounted));
     if let Some(previous) = &summary.previous
-        && let Some(cutoff) = previous.deleted_before
+        && let Some((cutoff, client)) = previous.deleted_before.zip(previous.deleted_by)
     {
         let is_this_one_too = previous.period.before.is_some_and(|since| since < cutoff);
         let which = if is_this_one_too {
@@ -32,9 +32,11 @@ pub fn notes(summary: &Summary) -> Vec<String> {
             "The previous period is"
         };
         notes.push(format!(
-            "{which} incomplete, so no change is given: Claude Code keeps no sessions from before \
-             {}. To keep more, raise \"cleanupPeriodDays\" in ~/.claude/settings.json.",
-            date(cutoff)
+            "{which} incomplete, so no change is given: {} keeps no sessions from before {}. To keep \
+             more, {}",
+            client.name,
+            date(cutoff),
+            client.advice.actions.keep_sessions
         ));
     }
     let tokenizers = summary.tools.iter().flat_map(|tool| &tool.tokenizers).map(|t| t.name());

@@ -43,12 +43,12 @@ struct LongOutput {
 
 impl PartCache {
     /// `tool` is the tool that the footers send the model to.
-    pub fn new(tool: String, part_bytes: usize) -> Self {
+    pub(crate) fn new(tool: String, part_bytes: usize) -> Self {
         Self { tool, part_bytes, outputs: VecDeque::new(), last_id: 0, next: None }
     }
 
     /// Gives the first part of an output, and keeps the others.
-    pub fn first(&mut self, text: String, verdict: Verdict) -> Served {
+    pub(crate) fn first(&mut self, text: String, verdict: Verdict) -> Served {
         let first = if verdict == Verdict::OK {
             self.part_bytes
         } else {

@@ -20,12 +20,12 @@ pub(crate) struct PerClient<T> {
 }
 
 impl<T> PerClient<T> {
-    pub fn new(make: impl Fn() -> T + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(make: impl Fn() -> T + Send + Sync + 'static) -> Self {
         Self { make: Box::new(make), states: Mutex::default() }
     }
 
     /// The state of the client whose call is being served.
-    pub fn current(&self) -> Arc<T> {
+    pub(crate) fn current(&self) -> Arc<T> {
         let client = CLIENT.try_with(String::clone).unwrap_or_default();
         let mut states = self.states.lock();
         let known = states.iter().position(|(name, _)| *name == client);

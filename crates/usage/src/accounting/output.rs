@@ -55,7 +55,7 @@ impl Response {
 }
 
 impl OutputCost {
-    pub fn amount(self) -> Amount {
+    pub(crate) fn amount(self) -> Amount {
         [self.written, self.sent_back].into_iter().sum()
     }
 }

@@ -34,7 +34,7 @@ pub(super) struct Spent {
 }
 
 impl Evidence {
-    pub fn add(&mut self, account: &Account) {
+    pub(crate) fn add(&mut self, account: &Account) {
         self.client = account.row.agent;
         let one = |usd| Spent { count: 1, usd };
         for (probe, effect) in &account.probes {

@@ -59,10 +59,9 @@ pub(crate) fn probe(
 
 fn of_whole_prompts(client: &Client, timeline: &Timeline) -> Vec<Probe> {
     let cheaper = || Change::Model(client.advice.cheaper_model.into());
-    let mut probes = vec![
-        Probe(cheaper(), RequestScope::Main),
-        Probe(Change::Opening(client.advice.fresh_opening), RequestScope::Main),
-    ];
+    let mut probes = vec![Probe(cheaper(), RequestScope::Main)];
+    let opening = client.advice.fresh_opening.map(Change::Opening);
+    probes.extend(opening.map(|change| Probe(change, RequestScope::Main)));
     if timeline.turns.iter().any(|turn| turn.by_subagent) {
         probes.push(Probe(cheaper(), RequestScope::Subagents));
     }

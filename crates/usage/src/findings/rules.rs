@@ -134,7 +134,8 @@ fn large_results(client: &Client, seen: &Evidence) -> Option<Draft> {
 }
 
 fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
-    let effect = seen.effect(Change::Opening(client.advice.fresh_opening), RequestScope::Main);
+    let fresh = client.advice.fresh_opening?;
+    let effect = seen.effect(Change::Opening(fresh), RequestScope::Main);
     Some(Draft {
         title: "A large fixed prompt",
         usd: effect.saving_usd,
@@ -142,7 +143,7 @@ fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
         evidence: format!(
             "{} had a larger fixed prompt than a fresh installation sends (about {} tokens).",
             plural(effect.requests as usize, "request"),
-            short_count(client.advice.fresh_opening)
+            short_count(fresh)
         ),
         action: client.advice.actions.fixed_prompt.into(),
     })

@@ -5,10 +5,12 @@ use serde_json::Value;
 
 use super::cut::CutFinder;
 use super::messages_api::AROUND_CALL;
+use super::rows::MOST_TOKENS;
 use super::{
-    AdditionKind, Arguments, CallKeys, ClientRef, Labeller, Request, Session, Size, ToolCall,
+    AdditionKind, Arguments, CallKey, CallKeys, ClientRef, Labeller, Request, Session, Size,
+    ToolCall,
 };
-use base::tokens::ImageFormula;
+use base::tokens::{Charge, ImageFormula, Usage};
 
 /// For one conversation in the order in which it was sent. Take a question, a call, its result and
 /// an answer:
@@ -24,27 +26,47 @@ use base::tokens::ImageFormula;
 ///
 /// A content is a string, or a list of blocks of text and images in either vendor's spelling.
 pub(crate) struct SessionBuilder {
-    /// Set its `id`, `project` and the like directly. A title should pass [`Labeller::title`].
+    /// Set its `id`, `project`, `title` and the like directly, and count in it what is `unreadable`.
     pub session: Session,
     labeller: Labeller,
     cuts: CutFinder,
     keys: CallKeys,
+    /// The calls of the last response that have no result yet. Even these may share an id.
+    unanswered: Vec<CallKey>,
 }
 
 impl SessionBuilder {
     pub(super) fn new(client: ClientRef, show: Arguments) -> Self {
-        let (session, labeller) = (Session::of(client), Labeller { client, show });
-        Self { session, labeller, cuts: client.cut_marks.finder(), keys: CallKeys::default() }
+        let (session, labeller) =
+            (Session { reuses_ids: true, ..Session::of(client) }, Labeller { client, show });
+        Self {
+            session,
+            labeller,
+            cuts: client.cut_marks.finder(),
+            keys: CallKeys::default(),
+            unanswered: Vec::new(),
+        }
     }
 
     /// Notes what the next request will carry, such as the user's message or the system prompt.
     pub(super) fn add(&mut self, kind: AdditionKind, content: &Value) {
-        self.session.pending.push(kind.sized(size(&content.to_string())));
+        self.add_all(kind, [content]);
     }
 
-    /// Notes the result of the last call with this id.
+    /// The same for several contents, as one addition.
+    pub(super) fn add_all<'a>(
+        &mut self,
+        kind: AdditionKind,
+        contents: impl IntoIterator<Item = &'a Value>,
+    ) {
+        let sizes = contents.into_iter().map(|content| size(&content.to_string()));
+        self.session.pending.push(kind.sized(sizes.sum()));
+    }
+
+    /// Notes a call's result.
     pub(super) fn add_result(&mut self, id: &str, content: &Value, failed: bool) {
-        let (key, json) = (self.keys.latest(id), content.to_string());
+        let awaited = self.unanswered.extract_if(.., |key| key.id() == id).next();
+        let (key, json) = (awaited.unwrap_or_else(|| self.keys.latest(id)), content.to_string());
         let mut calls = self.session.requests.iter_mut().rev().flat_map(|it| &mut it.calls);
         if failed && let Some(call) = calls.find(|call| call.key == key) {
             call.failed = true;
@@ -53,9 +75,16 @@ impl SessionBuilder {
         self.session.pending.push(AdditionKind::Result { call: key, cut }.sized(size(&json)));
     }
 
-    /// Adds a request, which carried all that was noted since the last one. Give it the provider's
-    /// `id` if there is one: by that, a copy in another session is counted once.
-    pub(super) fn add_response(&mut self, request: Request) {
+    /// Adds a request, which carried all that was noted since the last one. A period counts it by its
+    /// `at`. A copy in another session counts once if it has the same `id`, time and prompt. The
+    /// `input` of its usage must be without the cached tokens.
+    pub(super) fn add_response(&mut self, mut request: Request) {
+        let Usage { input, cache_read, cache_write, output } = request.charge.usage;
+        if [input, cache_read, cache_write, output].iter().any(|count| *count > MOST_TOKENS) {
+            self.session.unreadable += 1;
+            request.charge = Charge::default();
+        }
+        self.unanswered.clear();
         let added = std::mem::take(&mut self.session.pending);
         self.session.requests.push(Request { added, complete: true, ..request });
     }
@@ -74,6 +103,7 @@ impl SessionBuilder {
         let json = arguments.to_string();
         let written = Size::of_text(json.as_bytes()) + Size::text(AROUND_CALL);
         let call = ToolCall::new(self.keys.next(id), tool.into(), Some(&json), self.labeller);
+        self.unanswered.push(call.key.clone());
         request.written += written;
         request.calls.push(ToolCall { written: written.weight(), ..call });
     }

@@ -83,7 +83,7 @@ impl Catalog {
         let mut session = listing.source().load(listing, self, show).unwrap_or_else(|error| {
             Session { failure: Some(format!("{error:#}")), ..Session::default() }
         });
-        listing.label(&mut session);
+        listing.label(&mut session, show);
         session
     }
 

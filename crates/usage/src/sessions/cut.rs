@@ -6,7 +6,7 @@ use bstr::Finder;
 const EDGE: usize = 300;
 
 /// What a client writes into a result that it cut, as a JSON string spells it. Each mark counts only
-/// in its place, since a page may quote one.
+/// in its place, since a page may quote one. A `*` stands for a part that varies.
 pub(crate) struct CutMarks {
     /// Each begins a text.
     pub start: &'static [&'static str],
@@ -16,17 +16,22 @@ pub(crate) struct CutMarks {
 
 /// Searches for a client's marks. Making one takes longer than a search.
 pub(super) struct CutFinder {
-    start: Vec<Finder<'static>>,
-    middle: Vec<Finder<'static>>,
-    end: Vec<Finder<'static>>,
+    start: Vec<Mark>,
+    middle: Vec<Mark>,
+    end: Vec<Mark>,
 }
+
+/// The parts of a mark between its stars.
+type Mark = Vec<Finder<'static>>;
 
 impl CutMarks {
     pub(super) const NONE: Self = Self { start: &[], middle: &[], end: &[] };
 
     pub(super) fn finder(&self) -> CutFinder {
         let finders = |marks: &[&str], before: &str| {
-            marks.iter().map(|mark| Finder::new(&[before, mark].concat()).into_owned()).collect()
+            let parts =
+                |mark: String| mark.split('*').map(|it| Finder::new(it).into_owned()).collect();
+            marks.iter().map(|mark| parts([before, mark].concat())).collect()
         };
         CutFinder {
             start: finders(self.start, "\""),
@@ -39,8 +44,9 @@ impl CutMarks {
 impl CutFinder {
     pub(super) fn is_cut(&self, json: &str) -> bool {
         let (json, length) = (json.as_bytes(), json.len());
-        let has =
-            |marks: &[Finder], part: &[u8]| marks.iter().any(|mark| mark.find(part).is_some());
+        let has = |marks: &[Mark], text: &[u8]| {
+            marks.iter().any(|mark| mark.iter().all(|part| part.find(text).is_some()))
+        };
         has(&self.start, &json[..length.min(EDGE)])
             || has(&self.end, &json[length.saturating_sub(2 * EDGE)..])
             || (length > 2 * EDGE && has(&self.middle, &json[length / 3..length - length / 3]))

@@ -60,13 +60,14 @@ impl Follower {
                 return if std::mem::take(is_new) { FileChange::Grown } else { FileChange::None };
             }
         };
-        self.listing.label(reader.session());
         let changes = self.listing.paths().enumerate().map(|(index, path)| {
             reader.turn_to(&self.listing, index);
             let file = files.entry(path.clone()).or_insert_with(|| GrowingFile::at(path));
             file.read_on(|line| reader.line(line)).unwrap_or(FileChange::None)
         });
-        changes.max().unwrap_or(FileChange::None)
+        let change = changes.max().unwrap_or(FileChange::None);
+        self.listing.label(reader.session(), self.show);
+        change
     }
 
     pub(crate) fn session(&mut self) -> &mut Session {

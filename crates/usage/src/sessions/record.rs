@@ -1,7 +1,8 @@
 //! The session record: what every source makes of its client's files, and all that accounting sees.
 //!
-//! It holds sizes, counts, times, ids and labels, and no text of a conversation. Serde saves and
-//! loads it whole. A field at its default is left out, so a new field needs no new version.
+//! It holds sizes, counts, times, ids and the labels that a report shows, and no other text of a
+//! conversation. Serde saves and loads it whole.
+//! A field at its default is left out, so a new field needs no new version.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -31,6 +32,7 @@ pub struct Session {
     pub id: Option<String>,
     /// The folder that the agent worked in.
     pub project: Option<String>,
+    /// A source gives it as it was written. Loading then takes out what may be a secret.
     pub title: Option<String>,
     pub requests: Vec<Request>,
     /// What was added after the last request began; the next one will carry it.
@@ -52,7 +54,7 @@ pub struct Session {
     pub is_stream: bool,
     /// The session goes on from a history that could not be found.
     pub lacks_history: bool,
-    /// A gateway gave several of its responses the same id.
+    /// Other responses may have the same ids, here or elsewhere, so a copy must have the same time too.
     pub reuses_ids: bool,
     /// Lines that could not be read.
     pub unreadable: u64,

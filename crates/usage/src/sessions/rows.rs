@@ -15,6 +15,12 @@ pub(super) struct RowTypes {
     pub passed: &'static [&'static str],
 }
 
+impl RowTypes {
+    pub(super) fn knows(&self, kind: &str) -> bool {
+        [self.read, self.sifted, self.passed].iter().any(|types| types.contains(&kind))
+    }
+}
+
 impl Session {
     /// Parses a line in one pass. A row of a type that is not read may have any shape.
     pub(super) fn parse<'a, Row: Deserialize<'a>>(
@@ -44,8 +50,7 @@ impl Session {
     }
 
     pub(super) fn pass(&mut self, kind: &str, rows: &RowTypes) {
-        let is_known = [rows.read, rows.sifted, rows.passed].iter().any(|it| it.contains(&kind));
-        self.unknown += u64::from(!is_known);
+        self.unknown += u64::from(!rows.knows(kind));
     }
 }
 
@@ -59,10 +64,13 @@ pub(super) fn is_low(effort: &str) -> bool {
     ["none", "minimal", "low"].contains(&effort)
 }
 
-/// A count that no session could reach makes its row unreadable, and cannot overflow a sum.
+/// No session could reach this count, and sums of smaller ones cannot overflow.
+pub(super) const MOST_TOKENS: u64 = 1 << 40;
+
+/// A larger count makes its row unreadable.
 pub(super) fn token_count<'de, D: serde::Deserializer<'de>>(
     deserializer: D,
 ) -> Result<u64, D::Error> {
     let count = u64::deserialize(deserializer)?;
-    if count < 1 << 40 { Ok(count) } else { Err(serde::de::Error::custom("too many tokens")) }
+    if count < MOST_TOKENS { Ok(count) } else { Err(serde::de::Error::custom("too many tokens")) }
 }

@@ -123,8 +123,9 @@ impl Listing {
         (self.path().to_owned(), self.key.clone())
     }
 
-    /// Writes into a record where it came from.
-    pub(super) fn label(&self, session: &mut Session) {
+    /// Writes into a record where it came from, and makes its title fit to be shown.
+    pub(super) fn label(&self, session: &mut Session, show: Arguments) {
+        session.title = session.title.as_deref().map(|title| show.title(title));
         (session.client, session.began) = (self.client(), self.began);
         session.file = self.path().display().to_string();
     }

@@ -111,6 +111,13 @@ fn an_oversized_result_has_the_size_of_its_preview() {
 }
 
 #[test]
+fn a_result_is_cut_only_if_it_has_the_whole_mark_in_its_place() {
+    let is_cut = |text| claude::CLIENT.cut_marks.finder().is_cut(&json!(text).to_string());
+    assert!(is_cut("Error: result (90,000 characters) exceeds maximum allowed tokens."));
+    assert!(!is_cut("Error: result (code 5) was not ok") && !is_cut("It says <persisted-output>"));
+}
+
+#[test]
 fn events_and_the_result_that_sums_them_count_once_under_any_model_name() {
     for name in ["m", "m[1m]", "alias"] {
         let session = claude(&(lines(&streamed("a", "m", 10, 5)) + &lines(&[result(name, 10, 5)])));

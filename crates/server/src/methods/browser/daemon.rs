@@ -14,7 +14,7 @@ pub(crate) struct Daemon {
 }
 
 impl Daemon {
-    pub fn new(name: &'static str, tool: Command, setup: &Setup) -> Self {
+    pub(crate) fn new(name: &'static str, tool: Command, setup: &Setup) -> Self {
         Self { name, tool, cap: setup.max_bytes, first: None }
     }
 
@@ -22,7 +22,11 @@ impl Daemon {
         self.first.is_some()
     }
 
-    pub async fn run(&mut self, arguments: &[&str], input: &str) -> Result<Printed, Failure> {
+    pub(crate) async fn run(
+        &mut self,
+        arguments: &[&str],
+        input: &str,
+    ) -> Result<Printed, Failure> {
         let output = self.tool.clone().args(arguments).output(input.as_bytes(), self.cap).await?;
         self.first.get_or_insert(output.child);
         let stdin = if input.is_empty() { String::new() } else { format!(" < {input}") };
@@ -37,7 +41,11 @@ impl Daemon {
     }
 
     /// The stdout of a command that must succeed.
-    pub async fn stdout(&mut self, arguments: &[&str], input: &str) -> Result<String, Failure> {
+    pub(crate) async fn stdout(
+        &mut self,
+        arguments: &[&str],
+        input: &str,
+    ) -> Result<String, Failure> {
         self.run(arguments, input).await?.or_failure(self.name)
     }
 }

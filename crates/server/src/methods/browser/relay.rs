@@ -16,7 +16,7 @@ pub(crate) struct Unsafe {
 }
 
 impl Unsafe {
-    pub fn hide(&self, tools: &mut Vec<Tool>, setup: &Setup) {
+    pub(crate) fn hide(&self, tools: &mut Vec<Tool>, setup: &Setup) {
         if setup.unsafe_tools {
             return;
         }
@@ -30,7 +30,7 @@ impl Unsafe {
     }
 
     /// Checks a call's arguments, and puts its `url` into the form that was checked.
-    pub fn admit(&self, given: &mut JsonObject, setup: &Setup) -> Result<(), Failure> {
+    pub(crate) fn admit(&self, given: &mut JsonObject, setup: &Setup) -> Result<(), Failure> {
         let off = |name: &&&str| !setup.unsafe_tools && given.contains_key(**name);
         if let Some(name) = self.arguments.iter().find(off) {
             return Err(Failure::refused(format!(

@@ -58,7 +58,7 @@ impl<D> From<Setup> for Browser<D> {
 }
 
 impl<D: Driver> Browser<D> {
-    pub async fn lock(&self) -> Result<BrowserGuard<'_, D>, Failure> {
+    pub(crate) async fn lock(&self) -> Result<BrowserGuard<'_, D>, Failure> {
         let due = Instant::now() + self.setup.deadline.mul_f32(LOADING_SHARE);
         let mut session = self.session.lock().await;
         session.take_if(|session| session.driver.has_stopped());
@@ -75,14 +75,14 @@ impl<D: Driver> Browser<D> {
 }
 
 impl<D: Driver> BrowserSession<D> {
-    pub async fn document(&mut self) -> Result<LoadedDocument, Failure> {
+    pub(crate) async fn document(&mut self) -> Result<LoadedDocument, Failure> {
         serde_json::from_str(&self.driver.evaluate(LoadedDocument::script()).await?)
             .map_err(|_| Failure::error("the page's state cannot be read"))
     }
 }
 
 impl<D: Driver> BrowserGuard<'_, D> {
-    pub fn keep(mut self) {
+    pub(crate) fn keep(mut self) {
         self.is_kept = true;
     }
 }

@@ -43,7 +43,7 @@ pub(crate) trait Viewer: Driver {
 }
 
 impl<D: Viewer> Browser<D> {
-    pub async fn open(self: Arc<Self>, url: Url) -> Result<Reply, Failure> {
+    pub(crate) async fn open(self: Arc<Self>, url: Url) -> Result<Reply, Failure> {
         self.setup.policy.check(&url, &[]).map_err(Failure::refused)?;
         let mut browser = self.lock().await?;
         let reply = browser.open_in_time(&url).await?;
@@ -115,7 +115,7 @@ impl<D: Viewer> BrowserSession<D> {
     }
 
     /// The page as it is after an action, once any navigation that the action began has ended.
-    pub async fn look(&mut self) -> Result<Reply, Failure> {
+    pub(crate) async fn look(&mut self) -> Result<Reply, Failure> {
         // The script fails if the page is left while it waits, and the next look is at the new one.
         let _ = self.driver.evaluate(code(include_str!("loaded.js"))).await;
         let document = self.document().await?;

@@ -98,7 +98,7 @@ impl Method for CustomServer {
     }
 }
 
-pub async fn server_version(custom: &Arc<Custom>) -> Result<Option<String>, Failure> {
+pub(crate) async fn server_version(custom: &Arc<Custom>) -> Result<Option<String>, Failure> {
     let setup = Setup::new(Policy::default(), Arc::default());
     let (deadline, server, mut session) =
         (setup.deadline, CustomServer::new(custom.clone(), setup), None);

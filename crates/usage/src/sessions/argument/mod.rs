@@ -36,7 +36,7 @@ pub enum Arguments {
     Whole,
 }
 
-/// Makes the labels of one client's sessions: what is shown of a call, and of a title.
+/// Makes what is shown of one client's calls.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Labeller {
     pub client: ClientRef,
@@ -87,11 +87,6 @@ impl Labeller {
         (shown.filter(|text| !text.is_empty()), subject)
     }
 
-    /// A session's title. A model wrote it from the user's words, and may have copied a key.
-    pub(super) fn title(self, title: &str) -> String {
-        if self.show == Arguments::Whole { title.to_owned() } else { plain_words(title) }
-    }
-
     /// Gives what is harmless in `input`, and fills in `subject`.
     fn harmless(self, tool: &str, input: &str, subject: &mut Subject) -> Option<String> {
         let is_object = input.trim_start().starts_with('{');
@@ -125,6 +120,11 @@ impl Labeller {
 }
 
 impl Arguments {
+    /// A session's title. A model wrote it from the user's words, and may have copied a key.
+    pub(super) fn title(self, title: &str) -> String {
+        if self == Self::Whole { title.to_owned() } else { plain_words(title) }
+    }
+
     /// A web address, as it may be shown.
     fn page(self, text: &str) -> Option<String> {
         self.page_of(text, || harmless_url(text))

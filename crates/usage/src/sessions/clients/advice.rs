@@ -4,8 +4,8 @@ pub struct Advice {
     /// The everyday model that a dearer one is compared with. It must have a built-in price.
     pub cheaper_model: &'static str,
     /// The tokens that a new installation sends before the user's first message, in the tokenizer
-    /// of its current models.
-    pub fresh_opening: u64,
+    /// of its current models. Until that has been measured, no fixed prompt is called large.
+    pub fresh_opening: Option<u64>,
     pub actions: Actions,
 }
 
@@ -33,6 +33,8 @@ pub struct Actions {
     pub disable_server: &'static [(&'static str, &'static str)],
     /// For one whose name in the settings is not known, if a wrong name would fail silently.
     pub find_server: Option<&'static str>,
+    /// Follows "To keep more,", if it deletes old sessions.
+    pub keep_sessions: &'static str,
 }
 
 impl Actions {
@@ -51,5 +53,6 @@ impl Actions {
         remove_server: "Remove the server {}",
         disable_server: &[],
         find_server: None,
+        keep_sessions: "copy its sessions to another folder.",
     };
 }

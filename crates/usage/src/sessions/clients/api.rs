@@ -16,12 +16,12 @@ pub static CLIENT: Client = Client {
     // A gateway may add text of its own.
     writes_all: false,
     shares_results: false,
-    compaction: Compaction { restart: 3500, user_text: 0, keeps_last: false, early_by: 0 },
+    compaction: Compaction::PLAIN,
     tools: &[],
     cut_marks: CutMarks::NONE,
     advice: Advice {
         cheaper_model: "claude-sonnet-5-6",
-        fresh_opening: 1000,
+        fresh_opening: None,
         actions: Actions::GENERAL,
     },
 };
@@ -44,7 +44,9 @@ impl Conversation {
 
     /// Notes the system prompt and the tools.
     pub fn add_opening(&mut self, system: &Value, tools: &[Value]) {
-        self.0.add(AdditionKind::System, &json!({"system": system, "tools": tools}));
+        let keys = ["name", "description", "input_schema"];
+        let parts = tools.iter().flat_map(|tool| keys.map(|key| &tool[key])).chain([system]);
+        self.0.add_all(AdditionKind::System, parts);
     }
 
     /// Notes a message that the next request will carry.
@@ -71,8 +73,8 @@ impl Conversation {
         let blocks = || response["content"].as_array().into_iter().flatten();
         let reasoning =
             blocks().flat_map(|block| ["thinking", "signature", "data"].map(|key| &block[key]));
-        request.reasoning_bytes =
-            reasoning.filter_map(Value::as_str).map(|it| it.len() as u64).sum();
+        let stored = reasoning.filter(|it| it.is_string()).map(|it| it.to_string().len() as u64);
+        request.reasoning_bytes = stored.sum();
         self.0.add_response(request);
         for block in blocks() {
             match block["type"].as_str() {

@@ -1,9 +1,13 @@
 //! A made-up client, for tests and to copy from. It keeps all its sessions in one JSON document.
+//!
+//! If each session is a `.jsonl` file, leave out `endings` and `list`. `lines::first_lines` then serves
+//! `recognises`, which should allow for a torn line, and `lines::each_line` serves `load`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -22,12 +26,12 @@ pub(super) static CLIENT: Client = Client {
     source: Some(&Documents),
     writes_all: true,
     shares_results: false,
-    compaction: Compaction { restart: 3500, user_text: 0, keeps_last: false, early_by: 0 },
+    compaction: Compaction::PLAIN,
     tools: &[("sh", ToolKind::Shell)],
     cut_marks: CutMarks { end: &["(cut)"], ..CutMarks::NONE },
     advice: Advice {
         cheaper_model: "claude-sonnet-5-6",
-        fresh_opening: 2000,
+        fresh_opening: None,
         actions: Actions::GENERAL,
     },
 };
@@ -37,8 +41,10 @@ struct Documents;
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Event {
+    Start { project: String, title: String },
     User(Value),
-    Response { model: String, usage: Usage },
+    Response { id: String, at: Timestamp, model: String, usage: Usage },
+    Prose(Value),
     Call { id: String, tool: String, arguments: Value },
     Result { id: String, content: Value },
 }
@@ -81,12 +87,15 @@ impl SessionSource for Documents {
         builder.session.id.clone_from(&listing.key);
         for event in events {
             match event {
+                Event::Start { project, title } => {
+                    (builder.session.project, builder.session.title) = (Some(project), Some(title));
+                }
                 Event::User(text) => builder.add(AdditionKind::User, &text),
-                Event::Response { model, usage } => builder.add_response(Request {
-                    model,
-                    charge: usage.into(),
-                    ..Request::default()
-                }),
+                Event::Response { id, at, model, usage } => {
+                    let (id, at, charge) = (Some(id), Some(at), usage.into());
+                    builder.add_response(Request { id, at, model, charge, ..Request::default() });
+                }
+                Event::Prose(text) => builder.add_prose(&text),
                 Event::Call { id, tool, arguments } => builder.add_call(&id, &tool, &arguments),
                 Event::Result { id, content } => builder.add_result(&id, &content, false),
             }

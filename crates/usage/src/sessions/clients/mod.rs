@@ -11,6 +11,7 @@ pub mod codex;
 mod example;
 
 use derive_more::{Deref, Display};
+use itertools::Itertools;
 use jiff::SignedDuration;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
@@ -19,6 +20,7 @@ use super::cut::CutMarks;
 
 pub use advice::{Actions, Advice};
 
+/// A file goes to the first whose source recognises it, and to Claude Code if none does.
 pub static CLIENTS: &[&Client] = &[
     &codex::CLIENT,
     &claude::CLIENT,
@@ -76,16 +78,41 @@ pub(crate) enum ToolKind {
     Patch,
 }
 
+/// The names under which MCP servers offer the same, to any client.
+const SERVER_TOOLS: &[(&str, ToolKind)] = &[
+    ("Bash", ToolKind::Shell),
+    ("PowerShell", ToolKind::Shell),
+    ("exec_command", ToolKind::Shell),
+    ("shell", ToolKind::Shell),
+    ("shell_command", ToolKind::Shell),
+    ("WebSearch", ToolKind::Search),
+    ("web_search", ToolKind::Search),
+    ("Glob", ToolKind::Glob),
+    ("Grep", ToolKind::Finder),
+    ("LS", ToolKind::Finder),
+    ("apply_patch", ToolKind::Patch),
+];
+
 /// An entry of the table. It is stored as its id.
 #[derive(Clone, Copy, derive_more::Debug, Deref, Display, SerializeDisplay, DeserializeFromStr)]
 #[debug("{}", _0.id)]
 #[display("{}", _0.id)]
 pub struct ClientRef(pub &'static Client);
 
+impl Compaction {
+    /// A summary of the usual length, and nothing else.
+    const PLAIN: Self = Self { restart: 3500, user_text: 0, keeps_last: false, early_by: 0 };
+}
+
 impl Client {
     /// Those whose sessions `usage` reads.
     pub fn with_sessions() -> impl Iterator<Item = &'static Self> {
         CLIENTS.iter().copied().filter(|client| client.source.is_some())
+    }
+
+    /// Their names, as in "Claude Code or Codex".
+    pub fn any_with_sessions() -> String {
+        Self::with_sessions().map(|client| client.name).sorted().join(" or ")
     }
 
     /// How long it keeps a session, if it deletes old ones.
@@ -94,13 +121,9 @@ impl Client {
     }
 
     pub(crate) fn kind_of(&self, tool: &str) -> Option<ToolKind> {
-        // A server's tool that has the name of some client's does the same.
-        let (name, clients) = match tool.rsplit_once("__") {
-            Some((_, name)) => (name, CLIENTS),
-            None => (tool, &[self][..]),
-        };
-        let mut tools = clients.iter().flat_map(|client| client.tools);
-        tools.find(|(known, _)| *known == name).map(|(_, kind)| *kind)
+        let (name, tools) =
+            tool.rsplit_once("__").map_or((tool, self.tools), |(_, own)| (own, SERVER_TOOLS));
+        tools.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind)
     }
 }
 

@@ -27,11 +27,15 @@ pub static CLIENT: Client = Client {
         ("Task", ToolKind::Delegation),
     ],
     cut_marks: CutMarks {
-        start: &["<persisted-output>", "Error: result ("],
+        start: &["<persisted-output>", "Error: result (*) exceeds maximum allowed tokens"],
         middle: &[" characters truncated] ...", " lines truncated] ..."],
         end: &["[OUTPUT TRUNCATED - exceeded"],
     },
-    advice: Advice { cheaper_model: "claude-sonnet-5-6", fresh_opening: 16_000, actions: ACTIONS },
+    advice: Advice {
+        cheaper_model: "claude-sonnet-5-6",
+        fresh_opening: Some(16_000),
+        actions: ACTIONS,
+    },
 };
 
 const ACTIONS: Actions = Actions {
@@ -55,4 +59,5 @@ const ACTIONS: Actions = Actions {
         ("plugin_", "Use /plugin to disable the plugin that brings {}"),
     ],
     find_server: None,
+    keep_sessions: r#"raise "cleanupPeriodDays" in ~/.claude/settings.json."#,
 };

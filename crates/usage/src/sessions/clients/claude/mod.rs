@@ -87,8 +87,8 @@ pub struct TranscriptReader {
     /// The calls whose result has been read. A resumed session may write its history again.
     answered: HashSet<CallKey>,
     shapes: HashMap<Option<String>, Shapes>,
-    /// The place in [`TITLES`] of the row that gave the session its title, and that title as it was.
-    title: (usize, String),
+    /// The place in [`TITLES`] of the row that gave the session its title.
+    title_rank: usize,
     /// This version writes the text of every attachment that it sends.
     renders: bool,
     /// The output has partial messages, so a response that is not complete did break off.
@@ -112,7 +112,7 @@ impl TranscriptReader {
             unnamed_agents: 0,
             answered: HashSet::default(),
             shapes: HashMap::default(),
-            title: (0, String::new()),
+            title_rank: 0,
             renders: false,
             has_events: false,
         }
@@ -208,13 +208,8 @@ impl TranscriptReader {
             }
             ("result" | "cost-state", ..) if self.subagent.is_none() => self.totals(row),
             (kind, ..) if let Some(rank) = TITLES.iter().position(|title| *title == kind) => {
-                // The same title is written again after every turn.
-                let is_news = |title: &String| {
-                    rank >= self.title.0 && (rank, title) != (self.title.0, &self.title.1)
-                };
-                if let Some(title) = string(row.title).filter(is_news) {
-                    self.session.title = Some(self.labeller.title(&title));
-                    self.title = (rank, title);
+                if let Some(title) = string(row.title).filter(|_| rank >= self.title_rank) {
+                    (self.session.title, self.title_rank) = (Some(title), rank);
                 }
             }
             (kind, ..) => self.session.pass(kind, &ROWS),

@@ -31,7 +31,7 @@ pub static CLIENT: Client = Client {
         ],
         end: &[],
     },
-    advice: Advice { cheaper_model: "gpt-6.2-sol", fresh_opening: 11_000, actions: ACTIONS },
+    advice: Advice { cheaper_model: "gpt-6.2-sol", fresh_opening: Some(11_000), actions: ACTIONS },
 };
 
 const ACTIONS: Actions = Actions {
@@ -50,4 +50,5 @@ const ACTIONS: Actions = Actions {
     find_server: Some(
         "Find {} in `codex mcp list`, and remove it by the name there, or with /plugins if a plugin brings it",
     ),
+    ..Actions::GENERAL
 };

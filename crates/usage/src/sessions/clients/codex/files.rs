@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::RolloutReader;
 use super::rows::{HistoryBase, RolloutRow};
+use super::{ROWS, RolloutReader};
 use crate::sessions::lines::{self, LineReader, each_line, first_lines, stem};
 use crate::sessions::{Arguments, Catalog, Listing, Session, SessionFile, SessionSource};
 use base::files::user_folder;
@@ -96,7 +96,8 @@ impl FirstRow {
     /// `None` if the file is no rollout. Its very first line may be torn.
     fn of(file: &Path) -> Option<Self> {
         first_lines(file, 2).find_map(|line| {
-            let row: RolloutRow = serde_json::from_str(&line).ok()?;
+            let row =
+                serde_json::from_str(&line).ok().filter(|row: &RolloutRow| ROWS.knows(row.kind))?;
             let at = row.timestamp.and_then(|at| at.parse().ok());
             let session = row.payload.session_id.map(str::to_owned).or(row.payload.id);
             Some(Self { at, session, history: row.payload.history_base })

@@ -137,7 +137,7 @@ impl RolloutReader {
                 self.scripts.note_event(payload, self.labeller);
             }
             ("event_msg", "thread_name_updated") => {
-                self.session.title = string(payload.thread_name).map(|it| self.labeller.title(&it));
+                self.session.title = string(payload.thread_name);
             }
             ("event_msg", "task_started") => self.turn_ended = false,
             ("event_msg", "task_complete" | "turn_aborted") => self.turn_ended = true,
