@@ -1,6 +1,5 @@
 //! `usage`: what the sessions on this machine cost, and what could be saved.
 
-use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -174,7 +173,7 @@ impl Args {
         Ok(Query {
             paths,
             retention: clients.filter_map(|it| Some((it.id, it.retention()?))).collect(),
-            configured_servers: configured_servers(),
+            configured_servers: Some(configured_servers),
             ledgers: default_ledger.into_iter().chain(self.ledger.clone()).collect(),
             session: self.session.clone(),
             latest: self.latest,
@@ -252,15 +251,11 @@ impl Args {
 }
 
 /// Advice is given all the same for a client whose settings cannot be read.
-fn configured_servers() -> BTreeMap<&'static str, Vec<String>> {
-    let of = |client: &ClientKind| {
-        let paths = client.settings().into_iter().chain(client.project_settings());
-        let files =
-            paths.filter(|path| path.exists()).flat_map(|it| SettingsFile::open(*client, it));
-        let names = files.map(|file| file.server_names()).reduce(|a, b| [a, b].concat())?;
-        Some((client.entry().id, names))
-    };
-    ClientKind::VARIANTS.iter().filter_map(of).collect()
+fn configured_servers(client: &Client) -> Option<Vec<String>> {
+    let kind = *ClientKind::VARIANTS.iter().find(|kind| kind.entry().id == client.id)?;
+    let paths = kind.settings().into_iter().chain(kind.project_settings());
+    let files = paths.filter(|path| path.exists()).flat_map(|it| SettingsFile::open(kind, it));
+    files.map(|file| file.server_names()).reduce(|a, b| [a, b].concat())
 }
 
 fn print_pages(summary: &Summary) -> Result<()> {
@@ -301,7 +296,7 @@ pub(super) fn running_figures(caller: &Caller) -> Result<String> {
         trials: true,
         top: 3,
         findings: 1,
-        configured_servers: configured_servers(),
+        configured_servers: Some(configured_servers),
         ..Query::default()
     };
     Ok(report::usage::brief(&query.summary(&prices()?)?))

@@ -7,7 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::By;
 use crate::accounting::{Change, Turn};
-use crate::sessions::{Arguments, Session, TRIAL_FOLDER, server_of};
+use crate::sessions::{Arguments, Client, Session, TRIAL_FOLDER, server_of};
+
+/// Gives the MCP servers in a client's settings, if it has any settings on this machine.
+pub type ConfiguredServers = fn(&Client) -> Option<Vec<String>>;
 
 #[derive(Debug, Clone, Default)]
 pub struct Query {
@@ -29,8 +32,8 @@ pub struct Query {
     pub previous: Option<Period>,
     /// For each agent that deletes old sessions, how long it keeps them.
     pub retention: BTreeMap<&'static str, SignedDuration>,
-    /// For each agent that has settings on this machine, the MCP servers in them.
-    pub configured_servers: BTreeMap<&'static str, Vec<String>>,
+    /// Called only if a finding needs it, since a settings file can have megabytes.
+    pub configured_servers: Option<ConfiguredServers>,
     pub trials: bool,
     /// How many single calls to list.
     pub top: usize,

@@ -51,8 +51,7 @@ pub(super) fn of(clients: &BTreeMap<&str, Evidence>, bill: f64, query: &Query) -
     let mut findings = Vec::new();
     for (agent, evidence) in clients {
         let client = *evidence.client;
-        let servers = query.configured_servers.get(agent).map(Vec::as_slice);
-        for (kind, draft) in rules::apply(client, evidence, servers) {
+        for (kind, draft) in rules::apply(client, evidence, query.configured_servers) {
             findings.push(Finding {
                 id: format!("{agent}.{kind}"),
                 title: format!("{} in {}", draft.title, client.name),

@@ -8,6 +8,7 @@ use super::SavingBasis::{self, Ceiling, Measured};
 use super::evidence::{Evidence, Spent};
 use super::probes::{LARGE, LIMITS, Probe, RequestScope};
 use crate::accounting::{Change, Effect};
+use crate::query::ConfiguredServers;
 use crate::sessions::{Client, MissCause};
 use base::text::{money, plural, short_count, shortened};
 use base::tokens::Lifetime;
@@ -17,12 +18,11 @@ const ENOUGH_OF_BEST: f64 = 2.0 / 3.0;
 /// The most characters of a name in a sentence.
 const LONGEST_NAME: usize = 24;
 
-/// Each kind of finding that the evidence bears out. `configured` names the servers in the client's
-/// settings, if it has any on this machine.
+/// Each kind of finding that the evidence bears out.
 pub(super) fn apply(
     client: &Client,
     seen: &Evidence,
-    configured: Option<&[String]>,
+    configured: Option<ConfiguredServers>,
 ) -> impl Iterator<Item = (&'static str, Draft)> + use<> {
     let drafts = [
         ("cache-misses", cache_misses(client, seen)),
@@ -152,7 +152,7 @@ fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
 fn unused_servers(
     client: &Client,
     seen: &Evidence,
-    configured: Option<&[String]>,
+    configured: Option<ConfiguredServers>,
 ) -> Option<Draft> {
     let mut unused = BTreeMap::new();
     for (Probe(change, _), effect) in &seen.effects {
@@ -163,6 +163,8 @@ fn unused_servers(
             unused.insert(server.clone(), Spent { count: 1, usd: effect.saving_usd });
         }
     }
+    let configured = configured.filter(|_| !unused.is_empty()).and_then(|read| read(client));
+    let configured = configured.as_deref();
     // The saving is that of them all, so each has its step.
     let steps = costliest(&unused).filter_map(|(server, _)| removal(client, server, configured));
     let action =
