@@ -1,4 +1,4 @@
-"""Fits the reader's block scorer to what `fit_reader export` wrote. docs/reader-quality.md has the
+"""Fits the reader's block scorer to what `fit export` wrote. docs/reader-quality.md has the
 commands. Pages that are held out are never read."""
 
 # /// script
