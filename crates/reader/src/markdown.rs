@@ -44,11 +44,13 @@ pub(crate) fn without_links(source: &str, pictures: Pictures) -> (String, Vec<Li
                 (done, reached) = (end, end);
                 // A link may lie in a picture's description. Only the outer of the two counts.
                 links.truncate(links.partition_point(|link: &Link| link.span.start < label));
-                let written = text.split_off(label);
-                text += &match (kind, pictures) {
-                    (TagEnd::Image, Pictures::Space) => " ".into(),
-                    _ => on_one_line(&written),
-                };
+                if kind == TagEnd::Image && pictures == Pictures::Space {
+                    text.replace_range(label.., " ");
+                } else if kind == TagEnd::Link || open.is_empty() {
+                    // Not for each of many nested pictures, which would take quadratic time.
+                    let written = text.split_off(label);
+                    text += &on_one_line(&written);
+                }
                 if kind == TagEnd::Link {
                     links.push(Link { span: label..text.len(), href: address.into_string() });
                 }
@@ -75,7 +77,11 @@ fn as_one_paragraph(source: &str) -> String {
             _ => line.replace(['\r', '\n', '`'], " "),
         };
     }
-    paragraph
+    // Converters also leave spaces in the address of a picture, which may be a whole SVG.
+    let picture = regex::regex!(r"!\[[^\[\]]*\]\([^()]*\)");
+    picture
+        .replace_all(&paragraph, |found: &regex::Captures| found[0].replace(' ', "_"))
+        .into_owned()
 }
 
 fn on_one_line(label: &str) -> String {
@@ -102,6 +108,7 @@ mod tests {
             ("[*a* b](/x_(1) \"t\") [\\*](/s)", "*a* b \\*", &["*a* b>/x_(1)", "\\*>/s"][..]),
             ("[![logo](l.png)](</y z>)", "logo", &["logo>/y z"]),
             ("<Note>\n  See [a](/a).\n</Note>", "<Note>\n  See a.\n</Note>", &["a>/a"]),
+            ("![a b](/my pic.png) ![c](data:image/svg+xml,%3Csvg x='1')", "a b c", &[]),
             ("!!! note\n\n    See [a](/a).", "!!! note\n\n    See a.", &["a>/a"]),
             ("[\n\n### Card\\\n\\\nName\n\n](/n)", "Card Name", &["Card Name>/n"]),
             ("| ` | [a](/a) |\n| ` | b |", "| ` | a |\n| ` | b |", &["a>/a"]),
