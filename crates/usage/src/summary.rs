@@ -226,6 +226,7 @@ pub struct Skipped {
 }
 
 impl Summary {
+    /// Here and not in the caller, so that serde's code is optimised with this crate.
     pub fn to_json(&self) -> serde_json::Result<String> {
         serde_json::to_string(self)
     }
