@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
+use super::remote::RemoteFlags;
 use super::{Exit, Printing, absolute, benchmark, choice, time_limit, token_count};
 use crate::bench::calls::task::{self, CallTask};
 use crate::bench::calls::{Calls, WrappedServer};
@@ -18,7 +19,7 @@ use results::Results;
 use results::calls::{CallsSettings, MeasuredCall, SERVER};
 use server::methods::{Mode, Registry, Spec};
 
-/// Count the tokens in any stdio MCP server's tool definitions and replies
+/// Count the tokens in any MCP server's tool definitions and replies
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/calls.txt"))]
 pub(super) struct Args {
@@ -39,8 +40,10 @@ pub(super) struct Args {
     timeout: Duration,
     #[command(flatten)]
     printing: Printing,
+    #[command(flatten)]
+    remote: RemoteFlags,
     /// The server's command, after --
-    #[arg(required = true, last = true)]
+    #[arg(required_unless_present = "url", last = true)]
     command: Vec<OsString>,
 }
 
@@ -48,15 +51,19 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
     let tasks = args.tasks.as_deref().map(task::load).transpose()?.unwrap_or_default();
     let destination = Destination::open(Request { out: args.out, ..Request::default() }, "calls")?;
     destination.refuse_earlier_run()?;
-    let mut server = WrappedServer::new(&args.command, args.tokenizer, args.timeout)?;
+    let remote = args.remote.words();
+    let mut server = WrappedServer::new(&remote, &args.command, args.tokenizer, args.timeout)?;
     let (server_version, definitions) = server.describe().await?;
     let (file, tokenizer, budget) = (args.tasks, args.tokenizer, args.budget);
     let settings = CallsSettings { file, tokenizer, budget, server_version, definitions };
 
-    let words = Vec::from_iter(args.command.iter().map(|word| word.display().to_string()));
+    let command = args.command.iter().map(|word| word.display().to_string());
+    let words = Vec::from_iter(command.chain(remote.iter().cloned()));
     let quoted = |word: String| if word.contains(' ') { format!("'{word}'") } else { word };
     let invocation = redact_command(&words).into_iter().map(quoted).join(" ");
-    let secrets = Secrets::of(&Vec::from_iter(tasks.iter().map(|task| &task.arguments)), &words)?;
+    // The server is sent the values of the variables, and may repeat them.
+    let sent = [words, remote.iter().flat_map(|word| sys::expand(word)).collect()].concat();
+    let secrets = Secrets::of(&Vec::from_iter(tasks.iter().map(|task| &task.arguments)), &sent)?;
     let method = Spec { invocation, secrets, ..Spec::not_served(SERVER, Mode::Serve) };
     let records = tasks.iter().map(CallTask::record).collect::<Result<_>>()?;
     let gateway = Gateway::default();

@@ -10,6 +10,7 @@ mod gateway;
 mod pages;
 mod progress;
 mod ranker;
+mod remote;
 mod report;
 mod run;
 mod schema;

@@ -33,6 +33,7 @@ mod plugin;
 mod protocol;
 mod reader;
 mod recordings;
+mod remote;
 mod reports;
 mod shell;
 mod steps;

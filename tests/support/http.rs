@@ -11,7 +11,7 @@ pub struct HttpServer {
 }
 
 impl HttpServer {
-    /// `command` is `serve` with `--http`.
+    /// `command` prints its address first, as `serve --http` does.
     pub fn start(mut command: Command) -> Self {
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let endpoint =

@@ -65,7 +65,12 @@ fn client_with(tls: ClientConfig) -> reqwest::ClientBuilder {
 /// A client for a service that the user chose. It goes through the user's proxy, unless the
 /// service is on a private address.
 pub fn service_client(service: &url::Url) -> reqwest::Result<reqwest::Client> {
-    if is_private_host(service) { client().no_proxy().build() } else { client().build() }
+    service_builder(service).build()
+}
+
+/// The same, for a caller with more to set.
+pub fn service_builder(service: &url::Url) -> reqwest::ClientBuilder {
+    if is_private_host(service) { client().no_proxy() } else { client() }
 }
 
 /// The wait that a service asks for.

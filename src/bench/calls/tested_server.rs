@@ -1,4 +1,4 @@
-//! Any stdio MCP server, started behind `wrap` so that its calls are metered as a client's are.
+//! Any MCP server, reached through `wrap` so that its calls are metered as a client's are.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -35,7 +35,9 @@ pub(crate) struct WrappedServer {
 pub(super) type Answer = Result<String, String>;
 
 impl WrappedServer {
+    /// The server is given by `wrap`'s flags for a `remote` one, or else by its `command`.
     pub(crate) fn new(
+        remote: &[String],
         command: &[OsString],
         tokenizer: Tokenizer,
         time_limit: Duration,
@@ -44,6 +46,7 @@ impl WrappedServer {
         let command = Command::new([std::env::current_exe()?])
             .args(["wrap", "--name", SERVER, "--tokenizer", tokenizer.name(), "--ledger"])
             .arg(ledger(&folder))
+            .args(remote)
             .arg("--")
             .args(command);
         Ok(Self { command, time_limit, client: None, folder })

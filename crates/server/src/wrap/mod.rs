@@ -1,4 +1,5 @@
-//! `wrap`: relaying another stdio MCP server, byte for byte, while a tap meters its calls.
+//! `wrap`: relaying another MCP server, byte for byte, while a tap meters its calls. This file
+//! does that for a stdio server, and `remote/` for one over HTTP.
 //!
 //! A typed client and server would drop the fields that they do not know, so lines are only read
 //! on the side. Each direction has a blocking thread, the shortest way from pipe to pipe.
@@ -6,6 +7,7 @@
 mod messages;
 mod pump;
 mod recorder;
+mod remote;
 mod tap;
 
 use std::io;
@@ -26,6 +28,7 @@ use tap::Tap;
 
 pub use messages::block_text;
 pub use recorder::Recorder;
+pub use remote::{Endpoint, relay_to};
 
 /// How long a server may take to leave once it has been told to.
 const GRACE: Duration = Duration::from_secs(3);
