@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::watch::exhausted;
-use super::{Assignment, Bill, Ending};
+use super::{Assignment, Bill, Ending, Terms};
 use base::files::Appender;
 use net::anthropic::{Endpoint, KEY};
 use net::{retry_after, root_cause};
@@ -128,9 +128,9 @@ impl<'a> ApiSession<'a> {
 
     /// Takes a turn: the response to `body`, or the ending that comes in its place.
     pub(super) async fn ask(&mut self, body: &Value) -> Result<Value, Ending> {
-        let Assignment { limits, prices, .. } = self.assignment;
+        let Terms { limits, prices, .. } = &self.assignment.terms;
         self.progress.lock().if_time_runs_out = None;
-        if let Some(limit) = exhausted(limits, self.record.session(), Some(self.model), prices) {
+        if let Some(limit) = exhausted(limits, &[self.record.session()], Some(self.model), prices) {
             return Err(limit);
         }
         let has_time =
@@ -193,8 +193,8 @@ impl<'a> ApiSession<'a> {
     }
 
     pub(super) fn close(self, ending: Ending) -> Result<(Ending, Bill)> {
-        super::requests_file::save(self.record.session(), &self.assignment.evidence)?;
-        let mut bill = Bill::of(self.record.session(), &self.assignment.prices);
+        super::requests_file::save(&[self.record.session()], &self.assignment.evidence)?;
+        let mut bill = Bill::of(&[self.record.session()], &self.assignment.prices);
         bill.model.get_or_insert_with(|| self.model.to_owned());
         let Progress { in_flight, broke_off, if_time_runs_out } = self.progress.into_inner();
         bill.incomplete |= in_flight || broke_off;

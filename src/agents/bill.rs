@@ -9,9 +9,14 @@ use usage::accounting::{Prices, Statement, Timeline, Uncounted};
 use usage::sessions::Session;
 
 impl Bill {
-    pub(super) fn of(session: &Session, prices: &Prices) -> Self {
+    /// The first session is the main one. Any others are its subagents'.
+    pub(super) fn of(sessions: &[&Session], prices: &Prices) -> Self {
+        let (session, requests) = (sessions[0], || sessions.iter().flat_map(|it| &it.requests));
         let mut totals: BTreeMap<&str, (Charge, Option<f64>)> = BTreeMap::new();
-        let timeline = Timeline::of(session);
+        let mut timeline = Timeline::of(session);
+        for (subagent, number) in sessions[1..].iter().zip(1..) {
+            timeline.add_subagent(&format!("subagent {number}"), Timeline::of(subagent));
+        }
         // Priced one by one, since a long prompt changes the rates of its own request alone.
         for turn in timeline.turns.iter().filter(|turn| !turn.inherited) {
             let (total, cost) = totals.entry(&turn.model).or_insert((Charge::default(), Some(0.0)));
@@ -21,17 +26,17 @@ impl Bill {
         let models = totals.into_iter().map(|(model, (total, cost_usd))| {
             (model.to_owned(), ModelBill { usage: total.usage, cost_usd })
         });
-        let calls = session.requests.iter().flat_map(|request| &request.calls).map(|call| {
+        let calls = requests().filter(|it| !it.inherited).flat_map(|it| &it.calls).map(|call| {
             let tool = our_tool(&call.name).unwrap_or(&call.name);
             ModelCall { key: call.key.clone(), tool: tool.to_owned(), unmetered: None }
         });
         // No real request is free: a provider that sends no usage leaves zeros.
-        let unbilled = session.requests.iter().any(|r| !r.complete || r.charge.prompt() == 0);
+        let unbilled = requests().any(|r| !r.complete || r.charge.prompt() == 0);
         let uncounted = Statement::of(&timeline, prices, |turn| !turn.inherited).uncounted;
         Self {
             model: session.requests.first().map(|request| request.model.clone()),
             models: models.collect(),
-            requests: session.completed().count() as u32,
+            requests: completed(sessions) as u32,
             reported_cost_usd: session.reported_cost(),
             incomplete: unbilled || session.unreadable > 0 || uncounted != Uncounted::default(),
             calls: calls.collect(),
@@ -39,6 +44,11 @@ impl Bill {
             ..Self::default()
         }
     }
+}
+
+/// How many requests were billed.
+pub(super) fn completed(sessions: &[&Session]) -> usize {
+    sessions.iter().map(|session| session.completed().count()).sum()
 }
 
 /// The name that our server has for a tool, if the tool is one of its own.

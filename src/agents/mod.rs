@@ -12,6 +12,7 @@ mod ending;
 mod gate;
 mod kind;
 mod requests_file;
+pub(crate) mod setup;
 mod watch;
 mod workspace;
 
@@ -34,6 +35,7 @@ use usage::sessions::CallKey;
 pub(crate) use budget::{Budget, TrialBudget};
 pub(crate) use ending::Ending;
 pub(crate) use kind::{driver, has_tool, modes_for};
+pub(crate) use workspace::Workspace;
 
 /// The name under which an agent knows our server.
 pub(crate) const SERVER_NAME: &str = "bench";
@@ -47,14 +49,18 @@ pub(crate) trait Agent: Send + Sync {
     async fn login(&self) -> anyhow::Result<String>;
 
     async fn attempt(&self, assignment: &Assignment) -> anyhow::Result<Attempt>;
+
+    /// `None` for an agent that has no usual prompt and tools of its own to be changed.
+    fn for_setups(&self) -> Option<&dyn setup::SetupAgent> {
+        None
+    }
 }
 
-/// One trial, as an agent gets it.
+/// One trial of a method, as an agent gets it.
+#[derive(derive_more::Deref)]
 pub(crate) struct Assignment {
-    /// The task, as the user's message.
-    pub prompt: String,
-    /// The page that it names. A task for a search has none.
-    pub start: Option<url::Url>,
+    #[deref]
+    pub terms: Terms,
     /// The common instructions and the method's skill.
     pub instructions: String,
     /// Starts `agent-bench serve` with the one method, unless that uses a tool of the client.
@@ -64,6 +70,14 @@ pub(crate) struct Assignment {
     pub method: Spec,
     /// What the server may reach, for an agent that brings its own browser.
     pub policy: Policy,
+}
+
+/// What a trial of a method and one of a set-up have in common.
+pub(crate) struct Terms {
+    /// The task, as the user's message.
+    pub prompt: String,
+    /// The page that it names, if it names one.
+    pub start: Option<url::Url>,
     pub gateway: Arc<Gateway>,
     pub limits: Limits,
     pub prices: Arc<Prices>,

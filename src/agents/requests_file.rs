@@ -42,9 +42,9 @@ struct SizeRow {
     images: u64,
 }
 
-pub(super) fn save(session: &Session, evidence: &Path) -> Result<()> {
+pub(super) fn save(sessions: &[&Session], evidence: &Path) -> Result<()> {
     let file = Appender::open(&evidence.join("requests.jsonl"))?;
-    session.requests.iter().try_for_each(|request| file.append(&row(request)))
+    sessions.iter().flat_map(|it| &it.requests).try_for_each(|request| file.append(&row(request)))
 }
 
 fn row(request: &Request) -> RequestRow<'_> {

@@ -12,11 +12,11 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::bill::our_tool;
+use super::bill::{completed, our_tool};
 use super::client_tool::{EndedCall, ToolWatch};
 use super::gate::Gate;
 use super::workspace::Workspace;
-use super::{Assignment, Attempt, Bill, Ending, Limits};
+use super::{Attempt, Bill, Ending, Limits, Terms};
 use base::tokens::Charge;
 use sys::{Child, Command, Output, Signal, stderr_summary};
 use usage::accounting::Prices;
@@ -46,7 +46,8 @@ pub(super) trait Monitor: Send {
         Vec::new()
     }
 
-    fn session(&self) -> &Session;
+    /// The main one, and then any that subagents have to themselves.
+    fn sessions(&self) -> Vec<&Session>;
 
     fn status(&self) -> Status;
 }
@@ -55,6 +56,8 @@ pub(super) trait Monitor: Send {
 pub(super) struct Status {
     /// Set once the program has ended its work, or should be stopped.
     pub ending: Option<Ending>,
+    /// That ending holds only once the program has left: work in the background may wake it again.
+    pub may_go_on: bool,
     pub answer: Option<String>,
     /// The model that the program means to use, known before its first response.
     pub model: Option<String>,
@@ -78,15 +81,15 @@ pub(super) type Input = mpsc::UnboundedSender<String>;
 pub(super) async fn watch<M: Monitor>(
     command: Command,
     monitor: impl FnOnce(Input) -> M,
-    assignment: &Assignment,
+    terms: &Terms,
     workspace: &Workspace,
     tool: Option<ToolWatch>,
 ) -> Result<Attempt> {
-    let evidence = &assignment.evidence;
+    let evidence = &terms.evidence;
     let mut gate = Gate::open(&workspace.gate()).context("cannot open the gate's socket")?;
     let copy = create(&evidence.join(M::OUTPUT))?;
     // Only the proxy is told the logins.
-    let command = assignment.gateway.login_variables.iter().fold(command, Command::env_remove);
+    let command = terms.gateway.login_variables.iter().fold(command, Command::env_remove);
     let (mut child, pipes) = command.spawn().await?;
     let (input, messages) = mpsc::unbounded_channel();
     tokio::spawn(feed(pipes.stdin, messages));
@@ -94,7 +97,7 @@ pub(super) async fn watch<M: Monitor>(
     let lines = BufReader::new(pipes.stdout).split(b'\n');
     let mut run = AgentProcess { monitor: monitor(input), tool, lines, copy, open: true };
 
-    let end = run.follow(&mut child, &mut gate, assignment).await?;
+    let end = run.follow(&mut child, &mut gate, terms).await?;
     run.wind_down(child).await?;
     let late = run.record_calls()?.filter(|_| matches!(end, End::Decided(Ending::Finished)));
     let end = late.map_or(end, End::Decided);
@@ -103,17 +106,17 @@ pub(super) async fn watch<M: Monitor>(
 
     let stderr = timeout(GRACE, stderr).await.ok().and_then(Result::ok).unwrap_or_default();
     create(&evidence.join("stderr.txt"))?.write_all(&stderr)?;
-    let (session, status) = (run.monitor.session(), run.monitor.status());
-    super::requests_file::save(session, evidence)?;
+    let (sessions, status) = (run.monitor.sessions(), run.monitor.status());
+    super::requests_file::save(&sessions, evidence)?;
 
     let ending = match (end, status.ending) {
         (End::Decided(ending), _) | (_, Some(ending)) => ending,
         (End::Exited(exit), None) => crash(exit, &stderr).await,
     };
     // A tool of the client cannot be held back, so one more request may have left, and answered.
-    let is_late = session.completed().count() > assignment.limits.turns as usize;
+    let is_late = completed(&sessions) > terms.limits.turns as usize;
     let ending = if ending == Ending::Finished && is_late { Ending::TurnLimit } else { ending };
-    let mut bill = Bill::of(session, &assignment.prices);
+    let mut bill = Bill::of(&sessions, &terms.prices);
     run.tool.into_iter().for_each(|tool| tool.finish(&mut bill));
     bill.model = bill.model.or(status.model);
     bill.incomplete |= status.in_flight || status.broke_off;
@@ -137,17 +140,12 @@ struct AgentProcess<M> {
 }
 
 impl<M: Monitor> AgentProcess<M> {
-    async fn follow(
-        &mut self,
-        child: &mut Child,
-        gate: &mut Gate,
-        assignment: &Assignment,
-    ) -> Result<End> {
+    async fn follow(&mut self, child: &mut Child, gate: &mut Gate, terms: &Terms) -> Result<End> {
         let started = Instant::now();
         loop {
             tokio::select! {
                 biased;
-                () = assignment.stop.cancelled() => return Ok(End::Decided(Ending::Stopped)),
+                () = terms.stop.cancelled() => return Ok(End::Decided(Ending::Stopped)),
                 read = self.next_line(), if self.open => read?,
                 arrived = gate.arrival() => arrived?,
                 exit = child.wait() => return Ok(End::Exited(exit?)),
@@ -157,29 +155,23 @@ impl<M: Monitor> AgentProcess<M> {
             if let Some(ending) = self.record_calls()? {
                 return Ok(End::Decided(ending));
             }
-            let (session, status) = (self.monitor.session(), self.monitor.status());
-            if let Some(ending) = status.ending {
+            let (sessions, status) = (self.monitor.sessions(), self.monitor.status());
+            if let Some(ending) = status.ending.clone().filter(|_| !status.may_go_on) {
                 return Ok(End::Decided(ending));
             }
-            match exhausted(
-                &assignment.limits,
-                session,
-                status.model.as_deref(),
-                &assignment.prices,
-            ) {
+            match exhausted(&terms.limits, &sessions, status.model.as_deref(), &terms.prices) {
                 // While the agent waits for our tools it cannot go on, and their calls get into
                 // the ledger. Its last response may also be the answer.
-                Some(limit) if gate.is_holding() || is_going_on(session, &status) => {
+                Some(limit) if gate.is_holding() || is_going_on(sessions[0], &status) => {
                     return Ok(End::Decided(limit));
                 }
                 Some(_) => {}
-                None => gate.release_billed(session),
+                None => gate.release_billed(sessions[0]),
             }
-            if started.elapsed() >= assignment.limits.time {
+            if started.elapsed() >= terms.limits.time {
                 // Time spent waiting on a start or a failing API says nothing about the method.
-                return Ok(End::Decided(
-                    status.waiting_on.map_or(Ending::TimeLimit, Ending::Invalid),
-                ));
+                let late = status.waiting_on.map_or(Ending::TimeLimit, Ending::Invalid);
+                return Ok(End::Decided(status.ending.unwrap_or(late)));
             }
         }
     }
@@ -231,15 +223,15 @@ impl<M: Monitor> AgentProcess<M> {
 /// The limit that forbids another request, if one does.
 pub(super) fn exhausted(
     limits: &Limits,
-    session: &Session,
+    sessions: &[&Session],
     model: Option<&str>,
     prices: &Prices,
 ) -> Option<Ending> {
     if let Some(budget) = &limits.budget {
         let mut spent = 0.0;
-        let intended = if session.requests.is_empty() { model } else { None };
+        let intended = if sessions[0].requests.is_empty() { model } else { None };
         let intended = intended.map(|model| (model, Charge::default()));
-        for (model, charge) in session.charges().into_iter().chain(intended) {
+        for (model, charge) in sessions.iter().flat_map(|it| it.charges()).chain(intended) {
             let Some(cost) = prices.cost(model, &charge) else {
                 return Some(Ending::Fatal(format!(
                     "the spending cap cannot be kept, since {model} has no known price: add it to \
@@ -253,9 +245,9 @@ pub(super) fn exhausted(
         }
     }
     // A response that broke off is the API's fault, and is a turn only if the agent acted on it.
-    let earlier = session.requests.iter().rev().skip(1);
+    let earlier = sessions[0].requests.iter().rev().skip(1);
     let acted_on = earlier.filter(|request| !request.complete && !request.calls.is_empty());
-    let turns = session.completed().count() + acted_on.count();
+    let turns = completed(sessions) + acted_on.count();
     (turns >= limits.turns as usize).then_some(Ending::TurnLimit)
 }
 
@@ -310,7 +302,7 @@ mod tests {
             Session { requests: [true, false, true].map(request).into(), ..Session::default() };
         let limit = |turns| {
             let limits = Limits { turns, time: Duration::MAX, budget: None };
-            exhausted(&limits, &session, None, &Prices::built_in())
+            exhausted(&limits, &[&session], None, &Prices::built_in())
         };
         assert_eq!([limit(2), limit(3)], [Some(Ending::TurnLimit), None]);
     }

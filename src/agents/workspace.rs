@@ -1,4 +1,4 @@
-//! The private folder of one trial: an empty place for the agent to work in, and beside it the
+//! The private folder of one trial: a place for the agent to work in, and beside it the
 //! files that configure the agent.
 
 use std::path::{Path, PathBuf};
@@ -10,31 +10,36 @@ use super::Assignment;
 use sys::{Command, scratch};
 use usage::sessions::TRIAL_FOLDER;
 
-pub(super) struct Workspace(TempDir);
+pub(crate) struct Workspace {
+    /// Without links, as an agent's program will spell it.
+    root: PathBuf,
+    _folder: TempDir,
+}
 
 impl Workspace {
-    pub(super) fn create() -> Result<Self> {
-        let workspace = Self(scratch::folder().context("cannot make a temporary folder")?);
+    pub(crate) fn create() -> Result<Self> {
+        let folder = scratch::folder().context("cannot make a temporary folder")?;
+        let workspace = Self { root: dunce::canonicalize(folder.path())?, _folder: folder };
         std::fs::create_dir(workspace.working())?;
         Ok(workspace)
     }
 
-    pub(super) fn root(&self) -> &Path {
-        self.0.path()
+    pub(crate) fn root(&self) -> &Path {
+        &self.root
     }
 
-    /// The empty folder.
-    pub(super) fn working(&self) -> PathBuf {
+    /// Where the agent works. It begins empty.
+    pub(crate) fn working(&self) -> PathBuf {
         self.root().join(TRIAL_FOLDER)
     }
 
     /// Makes a folder beside it.
-    pub(super) fn folder(&self, name: &str) -> std::io::Result<PathBuf> {
+    pub(crate) fn folder(&self, name: &str) -> std::io::Result<PathBuf> {
         let folder = self.root().join(name);
-        std::fs::create_dir(&folder).map(|()| folder)
+        std::fs::create_dir_all(&folder).map(|()| folder)
     }
 
-    /// Makes a command work in the empty folder and keep its temporary files here. The server
+    /// Makes a command work where the agent does, and keep its temporary files here. The server
     /// inherits that, which matters since its own sweeper is killed along with the agent.
     pub(super) fn confine(&self, command: Command) -> Command {
         command.dir(self.working()).env("TMPDIR", self.root())

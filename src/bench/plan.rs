@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use futures::future::join_all;
+use itertools::Itertools;
 
 use super::practice::DEFAULT_SEED;
 use base::files::Version;
@@ -194,6 +195,16 @@ impl<S: Settings> Destination<S> {
                 results.manifest.shard == asked.shard,
                 "{place} holds another shard; give each its own --out"
             );
+            // A method or set-up that never worked may be corrected, since nothing of it has been counted.
+            let tried = results.rows.iter().into_group_map_by(|row| row.slot().method);
+            let is_void = |name: &str| {
+                tried.get(name).is_some_and(|it| it.iter().all(|row| row.is_invalid()))
+            };
+            for old in results.manifest.methods.iter_mut().filter(|old| is_void(&old.name)) {
+                if let Some(new) = asked.methods.iter().find(|new| new.name == old.name) {
+                    *old = new.clone();
+                }
+            }
             let absorbed = results.manifest.absorb(asked.clone());
             let advice = "use the same settings, or choose another --out";
             absorbed.map_err(|cause| anyhow!("cannot add to {place}: {cause}; {advice}"))?;

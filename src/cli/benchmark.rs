@@ -10,7 +10,7 @@ use super::progress::Progress;
 use super::{Exit, Methods, Printing, note, stop_on_signal};
 use crate::bench::{Benchmark, Destination, Halt, Plan, Request, Runner};
 use net::{AllowedHost, Gateway, GatewayOptions};
-use report::Modelling;
+use report::{Modelling, Report};
 use results::{Settings, Shard};
 use server::methods::{Registry, Spec};
 
@@ -93,15 +93,18 @@ pub(super) async fn execute<B: Benchmark>(
         // The reason why the run stopped may be why the report cannot be written either.
         Err(error) if matches!(halt, Some(Halt::Fatal(_))) => {
             tracing::warn!("{error:#}");
-            Ok(())
+            Ok(Exit::Done)
         }
         Err(error) => return Err(error),
-        Ok(report) => printing.show(report.document).map(|()| report.measured)?,
+        Ok(Report { document, measured, regressed }) => {
+            printing.show(document)?;
+            measured.map(|()| if regressed { Exit::Regressed } else { Exit::Done })
+        }
     };
     let folder = plan.folder.path().display();
     note(&format!("Saved in {folder}. Its report.html and report.md have every row."));
     match halt {
-        None => measured.map(|()| Exit::Done),
+        None => measured,
         Some(Halt::Stopped) => Ok(Exit::Interrupted),
         Some(Halt::CapReached) => {
             note(

@@ -60,7 +60,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         }
     };
     let modelling = Modelling { prices: super::prices, model: args.model, context: args.context };
-    let Report { document, measured } = publish(source, out, &modelling)?;
+    let Report { document, measured, .. } = publish(source, out, &modelling)?;
     if args.csv {
         export::csv(source, std::io::stdout().lock()).or_else(super::unless_broken_pipe)?;
     } else {

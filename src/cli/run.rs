@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::benchmark::{self, Common};
 use super::{
     Exit, absolute, choice, gateway, note, one_or_more, print, seconds, time_limit, token_count,
 };
 use crate::agents::driver;
+use crate::bench::trials::setups::{self, Setups};
 use crate::bench::trials::task::Task;
 use crate::bench::trials::{Jobs, Sites, Trials, admin, selection};
 use crate::bench::{Destination, Plan};
@@ -18,11 +19,11 @@ use base::text::secrets::in_address;
 use base::text::{Named, inert, plural, with_commas};
 use net::Gateway;
 use report::figures;
-use results::trials::{AgentKind, Grade, RunSettings, Trial};
+use results::trials::{AgentKind, Grade, RunSettings, SetupSource, Trial};
 use results::{TaskSource, TypedUrl};
 use server::methods::{Registry, Spec};
 
-/// Benchmark an agent on each task with each method, and report the cost
+/// Benchmark an agent on each task with each method or set-up, and report the cost
 #[derive(clap::Args)]
 #[command(after_help = include_str!("help/run.txt"))]
 pub(super) struct Args {
@@ -41,6 +42,13 @@ pub(super) struct Args {
     /// Read tasks from this file instead of using the built-in ones
     #[arg(long, value_name = "FILE", value_parser = absolute)]
     tasks: Option<PathBuf>,
+    /// Compare the set-ups in this TOML file, in place of methods; exit 4 if one is dearer or worse
+    /// than the first
+    #[arg(long, value_name = "FILE", value_parser = absolute, conflicts_with = "names")]
+    setups: Option<PathBuf>,
+    /// Only the set-ups with these names
+    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "names")]
+    setup: Vec<String>,
     /// The suite to take tasks from: site (the default), live or admin
     #[arg(long)]
     suite: Option<String>,
@@ -65,10 +73,10 @@ pub(super) struct Args {
     #[arg(long, help_heading = "Scale")]
     dry_run: bool,
 
-    /// Maximum model requests per trial, unless the task sets maxTurns [default: 12]
+    /// Maximum model requests per trial, unless the task sets maxTurns [default: 12; 200 for set-ups]
     #[arg(long, value_name = "N", value_parser = one_or_more::<u32>, help_heading = "Limits")]
     max_turns: Option<u32>,
-    /// Time limit per trial [default: 600; 2400 in the admin suite]
+    /// Time limit per trial, and for its `prepare` and its `check` [default: 600; 1800 for set-ups; 2400 in the admin suite]
     #[arg(long, value_name = "SECONDS", value_parser = time_limit, help_heading = "Limits")]
     timeout: Option<Duration>,
     /// Stop the run once it has cost this much
@@ -92,17 +100,31 @@ fn dollars(text: &str) -> Result<f64, &'static str> {
 
 pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let label = args.agent.unwrap_or(AgentKind::Scripted).name();
-    let destination = Destination::open(args.common.request(), label)?;
-    if args.only.is_empty() && args.common.methods.names.is_empty() {
-        destination.refuse_redo("redo some of its rows with --only or --method, ")?;
+    let mut request = args.common.request();
+    request.methods.extend(args.setup.iter().map(|name| name.trim().to_owned()));
+    let is_redo = !args.only.is_empty() || !request.methods.is_empty();
+    let destination = Destination::open(request, label)?;
+    if !is_redo {
+        let flag = if args.setups.is_some() { "--setup" } else { "--method" };
+        destination.refuse_redo(&format!("redo some of its rows with --only or {flag}, "))?;
     }
     let mut settings = args.settings(destination.earlier_settings());
-    let tasks = selection::tasks(&settings, &args.only, &destination)?;
-    let methods =
-        selection::methods(registry, settings.agent, &destination.method_names(), &tasks)?;
+    ensure!(args.setup.is_empty() || settings.setups.is_some(), "--setup needs --setups FILE");
+    let (tasks, names) =
+        (selection::tasks(&settings, &args.only, &destination)?, destination.method_names());
+    let setups = selection::setups(&mut settings, &names, &tasks)?;
+    let methods = match &setups[..] {
+        [] => selection::methods(registry, settings.agent, &names, &tasks)?,
+        setups => setups.iter().map(|setup| &setup.spec).collect(),
+    };
     let sites = Sites::open(destination.seed(), settings.site_url.as_ref(), &tasks).await?;
 
     let agent = if args.dry_run { None } else { driver(settings.agent, settings.model.clone())? };
+    let for_setups = agent.as_ref().and_then(|agent| agent.for_setups());
+    ensure!(
+        setups.is_empty() || for_setups.is_some() || args.dry_run,
+        "a set-up changes a real client, so it needs --agent claude or --agent codex"
+    );
     let prices = super::prices()?;
     if let Some(agent) = &agent {
         settings.agent_version = agent.version().await?;
@@ -122,13 +144,22 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     options.secrets =
         tasks.iter().filter_map(|task| task.url.as_deref()).flat_map(in_address).collect();
     let gateway = gateway::open(options)?;
+    ensure!(
+        setups.is_empty() || !(gateway.is_replay() || gateway.recorded_file().is_some()),
+        "a set-up's tools do not go through our proxy, so they cannot be recorded or replayed"
+    );
     let manifest = destination.manifest(settings, &methods, records, &gateway).await?;
     if args.dry_run {
         return list(&destination.preview(manifest)?, &methods, &gateway);
     }
     let plan = destination.claim(manifest)?;
     let jobs = Jobs::new(args.jobs, agent.is_none(), &tasks, &gateway);
-    let trials = Trials::new(&plan, &tasks, agent, sites, prices, jobs, args.allow_ungraded);
+    let rehearsed = match for_setups.filter(|_| !setups.is_empty()) {
+        Some(agent) => Some(Setups::rehearse(&setups, &tasks, &plan, agent).await?),
+        None => None,
+    };
+    let trials = Trials::new(&plan, &tasks, agent, sites, prices, jobs, args.allow_ungraded)
+        .with_setups(rehearsed);
     let output = benchmark::Output { progress_line, printing: args.common.printing };
     benchmark::execute(&trials, &plan, &methods, registry, gateway, output).await
 }
@@ -137,7 +168,10 @@ fn warn_if_ungraded(tasks: &[Task]) {
     let ungraded: Vec<&Task> = tasks.iter().filter(|task| !task.can_be_graded()).collect();
     if let Some(task) = ungraded.first() {
         let count = plural(ungraded.len(), "task");
-        tracing::warn!("{count} cannot be graded, such as {:?}: add `expect` to each", task.id);
+        tracing::warn!(
+            "{count} cannot be graded, such as {:?}: add `expect` or `check` to each",
+            task.id
+        );
     }
 }
 
@@ -153,7 +187,10 @@ fn list(plan: &Plan<RunSettings>, methods: &[&Spec], gateway: &Gateway) -> Resul
         runnable += usize::from(skipped.is_none());
         print(&(inert(&format!("{slot}{}", skipped.unwrap_or_default())) + "\n"))?;
     }
-    let agent = plan.results.manifest.settings.agent.name();
+    let agent = match &plan.results.manifest.settings {
+        RunSettings { agent: AgentKind::Scripted, setups: Some(_), .. } => "claude or codex",
+        settings => settings.agent.name(),
+    };
     note(&format!("{} would run, with the {agent} agent.", plural(runnable, "trial")));
     Ok(Exit::Done)
 }
@@ -168,6 +205,11 @@ impl Args {
             Some(admin::SUITE) => {
                 RunSettings { timeout_s: admin::TIMEOUT_S, ..RunSettings::default() }
             }
+            _ if self.setups.is_some() => RunSettings {
+                max_turns: setups::MAX_TURNS,
+                timeout_s: setups::TIMEOUT_S,
+                ..RunSettings::default()
+            },
             _ => RunSettings::default(),
         });
         // Nobody spends money without naming an agent, or asking to resume.
@@ -191,6 +233,11 @@ impl Args {
             site_url: self.site_url.clone().map(TypedUrl).or(base.site_url),
             pause_s: self.pause.map(|time| time.as_secs_f64()).or(base.pause_s),
             max_cost_usd: self.max_cost.or(base.max_cost_usd),
+            setups: self
+                .setups
+                .clone()
+                .map(|file| SetupSource { file, names: Vec::new() })
+                .or(base.setups),
         }
     }
 }

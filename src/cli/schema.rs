@@ -7,6 +7,7 @@ use super::{Exit, print};
 use crate::bench::calls::task::CallTask;
 use crate::bench::pages::task::PageTask;
 use crate::bench::steps;
+use crate::bench::trials::setups::file::SetupsFile;
 use crate::bench::trials::task::Task;
 use base::ledger::LedgerLine;
 use results::calls::MeasuredCall;
@@ -28,6 +29,7 @@ enum Format {
     PageTasks,
     Scenario,
     Config,
+    Setups,
     Ledger,
     Trials,
     Views,
@@ -43,6 +45,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         Format::Scenario => schema_for!(steps::scenario::ScenarioFile),
         Format::Steps => schema_for!(StepsTrial),
         Format::Config => schema_for!(custom::ConfigFile),
+        Format::Setups => schema_for!(SetupsFile),
         Format::Ledger => schema_for!(LedgerLine),
         Format::Trials => schema_for!(Trial),
         Format::CallTasks => schema_for!(Vec<CallTask>),

@@ -35,6 +35,7 @@ mod reader;
 mod recordings;
 mod remote;
 mod reports;
+mod setups;
 mod shell;
 mod steps;
 #[path = "../support/mod.rs"]

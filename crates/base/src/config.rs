@@ -1,9 +1,9 @@
 //! Settings as people type them, and errors that say where and why.
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::{DeserializeOwned, Error};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 /// Parses JSON, with comments and trailing commas allowed.
@@ -27,30 +27,16 @@ pub fn parse_list(text: &str) -> Result<Vec<Value>> {
 /// Reads an object as a `T`. The keys that `T`'s schema names may be in any case and have any
 /// separators. Other keys stay as they are; one that looks like a misspelling gets a warning.
 pub fn record<T: DeserializeOwned + JsonSchema>(value: Value) -> Result<T> {
-    let schema = T::json_schema(&mut SchemaGenerator::default());
-    let properties = schema.get("properties").and_then(Value::as_object);
-    let known: Vec<&str> = properties.into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+    let known = keys_of::<T>();
     let Value::Object(given) = value else {
         bail!("expected an object in braces, found {:.40}", value.to_string())
     };
-    let bare = |key: &str| key.to_lowercase().replace(['_', '-', ' '], "");
     let mut object = serde_json::Map::new();
     let mut hints = Vec::new();
     for (key, value) in given {
         let proper = known.iter().find(|known| bare(known) == bare(&key));
-        let near = |known: &&&str| {
-            let (known, key) = (bare(known), bare(&key));
-            let inflected = key
-                .strip_prefix(&known)
-                .is_some_and(|ending| ["s", "ed", "ation"].contains(&ending));
-            inflected
-                || key.len() > 2
-                    && strsim::osa_distance(&known, &key) <= 1 + usize::from(key.len() > 6)
-        };
-        if let (None, Some(near)) = (proper, known.iter().find(near)) {
-            hints.push(format!("the key `{key}` is not used; did you mean `{near}`?"));
-        }
-        let key = proper.map_or(key, |proper| (*proper).to_owned());
+        hints.extend(misspelling(&key, &known).filter(|_| proper.is_none()));
+        let key = proper.cloned().unwrap_or(key);
         if !value.is_null() && object.insert(key.clone(), value).is_some() {
             bail!("`{key}` is given twice");
         }
@@ -61,6 +47,49 @@ pub fn record<T: DeserializeOwned + JsonSchema>(value: Value) -> Result<T> {
     })?;
     hints.iter().for_each(|hint| tracing::warn!("{hint}"));
     Ok(parsed)
+}
+
+/// The keys that `T`'s schema names.
+pub fn keys_of<T: JsonSchema>() -> Vec<String> {
+    let schema = T::json_schema(&mut SchemaGenerator::default());
+    let properties = schema.get("properties").and_then(Value::as_object);
+    properties.into_iter().flatten().map(|(key, _)| key.clone()).collect()
+}
+
+/// What to say of a key that looks meant for a `known` one.
+pub fn misspelling(key: &str, known: &[String]) -> Option<String> {
+    let is_near = |known: &&String| {
+        let (known, key) = (bare(known), bare(key));
+        let inflected =
+            key.strip_prefix(&known).is_some_and(|ending| ["s", "ed", "ation"].contains(&ending));
+        inflected
+            || key.len() > 2 && strsim::osa_distance(&known, &key) <= 1 + usize::from(key.len() > 6)
+    };
+    // It is a word of its own, though close to `commit`.
+    let near = known.iter().find(is_near).filter(|_| bare(key) != "comment")?;
+    Some(format!("the key `{key}` is not used; did you mean `{near}`?"))
+}
+
+fn bare(key: &str) -> String {
+    key.to_lowercase().replace(['_', '-', ' '], "")
+}
+
+/// A command as people write one.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a command, as a text or a list of texts")]
+pub enum Words {
+    Line(String),
+    List(Vec<String>),
+}
+
+impl Words {
+    /// A line is split as a shell would split it.
+    pub fn split(&self) -> Result<Vec<String>> {
+        match self {
+            Self::Line(line) => shlex::split(line).context("a quote in the command is not closed"),
+            Self::List(list) => Ok(list.clone()),
+        }
+    }
 }
 
 /// A string, or a number taken as one, without the space around it.

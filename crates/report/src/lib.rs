@@ -35,6 +35,8 @@ pub struct Report {
     pub document: Document,
     /// See [`Results::ensure_measured`].
     pub measured: Result<()>,
+    /// A set-up is dearer or worse than its baseline.
+    pub regressed: bool,
 }
 
 /// Draws a folder's report and saves it in `out`.
@@ -52,7 +54,7 @@ pub fn publish(folder: &Folder, out: &Folder, modelling: &Modelling) -> Result<R
 
 impl Report {
     fn of<S: Settings>(results: &Results<S>, draw: fn(&Results<S>) -> Document) -> Self {
-        Self { document: draw(results), measured: results.ensure_measured() }
+        Self { document: draw(results), measured: results.ensure_measured(), regressed: false }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What `run` stores: its settings, and a row of `trials.jsonl` for each attempt.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ use base::files::Version;
 use base::ledger::{LedgerCall, Misses, Outcome, Purpose};
 use base::text::{Named, Secrets};
 use base::tokens::{Tokenizer, Usage};
-use usage::accounting::{Parts, Timeline};
+use usage::accounting::{CostPart, Parts, Timeline};
 use usage::sessions::CallKey;
 
 /// The tier that is shown apart and not ranked.
@@ -55,6 +56,16 @@ pub struct RunSettings {
     pub context: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub priced_as: Option<String>,
+    /// Set if the run's methods are set-ups.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setups: Option<SetupSource>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SetupSource {
+    pub file: PathBuf,
+    /// In the file's order. The first of them that the run has is its baseline.
+    pub names: Vec<String>,
 }
 
 impl Default for RunSettings {
@@ -72,6 +83,7 @@ impl Default for RunSettings {
             max_cost_usd: None,
             context: None,
             priced_as: None,
+            setups: None,
         }
     }
 }
@@ -87,6 +99,7 @@ impl Settings for RunSettings {
     fn conditions(&self) -> Vec<(&'static str, String)> {
         vec![
             ("--agent", self.agent.name().into()),
+            ("--setups", if self.setups.is_some() { "on" } else { "off" }.into()),
             ("--model", self.model.as_deref().unwrap_or("at its default").into()),
             ("--timeout", self.timeout_s.to_string()),
             ("--max-turns", self.max_turns.to_string()),
@@ -189,9 +202,28 @@ pub struct Trial {
     pub pages: Option<Vec<OpenedPage>>,
     /// What the tokens of `usage` were for.
     pub parts: Option<Parts>,
+    /// Only the trial of a set-up has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<SetupFigures>,
     pub timeline: Option<Timeline>,
     /// The folder of raw evidence, relative to the results folder.
     pub evidence: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SetupFigures {
+    /// What `cold_cost_usd` was for.
+    pub costs: Vec<CostPart>,
+    pub opening: Opening,
+    /// Each server, skill and document that the set-up adds, and whether the agent used it.
+    pub used: BTreeMap<String, bool>,
+}
+
+/// The estimated tokens of a first request. They only weigh its two parts against each other.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Opening {
+    pub definitions: u64,
+    pub instructions: u64,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,8 +1,10 @@
-//! Claude Code, as `claude -p` with our server's tools or one of its own, and nothing else.
+//! Claude Code, as `claude -p`. For a method it has our server's tools or one of its own, and nothing
+//! else. `setup.rs` gives it all its usual ones.
 
 mod calls;
 mod monitor;
 mod settings;
+mod setup;
 mod shell;
 
 use anyhow::{Context, Result, ensure};
@@ -11,11 +13,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::client_tool::{Confinement, ToolWatch};
+use super::setup::SetupAgent;
 use super::watch::{ask, watch};
 use super::workspace::Workspace;
-use super::{Agent, Assignment, Attempt, SERVER_NAME};
+use super::{Agent, Assignment, Attempt, SERVER_NAME, Terms};
 use base::files::user_folder;
-use monitor::Stream;
+use monitor::{Stream, Tools};
 use server::methods::ClientTool;
 use settings::ClaudeSettings;
 use sys::{Command, Program};
@@ -26,6 +29,7 @@ static PROGRAM: Program = Program {
     install: "npm install -g @anthropic-ai/claude-code",
 };
 
+const SETTINGS: &str = "settings.json";
 const CACHE: &str = "XDG_CACHE_HOME";
 const HOW_TO_LOG_IN: &str = "run `claude auth login`, or set ANTHROPIC_API_KEY";
 
@@ -41,12 +45,25 @@ impl Claude {
         Ok(Self { program, model, settings: ClaudeSettings::of_user()? })
     }
 
-    /// The program with the user's login, these `settings`, and none of their other ones.
-    fn isolated(&self, workspace: &Workspace, settings: Value) -> Result<Command> {
-        let settings = workspace.write("settings.json", &self.settings.for_trial(settings))?;
+    /// The program with the user's login, these `settings`, and none of their other ones. `sources`
+    /// are the project's own that it may read.
+    fn with_settings(
+        &self,
+        workspace: &Workspace,
+        sources: &str,
+        settings: Value,
+    ) -> Result<Command> {
+        let settings = workspace.write(SETTINGS, &self.settings.for_trial(settings))?;
         let command = self.settings.with_environment(self.program.clone());
-        let command = command.args(["--setting-sources", "", "--settings"]).arg(settings);
+        let command = command.args(["--setting-sources", sources, "--settings"]).arg(settings);
         Ok(workspace.confine(command))
+    }
+
+    fn isolated(&self, workspace: &Workspace, settings: Value) -> Result<Command> {
+        let command =
+            self.with_settings(workspace, "", settings)?.env("ENABLE_TOOL_SEARCH", "false");
+        // Or `@path` in a task would bring that file into the prompt.
+        Ok(command.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"))
     }
 
     fn with_server(&self, assignment: &Assignment, workspace: &Workspace) -> Result<Command> {
@@ -82,24 +99,23 @@ impl Claude {
         Ok(command.args(["--tools", name, "--allowedTools"]).args(shell::allow_rules(shell)))
     }
 
-    /// Adds what every trial has in common.
+    /// Adds what every trial has in common. `model` is a set-up's own.
     fn trial(
         &self,
         command: Command,
-        assignment: &Assignment,
+        terms: &Terms,
         workspace: &Workspace,
-    ) -> Result<Command> {
-        Ok(command
+        model: Option<&String>,
+    ) -> Command {
+        command
             // Or it would leave a folder of logs per trial in the user's cache.
             .env(CACHE, workspace.root())
             .args(["-p", "--input-format", "stream-json", "--output-format", "stream-json"])
             // Only the partial messages hold each response's output count.
-            .args(["--verbose", "--include-partial-messages", "--no-session-persistence"])
-            .args(["--disable-slash-commands", "--strict-mcp-config"])
-            .args(["--permission-mode", "dontAsk", "--system-prompt-file"])
-            .arg(workspace.write("instructions.md", &assignment.instructions)?)
-            .args(["--max-turns", &assignment.limits.turns.to_string()])
-            .args(self.model.iter().map(|model| format!("--model={model}"))))
+            .args(["--verbose", "--include-partial-messages"])
+            .args(["--strict-mcp-config", "--permission-mode", "dontAsk"])
+            .args(["--max-turns", &terms.limits.turns.to_string()])
+            .args(model.or(self.model.as_ref()).map(|model| format!("--model={model}")))
     }
 }
 
@@ -144,11 +160,18 @@ impl Agent for Claude {
             Some(tool) => self.with_own_tool(tool, &workspace).await?,
             None => self.with_server(assignment, &workspace)?,
         };
-        let command = self.trial(command, assignment, &workspace)?;
-        let own = assignment.method.client_tool;
-        let monitor = |input| Stream::new(&assignment.prompt, own, input);
+        let command = self
+            .trial(command, assignment, &workspace, None)
+            .args(["--no-session-persistence", "--disable-slash-commands", "--system-prompt-file"])
+            .arg(workspace.write("instructions.md", &assignment.instructions)?);
+        let tools = assignment.method.client_tool.map_or(Tools::Server, Tools::Own);
+        let monitor = |input| Stream::new(&assignment.prompt, tools, input);
         let attempt = watch(command, monitor, assignment, &workspace, tool).await;
         settings::forget_project(&workspace.working());
         attempt
+    }
+
+    fn for_setups(&self) -> Option<&dyn SetupAgent> {
+        Some(self)
     }
 }

@@ -1,14 +1,17 @@
 //! Follows Claude Code's `stream-json` output. Claude Code would go ahead without its tools, so it
-//! gets the task only once it says that our server is connected.
+//! gets the task only once it says that the trial's servers are connected.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::calls::OwnCalls;
+use super::setup::Expected;
 use super::{HOW_TO_LOG_IN, tool_name};
 use crate::agents::bill::our_tool;
 use crate::agents::client_tool::EndedCall;
@@ -19,6 +22,9 @@ use sys::Signal;
 use usage::sessions::clients::claude;
 use usage::sessions::{Arguments, Session};
 
+/// The questions that we put to the program.
+const SERVERS: &str = "mcp_status";
+const SETTINGS: &str = "get_settings";
 const BETWEEN_QUESTIONS: Duration = Duration::from_millis(50);
 
 pub(super) struct Stream {
@@ -28,54 +34,130 @@ pub(super) struct Stream {
     unsent: Option<(String, Input)>,
     /// When to ask about the server; `None` while a question awaits its answer.
     ask_at: Option<Instant>,
-    /// The tool that it has in place of our server's.
-    own: Option<ClientTool>,
+    tools: Tools,
     own_calls: OwnCalls,
 }
 
+/// What the agent is meant to have.
+pub(super) enum Tools {
+    /// Those of our server, and no others.
+    Server,
+    Own(ClientTool),
+    /// All that it usually has, changed by a set-up.
+    Usual(Expected),
+}
+
 impl Stream {
-    pub(super) fn new(prompt: &str, own: Option<ClientTool>, input: Input) -> Self {
+    pub(super) fn new(prompt: &str, tools: Tools, input: Input) -> Self {
+        let mut ask_at = Some(Instant::now());
+        if matches!(&tools, Tools::Usual(expected) if !expected.settings.is_empty()) {
+            ask(&input, SETTINGS);
+            ask_at = None;
+        }
         let unsent = Some((prompt.to_owned(), input));
         let (reader, status) =
             (claude::TranscriptReader::new(Arguments::Harmless), Status::starting());
-        let (ask_at, own_calls) = (Some(Instant::now()), OwnCalls::default());
-        let mut stream = Self { reader, status, unsent, ask_at, own, own_calls };
-        if own.is_some() {
+        let mut stream =
+            Self { reader, status, unsent, ask_at, tools, own_calls: OwnCalls::default() };
+        if stream.own().is_some() {
             stream.send_task();
         }
         stream
     }
 
+    fn own(&self) -> Option<ClientTool> {
+        if let Tools::Own(tool) = self.tools { Some(tool) } else { None }
+    }
+
+    fn is_setup(&self) -> bool {
+        matches!(self.tools, Tools::Usual(_))
+    }
+
     fn send_task(&mut self) {
         if let Some((prompt, input)) = self.unsent.take() {
             // `client_composed` keeps a leading `/` from being read as a command.
-            let message = json!({"role": "user", "content": prompt});
-            send(&input, &json!({"type": "user", "message": message, "client_composed": true}));
+            let (message, is_plain) =
+                (json!({"role": "user", "content": prompt}), !self.is_setup());
+            send(&input, &json!({"type": "user", "message": message, "client_composed": is_plain}));
         }
     }
 
-    fn server_status(&mut self, servers: Option<Servers>) {
-        let ours = servers.map(|all| all.list.into_iter().find(|s| s.name == SERVER_NAME));
-        match ours {
-            Some(Some(server)) if server.status == "pending" => {
-                self.ask_at = Some(Instant::now() + BETWEEN_QUESTIONS);
+    fn answered(&mut self, Control { request_id, response }: Control) {
+        match &self.tools {
+            Tools::Usual(expected) if request_id == SETTINGS => {
+                match expected.dropped_setting(&response) {
+                    Some(key) => {
+                        self.end(Ending::Invalid(format!("Claude Code did not accept `{key}`")))
+                    }
+                    None => self.ask_at = Some(Instant::now()),
+                }
             }
-            Some(Some(ServerStatus { status, error, .. })) if status != "connected" => {
-                self.end(unattached(&error.unwrap_or(status)));
+            _ => match Vec::deserialize(&response["mcpServers"]) {
+                Ok(servers) => self.server_status(&servers),
+                // Where the question was not understood, `init` will tell.
+                Err(_) => self.send_task(),
+            },
+        }
+    }
+
+    fn server_status(&mut self, servers: &[ServerStatus]) {
+        let failure = |name: &str| match servers.iter().find(|server| server.name == name) {
+            Some(ServerStatus { status, error, .. }) if status != "connected" => {
+                Some(error.as_ref().unwrap_or(status).clone())
             }
-            Some(Some(ServerStatus { tools: Some(tools), .. })) if tools.is_empty() => {
-                self.end(unattached("the server listed none"));
+            Some(ServerStatus { tools: Some(tools), .. }) if tools.is_empty() => {
+                Some("the server listed none".into())
             }
-            Some(None) => self.end(unattached("claude did not take our server")),
-            // Where the question was not understood, `init` will tell.
-            _ => self.send_task(),
+            Some(_) => None,
+            None => Some("claude did not take our server".into()),
+        };
+        let failure = match &self.tools {
+            Tools::Usual(it) => {
+                it.servers.iter().find_map(|it| Some(format!("{it}: {}", failure(it)?)))
+            }
+            _ => failure(SERVER_NAME),
+        };
+        if servers.iter().any(|server| server.status == "pending") {
+            self.ask_at = Some(Instant::now() + BETWEEN_QUESTIONS);
+        } else if let Some(cause) = failure {
+            self.end(unattached(&cause));
+        } else {
+            self.send_task();
+        }
+    }
+
+    /// A set-up is billed by the transcript, which the stream repeats with less in it.
+    fn record(&mut self, line: &str) {
+        #[derive(Deserialize)]
+        struct Mirror<'a> {
+            #[serde(rename = "type")]
+            kind: &'a str,
+            #[serde(default, rename = "filePath")]
+            file: PathBuf,
+            #[serde(default, borrow)]
+            entries: Vec<&'a RawValue>,
+        }
+        if !self.is_setup() {
+            return self.reader.read(line);
+        }
+        let Ok(Mirror { kind, file, entries }) = serde_json::from_str(line) else { return };
+        self.reader.turn_to_file(&file);
+        entries.iter().for_each(|row| self.reader.read(row.get()));
+        if kind == "result" {
+            self.reader.read(line);
         }
     }
 
     fn init(&mut self, event: ClaudeEvent) {
         self.status.model = event.model;
         self.status.waiting_on = None;
-        let own = self.own.map(tool_name);
+        if let Tools::Usual(expected) = &self.tools {
+            return expected
+                .lack(&event.tools)
+                .into_iter()
+                .for_each(|it| self.end(Ending::Invalid(it)));
+        }
+        let own = self.own().map(tool_name);
         let is_other = |tool: &&String| own.map_or(our_tool(tool).is_none(), |own| own != *tool);
         if let Some(tool) = event.tools.iter().find(is_other) {
             self.end(Ending::Invalid(format!("the agent had another tool, {tool}")));
@@ -101,7 +183,7 @@ impl Stream {
     fn result(&mut self, event: ClaudeEvent) {
         let text = event.result.clone().unwrap_or_else(|| event.errors.join("; "));
         // In a shell, the allow rules are what keeps the condition.
-        let has_shell = matches!(self.own, Some(ClientTool::Shell(_)));
+        let has_shell = matches!(self.tools, Tools::Own(ClientTool::Shell(_)) | Tools::Usual(_));
         let stop_reason = event.stop_reason.as_deref().unwrap_or_default();
         let ending = match (event.subtype.as_str(), event.is_error) {
             _ if let Some(ending) = Ending::of_stop_reason(stop_reason, None) => {
@@ -119,11 +201,18 @@ impl Stream {
             }
             (subtype, _) => Ending::Invalid(format!("claude ended with {subtype}: {text}")),
         };
+        let may_go_on = self.is_setup() && ending == Ending::Finished;
+        self.status.in_flight &= !may_go_on;
         self.status.answer = event.result;
         self.end(ending);
+        self.status.may_go_on = may_go_on && self.status.ending == Some(Ending::Finished);
     }
 
+    /// The first ending holds, unless the program has gone on from it.
     fn end(&mut self, ending: Ending) {
+        if std::mem::take(&mut self.status.may_go_on) {
+            self.status.ending = None;
+        }
         self.status.ending.get_or_insert(ending);
         self.unsent = None;
     }
@@ -135,19 +224,24 @@ impl Monitor for Stream {
 
     fn read_line(&mut self, line: &str) {
         let completed = self.reader.session.completed().count();
-        self.reader.read(line);
+        self.record(line);
         if self.reader.session.completed().count() > completed {
             self.status.in_flight = false;
         }
         let Ok(event) = serde_json::from_str::<ClaudeEvent>(line) else { return };
         match (event.kind.as_str(), event.subtype.as_str()) {
-            ("control_response", _) => self.server_status(event.response.and_then(|r| r.response)),
+            ("control_response", _) => self.answered(event.response),
             ("system", "init") => self.init(event),
             ("system", "status") if event.status.as_deref() == Some("requesting") => {
                 self.status.in_flight = true;
+                if std::mem::take(&mut self.status.may_go_on) {
+                    self.status.ending = None;
+                }
             }
             ("system", "api_retry") => self.retry(&event),
-            ("assistant" | "user", _) if self.own.is_some() => self.own_calls.read_line(line),
+            ("assistant" | "user", _) if self.own().is_some() => self.own_calls.read_line(line),
+            // A set-up's server that fails is a part of what is measured.
+            ("user", _) if self.is_setup() => {}
             ("user", _) if event.tool_result_meta.iter().any(CallNote::lost_server) => {
                 self.end(Ending::Invalid(
                     "the tools were lost: the server closed its connection".into(),
@@ -163,11 +257,7 @@ impl Monitor for Stream {
         if let Some((_, input)) = &self.unsent
             && self.ask_at.take_if(|at| *at <= Instant::now()).is_some()
         {
-            let request = json!({"subtype": "mcp_status"});
-            send(
-                input,
-                &json!({"type": "control_request", "request_id": "servers", "request": request}),
-            );
+            ask(input, SERVERS);
         }
         Ok(())
     }
@@ -176,13 +266,18 @@ impl Monitor for Stream {
         std::mem::take(&mut self.own_calls.ended)
     }
 
-    fn session(&self) -> &Session {
-        &self.reader.session
+    fn sessions(&self) -> Vec<&Session> {
+        vec![&self.reader.session]
     }
 
     fn status(&self) -> Status {
         self.status.clone()
     }
+}
+
+fn ask(input: &Input, question: &str) {
+    let request = json!({"subtype": question});
+    send(input, &json!({"type": "control_request", "request_id": question, "request": request}));
 }
 
 fn send(input: &Input, message: &Value) {
@@ -213,7 +308,7 @@ struct ClaudeEvent {
     #[serde(rename = "type")]
     kind: String,
     subtype: String,
-    response: Option<Control>,
+    response: Control,
     model: Option<String>,
     tools: Vec<String>,
     status: Option<String>,
@@ -240,15 +335,11 @@ impl CallNote {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Control {
-    response: Option<Servers>,
-}
-
-#[derive(Deserialize)]
-struct Servers {
-    #[serde(rename = "mcpServers")]
-    list: Vec<ServerStatus>,
+    request_id: String,
+    response: Value,
 }
 
 #[derive(Deserialize)]
@@ -265,7 +356,7 @@ mod tests {
     use testing::fixture;
 
     fn ending(output: &str) -> String {
-        let mut stream = Stream::new("", None, tokio::sync::mpsc::unbounded_channel().0);
+        let mut stream = Stream::new("", Tools::Server, tokio::sync::mpsc::unbounded_channel().0);
         output.lines().for_each(|line| stream.read_line(line));
         format!("{:?}", stream.status.ending.unwrap())
     }

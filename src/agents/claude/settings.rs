@@ -56,9 +56,6 @@ const DROPPED_VARIABLES: &[&str] =
     &["CLAUDECODE", "CLAUDE_CODE_", "MAX_MCP_OUTPUT_TOKENS", "MAX_THINKING_TOKENS", "MCP_"];
 
 const TRIAL_VARIABLES: &[(&str, &str)] = &[
-    ("ENABLE_TOOL_SEARCH", "false"),
-    // Or `@path` in a task would bring that file into the prompt.
-    ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
     ("DISABLE_AUTOUPDATER", "1"),
     // The default of 10 waits three minutes for an API that is down.
     ("CLAUDE_CODE_MAX_RETRIES", "4"),
@@ -84,6 +81,12 @@ impl ClaudeSettings {
     pub(super) fn model_urls(&self) -> Vec<String> {
         let urls = self.env.iter().filter(|(name, _)| name.ends_with("_BASE_URL"));
         urls.filter_map(|(_, url)| Some(url.as_str()?.to_owned())).collect()
+    }
+
+    /// The names of all the variables that the program may be started with, but for our own.
+    pub(super) fn variable_names(&self) -> impl Iterator<Item = String> {
+        let ours = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        ours.chain(self.env.keys().cloned())
     }
 
     /// The settings file of a trial. `own` is an object with those of its method.

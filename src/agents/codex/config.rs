@@ -141,7 +141,7 @@ fn with_shell(shell: &Shell) -> Result<Table> {
 
 /// Switches off each skill that Codex finds outside its home, since `$name` in a task would bring
 /// it into the prompt.
-fn shared_skills() -> Vec<Table> {
+pub(super) fn shared_skills() -> Vec<Table> {
     let user = std::env::home_dir().map(|home| home.join(".agents/skills"));
     let roots = user.into_iter().chain([Path::new("/etc/codex/skills").to_owned()]);
     let files = roots.flat_map(|root| WalkDir::new(root).follow_links(true).max_depth(8)).flatten();
@@ -156,7 +156,7 @@ fn shared_skills() -> Vec<Table> {
     paths.map(off).collect()
 }
 
-fn merge(base: &mut Table, over: Table) {
+pub(super) fn merge(base: &mut Table, over: Table) {
     for (key, value) in over {
         match (base.get_mut(&key), value) {
             (Some(Value::Table(base)), Value::Table(over)) => merge(base, over),

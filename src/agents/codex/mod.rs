@@ -1,9 +1,11 @@
-//! Codex, as `codex exec` in a private home, with our server's tools or one of its own, and no
-//! other way to the web.
+//! Codex, as `codex exec` in a private home. For a method it has our server's tools or one of its
+//! own, and no other way to the web. `setup.rs` gives it all its usual ones.
 
 mod calls;
 mod config;
 mod monitor;
+mod rollouts;
+mod setup;
 
 use std::ffi::OsString;
 
@@ -12,11 +14,13 @@ use async_trait::async_trait;
 use toml::{Table, Value};
 
 use super::client_tool::ToolWatch;
-use super::watch::{ask, create, watch};
+use super::setup::SetupAgent;
+use super::watch::{ask, watch};
 use super::workspace::Workspace;
-use super::{Agent, Assignment, Attempt};
+use super::{Agent, Assignment, Attempt, Terms};
 use config::CodexConfig;
-use monitor::{Events, Rollout};
+use monitor::{Events, Tools};
+use rollouts::Rollouts;
 use sys::{Command, Program, setting};
 
 static PROGRAM: Program =
@@ -40,6 +44,25 @@ impl Codex {
     fn isolated(&self, workspace: &Workspace, settings: Table) -> Result<Command> {
         let home = self.config.home(workspace, settings)?;
         Ok(workspace.confine(self.program.clone()).env(config::HOME, home))
+    }
+
+    /// Runs a `codex exec` command on a task. `model` is a set-up's own.
+    async fn exec(
+        &self,
+        command: Command,
+        terms: &Terms,
+        workspace: &Workspace,
+        model: Option<&String>,
+        (tools, tool): (Tools, Option<ToolWatch>),
+    ) -> Result<Attempt> {
+        let command = command
+            .args(["--json", "--skip-git-repo-check"])
+            .args(model.or(self.model.as_ref()).map(|model| format!("--model={model}")))
+            .arg("-");
+        let rollouts =
+            Rollouts::new(config::private_home(workspace).join("sessions"), &terms.evidence)?;
+        let monitor = |input| Events::new(&terms.prompt, tools, &input, rollouts);
+        watch(command, monitor, terms, workspace, tool).await
     }
 }
 
@@ -85,15 +108,13 @@ impl Agent for Codex {
     async fn attempt(&self, assignment: &Assignment) -> Result<Attempt> {
         let workspace = Workspace::create()?;
         let tool = ToolWatch::start(assignment, &workspace, "codex", &[]).await?;
-        let command = self
-            .isolated(&workspace, config::trial(assignment, tool.as_ref(), &workspace)?)?
-            .args(["exec", "--json", "--skip-git-repo-check"])
-            .args(self.model.iter().map(|model| format!("--model={model}")))
-            .arg("-");
-        let copy = create(&assignment.evidence.join("rollout.jsonl"))?;
-        let rollout = Rollout::new(config::private_home(&workspace).join("sessions"), copy);
-        let monitor =
-            |input| Events::new(&assignment.prompt, assignment.method.client_tool, &input, rollout);
-        watch(command, monitor, assignment, &workspace, tool).await
+        let command =
+            self.isolated(&workspace, config::trial(assignment, tool.as_ref(), &workspace)?)?;
+        let tools = assignment.method.client_tool.map_or(Tools::Server, Tools::Own);
+        self.exec(command.arg("exec"), assignment, &workspace, None, (tools, tool)).await
+    }
+
+    fn for_setups(&self) -> Option<&dyn SetupAgent> {
+        Some(self)
     }
 }

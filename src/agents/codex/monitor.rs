@@ -1,13 +1,11 @@
 //! Follows a Codex run. Its `--json` events say how it ends; only its rollout has each response's
 //! usage and call ids, and has them also when the run is killed.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io;
 
 use serde::Deserialize;
-use walkdir::WalkDir;
 
+use super::rollouts::Rollouts;
 use super::{HOW_TO_LOG_IN, calls};
 use crate::agents::client_tool::EndedCall;
 use crate::agents::watch::{Input, Monitor, Status};
@@ -15,11 +13,10 @@ use crate::agents::{Ending, SERVER_NAME};
 use server::methods::ClientTool;
 use sys::Signal;
 use usage::sessions::clients::codex;
-use usage::sessions::{Arguments, GrowingFile, PROVIDER_SEARCH, Reported, Session};
+use usage::sessions::{PROVIDER_SEARCH, Reported, Session};
 
 pub(super) struct Events {
-    rollout: Rollout,
-    reader: codex::RolloutReader,
+    rollouts: Rollouts,
     status: Status,
     /// The turn has begun, and has neither ended nor been refused.
     running: bool,
@@ -27,35 +24,29 @@ pub(super) struct Events {
     completed: bool,
     /// How many requests there were at the last API error.
     failed_at: usize,
-    /// The tool that it has in place of our server's.
-    own: Option<ClientTool>,
+    tools: Tools,
     own_calls: Vec<EndedCall>,
     /// It was to have a search, and has shown none.
     lacks_search: bool,
 }
 
+/// What the agent is meant to have.
+#[derive(Clone, Copy)]
+pub(super) enum Tools {
+    /// Those of our server, and no others.
+    Server,
+    Own(ClientTool),
+    /// All that it usually has, changed by a set-up.
+    Usual,
+}
+
 impl Events {
-    pub(super) fn new(
-        prompt: &str,
-        own: Option<ClientTool>,
-        input: &Input,
-        rollout: Rollout,
-    ) -> Self {
+    pub(super) fn new(prompt: &str, tools: Tools, input: &Input, rollouts: Rollouts) -> Self {
         // The receiver lives for as long as there is a sender.
         let _ = input.send(prompt.to_owned());
-        let (reader, status) = (codex::RolloutReader::new(Arguments::Harmless), Status::starting());
+        let status = Status::starting();
         let (running, completed, failed_at, own_calls, lacks_search) = Default::default();
-        Self {
-            rollout,
-            reader,
-            status,
-            running,
-            completed,
-            failed_at,
-            own,
-            own_calls,
-            lacks_search,
-        }
+        Self { rollouts, status, running, completed, failed_at, tools, own_calls, lacks_search }
     }
 
     fn item(&mut self, item: EventItem, has_ended: bool) {
@@ -63,8 +54,9 @@ impl Events {
         let foreign = |tool: &str| Ending::Invalid(format!("the agent had another tool, {tool}"));
         match (item.kind.as_str(), item.server.as_str()) {
             ("agent_message", _) => self.status.answer = item.text,
-            ("command_execution", _) if matches!(self.own, Some(ClientTool::Shell(_))) => {}
-            ("web_search", _) if matches!(self.own, Some(ClientTool::Search)) => {
+            _ if matches!(self.tools, Tools::Usual) => {}
+            ("command_execution", _) if matches!(self.tools, Tools::Own(ClientTool::Shell(_))) => {}
+            ("web_search", _) if matches!(self.tools, Tools::Own(ClientTool::Search)) => {
                 let (id, tool, failed) = (item.call_id, item.kind, item.status == "failed");
                 self.own_calls.extend(has_ended.then(|| EndedCall {
                     id,
@@ -103,7 +95,7 @@ impl Events {
                 Ending::api_failed(None, message)
             } else {
                 self.status.waiting_on = Some(format!("the API failed: {message}"));
-                self.failed_at = self.reader.session.requests.len();
+                self.failed_at = self.rollouts.main().session.requests.len();
                 return;
             };
         self.running = false;
@@ -130,27 +122,28 @@ impl Monitor for Events {
             CodexEvent::TurnFailed { error } => self.error(&error.message, true),
             CodexEvent::TurnCompleted { usage } => {
                 let total = Reported { charge: usage.into(), cost_usd: None };
-                let model = self.reader.model.clone().unwrap_or_default();
-                self.reader.session.checkpoint([(model, total)].into(), Default::default());
+                let model = self.rollouts.main().model.clone().unwrap_or_default();
+                self.rollouts
+                    .main_mut()
+                    .session
+                    .checkpoint([(model, total)].into(), Default::default());
                 (self.running, self.completed) = (false, true);
             }
         }
     }
 
     fn poll(&mut self) -> io::Result<()> {
-        self.rollout.read_new(|line| {
-            self.reader.read(line);
-            match self.own {
-                Some(ClientTool::Shell(_)) => self.own_calls.extend(calls::command(line)),
-                Some(_) => self.lacks_search |= calls::lacks_search(line),
-                None => {}
-            }
+        self.rollouts.read_new(|line| match self.tools {
+            Tools::Own(ClientTool::Shell(_)) => self.own_calls.extend(calls::command(line)),
+            Tools::Own(_) => self.lacks_search |= calls::lacks_search(line),
+            Tools::Server | Tools::Usual => {}
         })?;
-        if self.reader.session.requests.len() > self.failed_at {
+        if self.rollouts.main().session.requests.len() > self.failed_at {
             self.status.waiting_on = None;
         }
-        if self.completed && self.reader.turn_ended {
-            let mut calls = self.reader.session.requests.iter().flat_map(|request| &request.calls);
+        if self.completed && self.rollouts.main().turn_ended {
+            let mut calls =
+                self.rollouts.main().session.requests.iter().flat_map(|request| &request.calls);
             if self.lacks_search && !calls.any(|call| call.name == PROVIDER_SEARCH) {
                 self.end(Ending::Skipped("codex offers no web search with this provider".into()));
             }
@@ -163,41 +156,14 @@ impl Monitor for Events {
         std::mem::take(&mut self.own_calls)
     }
 
-    fn session(&self) -> &Session {
-        &self.reader.session
+    fn sessions(&self) -> Vec<&Session> {
+        self.rollouts.sessions()
     }
 
     fn status(&self) -> Status {
         // No event marks a request. Within a turn, Codex is either at the API or at its tools.
-        let in_flight = self.running && !self.reader.session.awaits_tools();
-        Status { in_flight, model: self.reader.model.clone(), ..self.status.clone() }
-    }
-}
-
-/// The one rollout of a private home, read and copied as it grows.
-pub(super) struct Rollout {
-    folder: PathBuf,
-    file: Option<GrowingFile>,
-    copy: File,
-}
-
-impl Rollout {
-    pub(super) fn new(folder: PathBuf, copy: File) -> Self {
-        Self { folder, file: None, copy }
-    }
-
-    fn read_new(&mut self, mut each_line: impl FnMut(&str)) -> io::Result<()> {
-        if self.file.is_none() {
-            let mut entries = WalkDir::new(&self.folder).into_iter().flatten();
-            let found = entries.find(|entry| entry.path().extension() == Some("jsonl".as_ref()));
-            self.file = found.map(|entry| GrowingFile::at(entry.path()));
-        }
-        let (Some(file), mut lines) = (&mut self.file, String::new()) else { return Ok(()) };
-        file.read_on(|line| {
-            each_line(line);
-            lines.extend([line, "\n"]);
-        })?;
-        self.copy.write_all(lines.as_bytes())
+        let in_flight = self.running && !self.rollouts.main().session.awaits_tools();
+        Status { in_flight, model: self.rollouts.main().model.clone(), ..self.status.clone() }
     }
 }
 
@@ -243,9 +209,12 @@ mod tests {
     use testing::fixture;
 
     fn after(output: &str) -> Status {
-        let rollout = Rollout::new(PathBuf::new(), tempfile::tempfile().unwrap());
-        let mut events = Events::new("", None, &tokio::sync::mpsc::unbounded_channel().0, rollout);
-        fixture("codex/success.rollout.jsonl").lines().for_each(|line| events.reader.read(line));
+        let evidence = tempfile::tempdir().unwrap();
+        let rollouts = Rollouts::new("".into(), evidence.path()).unwrap();
+        let mut events =
+            Events::new("", Tools::Server, &tokio::sync::mpsc::unbounded_channel().0, rollouts);
+        let main = events.rollouts.main_mut();
+        fixture("codex/success.rollout.jsonl").lines().for_each(|line| main.read(line));
         output.lines().for_each(|line| events.read_line(line));
         events.poll().unwrap();
         events.status()

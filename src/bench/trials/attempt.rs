@@ -10,9 +10,10 @@ use url::Url;
 
 use super::admin::{self, TrialShop};
 use super::scripted::{self, RouteScript};
+use super::setups::Setups;
 use super::task::Task;
 use super::{billing, evidence, expect_from, grading};
-use crate::agents::{Agent, Assignment, Attempt, Ending, Limits};
+use crate::agents::{Agent, Assignment, Attempt, Ending, Limits, Terms};
 use crate::bench::Runner;
 use base::expect::{Fact, Haystack};
 use base::ledger::{LedgerLine, millis};
@@ -33,6 +34,8 @@ pub(super) struct Conditions<'a> {
     pub method: &'a Spec,
     /// `None` for the scripted agent.
     pub agent: Option<&'a dyn Agent>,
+    /// Set if the method is one of these.
+    pub setups: Option<&'a Setups<'a>>,
     pub policy: Policy,
     /// Those of the task.
     pub secrets: Secrets,
@@ -72,6 +75,9 @@ impl Conditions<'_> {
         evidence: &Path,
         expected: Result<Vec<Fact>>,
     ) -> Result<Ending> {
+        if let Some(setups) = self.setups {
+            return setups.run(self, row, evidence, expected).await;
+        }
         let shop = self.task.case.as_ref().map(|case| TrialShop::open(case, self.method));
         let shop = match OptionFuture::from(shop).await.transpose() {
             Ok(shop) => shop,
@@ -88,9 +94,7 @@ impl Conditions<'_> {
         row.ms = Some(millis(started.elapsed()));
         let expected = self.expected_afterwards(expected, attempt.answer.as_deref()).await;
 
-        let ledger = evidence.join(LEDGER);
-        let lines: Vec<LedgerLine> =
-            if ledger.exists() { base::files::read_lines(&ledger)? } else { Vec::new() };
+        let lines = ledger_lines(evidence)?;
         billing::fill_in(row, &lines, attempt.bill.as_ref(), &self.prices);
         row.floor = self.agent.is_none().then(|| floor(&row.calls));
         row.limit = grading::limit(&attempt.ending);
@@ -100,9 +104,53 @@ impl Conditions<'_> {
         } else if row.outcome == Grade::Wrong && dead_end.is_some() {
             row.reason = dead_end;
         }
-        grading::excuse_miss(row, &lines);
         (row.answer, row.expected) = (attempt.answer, expected.unwrap_or_default());
+        self.check(row, &attempt.ending, None, evidence).await;
+        grading::excuse_miss(row, &lines);
         Ok(attempt.ending)
+    }
+
+    /// Has the task's `check` grade a trial that nothing else has failed.
+    pub(super) async fn check(
+        &self,
+        row: &mut Trial,
+        ending: &Ending,
+        copy: Option<&Path>,
+        evidence: &Path,
+    ) {
+        if *ending != Ending::Finished || !matches!(row.outcome, Grade::Correct | Grade::Ungraded) {
+            return;
+        }
+        let checked = async {
+            let answer = row.answer.as_deref().unwrap_or_default();
+            let Some(ran) = self.task.run_check(copy, answer, self.limits.time).await? else {
+                return Ok(None);
+            };
+            std::fs::write(evidence.join("check.txt"), &ran.output)?;
+            anyhow::Ok(Some(ran.grade()))
+        };
+        (row.outcome, row.reason) = match self.runner.stop.run_until_cancelled(checked).await {
+            Some(Ok(None)) => return,
+            Some(Ok(Some(graded))) => graded,
+            Some(Err(error)) => {
+                (Grade::Invalid, Some(format!("the check could not run: {error:#}")))
+            }
+            None => (Grade::Invalid, Some(grading::STOPPED.into())),
+        };
+    }
+
+    pub(super) fn terms(&self, url: Option<&Url>, evidence: &Path) -> Terms {
+        let start = url.map(|url| format!("Start at {url}\n\n")).unwrap_or_default();
+        Terms {
+            prompt: start + &self.task.goal,
+            start: url.cloned(),
+            gateway: self.runner.gateway.clone(),
+            limits: self.limits.clone(),
+            prices: self.prices.clone(),
+            evidence: evidence.to_owned(),
+            ledger: evidence.join(LEDGER),
+            stop: self.runner.stop.clone(),
+        }
     }
 
     fn assignment(&self, shop: Option<&TrialShop>, evidence: &Path) -> Result<Assignment> {
@@ -114,26 +162,18 @@ impl Conditions<'_> {
             Some(shop) => (Some(&shop.url), admin::INSTRUCTIONS, shop.policy()),
             None => (self.url, INSTRUCTIONS, self.policy.clone()),
         };
-        let ledger = evidence.join(LEDGER);
-        let server = self.runner.server_with_ledger(self.method, &policy, &ledger)?;
+        let terms = self.terms(url, evidence);
+        let server = self.runner.server_with_ledger(self.method, &policy, &terms.ledger)?;
         // An answer that changes is graded against the live one, so no service may give an old copy.
         let server = server.args((!self.task.expect_from.is_empty()).then_some("--no-cache"));
-        let start = url.map(|url| format!("Start at {url}\n\n")).unwrap_or_default();
         let variables = self.method.all_variables().chain(net::VARIABLES.iter().copied());
         Ok(Assignment {
-            prompt: start + &self.task.goal,
-            start: url.cloned(),
+            terms,
             instructions: format!("{instructions}{skill}"),
             server: server.args(shop.iter().flat_map(|shop| ["--admin-url", shop.url.as_str()])),
             server_variables: variables.map(str::to_owned).collect(),
             method: self.method.clone(),
             policy,
-            gateway: self.runner.gateway.clone(),
-            limits: self.limits.clone(),
-            prices: self.prices.clone(),
-            evidence: evidence.to_owned(),
-            ledger,
-            stop: self.runner.stop.clone(),
         })
     }
 
@@ -179,7 +219,7 @@ impl Conditions<'_> {
     }
 
     /// A live answer may have changed during the trial. The one before and the one after are right.
-    async fn expected_afterwards(
+    pub(super) async fn expected_afterwards(
         &self,
         before: Result<Vec<Fact>>,
         answer: Option<&str>,
@@ -194,4 +234,9 @@ impl Conditions<'_> {
         let after = self.expected().await;
         if is_met(&after) || before.is_err() { after } else { before }
     }
+}
+
+pub(super) fn ledger_lines(evidence: &Path) -> Result<Vec<LedgerLine>> {
+    let ledger = evidence.join(LEDGER);
+    if ledger.exists() { base::files::read_lines(&ledger) } else { Ok(Vec::new()) }
 }

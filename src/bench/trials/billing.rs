@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::agents::{Bill, SERVER_NAME};
-use base::ledger::LedgerLine;
+use base::ledger::{LedgerEntry, LedgerLine};
 use base::tokens::Charge;
 use results::trials::{Trial, TrialCall};
 use usage::accounting::{Prices, Statement, Timeline};
@@ -56,7 +56,9 @@ fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
     row.http_requests = sent.reduce(|sum, requests| sum + requests);
     lines.iter().filter_map(LedgerLine::call).for_each(|call| row.misses += call.metrics.misses);
     row.tokenizer = lines.last().map(|line| line.tokenizer);
-    row.definitions = lines.iter().rfind(|line| line.call().is_none()).map(|line| line.tokens);
+    let lists =
+        lines.iter().rev().filter(|line| matches!(line.entry, LedgerEntry::Definitions { .. }));
+    row.definitions = lists.unique_by(|line| &line.method).map(|line| line.tokens).sum1();
 }
 
 fn add_up(row: &mut Trial, bill: &Bill) {
@@ -78,10 +80,12 @@ fn add_up(row: &mut Trial, bill: &Bill) {
 
 /// Says what the tokens were for, down to each call.
 fn attribute(row: &mut Trial, mut timeline: Timeline, prices: &Prices) {
-    if let Some(tokens) = row.definitions {
-        timeline.name_definitions(SERVER_NAME, tokens);
+    match (&mut row.setup, row.definitions) {
+        (Some(figures), _) => figures.costs = timeline.cold_parts(prices),
+        (None, Some(tokens)) => timeline.name_definitions(SERVER_NAME, tokens),
+        (None, None) => {}
     }
-    let statement = Statement::of(&timeline, prices, |_| true);
+    let statement = Statement::of(&timeline, prices, |turn| !turn.inherited);
     let deliveries = statement.deliveries();
     for call in &mut row.calls {
         let Some(delivery) = deliveries.get(&call.key) else { continue };

@@ -1,4 +1,4 @@
-//! A trial's grade. A right answer counts only if a page was read for it.
+//! A trial's grade. A method's right answer counts only if a page was read for it.
 
 use anyhow::Result;
 use url::Url;
@@ -8,6 +8,10 @@ use crate::agents::{Attempt, Ending, Limits};
 use base::expect::{Fact, Haystack};
 use base::ledger::{LedgerLine, Outcome, Purpose};
 use results::trials::{Grade, Limit, OpenedPage, Trial};
+
+pub(super) const STOPPED: &str = "the run was stopped";
+
+const LACKS_FACT: &str = "the answer lacks an expected fact";
 
 /// A grade with its reason.
 type Graded = (Grade, Option<String>);
@@ -38,7 +42,7 @@ fn unfinished(ending: &Ending, limits: &Limits) -> Option<Graded> {
         }
         Ending::SpendingLimit => because(Grade::Limit, "the run's spending cap was reached"),
         Ending::Skipped(reason) => because(Grade::Skipped, reason),
-        Ending::Stopped => because(Grade::Invalid, "the run was stopped"),
+        Ending::Stopped => because(Grade::Invalid, STOPPED),
         Ending::Invalid(reason) | Ending::Fatal(reason) => because(Grade::Invalid, reason),
     })
 }
@@ -86,24 +90,45 @@ pub(super) fn grade(
             return (Grade::Skipped, call.reason.clone());
         }
     }
-    match expected {
-        Err(error) => because(Grade::Ungraded, &format!("expect_from failed: {error:#}")),
-        Ok(facts) if facts.is_empty() => {
-            let hint =
-                conditions.task.misnamed_expect().map(|key| format!("; is `{key}` meant as that?"));
-            because(
-                Grade::Ungraded,
-                &format!("the task has no `expect`{}", hint.unwrap_or_default()),
-            )
-        }
-        Ok(_) if read && cut_off => because(Grade::Wrong, "the site blocked the way to the answer"),
-        Ok(_) if read => because(Grade::Wrong, "the answer lacks an expected fact"),
-        Ok(_) => {
+    match ungraded(expected, conditions) {
+        Some(graded) => graded,
+        None if read && cut_off => because(Grade::Wrong, "the site blocked the way to the answer"),
+        None if read => because(Grade::Wrong, LACKS_FACT),
+        None => {
             let why = opened.iter().find_map(|page| page.reason.as_deref());
             let why = why.unwrap_or("no page was opened");
             because(Grade::Wrong, &format!("no content was read: {why}"))
         }
     }
+}
+
+/// For a set-up, which may come by its answer in any way.
+pub(super) fn grade_answer(
+    attempt: &Attempt,
+    expected: &Result<Vec<Fact>>,
+    conditions: &Conditions,
+) -> Graded {
+    let answer = Haystack::new(attempt.answer.as_deref().unwrap_or_default());
+    match unfinished(&attempt.ending, &conditions.limits).or_else(|| ungraded(expected, conditions))
+    {
+        Some(graded) => graded,
+        None if answer.holds_all(expected.as_deref().unwrap_or_default()) => (Grade::Correct, None),
+        None => because(Grade::Wrong, LACKS_FACT),
+    }
+}
+
+/// The grade where there are no facts to hold the answer to.
+fn ungraded(expected: &Result<Vec<Fact>>, conditions: &Conditions) -> Option<Graded> {
+    let reason = match expected {
+        Err(error) => format!("expect_from failed: {error:#}"),
+        Ok(facts) if facts.is_empty() => {
+            let hint =
+                conditions.task.misnamed_expect().map(|key| format!("; is `{key}` meant as that?"));
+            format!("the task has no `expect`{}", hint.unwrap_or_default())
+        }
+        Ok(_) => return None,
+    };
+    Some((Grade::Ungraded, Some(reason)))
 }
 
 /// A trial that failed for want of something in the recording says nothing of its method.

@@ -1,8 +1,9 @@
-//! `run`: an agent on every task with every method.
+//! `run`: an agent on every task with every method, or with every set-up.
 
 pub(crate) mod admin;
 mod attempt;
 mod billing;
+mod commands;
 mod evidence;
 mod expect_from;
 mod forwarding;
@@ -10,6 +11,7 @@ mod grading;
 mod jobs;
 mod scripted;
 pub(crate) mod selection;
+pub(crate) mod setups;
 mod sites;
 mod skipping;
 mod start_check;
@@ -33,6 +35,7 @@ use base::text::{Named, Secrets, inert};
 use results::trials::{Grade, RunSettings, Trial};
 use results::{Row, Slot};
 use server::methods::Spec;
+use setups::Setups;
 use skipping::SkipReasons;
 use start_check::StartFailures;
 use task::Task;
@@ -48,6 +51,8 @@ pub(crate) struct Trials<'a> {
     settings: &'a RunSettings,
     /// `None` for the scripted agent.
     agent: Option<Box<dyn Agent>>,
+    /// `None` in a run of methods.
+    setups: Option<Setups<'a>>,
     tasks: HashMap<&'a str, &'a Task>,
     sites: Sites,
     prices: Arc<Prices>,
@@ -82,6 +87,7 @@ impl<'a> Trials<'a> {
         Self {
             settings,
             agent,
+            setups: None,
             tasks: tasks.iter().map(|task| (task.id.as_str(), task)).collect(),
             sites,
             prices: Arc::new(prices),
@@ -93,6 +99,10 @@ impl<'a> Trials<'a> {
             start_failures: StartFailures::default(),
             hosts: RefCell::default(),
         }
+    }
+
+    pub(crate) fn with_setups(self, setups: Option<Setups<'a>>) -> Self {
+        Self { setups, ..self }
     }
 }
 
@@ -117,10 +127,15 @@ impl Benchmark for Trials<'_> {
         let task = self.tasks[slot.task];
         let url = self.sites.start(task);
         let mut row = self.skipped_row(slot, task);
-        row.reason = match admin::mismatch(task, method, self.agent.is_none()) {
-            None => self.skip_reasons.find(task, method, &self.sites, runner).await?,
-            mismatch => mismatch,
-        };
+        if let Some(setups) = &self.setups {
+            if let Some(fault) = setups.fault(task, slot.method) {
+                return Ok(Some(Trial { outcome: Grade::Invalid, reason: Some(fault), ..row }));
+            }
+        } else if let Some(mismatch) = admin::mismatch(task, method, self.agent.is_none()) {
+            row.reason = Some(mismatch);
+        } else {
+            row.reason = self.skip_reasons.find(task, method, &self.sites, runner).await?;
+        }
         if row.reason.is_some() {
             return Ok(Some(row));
         }
@@ -146,6 +161,7 @@ impl Benchmark for Trials<'_> {
             task,
             method,
             agent: self.agent.as_deref(),
+            setups: self.setups.as_ref(),
             policy: self.sites.policy(task, runner),
             url,
             secrets: Secrets::of(&(task, url), &[])?,
@@ -162,7 +178,9 @@ impl Benchmark for Trials<'_> {
             return Ok(Some(Trial { reason: Some(reason), ungradable: true, ..row }));
         }
         let ending = conditions.attempt(&mut row, expected).await?;
-        self.start_failures.explain(&mut row, method, runner).await;
+        if self.setups.is_none() {
+            self.start_failures.explain(&mut row, method, runner).await;
+        }
         budget.inspect(|budget| budget.settle(row.cost_usd.unwrap_or(0.0), row.has_result()));
         if let Ending::Skipped(reason) = &ending {
             self.skip_reasons.learn(method, url, reason).await;

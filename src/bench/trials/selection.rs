@@ -1,9 +1,10 @@
-//! Which tasks and methods a run takes.
+//! Which tasks, and which methods or set-ups, a run takes.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::admin;
+use super::setups::{self, Setup};
 use super::task::{self, Task};
 use crate::agents::{has_tool, modes_for};
 use crate::bench::Destination;
@@ -33,6 +34,27 @@ pub(crate) fn tasks(
     admin::fill_in_cases(tasks, settings.source.admin_data.as_deref(), destination.seed())
 }
 
+/// The set-ups with these names; without any, all. Empty for a run of methods.
+pub(crate) fn setups(
+    settings: &mut RunSettings,
+    names: &[&str],
+    tasks: &[Task],
+) -> Result<Vec<Setup>> {
+    let Some(source) = &mut settings.setups else { return Ok(Vec::new()) };
+    let (setups, names) = setups::file::load(&source.file, names)?;
+    source.names = names;
+    ensure!(settings.source.file.is_some(), "set-ups need tasks of your own: pass --tasks FILE");
+    for task in tasks {
+        ensure!(
+            task.admin_case.is_none(),
+            "the task `{}` is an admin task, which only a method can take",
+            task.id
+        );
+        task.ensure_no_slip().with_context(|| format!("the task `{}`", task.id))?;
+    }
+    Ok(setups)
+}
+
 /// The methods with these names; without any, all that suit the agent and the tasks.
 pub(crate) fn methods<'a>(
     registry: &'a Registry,
@@ -40,6 +62,12 @@ pub(crate) fn methods<'a>(
     names: &[&str],
     tasks: &[Task],
 ) -> Result<Vec<&'a Spec>> {
+    if let Some(task) = tasks.iter().find(|task| task.folder.is_some()) {
+        bail!(
+            "the task `{}` has a `folder`, and only a set-up can work in one; pass --setups FILE",
+            task.id
+        );
+    }
     let chosen = registry.select_among(modes_for(agent), names)?;
     let lacks_tool = |spec: &Spec| spec.client_tool.is_some_and(|tool| !has_tool(agent, tool));
     for spec in &chosen {

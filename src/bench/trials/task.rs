@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use regex::{Regex, regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -14,6 +14,7 @@ use serde_with::skip_serializing_none;
 use super::expect_from::Lookup;
 use crate::bench::saved;
 use crate::bench::task_source::{pick_suite, read_source};
+use base::config::Words;
 use base::expect::Fact;
 use base::text::fingerprint;
 use base::{address, config};
@@ -30,8 +31,8 @@ pub(crate) struct Task {
     pub id: String,
     pub suite: Option<String>,
     pub tier: Option<String>,
-    /// Absolute, or a path on the practice site. A task with no `url` and no `file` is for the
-    /// methods that can search.
+    /// Absolute, or a path on the practice site. A task with no `url`, `file` or `folder` is for
+    /// the methods that can search, and for set-ups.
     #[serde(default, deserialize_with = "some_text")]
     pub url: Option<String>,
     /// A saved page, relative to the task file.
@@ -39,6 +40,21 @@ pub(crate) struct Task {
     /// Where `file` is.
     #[serde(skip)]
     pub path: Option<PathBuf>,
+    /// Each trial of a set-up works in a copy of this folder, which is relative to the task file.
+    pub folder: Option<PathBuf>,
+    /// Where `folder` is.
+    #[serde(skip)]
+    pub original: Option<PathBuf>,
+    /// The copy is of this commit, and not of the folder as it is now.
+    #[serde(default, deserialize_with = "some_text")]
+    pub commit: Option<String>,
+    /// Runs in the copy before the agent starts. `{here}` is the task file's folder.
+    pub prepare: Option<Words>,
+    /// Runs afterwards, with the answer in AGENT_BENCH_ANSWER. Exit 0 is correct, and 1 is wrong.
+    pub check: Option<Words>,
+    /// The task file's folder.
+    #[serde(skip)]
+    pub here: PathBuf,
     #[serde(deserialize_with = "config::text")]
     pub goal: String,
     #[serde(rename = "maxTurns", default, deserialize_with = "config::count")]
@@ -85,7 +101,25 @@ impl Task {
     }
 
     pub(crate) fn can_be_graded(&self) -> bool {
-        !self.expect.is_empty() || !self.expect_from.is_empty() || self.case.is_some()
+        !self.expect.is_empty()
+            || !self.expect_from.is_empty()
+            || self.case.is_some()
+            || self.check.is_some()
+    }
+
+    /// Fails on a key that looks like a slip, where a trial costs too much to find that out by it.
+    pub(super) fn ensure_no_slip(&self) -> Result<()> {
+        let known = config::keys_of::<Self>();
+        for key in self.unknown.keys() {
+            if let Some(slip) = config::misspelling(key, &known) {
+                bail!(slip);
+            }
+            ensure!(
+                self.can_be_graded(),
+                "it has no `check` and no `expect`, and the key `{key}` is not used"
+            );
+        }
+        Ok(())
     }
 
     /// The key, such as `expected` or `answer`, under which a task that cannot be graded seems to
@@ -105,9 +139,11 @@ impl Task {
         let start = self.url.as_deref().or(file.as_deref());
         let essence =
             (start, &self.goal, self.max_turns, &self.expect, &self.expect_from, &self.route);
-        let bytes = match &self.case {
-            Some(case) => serde_json::to_vec(&(essence, &**case)),
-            None => serde_json::to_vec(&essence),
+        let work = (&self.folder, &self.commit, &self.prepare, &self.check);
+        let bytes = match (&self.case, work) {
+            (Some(case), _) => serde_json::to_vec(&(essence, &**case)),
+            (None, (None, None, None, None)) => serde_json::to_vec(&essence),
+            (None, work) => serde_json::to_vec(&(essence, work)),
         };
         fingerprint(&bytes.expect("a task is plain data"))
     }
@@ -125,6 +161,7 @@ impl Task {
             (None, Some(file)) => task.path = Some(saved::find(file, folder)?),
             (None, None) => ensure!(task.route.is_empty(), "a `route` needs a `url` to start at"),
         }
+        task.find_folder(folder)?;
         if task.url.is_some() && task.file.is_some() {
             tracing::warn!("the task `{}` has a `url`, so its `file` is not used", task.id);
         }
@@ -148,6 +185,32 @@ impl Task {
             }
         }
         Ok(task)
+    }
+
+    fn find_folder(&mut self, here: &Path) -> Result<()> {
+        self.here = std::path::absolute(here.join("."))?;
+        for (key, words) in [("prepare", &self.prepare), ("check", &self.check)] {
+            let is_empty =
+                matches!(words.as_ref().map(Words::split), Some(Ok(it)) if it.is_empty());
+            ensure!(!is_empty, "`{key}` is empty");
+        }
+        let Some(folder) = &self.folder else {
+            let slip =
+                self.unknown.keys().find_map(|key| config::misspelling(key, &["folder".into()]));
+            let slip = slip.map(|slip| format!("; {slip}")).unwrap_or_default();
+            ensure!(
+                self.commit.is_none() && self.prepare.is_none(),
+                "`commit` and `prepare` need a `folder`{slip}"
+            );
+            return Ok(());
+        };
+        let in_home =
+            folder.strip_prefix("~").ok().and_then(|it| Some(std::env::home_dir()?.join(it)));
+        let path = in_home.unwrap_or_else(|| here.join(folder));
+        let found = dunce::canonicalize(&path).ok().filter(|it| it.is_dir());
+        self.original =
+            Some(found.with_context(|| format!("there is no folder {}", path.display()))?);
+        Ok(())
     }
 }
 

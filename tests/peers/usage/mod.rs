@@ -2,7 +2,7 @@
 //! With `--nocapture` each test prints its errors, which docs/accuracy.md reports.
 
 mod actions;
-mod user;
+pub(crate) mod user;
 mod what_if;
 
 use serde_json::{Value, json};

@@ -82,8 +82,8 @@ fn score(method_trials: &MethodTrials) -> String {
         .map_or("was not graded".into(), |_| format!("got {}", method_trials.right()))
 }
 
-/// Such a task may be out of date, or its site down.
-pub(super) fn failed_everywhere(out: &mut Document, rows: &[&Trial]) {
+/// Such a task may be out of date, or its site down. `noun` is what a condition is called.
+pub(super) fn failed_everywhere(out: &mut Document, rows: &[&Trial], noun: &str) {
     let tasks = rows.iter().filter(|row| row.has_result()).into_group_map_by(|row| &row.task);
     let failed = tasks.into_iter().sorted_by_key(|(task, _)| *task).filter_map(|(task, rows)| {
         if rows.iter().any(|row| matches!(row.outcome, Grade::Correct | Grade::Ungraded)) {
@@ -95,7 +95,8 @@ pub(super) fn failed_everywhere(out: &mut Document, rows: &[&Trial]) {
         Some(format!("{task}{tier}: {}", shortened(commonest, 200)))
     });
     let is_alone = rows.iter().map(|row| &row.method).all_equal();
-    let heading = if is_alone { "Failed tasks" } else { "Tasks that every method failed" };
+    let heading =
+        if is_alone { "Failed tasks" } else { &format!("Tasks that every {noun} failed") };
     out.short_list(heading, failed.collect());
 }
 

@@ -4,6 +4,7 @@ mod conclusion;
 mod method_trials;
 mod modelled;
 mod parts;
+mod setups;
 mod summary;
 mod twins;
 mod verdict;
@@ -63,24 +64,37 @@ pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
             row.timeline = None;
         }
         row.modelled_usd = session.and_then(|session| session.cost(&modelled::tool_use(row)));
-        row.models.clear();
+        if row.setup.is_none() {
+            row.models.clear();
+        }
         row.calls.shrink_to_fit();
     })?;
     let (manifest, counted) = (&results.manifest, results.counted());
     let (skipped, ran): (Vec<&Trial>, Vec<&Trial>) =
         counted.iter().partition(|row| row.outcome == Grade::Skipped);
     let groups = by_subject(&ran);
-    let (conclusion, mut summaries) = summaries(&groups, manifest, session);
+    let (conclusions, mut summaries, regressed) = match setup_names(manifest) {
+        Some(names) => {
+            let found = setups::findings(&ran, &names, manifest.settings.trials);
+            (found.conclusions, found.sections, found.regressed)
+        }
+        None => {
+            let (conclusion, sections) = summaries(&groups, manifest, session);
+            (vec![conclusion], sections, false)
+        }
+    };
 
     let subjects = groups.keys().cloned().join("; ");
     let subjects = if subjects.is_empty() { manifest.settings.agent.name() } else { &subjects };
     let mut out = Document::new(format!("agent-bench run: {subjects}"));
-    out.paragraph(super::so_far(&results, conclusion));
+    let mut conclusions = conclusions.into_iter();
+    out.paragraph(super::so_far(&results, conclusions.next().unwrap_or_default()));
+    conclusions.for_each(|conclusion| out.paragraph(conclusion));
     if let Some(session) = session.filter(|_| !groups.is_empty()) {
         out.paragraph(modelled::explanation(session));
     }
     super::completeness(&mut out, &results);
-    conclusion::failed_everywhere(&mut out, &ran);
+    conclusion::failed_everywhere(&mut out, &ran, noun(manifest));
     out.blocks.append(&mut summaries.blocks);
     conclusion::capabilities(&mut out, &ran);
     super::cautions(&mut out, &manifest.methods, &ran);
@@ -97,11 +111,32 @@ pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
     }
     out.details(|out| {
         spent(out, &results.rows);
-        trials(out, &ran, manifest.settings.trials > 1);
+        trials(out, &ran, manifest);
         contexts(out, &ran);
-        super::methods_used(out, &manifest.methods, &ran);
+        if manifest.settings.setups.is_some() {
+            let changes =
+                manifest.methods.iter().map(|it| format!("{} {}.", it.name, it.invocation));
+            out.list(Some("The set-ups"), changes.collect());
+        } else {
+            super::methods_used(out, &manifest.methods, &ran);
+        }
     });
-    Ok(Report { document: out, measured: results.ensure_measured() })
+    // A shard has too little of the run to be judged by.
+    let regressed = regressed && manifest.shard.is_none();
+    Ok(Report { document: out, measured: results.ensure_measured(), regressed })
+}
+
+/// In a run of set-ups: those that it has, the baseline first.
+fn setup_names(manifest: &Manifest<RunSettings>) -> Option<Vec<&str>> {
+    let order = &manifest.settings.setups.as_ref()?.names;
+    let place = |name: &&str| order.iter().position(|it| it == name).unwrap_or(usize::MAX);
+    let names = manifest.methods.iter().map(|method| method.name.as_str());
+    Some(names.sorted_by_key(place).collect_vec()).filter(|names| !names.is_empty())
+}
+
+/// What the run's conditions are called.
+fn noun(manifest: &Manifest<RunSettings>) -> &'static str {
+    if manifest.settings.setups.is_some() { "set-up" } else { "method" }
 }
 
 /// The conclusion, and the sections behind it, for each agent and model.
@@ -160,7 +195,7 @@ fn by_subject<'a>(ran: &[&'a Trial]) -> BTreeMap<String, Vec<&'a Trial>> {
 
 fn scope(manifest: &Manifest<RunSettings>, attempts: &[Trial], counted: &[&Trial]) -> String {
     let Manifest { settings, tasks, methods, .. } = manifest;
-    let (tasks, methods) = (plural(tasks.len(), "task"), plural(methods.len(), "method"));
+    let (tasks, methods) = (plural(tasks.len(), "task"), plural(methods.len(), noun(manifest)));
     let (trials, seed) = (plural(settings.trials as usize, "trial"), manifest.seed);
     let mut notes = vec![format!("{tasks}, {methods}, {trials} each, seed {seed}.")];
 
@@ -234,7 +269,9 @@ fn spent(out: &mut Document, attempts: &[Trial]) {
     }
 }
 
-fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
+fn trials(out: &mut Document, ran: &[&Trial], manifest: &Manifest<RunSettings>) {
+    let (repeated, is_of_setups) =
+        (manifest.settings.trials > 1, manifest.settings.setups.is_some());
     let scripted = Measure::for_rows(ran).is_scripted();
     let (capability, ranked): (Vec<&Trial>, Vec<&Trial>) =
         ran.iter().partition(|row| is_capability(row));
@@ -244,7 +281,7 @@ fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
         };
         let table = Table::of(&rows)
             .text("Task", |row| &row.task)
-            .text("Method", |row| &row.method)
+            .text(if is_of_setups { "Set-up" } else { "Method" }, |row| &row.method)
             .number("Trial", |row| row.trial)
             .only_if(repeated)
             .text("Outcome", |row| row.outcome.name())
@@ -252,6 +289,7 @@ fn trials(out: &mut Document, ran: &[&Trial], repeated: bool) {
             .number("HTTP", |row| tokens(row.http_requests.map(f64::from)))
             .only_if(rows.iter().any(|row| row.http_requests.is_some()))
             .number("Returned", |row| tokens(Measure::Returned.of(row)))
+            .only_if(!is_of_setups)
             .number("Floor", |row| row.floor.map_or(NONE.into(), with_commas))
             .only_if(scripted)
             .number("Modelled cost", |row| dollars(row.modelled_usd))

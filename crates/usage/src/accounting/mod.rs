@@ -31,6 +31,7 @@ mod amount;
 mod attribution;
 mod cache;
 mod calibration;
+mod cost_parts;
 mod growth;
 mod losses;
 mod modelled;
@@ -51,6 +52,7 @@ mod what_if;
 
 pub use amount::Amount;
 pub use cache::NextTurn;
+pub use cost_parts::{CostKind, CostPart};
 pub use modelled::{ModelledSession, ToolUse};
 pub(crate) use output::{OutputCost, Written};
 pub use prices::Prices;

@@ -15,7 +15,7 @@ use super::prices::Quote;
 use super::{Prices, Uncounted};
 use crate::sessions::clients::Compaction;
 use crate::sessions::{Basis, CallKey, StoredCall, TextSize, ToolCall};
-use base::tokens::{CacheRules, Charge, Lifetime, Provider, Tokenizer, Usage, is_default};
+use base::tokens::{CacheRules, Charge, Lifetime, Provider, Tokenizer, is_default};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -265,30 +265,40 @@ impl Timeline {
         }
     }
 
-    /// The cost had nothing been cached beforehand: a request reads no more than an earlier one
-    /// here had sent, and writes the rest.
+    /// The cost had nothing been cached beforehand.
     pub fn cold_cost(&self, prices: &Prices) -> Option<f64> {
+        let own = self.cold(prices).turns.into_iter().filter(|turn| !turn.inherited);
+        own.map(|turn| turn.cost(prices)).try_fold(0.0, |sum, cost| Some(sum + cost?))
+    }
+
+    /// The same requests, had nothing been cached beforehand: each reads no more than an earlier
+    /// one here had sent, and writes the rest.
+    pub(super) fn cold(&self, prices: &Prices) -> Self {
         let all: Charge = self.turns.iter().map(|turn| turn.charge).sum();
-        let mut sent = 0;
-        self.turns.iter().try_fold(0.0, |cost, turn| {
-            let mut cold = turn.charge;
-            let borrowed = cold.usage.cache_read.saturating_sub(sent);
+        let (mut timeline, mut sent) = (self.clone(), 0);
+        for turn in &mut timeline.turns {
+            let borrowed = turn.charge.usage.cache_read.saturating_sub(sent);
             if borrowed > 0 && !turn.is_sum() {
-                cold.usage.cache_read -= borrowed;
-                cold.usage.cache_write += borrowed;
+                turn.charge.usage.cache_read -= borrowed;
+                turn.charge.usage.cache_write += borrowed;
                 // With the lifetimes that the session's own writes had.
-                cold.cache_write_1h +=
+                turn.charge.cache_write_1h +=
                     (borrowed * all.cache_write_1h) / all.usage.cache_write.max(1);
             }
             // Where the provider reports writes, plain input is what it did not cache.
-            let uncached = if all.usage.cache_write > 0 { cold.usage.input } else { 0 };
-            sent = sent.max(cold.prompt() - uncached);
-            let priced = |charge| prices.cost_at(&turn.model, &charge, turn.rated_prompt());
+            let uncached = if all.usage.cache_write > 0 { turn.charge.usage.input } else { 0 };
+            sent = sent.max(turn.charge.prompt() - uncached);
             // A provider that has no rate for writes, and billed none, takes them as plain input.
-            let Usage { input, cache_write, .. } = cold.usage;
-            let usage = Usage { input: input + cache_write, cache_write: 0, ..cold.usage };
-            let as_input = (all.usage.cache_write == 0).then_some(Charge { usage, ..cold });
-            Some(cost + priced(cold).or_else(|| priced(as_input?))?)
-        })
+            if all.usage.cache_write == 0 && turn.cost(prices).is_none() {
+                turn.charge.usage.input += std::mem::take(&mut turn.charge.usage.cache_write);
+            }
+        }
+        timeline
+    }
+
+    /// Adds the requests of a subagent that had a session of its own.
+    pub fn add_subagent(&mut self, name: &str, own: Self) {
+        self.turns
+            .extend(own.turns.into_iter().map(|turn| Turn { thread: Some(name.into()), ..turn }));
     }
 }

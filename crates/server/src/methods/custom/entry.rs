@@ -10,11 +10,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::command::CustomCommand;
-use super::launch::{Launch, Words};
+use super::launch::Launch;
 use super::mcp::CustomServer;
 use crate::methods::{Failure, Need, Route, Spec, Work, own_tool};
 use base::address::{self, is_private_host};
 use base::config;
+use base::config::Words;
 use base::files::read_text;
 use base::text::{Secrets, is_unspaced};
 use reader::notation::Format;

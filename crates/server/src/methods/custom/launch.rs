@@ -2,20 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use anyhow::{Result, ensure};
 
 use super::entry::URL;
 use crate::methods::Failure;
+use base::config::Words;
 use base::text::redact_command;
 use sys::{Command, Program};
-
-#[derive(Deserialize, schemars::JsonSchema)]
-#[serde(untagged, expecting = "expected a command, as a text or a list of texts")]
-pub(super) enum Words {
-    Line(String),
-    List(Vec<String>),
-}
 
 #[derive(Clone)]
 pub struct Launch {
@@ -34,12 +27,7 @@ impl Launch {
         install: Option<&str>,
         folder: &Path,
     ) -> Result<Self> {
-        let mut args = match words {
-            Words::Line(line) => {
-                shlex::split(line).context("a quote in the command is not closed")?
-            }
-            Words::List(list) => list.clone(),
-        };
+        let mut args = words.split()?;
         ensure!(
             args.first().is_some_and(|program| !program.contains(URL)),
             "the command does not start with a program"

@@ -88,6 +88,15 @@ impl SessionSource for Transcripts {
     }
 }
 
+impl TranscriptReader {
+    /// The rows that come next are of this file of a running session.
+    pub fn turn_to_file(&mut self, file: &Path) {
+        self.subagent = stem(file).filter(|_| is_named_agent(file)).map(str::to_owned);
+        let id = self.subagent.as_ref().and_then(|name| name.strip_prefix(AGENT_FILE));
+        self.filed_agents.extend(id.map(Into::into));
+    }
+}
+
 impl LineReader for TranscriptReader {
     fn turn_to(&mut self, listing: &Listing, index: usize) {
         if index == 0 {

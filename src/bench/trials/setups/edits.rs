@@ -1,0 +1,184 @@
+//! What a set-up does to the files of a working copy, and whether the client takes any notice.
+
+use std::fs::Permissions;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+use regex::{Regex, regex};
+
+use super::git::Git;
+use super::snapshot::remove;
+use crate::agents::setup::ProjectFiles;
+
+/// The names under which some client or other looks for instructions, in lower case.
+const INSTRUCTIONS: [&str; 7] = [
+    "agents.md",
+    "agents.override.md",
+    "claude.md",
+    "claude.local.md",
+    "copilot-instructions.md",
+    "gemini.md",
+    ".cursorrules",
+];
+/// Likewise for their settings.
+const SETTINGS: [&str; 6] = [".agents", ".claude", ".codex", ".cursor", ".gemini", ".mcp.json"];
+/// In a rehearsal each file of instructions begins with this, which the request must then hold.
+const MARK: &str = "These instructions are being rehearsed.";
+
+pub(super) struct FileEdits {
+    pub put: Vec<NewFile>,
+    pub removed: Vec<PathBuf>,
+}
+
+pub(super) struct NewFile {
+    /// In the copy.
+    pub path: PathBuf,
+    pub content: Vec<u8>,
+    pub permissions: Permissions,
+}
+
+impl FileEdits {
+    pub(super) async fn apply(&self, copy: &Path, is_rehearsal: bool) -> Result<()> {
+        for path in &self.removed {
+            let removed = remove(&within(copy, path)?);
+            removed
+                .ok()
+                .with_context(|| format!("the folder has no {} to remove", path.display()))?;
+        }
+        for file in &self.put {
+            let path = within(copy, &file.path)?;
+            let mark = if is_rehearsal && is_instructions(&file.path) { MARK } else { "" };
+            let write = || {
+                std::fs::create_dir_all(path.with_file_name(""))?;
+                // It may be a link, and what that leads to must stay as it is.
+                let _ = std::fs::remove_file(&path);
+                let gap = if mark.is_empty() { "" } else { "\n\n" };
+                std::fs::write(&path, [mark.as_bytes(), gap.as_bytes(), &file.content].concat())?;
+                std::fs::set_permissions(&path, file.permissions.clone())
+            };
+            write().with_context(|| format!("cannot put {} into the copy", file.path.display()))?;
+        }
+        let paths = self.put.iter().map(|file| &file.path).chain(&self.removed);
+        Git::at(copy).overlook(&Vec::from_iter(paths.map(PathBuf::as_path))).await
+    }
+
+    /// Why the client would run as if these edits had not been made, if it would. `request` is the
+    /// text of its first. A set-up may serve two clients, so one file of each kind is enough.
+    pub(super) fn overlooked(&self, client: &ProjectFiles, request: &str) -> Option<String> {
+        let ProjectFiles { client: name, instructions, skills, settings } = client;
+        let is_own = |path: &&Path| instructions.iter().any(|own| path.ends_with(own));
+        // The client reads one in a subfolder only when it works there.
+        let is_read_later = |path: &&Path| {
+            is_own(path)
+                && path.components().count() > 1
+                && !path.to_string_lossy().starts_with('.')
+        };
+        let put =
+            Vec::from_iter(self.put.iter().map(|it| &*it.path).filter(|it| is_instructions(it)));
+        let removed = Vec::from_iter(
+            self.removed.iter().map(PathBuf::as_path).filter(|it| is_instructions(it)),
+        );
+        let unread =
+            put.first().filter(|_| !request.contains(MARK) && !put.iter().any(is_read_later));
+        if let Some(path) = unread.or(removed.first().filter(|_| !removed.iter().any(is_own))) {
+            return Some(format!(
+                "{name} does not read {}; it reads {}",
+                path.display(),
+                instructions[0]
+            ));
+        }
+        let unlisted = self.put.iter().find(|file| {
+            let is_listed = |skill: String| {
+                let line = format!(r"(?m)^- (\S+:)?{}(:|$)", regex::escape(&skill));
+                Regex::new(&line).is_ok_and(|line| line.is_match(request))
+            };
+            file.skill().is_some()
+                && !file.skill().into_iter().chain(file.stated_name()).any(is_listed)
+        });
+        if let Some(file) = unlisted {
+            let path = file.path.display();
+            return Some(format!(
+                "{name} does not offer the skill {path}; it looks for {skills}/NAME/SKILL.md, which \
+                 begins with a name and a description"
+            ));
+        }
+        let others = self
+            .put
+            .iter()
+            .filter(|it| it.skill().is_none())
+            .map(|it| &it.path)
+            .chain(&self.removed);
+        let others =
+            Vec::from_iter(others.filter(|path| SETTINGS.iter().any(|it| path.starts_with(it))));
+        let is_read = others.iter().any(|path| settings.iter().any(|own| path.starts_with(own)));
+        others
+            .first()
+            .filter(|_| !is_read)
+            .map(|path| format!("{name} does not read {}", path.display()))
+    }
+
+    /// Each skill and document that the agent sees only if it asks for it, with a piece of its text
+    /// by which that can be told.
+    pub(super) fn on_demand(&self, request: &str) -> Vec<(String, String)> {
+        let of_skill = |file: &NewFile| {
+            self.put
+                .iter()
+                .any(|it| it.skill().is_some() && file.path.starts_with(it.path.with_file_name("")))
+        };
+        let named = self.put.iter().filter_map(|file| {
+            let is_document = file.path.extension() == Some("md".as_ref()) && !of_skill(file);
+            let document = is_document.then(|| format!("the file {}", file.path.display()));
+            Some((
+                file.skill().map(|name| format!("the skill {name}")).or(document)?,
+                file.phrase()?,
+            ))
+        });
+        let is_for_another = |name: &str| regex!(r"(?i)^the file (claude|agents)\.").is_match(name);
+        named
+            .filter(|(name, phrase)| !request.contains(phrase) && !is_for_another(name))
+            .unique()
+            .collect()
+    }
+}
+
+impl NewFile {
+    /// The name of its folder, if it is a skill's main file.
+    fn skill(&self) -> Option<String> {
+        let folder = self.path.parent().filter(|_| {
+            self.path.file_name().is_some_and(|it| it.eq_ignore_ascii_case("SKILL.md"))
+        })?;
+        Some(folder.file_name().unwrap_or_default().display().to_string())
+    }
+
+    fn stated_name(&self) -> Option<String> {
+        let text = String::from_utf8_lossy(&self.content);
+        Some(regex!(r#"(?m)^name:\s*["']?([^\s"']+)"#).captures(&text)?[1].to_owned())
+    }
+
+    /// The longest run of plain words after its front matter. JSON spells those as they are.
+    fn phrase(&self) -> Option<String> {
+        let text = String::from_utf8_lossy(&self.content);
+        let body = regex!(r"(?s)\A\W?---.*?\n---|<!--.*?-->").replace_all(&text, "");
+        let runs = regex!(r"\w[\w ,.-]*\w").find_iter(&body).map(|run| run.as_str());
+        runs.max_by_key(|run| run.len()).map(str::to_owned)
+    }
+}
+
+/// A name that is one slip away counts too.
+fn is_instructions(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    INSTRUCTIONS.iter().any(|known| strsim::osa_distance(known, &name) <= 1)
+}
+
+/// The place of a path in the copy. It fails if a link would take us out of that.
+fn within(copy: &Path, path: &Path) -> Result<PathBuf> {
+    let place = copy.join(path);
+    let folder = place.ancestors().skip(1).find_map(|folder| dunce::canonicalize(folder).ok());
+    ensure!(
+        folder.is_some_and(|folder| folder.starts_with(copy)),
+        "{} lies behind a link that leads out of the task's folder",
+        path.display()
+    );
+    Ok(place)
+}

@@ -1,0 +1,159 @@
+//! All that can be found out about a run of set-ups before it costs anything.
+
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::snapshot::Snapshot;
+use super::{Rehearsed, Setup, Setups};
+use crate::agents::setup::{Listener, Rehearsal, SetupAgent, SetupJob, login_files};
+use crate::agents::{Limits, Terms, Workspace};
+use crate::bench::Plan;
+use crate::bench::trials::task::Task;
+use base::ledger::{LedgerEntry, LedgerLine};
+use base::text::inert;
+use results::trials::RunSettings;
+use usage::accounting::Prices;
+
+/// For a client to start, with servers that `npx` may first have to fetch.
+const LONGEST_START: Duration = Duration::from_secs(120);
+
+impl<'a> Setups<'a> {
+    /// Fails on what would spoil the whole run, such as a `prepare` that fails. A set-up that does not
+    /// take hold spoils only its own trials.
+    pub(crate) async fn rehearse(
+        all: &'a [Setup],
+        tasks: &'a [Task],
+        plan: &Plan<RunSettings>,
+        agent: &dyn SetupAgent,
+    ) -> Result<Self> {
+        let settings = &plan.results.manifest.settings;
+        let own = settings.setups.iter().map(|it| &*it.file).chain(settings.source.file.as_deref());
+        let hidden = own.chain([plan.folder.path()]).map(Path::to_owned).chain(login_files());
+        let hidden = hidden.chain(tasks.iter().flat_map(Task::files_of_check));
+        let hidden = hidden.flat_map(dunce::canonicalize).unique().collect();
+        let mut setups = Self { all, hidden, snapshots: HashMap::new(), rehearsed: HashMap::new() };
+
+        let to_do: HashSet<_> = plan.slots().iter().map(|slot| (slot.task, slot.method)).collect();
+        let pairs = tasks.iter().cartesian_product(all);
+        let pairs =
+            Vec::from_iter(pairs.filter(|(task, it)| to_do.contains(&(&task.id, &it.spec.name))));
+        for (task, _) in &pairs {
+            if let Entry::Vacant(place) = setups.snapshots.entry(task.source()) {
+                let (folder, commit) = task.source();
+                let taken = Snapshot::take(folder, commit, &setups.hidden).await;
+                place.insert(taken.with_context(|| format!("the task `{}`", task.id))?);
+            }
+        }
+        let deadline = Duration::from_secs_f64(settings.timeout_s);
+        let (mut tried, mut said) = (HashSet::new(), HashSet::new());
+        for (task, setup) in pairs.into_iter().unique_by(|(task, it)| (task.start(), &it.spec.name))
+        {
+            let (name, workspace) = (setup.spec.name.as_str(), setups.copy(task).await?);
+            let rehearsed = match setup.edits.apply(&workspace.working(), true).await {
+                Err(error) => Err(format!("{error:#}")),
+                Ok(()) => {
+                    let prepared = task.run_prepare(&workspace.working(), deadline).await;
+                    prepared.with_context(|| format!("the task `{}`, with {name}", task.id))?;
+                    setups.start_client(task, setup, &workspace, agent).await?
+                }
+            };
+            let rehearsed = rehearsed.map_err(|cause| setup.spec.secrets.hide(&cause));
+            if let Err(cause) = &rehearsed {
+                warn_once(
+                    &mut said,
+                    format!("{name} does not take hold, so its trials are invalid: {cause}"),
+                );
+            } else if tried.insert(task.start()) {
+                let alike =
+                    tasks.iter().filter(|it| it.start() == task.start() && it.original.is_some());
+                for task in alike.unique_by(|it| &it.check) {
+                    doubt_about_check(task, &workspace, deadline)
+                        .await?
+                        .into_iter()
+                        .for_each(|it| warn_once(&mut said, it));
+                }
+            }
+            setups.rehearsed.insert((task.start(), name), rehearsed);
+        }
+        Ok(setups)
+    }
+
+    async fn start_client(
+        &self,
+        task: &Task,
+        setup: &Setup,
+        workspace: &Workspace,
+        agent: &dyn SetupAgent,
+    ) -> Result<Result<Rehearsed, String>> {
+        let (listener, evidence) = (Listener::start().await?, workspace.folder("evidence")?);
+        let terms = Terms {
+            prompt: "Say hello.".into(),
+            start: None,
+            gateway: Arc::default(),
+            limits: Limits { turns: 1, time: LONGEST_START, budget: None },
+            prices: Arc::new(Prices::built_in()),
+            ledger: evidence.join("ledger.jsonl"),
+            evidence,
+            stop: Default::default(),
+        };
+        let files = setup.edits.put.iter().map(|file| file.path.clone()).collect();
+        let job = SetupJob {
+            terms,
+            change: &setup.change,
+            workspace,
+            original: task.original.clone(),
+            hidden: self.hidden_in(workspace, task),
+            rehearsal: Some(Rehearsal { url: listener.url.clone(), files }),
+        };
+        let request = match listener.request(agent.work(&job).await?.ending) {
+            Ok(request) => request,
+            Err(cause) => return Ok(Err(cause)),
+        };
+        let lines: Vec<LedgerLine> = base::files::read_lines(&job.ledger).unwrap_or_default();
+        let has_tools = |server: &&String| {
+            let mut own = lines.iter().filter(|line| line.method == **server);
+            own.any(|line| matches!(&line.entry, LedgerEntry::Definitions { tools } if !tools.is_empty()))
+        };
+        let silent = setup.change.servers.keys().find(|server| !has_tools(server));
+        let silent = silent.map(|server| format!("the server {server} listed no tools"));
+        Ok(match silent.or_else(|| setup.edits.overlooked(agent.project_files(), &request.text)) {
+            Some(cause) => Err(cause),
+            None => Ok(Rehearsed {
+                opening: request.opening,
+                on_demand: setup.edits.on_demand(&request.text),
+            }),
+        })
+    }
+}
+
+/// Before any work has been done, a check should exit with 1.
+async fn doubt_about_check(
+    task: &Task,
+    workspace: &Workspace,
+    deadline: Duration,
+) -> Result<Option<String>> {
+    let ran = task.run_check(Some(&workspace.working()), "", deadline).await?;
+    let id = &task.id;
+    Ok(ran.and_then(|ran| match ran.code() {
+        Some(1) => None,
+        Some(0) if !task.expect.is_empty() => None,
+        Some(0) => Some(format!("the check of {id} passes before any work is done, so an agent that does nothing will count as correct")),
+        _ => Some(format!(
+            "before any work is done, the check of {id} {}. A trial that ends so is invalid, and not \
+             wrong; if that is how it fails, end it with `|| exit 1`",
+            ran.ending()
+        )),
+    }))
+}
+
+fn warn_once(said: &mut HashSet<String>, warning: String) {
+    if said.insert(warning.clone()) {
+        tracing::warn!("{}", inert(&warning));
+    }
+}
