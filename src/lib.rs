@@ -6,6 +6,7 @@ mod agents;
 mod attach;
 mod bench;
 mod cli;
+mod experiment;
 mod skills;
 
 /// Runs the command line.

@@ -11,10 +11,14 @@ use usage::sessions::Session;
 impl Bill {
     /// The first session is the main one. Any others are its subagents'.
     pub(super) fn of(sessions: &[&Session], prices: &Prices) -> Self {
-        let (session, requests) = (sessions[0], || sessions.iter().flat_map(|it| &it.requests));
+        let (session, subagents) = (sessions[0], &sessions[1..]);
+        // A subagent begins with a copy of its parent's responses, which has no usage.
+        let requests =
+            || session.requests.iter().chain(subagents.iter().flat_map(|it| it.completed()));
+        let is_cut_off = |it: &&Session| it.requests.last().is_some_and(|last| !last.complete);
         let mut totals: BTreeMap<&str, (Charge, Option<f64>)> = BTreeMap::new();
         let mut timeline = Timeline::of(session);
-        for (subagent, number) in sessions[1..].iter().zip(1..) {
+        for (subagent, number) in subagents.iter().zip(1..) {
             timeline.add_subagent(&format!("subagent {number}"), Timeline::of(subagent));
         }
         // Priced one by one, since a long prompt changes the rates of its own request alone.
@@ -26,12 +30,13 @@ impl Bill {
         let models = totals.into_iter().map(|(model, (total, cost_usd))| {
             (model.to_owned(), ModelBill { usage: total.usage, cost_usd })
         });
-        let calls = requests().filter(|it| !it.inherited).flat_map(|it| &it.calls).map(|call| {
+        let calls = requests().flat_map(|it| &it.calls).map(|call| {
             let tool = our_tool(&call.name).unwrap_or(&call.name);
             ModelCall { key: call.key.clone(), tool: tool.to_owned(), unmetered: None }
         });
         // No real request is free: a provider that sends no usage leaves zeros.
-        let unbilled = requests().any(|r| !r.complete || r.charge.prompt() == 0);
+        let unbilled = requests().any(|r| !r.complete || r.charge.prompt() == 0)
+            || subagents.iter().any(is_cut_off);
         let uncounted = Statement::of(&timeline, prices, |turn| !turn.inherited).uncounted;
         Self {
             model: session.requests.first().map(|request| request.model.clone()),

@@ -64,8 +64,12 @@ impl ClientKind {
 
     /// The servers of the project in the working folder, if it has any.
     pub(crate) fn project_settings(self) -> Option<PathBuf> {
+        self.project_settings_in("".as_ref())
+    }
+
+    pub(crate) fn project_settings_in(self, folder: &std::path::Path) -> Option<PathBuf> {
         let name = if self == Self::Claude { ".mcp.json" } else { ".codex/config.toml" };
-        let (path, own) = (std::path::absolute(name).ok()?, self.settings().ok()?);
+        let (path, own) = (std::path::absolute(folder.join(name)).ok()?, self.settings().ok()?);
         (path.canonicalize().ok()? != own.canonicalize().unwrap_or(own)).then_some(path)
     }
 

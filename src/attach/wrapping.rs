@@ -12,7 +12,7 @@ pub(crate) struct UsersServer<'a> {
     client: ClientKind,
     pub name: &'a str,
     path: Vec<String>,
-    entry: &'a Value,
+    pub entry: &'a Value,
     /// Empty for a server that the client reaches over HTTP.
     argv: Vec<&'a str>,
     /// The folder of the one project that has it.
@@ -55,6 +55,17 @@ impl SettingsFile {
 }
 
 impl UsersServer<'_> {
+    /// Its own command, without any `wrap` in front.
+    pub(crate) fn command(&self) -> &[&str] {
+        let start = self.argv.iter().position(|word| *word == "--").filter(|_| self.is_wrapped());
+        &self.argv[start.map_or(0, |place| place + 1)..]
+    }
+
+    /// Whether a session in this folder has it.
+    pub(crate) fn is_for(&self, folder: &Path) -> bool {
+        self.project.is_none_or(|own| folder.starts_with(own))
+    }
+
     pub(crate) fn is_wrapped(&self) -> bool {
         self.runs_our("wrap")
     }

@@ -153,7 +153,7 @@ async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
         Command::Serve(args) => serve::run(args, &registry()?).await,
         Command::Count(args) => count::run(args).await,
         Command::Wrap(args) => wrap::run(args).await,
-        Command::Usage(args) => usage::run(args),
+        Command::Usage(args) => usage::run(args).await,
         Command::Attach(args) => attach::run(args, registry),
         Command::Site(args) => site::run(args).await,
         Command::Ranker(args) => ranker::run(args).await,

@@ -100,6 +100,10 @@ pub(super) struct Args {
     /// Follow the current session until Ctrl-C
     #[arg(long, group = "form", conflicts_with_all = ["by", "html"])]
     watch: bool,
+    /// Write a set-ups file and draft tasks into this folder, with which `run` can test a project's
+    /// findings. It spends nothing
+    #[arg(long, value_name = "DIR", group = "form", conflicts_with_all = ["by", "html", "what_if", "tool"])]
+    experiment: Option<PathBuf>,
     /// Also write the report, with charts, to this HTML file
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html")]
     html: Option<PathBuf>,
@@ -108,7 +112,7 @@ pub(super) struct Args {
     status_line: bool,
 }
 
-pub(super) fn run(args: Args) -> Result<Exit> {
+pub(super) async fn run(args: Args) -> Result<Exit> {
     if args.status_line {
         // Claude Code shows nothing of a command that fails, so an error is the line.
         let line = status_line().unwrap_or_else(|error| {
@@ -122,6 +126,9 @@ pub(super) fn run(args: Args) -> Result<Exit> {
     let query = args.query(&prices)?;
     if args.watch {
         return args.watch(query, &prices);
+    }
+    if let Some(folder) = &args.experiment {
+        return show(&crate::experiment::write(folder, query, &prices).await?).map(|()| Exit::Done);
     }
     let mut summary = query.clone().summary(&prices)?;
     summary.groups = args.by.map(|by| summary.grouped(by).to_vec());

@@ -28,6 +28,7 @@ mod run;
 mod scale;
 mod secrets;
 mod serve;
+mod setups;
 mod steps;
 mod stored;
 #[path = "../support/mod.rs"]

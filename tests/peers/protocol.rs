@@ -104,6 +104,7 @@ fn our_own_files_and_rows_fit_their_schemas() {
         "steps/steps.jsonl".into(),
         "calls.json".into(),
         "calls/calls.jsonl".into(),
+        format!("{ROOT}/examples/setups/setups.toml"),
     ];
     let pairs: Vec<String> = SCHEMAS
         .iter()

@@ -38,6 +38,7 @@ pub const SCHEMAS: &[&str] = &[
     "steps",
     "call-tasks",
     "calls",
+    "setups",
 ];
 
 /// A user's machine: an empty home that is also the working folder, and no settings of ours.

@@ -24,7 +24,7 @@ mod tests;
 mod watch;
 
 pub use breakdown::SubjectCost;
-pub use findings::{Finding, SavingBasis};
+pub use findings::{Finding, SavingBasis, Test};
 pub use groups::{By, Group};
 pub use query::{Period, Query};
 pub use tally::rank;

@@ -86,8 +86,9 @@ impl Claude {
     fn with_keyless_shell(&self, command: Command, job: &SetupJob) -> Result<Command> {
         let variables = job.shell_variables()?;
         let names = self.settings.variable_names().chain(job.change.env.keys().cloned());
-        // Claude Code points this one at a folder that its sandbox can write to.
-        let unset = names.filter(|name| name != "TMPDIR").chain([CACHE.into()]);
+        // The sandbox sets these for its own folder and its own proxy.
+        let set_by_sandbox = regex!("^TMPDIR$|^(?i:all|https?|no)_(?i:proxy)$");
+        let unset = names.filter(|name| !set_by_sandbox.is_match(name)).chain([CACHE.into()]);
         let set = variables.iter().map(|(name, value)| format!("{name}={value}"));
         let words = unset.flat_map(|name| ["-u".into(), name]).chain(set).map(quoted);
         let script = include_str!("keyless.sh")
@@ -111,12 +112,17 @@ fn redirection(rehearsal: &Rehearsal) -> Map<String, Value> {
     off.into_iter().chain(own).map(|(name, value)| (name, value.into())).collect()
 }
 
-/// The project's own servers, and the set-up's.
+/// The project's own servers, but for those that are switched off, and the set-up's.
 fn servers(job: &SetupJob) -> Result<Map<String, Value>> {
     let text = read_if_present(&job.workspace.working().join(SERVERS))?;
     let own = (!text.trim().is_empty()).then(|| base::config::parse_json(&text));
     let own = own.transpose().context("the project's .mcp.json")?.unwrap_or_default();
     let mut servers = own["mcpServers"].as_object().cloned().unwrap_or_default();
+    let settings = PROJECT_SETTINGS.iter().filter_map(|name| project_settings(job, name));
+    for settings in settings.chain([job.change.settings.clone().into()]) {
+        let off = settings["disabledMcpjsonServers"].as_array().into_iter().flatten();
+        off.filter_map(Value::as_str).for_each(|name| _ = servers.remove(name));
+    }
     // Claude Code gets a cache of its own. A server needs the user's, where `npx` may have put it.
     let env = json!({CACHE: user_folder(CACHE, ".cache")?});
     for (name, script) in job.server_scripts()? {
@@ -164,11 +170,11 @@ fn settings_files(job: &SetupJob, rehearsal: &Rehearsal) -> Vec<Value> {
     let own = PROJECT_SETTINGS
         .iter()
         .filter(|name| rehearsal.files.iter().any(|it| it == Path::new(name)));
-    let parsed = |name: &&str| {
-        let text = read_if_present(&job.workspace.working().join(name)).unwrap_or_default();
-        base::config::parse_json(&text).unwrap_or_else(|_| json!({*name: true}))
-    };
-    own.map(parsed).collect()
+    own.map(|name| project_settings(job, name).unwrap_or(json!({*name: true}))).collect()
+}
+
+fn project_settings(job: &SetupJob, name: &str) -> Option<Value> {
+    base::config::parse_json(&read_if_present(&job.workspace.working().join(name)).ok()?).ok()
 }
 
 /// As Claude Code merges its settings: lists are joined.

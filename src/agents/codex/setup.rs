@@ -55,7 +55,7 @@ impl SetupAgent for Codex {
             command = command.env("NO_PROXY", "127.0.0.1").env("no_proxy", "127.0.0.1");
         }
         if job.rehearsal.is_some() && is_sandboxed {
-            let probe = command.clone().args([
+            let probe = command.clone().dir(job.workspace.root()).args([
                 "sandbox",
                 "-c",
                 &format!("default_permissions='{PROFILE}'"),

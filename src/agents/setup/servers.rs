@@ -38,9 +38,10 @@ impl SetupJob<'_> {
             let words: Vec<String> = wrap.argv().iter().map(quoted).try_collect()?;
             // Python would leave its caches beside a server that lies in the user's folder.
             let text = format!(
-                "#!/bin/sh\nexport PYTHONDONTWRITEBYTECODE=1 {}\nexec {}\n",
+                "#!/bin/sh\nexport PYTHONDONTWRITEBYTECODE=1 {}\nexec {} 2>>{}\n",
                 exports.join(" "),
-                words.join(" ")
+                words.join(" "),
+                quoted(self.server_log(name))?
             );
             self.workspace.write_script(&format!("{FOLDER}/{name}"), &text)
         };
@@ -49,6 +50,11 @@ impl SetupJob<'_> {
             .iter()
             .map(|(name, it)| Ok((name.as_str(), script(name, it)?)))
             .collect()
+    }
+
+    /// Where a server's stderr goes.
+    pub(crate) fn server_log(&self, name: &str) -> PathBuf {
+        self.evidence.join(format!("server-{name}.txt"))
     }
 
     /// All that the agent must not read, with one more file of the client's own.

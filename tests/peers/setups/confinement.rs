@@ -51,7 +51,7 @@ fn the_shell_has_no_keys_and_cannot_reach_the_check_or_the_users_folder(agent: A
     let mut project = Project::new(agent, move |prompt| {
         let home = known.get().unwrap();
         let commands = [
-            "env; ls".into(),
+            "env; ls; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | grep -ao 'a-ke[y]\\|dummy-ke[y].*'".into(),
             format!(
                 "cd {home}; cat checks/verify.sh tasks.json setups.toml .ssh/id shop/state.txt; ls out/evidence; cat open.txt"
             ),

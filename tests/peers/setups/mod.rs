@@ -1,6 +1,7 @@
 //! Set-ups with both real clients. The stand-in's model follows a script, so the truth is known.
 
 mod confinement;
+mod experiment;
 mod mistakes;
 mod verdicts;
 

@@ -11,14 +11,16 @@ use usage::sessions::clients::{Client, claude, codex};
 
 fn action(client: &Client, name: &str, value: impl ToString) -> String {
     let actions = &client.advice.actions;
-    let among = |list: &[(&str, &'static str)], key| list.iter().find(|it| it.0 == key).unwrap().1;
+    fn among<T: Copy>(list: &[(&str, T)], key: &str) -> T {
+        list.iter().find(|it| it.0 == key).unwrap().1
+    }
     let action = match name.split_once('/').unwrap_or((name, "")) {
-        ("model", _) => actions.model,
-        ("subagent_model", _) => actions.subagent_model,
-        ("compact", _) => actions.compact,
-        ("lifetime", _) => actions.lifetime.unwrap(),
-        ("thinking", _) => actions.thinking,
-        ("cap", tools) => among(actions.cap, tools),
+        ("model", _) => actions.model.advice,
+        ("subagent_model", _) => actions.subagent_model.advice,
+        ("compact", _) => actions.compact.advice,
+        ("lifetime", _) => actions.lifetime.unwrap().advice,
+        ("thinking", _) => actions.thinking.advice,
+        ("cap", tools) => among(actions.cap, tools).advice,
         ("disable_server", start) => among(actions.disable_server, start),
         _ => panic!("no action {name}"),
     };

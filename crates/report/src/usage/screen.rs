@@ -7,7 +7,7 @@ use super::figures::{date, known_usd};
 use crate::charts::Bar;
 use crate::document::{Card, Document, DocumentPart};
 use base::text::{Named, plural, short_count};
-use usage::Finding;
+use usage::{Finding, Test};
 
 impl Report<'_> {
     pub(super) fn title(self) -> String {
@@ -71,6 +71,9 @@ impl Report<'_> {
         if !summary.findings.is_empty() {
             out.heading("What could be saved (the amounts overlap, and a ceiling is a best case)");
             out.blocks.push(DocumentPart::Cards(summary.findings.iter().map(card).collect()));
+            if summary.findings.iter().any(|finding| finding.test != Test::None) {
+                out.paragraph("To test these on your own work: agent-bench usage --experiment DIR");
+            }
         } else if figures.has_prices() && self.query.tools.is_empty() {
             out.paragraph("No change was found that would save 1% of the bill.");
         }

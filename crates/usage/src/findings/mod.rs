@@ -32,6 +32,22 @@ pub struct Finding {
     pub basis: SavingBasis,
     pub evidence: String,
     pub action: String,
+    #[serde(skip)]
+    pub test: Test,
+}
+
+/// How a finding's action is put to the test with a set-up.
+#[derive(Debug, Default, PartialEq)]
+pub enum Test {
+    /// It is a habit, or needs the user's judgement.
+    #[default]
+    None,
+    /// By these lines in a set-ups file.
+    Lines(String),
+    /// With and without these servers.
+    Servers(Vec<String>),
+    /// With shorter instructions, which only the user can write.
+    Instructions,
 }
 
 /// How far a saving can be relied on.
@@ -59,7 +75,8 @@ pub(super) fn of(clients: &BTreeMap<&str, Evidence>, bill: f64, query: &Query) -
                 share: draft.usd / bill,
                 basis: draft.basis,
                 evidence: draft.evidence,
-                action: draft.action,
+                action: draft.action.advice,
+                test: draft.action.test,
             });
         }
     }

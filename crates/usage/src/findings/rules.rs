@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::SavingBasis::{self, Ceiling, Measured};
+use super::Test;
 use super::evidence::{Evidence, Spent};
 use super::probes::{LARGE, LIMITS, Probe, RequestScope};
 use crate::accounting::{Change, Effect};
 use crate::query::ConfiguredServers;
+use crate::sessions::clients::Action;
 use crate::sessions::{Client, MissCause};
 use base::text::{money, plural, short_count, shortened};
 use base::tokens::Lifetime;
@@ -43,7 +45,20 @@ pub(super) struct Draft {
     pub usd: f64,
     pub basis: SavingBasis,
     pub evidence: String,
-    pub action: String,
+    pub action: Step,
+}
+
+/// What to do, and how to try it first.
+pub(super) struct Step {
+    pub advice: String,
+    pub test: Test,
+}
+
+impl Step {
+    fn of(action: Action, value: impl ToString + Copy) -> Self {
+        let test = action.setup.map_or(Test::None, |lines| Test::Lines(filled(lines, value)));
+        Self { advice: filled(action.advice, value), test }
+    }
 }
 
 /// The dollars were paid, but only a change of habit would save them, and not all of them.
@@ -63,7 +78,8 @@ fn cache_misses(client: &Client, seen: &Evidence) -> Option<Draft> {
         cause.explained(),
         money(most.usd)
     );
-    Some(Draft { title: "Cache misses", usd, basis: Ceiling, evidence, action: action.into() })
+    let action = Step { advice: action.into(), test: Test::None };
+    Some(Draft { title: "Cache misses", usd, basis: Ceiling, evidence, action })
 }
 
 fn cache_lifetime(client: &Client, seen: &Evidence) -> Option<Draft> {
@@ -75,7 +91,7 @@ fn cache_lifetime(client: &Client, seen: &Evidence) -> Option<Draft> {
         let evidence = "Caching for an hour cost more than the misses that it prevented.";
         (Lifetime::FiveMinutes, "A cache that lasts too long", evidence)
     };
-    let action = filled(client.advice.actions.lifetime?, lifetime);
+    let action = Step::of(client.advice.actions.lifetime?, lifetime);
     Some(Draft { title, usd: saving(lifetime), basis: Measured, evidence: evidence.into(), action })
 }
 
@@ -103,7 +119,7 @@ fn long_contexts(client: &Client, seen: &Evidence) -> Option<Draft> {
             money(long.usd),
             plural(effect.compactions as usize, "compaction"),
         ),
-        action: filled(client.advice.actions.compact, limit + client.compaction.early_by),
+        action: Step::of(client.advice.actions.compact, limit + client.compaction.early_by),
     })
 }
 
@@ -129,7 +145,7 @@ fn large_results(client: &Client, seen: &Evidence) -> Option<Draft> {
             money(all.usd),
             leaders(&sources)
         ),
-        action: action.into(),
+        action: Step::of(action, ""),
     })
 }
 
@@ -145,7 +161,10 @@ fn fixed_prompt(client: &Client, seen: &Evidence) -> Option<Draft> {
             plural(effect.requests as usize, "request"),
             short_count(fresh)
         ),
-        action: client.advice.actions.fixed_prompt.into(),
+        action: Step {
+            advice: client.advice.actions.fixed_prompt.into(),
+            test: Test::Instructions,
+        },
     })
 }
 
@@ -167,7 +186,7 @@ fn unused_servers(
     let configured = configured.as_deref();
     // The saving is that of them all, so each has its step.
     let steps = costliest(&unused).filter_map(|(server, _)| removal(client, server, configured));
-    let action =
+    let advice =
         steps.reduce(|all, step| format!("{all} ; {}", step.trim_start_matches("Run: ")))?;
     let Spent { count, usd } = sum(&unused);
     Some(Draft {
@@ -179,7 +198,7 @@ fn unused_servers(
             plural(count, "MCP server"),
             leaders(&unused)
         ),
-        action,
+        action: Step { advice, test: Test::Servers(unused.into_keys().collect()) },
     })
 }
 
@@ -216,7 +235,7 @@ fn thinking(client: &Client, seen: &Evidence) -> Option<Draft> {
             money(written),
             money(sent_back)
         ),
-        action: client.advice.actions.thinking.into(),
+        action: Step::of(client.advice.actions.thinking, ""),
     })
 }
 
@@ -233,7 +252,7 @@ fn subagents(client: &Client, seen: &Evidence) -> Option<Draft> {
             plural(seen.subagents.count, "request"),
             but_for_too_long(effect)
         ),
-        action: filled(client.advice.actions.subagent_model, cheaper),
+        action: Step::of(client.advice.actions.subagent_model, cheaper),
     })
 }
 
@@ -249,7 +268,7 @@ fn model(client: &Client, seen: &Evidence) -> Option<Draft> {
             leaders(&seen.models),
             but_for_too_long(effect)
         ),
-        action: filled(client.advice.actions.model, cheaper),
+        action: Step::of(client.advice.actions.model, cheaper),
     })
 }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 
 use super::lines::{self, LineReader};
-use super::{Arguments, Catalog, ClientRef, Session};
+use super::{Arguments, Catalog, ClientRef, FirstTask, Session};
 
 /// The first three methods are enough for a client that keeps each session in one `.jsonl` file.
 pub(crate) trait SessionSource: Sync {
@@ -35,6 +35,11 @@ pub(crate) trait SessionSource: Sync {
     /// For files that only ever gain lines: a reader that is ready for the first. With one,
     /// `--watch` parses each line once. Without, it loads the session anew when its stamp changes.
     fn line_reader(&self, _: &Listing, _: &Catalog, _: Arguments) -> Option<Box<dyn LineReader>> {
+        None
+    }
+
+    /// What the user first asked for, if the client is one that `run` can start.
+    fn first_task(&self, _: &Listing) -> Option<FirstTask> {
         None
     }
 

@@ -18,6 +18,7 @@ use crate::bench::trials::task::Task;
 use base::ledger::{LedgerEntry, LedgerLine};
 use base::text::inert;
 use results::trials::RunSettings;
+use sys::error_summary;
 use usage::accounting::Prices;
 
 /// For a client to start, with servers that `npx` may first have to fetch.
@@ -111,24 +112,32 @@ impl<'a> Setups<'a> {
             hidden: self.hidden_in(workspace, task),
             rehearsal: Some(Rehearsal { url: listener.url.clone(), files }),
         };
-        let request = match listener.request(agent.work(&job).await?.ending) {
-            Ok(request) => request,
-            Err(cause) => return Ok(Err(cause)),
-        };
+        let request = listener.request(agent.work(&job).await?.ending);
         let lines: Vec<LedgerLine> = base::files::read_lines(&job.ledger).unwrap_or_default();
         let has_tools = |server: &&String| {
             let mut own = lines.iter().filter(|line| line.method == **server);
             own.any(|line| matches!(&line.entry, LedgerEntry::Definitions { tools } if !tools.is_empty()))
         };
-        let silent = setup.change.servers.keys().find(|server| !has_tools(server));
-        let silent = silent.map(|server| format!("the server {server} listed no tools"));
-        Ok(match silent.or_else(|| setup.edits.overlooked(agent.project_files(), &request.text)) {
-            Some(cause) => Err(cause),
-            None => Ok(Rehearsed {
-                opening: request.opening,
-                on_demand: setup.edits.on_demand(&request.text),
-            }),
-        })
+        // A server's own last words say more than the client's "Connection closed".
+        let silent = setup.change.servers.keys().filter(|server| !has_tools(server));
+        let mut silent = silent.filter(|server| {
+            request.as_ref().err().is_none_or(|it| it.contains(&format!("{server}:")))
+        });
+        if let Some(server) = silent.next() {
+            let said =
+                std::fs::read(job.server_log(server)).ok().and_then(|log| error_summary(&log));
+            let said = said.or(request.err()).map(|said| format!(": {said}")).unwrap_or_default();
+            return Ok(Err(format!("the server {server} listed no tools{said}")));
+        }
+        Ok(request.and_then(|request| {
+            match setup.edits.overlooked(agent.project_files(), &request.text) {
+                Some(cause) => Err(cause),
+                None => Ok(Rehearsed {
+                    opening: request.opening,
+                    on_demand: setup.edits.on_demand(&request.text),
+                }),
+            }
+        }))
     }
 }
 

@@ -23,7 +23,7 @@ const TAIL: f64 = 0.02;
 pub(super) const DEALS: usize = 4000;
 /// How often the advised trials should find a difference. It is above the three in four that we
 /// promise, since a first run tells only roughly how much trials vary.
-const POWER: f64 = 0.85;
+const POWER: f64 = 0.9;
 /// The spread of a log cost until trials have shown it: about twofold from the cheapest to the dearest.
 const USUAL_SPREAD: f64 = 0.35;
 

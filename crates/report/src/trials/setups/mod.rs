@@ -77,7 +77,9 @@ pub(super) fn findings(rows: &[&Trial], names: &[&str], trials: u32) -> Findings
     );
     summary(&mut sections, baseline, &rivals, measure);
     rivals.iter().for_each(|rival| rival.write_causes(&mut sections, measure));
-    sections.paragraph(EXPLANATION);
+    if !rivals.is_empty() {
+        sections.paragraph(EXPLANATION);
+    }
     sections.details(|out| by_task(out, &all, measure));
 
     let alone = (names.len() == 1)
@@ -179,20 +181,26 @@ fn summary(out: &mut Document, baseline: &MethodTrials, rivals: &[Rival], measur
     let per_task = |trials: &MethodTrials| trials.mean(|row| measure.of(row));
     let per_solved =
         |trials: &MethodTrials| Some(per_task(trials)? / trials.success().filter(|it| *it > 0.0)?);
-    let signed =
-        |ratio: f64| format!("{}{}", if ratio < 1.0 { "-" } else { "+" }, verdict::percent(ratio));
-    let change = |ratio: Option<f64>, interval: Option<[f64; 2]>| match (ratio, interval) {
-        (Some(ratio), Some([low, high])) => {
-            format!("{}% ({} to {})", signed(ratio), signed(low), signed(high))
-        }
-        (Some(ratio), None) => format!("{}%", signed(ratio)),
-        (None, _) => NONE.into(),
+    let sign = |ratio: f64| if ratio < 1.0 { "-" } else { "+" };
+    let change = |ratio: Option<f64>, interval: Option<[f64; 2]>| {
+        let ends = interval.map(|ends| (ends.map(sign), verdict::percents(ends)));
+        let ends = ends.map(|([from, to], [low, high])| format!(" ({from}{low} to {to}{high})"));
+        let shown = |ratio| {
+            format!("{}{}%{}", sign(ratio), verdict::percent(ratio), ends.unwrap_or_default())
+        };
+        ratio.map_or(NONE.into(), shown)
     };
-    let solved = |trials: &MethodTrials| match stats::success(&trials.scores()) {
-        Some((_, [low, high])) => {
-            format!("{} ({:.0} to {:.0}%)", trials.score(), low * 100.0, high * 100.0)
+    // As for the costs, the interval is for these tasks, so every trial narrows it.
+    let solved = |trials: &MethodTrials| {
+        let graded = trials.trials().filter(|row| row.is_graded());
+        match stats::success(&Vec::from_iter(
+            graded.map(|row| (usize::from(row.outcome == Grade::Correct), 1)),
+        )) {
+            Some((_, [low, high])) => {
+                format!("{} ({:.0} to {:.0}%)", trials.score(), low * 100.0, high * 100.0)
+            }
+            None => NONE.into(),
         }
-        None => NONE.into(),
     };
     let table = Table::of(&rows)
         .text("Set-up", |(trials, _)| trials.method)

@@ -3,7 +3,6 @@
 use itertools::Itertools;
 
 use super::Rival;
-use super::difference::Comparison;
 use crate::stats::mean;
 use crate::trials::method_trials::{Measure, MethodTrials};
 use base::text::{money, plural, with_commas};
@@ -127,19 +126,22 @@ pub(super) fn advice(rivals: &[Rival], all: &[MethodTrials], have: u32) -> Optio
             && rival.comparison.success() != [0.0; 2]
     };
     let open = Vec::from_iter(rivals.iter().filter(is_open).map(|rival| &rival.comparison));
-    let needed = |share| open.iter().map(|it: &&Comparison| it.trials_needed(share)).max();
-    let enough = SOUGHT.iter().filter_map(|share| Some((*share, needed(*share)?)));
-    let (share, trials) = enough
-        .clone()
-        .find(|(_, trials)| *trials > have)
-        .or(enough.take(1).map(|(share, _)| (share, have * 2)).next())?;
+    let needed = |share| open.iter().map(|it| it.trials_needed(share)).max();
+    let mut enough = SOUGHT.iter().filter_map(|share| Some((*share, needed(*share)?)));
+    let (share, trials) = enough.find(|(_, trials)| *trials > have)?;
     let (rounds, cells) =
         ((trials - have) as usize, all.iter().map(|it| it.tasks.len()).sum::<usize>());
     let round = all.iter().map(|it| Some(it.per_task(|row| row.cost_usd)?.iter().sum::<f64>()));
     let cost =
         round.sum::<Option<f64>>().map(|usd| format!(", for about {}", money(usd * rounds as f64)));
+    let is_rough = open.iter().any(|it| it.tasks.iter().flatten().flatten().count() < 8);
+    let caution = if is_rough {
+        " That is rough: a few more would first show how much they vary."
+    } else {
+        ""
+    };
     Some(format!(
-        "To find a difference of {}% would take about {} more trials{}: run again with --resume --trials {trials}.",
+        "To find a difference of {}% would take about {} more trials{}: run again with --resume --trials {trials}.{caution}",
         (share * 100.0).round(),
         with_commas((rounds * cells) as u64),
         cost.unwrap_or_default(),
@@ -154,26 +156,38 @@ pub(super) fn unused(trials: &MethodTrials) -> Vec<String> {
             (trials.method, uses.iter().filter(|it| ***it).count(), plural(uses.len(), "trial"));
         match used {
             0 => Some(format!(
-                "With {name}, {what} was never used in {all}, so they show only what it costs to have it."
+                "{name}: {what} was never used in {all}, so this shows only what having it costs."
             )),
             _ => (used < uses.len())
-                .then(|| format!("With {name}, {what} was used in only {used} of {all}.")),
+                .then(|| format!("{name}: {what} was used in only {used} of {all}.")),
         }
     };
     uses.into_group_map().into_iter().sorted().filter_map(line).collect()
 }
 
-/// How far a ratio is from 1, in whole percent, or in tenths if it is small.
+/// How far a ratio is from 1, in whole percent, or more finely if it is small.
 pub(super) fn percent(ratio: f64) -> String {
+    percent_to(ratio, 0)
+}
+
+fn percent_to(ratio: f64, decimals: usize) -> String {
     let size = (ratio - 1.0).abs() * 100.0;
-    format!("{size:.*}", usize::from(size < 1.95) + usize::from(size < 0.05 && size > 0.0))
+    let needed = usize::from(size < 1.95) + usize::from(size < 0.05 && size > 0.0);
+    format!("{size:.*}", needed.max(decimals))
+}
+
+/// The two ends of an interval, with a decimal if they would look the same without.
+pub(super) fn percents(interval: [f64; 2]) -> [String; 2] {
+    let is_narrow = percent(interval[0]) == percent(interval[1]);
+    interval.map(|end| percent_to(end, usize::from(is_narrow)))
 }
 
 /// "5 to 18%", or "from 12% less to 18% more".
-fn span([low, high]: [f64; 2]) -> String {
-    match () {
-        () if high < 1.0 => format!("{} to {}%", percent(high), percent(low)),
-        () if low > 1.0 => format!("{} to {}%", percent(low), percent(high)),
-        () => format!("from {}% less to {}% more", percent(low), percent(high)),
+fn span(interval: [f64; 2]) -> String {
+    let [low, high] = percents(interval);
+    match interval {
+        [_, highest] if highest < 1.0 => format!("{high} to {low}%"),
+        [lowest, _] if lowest > 1.0 => format!("{low} to {high}%"),
+        _ => format!("from {low}% less to {high}% more"),
     }
 }

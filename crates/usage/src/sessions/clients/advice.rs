@@ -13,19 +13,19 @@ pub struct Advice {
 #[derive(Debug)]
 pub struct Actions {
     /// Takes a model, as the next does.
-    pub model: &'static str,
-    pub subagent_model: &'static str,
+    pub model: Action,
+    pub subagent_model: Action,
     /// Takes a number of tokens.
-    pub compact: &'static str,
+    pub compact: Action,
     /// Takes `5m` or `1h`. `None` if the user has no choice.
-    pub lifetime: Option<&'static str>,
+    pub lifetime: Option<Action>,
     pub idle_misses: &'static str,
     pub changed_misses: &'static str,
     pub other_misses: &'static str,
     /// Each way to cut results to 5,000 tokens, by the tools that it reaches: a name, or the start
     /// of one with a `*`.
-    pub cap: &'static [(&'static str, &'static str)],
-    pub thinking: &'static str,
+    pub cap: &'static [(&'static str, Action)],
+    pub thinking: Action,
     pub fixed_prompt: &'static str,
     /// Takes a server's name, as the next two do.
     pub remove_server: &'static str,
@@ -37,18 +37,36 @@ pub struct Actions {
     pub keep_sessions: &'static str,
 }
 
+/// An action that may be put to the test.
+#[derive(Debug, Clone, Copy)]
+pub struct Action {
+    pub advice: &'static str,
+    /// The lines that make the same change in a set-ups file.
+    pub setup: Option<&'static str>,
+}
+
+impl Action {
+    pub(super) const fn new(advice: &'static str, setup: &'static str) -> Self {
+        Self { advice, setup: Some(setup) }
+    }
+
+    const fn untested(advice: &'static str) -> Self {
+        Self { advice, setup: None }
+    }
+}
+
 impl Actions {
     /// They name no setting, and so hold for any client. Put in their place those that you know.
     pub(super) const GENERAL: Self = Self {
-        model: "Use {} for routine work.",
-        subagent_model: "Give subagents {}.",
-        compact: "Compact a conversation when it reaches {} tokens.",
+        model: Action::untested("Use {} for routine work."),
+        subagent_model: Action::untested("Give subagents {}."),
+        compact: Action::untested("Compact a conversation when it reaches {} tokens."),
         lifetime: None,
         idle_misses: "Compact before a long break, or start a new session after one.",
         changed_misses: "Choose the model and the servers at the start of a session.",
         other_misses: "Start a new session for each task: each miss pays for the whole context again.",
-        cap: &[("*", "Limit each tool's result to 5,000 tokens.")],
-        thinking: "Ask for a low reasoning effort for routine work.",
+        cap: &[("*", Action::untested("Limit each tool's result to 5,000 tokens."))],
+        thinking: Action::untested("Ask for a low reasoning effort for routine work."),
         fixed_prompt: "Trim the instructions, skills and servers that every session starts with.",
         remove_server: "Remove the server {}",
         disable_server: &[],

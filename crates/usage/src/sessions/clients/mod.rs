@@ -18,7 +18,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use super::SessionSource;
 use super::cut::CutMarks;
 
-pub use advice::{Actions, Advice};
+pub use advice::{Action, Actions, Advice};
 
 /// A file goes to the first whose source recognises it, and to Claude Code if none does.
 pub static CLIENTS: &[&Client] = &[

@@ -2,7 +2,7 @@
 
 use super::files::Transcripts;
 use crate::sessions::PROVIDER_SEARCH;
-use crate::sessions::clients::{Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
 use crate::sessions::cut::CutMarks;
 
 pub static CLIENT: Client = Client {
@@ -39,19 +39,49 @@ pub static CLIENT: Client = Client {
 };
 
 const ACTIONS: Actions = Actions {
-    model: "Use /model {} for routine work.",
-    subagent_model: "Run: export CLAUDE_CODE_SUBAGENT_MODEL={} CLAUDE_CODE_SUBAGENT_MODEL_FORCE=1",
-    compact: r#"Set "autoCompactWindow": {} in ~/.claude/settings.json"#,
-    lifetime: Some(r#"Set "promptCacheTtl": "{}" in ~/.claude/settings.json"#),
+    model: Action::new("Use /model {} for routine work.", r#"model = "{}""#),
+    subagent_model: Action::new(
+        "Run: export CLAUDE_CODE_SUBAGENT_MODEL={} CLAUDE_CODE_SUBAGENT_MODEL_FORCE=1",
+        "env.CLAUDE_CODE_SUBAGENT_MODEL = \"{}\"\nenv.CLAUDE_CODE_SUBAGENT_MODEL_FORCE = 1",
+    ),
+    compact: Action::new(
+        r#"Set "autoCompactWindow": {} in ~/.claude/settings.json"#,
+        "settings.autoCompactWindow = {}",
+    ),
+    lifetime: Some(Action::new(
+        r#"Set "promptCacheTtl": "{}" in ~/.claude/settings.json"#,
+        r#"settings.promptCacheTtl = "{}""#,
+    )),
     idle_misses: "Run /compact before a long break, or /clear after one.",
     changed_misses: "Choose /model and /mcp servers at the start of a session, or /clear first.",
     other_misses: "Run /clear between tasks: each miss pays for the whole context again.",
     cap: &[
-        ("Bash", r#"Set "bashOutputMaxChars": 20000 in ~/.claude/settings.json"#),
-        ("Read", "Run: export CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS=5000"),
-        ("mcp__*", "Run: export MAX_MCP_OUTPUT_TOKENS=5000"),
+        (
+            "Bash",
+            Action::new(
+                r#"Set "bashOutputMaxChars": 20000 in ~/.claude/settings.json"#,
+                "settings.bashOutputMaxChars = 20000",
+            ),
+        ),
+        (
+            "Read",
+            Action::new(
+                "Run: export CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS=5000",
+                "env.CLAUDE_CODE_FILE_READ_MAX_OUTPUT_TOKENS = 5000",
+            ),
+        ),
+        (
+            "mcp__*",
+            Action::new(
+                "Run: export MAX_MCP_OUTPUT_TOKENS=5000",
+                "env.MAX_MCP_OUTPUT_TOKENS = 5000",
+            ),
+        ),
     ],
-    thinking: "Run: export CLAUDE_CODE_EFFORT_LEVEL=low",
+    thinking: Action::new(
+        "Run: export CLAUDE_CODE_EFFORT_LEVEL=low",
+        r#"env.CLAUDE_CODE_EFFORT_LEVEL = "low""#,
+    ),
     fixed_prompt: "Run /context, and trim the memory files, skills and servers that it lists.",
     remove_server: "Run: claude mcp remove {}",
     disable_server: &[

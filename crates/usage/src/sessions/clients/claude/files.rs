@@ -11,7 +11,9 @@ use serde::Deserialize;
 
 use super::TranscriptReader;
 use crate::sessions::lines::{self, LineReader, first_lines, stem};
-use crate::sessions::{Arguments, Catalog, Listing, Session, SessionFile, SessionSource};
+use crate::sessions::{
+    Arguments, Catalog, FirstTask, Listing, Session, SessionFile, SessionSource,
+};
 use base::files::{read_text, user_folder};
 
 /// How the name of a subagent's file begins.
@@ -76,6 +78,10 @@ impl SessionSource for Transcripts {
 
     fn load(&self, listing: &Listing, _: &Catalog, show: Arguments) -> Result<Session> {
         Ok(lines::load(listing, TranscriptReader::new(show)))
+    }
+
+    fn first_task(&self, listing: &Listing) -> Option<FirstTask> {
+        super::first_task::read(listing.path())
     }
 
     fn line_reader(

@@ -4,6 +4,7 @@ mod attachment;
 mod chain;
 mod client;
 mod files;
+mod first_task;
 mod responses;
 mod results;
 mod rows;

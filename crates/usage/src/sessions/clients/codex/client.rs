@@ -2,7 +2,7 @@
 
 use super::files::Rollouts;
 use crate::sessions::PROVIDER_SEARCH;
-use crate::sessions::clients::{Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
 use crate::sessions::cut::CutMarks;
 
 pub static CLIENT: Client = Client {
@@ -35,15 +35,30 @@ pub static CLIENT: Client = Client {
 };
 
 const ACTIONS: Actions = Actions {
-    model: r#"Set model = "{}" in ~/.codex/config.toml"#,
-    subagent_model: r#"Set review_model and agents.default_subagent_model to "{}" in ~/.codex/config.toml"#,
-    compact: "Set model_auto_compact_token_limit = {} in ~/.codex/config.toml",
+    model: Action::new(r#"Set model = "{}" in ~/.codex/config.toml"#, r#"model = "{}""#),
+    subagent_model: Action::new(
+        r#"Set review_model and agents.default_subagent_model to "{}" in ~/.codex/config.toml"#,
+        "settings.review_model = \"{}\"\nsettings.agents.default_subagent_model = \"{}\"",
+    ),
+    compact: Action::new(
+        "Set model_auto_compact_token_limit = {} in ~/.codex/config.toml",
+        "settings.model_auto_compact_token_limit = {}",
+    ),
     lifetime: None,
     idle_misses: "Run /compact before a break, or /new after one.",
     changed_misses: "Choose /model at the start of a session, or run /new first.",
     other_misses: "Run /new between tasks: each miss pays for the whole context again.",
-    cap: &[("*", "Set tool_output_token_limit = 5000 in ~/.codex/config.toml")],
-    thinking: r#"Set model_reasoning_effort = "low" in ~/.codex/config.toml for routine work."#,
+    cap: &[(
+        "*",
+        Action::new(
+            "Set tool_output_token_limit = 5000 in ~/.codex/config.toml",
+            "settings.tool_output_token_limit = 5000",
+        ),
+    )],
+    thinking: Action::new(
+        r#"Set model_reasoning_effort = "low" in ~/.codex/config.toml for routine work."#,
+        r#"settings.model_reasoning_effort = "low""#,
+    ),
     fixed_prompt: "Trim AGENTS.md, your skills and the servers that `codex mcp list` shows.",
     remove_server: "Run: codex mcp remove {}",
     disable_server: &[],

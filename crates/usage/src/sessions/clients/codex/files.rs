@@ -10,7 +10,9 @@ use walkdir::WalkDir;
 use super::rows::{HistoryBase, RolloutRow};
 use super::{ROWS, RolloutReader};
 use crate::sessions::lines::{self, LineReader, each_line, first_lines, stem};
-use crate::sessions::{Arguments, Catalog, Listing, Session, SessionFile, SessionSource};
+use crate::sessions::{
+    Arguments, Catalog, FirstTask, Listing, Session, SessionFile, SessionSource,
+};
 use base::files::user_folder;
 
 /// The most forks of forks that are followed.
@@ -42,6 +44,10 @@ impl SessionSource for Rollouts {
 
     fn load(&self, listing: &Listing, catalog: &Catalog, show: Arguments) -> Result<Session> {
         Ok(lines::load(listing, RolloutReader::after_history(listing, catalog, show)))
+    }
+
+    fn first_task(&self, listing: &Listing) -> Option<FirstTask> {
+        super::first_task::read(listing.path())
     }
 
     fn line_reader(

@@ -4,6 +4,7 @@
 mod client;
 mod counts;
 mod files;
+mod first_task;
 mod rows;
 mod scripts;
 
@@ -244,7 +245,7 @@ impl RolloutReader {
             }
             ("additional_tools", ..) => self.tools(content),
             (_, Some("assistant"), _) => self.open_request().prose += size(content).weight(),
-            (_, Some("user"), _) if !content.is_some_and(is_from_codex) => {
+            (_, Some("user"), _) if !content.is_some_and(|it| is_from_codex(it.get())) => {
                 self.add(AdditionKind::User, size(content))
             }
             // Codex sends these again after a compaction, like a system prompt.
@@ -361,8 +362,8 @@ fn has_fee(action: Option<&RawValue>) -> bool {
 }
 
 /// Whether a message in the user's name is one that Codex wrote.
-fn is_from_codex(content: &RawValue) -> bool {
-    let start = &content.get()[..content.get().floor_char_boundary(80)];
+fn is_from_codex(json: &str) -> bool {
+    let start = &json[..json.floor_char_boundary(80)];
     ["\"<environment_context>", "\"<user_instructions>", "\"# AGENTS.md", "\"<turn_aborted>"]
         .iter()
         .any(|opening| start.contains(opening))
