@@ -60,7 +60,7 @@ install_model() {
 install_peers() {
     # An override would put the user's own agent in place of the pinned one.
     unset CLAUDE_BIN CODEX_BIN
-    install_debian curl lynx w3m links chromium chromium-driver:chromedriver iproute2:ip procps:ps bubblewrap:bwrap socat nodejs:node npm python3
+    install_debian curl git lynx w3m links chromium chromium-driver:chromedriver iproute2:ip procps:ps bubblewrap:bwrap socat nodejs:node npm python3
     install_npm
     install_python
     install_model

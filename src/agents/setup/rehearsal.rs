@@ -76,7 +76,13 @@ impl FirstRequest {
 /// Both APIs have the definitions in lists named `tools`. One that is deferred is not in the prompt.
 fn divide(value: &Value, text: &mut String, tools: &mut String) {
     match value {
-        Value::String(words) => text.extend([words, "\n"]),
+        Value::String(words) => {
+            for line in words.lines() {
+                // All that a prompt has of a deferred tool is a line with its name.
+                let part = if line.starts_with("mcp__") { &mut *tools } else { &mut *text };
+                part.extend([line, "\n"]);
+            }
+        }
         Value::Array(items) => items.iter().for_each(|item| divide(item, text, tools)),
         Value::Object(fields) => {
             let offered = value["tools"].as_array().into_iter().flatten();

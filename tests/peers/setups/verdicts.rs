@@ -43,7 +43,7 @@ fn shorter_instructions_save_what_their_tokens_cost(agent: Agent) {
         &format!("[setups.today]\n[setups.short-notes]\nfiles = {{ '{name}' = 'short.md' }}"),
         FOUR_EACH,
     );
-    ran.assert_reports(r"short-notes cost \d+% less \([\d.]+ to [\d.]+%\), and solved as many as today\. The largest cause: instructions");
+    ran.assert_reports(r"short-notes cost [\d.]+% less \([\d.]+ to [\d.]+%\), and solved as many as today\. The largest cause: instructions");
     assert_eq!(ran.code, 0);
     project.assert_billed_as_issued();
     let truth = -((o200k(&long) - o200k(&short)) as f64) * price(agent, 1);
@@ -81,7 +81,7 @@ fn a_limit_on_results_is_dearer_once_the_agent_pages(agent: Agent) {
     );
     let ran = project.run(&format!("[setups.today]\n[setups.limited]\n{limit}"), FOUR_EACH);
     ran.assert_reports(
-        r"limited cost \d+% more .*, and solved as many as today\. The largest cause: turns",
+        r"limited cost [\d.]+% more .*, and solved as many as today\. The largest cause: turns",
     );
     assert_eq!(ran.code, 4);
     project.assert_billed_as_issued();

@@ -132,6 +132,12 @@ impl Comparison {
         self.tasks.iter().map(|task| 1.0 / deals(sizes(task))).product()
     }
 
+    /// How many trials of each task with each side give any interval at all.
+    pub(super) fn fewest_trials(&self) -> u32 {
+        let has_deals = |n: &u32| self.chance_of_no_move(|_| [*n as usize; 2]) < self.tail();
+        (1..).find(has_deals).expect("each further trial makes more deals")
+    }
+
     /// How many trials of each task with each side would find a true difference of this share.
     pub(super) fn trials_needed(&self, share: f64) -> u32 {
         let costs =
@@ -143,10 +149,8 @@ impl Comparison {
         let [sure, found] = [1.0 - self.tail(), POWER].map(|it| Normal::standard().inverse_cdf(it));
         let variance_of_one = 2.0 * self.log_variance().exp_m1() * concentration;
         let for_noise = variance_of_one * ((sure + found) / share.ln_1p()).powi(2);
-        let has_deals = |n: &usize| self.chance_of_no_move(|_| [*n; 2]) < self.tail();
-        let fewest = (1..).find(has_deals).expect("each further trial makes more deals");
         // A test that must learn the spread from the trials themselves needs about one more.
-        (for_noise + 1.0).round().clamp(fewest as f64, 1e6) as u32
+        (for_noise + 1.0).round().clamp(self.fewest_trials().into(), 1e6) as u32
     }
 
     /// Of a trial's log cost about what its task and its side make likely. It errs on the high side

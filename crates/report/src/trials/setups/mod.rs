@@ -183,12 +183,11 @@ fn summary(out: &mut Document, baseline: &MethodTrials, rivals: &[Rival], measur
         |trials: &MethodTrials| Some(per_task(trials)? / trials.success().filter(|it| *it > 0.0)?);
     let sign = |ratio: f64| if ratio < 1.0 { "-" } else { "+" };
     let change = |ratio: Option<f64>, interval: Option<[f64; 2]>| {
-        let ends = interval.map(|ends| (ends.map(sign), verdict::percents(ends)));
+        let Some(ratio) = ratio else { return NONE.to_owned() };
+        let (size, ends) = verdict::percents(ratio, interval);
+        let ends = interval.map(|it| it.map(sign)).zip(ends);
         let ends = ends.map(|([from, to], [low, high])| format!(" ({from}{low} to {to}{high})"));
-        let shown = |ratio| {
-            format!("{}{}%{}", sign(ratio), verdict::percent(ratio), ends.unwrap_or_default())
-        };
-        ratio.map_or(NONE.into(), shown)
+        format!("{}{size}%{}", sign(ratio), ends.unwrap_or_default())
     };
     // As for the costs, the interval is for these tasks, so every trial narrows it.
     let solved = |trials: &MethodTrials| {

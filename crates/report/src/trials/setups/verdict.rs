@@ -41,14 +41,15 @@ impl Rival<'_> {
             () if after > before => Some(format!("solved more than {base} ({scores})")),
             () => Some(format!("solved fewer than {base} ({scores})")),
         };
-        let interval = self.difference.interval.map_or("too few trials".into(), span);
+        let (size, ends) = percents(ratio, self.difference.interval);
+        let interval = self.difference.interval.zip(ends).map_or("too few trials".into(), span);
         let [verb, less, more] = match measure {
             Measure::ColdCost => ["cost", "less", "more"],
             _ => ["used", "fewer tokens", "more tokens"],
         };
         let cost = match self.cost() {
-            Cost::Less => format!("{verb} {}% {less} ({interval})", percent(ratio)),
-            Cost::More => format!("{verb} {}% {more} ({interval})", percent(ratio)),
+            Cost::Less => format!("{verb} {size}% {less} ({interval})"),
+            Cost::More => format!("{verb} {size}% {more} ({interval})"),
             Cost::Same => format!("{verb} about the same ({interval})"),
             Cost::Unknown => String::new(),
         };
@@ -134,12 +135,11 @@ pub(super) fn advice(rivals: &[Rival], all: &[MethodTrials], have: u32) -> Optio
     let round = all.iter().map(|it| Some(it.per_task(|row| row.cost_usd)?.iter().sum::<f64>()));
     let cost =
         round.sum::<Option<f64>>().map(|usd| format!(", for about {}", money(usd * rounds as f64)));
-    let is_rough = open.iter().any(|it| it.tasks.iter().flatten().flatten().count() < 8);
-    let caution = if is_rough {
-        " That is rough: a few more would first show how much they vary."
-    } else {
-        ""
-    };
+    let first_step =
+        open.iter().map(|it| it.fewest_trials()).max().filter(|it| (have + 1..trials).contains(it));
+    let caution = first_step.map_or(String::new(), |fewest| {
+        format!(" That is a rough guess: with {fewest} of each you would get a first interval, and a better guess.")
+    });
     Some(format!(
         "To find a difference of {}% would take about {} more trials{}: run again with --resume --trials {trials}.{caution}",
         (share * 100.0).round(),
@@ -165,26 +165,21 @@ pub(super) fn unused(trials: &MethodTrials) -> Vec<String> {
     uses.into_group_map().into_iter().sorted().filter_map(line).collect()
 }
 
-/// How far a ratio is from 1, in whole percent, or more finely if it is small.
-pub(super) fn percent(ratio: f64) -> String {
-    percent_to(ratio, 0)
-}
-
-fn percent_to(ratio: f64, decimals: usize) -> String {
-    let size = (ratio - 1.0).abs() * 100.0;
-    let needed = usize::from(size < 1.95) + usize::from(size < 0.05 && size > 0.0);
-    format!("{size:.*}", needed.max(decimals))
-}
-
-/// The two ends of an interval, with a decimal if they would look the same without.
-pub(super) fn percents(interval: [f64; 2]) -> [String; 2] {
-    let is_narrow = percent(interval[0]) == percent(interval[1]);
-    interval.map(|end| percent_to(end, usize::from(is_narrow)))
+/// How far a ratio is from 1, in percent, and the same for the ends of its interval. They have
+/// decimals where they are small, or where the ends would look the same without.
+pub(super) fn percents(ratio: f64, interval: Option<[f64; 2]>) -> (String, Option<[String; 2]>) {
+    let percent = |ratio: f64, decimals: usize| {
+        let size = (ratio - 1.0).abs() * 100.0;
+        let needed = usize::from(size < 1.95) + usize::from(size < 0.05 && size > 0.0);
+        format!("{size:.*}", needed.max(decimals))
+    };
+    let decimals =
+        usize::from(interval.is_some_and(|[low, high]| percent(low, 0) == percent(high, 0)));
+    (percent(ratio, decimals), interval.map(|ends| ends.map(|end| percent(end, decimals))))
 }
 
 /// "5 to 18%", or "from 12% less to 18% more".
-fn span(interval: [f64; 2]) -> String {
-    let [low, high] = percents(interval);
+fn span((interval, [low, high]): ([f64; 2], [String; 2])) -> String {
     match interval {
         [_, highest] if highest < 1.0 => format!("{high} to {low}%"),
         [lowest, _] if lowest > 1.0 => format!("{low} to {high}%"),

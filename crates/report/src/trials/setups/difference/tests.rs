@@ -88,7 +88,7 @@ fn the_advised_trials_find_a_true_20_percent_in_three_runs_of_four() {
         let found = share(150, |seed| {
             let mut world = World::new(seed, tasks, Noise::Log(spread));
             let advised = world.run(trials, ratio).trials_needed(0.2);
-            let difference = world.run(advised.min(150), ratio).difference(FEW_DEALS / 2);
+            let difference = world.run(advised, ratio).difference(FEW_DEALS / 2);
             difference
                 .interval
                 .is_some_and(|[low, high]| if ratio < 1.0 { high < 1.0 } else { low > 1.0 })
