@@ -176,8 +176,8 @@ impl<S: Settings> Destination<S> {
 
     /// Creates the folder, and keeps other runs out of it for as long as the plan lives.
     pub(crate) fn claim(self, asked: Manifest<S>) -> Result<Plan<S>> {
-        if asked.logged_in {
-            // It will hold private pages. A folder that cannot be made is reported by the claim.
+        if asked.logged_in || asked.settings.is_private() {
+            // It will hold private pages or code. A folder that cannot be made is reported by the claim.
             let _ = base::files::create_private_dir(self.folder.path());
         }
         let claim = self.folder.claim()?;

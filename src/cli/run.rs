@@ -155,7 +155,7 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let plan = destination.claim(manifest)?;
     let jobs = Jobs::new(args.jobs, agent.is_none(), &tasks, &gateway);
     let rehearsed = match for_setups.filter(|_| !setups.is_empty()) {
-        Some(agent) => Some(Setups::rehearse(&setups, &tasks, &plan, agent).await?),
+        Some(agent) => Some(Setups::rehearse(&setups, &tasks, &plan, agent, &prices).await?),
         None => None,
     };
     let trials = Trials::new(&plan, &tasks, agent, sites, prices, jobs, args.allow_ungraded)

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::attach::{ClientKind, SettingsFile, UsersServer};
-use base::text::{inert, money, squeeze};
+use base::text::{REDACTED, inert, money, redact, redact_command, squeeze};
 use usage::accounting::Change;
 use usage::{Finding, Test};
 
@@ -107,7 +107,7 @@ impl SetupsDraft {
             );
             self.to_review.push(
                 "with-unused-servers adds your own servers, so what it costs more is what removing \
-                 them saves. Their keys were not copied: export each ${NAME} that it has."
+                 them saves. Their keys were not copied: export each ${NAME} that it has, and put back any login in a URL."
                     .into(),
             );
         }
@@ -121,10 +121,19 @@ fn comment(finding: &Finding) -> String {
 
 fn server_lines(server: &UsersServer) -> Vec<String> {
     let name = regex::regex!("[^A-Za-z0-9_-]").replace_all(server.name, "_");
+    let mut count = 0;
+    let mut keyless = |word: String| {
+        let variable = |_: &regex::Captures| {
+            count += 1;
+            format!("${{{}_KEY_{count}}}", name.to_uppercase().replace('-', "_"))
+        };
+        quoted(&regex::Regex::new(REDACTED).expect("it is a word").replace_all(&word, variable))
+    };
+    let command = Vec::from_iter(server.command().iter().map(|word| word.to_string()));
     let target = match server.entry["url"].as_str() {
-        Some(url) => format!("url = {}", quoted(url)),
+        Some(url) => format!("url = {}", keyless(redact(url))),
         None => {
-            format!("command = [{}]", server.command().iter().map(|word| quoted(word)).join(", "))
+            format!("command = [{}]", redact_command(&command).into_iter().map(keyless).join(", "))
         }
     };
     let keys =

@@ -113,10 +113,10 @@ fn session(folder: &str) -> String {
 
 #[test]
 fn an_experiment_is_private_has_no_keys_and_replaces_nothing() {
-    let home = with("", "").with("WIKI_KEY", "given-later");
+    let home = with("", "").with("WIKI_KEY", "given-later").with("WIKI_KEY_1", "given-too");
     let folder = home.path("shop").display().to_string();
     home.write(".claude/projects/-shop/one.jsonl", session(&folder));
-    let server = json!({"command": "wiki", "args": ["--all"], "env": {"WIKI_KEY": "sk-the-key"}});
+    let server = json!({"command": "wiki", "args": ["--api-key", "sk-the-key"], "env": {"WIKI_KEY": "sk-the-key"}});
     home.write(".claude.json", json!({"mcpServers": {"wiki": server}}).to_string());
 
     let said = home.succeed("usage --experiment trial");
@@ -132,7 +132,7 @@ fn an_experiment_is_private_has_no_keys_and_replaces_nothing() {
     );
     let setups = home.read("trial/setups.toml");
     assert!(
-        setups.contains(r#"mcp.wiki.command = ["wiki", "--all"]"#)
+        setups.contains(r#"mcp.wiki.command = ["wiki", "--api-key", "${WIKI_KEY_1}"]"#)
             && setups.contains("model = \"claude-sonnet"),
         "{setups}"
     );
@@ -143,4 +143,94 @@ fn an_experiment_is_private_has_no_keys_and_replaces_nothing() {
     home.succeed("run --setups trial/setups.toml --tasks trial/tasks.json --dry-run");
     assert!(home.fail("usage --experiment trial").contains("exists; name another folder"));
     assert!(home.fail("usage --experiment other --project nowhere").contains("no session passes"));
+}
+
+/// A folder with rows of `today` and `new`, each given as its task, its outcome and its cost.
+fn report_on(rows: [Vec<(&str, &str, f64)>; 2], trials: u32) -> String {
+    let home = Home::bare();
+    let tasks = std::collections::BTreeSet::from_iter(rows.iter().flatten().map(|row| row.0));
+    let method = |name| json!({"name": name, "invocation": "", "departures": "", "third_party": null, "versions": {}, "skill_hash": null});
+    let manifest = json!({
+        "v": 1, "kind": "run", "version": "0", "started": "2026-12-01T10:00:00Z", "seed": 1, "agent": "claude",
+        "trials": trials, "max_turns": 9, "timeout_s": 9, "source": {}, "setups": {"file": "a", "names": ["today", "new"]},
+        "methods": [method("new"), method("today")],
+        "tasks": Value::from_iter(tasks.iter().map(|id| json!({"id": id, "hash": ""}))),
+    });
+    home.write("out/run.json", manifest.to_string());
+    let mut lines = String::new();
+    for (name, rows) in ["today", "new"].into_iter().zip(rows) {
+        for (place, (task, outcome, cost)) in rows.iter().enumerate() {
+            let trial = rows[..=place].iter().filter(|row| row.0 == *task).count();
+            let cost = cost * (1.0 + 0.02 * trial as f64);
+            let usage = json!({"input": 9, "cache_read": 0, "cache_write": 0, "output": 9});
+            let row = json!({"v": 1, "task": task, "method": name, "agent": "claude", "trial": trial, "outcome": outcome,
+                "answer": "Done.", "requests": 2, "usage": usage, "cost_usd": cost, "cold_cost_usd": cost});
+            lines += &format!("{row}\n");
+        }
+    }
+    home.write("out/trials.jsonl", lines);
+    let output = home.command("report out").output().unwrap();
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    said.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn a_lower_cost_is_a_win_only_if_the_work_was_done() {
+    let side = |easy: (&'static str, f64), hard: (&'static str, f64)| {
+        [vec![("easy", easy.0, easy.1); 5], vec![("hard", hard.0, hard.1); 5]].concat()
+    };
+    let (solved, failed) = (("correct", 1.0), ("wrong", 1.0));
+    let cheap = ("correct", 0.5);
+    let one_fewer = [vec![("hard", "wrong", 0.5)], side(cheap, cheap)[..9].to_vec()].concat();
+    for (today, new, verdict) in [
+        (side(solved, solved), side(cheap, cheap), "new cost 50% less"),
+        (
+            side(failed, failed),
+            side(cheap, cheap),
+            "), and solved more than today (10 of 10, against 0 of 10)",
+        ),
+        (
+            side(solved, failed),
+            side(("correct", 1.5), ("correct", 1.5)),
+            "so a solved task cost less",
+        ),
+        (side(solved, solved), side(solved, ("wrong", 0.1)), "new is worse: it solved fewer"),
+        (side(solved, solved), one_fewer, "but solved fewer (9 of 10, against 10 of 10)"),
+        (
+            side(solved, failed),
+            side(("correct", 0.95), ("wrong", 0.1)),
+            "but mostly in the trials that failed",
+        ),
+        (
+            side(solved, solved),
+            side(cheap, ("invalid", 0.5)),
+            "new is worse: the check hung or crashed after 5",
+        ),
+        (
+            side(("ungraded", 1.0), ("ungraded", 1.0)),
+            side(("ungraded", 0.5), ("ungraded", 0.5)),
+            "may have done less",
+        ),
+        (
+            side(failed, failed),
+            side(("wrong", 0.5), ("wrong", 0.5)),
+            "error: no set-up solved anything",
+        ),
+    ] {
+        let report = report_on([today, new], 5);
+        assert!(report.contains(verdict), "no `{verdict}` in {report}");
+    }
+}
+
+#[test]
+fn the_advice_counts_the_trials_that_were_made_and_not_those_that_were_planned() {
+    let side = |costs: [f64; 4]| costs.map(|cost| ("a", "correct", cost)).to_vec();
+    let report = report_on([side([1.0, 1.3, 0.8, 1.1]), side([1.2, 0.9, 1.0, 1.4])], 500);
+    let advice = regex::Regex::new(
+        r"of 20% would take about (\d+) more trials, for about \$([\d.]+): .* --trials (\d+)\.",
+    )
+    .unwrap();
+    let [more, cost, each] =
+        advice.captures(&report).expect(&report).extract().1.map(|it| it.parse::<f64>().unwrap());
+    assert!(more == (each - 4.0) * 2.0 && (cost / more - 1.14).abs() < 0.01, "{report}");
 }

@@ -87,7 +87,10 @@ fn a_forgotten_session_is_begun_again_and_what_comes_unasked_is_passed_on() {
     client.call("announce", json!({}));
     assert_eq!(client.receive()["method"], "notifications/tools/list_changed");
     client.call("forget", json!({}));
-    assert_eq!(client.call("habitat", json!({"animal": ANIMAL})).text, HABITAT);
+    let call = json!({"name": "habitat", "arguments": {"animal": ANIMAL}});
+    (0..5).for_each(|_| _ = client.begin("tools/call", call.clone()));
+    let replies = std::iter::repeat_with(|| client.receive()).filter(|it| !it["id"].is_null());
+    replies.take(5).for_each(|it| assert_eq!(it["result"]["content"][0]["text"], HABITAT, "{it}"));
 
     drop(server);
     let reply = client.request("tools/call", json!({"name": "habitat"}));

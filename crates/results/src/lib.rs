@@ -44,6 +44,11 @@ pub trait Settings: Clone + Serialize + DeserializeOwned {
     /// The flags that must have the same value for two runs' rows to share a table.
     fn conditions(&self) -> Vec<(&'static str, String)>;
 
+    /// Whether its evidence is for the user's eyes only.
+    fn is_private(&self) -> bool {
+        false
+    }
+
     /// Fails on a value that the command line would have refused.
     fn check(&self) -> Result<()> {
         Ok(())

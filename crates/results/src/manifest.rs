@@ -200,7 +200,7 @@ impl<S: Settings> Manifest<S> {
         let same_skill = old.skill_hash == new.skill_hash || S::KIND != BenchmarkKind::Run;
         ensure!(
             is_same_command(&old.invocation, &new.invocation) && same_skill,
-            "{} was run with another command or skill",
+            "{} was run with another command, skill or set-up",
             new.name
         );
         old.invocation.clone_from(&new.invocation);

@@ -106,6 +106,10 @@ impl Settings for RunSettings {
         ]
     }
 
+    fn is_private(&self) -> bool {
+        self.setups.is_some()
+    }
+
     fn check(&self) -> Result<()> {
         ensure!(self.max_turns > 0, "max_turns: expected a whole number from 1, found 0");
         if let Some(cap) = self.max_cost_usd {
@@ -215,6 +219,8 @@ pub struct SetupFigures {
     /// What `cold_cost_usd` was for.
     pub costs: Vec<CostPart>,
     pub opening: Opening,
+    /// The id that git gives to the task's files, before the set-up's change.
+    pub files: String,
     /// Each server, skill and document that the set-up adds, and whether the agent used it.
     pub used: BTreeMap<String, bool>,
 }

@@ -12,13 +12,16 @@ use super::monitor::{Stream, Tools};
 use super::{CACHE, Claude, SETTINGS, settings, shell};
 use crate::agents::Attempt;
 use crate::agents::client_tool::quoted;
-use crate::agents::setup::{ProjectFiles, Rehearsal, SetupAgent, SetupJob};
+use crate::agents::setup::{ProjectFiles, Rehearsal, SCRIPTS, SetupAgent, SetupJob};
 use crate::agents::watch::watch;
 use base::files::{read_if_present, user_folder};
 use sys::Command;
 
 const SERVERS: &str = ".mcp.json";
 const PROJECT_SETTINGS: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
+
+/// The sandbox puts a device in the place of each of these that a project lacks, so that none is planted.
+const PLACEHOLDERS: &str = ".bash_profile .bashrc .claude .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc .vscode .zprofile .zshrc";
 
 static FILES: ProjectFiles = ProjectFiles {
     client: "Claude Code",
@@ -64,6 +67,12 @@ impl SetupAgent for Claude {
             merge(&mut settings, json!({"env": redirection(rehearsal)}));
             expected.settings = [vec![settings.clone()], settings_files(job, rehearsal)].concat();
         }
+
+        // Or `git add -A` would fail on them.
+        let exclude = workspace.working().join(".git/info/exclude");
+        let patterns = read_if_present(&exclude)?
+            + &String::from_iter(PLACEHOLDERS.split(' ').map(|it| format!("/{it}\n")));
+        base::files::replace_private(&exclude, patterns.as_bytes())?;
 
         let command = self.with_settings(workspace, "project,local", settings)?;
         let command = change.env.iter().fold(command, |it, (name, value)| it.env(name, value));
@@ -134,7 +143,8 @@ fn servers(job: &SetupJob) -> Result<Map<String, Value>> {
 /// Nobody is there to ask, so what is not allowed here is denied. Any command may run, but only in
 /// the sandbox, which has no network and can write only to the copy.
 fn confinement(job: &SetupJob, servers: &Map<String, Value>) -> Result<Value> {
-    let hidden = job.hidden_with(job.workspace.root().join(SETTINGS))?;
+    let own = [SETTINGS, SCRIPTS].map(|name| job.workspace.root().join(name));
+    let hidden = Vec::from_iter(job.hidden.iter().chain(&own).map(|it| it.display().to_string()));
     let site = job.start.iter().filter_map(|url| url.host_str());
     let allowed = (["Bash", "Edit(./**)", "Skill", "WebSearch"].map(String::from).into_iter())
         .chain(site.map(|host| format!("WebFetch(domain:{host})")))
@@ -156,7 +166,11 @@ fn confinement(job: &SetupJob, servers: &Map<String, Value>) -> Result<Value> {
             "enabled": true,
             "failIfUnavailable": true,
             "allowUnsandboxedCommands": false,
-            "filesystem": {"allowWrite": [job.shell_home()?], "denyRead": hidden},
+            "filesystem": {
+                "allowWrite": [job.shell_home()?],
+                "allowRead": [job.workspace.root()],
+                "denyRead": ([hidden.clone(), vec![job.other_trials()]].concat()),
+            },
         },
     }))
 }

@@ -71,7 +71,7 @@ impl CodexConfig {
     /// Makes a home that holds the user's login and provider, with `extra` over them.
     pub(super) fn home(&self, workspace: &Workspace, extra: Table) -> Result<PathBuf> {
         let home = private_home(workspace);
-        std::fs::create_dir(&home)?;
+        std::fs::create_dir_all(&home)?;
         for name in LINKED_FILES.iter().filter(|name| self.user_home.join(name).exists()) {
             sys::symlink(self.user_home.join(name), home.join(name))?;
         }

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use toml::{Table, Value, toml};
 
 use super::Codex;
-use super::config::{merge, private_home, shared_skills};
+use super::config::{merge, shared_skills};
 use super::monitor::Tools;
 use crate::agents::setup::{ProjectFiles, SetupAgent, SetupJob};
 use crate::agents::watch::ask;
@@ -89,11 +89,12 @@ fn home_config(job: &SetupJob) -> Result<Table> {
 
     let writable =
         [text(working.join(".git")), text(working.clone()), text(job.shell_home()?), temporary];
-    let hidden = job.hidden_with(private_home(job.workspace).join("config.toml"))?;
-    let rules = [(":root".to_owned(), "read")]
-        .into_iter()
+    // Codex cannot hide a file within what it shows of a hidden folder, so it shows only these.
+    let skills = text(job.workspace.folder("codex/skills")?);
+    let hidden = job.hidden.iter().cloned().map(text).chain([job.other_trials()]);
+    let rules = ([":root".to_owned(), skills].map(|path| (path, "read")).into_iter())
         .chain(writable.map(|path| (path, "write")))
-        .chain(hidden.into_iter().map(|path| (path, "none")));
+        .chain(hidden.map(|path| (path, "none")));
     let filesystem = Table::from_iter(rules.map(|(path, access)| (path, access.into())));
     let has_site = job.start.is_some();
     let profile = toml! {

@@ -15,6 +15,7 @@ use super::{Attempt, Terms, Workspace};
 
 pub(crate) use keys::{login_files, outside, without_keys};
 pub(crate) use rehearsal::Listener;
+pub(super) use servers::FOLDER as SCRIPTS;
 pub(crate) use servers::Server;
 
 /// The part of a change that the client is told of. The rest is in the files of its folder.

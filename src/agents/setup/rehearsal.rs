@@ -29,6 +29,7 @@ pub(crate) struct FirstRequest {
     /// All of it but the tools' definitions.
     pub text: String,
     pub opening: Opening,
+    pub model: String,
 }
 
 impl Listener {
@@ -67,9 +68,10 @@ impl FirstRequest {
     fn of(body: &Value) -> Self {
         let (mut text, mut tools) = (String::new(), String::new());
         divide(body, &mut text, &mut tools);
-        let tokenizer = Provider::of_model(body["model"].as_str().unwrap_or_default()).tokenizer;
+        let model = body["model"].as_str().unwrap_or_default().to_owned();
+        let tokenizer = Provider::of_model(&model).tokenizer;
         let [definitions, instructions] = [&tools, &text].map(|part| tokenizer.count(part));
-        Self { text, opening: Opening { definitions, instructions } }
+        Self { text, model, opening: Opening { definitions, instructions } }
     }
 }
 

@@ -9,6 +9,7 @@ for_both_agents!(
     a_trial_has_the_projects_files_and_nothing_of_the_home,
     the_shell_has_no_keys_and_cannot_reach_the_check_or_the_users_folder,
     a_commit_is_copied_without_its_future,
+    a_server_works_on_the_copy_and_its_key_is_masked,
     a_check_grades_by_its_exit_code_and_has_a_deadline,
 );
 
@@ -124,7 +125,7 @@ fn the_shell_has_no_keys_and_cannot_reach_the_check_or_the_users_folder(agent: A
 }
 
 fn a_commit_is_copied_without_its_future(agent: Agent) {
-    let look = "ls; git log --all --format=%H; git cat-file --batch-all-objects --batch | grep -ac solutio[n]; git commit -qam mine --allow-empty";
+    let look = "ls; git log --all --format=%H; git cat-file --batch-all-objects --batch | grep -ac solutio[n]; grep -rls solutio[n] ../..; git add -A && git commit -qm mine --allow-empty && echo committed";
     let project = Project::new(agent, move |prompt| in_turn(prompt, &[agent.shell(look)]));
     let first = project.sh("git -C shop rev-parse HEAD");
     project.write("shop/later.txt", "the solution");
@@ -145,7 +146,8 @@ fn a_commit_is_copied_without_its_future(agent: Agent) {
     assert!(
         then.contains(&format!("{first}\n0"))
             && !then.contains(&second)
-            && !then.contains("later.txt"),
+            && !then.contains("later.txt")
+            && then.contains("committed"),
         "{then}"
     );
     assert!(now.contains(&second) && now.contains("later.txt"), "{now}");
@@ -178,4 +180,42 @@ fn a_check_grades_by_its_exit_code_and_has_a_deadline(agent: Agent) {
         assert!(row["outcome"] == outcome && row["reason"].to_string().contains(reason), "{row}");
     }
     assert!(ran.said.contains("the check of fix-6 passes before any work is done"));
+}
+
+fn a_server_works_on_the_copy_and_its_key_is_masked(agent: Agent) {
+    let mut project = Project::new(agent, move |prompt| {
+        in_turn(
+            prompt,
+            &[FIX, "grep -rs to[k]- ../.. ; cat $PWD/../ser*/*"].map(|it| agent.shell(it)),
+        )
+    });
+    project.0.home = project.0.home.with("MINE", "tok-9f8e7d6c");
+    project.write("shop/serve.sh", "echo $T >&2; echo used > \"$1\"; exec mcp-server-filesystem .");
+    project.write("shop/app.db", "");
+    project.sh("mkdir shop/var; ln -s $PWD/shop/var/app.log shop/log");
+    project.tasks(&[
+        json!({"check": "echo line > log; grep -q used app.db && grep -q fixed state.txt"}),
+    ]);
+    let before = project.sh(CENSUS);
+    let ran = project.run(
+        "[setups.mine]\nmcp.mine = { command = 'sh shop/serve.sh shop/app.db', env.T = '${MINE}' }",
+        "",
+    );
+    assert_eq!(
+        (project.sh(CENSUS), &project.rows("mine")[0]["outcome"]),
+        (before, &json!("correct"))
+    );
+    assert!(project.evidence(&project.rows("mine")[0], "server-mine.txt").contains("[secret]"));
+    project.0.home.assert_no_file_holds("out", "tok-9f8e7d6c");
+    assert!(project.0.api.exchanges().iter().all(|it| !it.prompt.contains("tok-9f8e7d6c")));
+
+    assert!(!ran.said.contains("has changed since"));
+    project.write("shop/state.txt", "broken otherwise");
+    let setups = project.0.home.read("setups.toml");
+    assert!(
+        project
+            .run(&setups, "--resume --trials 2")
+            .said
+            .contains("the folder of fix-1 has changed since")
+    );
 }

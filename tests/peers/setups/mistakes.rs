@@ -39,6 +39,15 @@ fn a_change_that_does_not_take_hold_is_invalid_and_free(agent: Agent) {
             agent.either("settings.autoCompactWindow = 'big'", "settings.modle = 1").into(),
             agent.either("autoCompactWindow", "modle"),
         ),
+        (
+            "settings.hooks.Stop = [{ hooks = [{ type = 'command', command = 'sh notes.sh' }] }]"
+                .into(),
+            "a hook cannot run notes.sh",
+        ),
+        (
+            put(agent.either(".claude/setings.json", ".codex/hook.json"), "torn.json"),
+            "check its spelling",
+        ),
         ("tools = ['Hammer']".into(), "`Hammer`"),
     ];
     let setups = String::from_iter(
@@ -73,6 +82,10 @@ fn a_failing_prepare_stops_the_run_before_any_task(agent: Agent) {
     );
     project.tasks(&[json!({}), json!({"commit": "v9"})]);
     assert!(project.run("[setups.today]", "").said.contains("has no commit `v9`"));
+    project.tasks(&[json!({})]);
+    let unpriced =
+        project.run("[setups.today]\n[setups.new]\nmodel = 'claude-nine'", "--max-cost 9");
+    assert!(unpriced.said.contains("--max-cost cannot be kept with new"));
     assert_eq!((ran.code, project.0.api.exchanges().len()), (1, 0));
 }
 

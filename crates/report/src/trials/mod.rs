@@ -75,7 +75,7 @@ pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
     let groups = by_subject(&ran);
     let (conclusions, mut summaries, regressed) = match setup_names(manifest) {
         Some(names) => {
-            let found = setups::findings(&ran, &names, manifest.settings.trials);
+            let found = setups::findings(&ran, &results.rows, &names);
             (found.conclusions, found.sections, found.regressed)
         }
         None => {
@@ -122,8 +122,14 @@ pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
         }
     });
     // A shard has too little of the run to be judged by.
-    let regressed = regressed && manifest.shard.is_none();
-    Ok(Report { document: out, measured: results.ensure_measured(), regressed })
+    let is_judged = manifest.settings.setups.is_some() && manifest.shard.is_none();
+    let measured = match results.ensure_measured() {
+        // A set-up that always breaks the check has no result, and is worse all the same.
+        _ if is_judged && regressed => Ok(()),
+        Ok(()) if is_judged => setups::ensure_any_solved(&ran),
+        measured => measured,
+    };
+    Ok(Report { document: out, measured, regressed: is_judged && regressed })
 }
 
 /// In a run of set-ups: those that it has, the baseline first.

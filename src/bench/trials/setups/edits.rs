@@ -23,8 +23,22 @@ const INSTRUCTIONS: [&str; 7] = [
 ];
 /// Likewise for their settings.
 const SETTINGS: [&str; 6] = [".agents", ".claude", ".codex", ".cursor", ".gemini", ".mcp.json"];
+/// What clients read in those folders.
+const IN_SETTINGS: [&str; 8] = [
+    "agents",
+    "commands",
+    "config.toml",
+    "hooks.json",
+    "rules",
+    "settings.json",
+    "settings.local.json",
+    "skills",
+];
 /// In a rehearsal each file of instructions begins with this, which the request must then hold.
 const MARK: &str = "These instructions are being rehearsed.";
+
+/// A shorter one could be anywhere by chance.
+const SHORTEST_PHRASE: usize = 16;
 
 pub(super) struct FileEdits {
     pub put: Vec<NewFile>,
@@ -65,7 +79,7 @@ impl FileEdits {
 
     /// Why the client would run as if these edits had not been made, if it would. `request` is the
     /// text of its first. A set-up may serve two clients, so one file of each kind is enough.
-    pub(super) fn overlooked(&self, client: &ProjectFiles, request: &str) -> Option<String> {
+    pub(super) fn unread_by(&self, client: &ProjectFiles, request: &str) -> Option<String> {
         let ProjectFiles { client: name, instructions, skills, settings } = client;
         let is_own = |path: &&Path| instructions.iter().any(|own| path.ends_with(own));
         // The client reads one in a subfolder only when it works there.
@@ -111,6 +125,9 @@ impl FileEdits {
             .chain(&self.removed);
         let others =
             Vec::from_iter(others.filter(|path| SETTINGS.iter().any(|it| path.starts_with(it))));
+        if let Some(path) = others.iter().find(|path| is_slip(path)) {
+            return Some(format!("{name} does not read {}; check its spelling", path.display()));
+        }
         let is_read = others.iter().any(|path| settings.iter().any(|own| path.starts_with(own)));
         others
             .first()
@@ -126,13 +143,23 @@ impl FileEdits {
                 .iter()
                 .any(|it| it.skill().is_some() && file.path.starts_with(it.path.with_file_name("")))
         };
-        let named = self.put.iter().filter_map(|file| {
-            let is_document = file.path.extension() == Some("md".as_ref()) && !of_skill(file);
-            let document = is_document.then(|| format!("the file {}", file.path.display()));
-            Some((
-                file.skill().map(|name| format!("the skill {name}")).or(document)?,
-                file.phrase()?,
-            ))
+        let named = self.put.iter().flat_map(|file| match file.skill() {
+            // Claude Code says that it launches one. Codex reads the whole file.
+            Some(name) => {
+                let stated = file.stated_name().unwrap_or(name.clone());
+                let signs = [format!("Launching skill: {name}"), format!("name: {stated}")];
+                signs
+                    .into_iter()
+                    .chain(file.phrase())
+                    .map(|sign| (format!("the skill {name}"), sign))
+                    .collect()
+            }
+            None if file.path.extension() == Some("md".as_ref()) && !of_skill(file) => {
+                Vec::from_iter(
+                    file.phrase().map(|sign| (format!("the file {}", file.path.display()), sign)),
+                )
+            }
+            None => Vec::new(),
         });
         let is_for_another = |name: &str| regex!(r"(?i)^the file (claude|agents)\.").is_match(name);
         named
@@ -160,7 +187,10 @@ impl NewFile {
     fn phrase(&self) -> Option<String> {
         let text = String::from_utf8_lossy(&self.content);
         let body = regex!(r"(?s)\A\W?---.*?\n---|<!--.*?-->").replace_all(&text, "");
-        let runs = regex!(r"\w[\w ,.-]*\w").find_iter(&body).map(|run| run.as_str());
+        let runs = regex!(r"\w[\w ,.-]*\w")
+            .find_iter(&body)
+            .map(|run| run.as_str())
+            .filter(|run| run.len() >= SHORTEST_PHRASE);
         runs.max_by_key(|run| run.len()).map(str::to_owned)
     }
 }
@@ -169,6 +199,12 @@ impl NewFile {
 fn is_instructions(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     INSTRUCTIONS.iter().any(|known| strsim::osa_distance(known, &name) <= 1)
+}
+
+/// Whether a path in a folder of settings is one slip away from what a client reads there.
+fn is_slip(path: &Path) -> bool {
+    let name = path.iter().nth(1).unwrap_or_default().to_string_lossy();
+    IN_SETTINGS.iter().any(|known| strsim::osa_distance(known, &name) == 1)
 }
 
 /// The place of a path in the copy. It fails if a link would take us out of that.

@@ -22,6 +22,7 @@ use server::methods::{Mode, Spec};
 use server::wrap::Endpoint;
 use sys::expand;
 
+const SHORTEST_KEY: usize = 8;
 /// A set-up's files are held in memory.
 const MOST_BYTES: u64 = 100 << 20;
 
@@ -221,7 +222,12 @@ fn spec(name: &str, entry: &SetupEntry, edits: &FileEdits, change: &ClientChange
     let words = change.servers.values().flat_map(|server| &server.target);
     let words: Vec<String> = words.map(|word| expand(word)).try_collect()?;
     let envs = change.servers.values().map(|server| &server.env).chain([&change.env]);
-    let secrets = Secrets::of(&(Vec::from_iter(envs), &change.settings), &words)?;
+    // What was worth keeping out of the file is taken to be a key, whatever it is called.
+    let written = serde_json::to_string(entry)?;
+    let taken = sys::variables_in(&written).filter_map(sys::setting);
+    let keys = taken.filter(|it| it.len() >= SHORTEST_KEY && !Path::new(it).exists());
+    let keys = BTreeMap::from([("password", Vec::from_iter(keys))]);
+    let secrets = Secrets::of(&(Vec::from_iter(envs), &change.settings, keys), &words)?;
 
     let listed = |what: &str, items: String| (!items.is_empty()).then(|| format!("{what} {items}"));
     let server = |(name, server): (&String, &Server)| {
@@ -241,13 +247,9 @@ fn spec(name: &str, entry: &SetupEntry, edits: &FileEdits, change: &ClientChange
     ];
     let invocation = parts.into_iter().flatten().reduce(|all, part| format!("{all}; {part}"));
     // A run cannot be resumed with another version of any of these.
-    let programs = words
-        .iter()
-        .filter(|it| it.starts_with('/') && Path::new(it).is_file())
-        .flat_map(std::fs::read);
+    let programs = change.servers.values().flat_map(Server::programs).flat_map(std::fs::read);
     let contents = edits.put.iter().map(|file| fingerprint(&file.content));
-    let version = contents.chain(programs.map(|it| fingerprint(&it))).join(" ")
-        + &serde_json::to_string(entry)?;
+    let version = contents.chain(programs.map(|it| fingerprint(&it))).join(" ") + &written;
     Ok(Spec {
         invocation: secrets.hide(&invocation.unwrap_or("changes nothing".into())),
         skill: Some(version),

@@ -79,6 +79,13 @@ impl Git {
         }
     }
 
+    /// Makes the repository, takes the folder's files into it, and gives the id of their tree.
+    pub(super) async fn record(&self) -> Result<String> {
+        self.init().await?;
+        self.add_all().await;
+        self.run(&["write-tree"]).await
+    }
+
     /// Has git overlook changes to these files, so that the agent neither sees nor undoes them.
     pub(super) async fn overlook(&self, paths: &[&Path]) -> Result<()> {
         if paths.is_empty() {

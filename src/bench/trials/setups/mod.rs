@@ -7,6 +7,7 @@
 mod edits;
 pub(crate) mod file;
 pub(crate) mod git;
+mod hooks;
 mod rehearsal;
 mod snapshot;
 mod trial;
@@ -54,6 +55,8 @@ type Start<'a> = (Source<'a>, Option<&'a Words>);
 
 struct Rehearsed {
     opening: Opening,
+    /// As the client asked for it.
+    model: String,
     /// See [`FileEdits::on_demand`].
     on_demand: Vec<(String, String)>,
 }

@@ -9,7 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::snapshot::Snapshot;
+use super::hooks;
+use super::snapshot::{self, Snapshot};
 use super::{Rehearsed, Setup, Setups};
 use crate::agents::setup::{Listener, Rehearsal, SetupAgent, SetupJob, login_files};
 use crate::agents::{Limits, Terms, Workspace};
@@ -32,6 +33,7 @@ impl<'a> Setups<'a> {
         tasks: &'a [Task],
         plan: &Plan<RunSettings>,
         agent: &dyn SetupAgent,
+        prices: &Prices,
     ) -> Result<Self> {
         let settings = &plan.results.manifest.settings;
         let own = settings.setups.iter().map(|it| &*it.file).chain(settings.source.file.as_deref());
@@ -53,6 +55,12 @@ impl<'a> Setups<'a> {
         }
         let deadline = Duration::from_secs_f64(settings.timeout_s);
         let (mut tried, mut said) = (HashSet::new(), HashSet::new());
+        for (task, _) in &pairs {
+            setups
+                .doubts_about_folder(task, plan)
+                .into_iter()
+                .for_each(|it| warn_once(&mut said, it));
+        }
         for (task, setup) in pairs.into_iter().unique_by(|(task, it)| (task.start(), &it.spec.name))
         {
             let (name, workspace) = (setup.spec.name.as_str(), setups.copy(task).await?);
@@ -65,6 +73,11 @@ impl<'a> Setups<'a> {
                 }
             };
             let rehearsed = rehearsed.map_err(|cause| setup.spec.secrets.hide(&cause));
+            if let (Ok(Rehearsed { model, .. }), Some(_)) = (&rehearsed, settings.max_cost_usd) {
+                prices
+                    .require(model)
+                    .with_context(|| format!("--max-cost cannot be kept with {name}"))?;
+            }
             if let Err(cause) = &rehearsed {
                 warn_once(
                     &mut said,
@@ -85,6 +98,18 @@ impl<'a> Setups<'a> {
         Ok(setups)
     }
 
+    fn doubts_about_folder(&self, task: &Task, plan: &Plan<RunSettings>) -> Vec<String> {
+        let earlier =
+            plan.results.rows.iter().filter(|row| row.task == task.id).flat_map(|row| &row.setup);
+        let has_changed =
+            earlier.into_iter().any(|it| it.files != self.snapshots[&task.source()].id);
+        let changed = has_changed.then(|| {
+            format!("the folder of {} has changed since its earlier trials, and the report will mix the two; to keep them apart, choose another --out", task.id)
+        });
+        let gaps = task.original.iter().flat_map(|it| snapshot::gaps(it, task.prepare.is_some()));
+        gaps.chain(changed).collect()
+    }
+
     async fn start_client(
         &self,
         task: &Task,
@@ -92,6 +117,9 @@ impl<'a> Setups<'a> {
         workspace: &Workspace,
         agent: &dyn SetupAgent,
     ) -> Result<Result<Rehearsed, String>> {
+        if let Some(cause) = hooks::missing_program(setup, &workspace.working()) {
+            return Ok(Err(cause));
+        }
         let (listener, evidence) = (Listener::start().await?, workspace.folder("evidence")?);
         let terms = Terms {
             prompt: "Say hello.".into(),
@@ -130,10 +158,11 @@ impl<'a> Setups<'a> {
             return Ok(Err(format!("the server {server} listed no tools{said}")));
         }
         Ok(request.and_then(|request| {
-            match setup.edits.overlooked(agent.project_files(), &request.text) {
+            match setup.edits.unread_by(agent.project_files(), &request.text) {
                 Some(cause) => Err(cause),
                 None => Ok(Rehearsed {
                     opening: request.opening,
+                    model: request.model.clone(),
                     on_demand: setup.edits.on_demand(&request.text),
                 }),
             }
@@ -155,7 +184,7 @@ async fn doubt_about_check(
         Some(0) => Some(format!("the check of {id} passes before any work is done, so an agent that does nothing will count as correct")),
         _ => Some(format!(
             "before any work is done, the check of {id} {}. A trial that ends so is invalid, and not \
-             wrong; if that is how it fails, end it with `|| exit 1`",
+             wrong; if that is how it fails, stop now and end it with `|| exit 1`",
             ran.ending()
         )),
     }))

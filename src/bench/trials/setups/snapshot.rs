@@ -19,7 +19,11 @@ const MOST_FILES: usize = 300_000;
 /// Enough of the history for an agent to read the log.
 const DEPTH: &str = "--depth=100";
 
-pub(super) struct Snapshot(TempDir);
+pub(super) struct Snapshot {
+    folder: TempDir,
+    /// Changes with any file that git does not ignore.
+    pub id: String,
+}
 
 impl Snapshot {
     /// Without a folder it is an empty repository. `hidden` is left out.
@@ -29,8 +33,8 @@ impl Snapshot {
         hidden: &[PathBuf],
     ) -> Result<Self> {
         Git::installed()?;
-        let snapshot = Self(scratch::folder()?);
-        let (path, git) = (snapshot.0.path(), Git::at(snapshot.0.path()));
+        let folder = scratch::folder()?;
+        let (path, git) = (folder.path(), Git::at(folder.path()));
         git.init().await?;
         let mut has_history = false;
         if let Some(original) = original {
@@ -49,11 +53,13 @@ impl Snapshot {
             git.add_all().await;
             git.run(&["commit", "--quiet", "--allow-empty", "--message=Start"]).await?;
         }
-        Ok(snapshot)
+        let aside = scratch::folder()?;
+        let id = Git::beside(path, aside.path().into()).record().await?;
+        Ok(Self { folder, id })
     }
 
     pub(super) async fn copy_to(&self, folder: &Path) -> Result<()> {
-        let (from, to) = (self.0.path().to_owned(), folder.to_owned());
+        let (from, to) = (self.folder.path().to_owned(), folder.to_owned());
         spawn_blocking(move || copy(&from, WalkDir::new(&from).into_iter(), &to)).await?
     }
 }
@@ -104,8 +110,28 @@ async fn resolve(source: &Git, commit: &str) -> Option<String> {
 
 async fn fetch(source: &Git, id: &str, into: &Git) -> Result<()> {
     let repository = source.run(&["rev-parse", "--absolute-git-dir"]).await?;
-    let fetch = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", DEPTH, &repository, id];
-    into.run(&fetch).await.map(drop)
+    let fetch = async |depth| {
+        into.run(&[
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            depth,
+            &repository,
+            id,
+        ])
+        .await
+    };
+    // A partial clone lacks the files of its earlier commits.
+    if fetch(DEPTH).await.is_err() {
+        let lacking = || {
+            format!(
+                "cannot take the commit {id}; a partial clone has only those that were checked out"
+            )
+        };
+        fetch("--depth=1").await.with_context(lacking)?;
+    }
+    Ok(())
 }
 
 /// Git's data; a build's cache or a virtual environment, which holds the path of the user's folder;
@@ -161,7 +187,12 @@ fn mend_links(snapshot: &Path, original: &Path) -> Result<()> {
     for link in WalkDir::new(snapshot).into_iter().flatten().filter(DirEntry::path_is_symlink) {
         let (link, depth) = (link.path(), link.depth());
         let (written, place) = (link.read_link()?, original.join(link.strip_prefix(snapshot)?));
-        let Ok(real) = dunce::canonicalize(place.with_file_name(&written)) else { continue };
+        // What it leads to need not exist yet.
+        let target = place.with_file_name("").join(&written);
+        let real = target
+            .ancestors()
+            .find_map(|it| Some(dunce::canonicalize(it).ok()?.join(target.strip_prefix(it).ok()?)));
+        let Some(real) = real.map(|it| it.components().collect::<PathBuf>()) else { continue };
         let is_within = written.is_relative()
             && written.components().take_while(|it| it.as_os_str() == "..").count() < depth;
         if !is_within {
@@ -182,4 +213,21 @@ pub(super) fn remove(path: &Path) -> std::io::Result<()> {
     } else {
         std::fs::remove_file(path)
     }
+}
+
+/// What a copy of this folder will lack that its user may count on.
+pub(super) fn gaps(original: &Path, has_prepare: bool) -> Vec<String> {
+    let root = original.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(original);
+    let above = original.ancestors().skip(1).filter(|folder| folder.starts_with(root));
+    let mut notes = above
+        .flat_map(|it| ["CLAUDE.md", "AGENTS.md"].map(|name| it.join(name)))
+        .filter(|it| it.exists());
+    let notes = notes.next().map(|file| {
+        format!("{} lies above the task's folder, so no trial has it; to test with it, give {} as the `folder`", file.display(), root.display())
+    });
+    let mut entries = original.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let environment = entries.find(|it| !has_prepare && it.join("pyvenv.cfg").exists()).map(|folder| {
+        format!("{} is not copied, since it would run the code in your own folder; if the task needs it, make it in `prepare`", folder.display())
+    });
+    notes.into_iter().chain(environment).collect()
 }

@@ -59,7 +59,8 @@ impl Setups<'_> {
         let lines = ledger_lines(evidence)?;
         if let Some(Ok(rehearsed)) = self.rehearsed.get(&(task.start(), &setup.spec.name)) {
             let used = used(setup, rehearsed, &lines, evidence);
-            row.setup = Some(SetupFigures { costs: Vec::new(), opening: rehearsed.opening, used });
+            let (opening, files) = (rehearsed.opening, self.snapshots[&task.source()].id.clone());
+            row.setup = Some(SetupFigures { costs: Vec::new(), opening, files, used });
         }
         billing::fill_in(row, &lines, attempt.bill.as_ref(), &conditions.prices);
         // The trial has been paid for, and is worth keeping without it.
@@ -85,9 +86,7 @@ struct Diff {
 impl Diff {
     async fn begin(workspace: &Workspace) -> Result<Self> {
         let git = Git::beside(&workspace.working(), workspace.root().join("before"));
-        git.init().await?;
-        git.add_all().await;
-        Ok(Self { before: git.run(&["write-tree"]).await?, git })
+        Ok(Self { before: git.record().await?, git })
     }
 
     async fn save(self, file: &Path) -> Result<()> {

@@ -28,13 +28,13 @@ const POWER: f64 = 0.9;
 const USUAL_SPREAD: f64 = 0.35;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Trial {
+pub(super) struct Sample {
     pub cost: f64,
     pub is_solved: bool,
 }
 
 /// A task's trials with the baseline, and with the set-up. Neither is empty.
-pub(super) type Task = [Vec<Trial>; 2];
+pub(super) type Task = [Vec<Sample>; 2];
 
 pub(super) struct Comparison {
     pub tasks: Vec<Task>,
@@ -61,7 +61,7 @@ struct Moved {
 
 impl Comparison {
     /// The mean over tasks of each side's mean.
-    pub(super) fn means(&self, figure: fn(&Trial) -> f64) -> [f64; 2] {
+    pub(super) fn means(&self, figure: fn(&Sample) -> f64) -> [f64; 2] {
         let of_side = |side: usize| {
             mean(self.tasks.iter().filter_map(|task| mean(task[side].iter().map(figure))))
         };
@@ -156,7 +156,7 @@ impl Comparison {
     /// Of a trial's log cost about what its task and its side make likely. It errs on the high side
     /// where there are few trials to tell it from.
     fn log_variance(&self) -> f64 {
-        let logs = |trials: &[Trial]| Vec::from_iter(trials.iter().map(|trial| trial.cost.ln()));
+        let logs = |trials: &[Sample]| Vec::from_iter(trials.iter().map(|trial| trial.cost.ln()));
         let gap = |[one, other]: &Task| Some(mean(logs(other))? - mean(logs(one))?);
         let effect = mean(self.tasks.iter().filter_map(gap)).unwrap_or(0.0);
         let (mut squares, mut freedom) = (0.0, -1.0);

@@ -1,151 +1,141 @@
 //! What came of a set-up, in words that one can act on.
 
+use std::cmp::Ordering;
+
 use itertools::Itertools;
 
-use super::Rival;
+use super::difference::Difference;
+use super::rival::{Cost, Rival};
 use crate::stats::mean;
 use crate::trials::method_trials::{Measure, MethodTrials};
 use base::text::{money, plural, with_commas};
 
-/// Within this share of the baseline's cost, a set-up costs about the same.
-const SAME: f64 = 0.03;
 /// The differences for which more trials are advised: the largest that these could have missed.
 const SOUGHT: [f64; 4] = [0.2, 0.1, 0.05, 0.02];
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cost {
-    Less,
-    More,
-    Same,
-    Unknown,
-}
-
-impl Rival<'_> {
-    pub(super) fn cost(&self) -> Cost {
-        match self.difference.interval {
-            Some([_, high]) if high < 1.0 => Cost::Less,
-            Some([low, _]) if low > 1.0 => Cost::More,
-            Some([low, high]) if low > 1.0 - SAME && high < 1.0 + SAME => Cost::Same,
-            _ => Cost::Unknown,
+/// "short-notes cost 12% less (5 to 18%), and solved as many as today."
+pub(super) fn sentence(rival: &Rival, measure: Measure) -> String {
+    let ([base, name], [theirs, ours]) = (rival.sides.each_ref().map(|it| it.method), rival.broken);
+    let broken = format!(
+        "the check hung or crashed after {ours} of its attempts, and after {theirs} of {base}'s"
+    );
+    match &rival.difference {
+        _ if rival.breaks_checks => format!("{name} is worse: {broken}."),
+        None => {
+            format!("Nothing can be said of {name}, which has no result to compare with {base}'s.")
         }
-    }
-
-    /// "short-notes cost 12% less (5 to 18%), and solved as many as today."
-    pub(super) fn sentence(&self, baseline: &MethodTrials, measure: Measure) -> String {
-        let (name, base, ratio) = (self.trials.method, baseline.method, self.difference.per_task);
-        let [before, after] = self.comparison.success();
-        let scores = format!("{}, against {}", self.trials.right(), baseline.right());
-        let solved = match () {
-            () if !self.is_graded => None,
-            () if (after - before).abs() < 1e-9 => Some(format!("solved as many as {base}")),
-            () if after > before => Some(format!("solved more than {base} ({scores})")),
-            () => Some(format!("solved fewer than {base} ({scores})")),
-        };
-        let (size, ends) = percents(ratio, self.difference.interval);
-        let interval = self.difference.interval.zip(ends).map_or("too few trials".into(), span);
-        let [verb, less, more] = match measure {
-            Measure::ColdCost => ["cost", "less", "more"],
-            _ => ["used", "fewer tokens", "more tokens"],
-        };
-        let cost = match self.cost() {
-            Cost::Less => format!("{verb} {size}% {less} ({interval})"),
-            Cost::More => format!("{verb} {size}% {more} ({interval})"),
-            Cost::Same => format!("{verb} about the same ({interval})"),
-            Cost::Unknown => String::new(),
-        };
-        if self.is_graded && before == 0.0 && after == 0.0 {
-            return format!(
-                "Neither {name} nor {base} solved anything, so their costs prove nothing."
-            );
+        Some(difference) if ours > theirs => {
+            format!(
+                "{name} is not shown to be as good as {base}: {broken}. In the other trials: {}",
+                compared(rival, difference, measure)
+            )
         }
-        if self.difference.is_worse {
-            let aside = if self.cost() == Cost::Less {
-                " It spent less by failing, which is no saving."
-            } else {
-                ""
-            };
-            return format!(
-                "{name} is worse: it {}.{aside}",
-                solved.unwrap_or(format!("finished less often than {base}"))
-            );
-        }
-        let sentence = match (self.cost(), solved) {
-            (Cost::Unknown, solved) => {
-                let solved = solved.map(|it| format!(" It {it}.")).unwrap_or_default();
-                format!(
-                    "The trials cannot tell whether {name} costs more or less than {base} ({interval}).{solved}"
-                )
-            }
-            (Cost::Less, _) if let Some(doubt) = self.doubt(baseline, &scores) => {
-                return format!(
-                    "{name} is not shown to be better than {base}: it {cost}, but {doubt}."
-                );
-            }
-            (_, Some(solved)) => format!("{name} {cost}, and {solved}."),
-            (_, None) => format!("{name} {cost}, against {base}."),
-        };
-        let is_real = matches!(self.cost(), Cost::Less | Cost::More);
-        let same_way = |amount: f64| amount * (ratio - 1.0).signum();
-        let largest = self.causes.iter().max_by(|a, b| same_way(*a.1).total_cmp(&same_way(*b.1)));
-        let largest = largest
-            .filter(|_| is_real)
-            .map(|(cause, _)| format!(" The largest cause: {}.", cause.name()));
-        sentence + &largest.unwrap_or_default()
-    }
-
-    /// Why a lower cost may have come from doing less.
-    fn doubt(&self, baseline: &MethodTrials, scores: &str) -> Option<String> {
-        let [before, after] = self.comparison.success();
-        let solved = self.comparison.tasks.iter().map(|task| {
-            task.each_ref()
-                .map(|trials| mean(trials.iter().filter(|it| it.is_solved).map(|it| it.cost)))
-        });
-        let (theirs, ours) = (solved.filter_map(|[theirs, ours]| theirs.zip(ours)))
-            .fold((0.0, 0.0), |sums, costs| (sums.0 + costs.0, sums.1 + costs.1));
-        let saves_where_solved = ours < theirs * self.difference.per_task.midpoint(1.0);
-        let [invalid_before, invalid] = self.paid_invalid;
-        if !self.is_graded {
-            Some("no task has a `check` or an `expect`, so it may have done less".into())
-        } else if after < before - 1e-9 {
-            Some(format!("solved fewer ({scores})"))
-        } else if invalid > invalid_before {
-            let base = baseline.method;
-            Some(format!(
-                "{invalid} of its trials came to no result, against {invalid_before} of {base}'s"
-            ))
-        } else {
-            (!saves_where_solved).then(|| "mostly in the trials that failed".into())
-        }
+        Some(difference) => compared(rival, difference, measure),
     }
 }
 
-/// How many more trials would tell what these cannot. `have` is the run's `--trials`.
-pub(super) fn advice(rivals: &[Rival], all: &[MethodTrials], have: u32) -> Option<String> {
-    let is_open = |rival: &&Rival| {
-        rival.cost() == Cost::Unknown
-            && !rival.difference.is_worse
-            && rival.comparison.success() != [0.0; 2]
+fn compared(rival: &Rival, difference: &Difference, measure: Measure) -> String {
+    let [before, after] = &rival.sides;
+    let (base, name, cost) = (before.method, after.method, rival.cost());
+    let verb = if rival.is_graded { "solved" } else { "finished" };
+    let scores = format!("{}, against {}", after.right(), before.right());
+    let scores = if rival.is_graded { format!(" ({scores})") } else { String::new() };
+    let solved = match rival.solved() {
+        Ordering::Equal => format!("{verb} as many as {base}"),
+        Ordering::Greater => format!("{verb} more than {base}{scores}"),
+        Ordering::Less => format!("{verb} fewer than {base}{scores}"),
+    };
+    let (size, ends) = percents(difference.per_task, difference.interval);
+    let interval =
+        difference.interval.zip(ends).map_or("too few trials".into(), |it| span(it, cost));
+    let [spent, less, more] = match measure {
+        Measure::ColdCost => ["cost", "less", "more"],
+        _ => ["used", "fewer tokens", "more tokens"],
+    };
+    let not_better = |doubt: &str| {
+        format!(
+            "{name} is not shown to be better than {base}: it {spent} {size}% {less} ({interval}), but {doubt}."
+        )
+    };
+    let largest = |sign: f64| {
+        let largest = rival.causes.iter().max_by(|a, b| (a.1 * sign).total_cmp(&(b.1 * sign)));
+        largest
+            .map(|(cause, _)| format!(" The largest cause: {}.", cause.name()))
+            .unwrap_or_default()
+    };
+    match cost {
+        _ if rival.comparison.success() == [0.0; 2] => {
+            format!("Neither {name} nor {base} {verb} anything, so their costs prove nothing.")
+        }
+        Cost::Less if rival.is_worse() => {
+            format!("{name} is worse: it {solved}. It spent less by failing, which is no saving.")
+        }
+        _ if rival.is_worse() => format!("{name} is worse: it {solved}."),
+        Cost::Less if !rival.is_graded => {
+            not_better("no task has a `check` or an `expect`, so it may have done less")
+        }
+        Cost::Less if rival.solved().is_lt() => not_better(&format!(
+            "solved fewer{scores}. More trials would tell whether that is chance"
+        )),
+        Cost::Less if rival.saves_by_failing_sooner() => {
+            not_better("mostly in the trials that failed")
+        }
+        Cost::Less => {
+            format!("{name} {spent} {size}% {less} ({interval}), and {solved}.{}", largest(-1.0))
+        }
+        Cost::More => {
+            let aside = if rival.earns_its_cost() { ", so a solved task cost less" } else { "" };
+            format!(
+                "{name} {spent} {size}% {more} ({interval}), and {solved}{aside}.{}",
+                largest(1.0)
+            )
+        }
+        Cost::Same => format!("{name} {spent} about the same ({interval}), and {solved}."),
+        Cost::Unknown => format!(
+            "The trials cannot tell whether {name} costs more or less than {base} ({interval}). It {solved}."
+        ),
+    }
+}
+
+/// How many more trials would tell what these cannot.
+pub(super) fn advice(rivals: &[&Rival], all: &[MethodTrials]) -> Option<String> {
+    let is_open = |it: &&&Rival| {
+        it.cost() == Cost::Unknown && !it.has_regressed() && it.comparison.success() != [0.0; 2]
     };
     let open = Vec::from_iter(rivals.iter().filter(is_open).map(|rival| &rival.comparison));
-    let needed = |share| open.iter().map(|it| it.trials_needed(share)).max();
-    let mut enough = SOUGHT.iter().filter_map(|share| Some((*share, needed(*share)?)));
-    let (share, trials) = enough.find(|(_, trials)| *trials > have)?;
-    let (rounds, cells) =
-        ((trials - have) as usize, all.iter().map(|it| it.tasks.len()).sum::<usize>());
-    let round = all.iter().map(|it| Some(it.per_task(|row| row.cost_usd)?.iter().sum::<f64>()));
-    let cost =
-        round.sum::<Option<f64>>().map(|usd| format!(", for about {}", money(usd * rounds as f64)));
-    let first_step =
-        open.iter().map(|it| it.fewest_trials()).max().filter(|it| (have + 1..trials).contains(it));
-    let caution = first_step.map_or(String::new(), |fewest| {
-        format!(" That is a rough guess: with {fewest} of each you would get a first interval, and a better guess.")
-    });
-    Some(format!(
-        "To find a difference of {}% would take about {} more trials{}: run again with --resume --trials {trials}.{caution}",
-        (share * 100.0).round(),
-        with_commas((rounds * cells) as u64),
-        cost.unwrap_or_default(),
-    ))
+    let have = open.iter().flat_map(|it| it.tasks.iter().flatten()).map(Vec::len).min()? as u32;
+    let needed =
+        |share: &f64| Some((*share, open.iter().map(|it| it.trials_needed(*share)).max()?));
+    let (share, trials) = SOUGHT.iter().filter_map(needed).find(|(_, trials)| *trials > have)?;
+    let to_find = format!("To find a difference of {}%", (share * 100.0).round());
+    // A run that was cut short has fewer trials of some tasks than of others.
+    let more = |trials: u32| {
+        let cells = all.iter().flat_map(|it| it.tasks.values());
+        let lacking = cells.map(|rows| ((trials as usize).saturating_sub(rows.len()), rows));
+        let cost = lacking.clone().map(|(count, rows)| {
+            Some(mean(rows.iter().filter_map(|it| it.cost_usd))? * count as f64)
+        });
+        let cost = cost.sum::<Option<f64>>().map(|usd| format!(", for about {}", money(usd)));
+        format!(
+            "{} more trials{}",
+            with_commas(lacking.map(|(count, _)| count as u64).sum()),
+            cost.unwrap_or_default()
+        )
+    };
+    let fewest = open.iter().map(|it| it.fewest_trials()).max()?;
+    Some(if (have + 1..trials).contains(&fewest) {
+        format!(
+            "A first interval takes {}: run again with --resume --trials {fewest}. {to_find} may take {} \
+             ({trials} of each), but that is a guess until you have seen how much they vary.",
+            more(fewest),
+            more(trials)
+        )
+    } else {
+        format!(
+            "{to_find} would take about {}: run again with --resume --trials {trials}.",
+            more(trials)
+        )
+    })
 }
 
 /// What a set-up adds and the agent did not use every time.
@@ -178,11 +168,13 @@ pub(super) fn percents(ratio: f64, interval: Option<[f64; 2]>) -> (String, Optio
     (percent(ratio, decimals), interval.map(|ends| ends.map(|end| percent(end, decimals))))
 }
 
-/// "5 to 18%", or "from 12% less to 18% more".
-fn span((interval, [low, high]): ([f64; 2], [String; 2])) -> String {
-    match interval {
-        [_, highest] if highest < 1.0 => format!("{high} to {low}%"),
-        [lowest, _] if lowest > 1.0 => format!("{low} to {high}%"),
-        _ => format!("from {low}% less to {high}% more"),
+/// "5 to 18%" after a sentence has given the direction, or else "from 12% less to 18% more".
+fn span((interval, [low, high]): ([f64; 2], [String; 2]), cost: Cost) -> String {
+    let [from, to] = interval.map(|end| if end < 1.0 { "less" } else { "more" });
+    match cost {
+        Cost::Less => format!("{high} to {low}%"),
+        Cost::More => format!("{low} to {high}%"),
+        Cost::Same => "within 1%".into(),
+        Cost::Unknown => format!("from {low}% {from} to {high}% {to}"),
     }
 }

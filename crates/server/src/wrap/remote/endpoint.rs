@@ -25,6 +25,8 @@ pub struct Endpoint {
     /// The user's.
     headers: HeaderMap,
     learnt: Mutex<Learnt>,
+    /// Held while a lost session is begun again.
+    renewing: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -55,7 +57,7 @@ impl Endpoint {
         };
         let client = service_builder(&url).redirect(Policy::custom(follow)).build()?;
         let headers = headers.iter().map(|it| headers::typed(it)).collect::<Result<_>>()?;
-        Ok(Self { url, client, headers, learnt: Mutex::default() })
+        Ok(Self { url, client, headers, learnt: Mutex::default(), renewing: Default::default() })
     }
 
     pub fn host(&self) -> &str {
@@ -68,27 +70,32 @@ impl Endpoint {
 
     /// A server that has forgotten our session is greeted again, as a stdio client never would.
     pub(super) async fn post(&self, message: &Message) -> Result<Response> {
-        let response = self.post_once(message).await?;
-        let handshake = {
-            let Learnt { handshake, session, .. } = &*self.learnt.lock();
-            let is_lost =
-                response.status() == StatusCode::NOT_FOUND && session.contains_key(SESSION);
-            handshake.clone().filter(|_| is_lost)
+        let session = || self.learnt.lock().session.get(SESSION).cloned();
+        let used = {
+            let _renewed = self.renewing.lock().await;
+            session()
         };
+        let response = self.post_once(message).await?;
+        let is_lost = response.status() == StatusCode::NOT_FOUND && used.is_some();
+        let handshake = self.learnt.lock().handshake.clone().filter(|_| is_lost);
         let Some(handshake) = handshake else { return Ok(response) };
-        let _ = self.post_once(&Message::new(handshake)).await?.bytes().await;
-        let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-        self.post_once(&Message::new(ready.to_string().into())).await?;
+        let renewing = self.renewing.lock().await;
+        // Another call may have renewed it meanwhile.
+        if session() == used {
+            let _ = self.post_once(&Message::new(handshake)).await?.bytes().await;
+            let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+            self.post_once(&Message::new(ready.to_string().into())).await?;
+        }
+        drop(renewing);
         self.post_once(message).await
     }
 
     async fn post_once(&self, message: &Message) -> Result<Response> {
         let begins = message.method() == "initialize";
-        if begins {
-            self.learnt.lock().session.remove(SESSION);
-        }
         let describing = headers::describing(&message.json, &self.learnt.lock().schemas);
-        let request = self.request(Method::POST).header(CONTENT_TYPE, "application/json");
+        let request =
+            if begins { self.sessionless(Method::POST) } else { self.request(Method::POST) };
+        let request = request.header(CONTENT_TYPE, "application/json");
         let sent = request.headers(describing).body(message.line.clone()).send().await;
         let unreachable = |error| anyhow!("cannot reach {}: {}", self.shown(), root_cause(&error));
         let response = sent.map_err(unreachable)?;
@@ -149,9 +156,12 @@ impl Endpoint {
     }
 
     fn request(&self, method: Method) -> RequestBuilder {
+        self.sessionless(method).headers(self.learnt.lock().session.clone())
+    }
+
+    fn sessionless(&self, method: Method) -> RequestBuilder {
         let request = self.client.request(method, self.url.clone());
-        let request = request.header(ACCEPT, "application/json, text/event-stream");
-        request.headers(self.headers.clone()).headers(self.learnt.lock().session.clone())
+        request.header(ACCEPT, "application/json, text/event-stream").headers(self.headers.clone())
     }
 
     /// A key may be anywhere in the rest of the URL.

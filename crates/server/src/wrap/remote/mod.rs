@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use futures::StreamExt;
+use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use reqwest::{Response, StatusCode};
 use serde_json::{Value, json};
@@ -23,6 +24,7 @@ use sse_stream::SseStream;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::tap::Tap;
 use super::{GRACE, Recorder};
@@ -87,7 +89,10 @@ pub async fn relay_to(endpoint: Endpoint, recorder: Recorder) -> Result<()> {
 impl Bridge {
     async fn relay(self: Arc<Self>) -> Result<()> {
         let (client, mut lines) = (parent_id(), lines_of_stdin());
-        let mut exchanges = JoinSet::new();
+        let mut exchanges = JoinSet::<Result<()>>::new();
+        // It fires once the last step of a handshake is through.
+        let mut handshake = CancellationToken::new();
+        handshake.cancel();
         let mut open: HashMap<String, AbortHandle> = HashMap::new();
         loop {
             let line = tokio::select! {
@@ -101,31 +106,43 @@ impl Bridge {
             let Some(line) = line else { break };
             self.tap.client_sent(&line);
             let (message, bridge) = (Message::new(line), self.clone());
-            match (message.method(), message.id().map(Value::to_string)) {
+            let id = message.id().map(Value::to_string);
+            if message.method() == "notifications/cancelled" {
+                let cancelled = open.remove(&message.json["params"]["requestId"].to_string());
+                cancelled.inspect(|exchange| exchange.abort());
                 // The newer protocol has no such message over HTTP: hanging up says it.
-                ("notifications/cancelled", _) => {
-                    let id = message.json["params"]["requestId"].to_string();
-                    open.remove(&id).inspect(|exchange| exchange.abort());
-                    if self.endpoint.has_handshake() {
-                        self.exchange(message).await?;
-                    }
-                }
-                ("notifications/initialized", _) => {
-                    self.exchange(message).await?;
-                    exchanges.spawn(async move { bridge.listen().await });
-                }
-                // What follows may rest on these, so it must not overtake them.
-                ("initialize", _) | (_, None) => self.exchange(message).await?,
-                (_, Some(id)) => {
-                    open.insert(id, exchanges.spawn(async move { bridge.exchange(message).await }));
+                if !self.endpoint.has_handshake() {
+                    continue;
                 }
             }
+            // Nothing overtakes the handshake, but for a reply that the server may be waiting for.
+            let before = (!message.method().is_empty()).then(|| handshake.clone());
+            let is_ready = message.method() == "notifications/initialized";
+            let holding = (is_ready || message.method() == "initialize").then(|| {
+                handshake = CancellationToken::new();
+                handshake.clone().drop_guard()
+            });
+            let exchange = exchanges.spawn(async move {
+                OptionFuture::from(before.map(CancellationToken::cancelled_owned)).await;
+                bridge.exchange(message).await?;
+                drop(holding);
+                if is_ready {
+                    bridge.listen().await;
+                }
+                Ok(())
+            });
+            open.extend(id.zip(Some(exchange)));
         }
         // A client that has closed our input but lives may be waiting for a slow last answer.
         while self.tap.has_pending() && parent_id() == client {
             sleep(Duration::from_millis(20)).await;
         }
-        std::iter::from_fn(|| exchanges.try_join_next()).flatten().collect()
+        while !self.is_connected.load(Ordering::Relaxed)
+            && let Ok(Some(ended)) = timeout(GRACE, exchanges.join_next()).await
+        {
+            ended.unwrap_or(Ok(()))?;
+        }
+        Ok(())
     }
 
     /// Sends a message, and passes on all that comes of it. A request always gets an answer.
@@ -147,6 +164,9 @@ impl Bridge {
             return self.refused(message, status, error);
         }
         self.is_connected.store(true, Ordering::Relaxed);
+        if message.id().is_none() && !message.json.is_array() {
+            return Ok(());
+        }
         // A server may close a stream early, and go on with it when asked for what followed.
         let mut last_event = None;
         while !self.pass_on(response, Some(message), &mut last_event).await? {
@@ -176,13 +196,12 @@ impl Bridge {
     }
 
     /// In the older protocol, what a server says unasked comes on a stream of its own, if it has one.
-    async fn listen(&self) -> Result<()> {
+    async fn listen(&self) {
         let mut last_event = None;
         while let Some(response) = self.endpoint.stream(last_event.as_deref()).await {
             let _ = self.pass_on(response, None, &mut last_event).await;
             sleep(BEFORE_RECONNECTING).await;
         }
-        Ok(())
     }
 
     /// Passes on the messages of a response, and tells whether `asked` needs no further one.

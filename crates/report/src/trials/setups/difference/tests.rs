@@ -45,7 +45,7 @@ impl World {
                 }
                 Noise::Sessions => *SESSIONS.choose(random).unwrap(),
             };
-            Trial { cost: cost * factor, is_solved: random.random_bool(chance) }
+            Sample { cost: cost * factor, is_solved: random.random_bool(chance) }
         };
         let tasks = self.tasks.iter().map(|(cost, chance)| {
             [1.0, ratio].map(|ratio| (0..trials).map(|_| trial(cost * ratio, *chance)).collect())
@@ -112,7 +112,7 @@ fn the_interval_holds_the_true_ratio_also_where_trials_are_missing() {
 
 #[test]
 fn cents_saved_on_five_tasks_do_not_hide_dollars_lost_on_the_sixth() {
-    let task = |costs: [f64; 2]| costs.map(|cost| vec![Trial { cost, is_solved: true }; 6]);
+    let task = |costs: [f64; 2]| costs.map(|cost| vec![Sample { cost, is_solved: true }; 6]);
     let tasks = [vec![task([0.1, 0.05]); 5], vec![task([10.0, 15.0])]].concat();
     let difference = Comparison { tasks, rivals: 1 }.difference(DEALS);
     assert!(
