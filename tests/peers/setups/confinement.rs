@@ -4,11 +4,14 @@ use serde_json::json;
 
 use super::{FIX, Project, fixing, in_turn};
 use crate::agents::rig::{Agent, KEY};
+use crate::api::Reply;
 
 for_both_agents!(
     a_trial_has_the_projects_files_and_nothing_of_the_home,
     the_shell_has_no_keys_and_cannot_reach_the_check_or_the_users_folder,
     a_commit_is_copied_without_its_future,
+    a_stored_login_is_used_and_the_clients_own_editor_works,
+    a_set_up_can_do_without_the_sandbox_and_is_marked,
     a_server_works_on_the_copy_and_its_key_is_masked,
     a_check_grades_by_its_exit_code_and_has_a_deadline,
 );
@@ -218,4 +221,48 @@ fn a_server_works_on_the_copy_and_its_key_is_masked(agent: Agent) {
             .said
             .contains("the folder of fix-1 has changed since")
     );
+}
+
+fn a_stored_login_is_used_and_the_clients_own_editor_works(agent: Agent) {
+    let patch = "*** Begin Patch\n*** Add File: new.txt\n+fixed\n*** End Patch";
+    let mut project = Project::new(agent, move |prompt| {
+        let edit = agent.either(
+            Reply::call("__Write", json!({"file_path": "new.txt", "content": "fixed"})),
+            Reply::Script(format!("text(await tools.apply_patch({patch:?}))")),
+        );
+        in_turn(prompt, &[edit, agent.shell("cat ../codex/auth.json; cd ../../../..; grep -rs stored-logi[n] .claude .codex")])
+    });
+    project.0.home = project.0.home.with("ANTHROPIC_API_KEY", "").with("ANTHROPIC_BASE_URL", "");
+    let oauth = json!({"accessToken": "stored-login", "expiresAt": 9_999_999_999_999_u64, "scopes": ["user:inference"]});
+    project.write(".claude/.credentials.json", &json!({"claudeAiOauth": oauth}).to_string());
+    // The rehearsal must not follow this address.
+    project.write(
+        "shop/.claude/settings.json",
+        &json!({"env": {"ANTHROPIC_BASE_URL": project.0.api.url}}).to_string(),
+    );
+    project.write(".codex/auth.json", r#"{"OPENAI_API_KEY": "stored-login"}"#);
+    project.write(".codex/config.toml", &project.0.codex_provider("requires_openai_auth = true"));
+    project.tasks(&[json!({"check": "grep -q fixed new.txt"})]);
+
+    project.run("[setups.today]", "");
+    assert_eq!(project.rows("today")[0]["outcome"], "correct");
+    project.assert_billed_as_issued();
+    let exchanges = project.0.api.exchanges();
+    assert!(
+        exchanges
+            .iter()
+            .all(|it| it.credential == "stored-login" && !it.prompt.contains("stored-login"))
+    );
+}
+
+fn a_set_up_can_do_without_the_sandbox_and_is_marked(agent: Agent) {
+    let outside = tempfile::tempdir().unwrap();
+    let command = format!("env > {}/seen; {FIX}", outside.path().display());
+    let project = Project::new(agent, move |prompt| in_turn(prompt, &[agent.shell(&command)]));
+    let off =
+        agent.either("sandbox.enabled = false", "default_permissions = ':danger-full-access'");
+    project.run(&format!("[setups.bare]\nsettings.{off}"), "");
+    let row = &project.rows("bare")[0];
+    assert_eq!((&row["outcome"], &row["unsandboxed"]), (&json!("correct"), &json!(true)));
+    assert!(!std::fs::read_to_string(outside.path().join("seen")).unwrap().contains(KEY));
 }
