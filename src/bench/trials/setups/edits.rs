@@ -80,7 +80,13 @@ impl FileEdits {
     /// Why the client would run as if these edits had not been made, if it would. `request` is the
     /// text of its first. A set-up may serve two clients, so one file of each kind is enough.
     pub(super) fn unread_by(&self, client: &ProjectFiles, request: &str) -> Option<String> {
-        let ProjectFiles { client: name, instructions, skills, settings } = client;
+        self.unread_instructions(client, request)
+            .or_else(|| self.unlisted_skill(client, request))
+            .or_else(|| self.unread_settings(client))
+    }
+
+    fn unread_instructions(&self, client: &ProjectFiles, request: &str) -> Option<String> {
+        let ProjectFiles { client: name, instructions, .. } = client;
         let is_own = |path: &&Path| instructions.iter().any(|own| path.ends_with(own));
         // The client reads one in a subfolder only when it works there.
         let is_read_later = |path: &&Path| {
@@ -95,13 +101,12 @@ impl FileEdits {
         );
         let unread =
             put.first().filter(|_| !request.contains(MARK) && !put.iter().any(is_read_later));
-        if let Some(path) = unread.or(removed.first().filter(|_| !removed.iter().any(is_own))) {
-            return Some(format!(
-                "{name} does not read {}; it reads {}",
-                path.display(),
-                instructions[0]
-            ));
-        }
+        let path = unread.or(removed.first().filter(|_| !removed.iter().any(is_own)))?;
+        Some(format!("{name} does not read {}; it reads {}", path.display(), instructions[0]))
+    }
+
+    fn unlisted_skill(&self, client: &ProjectFiles, request: &str) -> Option<String> {
+        let ProjectFiles { client: name, skills, .. } = client;
         let unlisted = self.put.iter().find(|file| {
             let is_listed = |skill: String| {
                 let line = format!(r"(?m)^- (\S+:)?{}(:|$)", regex::escape(&skill));
@@ -110,13 +115,15 @@ impl FileEdits {
             file.skill().is_some()
                 && !file.skill().into_iter().chain(file.stated_name()).any(is_listed)
         });
-        if let Some(file) = unlisted {
-            let path = file.path.display();
-            return Some(format!(
-                "{name} does not offer the skill {path}; it looks for {skills}/NAME/SKILL.md, which \
-                 begins with a name and a description"
-            ));
-        }
+        let path = unlisted?.path.display();
+        Some(format!(
+            "{name} does not offer the skill {path}; it looks for {skills}/NAME/SKILL.md, which \
+             begins with a name and a description"
+        ))
+    }
+
+    fn unread_settings(&self, client: &ProjectFiles) -> Option<String> {
+        let ProjectFiles { client: name, settings, .. } = client;
         let others = self
             .put
             .iter()

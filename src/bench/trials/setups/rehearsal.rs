@@ -2,7 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,66 +36,79 @@ impl<'a> Setups<'a> {
         prices: &Prices,
     ) -> Result<Self> {
         let settings = &plan.results.manifest.settings;
-        let own = settings.setups.iter().map(|it| &*it.file).chain(settings.source.file.as_deref());
-        let hidden = own.chain([plan.folder.path()]).map(Path::to_owned).chain(login_files());
-        let hidden = hidden.chain(tasks.iter().flat_map(Task::files_of_check));
-        let hidden = hidden.flat_map(dunce::canonicalize).unique().collect();
+        let hidden = hidden_from_agents(tasks, plan);
         let mut setups = Self { all, hidden, snapshots: HashMap::new(), rehearsed: HashMap::new() };
-
         let to_do: HashSet<_> = plan.slots().iter().map(|slot| (slot.task, slot.method)).collect();
         let pairs = tasks.iter().cartesian_product(all);
         let pairs =
             Vec::from_iter(pairs.filter(|(task, it)| to_do.contains(&(&task.id, &it.spec.name))));
-        for (task, _) in &pairs {
+
+        let mut said = HashSet::new();
+        let mut warn = |warning: String| {
+            if said.insert(warning.clone()) {
+                tracing::warn!("{}", inert(&warning));
+            }
+        };
+        for task in pairs.iter().map(|(task, _)| task).unique_by(|task| &task.id) {
             if let Entry::Vacant(place) = setups.snapshots.entry(task.source()) {
                 let (folder, commit) = task.source();
                 let taken = Snapshot::take(folder, commit, &setups.hidden).await;
                 place.insert(taken.with_context(|| format!("the task `{}`", task.id))?);
             }
+            setups.doubts_about_folder(task, plan).into_iter().for_each(&mut warn);
         }
+
+        // Tasks that start alike share a rehearsal. Their checks are tried once, in the copy of the
+        // first set-up that takes hold.
         let deadline = Duration::from_secs_f64(settings.timeout_s);
-        let (mut tried, mut said) = (HashSet::new(), HashSet::new());
-        for (task, _) in &pairs {
-            setups
-                .doubts_about_folder(task, plan)
-                .into_iter()
-                .for_each(|it| warn_once(&mut said, it));
-        }
+        let mut checked = HashSet::new();
         for (task, setup) in pairs.into_iter().unique_by(|(task, it)| (task.start(), &it.spec.name))
         {
             let (name, workspace) = (setup.spec.name.as_str(), setups.copy(task).await?);
-            let rehearsed = match setup.edits.apply(&workspace.working(), true).await {
-                Err(error) => Err(format!("{error:#}")),
-                Ok(()) => {
-                    let prepared = task.run_prepare(&workspace.working(), deadline).await;
-                    prepared.with_context(|| format!("the task `{}`, with {name}", task.id))?;
-                    setups.start_client(task, setup, &workspace, agent).await?
+            let rehearsed = setups.rehearse_one(task, setup, &workspace, agent, deadline).await?;
+            match &rehearsed {
+                Err(cause) => {
+                    warn(format!("{name} does not take hold, so its trials are invalid: {cause}"));
                 }
-            };
-            let rehearsed = rehearsed.map_err(|cause| setup.spec.secrets.hide(&cause));
-            if let (Ok(Rehearsed { model, .. }), Some(_)) = (&rehearsed, settings.max_cost_usd) {
-                prices
-                    .require(model)
-                    .with_context(|| format!("--max-cost cannot be kept with {name}"))?;
-            }
-            if let Err(cause) = &rehearsed {
-                warn_once(
-                    &mut said,
-                    format!("{name} does not take hold, so its trials are invalid: {cause}"),
-                );
-            } else if tried.insert(task.start()) {
-                let alike =
-                    tasks.iter().filter(|it| it.start() == task.start() && it.original.is_some());
-                for task in alike.unique_by(|it| &it.check) {
-                    doubt_about_check(task, &workspace, deadline)
-                        .await?
-                        .into_iter()
-                        .for_each(|it| warn_once(&mut said, it));
+                Ok(Rehearsed { model, .. }) => {
+                    if settings.max_cost_usd.is_some() {
+                        let priced = prices.require(model);
+                        priced.with_context(|| format!("--max-cost cannot be kept with {name}"))?;
+                    }
+                    if checked.insert(task.start()) {
+                        let alike = tasks.iter().filter(|it| it.start() == task.start());
+                        let alike = alike.filter(|it| it.original.is_some());
+                        for task in alike.unique_by(|it| &it.check) {
+                            let doubt = doubt_about_check(task, &workspace, deadline).await?;
+                            doubt.into_iter().for_each(&mut warn);
+                        }
+                    }
                 }
             }
             setups.rehearsed.insert((task.start(), name), rehearsed);
         }
         Ok(setups)
+    }
+
+    /// The inner error says why the set-up does not take hold.
+    async fn rehearse_one(
+        &self,
+        task: &Task,
+        setup: &Setup,
+        workspace: &Workspace,
+        agent: &dyn SetupAgent,
+        deadline: Duration,
+    ) -> Result<Result<Rehearsed, String>> {
+        let rehearsed = match setup.edits.apply(&workspace.working(), true).await {
+            Err(error) => Err(format!("{error:#}")),
+            Ok(()) => {
+                let prepared = task.run_prepare(&workspace.working(), deadline).await;
+                prepared
+                    .with_context(|| format!("the task `{}`, with {}", task.id, setup.spec.name))?;
+                self.start_client(task, setup, workspace, agent).await?
+            }
+        };
+        Ok(rehearsed.map_err(|cause| setup.spec.secrets.hide(&cause)))
     }
 
     fn doubts_about_folder(&self, task: &Task, plan: &Plan<RunSettings>) -> Vec<String> {
@@ -170,6 +183,15 @@ impl<'a> Setups<'a> {
     }
 }
 
+/// The run's own files and the user's logins.
+fn hidden_from_agents(tasks: &[Task], plan: &Plan<RunSettings>) -> Vec<PathBuf> {
+    let settings = &plan.results.manifest.settings;
+    let own = settings.setups.iter().map(|it| &*it.file).chain(settings.source.file.as_deref());
+    let own = own.chain([plan.folder.path()]).map(Path::to_owned);
+    let hidden = own.chain(login_files()).chain(tasks.iter().flat_map(Task::files_of_check));
+    hidden.flat_map(dunce::canonicalize).unique().collect()
+}
+
 /// Before any work has been done, a check should exit with 1.
 async fn doubt_about_check(
     task: &Task,
@@ -188,10 +210,4 @@ async fn doubt_about_check(
             ran.ending()
         )),
     }))
-}
-
-fn warn_once(said: &mut HashSet<String>, warning: String) {
-    if said.insert(warning.clone()) {
-        tracing::warn!("{}", inert(&warning));
-    }
 }
