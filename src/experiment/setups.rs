@@ -44,16 +44,16 @@ impl SetupsDraft {
                 }
                 Test::None => {}
             }
-            untested.extend((draft.count == count).then_some(name));
+            untested.extend((draft.count == count).then_some(&finding.title));
         }
-        let untested = untested.join(", ");
+        let untested = untested.into_iter().join("; ");
         draft.to_review.extend(
             (!untested.is_empty())
-                .then(|| format!("No set-up can test these findings: {untested}.")),
+                .then(|| format!("Findings that no set-up can test: {untested}.")),
         );
         draft.to_review.push(match draft.count {
             1 => "There is only the baseline. Add a set-up of your own.".into(),
-            _ => "Delete the set-ups that you would not adopt: each costs a trial of every task. One about long sessions or pauses shows only in a task that has them.".into(),
+            _ => "Delete the set-ups that you would not adopt: each adds trials of every task. A change for long sessions has no effect on a short task.".into(),
         });
         draft
     }
@@ -116,7 +116,11 @@ impl SetupsDraft {
 
 fn comment(finding: &Finding) -> String {
     let Finding { title, cost_usd, action, .. } = finding;
-    format!("# {title}: up to {}.\n# {}\n", money(*cost_usd), inert(&squeeze(action)))
+    format!(
+        "# {title}: at best, this would have saved {} in this project.\n# {}\n",
+        money(*cost_usd),
+        inert(&squeeze(action))
+    )
 }
 
 fn server_lines(server: &UsersServer) -> Vec<String> {
