@@ -221,6 +221,13 @@ fn a_server_works_on_the_copy_and_its_key_is_masked(agent: Agent) {
             .said
             .contains("the folder of fix-1 has changed since")
     );
+    assert_eq!(project.rows("mine").len(), 2);
+
+    // A set-up that joins now would never meet the files of the first trial.
+    let paid = project.0.api.exchanges().len();
+    let ran = project.run(&format!("{setups}\n[setups.late]"), "--resume --setup late");
+    assert!(ran.said.contains("the set-ups would be compared on different files"));
+    assert_eq!((ran.code, project.0.api.exchanges().len()), (1, paid));
 }
 
 fn a_stored_login_is_used_and_the_clients_own_editor_works(agent: Agent) {

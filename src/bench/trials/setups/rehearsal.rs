@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::hooks;
@@ -18,6 +18,7 @@ use crate::bench::Plan;
 use crate::bench::trials::task::Task;
 use base::ledger::{LedgerEntry, LedgerLine};
 use base::text::inert;
+use results::Row;
 use results::trials::RunSettings;
 use sys::error_summary;
 use usage::accounting::Prices;
@@ -55,7 +56,10 @@ impl<'a> Setups<'a> {
                 let taken = Snapshot::take(folder, commit, &setups.hidden).await;
                 place.insert(taken.with_context(|| format!("the task `{}`", task.id))?);
             }
-            setups.doubts_about_folder(task, plan).into_iter().for_each(&mut warn);
+            let gaps =
+                task.original.iter().flat_map(|it| snapshot::gaps(it, task.prepare.is_some()));
+            let change = change_of_folder(task, &setups.snapshots[&task.source()], plan)?;
+            gaps.chain(change).for_each(&mut warn);
         }
 
         // Tasks that start alike share a rehearsal. Their checks are tried once, in the copy of the
@@ -109,18 +113,6 @@ impl<'a> Setups<'a> {
             }
         };
         Ok(rehearsed.map_err(|cause| setup.spec.secrets.hide(&cause)))
-    }
-
-    fn doubts_about_folder(&self, task: &Task, plan: &Plan<RunSettings>) -> Vec<String> {
-        let earlier =
-            plan.results.rows.iter().filter(|row| row.task == task.id).flat_map(|row| &row.setup);
-        let has_changed =
-            earlier.into_iter().any(|it| it.files != self.snapshots[&task.source()].id);
-        let changed = has_changed.then(|| {
-            format!("the folder of {} has changed since its earlier trials, and the report will mix the two; to keep them apart, choose another --out", task.id)
-        });
-        let gaps = task.original.iter().flat_map(|it| snapshot::gaps(it, task.prepare.is_some()));
-        gaps.chain(changed).collect()
     }
 
     async fn start_client(
@@ -190,6 +182,32 @@ fn hidden_from_agents(tasks: &[Task], plan: &Plan<RunSettings>) -> Vec<PathBuf> 
     let own = own.chain([plan.folder.path()]).map(Path::to_owned);
     let hidden = own.chain(login_files()).chain(tasks.iter().flat_map(Task::files_of_check));
     hidden.flat_map(dunce::canonicalize).unique().collect()
+}
+
+/// A folder that changed between trials leaves the comparison fair only if every set-up had as many
+/// on the earlier files. Otherwise the change would be counted as a set-up's effect, and this fails.
+fn change_of_folder(
+    task: &Task,
+    now: &Snapshot,
+    plan: &Plan<RunSettings>,
+) -> Result<Option<String>> {
+    let (id, results) = (&task.id, &plan.results);
+    let rows = results.rows.iter().filter(|row| row.task == *id);
+    let mut kept: HashMap<_, _> = rows.map(|row| (row.slot(), row)).collect();
+    for slot in plan.slots() {
+        kept.remove(&slot);
+    }
+    let earlier = kept.values().filter(|row| row.is_finished());
+    let earlier = earlier.filter(|row| row.setup.iter().any(|it| it.files != now.id));
+    let earlier = earlier.counts_by(|row| &row.method);
+    let changed = format!("the folder of {id} has changed since its earlier trials");
+    ensure!(
+        results.manifest.methods.iter().map(|it| earlier.get(&it.name)).all_equal(),
+        "{changed}, so the set-ups would be compared on different files; put it back as it was, or \
+         choose another --out"
+    );
+    Ok((!earlier.is_empty())
+        .then(|| format!("{changed}; every set-up gets the same mix of the two")))
 }
 
 /// Before any work has been done, a check should exit with 1.
