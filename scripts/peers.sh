@@ -21,6 +21,8 @@ install_debian() {
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# Both versions of OpenCode offer `opencode`, so start each by its path under node_modules:
+# opencode-ai/bin/opencode.exe is version 1, and @opencode/cli/bin/opencode.exe is version 2.
 install_npm() {
     mkdir -p "$peers"
     if ! cmp -s tests/peers/package-lock.json "$peers/installed.json"; then
@@ -29,6 +31,18 @@ install_npm() {
         cp tests/peers/package-lock.json "$peers/installed.json"
     fi
     export PATH=$peers/node_modules/.bin:$PATH
+}
+
+# pi needs Node 22. It stays off PATH, so that the other peers run on the system's Node.
+install_node22() {
+    local version=22.22.3 prefix=$peers/node22
+    [ "$("$prefix/bin/node" --version 2>/dev/null)" != "v$version" ] || return 0
+    if ! command -v micromamba >/dev/null; then
+        echo "Install micromamba, which fetches Node $version for pi, then run this again." >&2
+        return 1
+    fi
+    rm -rf "$prefix"
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "nodejs=$version"
 }
 
 # The Python tools and the Python linters, in one environment.
@@ -62,6 +76,7 @@ install_peers() {
     unset CLAUDE_BIN CODEX_BIN
     install_debian curl git lynx w3m links chromium chromium-driver:chromedriver iproute2:ip procps:ps bubblewrap:bwrap socat nodejs:node npm python3
     install_npm
+    install_node22
     install_python
     install_model
 }
