@@ -31,6 +31,25 @@ RATES = {
 TIERS = {"priority": "priority", "ultrafast": "ultrafast", "flex": "flex", "batch": "batches"}
 # Models that no coding agent runs on.
 LEFT_OUT = re.compile(r"^ft:|audio|search-(preview|api)|^gpt-3\.5|^claude(-instant|$)|/")
+# The other makers whose models these agents use: LiteLLM's provider, and how its own models begin.
+# It lists resellers too, at other prices. Where two have a model, the later counts.
+MAKERS: list[tuple[str, str | tuple[str, ...]]] = [
+    # OpenCode's own service has some that LiteLLM lists under no maker.
+    ("opencode_go", ("deepseek-", "hy", "longcat-", "minimax-", "step-")),
+    ("vertex_ai", "gemini-"),
+    ("gemini", "gemini-"),
+    ("vertex_ai-moonshot_models", "kimi-"),
+    ("moonshot", "kimi-"),
+    ("deepseek", "deepseek-"),
+    ("zai", "glm-"),
+    ("dashscope", "qwen"),
+    ("minimax", "minimax-"),
+    ("xai", "grok-"),
+    ("meta", "muse-"),
+    ("mistral", ("codestral-", "devstral-", "mistral-large", "mistral-medium", "mistral-vibe")),
+    ("xiaomi_mimo", "mimo-"),
+]
+NOT_FOR_CODE = re.compile(r"image|tts|live|omni|robotics|computer-use|gemma|-vl-|vision|beta|-exp")
 SNAPSHOT = re.compile(r"([-@]20\d\d-?\d\d-?\d\d)?(-v\d+(:\d+)?)?$")
 
 
@@ -67,6 +86,51 @@ def models(table: dict[str, Entry]) -> dict[str, Entry]:
     return {name: entry for name, entry in found.items() if not LEFT_OUT.search(name)}
 
 
+def other_models(table: dict[str, Entry]) -> dict[str, Entry]:
+    """Those of `MAKERS`, at their makers' prices."""
+    found = {}
+    for provider, start in MAKERS:
+        for key, listed in sorted(table.items()):
+            name = key.rpartition("/")[2].lower().removesuffix("-maas")
+            entry = with_tiers(listed)
+            if (
+                entry.get("litellm_provider") == provider
+                and entry.get("mode") == "chat"
+                and name.startswith(start)
+                and not (NOT_FOR_CODE.search(name) or SNAPSHOT.sub("", name) != name)
+                and entry.get(RATES["input"])
+            ):
+                # Where writing to the cache costs nothing extra, some are listed with a rate of 0.
+                found[name] = {key: value for key, value in entry.items() if value != 0}
+    return found
+
+
+def with_tiers(entry: Entry) -> Entry:
+    """Qwen's rates are a list by the prompt's length. This spells them as all others are."""
+    flat = dict(entry)
+    for tier in entry.get("tiered_pricing", []):
+        start = int(tier.get("range", [0])[0])
+        ending = f"_above_{start // 1000}k_tokens" if start else ""
+        flat |= {key + ending: tier[key] for key in RATES.values() if key in tier}
+    return flat
+
+
+def off_peak(entry: Entry) -> Entry | None:
+    """The factor on all rates, and the hours since Monday 00:00 UTC in which it holds."""
+    cheaper = entry.get("off_peak_pricing", {})
+    if "windows" not in cheaper:
+        return None
+    [factor] = {round(cheaper[key] / entry[key], 3) for key in RATES.values() if key in cheaper}
+    hours = []
+    for window in cheaper["windows"]:
+        spans = window["hours_utc"]
+        for span in [spans] if isinstance(spans, str) else spans:
+            start, end = (int(time.removesuffix(":00")) for time in span.split("-"))
+            days = [24 * (day - 1) for day in window["weekdays"]]
+            hours += [[day + start, day + (end or 24)] for day in days]
+    return {"factor": factor, "hours": sorted(hours)}
+
+
 def rates(name: str, entry: Entry, ending: str = "") -> dict[str, float]:
     """Dollars per million tokens."""
     found = {
@@ -75,7 +139,7 @@ def rates(name: str, entry: Entry, ending: str = "") -> dict[str, float]:
         if theirs + ending in entry
     }
     if "cache_read" in found:
-        # OpenAI's older models write to the cache at no extra charge.
+        # Most models write to the cache at no extra charge.
         found.setdefault("cache_write", found["input"])
         if name.startswith("claude"):
             found.setdefault("cache_write_1h", 2 * found["input"])
@@ -103,6 +167,7 @@ def fields(name: str, entry: Entry) -> Entry:
         "search": entry.get("search_context_cost_per_query", {}).get("search_context_size_medium"),
         "window": entry.get("max_input_tokens"),
         "multipliers": multipliers(entry),
+        "off_peak": off_peak(entry),
     }
 
 
@@ -128,6 +193,8 @@ def section(name: str, model: Entry) -> str:
     lines += [f"above.{size} = {inline(tier)}" for size, tier in model.get("above", {}).items()]
     if model["multipliers"]:
         lines.append(f"multipliers = {inline(model['multipliers'])}")
+    if model.get("off_peak"):
+        lines.append(f"off_peak = {inline(model['off_peak'])}")
     return "\n".join(lines)
 
 
@@ -135,7 +202,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("version", nargs="?", help="of LiteLLM; the newest by default")
     version, table = download(parser.parse_args().version)
-    listed = {name: fields(name, entry) for name, entry in models(table).items()}
+    found = models(table) | other_models(table)
+    listed = {name: fields(name, entry) for name, entry in found.items()}
     for name, addition in tomllib.loads((FOLDER / "additions.toml").read_text()).items():
         add(listed, name, addition)
     header = (

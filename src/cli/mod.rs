@@ -45,7 +45,7 @@ use server::methods::{DEFAULT_METHOD, Mode, Registry, Spec, custom};
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// TOML file that defines your own methods [default: ~/.agent-bench/agent-bench.toml]
+    /// TOML file with your own methods and settings [default: ~/.agent-bench/agent-bench.toml]
     #[arg(
         long,
         global = true,
@@ -153,7 +153,7 @@ async fn dispatch(Cli { command, config }: Cli) -> Result<Exit> {
         Command::Serve(args) => serve::run(args, &registry()?).await,
         Command::Count(args) => count::run(args).await,
         Command::Wrap(args) => wrap::run(args).await,
-        Command::Usage(args) => usage::run(args).await,
+        Command::Usage(args) => usage::run(args, config.as_deref()).await,
         Command::Attach(args) => attach::run(args, registry),
         Command::Site(args) => site::run(args).await,
         Command::Ranker(args) => ranker::run(args).await,
@@ -181,13 +181,17 @@ fn log_to_stderr() {
     tracing_subscriber::registry().with(lines).with(ours).init();
 }
 
+/// The one that was named, or else the one in our own folder, if it is there.
+fn config_file(named: Option<&Path>) -> Option<PathBuf> {
+    let own = || Some(files::home().ok()?.join(custom::FILE_NAME)).filter(|path| path.exists());
+    named.map(Path::to_owned).or_else(own)
+}
+
 /// The built-in methods, with those of the named file or else of the one in our own folder. A file
 /// that merely lies in the working folder is never read: it may have come with a repository, and
 /// it can run commands.
 fn registry(named: Option<&Path>) -> Result<Registry> {
-    let name = custom::FILE_NAME;
-    let own = || Some(files::home().ok()?.join(name)).filter(|path| path.exists());
-    let config = named.map(Path::to_owned).or_else(own);
+    let (name, config) = (custom::FILE_NAME, config_file(named));
     if let Ok(here) = Path::new(name).canonicalize()
         && config.as_ref().and_then(|path| path.canonicalize().ok()) != Some(here)
     {

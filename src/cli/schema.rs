@@ -16,7 +16,7 @@ use results::steps::StepsTrial;
 use results::trials::Trial;
 use server::methods::custom;
 
-/// Print the JSON Schema of an input file, or of a row of results or the ledger
+/// Print the JSON Schema of an input file, or of a row of results, the ledger or an export
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  agent-bench schema agent-tasks > tasks.schema.json")]
 pub(super) struct Args {
@@ -36,6 +36,7 @@ enum Format {
     Steps,
     CallTasks,
     Calls,
+    Export,
 }
 
 pub(super) fn run(args: Args) -> Result<Exit> {
@@ -50,6 +51,7 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         Format::Trials => schema_for!(Trial),
         Format::CallTasks => schema_for!(Vec<CallTask>),
         Format::Calls => schema_for!(MeasuredCall),
+        Format::Export => schema_for!(usage::ExportLine),
         Format::Views => schema_for!(View),
     };
     print(&(serde_json::to_string_pretty(&schema)? + "\n"))?;

@@ -27,7 +27,7 @@ pub(crate) async fn write(folder: &Path, query: Query, prices: &Prices) -> Resul
         ensure!(file.symlink_metadata().is_err(), "{} exists; name another folder", file.display());
     }
     let query = Query { findings: usize::MAX, previous: None, groupings: Vec::new(), ..query };
-    let all = query.clone().summary(prices)?.sessions;
+    let all = query.summary(prices)?.sessions;
     let (project, client) = choose(&all, &std::path::absolute(folder)?, query.project.as_deref())?;
     let (agent, place) = (client.entry(), project.display().to_string());
     let summary = Query { project: Some(place.clone()), agent: Some(agent.id.into()), ..query }

@@ -195,6 +195,9 @@ pub struct Trial {
     pub incomplete: bool,
     /// The tokenizer of `definitions` and of each call's `returned`.
     pub tokenizer: Option<Tokenizer>,
+    /// We lack the model's tokenizer, so those are estimates, scaled to the provider's counts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub calibrated: bool,
     /// The tokens of the method's tool definitions, which every request carries.
     pub definitions: Option<u64>,
     /// For the scripted agent: the fewest tokens that a model would be billed for these results.

@@ -23,7 +23,8 @@ use windows as os;
 pub use command::{Command, Output, error_summary, stderr_summary};
 pub use os::{
     CLAUDE_MANAGED_FOLDER, Child, LocalListener, LocalStream, connect_local, descriptor_limit,
-    exit_code, is_root, listen_local, parent_id, start, symlink, termination, unbuffered_stdout,
+    exit_code, is_root, listen_local, parent_id, start, survive_size_limit, symlink, termination,
+    unbuffered_stdout,
 };
 pub use program::{Missing, Program, apt_or_brew, expand, setting, variables_in};
 pub use shared_file::{SharedFile, finished_length};

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::findings::{self, Probe};
 use super::summary::{MissRow, SessionRow};
-use super::{Period, Query};
+use super::{Period, Query, Timelines};
 use crate::accounting::{
     Amount, Delivery, Effect, OutputCost, Prices, SegmentKind, Statement, Timeline, Turn, Written,
 };
@@ -48,10 +48,9 @@ impl<'a> Account<'a> {
         whole: &'a Timeline,
         narrowed: Option<&'a Timeline>,
         query: &Query,
-        period: Period,
         prices: &Prices,
     ) -> Self {
-        let counts = |turn: &Turn| query.counts(period, turn);
+        let counts = |turn: &Turn| query.counts(turn);
         let mut statement = Statement::of(whole, prices, counts);
         let whole_amount = statement.models.values().copied().sum();
         let mut output = statement.divide_output(whole);
@@ -74,7 +73,7 @@ impl<'a> Account<'a> {
             results: results(timeline, &statement),
             misses: misses(&row.id, &statement, prices),
             effects: effects.collect(),
-            effortful_share: effortful_share(session, period),
+            effortful_share: effortful_share(session, query.period),
             row,
             timeline,
             statement,
@@ -104,6 +103,7 @@ fn row(
     SessionRow {
         id: session.name().into(),
         agent: session.client,
+        person: session.person.clone(),
         title: session.title.clone(),
         project: session.project.clone(),
         file: session.file.clone(),
@@ -112,7 +112,7 @@ fn row(
         usage: turns().map(|turn| turn.charge).sum::<Charge>().usage,
         amount: statement.models.values().copied().sum(),
         parts: statement.parts(),
-        timeline: (query.timelines && turns().next().is_some()).then(|| timeline.clone()),
+        timeline: (query.timelines != Timelines::None).then(|| timeline.clone()),
         next_turn: timeline.next_turn(prices).filter(|_| !session.is_subagent && !is_compacted),
         quotas: session.quotas.clone(),
     }

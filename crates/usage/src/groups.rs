@@ -1,4 +1,4 @@
-//! The bill in groups: of requests by day, week, model, project, session or agent, and of results by
+//! The bill in groups: of requests by time, model, project, session, agent or person, and of results by
 //! command, file, host or page.
 
 use std::collections::BTreeMap;
@@ -21,10 +21,12 @@ use base::text::Named;
 pub enum By {
     Day,
     Week,
+    Month,
     Model,
     Project,
     Session,
     Agent,
+    Person,
     Command,
     File,
     Host,
@@ -54,7 +56,7 @@ impl By {
     }
 
     pub fn is_of_time(self) -> bool {
-        matches!(self, Self::Day | Self::Week)
+        matches!(self, Self::Day | Self::Week | Self::Month)
     }
 
     /// The groups of a call that was made in this project.
@@ -99,6 +101,10 @@ impl Groups {
                 let Turn { at, model, unlisted, continues, .. } = request.turn;
                 let name = match by {
                     By::Day | By::Week => at.map(|at| first_day(*by, at, &self.zone)),
+                    By::Month => {
+                        at.map(|at| self.zone.to_datetime(at).strftime("%Y-%m").to_string())
+                    }
+                    By::Person => session.person.clone().or(Some("none".into())),
                     By::Model => Some(model.clone()).filter(|model| !model.is_empty()),
                     By::Project => session.project.clone(),
                     By::Session => Some(session.id.clone()),
@@ -141,7 +147,7 @@ impl Groups {
         }
     }
 
-    /// Days and weeks in order of time, and all others costliest first.
+    /// Days, weeks and months in order of time, and all others costliest first.
     pub(super) fn finish(self) -> BTreeMap<By, Vec<Group>> {
         let list = |(by, groups): (By, BTreeMap<_, _>)| {
             let mut list =

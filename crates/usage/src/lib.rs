@@ -1,8 +1,10 @@
 //! What agents' sessions cost, and what could be saved. It needs no network and no async runtime.
 //!
 //! 1. [`sessions`] finds each client's files, and makes a record of each session in them.
-//! 2. [`accounting`] divides a record's prompts among what joined them, and prices the parts.
-//! 3. The rest answers a [`Query`]: each session gets an account (`account.rs`), which is added to
+//! 2. Records are kept in the history (`history/`), and passed on in exports (`exports/`).
+//!    `records.rs` offers them alike wherever they are, and `sieve.rs` picks those of a [`Query`].
+//! 3. [`accounting`] divides a record's prompts among what joined them, and prices the parts.
+//! 4. Each session gets an account (`account.rs`), which is added to
 //!    a running sum (`tally/`). That ends as the [`summary::Summary`] that reports are drawn from.
 
 mod account;
@@ -10,13 +12,18 @@ pub mod accounting;
 mod breakdown;
 mod counter;
 mod deduplicator;
+mod exports;
 mod findings;
 mod groups;
+mod history;
 mod ledgers;
+mod packed;
 mod query;
+mod records;
 mod retention;
 pub mod running;
 pub mod sessions;
+mod sieve;
 pub mod summary;
 mod tally;
 #[cfg(test)]
@@ -24,8 +31,10 @@ mod tests;
 mod watch;
 
 pub use breakdown::SubjectCost;
+pub use exports::{ExportLine, Exported};
 pub use findings::{Finding, SavingBasis, Test};
 pub use groups::{By, Group};
-pub use query::{Period, Query};
+pub use history::{Forgotten, HistoryNews, status};
+pub use query::{Period, Query, Timelines};
 pub use tally::rank;
 pub use watch::Watcher;

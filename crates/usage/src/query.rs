@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::By;
 use crate::accounting::{Change, Turn};
-use crate::sessions::{Arguments, Client, Session, TRIAL_FOLDER, server_of};
+use crate::sessions::{Arguments, Client, Outline, Request, Session, server_of};
 
 /// Gives the MCP servers in a client's settings, if it has any settings on this machine.
 pub type ConfiguredServers = fn(&Client) -> Option<Vec<String>>;
@@ -16,6 +16,8 @@ pub type ConfiguredServers = fn(&Client) -> Option<Vec<String>>;
 pub struct Query {
     /// Session files, and folders to search.
     pub paths: Vec<PathBuf>,
+    /// The file of the history, which then holds what was once in those folders too.
+    pub history: Option<PathBuf>,
     pub ledgers: Vec<PathBuf>,
     /// The start of a session's id.
     pub session: Option<String>,
@@ -41,10 +43,20 @@ pub struct Query {
     pub findings: usize,
     pub changes: Vec<Change>,
     pub groupings: Vec<By>,
-    pub timelines: bool,
+    pub timelines: Timelines,
     /// Keep the costliest calls of each command, file and host.
     pub breakdown: bool,
     pub arguments: Arguments,
+}
+
+/// Which sessions keep their timeline in the summary.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Timelines {
+    #[default]
+    None,
+    /// As many as [`Query::top`].
+    Costliest,
+    All,
 }
 
 #[derive(Debug, Clone, Copy, Default, serde::Serialize)]
@@ -60,6 +72,11 @@ impl Period {
             && self.before.is_none_or(|before| at.is_some_and(|at| at < before))
     }
 
+    fn meets(self, span: Option<(Timestamp, Timestamp)>) -> bool {
+        self.since.is_none_or(|since| span.is_some_and(|(_, last)| last >= since))
+            && self.before.is_none_or(|before| span.is_some_and(|(first, _)| first < before))
+    }
+
     /// The period of the same length that ends where this one begins.
     pub fn previous(self, now: Timestamp) -> Option<Self> {
         let since = self.since?;
@@ -70,33 +87,47 @@ impl Period {
 }
 
 impl Query {
-    pub(super) fn matches(&self, session: &Session) -> bool {
+    pub(super) fn matches(&self, session: &Outline) -> bool {
         let in_project = |wanted: &String| {
             session.project.as_ref().is_some_and(|project| match Path::new(wanted) {
                 folder if folder.is_absolute() => Path::new(project).starts_with(folder),
                 _ => project.contains(wanted),
             })
         };
-        self.session.as_ref().is_none_or(|start| session.name().starts_with(start))
+        self.session.as_ref().is_none_or(|start| session.name.starts_with(start))
             && self.agent.as_ref().is_none_or(|wanted| wanted == session.client.id)
             && self.project.as_ref().is_none_or(in_project)
     }
 
-    pub(super) fn hides(&self, session: &Session) -> bool {
-        let project = session.project.as_ref().map(Path::new);
-        !self.trials && project.is_some_and(|project| project.ends_with(TRIAL_FOLDER))
+    /// Whether a session passes the filters that take or leave it whole.
+    pub(super) fn selects(&self, session: &Outline) -> bool {
+        !session.is_empty && self.matches(session) && (self.trials || !session.is_trial())
+    }
+
+    /// False only if nothing of the session can be counted, in either period.
+    pub(super) fn may_count(&self, session: &Outline) -> bool {
+        let mut periods = [self.period].into_iter().chain(self.previous);
+        self.selects(session) && periods.any(|period| period.meets(session.span))
     }
 
     /// Whether a session would be counted, and has anything to count.
     pub(super) fn shows(&self, session: &Session) -> bool {
-        let mut requests = session.completed();
-        self.matches(session)
-            && !self.hides(session)
-            && requests.any(|it| self.period.covers(it.at) && self.has_model(&it.model))
+        self.selects(&session.outline()) && session.completed().any(|it| self.wants(it))
     }
 
-    pub(super) fn counts(&self, period: Period, turn: &Turn) -> bool {
-        !turn.inherited && period.covers(turn.at) && self.has_model(&turn.model)
+    pub(super) fn wants(&self, request: &Request) -> bool {
+        self.period.covers(request.at) && self.has_model(&request.model)
+    }
+
+    /// Whether the filters leave a session all its requests.
+    pub(super) fn wants_whole_sessions(&self) -> bool {
+        self.period.meets(None) && self.models.is_empty()
+    }
+
+    pub(super) fn counts(&self, turn: &Turn) -> bool {
+        !(turn.inherited || turn.excluded)
+            && self.period.covers(turn.at)
+            && self.has_model(&turn.model)
     }
 
     pub(super) fn has_tool(&self, tool: &str) -> bool {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::breakdown::Breakdown;
-use super::{By, Finding, Group, Period, SavingBasis};
+use super::{By, Finding, Group, HistoryNews, Period, SavingBasis};
 use crate::accounting::{Amount, NextTurn, Parts, Timeline, Uncounted};
 use crate::sessions::{CallKey, ClientRef, MissCause, Quota};
 use base::files::Version;
@@ -68,6 +68,8 @@ pub struct Summary {
     pub groupings: BTreeMap<By, Vec<Group>>,
     #[serde(skip)]
     pub breakdown: Breakdown,
+    #[serde(skip)]
+    pub history: HistoryNews,
 }
 
 /// What a change would make of the bill.
@@ -195,6 +197,9 @@ pub struct CallRow {
 pub struct SessionRow {
     pub id: String,
     pub agent: ClientRef,
+    /// Whose export it is from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
     pub title: Option<String>,
     pub project: Option<String>,
     pub file: String,
@@ -223,6 +228,11 @@ pub struct Skipped {
     pub other_files: u64,
     /// Files and folders that could not be read to their end, each with its cause.
     pub failures: Vec<String>,
+    /// Files that look like sessions, in a format that we do not read.
+    pub unread: Vec<String>,
+    /// Why the history could not be read, or could not be brought up to date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<String>,
 }
 
 impl Summary {

@@ -7,10 +7,9 @@ use serde_json::{Value, json};
 use strum::VariantArray;
 
 use crate::accounting::tests::{PRICES, any_request};
-use crate::counter::Counter;
 use crate::sessions::*;
 use crate::summary::Summary;
-use crate::{By, Query, Watcher};
+use crate::{By, Query, Timelines, Watcher};
 use base::tokens::{Charge, Usage};
 
 /// Asks for all that `usage --json` can give.
@@ -21,16 +20,13 @@ fn everything() -> Query {
         findings: usize::MAX,
         changes: changes.map(|change| change.parse().unwrap()).into(),
         groupings: By::VARIANTS.into(),
-        timelines: true,
+        timelines: Timelines::All,
         ..Query::default()
     }
 }
 
-fn json_of(sessions: Vec<Session>) -> String {
-    let query = everything();
-    let mut counter = Counter::new(&query, &PRICES);
-    counter.take(sessions);
-    let summary = counter.finish().unwrap();
+fn json_of(mut sessions: Vec<Session>) -> String {
+    let summary = everything().summary_of(sessions.iter_mut().collect(), &PRICES).unwrap();
     serde_json::to_string(&(&summary, &summary.groupings)).unwrap()
 }
 

@@ -8,14 +8,13 @@ use anyhow::Result;
 use super::summary::Summary;
 use crate::Query;
 use crate::accounting::Prices;
-use crate::counter::Counter;
-use crate::sessions::{Catalog, FileChange, Follower, Listing, Stamp};
+use crate::sessions::{Catalog, FileChange, Follower, Listing, Search, Stamp};
 
 /// Follows the session that was written last.
 pub struct Watcher {
     query: Query,
-    /// The length of each file at the last look.
-    known: Option<BTreeMap<PathBuf, u64>>,
+    /// The stamp of each file at the last look.
+    known: Option<BTreeMap<PathBuf, Stamp>>,
     /// That of each session when they were last listed, by its place.
     stamps: BTreeMap<(PathBuf, Option<String>), Stamp>,
     current: Option<String>,
@@ -46,32 +45,33 @@ impl Watcher {
             return Ok(None);
         }
         let query = Query { session: self.current.clone(), ..self.query.clone() };
-        let mut counter = Counter::new(&query, prices);
         let sessions = self.followed.iter_mut().map(Follower::session);
-        counter.add(sessions.filter(|it| Some(it.name()) == self.current.as_deref()).collect());
-        counter.finish().map(Some)
+        let sessions = sessions.filter(|it| Some(it.name()) == self.current.as_deref());
+        query.summary_of(sessions.collect(), prices).map(Some)
     }
 
     fn follow_changed_files(&mut self) -> Result<()> {
         let existing = Vec::from_iter(self.query.paths.iter().filter(|it| it.exists()).cloned());
-        let lengths = Catalog::lengths(&existing)?;
+        let files = Search::of(&existing)?.files.into_iter().filter(|file| file.stamp.bytes > 0);
+        let stamps = BTreeMap::from_iter(files.map(|file| (file.path, file.stamp)));
         let is_news = |file: &PathBuf| {
-            self.known.as_ref().is_none_or(|known| known.get(file) != lengths.get(file))
+            self.known.as_ref().is_none_or(|known| known.get(file) != stamps.get(file))
                 && !self.followed.iter().any(|follower| follower.watches(file))
         };
-        // Listing the sessions opens every file, so it waits until a length has changed.
-        if lengths.keys().any(is_news) {
+        // Listing the sessions opens every file, so it waits until a stamp has changed.
+        if stamps.keys().any(is_news) {
             self.follow_changed_sessions(&Catalog::find(&existing)?);
         }
-        self.known = Some(lengths);
+        self.known = Some(stamps);
         Ok(())
     }
 
     fn follow_changed_sessions(&mut self, catalog: &Catalog) {
-        let has_changed = |it: &&Listing| self.stamps.get(&it.place()) != Some(&it.stamp);
+        let has_changed = |it: &&Listing| self.stamps.get(&it.place()) != Some(&it.stamp());
+        let is_shown = |it: &&Listing| self.query.shows(&catalog.load(it, self.query.arguments));
         let wanted = match self.known {
             Some(_) => Vec::from_iter(catalog.listings.iter().filter(has_changed)),
-            None => Vec::from_iter(self.query.newest(catalog).map(|(listing, _)| listing)),
+            None => Vec::from_iter(catalog.newest_first().find(is_shown)),
         };
         for listing in catalog.listings.iter().filter(|it| wanted.iter().any(|one| is_kin(one, it)))
         {
@@ -80,7 +80,7 @@ impl Watcher {
                 None => self.followed.push(Follower::new(listing, catalog, self.query.arguments)),
             }
         }
-        self.stamps = catalog.listings.iter().map(|it| (it.place(), it.stamp)).collect();
+        self.stamps = catalog.listings.iter().map(|it| (it.place(), it.stamp())).collect();
     }
 }
 

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::agents::{Bill, SERVER_NAME};
 use base::ledger::{LedgerEntry, LedgerLine};
-use base::tokens::Charge;
+use base::tokens::{Charge, Provider};
 use results::trials::{Trial, TrialCall};
 use usage::accounting::{Prices, Statement, Timeline};
 use usage::sessions::CallKey;
@@ -14,6 +14,7 @@ pub(super) fn fill_in(row: &mut Trial, lines: &[LedgerLine], bill: Option<&Bill>
     join_calls(row, bill, lines);
     if let Some(bill) = bill {
         add_up(row, bill);
+        calibrate(row, &bill.timeline);
         attribute(row, bill.timeline.clone(), prices);
     }
 }
@@ -76,6 +77,19 @@ fn add_up(row: &mut Trial, bill: &Bill) {
     }
     row.pages = bill.pages.clone();
     row.misses += bill.misses;
+}
+
+/// A server knows its client, and counts with the tokenizer of that client's usual models. If we lack
+/// that of the model which answered, its counts are scaled to those of the provider.
+fn calibrate(row: &mut Trial, timeline: &Timeline) {
+    let is_foreign =
+        row.model.as_deref().is_some_and(|model| !Provider::of_model(model).has_tokenizer);
+    let Some(tokenizer) = row.tokenizer.take_if(|_| is_foreign) else { return };
+    let counts = row.calls.iter_mut().map(|call| &mut call.returned).chain([&mut row.definitions]);
+    for tokens in counts.flatten() {
+        *tokens = (*tokens as f64 * timeline.tokens_per(tokenizer)).round() as u64;
+    }
+    row.calibrated = true;
 }
 
 /// Says what the tokens were for, down to each call.

@@ -17,6 +17,7 @@ pub enum Output {
     HtmlReport,
     MarkdownReport,
     Ledger,
+    Export,
 }
 
 impl Output {
@@ -40,6 +41,7 @@ impl Output {
             Self::MarkdownReport => {
                 ("a report", regex!(r"\A# agent-bench (run|pages|steps|calls)"))
             }
+            Self::Export => ("an export", regex!(r#"\A\{"agent_bench_export":"#)),
             // A power cut may have torn the first line anywhere.
             Self::Ledger => {
                 ("a ledger", regex!(r#"(?m)^\{\s*"v":\s*\d+,\s*"at":|\A[{"v:1,at\x00]*\z"#))

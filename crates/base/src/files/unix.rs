@@ -39,3 +39,8 @@ pub(super) fn copy_identity(old: &Metadata, new: &File) -> io::Result<bool> {
 pub(super) fn lock_to_append(file: &File) -> io::Result<()> {
     file.lock()
 }
+
+/// Changes with every write to a file, even if its date is set back afterwards.
+pub fn revision(file: &Metadata) -> u64 {
+    (file.ctime() as u64).wrapping_mul(1_000_000_000).wrapping_add(file.ctime_nsec() as u64)
+}

@@ -29,3 +29,8 @@ pub(super) fn copy_identity(_old: &Metadata, _new: &File) -> io::Result<bool> {
 pub(super) fn lock_to_append(_file: &File) -> io::Result<()> {
     Ok(())
 }
+
+/// Changes when a file is replaced by another.
+pub fn revision(file: &Metadata) -> u64 {
+    std::os::windows::fs::MetadataExt::creation_time(file)
+}

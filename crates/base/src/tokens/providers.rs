@@ -17,6 +17,7 @@ static PROVIDERS: &[Provider] = &[
         up_to: Some((4, 6)),
         clients: &[],
         tokenizer: Tokenizer::Claude46,
+        has_tokenizer: true,
         images: ImageFormula::Claude46,
         cache: ANTHROPIC_CACHE,
     },
@@ -25,6 +26,7 @@ static PROVIDERS: &[Provider] = &[
         up_to: None,
         clients: &["claude"],
         tokenizer: Tokenizer::Claude,
+        has_tokenizer: true,
         images: ImageFormula::Claude,
         cache: ANTHROPIC_CACHE,
     },
@@ -34,24 +36,36 @@ static PROVIDERS: &[Provider] = &[
         up_to: None,
         clients: &["codex"],
         tokenizer: Tokenizer::O200k,
+        has_tokenizer: true,
         images: ImageFormula::OpenAi,
         cache: CacheRules { fixed_lifetime: Some(Lifetime::HalfHour), ..OPENAI_CACHE },
     },
     Provider {
-        models: "gpt-",
+        models: r"gpt-|codex|\bo[134]\b",
         up_to: None,
         clients: &[],
         tokenizer: Tokenizer::O200k,
+        has_tokenizer: true,
         images: ImageFormula::OpenAi,
         cache: OPENAI_CACHE,
     },
+    Provider {
+        models: "deepseek",
+        // It keeps an entry for hours at least.
+        cache: CacheRules { fixed_lifetime: Some(Lifetime::Hour), ..UNKNOWN.cache },
+        ..UNKNOWN
+    },
 ];
 
-static UNKNOWN: Provider = Provider {
+/// Gemini, GLM, Kimi, Qwen and all others. They cache a prompt unasked, as OpenAI does, but do not
+/// promise to, and many are served by others than their makers. So a miss is only counted in a
+/// session that has read from a cache.
+const UNKNOWN: Provider = Provider {
     models: "",
     up_to: None,
     clients: &[],
     tokenizer: Tokenizer::O200k,
+    has_tokenizer: false,
     images: ImageFormula::Claude,
     cache: CacheRules { is_certain: false, ..OPENAI_CACHE },
 };
@@ -74,6 +88,8 @@ pub struct Provider {
     /// How the names of the MCP clients begin that use these models, unless they are told otherwise.
     clients: &'static [&'static str],
     pub tokenizer: Tokenizer,
+    /// If not, `tokenizer` only stands in for the models' own, and every count is an estimate.
+    pub has_tokenizer: bool,
     pub images: ImageFormula,
     pub cache: CacheRules,
 }

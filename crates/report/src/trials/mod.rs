@@ -241,6 +241,13 @@ fn scope(manifest: &Manifest<RunSettings>, attempts: &[Trial], counted: &[&Trial
     let tokenizers =
         BTreeSet::from_iter(counted.iter().filter_map(|row| row.tokenizer).map(counted_with));
     notes.extend(tokenizers.into_iter().map(|how| format!("Returned tokens are {how}.")));
+    if counted.iter().any(|row| row.calibrated) {
+        notes.push(
+            "The model's tokenizer is not available, so returned tokens are estimates, scaled to \
+             the provider's counts in each trial."
+                .into(),
+        );
+    }
     notes.join(" ")
 }
 

@@ -16,7 +16,7 @@ use usage::summary::Summary;
 use usage::{By, Query};
 
 pub use answers::{page_list, table};
-pub use notes::notes;
+pub use notes::{notes, unread_files};
 pub use running::{brief, status_line, watched};
 
 /// The report is laid out for a terminal of this width.

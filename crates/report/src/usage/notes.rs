@@ -6,7 +6,10 @@ use super::figures::date;
 use crate::figures::percent;
 use base::text::{Named, plural, short_count, with_commas};
 use usage::accounting::Uncounted;
-use usage::summary::Summary;
+use usage::summary::{Skipped, Summary};
+
+/// Some agents write a file for each message.
+const MOST_NAMED: usize = 10;
 
 pub fn notes(summary: &Summary) -> Vec<String> {
     let mut notes = Vec::new();
@@ -66,7 +69,27 @@ pub fn notes(summary: &Summary) -> Vec<String> {
     ] {
         notes.extend((number > 0).then(|| format!("{} {what}.", plural(number as usize, noun))));
     }
-    notes.extend(skipped.failures.iter().map(|failure| format!("Not read in full: {failure}")));
+    notes.extend(unread_files(skipped));
+    if skipped.history.is_some() {
+        notes.push("The history could not be used in full, so old sessions may be missing.".into());
+    }
+    notes
+}
+
+/// Names the files whose cost is missing.
+pub fn unread_files(skipped: &Skipped) -> Vec<String> {
+    let mut notes =
+        Vec::from_iter(skipped.failures.iter().map(|it| format!("Not read in full: {it}")));
+    let (named, others) = skipped.unread.split_at(skipped.unread.len().min(MOST_NAMED));
+    notes.extend(
+        named.iter().map(|it| format!("Looks like a session, but its format is not known: {it}")),
+    );
+    if !others.is_empty() {
+        notes.push(format!(
+            "{} more; --json lists them all in skipped.unread.",
+            plural(others.len(), "such file")
+        ));
+    }
     notes
 }
 
@@ -88,8 +111,8 @@ fn uncounted(uncounted: Uncounted) -> Vec<String> {
     }
     if let Some(calls) = some(tool_requests, "call") {
         notes.push(format!(
-            "WebFetch and WebSearch make model requests of their own. That cost is left out for \
-             {calls}: the session files do not record it."
+            "Some tools that fetch or search the web make model requests of their own. That cost is \
+             left out for {calls}: the session files do not record it."
         ));
     }
     if let Some(requests) = some(surcharges, "request") {

@@ -33,6 +33,11 @@ pub fn start(main: fn() -> ExitCode) -> ExitCode {
     supervisor::intercept().or_else(scratch::intercept).unwrap_or_else(main)
 }
 
+/// Makes a write beyond `ulimit -f` an error, as on a full disk. It would otherwise end the process.
+pub fn survive_size_limit() {
+    let _ = tokio::signal::unix::signal((nix::sys::signal::Signal::SIGXFSZ as i32).into());
+}
+
 pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }

@@ -31,6 +31,8 @@ pub fn start(main: fn() -> ExitCode) -> ExitCode {
     })
 }
 
+pub fn survive_size_limit() {}
+
 pub fn is_root() -> bool {
     false
 }

@@ -4,7 +4,7 @@
 //! sizes that its text suggests. When the next request gives the provider's count,
 //! [`TimelineBuilder::run`] has `next_prompt.rs` correct those sizes, so that they add up to it.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::cache::Miss;
 use super::calibration::Calibration;
@@ -48,10 +48,17 @@ impl Timeline {
         if let Some(last) = main.last {
             builder.add(main, &session.pending, &session.requests[last.request], false);
         }
+        let sizes = builder.calibration(builder.turns.first().map_or("", |turn| &turn.model));
         let TimelineBuilder { mut turns, unlisted, .. } = builder;
         turns.extend(unlisted.rest(session, turns.iter().filter_map(|turn| turn.at).max()));
+        // A request that only the totals hold goes with the listed one whose time it was given.
+        let excluded = HashSet::from_iter(turns.iter().filter(|it| it.excluded).map(|it| it.at));
+        for turn in turns.iter_mut().filter(|turn| turn.unlisted) {
+            turn.excluded = excluded.contains(&turn.at);
+        }
         let text = additions.map(|added| added.size).sum::<Size>().text;
-        Self { turns, text, compaction: session.client.compaction }
+        let calibrated_text = sizes.tokens(Size { text, ..Size::default() });
+        Self { turns, text, calibrated_text, compaction: session.client.compaction }
     }
 }
 
@@ -115,6 +122,7 @@ impl<'a> TimelineBuilder<'a> {
                 at: request.at,
                 thread: request.thread.clone(),
                 inherited: request.inherited,
+                excluded: request.excluded,
                 continues: self.turns.len() > first,
                 by_subagent: self.session.is_subagent
                     || (request.thread.is_some() && !thread.is_branch),

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 
 use super::growth::{Margin, sent_back};
 use super::prompt::total;
+use super::timeline::{Segment, SegmentKind};
 use crate::sessions::{Basis, Request, Session, Size, TOKENIZERS};
 use base::tokens::{Provider, Tokenizer};
 
@@ -34,6 +35,8 @@ const UNRELATED: f64 = 2.5;
 const IF_ALL_IS_WRITTEN: Margin = Margin { share: 4.0, tokens: 200 };
 const USUALLY: Margin = Margin { share: 0.4, tokens: 50 };
 const IF_TEXT_IS_HIDDEN: Margin = Margin { share: 0.08, tokens: 20 };
+/// Two accounts of a prompt's growth must differ by this much for the nearer one to be believed.
+const TELLING: Margin = Margin { share: 0.15, tokens: 20 };
 
 #[derive(Clone, Copy)]
 pub(super) struct Calibration {
@@ -46,8 +49,11 @@ pub(super) struct Calibration {
     pub framing: u64,
     /// Growth beyond this is not that of the text, but of something that is in no row.
     pub most_above: Margin,
-    /// The counts are clearly larger than the tokenizer of the model's name would make them.
-    pub is_inflated: bool,
+    /// We lack the model's tokenizer, or the counts are clearly larger than that would make them.
+    /// So nothing can confirm that a result was all that joined a prompt.
+    pub is_unchecked: bool,
+    /// Whether reasoning is sent back, as most requests show. `None` where the file tells.
+    pub resends_reasoning: Option<bool>,
 }
 
 /// Results that were all that joined a prompt.
@@ -55,6 +61,8 @@ struct Sample {
     size: Size,
     results: u64,
     growth: u64,
+    /// That of the last response. It is a part of `growth` if it may not have been sent back.
+    reasoning: u64,
 }
 
 impl Calibration {
@@ -63,11 +71,14 @@ impl Calibration {
         let mut samples: HashMap<&str, (Self, Vec<Sample>)> = HashMap::default();
         let mut latest = HashMap::default();
         for request in &session.requests {
-            let unfitted = || (Self::usual(&request.model), Vec::new());
+            let resends_reasoning = (!session.client.stores_sent_reasoning).then_some(true);
+            let unfitted =
+                || (Self { resends_reasoning, ..Self::usual(&request.model) }, Vec::new());
             let (usual, samples) = samples.entry(&request.model).or_insert_with(unfitted);
             let last = latest.insert(&request.thread, request);
             samples.extend(last.and_then(|last| Sample::between(last, request, *usual)));
         }
+        samples.values_mut().for_each(|(usual, samples)| usual.settle_reasoning(samples));
         let mut fitted: HashMap<_, _> =
             samples.iter().map(|(model, (usual, samples))| (*model, usual.fit(samples))).collect();
         let hides_text =
@@ -91,31 +102,62 @@ impl Calibration {
             scale: 1.0,
             framing: USUAL_FRAMING,
             most_above: USUALLY,
-            is_inflated: false,
+            is_unchecked: !provider.has_tokenizer,
+            resends_reasoning: None,
         }
     }
 
     /// The tokenizer that a model's name tells, unless the counts speak against it.
+    /// For a model whose own we lack, the one that its counts are nearest to.
     pub(super) fn confirmed_tokenizer(self, provider: &Provider) -> Option<Tokenizer> {
-        (self.tokenizer == provider.tokenizer).then_some(self.tokenizer)
+        (self.tokenizer == provider.tokenizer || !provider.has_tokenizer).then_some(self.tokenizer)
     }
 
     pub(super) fn tokens(self, size: Size) -> u64 {
         (size.text.tokens(self.tokenizer) as f64 * self.scale).round() as u64 + size.images
     }
 
+    /// Whether so much `reasoning` is a part of `growth`, if the rest was `expected` to be so much.
+    /// `None` if the error of that may be as large as the difference.
+    pub(super) fn shows_reasoning(growth: u64, expected: u64, reasoning: u64) -> Option<bool> {
+        let (with, without) = (growth.abs_diff(expected + reasoning), growth.abs_diff(expected));
+        (with.abs_diff(without) > TELLING.of(expected)).then_some(with < without)
+    }
+
+    /// Finds whether reasoning is usually sent back, and takes it out of the samples where it was.
+    fn settle_reasoning(&mut self, samples: &mut [Sample]) {
+        let Some(resends) = self.resends_reasoning else { return };
+        let vote = |it: &Sample| {
+            Self::shows_reasoning(
+                it.growth,
+                self.tokens(it.size) + self.framing * it.results,
+                it.reasoning,
+            )
+        };
+        let votes = Vec::from_iter(samples.iter().map(vote));
+        let count = |wanted| votes.iter().filter(|vote| **vote == Some(wanted)).count();
+        let resends =
+            if count(true) == count(false) { resends } else { count(true) > count(false) };
+        for (sample, _) in samples.iter_mut().zip(&votes).filter(|(_, it)| it.unwrap_or(resends)) {
+            sample.growth = sample.growth.saturating_sub(sample.reasoning);
+        }
+        self.resends_reasoning = Some(resends);
+    }
+
     fn fit(self, samples: &[Sample]) -> Self {
         let mut fitted = self;
         let rank = |tokenizer| TOKENIZERS.iter().position(|known| *known == tokenizer);
         let best = fitted.best_tokenizer(samples);
-        (fitted.is_inflated, fitted.tokenizer) = (rank(best) < rank(fitted.tokenizer), best);
+        fitted.is_unchecked |= rank(best) < rank(fitted.tokenizer);
+        fitted.tokenizer = best;
 
         let small = samples.iter().filter(|it| it.results == 1 && it.size.weight() <= SMALL);
         let framings = small.map(|it| (it.growth as f64 - fitted.tokens(it.size) as f64, 1));
         let framing = median(framings.chain([(USUAL_FRAMING as f64, PRIOR_RESULTS)]).collect());
         fitted.framing = (framing as u64).min(MOST_FRAMING);
 
-        fitted.scale = median([fitted.ratios(samples), vec![(1.0, PRIOR_TOKENS)]].concat());
+        let prior = self.provider.has_tokenizer.then_some((1.0, PRIOR_TOKENS));
+        fitted.scale = median(fitted.ratios(samples).into_iter().chain(prior).collect());
         fitted
     }
 
@@ -167,9 +209,12 @@ impl Sample {
             return None;
         }
         let response = sent_back(last, last.charge.usage.output, usual);
-        let before = last.charge.prompt() + total(&response);
+        let is_in_doubt =
+            |it: &&Segment| it.kind == SegmentKind::Reasoning && usual.resends_reasoning.is_some();
+        let reasoning = total(response.iter().filter(is_in_doubt));
+        let before = last.charge.prompt() + total(&response) - reasoning;
         let growth = charge.prompt().checked_sub(before)?;
-        Some(Self { size, results: next.added.len() as u64, growth })
+        Some(Self { size, results: next.added.len() as u64, growth, reasoning })
     }
 }
 

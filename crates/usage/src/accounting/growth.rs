@@ -40,10 +40,11 @@ pub(super) fn sent_back(response: &Request, output: u64, sizes: Calibration) -> 
         // The provider did not count it apart.
         (output.saturating_sub(written), written.min(output), Basis::Counted)
     } else {
-        // Reasoning is sent back only if it was stored, which takes at least a byte for each token.
+        // Most clients send back only what they stored, which takes at least a byte for each token.
         let reasoning = response.reasoning.min(output);
-        let stored = if response.reasoning_bytes >= reasoning { reasoning } else { 0 };
-        (stored, output - reasoning, Basis::Counted)
+        let may_be_sent =
+            response.reasoning_bytes >= reasoning || sizes.resends_reasoning.is_some();
+        (if may_be_sent { reasoning } else { 0 }, output - reasoning, Basis::Counted)
     };
     let segment = |kind, tokens| Segment { basis, ..Segment::new(kind, tokens) };
     vec![segment(SegmentKind::Reasoning, reasoning), segment(SegmentKind::Output, rest)]
@@ -92,7 +93,7 @@ pub(super) fn divide(joining: &mut Vec<Segment>, growth: u64, sizes: Calibration
         give(joining, Basis::Text, left);
         let mut texts = joining.iter_mut().filter(|it| it.basis == Basis::Text && it.tokens > 0);
         if let (Some(alone), None) = (texts.next(), texts.next()) {
-            alone.estimated = sizes.is_inflated || left.abs_diff(text) > EXACT.of(text);
+            alone.estimated = sizes.is_unchecked || left.abs_diff(text) > EXACT.of(text);
         }
     }
 }

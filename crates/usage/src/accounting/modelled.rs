@@ -71,7 +71,7 @@ impl ModelledSession<'_> {
     pub fn later_turn(&self, tool: &ToolUse) -> Option<f64> {
         let prompt = self.charges(tool).last()?.prompt();
         let added = Usage { cache_read: prompt - self.context, ..Usage::default() };
-        self.prices.cost_at(self.model, &added.into(), prompt)
+        self.prices.cost_at(self.model, &added.into(), super::prices::Terms { prompt, at: None })
     }
 
     fn charges(&self, tool: &ToolUse) -> impl Iterator<Item = Charge> {

@@ -32,6 +32,17 @@ pub(super) fn continued(
     changes: &Changes,
     sizes: Calibration,
 ) {
+    if let Some(usually) = sizes.resends_reasoning {
+        // With one model, it can change from one request to the next.
+        let is_reasoning = |segment: &Segment| segment.kind == SegmentKind::Reasoning;
+        let reasoning = total(joining.iter().filter(|it| is_reasoning(it)));
+        let growth = charge.prompt().saturating_sub(prompt.total());
+        if !Calibration::shows_reasoning(growth, total(&*joining) - reasoning, reasoning)
+            .unwrap_or(usually)
+        {
+            joining.retain(|segment| !is_reasoning(segment));
+        }
+    }
     Losses { prompt, joining, charge }.apply(changes);
     let (growth, expected) = (charge.prompt() - prompt.total(), total(&*joining));
     let least_sure = joining.iter().map(|it| it.basis).max().unwrap_or(Basis::Counted);

@@ -11,7 +11,7 @@ use serde_with::{apply, skip_serializing_none};
 
 use super::cache::Miss;
 use super::output::Response;
-use super::prices::Quote;
+use super::prices::{Quote, Terms};
 use super::{Prices, Uncounted};
 use crate::sessions::clients::Compaction;
 use crate::sessions::{Basis, CallKey, StoredCall, TextSize, ToolCall};
@@ -24,6 +24,9 @@ pub struct Timeline {
     /// The size of the conversation's text in each tokenizer.
     #[serde(skip)]
     pub(super) text: TextSize,
+    /// The same for the model of its first request, as the provider's counts show it.
+    #[serde(skip)]
+    pub(super) calibrated_text: u64,
     /// How its client compacts.
     #[serde(skip)]
     pub(super) compaction: Compaction,
@@ -63,6 +66,9 @@ pub struct Turn {
     pub calls: Vec<ToolCall>,
     #[serde(skip)]
     pub by_subagent: bool,
+    /// See [`crate::sessions::Request::excluded`].
+    #[serde(skip)]
+    pub(crate) excluded: bool,
     /// Those of its model.
     #[serde(skip)]
     pub(super) cache: CacheRules,
@@ -172,7 +178,7 @@ impl Turn {
     }
 
     pub fn cost(&self, prices: &Prices) -> Option<f64> {
-        prices.cost_at(&self.model, &self.charge, self.rated_prompt())
+        prices.cost_at(&self.model, &self.charge, self.terms(self.charge))
     }
 
     /// After a reset: how many tokens at the start of the last prompt stay as they were.
@@ -192,7 +198,7 @@ impl Turn {
     }
 
     pub(super) fn quote(&self, prices: &Prices) -> Quote {
-        prices.quote(&self.model, &self.charge, self.rated_prompt())
+        prices.quote(&self.model, &self.charge, self.terms(self.charge))
     }
 
     /// The tool that made it, if one did.
@@ -204,14 +210,12 @@ impl Turn {
         self.reset == Some(Reset::Unlisted)
     }
 
-    /// The length that decides the rates. A sum of many small requests is no long prompt.
-    pub(super) fn rated_prompt(&self) -> u64 {
-        self.rated(self.charge)
-    }
-
-    /// The same, had it been charged otherwise.
-    pub(super) fn rated(&self, charge: Charge) -> u64 {
-        if self.is_sum() { 0 } else { charge.prompt() + self.left_out }
+    /// What decides its rates, with this charge. A sum of many small requests is no long prompt.
+    pub(super) fn terms(&self, charge: Charge) -> Terms {
+        Terms {
+            prompt: if self.is_sum() { 0 } else { charge.prompt() + self.left_out },
+            at: self.at,
+        }
     }
 
     /// The tokens of its prompt that were in none before.
@@ -237,6 +241,14 @@ impl Segment {
 }
 
 impl Timeline {
+    /// About how many tokens the model makes of one of `tokenizer`.
+    pub fn tokens_per(&self, tokenizer: Tokenizer) -> f64 {
+        match self.text.tokens(tokenizer) {
+            0 => 1.0 / tokenizer.per_o200k(),
+            tokens => self.calibrated_text as f64 / tokens as f64,
+        }
+    }
+
     /// Sets a server's definitions apart from the system prompt, where the session did not.
     pub fn name_definitions(&mut self, server: &str, tokens: u64) {
         for turn in self.turns.iter_mut().filter(|turn| turn.thread.is_none()) {
@@ -277,6 +289,8 @@ impl Timeline {
         let all: Charge = self.turns.iter().map(|turn| turn.charge).sum();
         let (mut timeline, mut sent) = (self.clone(), 0);
         for turn in &mut timeline.turns {
+            // Nor may the hour of a trial decide its rank.
+            turn.at = None;
             let borrowed = turn.charge.usage.cache_read.saturating_sub(sent);
             if borrowed > 0 && !turn.is_sum() {
                 turn.charge.usage.cache_read -= borrowed;

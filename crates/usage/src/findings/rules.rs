@@ -298,5 +298,10 @@ fn leaders(all: &BTreeMap<String, Spent>) -> String {
 }
 
 fn filled(action: &str, value: impl ToString) -> String {
-    action.replace("{}", &value.to_string())
+    const WINDOW: f64 = 1_048_576.0;
+    let value = value.to_string();
+    let share =
+        value.parse().map_or(String::new(), |tokens: f64| format!("{:.3}", tokens / WINDOW));
+    let length = if value == Lifetime::Hour.to_string() { "long" } else { "short" };
+    action.replace("{share}", &share).replace("{length}", length).replace("{}", &value)
 }

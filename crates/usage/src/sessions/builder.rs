@@ -7,8 +7,8 @@ use super::cut::CutFinder;
 use super::messages_api::AROUND_CALL;
 use super::rows::MOST_TOKENS;
 use super::{
-    AdditionKind, Arguments, CallKey, CallKeys, ClientRef, Labeller, Request, Session, Size,
-    ToolCall,
+    AdditionKind, Arguments, CallKey, CallKeys, ClientRef, Iteration, Labeller, Request, Role,
+    Session, Size, ToolCall,
 };
 use base::tokens::{Charge, ImageFormula, Usage};
 
@@ -89,12 +89,39 @@ impl SessionBuilder {
         self.session.requests.push(Request { added, complete: true, ..request });
     }
 
+    /// Leaves the last request out of the count if the provider gave no usage for it, as when the
+    /// user interrupts. Its calls may still get results.
+    pub(super) fn require_usage(&mut self) {
+        if let Some(request) = self.session.requests.last_mut() {
+            request.complete = request.charge.usage.total() > 0;
+        }
+    }
+
+    /// Adds a request that is no part of the conversation, such as one for a summary.
+    pub(super) fn add_side_request(&mut self, mut request: Request) {
+        let charge = std::mem::take(&mut request.charge);
+        let iterations = vec![Iteration { model: request.model.clone(), charge, role: Role::Side }];
+        let request = Request { iterations, complete: true, ..request };
+        self.session.requests.extend((charge.usage.total() > 0).then_some(request));
+    }
+
+    /// Notes something that happened to the conversation, and has no text.
+    pub(super) fn mark(&mut self, kind: AdditionKind) {
+        self.session.pending.push(kind.sized(Size::default()));
+    }
+
     /// Adds text to the last response, if there is one.
     pub(super) fn add_prose(&mut self, text: &Value) {
         let Some(request) = self.session.requests.last_mut() else { return };
         let size = Size::of_text(text.to_string().as_bytes());
         request.written += size;
         request.prose += size.weight();
+    }
+
+    /// Notes that the last response began with this reasoning, or its encrypted form.
+    pub(super) fn add_reasoning(&mut self, stored: &str) {
+        let Some(request) = self.session.requests.last_mut() else { return };
+        request.reasoning_bytes += stored.len() as u64;
     }
 
     /// Adds a call to the last response. An MCP tool is named `mcp__<server>__<tool>`.
@@ -105,6 +132,7 @@ impl SessionBuilder {
         let call = ToolCall::new(self.keys.next(id), tool.into(), Some(&json), self.labeller);
         self.unanswered.push(call.key.clone());
         request.written += written;
+        request.unlisted_requests += u64::from(self.labeller.client.asks_a_model(tool));
         request.calls.push(ToolCall { written: written.weight(), ..call });
     }
 }

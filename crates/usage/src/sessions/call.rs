@@ -12,15 +12,18 @@ use base::tokens::is_default;
 pub const PROVIDER_SEARCH: &str = "web_search";
 
 #[apply(_ => #[serde(skip_serializing_if = "is_default")])]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ToolCall {
+    #[schemars(with = "String")]
     pub key: CallKey,
     /// An MCP tool is `mcp__<server>__<tool>`, for every agent.
+    #[schemars(with = "String")]
     pub name: CompactString,
     /// Its URL, its path or the outline of its command, without what may be a secret.
     pub argument: Option<String>,
     /// In Codex's code mode, the call whose script made this one.
+    #[schemars(with = "Option<String>")]
     pub script: Option<CallKey>,
     /// In Codex's code mode, it runs a script or waits for one.
     pub runs_script: bool,
@@ -33,7 +36,7 @@ pub struct ToolCall {
     pub own_request: Option<OwnRequest>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OwnRequest {
     /// WebFetch has a model read the page, which had so many bytes.

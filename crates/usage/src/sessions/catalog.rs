@@ -1,27 +1,42 @@
 //! Finding the sessions in some files and folders, whichever client wrote each.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 use rayon::prelude::*;
-use walkdir::{Metadata, WalkDir};
 
-use super::{Arguments, CLIENTS, ClientRef, Listing, Session, SessionFile, SessionSource, Stamp};
+use super::search::{Found, Search, has_ending, may_hold_sessions, sources};
+use super::{Arguments, Listing, Session, SessionFile, lines, unread};
+
+/// How much of a file its source is shown.
+const START: u64 = 2048;
 
 #[derive(Default)]
 pub(crate) struct Catalog {
-    /// Oldest first, so that a session comes before its forks.
+    /// In their [order](Listing::order).
     pub listings: Vec<Listing>,
+    /// Files that `usage --export` wrote.
+    pub exports: Vec<PathBuf>,
+    /// Files that look like sessions, and that no source has claimed.
+    pub unread: Vec<PathBuf>,
     /// What could not be looked at, and why.
     pub failures: Vec<String>,
     /// Places in `listings`.
     by_key: HashMap<String, usize>,
 }
 
-/// The folders of all clients.
+/// What a file has turned out to be.
+enum Kind {
+    Sessions(SessionFile),
+    Export(PathBuf),
+    Unread(PathBuf),
+    Other,
+}
+
+/// Where all the clients keep their sessions.
 pub fn usual_folders() -> Result<Vec<PathBuf>> {
     sources().map(|(_, source)| source.folders()).flatten_ok().collect()
 }
@@ -31,51 +46,44 @@ pub fn default_folders() -> Result<Vec<PathBuf>> {
     Ok(usual_folders()?.into_iter().filter(|folder| folder.exists()).collect())
 }
 
-fn sources() -> impl Iterator<Item = (ClientRef, &'static dyn SessionSource)> {
-    CLIENTS.iter().filter_map(|client| Some((ClientRef(client), client.source?)))
-}
-
-fn has_ending(source: &dyn SessionSource, file: &Path) -> bool {
-    let name = file.as_os_str().as_encoded_bytes();
-    source.endings().iter().any(|ending| name.ends_with(ending.as_bytes()))
-}
-
-/// Whether its name is that of some client's files.
-fn may_hold_sessions(file: &Path) -> bool {
-    sources().any(|(_, source)| has_ending(source, file))
-}
-
 impl Catalog {
     /// `paths` are session files, and folders to search.
     pub(crate) fn find(paths: &[PathBuf]) -> Result<Self> {
-        let mut catalog = Self::default();
-        let mut unclaimed = Vec::from_iter(catalog.search(paths)?);
-        for (client, source) in sources().sorted_by_key(|(_, source)| source.is_last_resort()) {
-            // A file that the user named may have any name.
-            let is_own = |(file, _): &(PathBuf, Metadata)| {
-                (has_ending(source, file) || !may_hold_sessions(file)) && source.recognises(file)
-            };
-            let own: Vec<_>;
-            (own, unclaimed) = unclaimed.into_par_iter().partition(is_own);
-            let files = own.into_iter().map(|(path, facts)| session_file(client, path, &facts));
-            for listed in source.list(files.try_collect()?) {
+        Self::find_beside(paths, |_| None)
+    }
+
+    /// The same, without opening the files that are `known` and have not changed.
+    pub(crate) fn find_beside<'a>(
+        paths: &[PathBuf],
+        known: impl Fn(&Path) -> Option<&'a SessionFile> + Sync,
+    ) -> Result<Self> {
+        let Search { files, failures } = Search::of(paths)?;
+        let (mut catalog, mut claimed) = (Self { failures, ..Self::default() }, Vec::new());
+        let kind = |file: Found| match known(&file.path).filter(|it| it.stamp == file.stamp) {
+            Some(known) => Ok(Kind::Sessions(known.clone())),
+            None => Kind::of(file),
+        };
+        for kind in files.into_par_iter().map(kind).collect::<Vec<_>>() {
+            match kind {
+                Ok(Kind::Sessions(file)) => claimed.push(file),
+                Ok(Kind::Export(file)) => catalog.exports.push(file),
+                Ok(Kind::Unread(file)) => catalog.unread.push(file),
+                Ok(Kind::Other) => {}
+                Err(error) => catalog.failures.push(format!("{error:#}")),
+            }
+        }
+        for (client, source) in sources() {
+            for listed in source.list(claimed.extract_if(.., |it| it.client == client).collect()) {
                 match listed {
                     Ok(listing) => catalog.listings.push(listing),
                     Err(error) => catalog.failures.push(format!("{error:#}")),
                 }
             }
         }
-        let created = |listing: &Listing| listing.files.iter().map(|file| file.created).min();
-        catalog.listings.sort_by_cached_key(|listing| (listing.began, created(listing)));
+        catalog.listings.sort_by_cached_key(Listing::order);
         let keys = catalog.listings.iter().zip(0..);
         catalog.by_key = keys.filter_map(|(it, place)| Some((it.key.clone()?, place))).collect();
         Ok(catalog)
-    }
-
-    /// The files that [`Self::find`] would look into, with their lengths. Empty ones are left out.
-    pub(crate) fn lengths(paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, u64>> {
-        let files = Self::default().search(paths)?.into_iter();
-        Ok(files.map(|(file, facts)| (file, facts.len())).filter(|(_, bytes)| *bytes > 0).collect())
     }
 
     /// Reads a session as far as it can be read. The record says what stopped that.
@@ -84,6 +92,7 @@ impl Catalog {
             Session { failure: Some(format!("{error:#}")), ..Session::default() }
         });
         listing.label(&mut session, show);
+        session.is_unread = unread::was_misread(&session, listing);
         session
     }
 
@@ -93,36 +102,27 @@ impl Catalog {
     }
 
     pub(crate) fn newest_first(&self) -> impl Iterator<Item = &Listing> {
-        self.listings.iter().sorted_by_key(|listing| Reverse(listing.stamp.modified))
-    }
-
-    fn search(&mut self, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Metadata>> {
-        let mut files = BTreeMap::new();
-        for path in paths {
-            let root = dunce::canonicalize(path)
-                .with_context(|| format!("cannot read {}", path.display()))?;
-            let mut roots = vec![root.clone()];
-            if root.is_file() {
-                roots.extend(sources().flat_map(|(_, source)| source.companions(&root)));
-            }
-            for entry in roots.iter().flat_map(|root| WalkDir::new(root).follow_links(true)) {
-                match entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))) {
-                    Ok((facts, file))
-                        if facts.is_file() && (file == root || may_hold_sessions(&file)) =>
-                    {
-                        files.insert(file, facts);
-                    }
-                    Ok(_) => {}
-                    Err(error) => self.failures.push(error.to_string()),
-                }
-            }
-        }
-        Ok(files)
+        self.listings.iter().sorted_by_cached_key(|listing| Reverse(listing.stamp().modified))
     }
 }
 
-fn session_file(client: ClientRef, path: PathBuf, facts: &Metadata) -> Result<SessionFile> {
-    let stamp = Stamp { bytes: facts.len(), modified: facts.modified()? };
-    let created = facts.created().unwrap_or(stamp.modified).min(stamp.modified);
-    Ok(SessionFile { path, subagent: None, client, stamp, created })
+impl Kind {
+    fn of(Found { path, stamp, created }: Found) -> Result<Self> {
+        let start = lines::start_of(&path, START).with_context(|| path.display().to_string())?;
+        if crate::exports::is_export(&start) {
+            return Ok(Self::Export(path));
+        }
+        // A file that the user named may have any name.
+        let is_named = !may_hold_sessions(&path);
+        let mut candidates = sources()
+            .filter(|(_, source)| is_named || has_ending(*source, &path))
+            .sorted_by_key(|(_, source)| source.is_last_resort());
+        Ok(match candidates.find_map(|(it, source)| Some((it, source.recognise(&path, &start)?))) {
+            Some((client, head)) => {
+                Self::Sessions(SessionFile { path, client, head, stamp, created })
+            }
+            None if unread::looks_like_session(&path, &start) => Self::Unread(path),
+            None => Self::Other,
+        })
+    }
 }

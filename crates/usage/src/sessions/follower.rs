@@ -45,7 +45,7 @@ impl Follower {
     /// Takes a later listing of its session, which a subagent's file may have joined.
     pub(crate) fn renew(&mut self, listing: &Listing, catalog: &Catalog) {
         match self.reading {
-            Reading::Whole { .. } if listing.stamp != self.listing.stamp => {
+            Reading::Whole { .. } if listing.stamp() != self.listing.stamp() => {
                 *self = Self::new(listing, catalog, self.show);
             }
             _ => self.listing = listing.clone(),

@@ -50,6 +50,14 @@ fn text_of(file: &Path, bytes: u64) -> io::Result<impl Read + use<>> {
     Ok(base::files::decoded(unpacked.take(bytes)))
 }
 
+/// A file's first `bytes` as text.
+pub(super) fn start_of(file: &Path, bytes: u64) -> io::Result<String> {
+    let mut start = Vec::with_capacity(bytes as usize);
+    // An archive that breaks off is left to its source, which reads what there is of it.
+    let _ = text_of(file, bytes)?.read_to_end(&mut start);
+    Ok(String::from_utf8_lossy(&start).into_owned())
+}
+
 /// The lines at the start of a file, as far as it can be read.
 pub(super) fn first_lines(file: &Path, count: usize) -> impl Iterator<Item = String> + use<> {
     let lines = text_of(file, u64::MAX).into_iter().flat_map(|text| BufReader::new(text).lines());

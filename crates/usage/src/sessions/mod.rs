@@ -11,19 +11,23 @@ mod call_key;
 mod catalog;
 pub mod clients;
 mod cut;
+pub(crate) mod database;
 mod first_task;
 mod follower;
 mod growing_file;
 mod json_string;
 mod lines;
 mod messages_api;
+mod outline;
 mod record;
 mod rows;
+mod search;
 mod size;
 mod source;
 #[cfg(test)]
 pub(crate) mod tests;
 mod totals;
+mod unread;
 
 pub use argument::{Arguments, MORE, Subject};
 pub(crate) use argument::{Labeller, harmless_url};
@@ -38,13 +42,15 @@ pub use clients::{CLIENTS, Client, ClientRef};
 pub use first_task::{FirstTask, relative};
 pub(crate) use follower::Follower;
 pub use growing_file::{FileChange, GrowingFile};
-pub(crate) use lines::each_line;
+pub(crate) use lines::{LineReader, each_line};
+pub(crate) use outline::Outline;
 pub use record::{
     Addition, AdditionKind, Definitions, Iteration, MissCause, Quota, Request, Role, Session,
 };
+pub(crate) use search::Search;
 pub(crate) use size::TOKENIZERS;
 pub use size::{Basis, Size, TextSize};
-pub(crate) use source::{Listing, SessionFile, SessionSource, Stamp};
+pub(crate) use source::{Head, Listing, SessionFile, SessionSource, Stamp};
 pub(crate) use totals::Unlisted;
 pub use totals::{Checkpoint, Reported, Totals};
 

@@ -18,15 +18,19 @@ use base::text::Named;
 use base::tokens::{Charge, is_default};
 
 #[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Session {
     #[serde_with(skip_apply)]
     pub v: Version,
     #[serde_with(skip_apply)]
+    #[schemars(with = "String")]
     pub client: ClientRef,
+    /// Whose it is, in an export.
+    pub person: Option<String>,
     /// The file that it was read from, or the first of them.
     pub file: String,
-    /// See [`super::Listing::began`].
+    /// When it began, by its own account.
+    #[schemars(with = "Option<String>")]
     pub began: Option<Timestamp>,
     /// The program's id of the session, which its subagents share.
     pub id: Option<String>,
@@ -41,6 +45,7 @@ pub struct Session {
     pub checkpoints: Vec<Checkpoint>,
     /// What each thread was told of its tools, as far as the file shows it.
     #[serde(with = "As::<Seq<(Same, Same)>>")]
+    #[schemars(with = "Vec<(Option<String>, Definitions)>")]
     pub definitions: BTreeMap<Option<String>, Definitions>,
     /// How much of its plan's limits the account has used, as the provider last said.
     pub quotas: Vec<Quota>,
@@ -60,23 +65,26 @@ pub struct Session {
     pub unreadable: u64,
     /// Rows of a type that we do not know.
     pub unknown: u64,
+    /// Its file looks like a session, and gave no request.
+    pub is_unread: bool,
     /// What stopped the reading before the end.
     pub failure: Option<String>,
 }
 
 /// The sizes of what a fixed prompt is made of. They only weigh its parts against each other.
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Definitions {
     /// Of the system prompt's own text.
     pub system: u64,
     pub tools: BTreeMap<String, u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Quota {
     /// `None` for a limit on spending.
     pub window_minutes: Option<u64>,
     pub used_percent: f64,
+    #[schemars(with = "Option<String>")]
     pub resets_at: Option<Timestamp>,
 }
 
@@ -117,12 +125,13 @@ impl MissCause {
 
 /// One model request and its response.
 #[apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Request {
     /// The provider's id of the response.
     pub id: Option<String>,
     /// The provider's id of the request.
     pub request_id: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub at: Option<Timestamp>,
     pub model: String,
     /// The subagent that made it, where one file holds several conversations.
@@ -140,7 +149,7 @@ pub struct Request {
     pub prose: u64,
     /// The reasoning that is stored as text, in an unfinished response.
     pub thinking: Size,
-    /// Its rows were written before the response had ended. See [`Self::has_placeholder`].
+    /// Its rows were written before the response had ended, so its output count may be too low.
     pub unfinished: bool,
     /// The model requests that its calls made, which only the program's totals hold.
     pub unlisted_requests: u64,
@@ -150,19 +159,21 @@ pub struct Request {
     pub summarizes: bool,
     /// It was made at a low reasoning effort, or a lower one.
     pub low_effort: bool,
-    /// A request with the same id and counts is another one, unless it is in [`Session::threads`].
+    /// A request with the same id and counts is another one, unless it is in one of the session's `threads`.
     pub has_lookalikes: bool,
     /// Whether the provider's final usage was seen. Until then `charge` is partial.
     pub complete: bool,
     /// Made and paid for in the session that this one was forked from.
     pub inherited: bool,
+    /// It was forgotten, or not chosen for an export. It is kept for what later requests carried of it.
+    pub excluded: bool,
     /// What joined the prompt since the request before, apart from the model's own output.
     pub added: Vec<Addition>,
     pub calls: Vec<ToolCall>,
 }
 
 /// One run of a model within a request.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Iteration {
     pub model: String,
     #[serde(flatten)]
@@ -170,7 +181,7 @@ pub struct Iteration {
     pub role: Role,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     /// It writes the response.
@@ -181,16 +192,15 @@ pub enum Role {
     Side,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Addition {
-    #[serde(flatten)]
     pub kind: AdditionKind,
     pub size: Size,
 }
 
 /// What an addition to a prompt is.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum AdditionKind {
     /// The system prompt and the program's own tools.
     System,
@@ -201,6 +211,7 @@ pub enum AdditionKind {
     /// Notes and reminders from the agent's program.
     Client,
     Result {
+        #[schemars(with = "String")]
         call: CallKey,
         cut: bool,
     },
@@ -214,6 +225,7 @@ pub enum AdditionKind {
     Summary,
     /// The results of these calls were taken out of the history.
     Cleared {
+        #[schemars(with = "Vec<String>")]
         calls: Vec<CallKey>,
     },
     /// The user went back to the response of the request with this index, or to the very start.
@@ -227,6 +239,11 @@ pub enum AdditionKind {
 }
 
 impl Request {
+    /// Whether it is a part of its session's bill.
+    pub(crate) fn counts(&self) -> bool {
+        self.complete && !self.inherited && !self.excluded
+    }
+
     /// Each run of a model for it, with the model's name.
     pub(crate) fn runs(&self) -> impl Iterator<Item = (&str, Charge, Role)> {
         let only = self.iterations.is_empty().then_some((&*self.model, self.charge, Role::Main));
@@ -262,7 +279,7 @@ impl Session {
 
     /// The session's own requests that were billed.
     pub fn completed(&self) -> impl Iterator<Item = &Request> {
-        self.requests.iter().filter(|request| request.complete && !request.inherited)
+        self.requests.iter().filter(|request| request.counts())
     }
 
     /// All that was charged, with its model.

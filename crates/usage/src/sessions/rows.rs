@@ -59,9 +59,20 @@ pub(super) fn string(json: Option<&serde_json::value::RawValue>) -> Option<Strin
     serde_json::from_str(json?.get()).ok()
 }
 
+/// Parses JSON that JavaScript wrote, which may have cut a text in the middle of an emoji.
+pub(super) fn from_javascript<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    serde_json::from_slice(&base::text::without_surrogates(json.as_bytes()))
+}
+
+/// The name of an MCP tool, from `<server>_<tool>`. A `_` in the server's own name cannot be told
+/// from that one.
+pub(super) fn server_tool(name: &str) -> Option<String> {
+    name.split_once('_').map(|(server, tool)| format!("mcp__{server}__{tool}"))
+}
+
 /// Whether a reasoning effort leaves nothing to save by asking for `low`.
 pub(super) fn is_low(effort: &str) -> bool {
-    ["none", "minimal", "low"].contains(&effort)
+    ["off", "none", "minimal", "low"].contains(&effort)
 }
 
 /// No session could reach this count, and sums of smaller ones cannot overflow.

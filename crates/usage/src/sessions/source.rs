@@ -1,21 +1,23 @@
 //! A source: how one client's sessions are found in its files, and loaded.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::lines::{self, LineReader};
 use super::{Arguments, Catalog, ClientRef, FirstTask, Session};
+use base::tokens::is_default;
 
 /// The first three methods are enough for a client that keeps each session in one `.jsonl` file.
 pub(crate) trait SessionSource: Sync {
     /// Where the client keeps its sessions, whether or not those folders exist.
     fn folders(&self) -> Result<Vec<PathBuf>>;
 
-    /// Whether the client wrote this file, by a quick look at its start.
-    fn recognises(&self, file: &Path) -> bool;
+    /// What a file says of itself, or `None` if the client did not write it. Most can tell by its
+    /// `start`, which is its first few kilobytes.
+    fn recognise(&self, file: &Path, start: &str) -> Option<Head>;
 
     /// Reads a session that [`Self::list`] gave, usually with a [`super::SessionBuilder`]. The
     /// `catalog` has the others, for a fork that only points to its history.
@@ -27,7 +29,8 @@ pub(crate) trait SessionSource: Sync {
     }
 
     /// The sessions in all the files that it recognised. A session may have several files, and a
-    /// file several sessions. An error should name its file.
+    /// file several sessions. An error should name its file. Where the heads are enough it opens
+    /// none, which is what makes a look with the history quick.
     fn list(&self, files: Vec<SessionFile>) -> Vec<Result<Listing>> {
         files.into_iter().map(|file| Ok(Listing::of(file))).collect()
     }
@@ -59,19 +62,31 @@ pub(crate) trait SessionSource: Sync {
     }
 }
 
-/// A file that a source has recognised.
-#[derive(Clone)]
-pub(crate) struct SessionFile {
-    pub path: PathBuf,
+/// What the start of a file says of it.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Head {
+    /// See [`Listing::began`].
+    pub began: Option<Timestamp>,
+    /// The id of its session, which a subagent shares.
+    pub session: Option<String>,
     /// The id of the subagent that it holds, for a source that puts such files into one listing.
     pub subagent: Option<String>,
-    pub(super) client: ClientRef,
-    pub(super) stamp: Stamp,
-    pub(super) created: SystemTime,
+}
+
+/// A file that a source has recognised.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct SessionFile {
+    pub path: PathBuf,
+    pub client: ClientRef,
+    pub head: Head,
+    /// In a file of several sessions, each listing has a stamp of its own.
+    pub stamp: Stamp,
+    pub created: Timestamp,
 }
 
 /// What is known of a session before it is loaded.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Listing {
     /// Never empty. The session's own comes first, unless it is missing.
     pub files: Vec<SessionFile>,
@@ -82,35 +97,47 @@ pub(crate) struct Listing {
     /// When it began, by its own account, since copying a file changes its dates. Sessions are
     /// counted in this order, so a request that a fork has copied is put down to the original.
     pub began: Option<Timestamp>,
-    pub stamp: Stamp,
 }
 
-/// Changes whenever a session does. Where a file has several, each should get one of its own.
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// Changes whenever a session does.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     /// About how much has to be read to load it.
     pub bytes: u64,
-    pub modified: SystemTime,
+    pub modified: Timestamp,
+    /// Whatever else tells of a change. A file that was replaced may have its old length and date.
+    pub revision: u64,
+}
+
+impl Stamp {
+    /// That of two files together.
+    pub(super) fn with(self, other: Self) -> Self {
+        let (bytes, modified) = (self.bytes + other.bytes, self.modified.max(other.modified));
+        Self { bytes, modified, revision: self.revision.wrapping_add(other.revision) }
+    }
 }
 
 impl Listing {
     /// The session that is the whole of this file.
     pub(super) fn of(file: SessionFile) -> Self {
-        Self { stamp: file.stamp, files: vec![file], key: None, family: None, began: None }
+        let Head { began, session: family, .. } = file.head.clone();
+        Self { files: vec![file], key: None, family, began }
     }
 
-    /// Adds a subagent's file.
-    pub(super) fn add(&mut self, file: SessionFile) {
-        self.stamp.bytes += file.stamp.bytes;
-        self.stamp.modified = self.stamp.modified.max(file.stamp.modified);
-        self.files.push(file);
+    pub(crate) fn stamp(&self) -> Stamp {
+        self.files.iter().fold(Stamp::default(), |sum, file| sum.with(file.stamp))
+    }
+
+    /// Oldest first, so that a session comes before its forks.
+    pub(crate) fn order(&self) -> (Option<Timestamp>, Option<Timestamp>) {
+        (self.began, self.files.iter().map(|file| file.created).min())
     }
 
     pub(crate) fn client(&self) -> ClientRef {
         self.files[0].client
     }
 
-    pub(super) fn source(&self) -> &'static dyn SessionSource {
+    pub(crate) fn source(&self) -> &'static dyn SessionSource {
         self.client().source.expect("only a source lists sessions")
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Request, Session};
@@ -12,7 +13,7 @@ use base::tokens::model_names::base_name;
 /// By model.
 pub type Totals = BTreeMap<String, Reported>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Reported {
     pub charge: Charge,
     /// `None` where the program gave no cost, or guessed it.
@@ -20,7 +21,7 @@ pub struct Reported {
 }
 
 /// The totals as one run of a session left them. A later run or a fork goes on from there.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Checkpoint {
     pub totals: Totals,
     /// How many requests had been read by then.

@@ -18,17 +18,16 @@ use super::summary::{
     ARGUMENTS, CallRow, MissRow, OTHER, OutputRow, PartRow, ServerRow, SessionRow, Skipped,
     Summary, ToolRow, WhatIfRow,
 };
-use super::{Query, SavingBasis};
+use super::{Query, SavingBasis, Timelines};
 use crate::accounting::{Amount, Change, Effect, OutputCost, Uncounted};
 use crate::sessions::CallKey;
 use base::tokens::Charge;
 
 /// A summary while sessions are being added to it.
 pub(super) struct Tally<'a> {
-    query: &'a Query,
+    pub query: &'a Query,
     groups: Groups,
     sums: Sums,
-    pub skipped: Skipped,
 }
 
 #[derive(Default)]
@@ -58,16 +57,18 @@ struct Sums {
     breakdown: Breakdown,
     uncounted: Uncounted,
     sessions: Vec<SessionRow>,
+    /// The places there of those that still have their timeline, the costliest first.
+    with_timelines: Vec<usize>,
 }
 
 impl<'a> Tally<'a> {
     pub(super) fn new(query: &'a Query) -> Self {
         let effects = vec![Effect::default(); query.changes.len()];
         let (groups, sums) = (Groups::new(&query.groupings), Sums { effects, ..Sums::default() });
-        Self { query, groups, sums, skipped: Skipped::default() }
+        Self { query, groups, sums }
     }
 
-    pub(super) fn add(&mut self, account: &Account) {
+    pub(super) fn add(&mut self, account: Account) {
         let (query, sums) = (self.query, &mut self.sums);
         sums.whole += account.whole;
         if account.statement.requests.is_empty() {
@@ -80,31 +81,30 @@ impl<'a> Tally<'a> {
         account.calls().for_each(|call| sums.tool(&call.name).calls += 1);
         account.results.iter().for_each(|result| sums.add_result(result, &account.row.id));
         sums.add_other(&account.statement);
-        sums.add_output(account);
+        sums.add_output(&account);
         if !query.ledgers.is_empty() {
-            sums.note_for_ledgers(account);
+            sums.note_for_ledgers(&account);
         }
         if query.breakdown {
-            breakdown::add(&mut sums.breakdown, account);
+            breakdown::add(&mut sums.breakdown, &account);
         }
         if query.findings > 0 {
-            sums.evidence.entry(account.row.agent.id).or_default().add(account);
+            sums.evidence.entry(account.row.agent.id).or_default().add(&account);
         }
         sums.effects.iter_mut().zip(&account.effects).for_each(|(sum, effect)| *sum += *effect);
         sums.misses.extend_from_slice(&account.misses);
-        sums.sessions.push(account.row.clone());
         sums.prune(query.top);
-        self.groups.add(account);
+        self.groups.add(&account);
+        sums.sessions.push(account.row);
+        if query.timelines == Timelines::Costliest {
+            sums.keep_costliest_timelines(query.top);
+        }
     }
 
-    pub(super) fn finish(mut self) -> Result<Summary> {
-        self.sums.rank_calls();
-        self.skipped.unreadable_lines += self.sums.join_ledgers(self.query, &mut self.groups)?;
-        Ok(self.without_ledgers())
-    }
-
-    pub(super) fn without_ledgers(self) -> Summary {
-        let Self { query, groups, mut sums, skipped } = self;
+    pub(super) fn finish(self, mut skipped: Skipped) -> Result<Summary> {
+        let Self { query, mut groups, mut sums } = self;
+        sums.rank_calls();
+        skipped.unreadable_lines += sums.join_ledgers(query, &mut groups)?;
         let mut tools = Vec::from_iter(sums.tools.into_values());
         tools
             .iter_mut()
@@ -127,7 +127,7 @@ impl<'a> Tally<'a> {
             sent_back,
         });
         let top = query.top;
-        Summary {
+        Ok(Summary {
             total: sums.charge.usage,
             amount,
             whole: sums.whole,
@@ -149,7 +149,7 @@ impl<'a> Tally<'a> {
             groupings: groups.finish(),
             breakdown: sums.breakdown,
             ..Summary::default()
-        }
+        })
     }
 }
 

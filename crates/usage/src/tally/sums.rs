@@ -107,6 +107,18 @@ impl Sums {
         self.tools.get_mut(name).expect("it was just added")
     }
 
+    /// After a session has been added. Timelines would be most of a summary's memory.
+    pub(super) fn keep_costliest_timelines(&mut self, most: usize) {
+        let (kept, sessions) = (&mut self.with_timelines, &mut self.sessions);
+        let newest = sessions.len() - 1;
+        let is_dearer =
+            |other: &usize| rank(sessions[*other].amount) <= rank(sessions[newest].amount);
+        kept.insert(kept.partition_point(is_dearer), newest);
+        for cheapest in kept.drain(most.min(kept.len())..) {
+            sessions[cheapest].timeline = None;
+        }
+    }
+
     /// Forgets the calls that are far from being among the `top`.
     pub(super) fn prune(&mut self, top: usize) {
         let most = top.saturating_add(CONTENDERS);

@@ -34,15 +34,28 @@ pub struct ConfigFile {
     /// What the proxy logs every tool in with.
     #[serde(default)]
     login: LoginSources,
+    /// Whether `usage` keeps a history of sessions. It does by default.
+    #[serde(default = "yes", deserialize_with = "config::flag")]
+    pub history: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl ConfigFile {
+    pub fn parse(text: &str) -> Result<Self> {
+        let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
+            let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count() + 1);
+            anyhow::anyhow!("line {line}: {}", error.message())
+        })?;
+        config::record(serde_json::to_value(table)?)
+    }
 }
 
 /// The methods and the logins in a configuration's text. Its files are looked for from `folder`.
 pub(super) fn parse(text: &str, folder: &Path) -> Result<(Vec<Spec>, LoginSources)> {
-    let table: toml::Table = text.parse().map_err(|error: toml::de::Error| {
-        let line = error.span().map_or(0, |span| text[..span.start].matches('\n').count() + 1);
-        anyhow::anyhow!("line {line}: {}", error.message())
-    })?;
-    let file: ConfigFile = config::record(serde_json::to_value(table)?)?;
+    let file = ConfigFile::parse(text)?;
     let spec = |(name, value): (String, Value)| {
         let name = name.to_lowercase();
         let plain = name.starts_with(|c: char| c.is_ascii_lowercase())

@@ -6,6 +6,8 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use foldhash::HashMap;
 use itertools::Itertools;
+use jiff::Timestamp;
+use jiff::tz::Offset;
 use serde::Deserialize;
 
 use super::Amount;
@@ -14,7 +16,12 @@ use base::tokens::{Charge, Service};
 
 #[derive(Debug, Deserialize)]
 #[serde(transparent)]
-pub struct Prices(HashMap<String, Rates>);
+pub struct Prices {
+    models: HashMap<String, Rates>,
+    /// A hash of the user's own.
+    #[serde(skip)]
+    pub(crate) revision: u64,
+}
 
 /// Dollars per million tokens. Tokens of a kind that has no rate cannot be priced.
 #[derive(Debug, Deserialize)]
@@ -34,6 +41,24 @@ struct Rates {
     window: Option<u64>,
     #[serde(default)]
     multipliers: Multipliers,
+    off_peak: Option<OffPeak>,
+}
+
+/// A discount by the time of a request.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OffPeak {
+    factor: f64,
+    /// When it begins and ends, in hours since Monday 00:00 UTC.
+    hours: Vec<(u8, u8)>,
+}
+
+/// What a request's rates depend on, beside its model and its charge.
+#[derive(Clone, Copy)]
+pub(super) struct Terms {
+    /// The length of its prompt.
+    pub prompt: u64,
+    pub at: Option<Timestamp>,
 }
 
 /// What every rate is multiplied by, for each [`Service`] and for inference within the US.
@@ -66,21 +91,21 @@ impl Prices {
 
     /// With each model in the user's `prices.toml`, whose text this is, in place of ours.
     pub fn with_own(mut self, text: &str) -> Result<Self> {
-        for (model, own) in Self::parse(text)?.0 {
+        for (model, own) in Self::parse(text)?.models {
             // A discount does not change what a model can hold.
             let window = own.window.or(self.of(&model).and_then(|ours| ours.window));
-            self.0.insert(model, Rates { window, ..own });
+            self.models.insert(model, Rates { window, ..own });
         }
-        Ok(self)
+        Ok(Self { revision: xxhash_rust::xxh3::xxh3_64(text.as_bytes()), ..self })
     }
 
     fn parse(text: &str) -> Result<Self> {
         let prices: Self = toml::from_str(text)?;
-        for (model, rates) in prices.0.iter().sorted_by_key(|(model, _)| *model) {
+        for (model, rates) in prices.models.iter().sorted_by_key(|(model, _)| *model) {
             ensure!(rates.are_valid(), "a rate of {model} is negative or not a number");
             ensure!(
                 rates.above.values().all(Rates::are_for_tokens_alone),
-                "`search`, `window` and `multipliers` of {model} belong to the model, not inside `above`"
+                "`search`, `window`, `multipliers` and `off_peak` of {model} belong to the model, not inside `above`"
             );
         }
         Ok(prices)
@@ -88,12 +113,12 @@ impl Prices {
 
     /// The cost in dollars of one request, or `None` where the price is not known.
     pub fn cost(&self, model: &str, charge: &Charge) -> Option<f64> {
-        self.cost_at(model, charge, charge.prompt())
+        self.cost_at(model, charge, Terms { prompt: charge.prompt(), at: None })
     }
 
     /// Fails unless a model has a price.
     pub fn require(&self, model: &str) -> Result<()> {
-        let names = self.0.keys().filter(|name| name.contains(&model.to_ascii_lowercase()));
+        let names = self.models.keys().filter(|name| name.contains(&model.to_ascii_lowercase()));
         let like = names.sorted().rev().take(3).map(String::as_str).collect::<Vec<_>>().join(", ");
         let hint = if like.is_empty() { like } else { format!(", such as {like}") };
         ensure!(
@@ -121,10 +146,8 @@ impl Prices {
         self.of(model).and_then(|rates| rates.window).is_some_and(|window| prompt > window)
     }
 
-    /// The cost of one request, at the rates for a prompt of this length.
-    pub(super) fn cost_at(&self, model: &str, charge: &Charge, prompt: u64) -> Option<f64> {
-        self.of(model)?;
-        let quote = self.quote(model, charge, prompt);
+    pub(super) fn cost_at(&self, model: &str, charge: &Charge, terms: Terms) -> Option<f64> {
+        let quote = Quote::of(Some(self.of(model)?), charge, terms);
         let mut used =
             quote.prompt.into_iter().chain([quote.output]).filter(|(tokens, _)| *tokens > 0);
         let millionths =
@@ -132,9 +155,22 @@ impl Prices {
         Some(millionths? / 1e6 + quote.fees.unwrap_or(0.0))
     }
 
-    pub(super) fn quote(&self, model: &str, charge: &Charge, prompt: u64) -> Quote {
-        let listed = self.of(model);
+    pub(super) fn quote(&self, model: &str, charge: &Charge, terms: Terms) -> Quote {
+        Quote::of(self.of(model), charge, terms)
+    }
+
+    fn of(&self, model: &str) -> Option<&Rates> {
+        let listed = |name: &str| self.models.get(name);
+        listed(model).or_else(|| listed(base_name(model))).or_else(|| listed(&canonical(model)))
+    }
+}
+
+impl Quote {
+    fn of(listed: Option<&Rates>, charge: &Charge, Terms { prompt, at }: Terms) -> Self {
         let (factor, lacks_surcharge) = listed.map_or((None, false), |r| r.multipliers.of(charge));
+        let off_peak = listed.and_then(|rates| rates.off_peak.as_ref()).zip(at);
+        let factor =
+            factor.map(|factor| factor * off_peak.map_or(1.0, |(it, at)| it.factor_at(at)));
         let rates = listed
             .map(|rates| rates.above.range(..prompt).next_back().map_or(rates, |(_, tier)| tier));
         let rate = |pick: fn(&Rates) -> Option<f64>| Some(pick(rates?)? * factor?);
@@ -156,13 +192,6 @@ impl Prices {
         }
     }
 
-    fn of(&self, model: &str) -> Option<&Rates> {
-        let listed = |name: &str| self.0.get(name);
-        listed(model).or_else(|| listed(base_name(model))).or_else(|| listed(&canonical(model)))
-    }
-}
-
-impl Quote {
     /// Whether it lacks a surcharge or a fee.
     pub(super) fn is_partial(&self) -> bool {
         self.lacks_surcharge || self.fees.is_none()
@@ -195,13 +224,31 @@ impl Rates {
         let Multipliers { fast, priority, ultrafast, flex, batch, us } = self.multipliers;
         let optional = [self.cache_read, self.cache_write, self.cache_write_1h, self.search];
         let optional = optional.into_iter().chain([fast, priority, ultrafast, flex, batch, us]);
-        let mut rates = optional.flatten().chain([self.input, self.output]);
+        let mut rates = optional
+            .flatten()
+            .chain([self.input, self.output])
+            .chain(self.off_peak.iter().map(|it| it.factor));
         rates.all(|rate| rate.is_finite() && rate >= 0.0)
             && self.above.values().all(Self::are_valid)
     }
 
     fn are_for_tokens_alone(&self) -> bool {
-        self.search.is_none() && self.window.is_none() && self.multipliers == Multipliers::default()
+        self.search.is_none()
+            && self.off_peak.is_none()
+            && self.window.is_none()
+            && self.multipliers == Multipliers::default()
+    }
+}
+
+impl OffPeak {
+    fn factor_at(&self, at: Timestamp) -> f64 {
+        let time = Offset::UTC.to_datetime(at);
+        let hour = 24 * time.weekday().to_monday_zero_offset() as u8 + time.hour() as u8;
+        if self.hours.iter().any(|&(from, to)| (from..to).contains(&hour)) {
+            self.factor
+        } else {
+            1.0
+        }
     }
 }
 
@@ -258,6 +305,32 @@ mod tests {
     }
 
     #[test]
+    fn other_makers_models_have_their_tiers_and_their_hours() {
+        let prices = Prices::built_in();
+        let cost = |model, prompt, at: &str| {
+            prices.cost_at(model, &charge(1_000_000, 0, 0), Terms { prompt, at: at.parse().ok() })
+        };
+        assert_eq!(
+            [200_000, 200_001].map(|it| cost("gemini-3-pro-preview", it, "")),
+            [Some(2.0), Some(4.0)]
+        );
+        assert_eq!(
+            [0, 32_001].map(|it| cost("qwen/qwen3-coder-plus", it, "")),
+            [Some(1.0), Some(1.8)]
+        );
+        assert_eq!(
+            ["z-ai/GLM-4.7", "MiniMax-M2.5"].map(|it| cost(it, 0, "")),
+            [Some(0.6), Some(0.3)]
+        );
+        // A Monday, and then a Sunday.
+        let times = ["2026-12-28T03:59Z", "2026-12-28T04:00Z", "2026-12-27T03:59Z"];
+        assert_eq!(
+            times.map(|at| cost("deepseek-v4-flash", 0, at)),
+            [Some(0.3), Some(0.15), Some(0.15)]
+        );
+    }
+
+    #[test]
     fn tokens_of_a_kind_with_no_rate_are_not_priced() {
         let prices = Prices::parse("local = { input = 2, output = 3 }").unwrap();
         assert_eq!(prices.cost("local", &charge(1_000_000, 0, 0)), Some(2.0));
@@ -270,7 +343,10 @@ mod tests {
         let prices = Prices::parse(prices).unwrap();
         let price = |service, us_only| {
             let charge = Charge { service, us_only, ..charge(1_000_000, 0, 0) };
-            (prices.cost("m", &charge), prices.quote("m", &charge, 0).lacks_surcharge)
+            (
+                prices.cost("m", &charge),
+                prices.quote("m", &charge, Terms { prompt: 0, at: None }).lacks_surcharge,
+            )
         };
         assert_eq!(price(Some(Service::Fast), true), (Some(18.0), false));
         assert_eq!(price(Some(Service::Priority), true), (Some(3.0), true));

@@ -56,17 +56,19 @@ impl Timeline {
                 continue;
             }
             if *model != turn.model {
-                if prices.is_too_long(model, turn.rated(charge)) {
+                if prices.is_too_long(model, turn.terms(charge).prompt) {
                     effect.too_long += 1;
                     continue;
                 }
                 // A surcharge that is known for one model alone would pass for a difference in price.
-                if turn.quote(prices).is_partial() || prices.quote(model, &charge, 0).is_partial() {
+                if turn.quote(prices).is_partial()
+                    || prices.quote(model, &charge, turn.terms(charge)).is_partial()
+                {
                     effect.unpriced += 1;
                     continue;
                 }
             }
-            let cost = |charge: Charge| prices.cost_at(model, &charge, turn.rated(charge));
+            let cost = |charge: Charge| prices.cost_at(model, &charge, turn.terms(charge));
             match (turn.cost(prices), cost(charge), compaction.map_or(Some(0.0), cost)) {
                 (Some(before), Some(after), Some(added)) => {
                     effect.saving_usd += before - after - added;

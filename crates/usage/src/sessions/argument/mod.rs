@@ -10,6 +10,7 @@ mod link;
 #[cfg(test)]
 mod tests;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_with::apply;
@@ -45,7 +46,7 @@ pub(crate) struct Labeller {
 
 /// What a call was about, by which calls are grouped.
 #[apply(_ => #[serde(skip_serializing_if = "is_default")])]
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Subject {
     /// A shell's program, with its subcommand.
@@ -64,12 +65,25 @@ struct Fields<'a> {
     url: Option<&'a RawValue>,
     #[serde(alias = "cmd")]
     command: Option<&'a RawValue>,
-    #[serde(alias = "file_path", alias = "notebook_path")]
+    #[serde(
+        alias = "file_path",
+        alias = "filePath",
+        alias = "notebook_path",
+        alias = "absolute_path"
+    )]
     path: Option<&'a RawValue>,
     query: Option<&'a RawValue>,
     pattern: Option<&'a RawValue>,
-    #[serde(alias = "subagent_type")]
+    #[serde(alias = "subagent_type", alias = "agent_name")]
     skill: Option<&'a RawValue>,
+    // Other tools have fields of these names beside those above.
+    agent: Option<&'a RawValue>,
+    name: Option<&'a RawValue>,
+    id: Option<&'a RawValue>,
+    dir_path: Option<&'a RawValue>,
+    prompt: Option<&'a RawValue>,
+    #[serde(rename = "patchText")]
+    patch: Option<&'a RawValue>,
 }
 
 impl Labeller {
@@ -101,7 +115,16 @@ impl Labeller {
                 return Some(command.outline());
             }
             Some(ToolKind::Glob) => return path(&string(fields.pattern)?),
-            Some(ToolKind::Delegation) => return path(&string(fields.skill)?),
+            Some(ToolKind::Delegation) => {
+                return path(&string(fields.skill.or(fields.agent).or(fields.name).or(fields.id))?);
+            }
+            Some(ToolKind::PromptedFetch) if let Some(prompt) = string(fields.prompt) => {
+                let urls =
+                    regex::regex!(r#"https?://[^\s<>"'`]*[^\s<>"'`.,;:)]"#).find_iter(&prompt);
+                let urls = Vec::from_iter(urls.map(|url| url.as_str()));
+                subject.urls.extend(urls.iter().filter_map(|url| self.show.page(url)));
+                return harmless_url(urls.first()?);
+            }
             _ if let Some(url) = string(fields.url) => {
                 let harmless = harmless_url(&url);
                 subject.urls.extend(self.show.page_of(&url, || harmless.clone()));
@@ -109,10 +132,13 @@ impl Labeller {
                 return harmless;
             }
             Some(ToolKind::Search) => return Some(plain_words(&string(fields.query)?)),
-            Some(ToolKind::Patch) => path(input.split_once(" File: ")?.1.lines().next()?)?,
+            Some(ToolKind::Patch) => {
+                let patch = if is_object { string(fields.patch)? } else { input.to_owned() };
+                path(patch.split_once(" File: ")?.1.lines().next()?)?
+            }
             // In an MCP tool it may be that of a URL.
             _ if server_of(tool).is_some() => link::harmless_path(&path(&string(fields.path)?)?),
-            _ => path(&string(fields.path)?)?,
+            _ => path(&string(fields.path.or(fields.dir_path))?)?,
         };
         subject.file = (kind != Some(ToolKind::Finder)).then(|| file.clone());
         Some(file)

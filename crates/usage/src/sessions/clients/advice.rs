@@ -9,15 +9,15 @@ pub struct Advice {
     pub actions: Actions,
 }
 
-/// In each, `{}` is filled in. tests/peers/usage/actions.rs tries the settings on the real clients.
+/// In each, `{}` is filled in. tests/peers/usage tries the settings on the real clients.
 #[derive(Debug)]
 pub struct Actions {
     /// Takes a model, as the next does.
     pub model: Action,
     pub subagent_model: Action,
-    /// Takes a number of tokens.
+    /// Takes a number of tokens, and in `{share}` its share of a window of 1,048,576.
     pub compact: Action,
-    /// Takes `5m` or `1h`. `None` if the user has no choice.
+    /// Takes `5m` or `1h`, and in `{length}` `short` or `long`. `None` if the user has no choice.
     pub lifetime: Option<Action>,
     pub idle_misses: &'static str,
     pub changed_misses: &'static str,
@@ -50,7 +50,7 @@ impl Action {
         Self { advice, setup: Some(setup) }
     }
 
-    const fn untested(advice: &'static str) -> Self {
+    pub(super) const fn untested(advice: &'static str) -> Self {
         Self { advice, setup: None }
     }
 }

@@ -16,6 +16,8 @@ pub static CLIENT: Client = Client {
     // A gateway may add text of its own.
     writes_all: false,
     shares_results: false,
+    stores_sent_reasoning: true,
+    asking_tools: &[],
     compaction: Compaction::PLAIN,
     tools: &[],
     cut_marks: CutMarks::NONE,

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{Actions, Advice, Client, Compaction, ToolKind};
 use crate::sessions::cut::CutMarks;
 use crate::sessions::{
-    AdditionKind, Arguments, Catalog, Listing, Request, Session, SessionBuilder, SessionFile,
+    AdditionKind, Arguments, Catalog, Head, Listing, Request, Session, SessionBuilder, SessionFile,
     SessionSource, Stamp,
 };
 use base::files::{read_text, user_folder};
@@ -26,6 +26,8 @@ pub(super) static CLIENT: Client = Client {
     source: Some(&Documents),
     writes_all: true,
     shares_results: false,
+    stores_sent_reasoning: true,
+    asking_tools: &[],
     compaction: Compaction::PLAIN,
     tools: &[("sh", ToolKind::Shell)],
     cut_marks: CutMarks { end: &["(cut)"], ..CutMarks::NONE },
@@ -63,16 +65,16 @@ impl SessionSource for Documents {
         &[".example.json"]
     }
 
-    fn recognises(&self, file: &Path) -> bool {
-        file.to_string_lossy().ends_with(".example.json")
+    fn recognise(&self, file: &Path, _: &str) -> Option<Head> {
+        file.to_string_lossy().ends_with(".example.json").then(Head::default)
     }
 
     fn list(&self, files: Vec<SessionFile>) -> Vec<Result<Listing>> {
         let of_file = |file: SessionFile| match parse(&file.path) {
             Ok(sessions) => Vec::from_iter(sessions.into_iter().map(|(id, events)| {
                 // The file's own length and date would change with any of its sessions.
-                let stamp = Stamp { bytes: events.len() as u64, modified: std::time::UNIX_EPOCH };
-                Ok(Listing { key: Some(id), stamp, ..Listing::of(file.clone()) })
+                let stamp = Stamp { bytes: events.len() as u64, ..Stamp::default() };
+                Ok(Listing { key: Some(id), ..Listing::of(SessionFile { stamp, ..file.clone() }) })
             })),
             Err(error) => vec![Err(error)],
         };

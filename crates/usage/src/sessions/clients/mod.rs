@@ -9,6 +9,9 @@ pub mod claude;
 pub mod codex;
 #[cfg(test)]
 mod example;
+mod gemini;
+mod opencode;
+mod pi;
 
 use derive_more::{Deref, Display};
 use itertools::Itertools;
@@ -22,6 +25,9 @@ pub use advice::{Action, Actions, Advice};
 
 /// A file goes to the first whose source recognises it, and to Claude Code if none does.
 pub static CLIENTS: &[&Client] = &[
+    &pi::CLIENT,
+    &gemini::CLIENT,
+    &opencode::CLIENT,
     &codex::CLIENT,
     &claude::CLIENT,
     &api::CLIENT,
@@ -41,6 +47,10 @@ pub struct Client {
     pub(crate) writes_all: bool,
     /// Each subagent is a session of its own, which begins with a copy of its parent's results.
     pub(crate) shares_results: bool,
+    /// Its files hold reasoning if and only if it is sent back. Otherwise the counts have to tell.
+    pub(crate) stores_sent_reasoning: bool,
+    /// Its tools that make a model request of their own, which no file lists.
+    pub(crate) asking_tools: &'static [&'static str],
     pub compaction: Compaction,
     /// Its own tools by name, as far as their arguments need more than a `url` or a `path` to be read.
     pub(crate) tools: &'static [(&'static str, ToolKind)],
@@ -72,10 +82,12 @@ pub(crate) enum ToolKind {
     Glob,
     /// Looks in the folder at its `path`, and reads no one file.
     Finder,
-    /// Starts its `skill` or its `subagent_type`.
+    /// Starts the skill or the subagent that it names.
     Delegation,
     /// Takes the text of a patch.
     Patch,
+    /// Reads the pages that its `prompt` names.
+    PromptedFetch,
 }
 
 /// The names under which MCP servers offer the same, to any client.
@@ -110,9 +122,15 @@ impl Client {
         CLIENTS.iter().copied().filter(|client| client.source.is_some())
     }
 
-    /// Their names, as in "Claude Code or Codex".
+    /// Their names, as in "Claude Code, Codex or pi".
     pub fn any_with_sessions() -> String {
-        Self::with_sessions().map(|client| client.name).sorted().join(" or ")
+        let mut names = Self::with_sessions().map(|client| client.name).sorted();
+        let last = names.next_back().unwrap_or_default();
+        format!("{} or {last}", names.join(", "))
+    }
+
+    pub(crate) fn asks_a_model(&self, tool: &str) -> bool {
+        self.asking_tools.contains(&tool)
     }
 
     /// How long it keeps a session, if it deletes old ones.

@@ -8,6 +8,7 @@ use std::ops::{Add, AddAssign};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bstr::ByteSlice;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -25,7 +26,7 @@ const IMAGE_HEADER: usize = 16_384;
 const DOCUMENT_START: usize = 1024;
 
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Size {
     pub text: TextSize,
     pub images: u64,
@@ -33,7 +34,9 @@ pub struct Size {
 }
 
 /// What a number of tokens rests on, from the surest to the least sure.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Basis {
     /// The provider counted this very piece.

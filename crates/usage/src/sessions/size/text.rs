@@ -5,10 +5,10 @@
 //! on its class and on those of the two bytes before it. `scripts/fit_tokens/sizes.py` fits these
 //! costs to text as a session file stores it, with JSON's escapes.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use base::tokens::Tokenizer;
@@ -27,9 +27,9 @@ const _: () = assert!(TOKENIZERS.len() * LANE < 64, "the lanes need a wider numb
 /// Added to every cost, since some are negative and would borrow from their neighbour.
 const OFFSET: i64 = 4096;
 
-/// A count for each of [`TOKENIZERS`]. It is stored by their names, so that one can be added.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(into = "BTreeMap<Tokenizer, u64>", from = "BTreeMap<Tokenizer, u64>")]
+/// About how many tokens a text is: for Claude 4.7 and later, for Claude up to 4.6, and in o200k.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(into = "[u32; 3]", from = "[u32; 3]")]
 pub struct TextSize([u64; TOKENIZERS.len()]);
 
 struct Table {
@@ -110,16 +110,15 @@ impl TextSize {
     }
 }
 
-impl From<TextSize> for BTreeMap<Tokenizer, u64> {
+impl From<TextSize> for [u32; 3] {
     fn from(TextSize(counts): TextSize) -> Self {
-        TOKENIZERS.into_iter().zip(counts).collect()
+        counts.map(|count| count.try_into().unwrap_or(u32::MAX))
     }
 }
 
-impl From<BTreeMap<Tokenizer, u64>> for TextSize {
-    fn from(counts: BTreeMap<Tokenizer, u64>) -> Self {
-        let count = |tokenizer| counts.get(&tokenizer).or(counts.get(&Tokenizer::O200k));
-        Self(TOKENIZERS.map(|tokenizer| count(tokenizer).copied().unwrap_or(0)))
+impl From<[u32; 3]> for TextSize {
+    fn from(counts: [u32; 3]) -> Self {
+        Self(counts.map(u64::from))
     }
 }
 

@@ -11,6 +11,8 @@ pub static CLIENT: Client = Client {
     source: Some(&Transcripts),
     writes_all: false,
     shares_results: false,
+    stores_sent_reasoning: true,
+    asking_tools: &["WebFetch", "WebSearch"],
     // `restart` is the median of real compactions; see docs/what-if.md.
     compaction: Compaction { restart: 9000, user_text: 0, keeps_last: true, early_by: 33_000 },
     tools: &[

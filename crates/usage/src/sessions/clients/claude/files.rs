@@ -1,18 +1,19 @@
 //! Which of Claude Code's files belong to one session. The subagents of `<id>.jsonl` are below
 //! `<id>/subagents`; older versions put them beside it, as `agent-*.jsonl`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
-use rayon::prelude::*;
 use serde::Deserialize;
 
 use super::TranscriptReader;
 use crate::sessions::lines::{self, LineReader, first_lines, stem};
 use crate::sessions::{
-    Arguments, Catalog, FirstTask, Listing, Session, SessionFile, SessionSource,
+    Arguments, Catalog, FirstTask, Head, Listing, Session, SessionFile, SessionSource,
 };
 use base::files::{read_text, user_folder};
 
@@ -42,8 +43,8 @@ impl SessionSource for Transcripts {
     }
 
     /// Its rows have had too many shapes to tell by one. Another file just gives no session.
-    fn recognises(&self, _: &Path) -> bool {
-        true
+    fn recognise(&self, file: &Path, _: &str) -> Option<Head> {
+        Some(head_of(file))
     }
 
     fn is_last_resort(&self) -> bool {
@@ -51,22 +52,14 @@ impl SessionSource for Transcripts {
     }
 
     fn list(&self, files: Vec<SessionFile>) -> Vec<Result<Listing>> {
-        let heads: Vec<FirstRow> = files.par_iter().map(|file| FirstRow::of(&file.path)).collect();
-        let mains = main_files(files.iter().map(|file| &file.path).zip(&heads));
-        let mut files = Vec::from_iter(itertools::izip!(files, heads, mains));
-        files.sort_by_key(|(file, _, main)| file.path != *main);
-        let mut sessions = BTreeMap::<PathBuf, Listing>::new();
-        for (mut file, head, main) in files {
-            if file.path != main {
-                let named = stem(&file.path).and_then(|name| name.strip_prefix(AGENT_FILE));
-                file.subagent = head.agent_id.or(named.map(Into::into));
-            }
+        let mains = main_files(&files);
+        let mut files = Vec::from_iter(files.into_iter().zip(mains));
+        files.sort_by_key(|(file, main)| file.path.as_os_str() != main);
+        let mut sessions = BTreeMap::<OsString, Listing>::new();
+        for (file, main) in files {
             match sessions.get_mut(&main) {
-                Some(listing) => listing.add(file),
-                None => {
-                    _ = sessions
-                        .insert(main, Listing { began: head.timestamp, ..Listing::of(file) })
-                }
+                Some(listing) => listing.files.push(file),
+                None => _ = sessions.insert(main, Listing { family: None, ..Listing::of(file) }),
             }
         }
         sessions.into_values().map(Ok).collect()
@@ -105,11 +98,16 @@ impl TranscriptReader {
 
 impl LineReader for TranscriptReader {
     fn turn_to(&mut self, listing: &Listing, index: usize) {
+        // A subagent's file that has no parent to be found is a session by itself.
+        let is_below = |file: &Path| file.ancestors().any(|folder| folder.ends_with("subagents"));
+        let subagent = |(place, file): (usize, &SessionFile)| {
+            file.head.subagent.clone().filter(|_| place > 0 || is_below(&file.path))
+        };
         if index == 0 {
-            self.filed_agents = listing.files.iter().filter_map(|it| it.subagent.clone()).collect();
+            self.filed_agents = listing.files.iter().enumerate().filter_map(subagent).collect();
         }
-        let SessionFile { path, subagent, .. } = &listing.files[index];
-        self.subagent = subagent.as_ref().and(stem(path)).map(str::to_owned);
+        let file = &listing.files[index];
+        self.subagent = subagent((index, file)).and(stem(&file.path)).map(str::to_owned);
     }
 
     fn line(&mut self, line: &str) {
@@ -132,41 +130,33 @@ struct FirstRow {
     is_sidechain: bool,
 }
 
-impl FirstRow {
-    fn of(file: &Path) -> Self {
-        let mut heads =
-            first_lines(file, FIRST_ROWS).filter_map(|row| serde_json::from_str::<Self>(&row).ok());
-        heads.find(|head| head.timestamp.is_some()).unwrap_or_default()
-    }
-
-    fn is_subagent(&self, file: &Path) -> bool {
-        is_named_agent(file) || (self.is_sidechain && self.agent_id.is_some())
-    }
+fn head_of(file: &Path) -> Head {
+    let mut rows = first_lines(file, FIRST_ROWS).filter_map(|row| serde_json::from_str(&row).ok());
+    let row: FirstRow = rows.find(|row: &FirstRow| row.timestamp.is_some()).unwrap_or_default();
+    let named = stem(file).and_then(|name| name.strip_prefix(AGENT_FILE)).map(str::to_owned);
+    let stated = row.agent_id.filter(|_| row.is_sidechain || named.is_some());
+    Head { began: row.timestamp, session: row.session_id, subagent: stated.or(named) }
 }
 
 /// For each file, that of its session: itself, or its parent's, which may be missing.
-fn main_files<'a>(
-    files: impl Iterator<Item = (&'a PathBuf, &'a FirstRow)> + Clone,
-) -> Vec<PathBuf> {
+fn main_files(files: &[SessionFile]) -> Vec<OsString> {
     // By folder and id. A resumed session may begin with another's rows, so a file's name comes
     // before what it holds. A file that was renamed has only the latter.
-    let sessions = files.clone().filter(|(file, head)| !head.is_subagent(file));
-    let by_rows = sessions.clone().map(|(file, head)| (file, head.session_id.as_deref()));
-    let by_name = sessions.map(|(file, _)| (file, stem(file)));
+    let sessions = || files.iter().filter(|file| file.head.subagent.is_none());
+    let by_rows = sessions().map(|file| (&file.path, file.head.session.as_deref()));
+    let by_name = sessions().map(|file| (&file.path, stem(&file.path)));
     let parents: HashMap<_, _> = by_rows
         .chain(by_name)
         .filter_map(|(file, id)| Some(((file.parent(), id?), file)))
         .collect();
 
-    let main_file = |(file, head): (&PathBuf, &FirstRow)| {
-        let folder = file.ancestors().find(|folder| folder.ends_with("subagents"));
+    let parent = |SessionFile { path, head, .. }: &SessionFile| {
+        head.subagent.as_ref()?;
+        let folder = path.ancestors().find(|folder| folder.ends_with("subagents"));
         let below = folder.and_then(Path::parent).map(|it| it.with_added_extension("jsonl"));
-        let beside =
-            || Some((*parents.get(&(file.parent(), head.session_id.as_deref()?))?).clone());
-        let parent = if head.is_subagent(file) { below.or_else(beside) } else { None };
-        parent.unwrap_or_else(|| file.clone())
+        below.or_else(|| Some((*parents.get(&(path.parent(), head.session.as_deref()?))?).clone()))
     };
-    files.map(main_file).collect()
+    files.iter().map(|file| parent(file).unwrap_or_else(|| file.path.clone()).into()).collect()
 }
 
 /// The folder and the files that hold the subagents of one session's file.
@@ -174,12 +164,12 @@ fn subagents_of(file: &Path) -> Vec<PathBuf> {
     let folder = file.with_extension("").join("subagents");
     let mut found = Vec::from_iter(folder.is_dir().then_some(folder));
     if !is_named_agent(file) {
-        let own_id = FirstRow::of(file).session_id;
+        let own_id = head_of(file).session;
         let is_own = |id: String| Some(id.as_str()) == stem(file) || Some(id) == own_id;
         let siblings = file.parent().and_then(|folder| folder.read_dir().ok());
         let siblings = siblings.into_iter().flatten().flatten().map(|entry| entry.path());
         let agents = siblings.filter(|sibling| is_named_agent(sibling));
-        found.extend(agents.filter(|agent| FirstRow::of(agent).session_id.is_some_and(is_own)));
+        found.extend(agents.filter(|agent| head_of(agent).session.is_some_and(is_own)));
     }
     found
 }

@@ -12,8 +12,6 @@ use crate::sessions::{AdditionKind, CallKey, CallKeys, OwnRequest, Request, Size
 
 /// The model of a message that Claude Code made up, such as an error.
 const SYNTHETIC: &str = "<synthetic>";
-/// Tools that make a model request of their own, which no transcript lists.
-const ASKING_TOOLS: [&str; 2] = ["WebFetch", "WebSearch"];
 /// For a page whose size is in no row, as in a subagent's file.
 const USUAL_PAGE_BYTES: u64 = 200_000;
 
@@ -126,7 +124,7 @@ impl TranscriptReader {
                 }
                 let written = json(block.input) + Size::text(AROUND_CALL);
                 request.written += written;
-                request.unlisted_requests += u64::from(ASKING_TOOLS.contains(&name.as_str()));
+                request.unlisted_requests += u64::from(self.labeller.client.asks_a_model(&name));
                 let input = block.input.map(RawValue::get);
                 let call = ToolCall::new(key, name, input, self.labeller);
                 request.calls.push(ToolCall { written: written.weight(), ..call });

@@ -11,6 +11,8 @@ pub static CLIENT: Client = Client {
     source: Some(&Rollouts),
     writes_all: true,
     shares_results: true,
+    stores_sent_reasoning: true,
+    asking_tools: &[],
     compaction: Compaction { restart: 3500, user_text: 20_000, keeps_last: false, early_by: 0 },
     tools: &[
         ("container.exec", ToolKind::Shell),

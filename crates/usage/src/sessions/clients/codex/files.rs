@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use jiff::Timestamp;
-use rayon::prelude::*;
 use walkdir::WalkDir;
 
 use super::rows::{HistoryBase, RolloutRow};
 use super::{ROWS, RolloutReader};
 use crate::sessions::lines::{self, LineReader, each_line, first_lines, stem};
 use crate::sessions::{
-    Arguments, Catalog, FirstTask, Listing, Session, SessionFile, SessionSource,
+    Arguments, Catalog, FirstTask, Head, Listing, Session, SessionFile, SessionSource,
 };
 use base::files::user_folder;
 
@@ -28,18 +27,15 @@ impl SessionSource for Rollouts {
         Ok(vec![home.join("sessions"), home.join("archived_sessions")])
     }
 
-    fn recognises(&self, file: &Path) -> bool {
-        FirstRow::of(file).is_some()
+    fn recognise(&self, file: &Path, _: &str) -> Option<Head> {
+        FirstRow::of(file).map(|row| Head { began: row.at, session: row.session, subagent: None })
     }
 
     fn list(&self, files: Vec<SessionFile>) -> Vec<Result<Listing>> {
         let listing = |file: SessionFile| {
-            let (began, family) =
-                FirstRow::of(&file.path).map_or((None, None), |row| (row.at, row.session));
-            let key = thread_of(&file.path).map(str::to_owned);
-            Ok(Listing { key, family, began, ..Listing::of(file) })
+            Ok(Listing { key: thread_of(&file.path).map(str::to_owned), ..Listing::of(file) })
         };
-        files.into_par_iter().map(listing).collect()
+        files.into_iter().map(listing).collect()
     }
 
     fn load(&self, listing: &Listing, catalog: &Catalog, show: Arguments) -> Result<Session> {

@@ -1,13 +1,15 @@
 //! `usage`: what the sessions on this machine cost, and what could be saved.
 
+mod keeping;
+mod running;
+
 use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use jiff::Timestamp;
-use serde::Deserialize;
 use strum::VariantArray;
 
 use super::times::{since, until};
@@ -15,26 +17,26 @@ use super::{Exit, choice, note, prices, print, show, unless_broken_pipe};
 use crate::attach::{ClientKind, SettingsFile};
 use base::files::Output;
 use base::ledger;
-use base::text::{inert, plural};
+use base::text::plural;
 use report::usage::{GROUPINGS, Report};
 use report::{self, terminal};
-use server::session_usage::Caller;
 use usage::accounting::{Change, Prices};
-use usage::sessions::clients::claude::Status;
 use usage::sessions::{Arguments, Client, default_folders, usual_folders};
 use usage::summary::Summary;
-use usage::{By, Period, Query, Watcher};
+use usage::{By, Period, Query, Timelines, Watcher};
+
+pub(super) use running::running_figures;
 
 /// How many findings a report gives, and the screen of `--watch`.
 const FINDINGS: usize = 5;
 const FINDINGS_WHILE_WATCHING: usize = 2;
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
-/// Show what your Claude Code and Codex sessions cost, and what to change
+/// Show what your agents' sessions cost, and what to change
 #[derive(clap::Args)]
-#[command(after_help = include_str!("help/usage.txt"))]
+#[command(after_help = include_str!("../help/usage.txt"))]
 pub(super) struct Args {
-    /// Session files, or folders to search [default: Claude Code's and Codex's session folders]
+    /// Session files, exports, or folders to search [default: each agent's session folders, and the history]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Only the session whose id starts with this prefix
@@ -104,33 +106,53 @@ pub(super) struct Args {
     /// findings. It spends nothing
     #[arg(long, value_name = "DIR", group = "form", conflicts_with_all = ["by", "html", "what_if", "tool"])]
     experiment: Option<PathBuf>,
+    /// Write the sessions that pass the filters to this file, with no text of any conversation, for a
+    /// team to add up
+    #[arg(long, value_name = "FILE", group = "form", conflicts_with_all = ["by", "html", "what_if", "tool", "full_arguments"])]
+    export: Option<PathBuf>,
+    /// Whose sessions the export holds [default: your login name]
+    #[arg(long = "as", value_name = "NAME", requires = "export")]
+    person: Option<String>,
+    /// Remove what passes the filters from the history, for good
+    #[arg(long, group = "form", conflicts_with_all = ["paths", "by", "html", "what_if", "tool", "no_history"])]
+    forget: bool,
+    /// Neither read nor write the history. `history = false` in agent-bench.toml does so always
+    #[arg(long)]
+    no_history: bool,
     /// Also write the report, with charts, to this HTML file
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "report.html")]
     html: Option<PathBuf>,
     /// Read Claude Code's status-line JSON on stdin, and print one line for that session
-    #[arg(long, exclusive = true)]
+    #[arg(long, group = "form", conflicts_with_all = [
+        "paths", "session", "latest", "project", "agent", "model", "tool", "since", "until", "by",
+        "what_if", "all", "trials", "ledger", "top", "full_arguments", "html",
+    ])]
     status_line: bool,
 }
 
-pub(super) async fn run(args: Args) -> Result<Exit> {
+pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
+    sys::survive_size_limit();
     if args.status_line {
-        // Claude Code shows nothing of a command that fails, so an error is the line.
-        let line = status_line().unwrap_or_else(|error| {
-            format!("agent-bench: {}", inert(&format!("{error:#}").split_whitespace().join(" ")))
-        });
-        let _ = print(&format!("{line}\n"));
+        let _ = print(&(running::status_line(args.history(config)) + "\n"));
         return Ok(Exit::Done);
     }
     args.html.iter().try_for_each(|file| Output::HtmlReport.ensure_may_write(file))?;
     let prices = prices()?;
-    let query = args.query(&prices)?;
+    let query = Query { history: args.history(config)?, ..args.query(&prices)? };
+    if args.forget {
+        return keeping::forget(&query).map(|()| Exit::Done);
+    }
+    if let Some(file) = &args.export {
+        return keeping::export(&query, file, args.person.as_deref(), &prices).map(|()| Exit::Done);
+    }
     if args.watch {
         return args.watch(query, &prices);
     }
     if let Some(folder) = &args.experiment {
         return show(&crate::experiment::write(folder, query, &prices).await?).map(|()| Exit::Done);
     }
-    let mut summary = query.clone().summary(&prices)?;
+    let mut summary = query.summary(&prices)?;
+    keeping::tell(&summary.history, &query);
     summary.groups = args.by.map(|by| summary.grouped(by).to_vec());
     args.check_names(&summary)?;
     let report = Report { summary: &summary, query: &query, by: args.by, all: args.all };
@@ -152,6 +174,16 @@ pub(super) async fn run(args: Args) -> Result<Exit> {
 }
 
 impl Args {
+    /// A path is read as it is, and stored nowhere.
+    fn history(&self, config: Option<&Path>) -> Result<Option<PathBuf>> {
+        match self.no_history || self.watch || !self.paths.is_empty() {
+            true => Ok(None),
+            // What was kept before the history was turned off can still be forgotten.
+            false if self.forget => keeping::history_file().map(Some),
+            false => keeping::history(config),
+        }
+    }
+
     fn query(&self, prices: &Prices) -> Result<Query> {
         let period = Period { since: self.since, before: self.until };
         ensure!(self.since.zip(self.until).is_none_or(|(a, b)| a < b), "--since is after --until");
@@ -179,6 +211,7 @@ impl Args {
             Client::with_sessions().filter(|it| self.agent.as_ref().is_none_or(|a| a == it.id));
         Ok(Query {
             paths,
+            history: None,
             retention: clients.filter_map(|it| Some((it.id, it.retention()?))).collect(),
             configured_servers: Some(configured_servers),
             ledgers: default_ledger.into_iter().chain(self.ledger.clone()).collect(),
@@ -195,7 +228,11 @@ impl Args {
             findings: if self.all { usize::MAX } else { FINDINGS },
             changes: self.what_if.clone(),
             groupings: groupings.collect(),
-            timelines: self.timeline || self.html.is_some(),
+            timelines: match self.html {
+                _ if self.timeline => Timelines::All,
+                Some(_) => Timelines::Costliest,
+                None => Timelines::None,
+            },
             breakdown: self.html.is_some(),
             arguments: if self.full_arguments { Arguments::Whole } else { Arguments::Harmless },
         })
@@ -282,29 +319,4 @@ fn print_pages(summary: &Summary) -> Result<()> {
 /// A folder that exists is meant as that folder, and anything else as text.
 fn project(given: &str) -> String {
     dunce::canonicalize(given).map_or(given.into(), |folder| folder.display().to_string())
-}
-
-fn status_line() -> Result<String> {
-    let status = Status::deserialize(&mut serde_json::Deserializer::from_reader(std::io::stdin()));
-    let status = status.inspect_err(|error| tracing::debug!("{error}")).ok();
-    let Some(status) = status.filter(|it| it.transcript_path.is_file()) else {
-        return Ok("no figures yet".into());
-    };
-    let quotas = status.quotas();
-    let query = Query { paths: vec![status.transcript_path], trials: true, ..Query::default() };
-    Ok(report::usage::status_line(&query.summary(&prices()?)?, &quotas, Timestamp::now()))
-}
-
-/// The figures so far of the running session that made a call, in a few lines for its model.
-pub(super) fn running_figures(caller: &Caller) -> Result<String> {
-    let paths = usage::running::files(&caller.call, caller.thread.as_deref())?;
-    let query = Query {
-        paths,
-        trials: true,
-        top: 3,
-        findings: 1,
-        configured_servers: Some(configured_servers),
-        ..Query::default()
-    };
-    Ok(report::usage::brief(&query.summary(&prices()?)?))
 }

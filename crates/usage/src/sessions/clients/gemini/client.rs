@@ -1,0 +1,68 @@
+//! Gemini CLI's entry in the table of clients.
+
+use super::Chats;
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::cut::CutMarks;
+
+pub(in crate::sessions) static CLIENT: Client = Client {
+    id: "gemini",
+    name: "Gemini CLI",
+    source: Some(&Chats),
+    writes_all: false,
+    shares_results: false,
+    stores_sent_reasoning: false,
+    asking_tools: &["google_web_search", "web_fetch"],
+    // A summary, and the last 30% of a conversation of 100,000 tokens.
+    compaction: Compaction { restart: 33_500, ..Compaction::PLAIN },
+    tools: &[
+        ("run_shell_command", ToolKind::Shell),
+        ("google_web_search", ToolKind::Search),
+        ("web_fetch", ToolKind::PromptedFetch),
+        ("glob", ToolKind::Glob),
+        ("grep_search", ToolKind::Finder),
+        ("list_directory", ToolKind::Finder),
+        ("search_file_content", ToolKind::Finder),
+        ("activate_skill", ToolKind::Delegation),
+        ("delegate_to_agent", ToolKind::Delegation),
+        ("invoke_agent", ToolKind::Delegation),
+    ],
+    cut_marks: CutMarks {
+        start: &[
+            "Output too large. Showing ",
+            r"\nIMPORTANT: The file content has been truncated.",
+        ],
+        ..CutMarks::NONE
+    },
+    advice: Advice {
+        cheaper_model: "gemini-3.8-flash",
+        fresh_opening: Some(11_000),
+        actions: ACTIONS,
+    },
+};
+
+const ACTIONS: Actions = Actions {
+    model: Action::untested(r#"Set "model": {"name": "{}"} in ~/.gemini/settings.json"#),
+    subagent_model: Action::untested(
+        r#"Set "agents": {"overrides": {"generalist": {"modelConfig": {"model": "{}"}}}} in ~/.gemini/settings.json, and the same for each other subagent"#,
+    ),
+    compact: Action::untested(
+        r#"Set "model": {"compressionThreshold": {share}} in ~/.gemini/settings.json"#,
+    ),
+    idle_misses: "Run /compress before a long break, or /clear after one.",
+    changed_misses: "Choose a /model other than Auto at the start of a session, or /clear first.",
+    other_misses: "Run /clear between tasks: each miss pays for the whole context again.",
+    // The limit does not reach the reading of files.
+    cap: &[(
+        "run_shell_command",
+        Action::untested(
+            r#"Set "tools": {"truncateToolOutputThreshold": 20000} in ~/.gemini/settings.json"#,
+        ),
+    )],
+    thinking: Action::untested(
+        r#"Set "modelConfigs": {"customOverrides": [{"match": {"model": "MODEL"}, "modelConfig": {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": "LOW"}}}}]} in ~/.gemini/settings.json, with your model for MODEL"#,
+    ),
+    fixed_prompt: "Trim the project's GEMINI.md, ~/.gemini/GEMINI.md, and your extensions and servers.",
+    remove_server: r#"Set "mcp": {"excluded": ["{}"]} in ~/.gemini/settings.json"#,
+    keep_sessions: r#"raise "general": {"sessionRetention": {"maxAge": "30d"}} in ~/.gemini/settings.json."#,
+    ..Actions::GENERAL
+};

@@ -1,0 +1,68 @@
+//! OpenCode's entry in the table of clients.
+
+use super::Stores;
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::cut::CutMarks;
+
+pub(in crate::sessions) static CLIENT: Client = Client {
+    id: "opencode",
+    name: "OpenCode",
+    source: Some(&Stores),
+    writes_all: false,
+    shares_results: false,
+    stores_sent_reasoning: false,
+    asking_tools: &[],
+    // A summary, and the last 15,000 tokens.
+    compaction: Compaction { restart: 18_500, ..Compaction::PLAIN },
+    tools: &[
+        ("bash", ToolKind::Shell),
+        ("shell", ToolKind::Shell),
+        ("codesearch", ToolKind::Search),
+        ("websearch", ToolKind::Search),
+        ("glob", ToolKind::Glob),
+        ("grep", ToolKind::Finder),
+        ("list", ToolKind::Finder),
+        ("skill", ToolKind::Delegation),
+        ("subagent", ToolKind::Delegation),
+        ("task", ToolKind::Delegation),
+        ("apply_patch", ToolKind::Patch),
+        ("patch", ToolKind::Patch),
+    ],
+    cut_marks: CutMarks {
+        start: &["...output truncated..."],
+        middle: &[],
+        end: &[
+            " truncated...*Full output saved to: ",
+            "(Output capped at ",
+            "[showing lines *; full output saved to ",
+            "[Output truncated. Continue reading",
+        ],
+    },
+    advice: Advice {
+        cheaper_model: "claude-sonnet-5-5",
+        fresh_opening: Some(10_000),
+        actions: ACTIONS,
+    },
+};
+
+/// Version 2 reads the settings of version 1 too.
+const ACTIONS: Actions = Actions {
+    model: Action::untested(r#"Set "model": "anthropic/{}" in ~/.config/opencode/opencode.json"#),
+    subagent_model: Action::untested(
+        r#"Set "agent": {"general": {"model": "anthropic/{}"}} in ~/.config/opencode/opencode.json, and the same for each other subagent"#,
+    ),
+    compact: Action::untested("Run /compact when the context reaches {} tokens."),
+    idle_misses: "Run /compact before a long break, or /new after one.",
+    changed_misses: "Choose from /models at the start of a session, or run /new first.",
+    other_misses: "Run /new between tasks: each miss pays for the whole context again.",
+    // The limit does not reach the reading of files.
+    cap: &[("bash", CAP), ("shell", CAP), ("mcp__*", CAP)],
+    thinking: Action::untested(
+        r#"Set "agent": {"build": {"model": "MODEL", "variant": "low"}} in ~/.config/opencode/opencode.json, with your provider/model for MODEL"#,
+    ),
+    fixed_prompt: "Trim the project's AGENTS.md, ~/.config/opencode/AGENTS.md, and your skills and servers.",
+    ..Actions::GENERAL
+};
+const CAP: Action = Action::untested(
+    r#"Set "tool_output": {"max_bytes": 20000} in ~/.config/opencode/opencode.json"#,
+);

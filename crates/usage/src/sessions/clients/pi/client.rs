@@ -1,0 +1,56 @@
+//! pi's entry in the table of clients. oh-my-pi, a fork that writes the same rows, counts as pi.
+
+use super::Trees;
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::cut::CutMarks;
+
+pub(in crate::sessions) static CLIENT: Client = Client {
+    id: "pi",
+    name: "pi",
+    source: Some(&Trees),
+    writes_all: false,
+    shares_results: false,
+    stores_sent_reasoning: false,
+    asking_tools: &[],
+    // A summary, and the last 20,000 tokens.
+    compaction: Compaction { restart: 23_500, ..Compaction::PLAIN },
+    tools: &[
+        ("bash", ToolKind::Shell),
+        ("find", ToolKind::Glob),
+        ("glob", ToolKind::Finder),
+        ("grep", ToolKind::Finder),
+        ("ls", ToolKind::Finder),
+        ("task", ToolKind::Delegation),
+        ("web_search", ToolKind::Search),
+    ],
+    cut_marks: CutMarks {
+        start: &["Warning: truncated output ("],
+        middle: &[],
+        end: &["[Showing lines *KB limit)", "[Showing lines *Full output: "],
+    },
+    advice: Advice {
+        cheaper_model: "claude-sonnet-5-5",
+        fresh_opening: Some(2000),
+        actions: ACTIONS,
+    },
+};
+
+const ACTIONS: Actions = Actions {
+    model: Action::untested(
+        r#"Set "defaultProvider": "anthropic", "defaultModel": "{}" in ~/.pi/agent/settings.json"#,
+    ),
+    compact: Action::untested(
+        r#"Set "compaction": {"reserveTokens": N} in ~/.pi/agent/settings.json, where N is your model's window less {}"#,
+    ),
+    // It keeps a cache for five minutes, unless this is `long`.
+    lifetime: Some(Action::untested("Run: export PI_CACHE_RETENTION={length}")),
+    idle_misses: "Run /compact before a long break, or /new after one.",
+    changed_misses: "Choose /model at the start of a session, or run /new first.",
+    other_misses: "Run /new between tasks: each miss pays for the whole context again.",
+    // It has no setting for the size of a result.
+    cap: &[],
+    thinking: Action::untested(r#"Set "defaultThinkingLevel": "low" in ~/.pi/agent/settings.json"#),
+    fixed_prompt: "Trim the project's AGENTS.md, ~/.pi/agent/AGENTS.md, and your skills and extensions.",
+    remove_server: r#"Set "enabled": false on {} in ~/.pi/agent/mcp.json"#,
+    ..Actions::GENERAL
+};
