@@ -2,12 +2,15 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
+use std::ops::Range;
 
 use anyhow::Result;
+use jiff::{SignedDuration, Timestamp};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
+const LONGEST_PROMPT: usize = 900_000;
 const TOOLS: [(&str, &str); 3] = [
     ("Read", include_str!("../../crates/site/src/tests.rs")),
     ("mcp__web__open", include_str!("../../crates/site/src/templates/repos.html")),
@@ -23,17 +26,34 @@ pub(crate) enum Results {
     Short,
 }
 
+/// The sessions of a generated home.
+pub(crate) struct Shape {
+    pub results: Results,
+    /// How many requests each has.
+    pub requests: Range<u32>,
+    /// They are spread over so many days up to now.
+    pub days: i64,
+    /// Homes with different seeds share no id.
+    pub seed: u64,
+}
+
+impl Shape {
+    pub(crate) fn usual(results: Results) -> Self {
+        Self { results, requests: 5..150, days: 28, seed: 1 }
+    }
+}
+
 /// A home with so many megabytes of transcripts.
-pub(crate) fn sessions(megabytes: u64, results: Results) -> Result<tempfile::TempDir> {
+pub(crate) fn sessions(megabytes: u64, shape: Shape) -> Result<tempfile::TempDir> {
     let home = tempfile::tempdir()?;
-    let mut dice = ChaCha8Rng::seed_from_u64(1);
+    let mut dice = ChaCha8Rng::seed_from_u64(shape.seed);
     let (mut bytes, mut number) = (0, 0);
     while bytes < megabytes * 1_000_000 {
         let folder = home.path().join(format!(".claude/projects/-project-{}", number % 12));
         std::fs::create_dir_all(&folder)?;
-        let id = format!("{number:08}-1111-4111-8111-111111111111");
+        let id = format!("{number:08}-{:04}-4111-8111-111111111111", shape.seed);
         let path = folder.join(format!("{id}.jsonl"));
-        transcript(&id, results, &mut dice, BufWriter::new(File::create(&path)?))?;
+        transcript(&id, &shape, &mut dice, BufWriter::new(File::create(&path)?))?;
         (bytes, number) = (bytes + path.metadata()?.len(), number + 1);
     }
     Ok(home)
@@ -41,16 +61,13 @@ pub(crate) fn sessions(megabytes: u64, results: Results) -> Result<tempfile::Tem
 
 /// Rows as Claude Code writes them, one for each block of a response. A quarter of the responses make
 /// parallel calls.
-fn transcript(
-    id: &str,
-    results: Results,
-    dice: &mut ChaCha8Rng,
-    mut file: impl Write,
-) -> Result<()> {
-    let at = format!("2026-03-{:02}T12:00:00.000Z", dice.random_range(1..29));
+fn transcript(id: &str, shape: &Shape, dice: &mut ChaCha8Rng, mut file: impl Write) -> Result<()> {
+    let age = SignedDuration::from_secs(dice.random_range(0..shape.days * 86_400));
+    let (began, results) = (Timestamp::now() - age, shape.results);
     let mut rows = 0;
     let mut write = |mut row: Value| {
         rows += 1;
+        let at = format!("{:.3}", began + SignedDuration::from_millis(rows));
         let [parent, uuid] = [rows - 1, rows].map(|row| format!("{id:.24}{row:012}"));
         let common = json!({"uuid": uuid, "parentUuid": parent, "isSidechain": false, "timestamp": at, "cwd": "/project", "sessionId": id, "version": "2.1.358"});
         row.as_object_mut().expect("a row").extend(common.as_object().cloned().unwrap_or_default());
@@ -58,7 +75,11 @@ fn transcript(
     };
     write(json!({"type": "user", "message": {"role": "user", "content": "Look into it."}}))?;
     let (mut read, mut written) = (0, 15_000);
-    for turn in 0..dice.random_range(5..150) {
+    for turn in 0..dice.random_range(shape.requests.clone()) {
+        if read > LONGEST_PROMPT {
+            write(json!({"type": "system", "subtype": "compact_boundary"}))?;
+            (read, written) = (15_000, 9000);
+        }
         let calls = if dice.random_range(0..4) == 0 { 3 } else { 1 };
         let tools: Vec<_> = (0..calls)
             .map(|n| (format!("toolu_{id}_{turn}_{n}"), TOOLS[dice.random_range(0..3usize)]))

@@ -3,7 +3,9 @@
 //!
 //! `cargo bench --bench usage -- MEGABYTES` sets the size of the generated transcripts, 500 by
 //! default. With `-- FOLDER`, the two programs read the `projects` in that folder instead.
+//! `-- history`, `-- status` and `-- team` measure those.
 
+mod history;
 mod homes;
 
 use std::path::Path;
@@ -15,16 +17,17 @@ use nix::sys::resource::{UsageWho, getrusage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use homes::Results;
+use homes::{Results, Shape};
 
 const ROUNDS: usize = 5;
 /// The first argument of the copy of this program that measures one run, since the system gives
 /// peak memory only over all of a process's children.
 const MEASURE: &str = "--measure";
 const BINARY: &str = env!("CARGO_BIN_EXE_agent-bench");
-const OURS: &[&str] = &[BINARY, "usage", "--json"];
+const OURS: &[&str] = &[BINARY, "usage", "--no-history", "--json"];
+const WITH_HISTORY: &[&str] = &[BINARY, "usage", "--json"];
 const THEIRS: &[&str] = &["ccusage", "claude", "daily", "--offline", "--json"];
-const WITH_HTML: &[&str] = &[BINARY, "usage", "--json", "--html"];
+const WITH_HTML: &[&str] = &[BINARY, "usage", "--no-history", "--json", "--html"];
 
 #[derive(Serialize, Deserialize)]
 struct Run {
@@ -44,6 +47,12 @@ fn main() -> Result<()> {
         return real_sessions(folder);
     }
     println!("Medians of {ROUNDS} runs");
+    match arguments.first().map(String::as_str) {
+        Some("history") => return history::many_files(),
+        Some("status") => return history::status_line(),
+        Some("team") => return history::team(),
+        _ => {}
+    }
     generated_sessions(arguments.iter().find_map(|word| word.parse().ok()).unwrap_or(500))?;
     long_session()?;
     long_ledger()
@@ -52,17 +61,21 @@ fn main() -> Result<()> {
 fn real_sessions(folder: &Path) -> Result<()> {
     let home = tempfile::tempdir()?;
     std::os::unix::fs::symlink(folder.canonicalize()?, home.path().join(".claude"))?;
-    let [theirs, ours] = against_ccusage(home.path())?;
+    let [theirs, ours] = against_ccusage(OURS, home.path())?;
     println!("tokens: {:?} by ccusage, {:?} by usage", theirs.tokens, ours.tokens);
-    Ok(())
+    println!("\nA second look, with the history");
+    run(WITH_HISTORY, home.path())?;
+    let [_, again] = against_ccusage(WITH_HISTORY, home.path())?;
+    ensure!(again.tokens == ours.tokens, "the totals differ");
+    history::print_size(home.path())
 }
 
 fn generated_sessions(megabytes: u64) -> Result<()> {
     for results in [Results::Long, Results::Short] {
-        let small = homes::sessions(megabytes / 10, results)?;
-        let large = homes::sessions(megabytes, results)?;
+        let small = homes::sessions(megabytes / 10, Shape::usual(results))?;
+        let large = homes::sessions(megabytes, Shape::usual(results))?;
         println!("\n{megabytes} MB of sessions; results: {results:?}");
-        let [theirs, ours] = against_ccusage(large.path())?;
+        let [theirs, ours] = against_ccusage(OURS, large.path())?;
         ensure!(ours.tokens.is_some() && ours.tokens == theirs.tokens, "the totals differ");
         race([("a tenth of them", OURS, small.path()), ("all", OURS, large.path())])?;
     }
@@ -70,10 +83,10 @@ fn generated_sessions(megabytes: u64) -> Result<()> {
 }
 
 /// Races the reports for people, and then the JSON, whose runs it gives.
-fn against_ccusage(home: &Path) -> Result<[Run; 2]> {
-    let [theirs, ours] = [THEIRS, OURS].map(|command| &command[..command.len() - 1]);
+fn against_ccusage(json: &[&str], home: &Path) -> Result<[Run; 2]> {
+    let [theirs, ours] = [THEIRS, json].map(|command| &command[..command.len() - 1]);
     race([("ccusage", theirs, home), ("usage", ours, home)])?;
-    race([("ccusage --json", THEIRS, home), ("usage --json", OURS, home)])
+    race([("ccusage --json", THEIRS, home), ("usage --json", json, home)])
 }
 
 fn long_session() -> Result<()> {
@@ -102,13 +115,18 @@ fn race(sides: [(&str, &[&str], &Path); 2]) -> Result<[Run; 2]> {
         }
     }
     let runs = runs.map(median);
-    for ((name, ..), Run { seconds, cpu_seconds, megabytes, .. }) in sides.iter().zip(&runs) {
-        println!("{name:16}{seconds:7.3} s{cpu_seconds:7.3} s of CPU{megabytes:6.0} MB at peak");
-    }
+    sides.iter().zip(&runs).for_each(|((name, ..), run)| run.print(name));
     let [first, second] = &runs;
     let (time, cpu) = (second.seconds / first.seconds, second.cpu_seconds / first.cpu_seconds);
     println!("{:16}{time:7.2} x{cpu:7.2} x{:13.2} x", "", second.megabytes / first.megabytes);
     Ok(runs)
+}
+
+impl Run {
+    fn print(&self, name: &str) {
+        let Self { seconds, cpu_seconds, megabytes, .. } = self;
+        println!("{name:16}{seconds:7.3} s{cpu_seconds:7.3} s of CPU{megabytes:6.0} MB at peak");
+    }
 }
 
 fn median(runs: Vec<Run>) -> Run {

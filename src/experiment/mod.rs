@@ -94,6 +94,6 @@ fn choose(
     let best =
         ranked.max_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal));
     let ((project, client), _) = best
-        .context("no session passes the filters, so there is nothing to make an experiment of")?;
+        .context("no session of Claude Code or Codex passes the filters, so there is nothing to make an experiment of")?;
     Ok((project, ClientKind::VARIANTS[client]))
 }

@@ -50,6 +50,12 @@ static PROVIDERS: &[Provider] = &[
         cache: OPENAI_CACHE,
     },
     Provider {
+        models: "gemini",
+        // It grows in steps of about 4,000 tokens, and is often a step behind.
+        cache: CacheRules { lag: 8192, ..UNKNOWN.cache },
+        ..UNKNOWN
+    },
+    Provider {
         models: "deepseek",
         // It keeps an entry for hours at least.
         cache: CacheRules { fixed_lifetime: Some(Lifetime::Hour), ..UNKNOWN.cache },
@@ -57,7 +63,7 @@ static PROVIDERS: &[Provider] = &[
     },
 ];
 
-/// Gemini, GLM, Kimi, Qwen and all others. They cache a prompt unasked, as OpenAI does, but do not
+/// GLM, Kimi, Qwen and all others. They cache a prompt unasked, as OpenAI does, but do not
 /// promise to, and many are served by others than their makers. So a miss is only counted in a
 /// session that has read from a cache.
 const UNKNOWN: Provider = Provider {
@@ -71,13 +77,19 @@ const UNKNOWN: Provider = Provider {
 };
 
 const CLAUDE: &str = "claude|opus|sonnet|haiku";
-const ANTHROPIC_CACHE: CacheRules =
-    CacheRules { is_certain: true, is_explicit: true, offers_an_hour: true, fixed_lifetime: None };
+const ANTHROPIC_CACHE: CacheRules = CacheRules {
+    is_certain: true,
+    is_explicit: true,
+    offers_an_hour: true,
+    fixed_lifetime: None,
+    lag: 0,
+};
 const OPENAI_CACHE: CacheRules = CacheRules {
     is_certain: true,
     is_explicit: false,
     offers_an_hour: false,
     fixed_lifetime: None,
+    lag: 0,
 };
 
 pub struct Provider {
@@ -105,6 +117,8 @@ pub struct CacheRules {
     pub offers_an_hour: bool,
     /// `None` where the writes tell it, or no more than the shortest is promised.
     pub fixed_lifetime: Option<Lifetime>,
+    /// So many tokens at the end of a prompt may not be cached yet, with nothing amiss.
+    pub lag: u64,
 }
 
 /// How long an unused entry lasts.
@@ -198,6 +212,14 @@ mod tests {
             ("", O200k),
         ] {
             assert_eq!(Provider::of_model(model).tokenizer, tokenizer, "{model}");
+        }
+    }
+
+    #[test]
+    fn no_other_makers_model_has_claudes_tokenizer() {
+        for model in ["gemini-3-pro", "deepseek-v4-pro", "glm-5", "kimi-k2.5", "qwen3-coder-plus"] {
+            let provider = Provider::of_model(model);
+            assert_eq!((provider.tokenizer, provider.has_tokenizer), (O200k, false), "{model}");
         }
     }
 

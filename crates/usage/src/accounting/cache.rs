@@ -50,7 +50,7 @@ impl Miss {
             None if turn.reset == Some(Reset::Shrink) => MissCause::History,
             None => MissCause::Unknown,
         };
-        (has_cache && tokens >= SMALLEST_MISS).then_some(Self { cause, tokens })
+        (has_cache && tokens >= SMALLEST_MISS.max(last.cache.lag)).then_some(Self { cause, tokens })
     }
 }
 

@@ -8,6 +8,7 @@
 use foldhash::HashMap;
 
 use super::growth::{Margin, sent_back};
+use super::losses::CACHE_BLOCK;
 use super::prompt::total;
 use super::timeline::{Segment, SegmentKind};
 use crate::sessions::{Basis, Request, Session, Size, TOKENIZERS};
@@ -63,6 +64,11 @@ struct Sample {
     growth: u64,
     /// That of the last response. It is a part of `growth` if it may not have been sent back.
     reasoning: u64,
+    /// Where in the prompt they lie.
+    joined: std::ops::Range<u64>,
+    /// A later request's cache ended amid them, so a part of the growth did not stay. Some gateways
+    /// send the latest results twice.
+    left_again: bool,
 }
 
 impl Calibration {
@@ -76,19 +82,27 @@ impl Calibration {
                 || (Self { resends_reasoning, ..Self::usual(&request.model) }, Vec::new());
             let (usual, samples) = samples.entry(&request.model).or_insert_with(unfitted);
             let last = latest.insert(&request.thread, request);
+            if let Some(sample) = samples.last_mut().filter(|_| usual.provider.cache.is_explicit) {
+                let (read, joined) = (request.charge.usage.cache_read, &sample.joined);
+                sample.left_again |=
+                    joined.start + CACHE_BLOCK < read && read + CACHE_BLOCK < joined.end;
+            }
             samples.extend(last.and_then(|last| Sample::between(last, request, *usual)));
         }
         samples.values_mut().for_each(|(usual, samples)| usual.settle_reasoning(samples));
         let mut fitted: HashMap<_, _> =
             samples.iter().map(|(model, (usual, samples))| (*model, usual.fit(samples))).collect();
-        let hides_text =
-            |(model, (_, samples)): (&&str, &(_, Vec<_>))| fitted[model].shows_hidden_text(samples);
-        let most_above = if session.client.writes_all {
-            IF_ALL_IS_WRITTEN
-        } else if samples.iter().any(hides_text) {
-            IF_TEXT_IS_HIDDEN
-        } else {
-            USUALLY
+        let writes_all = session.client.writes_all;
+        let hides_text = |(model, (_, samples)): (&&str, &(_, Vec<Sample>))| {
+            // Only in a small result can no error of its size come to much.
+            let is_telling =
+                |it: &&Sample| it.left_again || (!writes_all && it.size.weight() < LARGE);
+            samples.iter().filter(is_telling).any(|sample| fitted[model].shows_hidden_text(sample))
+        };
+        let most_above = match samples.iter().any(hides_text) {
+            true => IF_TEXT_IS_HIDDEN,
+            false if writes_all => IF_ALL_IS_WRITTEN,
+            false => USUALLY,
         };
         fitted.values_mut().for_each(|calibration| calibration.most_above = most_above);
         fitted
@@ -161,12 +175,9 @@ impl Calibration {
         fitted
     }
 
-    /// Only a small result shows it, since no error of its size can come to much.
-    fn shows_hidden_text(self, samples: &[Sample]) -> bool {
-        samples.iter().filter(|sample| sample.size.weight() < LARGE).any(|sample| {
-            let expected = self.tokens(sample.size) + self.framing * sample.results;
-            sample.growth > expected + USUALLY.of(expected)
-        })
+    fn shows_hidden_text(self, sample: &Sample) -> bool {
+        let expected = self.tokens(sample.size) + self.framing * sample.results;
+        sample.growth > expected + USUALLY.of(expected)
     }
 
     /// The one that the model's name tells, unless another is clearly nearer: a gateway may serve
@@ -192,7 +203,8 @@ impl Calibration {
             let most = if ratio > SUSPECT { PRIOR_TOKENS - 1 } else { u64::MAX };
             (ratio, sample.size.weight().min(most))
         };
-        let large = samples.iter().filter(|sample| sample.size.weight() >= LARGE);
+        let large =
+            samples.iter().filter(|sample| sample.size.weight() >= LARGE && !sample.left_again);
         large.map(ratio).filter(|(ratio, _)| (1.0 / UNRELATED..UNRELATED).contains(ratio)).collect()
     }
 }
@@ -214,7 +226,14 @@ impl Sample {
         let reasoning = total(response.iter().filter(is_in_doubt));
         let before = last.charge.prompt() + total(&response) - reasoning;
         let growth = charge.prompt().checked_sub(before)?;
-        Some(Self { size, results: next.added.len() as u64, growth, reasoning })
+        Some(Self {
+            size,
+            results: next.added.len() as u64,
+            growth,
+            reasoning,
+            joined: before..charge.prompt(),
+            left_again: false,
+        })
     }
 }
 

@@ -18,7 +18,7 @@ use crate::sessions::{Basis, CallKey, PROVIDER_SEARCH};
 use base::tokens::Charge;
 
 /// A cache holds whole blocks, so it may end this far before the end of the last prompt.
-const CACHE_BLOCK: u64 = 256;
+pub(super) const CACHE_BLOCK: u64 = 256;
 /// A loss of less than one part in this many is small.
 const SMALL_LOSS: u64 = 10;
 /// A small loss is spread over so many of the newest segments.

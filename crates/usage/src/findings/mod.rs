@@ -76,7 +76,8 @@ pub(super) fn of(clients: &BTreeMap<&str, Evidence>, bill: f64, query: &Query) -
                 basis: draft.basis,
                 evidence: draft.evidence,
                 action: draft.action.advice,
-                test: draft.action.test,
+                // `run` starts only the clients for which a set-up can choose a model.
+                test: client.advice.actions.model.setup.map_or(Test::None, |_| draft.action.test),
             });
         }
     }

@@ -8,7 +8,7 @@ pub(in crate::sessions) static CLIENT: Client = Client {
     id: "opencode",
     name: "OpenCode",
     source: Some(&Stores),
-    writes_all: false,
+    writes_all: true,
     shares_results: false,
     stores_sent_reasoning: false,
     asking_tools: &[],

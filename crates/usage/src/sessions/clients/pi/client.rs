@@ -8,7 +8,7 @@ pub(in crate::sessions) static CLIENT: Client = Client {
     id: "pi",
     name: "pi",
     source: Some(&Trees),
-    writes_all: false,
+    writes_all: true,
     shares_results: false,
     stores_sent_reasoning: false,
     asking_tools: &[],
