@@ -1,10 +1,11 @@
-//! A stand-in for the Anthropic and OpenAI APIs, on loopback. It bills by counting each request
-//! that it receives and keeps what it issued, so a test knows the true figures. What it answers is
-//! up to a script, which sees only what the agent really sent. It refuses what the real ones refuse,
-//! and a test in which it had to fails.
+//! A stand-in for the Anthropic, OpenAI and Gemini APIs, on loopback. It bills by counting each
+//! request that it receives and keeps what it issued, so a test knows the true figures. What it
+//! answers is up to a script, which sees only what the agent really sent. It refuses what the real
+//! ones refuse, and a test in which it had to fails.
 
 mod anthropic;
 mod billing;
+mod gemini;
 mod openai;
 mod rules;
 
@@ -148,6 +149,8 @@ fn qualified(tool: &str) -> (&str, &str) {
 trait Dialect {
     /// Why the real API would refuse this request, if it would.
     const CHECK: fn(&Value) -> Result<(), String>;
+    /// The response that these events spell out, for a client that does not stream.
+    const WHOLE: fn(&[Value]) -> String = anthropic::whole;
 
     fn prompt(body: &Value) -> Prompt;
 
@@ -189,6 +192,7 @@ impl Api {
         let routes = Router::new()
             .route("/v1/messages", post(respond::<anthropic::Messages>))
             .route("/v1/responses", post(respond::<openai::Responses>))
+            .route("/v1beta/models/{address}", post(gemini::respond))
             .route("/v1/alpha/search", post(async || Json(json!({"output": FOUND}))))
             .layer(DefaultBodyLimit::max(32 << 20))
             .with_state(provider.clone());
@@ -304,13 +308,15 @@ async fn respond<D: Dialect>(
         end
     };
     if !streams {
-        let body =
-            async move { Ok::<_, Infallible>(anthropic::whole(&[start, end.await].concat())) };
+        let body = async move { Ok::<_, Infallible>(D::WHOLE(&[start, end.await].concat())) };
         let body = Body::from_stream(stream::once(body));
         return ([(header::CONTENT_TYPE, "application/json")], body).into_response();
     }
     let chunks = stream::iter([start]).chain(stream::once(end)).map(|events| {
-        let event = |data: &Value| format!("event: {}\ndata: {data}\n\n", text(&data["type"]));
+        let event = |data: &Value| match data["type"].as_str() {
+            Some(name) => format!("event: {name}\ndata: {data}\n\n"),
+            None => format!("data: {data}\n\n"),
+        };
         Ok::<String, Infallible>(events.iter().map(event).collect())
     });
     let headers =

@@ -121,6 +121,14 @@ pub(super) fn responses(body: &Value) -> Checked {
     tool_names(list(&body["tools"]))
 }
 
+pub(super) fn contents(body: &Value) -> Checked {
+    let names = |kind: &'static str| {
+        let parts = list(&body["contents"]).iter().flat_map(|content| list(&content["parts"]));
+        parts.filter_map(move |part| part.get(kind)?.get("name"))
+    };
+    pair(names("functionCall"), names("functionResponse"))
+}
+
 fn pair<'a>(
     calls: impl Iterator<Item = &'a Value>,
     results: impl Iterator<Item = &'a Value>,
@@ -174,4 +182,7 @@ fn each_rule_refuses_a_request_that_breaks_it() {
         [Ok(()), Ok(())]
     );
     assert!(responses(&json!({"input": [{"type": "function_call", "call_id": "a"}]})).is_err());
+    assert!(
+        contents(&json!({"contents": [{"parts": [{"functionCall": {"name": "a"}}]}]})).is_err()
+    );
 }
