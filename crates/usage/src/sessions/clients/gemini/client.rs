@@ -52,12 +52,7 @@ const ACTIONS: Actions = Actions {
     changed_misses: "Choose a /model other than Auto at the start of a session, or /clear first.",
     other_misses: "Run /clear between tasks: each miss pays for the whole context again.",
     // The limit does not reach the reading of files.
-    cap: &[(
-        "run_shell_command",
-        Action::untested(
-            r#"Set "tools": {"truncateToolOutputThreshold": 20000} in ~/.gemini/settings.json"#,
-        ),
-    )],
+    cap: &[("run_shell_command", CAP), ("mcp__*", CAP)],
     thinking: Action::untested(
         r#"Set "modelConfigs": {"customOverrides": [{"match": {"model": "MODEL"}, "modelConfig": {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": "LOW"}}}}]} in ~/.gemini/settings.json, with your model for MODEL"#,
     ),
@@ -66,3 +61,6 @@ const ACTIONS: Actions = Actions {
     keep_sessions: r#"raise "general": {"sessionRetention": {"maxAge": "30d"}} in ~/.gemini/settings.json."#,
     ..Actions::GENERAL
 };
+const CAP: Action = Action::untested(
+    r#"Set "tools": {"truncateToolOutputThreshold": 20000} in ~/.gemini/settings.json"#,
+);

@@ -12,8 +12,8 @@ pub(in crate::sessions) static CLIENT: Client = Client {
     shares_results: false,
     stores_sent_reasoning: false,
     asking_tools: &[],
-    // A summary, and the last 15,000 tokens.
-    compaction: Compaction { restart: 18_500, ..Compaction::PLAIN },
+    // A summary, and the last 15,000 tokens. It compacts at a model's `input` less `reserved`.
+    compaction: Compaction { restart: 18_500, early_by: 20_000, ..Compaction::PLAIN },
     tools: &[
         ("bash", ToolKind::Shell),
         ("shell", ToolKind::Shell),
@@ -45,13 +45,16 @@ pub(in crate::sessions) static CLIENT: Client = Client {
     },
 };
 
-/// Version 2 reads the settings of version 1 too.
+/// These are the keys of version 1. Version 2 reads them too, but passes over a provider, an agent or
+/// a server that is also under its own `providers`, `agents` or `servers`.
 const ACTIONS: Actions = Actions {
     model: Action::untested(r#"Set "model": "anthropic/{}" in ~/.config/opencode/opencode.json"#),
     subagent_model: Action::untested(
         r#"Set "agent": {"general": {"model": "anthropic/{}"}} in ~/.config/opencode/opencode.json, and the same for each other subagent"#,
     ),
-    compact: Action::untested("Run /compact when the context reaches {} tokens."),
+    compact: Action::untested(
+        r#"Set "compaction": {"reserved": 20000}, "provider": {"anthropic": {"models": {"MODEL": {"limit": {"context": {}, "input": {}, "output": 32000}}}}} in ~/.config/opencode/opencode.json, with your provider and model, and under "providers" if the file has that"#,
+    ),
     idle_misses: "Run /compact before a long break, or /new after one.",
     changed_misses: "Choose from /models at the start of a session, or run /new first.",
     other_misses: "Run /new between tasks: each miss pays for the whole context again.",
@@ -61,6 +64,7 @@ const ACTIONS: Actions = Actions {
         r#"Set "agent": {"build": {"model": "MODEL", "variant": "low"}} in ~/.config/opencode/opencode.json, with your provider/model for MODEL"#,
     ),
     fixed_prompt: "Trim the project's AGENTS.md, ~/.config/opencode/AGENTS.md, and your skills and servers.",
+    remove_server: r#"Set "enabled": false on {} in ~/.config/opencode/opencode.json, or "disabled": true if it is under "servers""#,
     ..Actions::GENERAL
 };
 const CAP: Action = Action::untested(
