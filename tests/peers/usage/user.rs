@@ -29,11 +29,18 @@ pub struct User {
 
 impl User {
     pub fn new() -> Self {
+        Self::answering(|prompt| await_subagent(prompt).or_else(|| summary(prompt)))
+    }
+
+    /// `unscripted` answers what a program asks of its own accord.
+    pub fn answering(
+        unscripted: impl Fn(&Prompt) -> Option<Reply> + Send + Sync + 'static,
+    ) -> Self {
         let replies = Arc::<Mutex<VecDeque<Reply>>>::default();
         let queue = replies.clone();
         let api = Api::start(move |prompt| {
             let next = || queue.lock().unwrap().pop_front();
-            let reply = await_subagent(prompt).or_else(|| summary(prompt)).or_else(next);
+            let reply = unscripted(prompt).or_else(next);
             reply.unwrap_or(Reply::Say("That is all.".into()))
         });
         let numbers: String = (0..400).map(|n| format!("row {n}: {}\n", n * 7919)).collect();
