@@ -8,6 +8,7 @@ mod findings;
 mod groups;
 mod ledgers;
 mod misses;
+mod others;
 mod prices;
 mod running;
 mod what_if;
