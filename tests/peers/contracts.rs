@@ -102,3 +102,19 @@ fn an_image_that_the_api_would_refuse_is_withheld() {
     rig.home.write("tasks.json", task.to_string());
     assert_eq!(rig.trial(&mut rig.run_as("anthropic", "playwright-mcp"))["outcome"], "correct");
 }
+
+#[test]
+fn another_makers_model_behind_claude_code_is_not_counted_as_claude() {
+    let mut rig = Rig::new(Agent::Claude, crate::agents::rig::browse);
+    rig.model = "glm-4.7";
+    rig.task("/long", "Find the door code.", 12);
+    let row = rig.trial(&mut rig.run("raw-fetch"));
+    assert_eq!(json!([row["tokenizer"], row["calibrated"]]), json!([null, true]), "{row}");
+    // The stand-in bills in o200k, where Claude's tokenizer would give half as much again.
+    let call = &row["calls"][0];
+    let truth = rig.api.billed_by_call()[call["id"].as_str().unwrap()][0] as f64;
+    let returned = call["returned"].as_f64().unwrap();
+    assert!((returned / truth - 1.0).abs() < 0.1 && call["estimated"] == true, "{truth}: {call}");
+    let report = rig.home.read("out/report.md");
+    assert!(report.contains("tokenizer is not available") && !report.contains("with claude"));
+}

@@ -93,6 +93,7 @@ fn our_own_files_and_rows_fit_their_schemas() {
         "calls --tasks calls.json --out calls -- '{}' serve",
         env!("CARGO_BIN_EXE_agent-bench")
     ));
+    rig.home.succeed(&format!("usage '{ROOT}/tests/fixtures' --export export.jsonl --as dev"));
     let files = [
         format!("{ROOT}/agent-tasks.json"),
         format!("{ROOT}/tasks.json"),
@@ -105,6 +106,7 @@ fn our_own_files_and_rows_fit_their_schemas() {
         "calls.json".into(),
         "calls/calls.jsonl".into(),
         format!("{ROOT}/examples/setups/setups.toml"),
+        "export.jsonl".into(),
     ];
     let pairs: Vec<String> = SCHEMAS
         .iter()

@@ -39,6 +39,7 @@ pub const SCHEMAS: &[&str] = &[
     "call-tasks",
     "calls",
     "setups",
+    "export",
 ];
 
 /// A user's machine: an empty home that is also the working folder, and no settings of ours.

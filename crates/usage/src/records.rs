@@ -17,7 +17,7 @@ use crate::summary::Skipped;
 
 /// Records are loaded side by side, as many at a time as were read from this many bytes. That
 /// bounds the memory.
-const BATCH: u64 = 64 << 20;
+const BATCH: u64 = 32 << 20;
 
 pub(crate) struct Records<'a> {
     catalog: Catalog,

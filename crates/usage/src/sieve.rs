@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 use foldhash::HashSet;
+use itertools::Itertools;
 
 use crate::Query;
 use crate::deduplicator::Deduplicator;
@@ -101,9 +102,16 @@ impl Leavings {
     }
 }
 
-/// Orders sessions that begin alike. A fork's first totals go on from its parent's.
+/// Orders the sessions that begin at one time with the same request. A fork's first totals go on from
+/// its parent's. The others keep their places, so it does not matter which of them were loaded.
 fn parents_first(alike: &mut [&mut Session]) {
-    if alike.iter().all(|session| !session.checkpoints.is_empty()) {
-        alike.sort_by_key(|session| session.checkpoints[0].tokens());
+    let first = |place: &usize| alike[*place].key_of(alike[*place].requests.first()?);
+    for places in (0..alike.len()).into_group_map_by(first).into_values() {
+        if places.len() > 1 && places.iter().all(|place| !alike[*place].checkpoints.is_empty()) {
+            let mut family =
+                Vec::from_iter(places.iter().map(|place| std::mem::take(alike[*place])));
+            family.sort_by_key(|session| session.checkpoints[0].tokens());
+            places.into_iter().zip(family).for_each(|(place, session)| *alike[place] = session);
+        }
     }
 }

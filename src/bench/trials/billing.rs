@@ -6,7 +6,7 @@ use crate::agents::{Bill, SERVER_NAME};
 use base::ledger::{LedgerEntry, LedgerLine};
 use base::tokens::{Charge, Provider};
 use results::trials::{Trial, TrialCall};
-use usage::accounting::{Prices, Statement, Timeline};
+use usage::accounting::{Prices, Segment, Statement, Timeline};
 use usage::sessions::CallKey;
 
 /// `bill` is `None` where no model took part.
@@ -80,15 +80,27 @@ fn add_up(row: &mut Trial, bill: &Bill) {
 }
 
 /// A server knows its client, and counts with the tokenizer of that client's usual models. If we lack
-/// that of the model which answered, its counts are scaled to those of the provider.
+/// that of the model which answered, its counts are scaled by what the uncut results delivered.
 fn calibrate(row: &mut Trial, timeline: &Timeline) {
+    /// In a smaller result, the provider's framing would weigh too much.
+    const LARGE: u64 = 200;
     let is_foreign =
         row.model.as_deref().is_some_and(|model| !Provider::of_model(model).has_tokenizer);
     let Some(tokenizer) = row.tokenizer.take_if(|_| is_foreign) else { return };
+    let joined = timeline.turns.iter().flat_map(|turn| &turn.joined);
+    let whole = joined.filter(|it| it.tokens >= LARGE && !it.cut && !it.kept);
+    let both = |it: &Segment| {
+        Some((
+            it.tokens,
+            row.calls.iter().find(|call| Some(&call.key) == it.call.as_ref())?.returned?,
+        ))
+    };
+    let factor = match whole.filter_map(both).reduce(|a, b| (a.0 + b.0, a.1 + b.1)) {
+        Some((delivered, returned @ 1..)) => delivered as f64 / returned as f64,
+        _ => 1.0 / tokenizer.per_o200k(),
+    };
     let counts = row.calls.iter_mut().map(|call| &mut call.returned).chain([&mut row.definitions]);
-    for tokens in counts.flatten() {
-        *tokens = (*tokens as f64 * timeline.tokens_per(tokenizer)).round() as u64;
-    }
+    counts.flatten().for_each(|tokens| *tokens = (*tokens as f64 * factor).round() as u64);
     row.calibrated = true;
 }
 

@@ -3,14 +3,17 @@
 mod actions;
 mod attribution;
 mod codex;
+mod exports;
 mod files;
 mod findings;
 mod groups;
+mod history;
 mod ledgers;
 mod misses;
 mod others;
 mod prices;
 mod running;
+mod unread;
 mod what_if;
 
 use serde_json::{Value, json};

@@ -3,6 +3,7 @@
 
 mod actions;
 mod others;
+mod team;
 pub(crate) mod user;
 mod what_if;
 

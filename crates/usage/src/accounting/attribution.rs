@@ -48,7 +48,6 @@ impl Timeline {
         if let Some(last) = main.last {
             builder.add(main, &session.pending, &session.requests[last.request], false);
         }
-        let sizes = builder.calibration(builder.turns.first().map_or("", |turn| &turn.model));
         let TimelineBuilder { mut turns, unlisted, .. } = builder;
         turns.extend(unlisted.rest(session, turns.iter().filter_map(|turn| turn.at).max()));
         // A request that only the totals hold goes with the listed one whose time it was given.
@@ -57,8 +56,7 @@ impl Timeline {
             turn.excluded = excluded.contains(&turn.at);
         }
         let text = additions.map(|added| added.size).sum::<Size>().text;
-        let calibrated_text = sizes.tokens(Size { text, ..Size::default() });
-        Self { turns, text, calibrated_text, compaction: session.client.compaction }
+        Self { turns, text, compaction: session.client.compaction }
     }
 }
 
@@ -87,6 +85,8 @@ struct Thread<'a> {
     /// The calls of responses that broke off.
     calls: Vec<ToolCall>,
     compacted: bool,
+    /// Its latest compaction kept the last response.
+    keeps_last: bool,
     /// That of its last write to the cache.
     lifetime: Lifetime,
     /// It begins with its parent's prompt.
@@ -165,7 +165,8 @@ impl<'a> TimelineBuilder<'a> {
             None => next_prompt::first(&mut joining, counted, self.rest_of_first_prompt(thread)),
             Some(_) if is_compacted => {
                 turn.reset = Some(Reset::Compaction);
-                next_prompt::compacted(&mut thread.prompt, &mut joining, counted);
+                let keeps_tail = thread.keeps_last && self.session.client.compaction.keeps_tail;
+                next_prompt::compacted(&mut thread.prompt, &mut joining, counted, keeps_tail);
             }
             Some(last) => {
                 changes.cached = last.charge.prompt() - last.charge.usage.input;
@@ -303,7 +304,7 @@ impl<'a> TimelineBuilder<'a> {
 impl Thread<'_> {
     /// The summary stands for what was about to join the prompt too, unless that is kept.
     fn compact(&mut self, keeps_last: bool) {
-        self.compacted = self.last.is_some();
+        (self.compacted, self.keeps_last) = (self.last.is_some(), keeps_last);
         if self.compacted && !keeps_last {
             self.joining.clear();
         }

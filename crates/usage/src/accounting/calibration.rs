@@ -11,6 +11,7 @@ use super::growth::{Margin, sent_back};
 use super::losses::CACHE_BLOCK;
 use super::prompt::total;
 use super::timeline::{Segment, SegmentKind};
+use crate::sessions::clients::HidesText;
 use crate::sessions::{Basis, Request, Session, Size, TOKENIZERS};
 use base::tokens::{Provider, Tokenizer};
 
@@ -32,8 +33,10 @@ const SUSPECT: f64 = 1.2;
 const UNRELATED: f64 = 2.5;
 
 /// How far a result may exceed its expected size: with a client that writes down all that it sends,
-/// with one that may not, and with one that has been seen to hide text in this session.
+/// most of it or less, and where text has been seen to be hidden in this session. Some text, such as
+/// a progress bar's, is twice the tokens that we expect.
 const IF_ALL_IS_WRITTEN: Margin = Margin { share: 4.0, tokens: 200 };
+const IF_MOST_IS_WRITTEN: Margin = Margin { share: 1.5, tokens: 20 };
 const USUALLY: Margin = Margin { share: 0.4, tokens: 50 };
 const IF_TEXT_IS_HIDDEN: Margin = Margin { share: 0.08, tokens: 20 };
 /// Two accounts of a prompt's growth must differ by this much for the nearer one to be believed.
@@ -92,17 +95,19 @@ impl Calibration {
         samples.values_mut().for_each(|(usual, samples)| usual.settle_reasoning(samples));
         let mut fitted: HashMap<_, _> =
             samples.iter().map(|(model, (usual, samples))| (*model, usual.fit(samples))).collect();
-        let writes_all = session.client.writes_all;
+        let hides = session.client.hides_text;
         let hides_text = |(model, (_, samples)): (&&str, &(_, Vec<Sample>))| {
             // Only in a small result can no error of its size come to much.
-            let is_telling =
-                |it: &&Sample| it.left_again || (!writes_all && it.size.weight() < LARGE);
+            let is_telling = |it: &&Sample| {
+                it.left_again || (hides == HidesText::Often && it.size.weight() < LARGE)
+            };
             samples.iter().filter(is_telling).any(|sample| fitted[model].shows_hidden_text(sample))
         };
-        let most_above = match samples.iter().any(hides_text) {
-            true => IF_TEXT_IS_HIDDEN,
-            false if writes_all => IF_ALL_IS_WRITTEN,
-            false => USUALLY,
+        let most_above = match hides {
+            _ if samples.iter().any(hides_text) => IF_TEXT_IS_HIDDEN,
+            HidesText::Never => IF_ALL_IS_WRITTEN,
+            HidesText::Seldom => IF_MOST_IS_WRITTEN,
+            HidesText::Often => USUALLY,
         };
         fitted.values_mut().for_each(|calibration| calibration.most_above = most_above);
         fitted

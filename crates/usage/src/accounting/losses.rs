@@ -98,13 +98,15 @@ impl Losses<'_> {
         (self.prompt.total() + sure).saturating_sub(self.charge.prompt())
     }
 
-    /// Removes the segments that are `gone`, in the prompt from an index on and among those joining.
-    fn remove(&mut self, from: usize, gone: impl Fn(&Segment) -> bool) {
+    /// Removes the segments that are `gone`, in the prompt from an index on and among the first so many
+    /// of those joining.
+    fn remove(&mut self, from: usize, first: usize, gone: impl Fn(&Segment) -> bool) {
+        let first = first.min(self.joining.len());
         let in_prompt =
             total(self.prompt.segments()[from..].iter().filter(|segment| gone(segment)));
-        let joining = self.joining.iter().filter(|it| gone(it) && it.basis <= Basis::Text);
+        let joining = self.joining[..first].iter().filter(|it| gone(it) && it.basis <= Basis::Text);
         if self.excess() > (in_prompt + total(joining)) / 2 {
-            self.joining.retain(|segment| !gone(segment));
+            self.joining.extract_if(..first, |segment| gone(segment)).for_each(drop);
             if in_prompt > 0 {
                 self.prompt.edit(from, |tail| _ = reduce(tail, in_prompt, &gone));
             }
@@ -118,10 +120,8 @@ impl Losses<'_> {
                 && (segment.follows > to
                     || (segment.follows == to && segment.kind == SegmentKind::User))
         };
-        let fresh = self.joining.split_off(abandoned.min(self.joining.len()));
         let from = self.prompt.segments().partition_point(|segment| segment.follows < to);
-        self.remove(from, gone);
-        self.joining.extend(fresh);
+        self.remove(from, abandoned, gone);
     }
 
     fn clear(&mut self, calls: &HashSet<&CallKey>) {
@@ -129,7 +129,7 @@ impl Losses<'_> {
         let segments = self.prompt.segments();
         let found = segments.iter().enumerate().rev().filter(|(_, segment)| gone(segment));
         let first = found.take(calls.len()).last().map_or(segments.len(), |(index, _)| index);
-        self.remove(first, gone);
+        self.remove(first, usize::MAX, gone);
     }
 
     /// Gives the whole prompt the size that it has in the new model's tokenizer.
@@ -149,7 +149,7 @@ impl Losses<'_> {
         let held = self.prompt.sum(|kind, _| kind == SegmentKind::Reasoning);
         let user_speaks = self.joining.iter().any(|segment| segment.kind == SegmentKind::User);
         if user_speaks && held > 0 && self.excess() > held / 2 {
-            self.remove(self.prompt.start_of_last(held, is_reasoning), is_reasoning);
+            self.remove(self.prompt.start_of_last(held, is_reasoning), usize::MAX, is_reasoning);
         }
     }
 

@@ -75,24 +75,36 @@ fn is_far_too_much(growth: u64, expected: u64, charge: Charge) -> bool {
 /// of the conversation is gone, and the summary gets what nothing else accounts for.
 ///
 /// With a count of 26,000, a system prompt of 19,950 and reminders of about 2,000, the summary is
-/// 4,050.
-pub(super) fn compacted(prompt: &mut Prompt, joining: &mut Vec<Segment>, counted: u64) {
+/// 4,050. A client that `keeps_tail` also has the newest segments stay, as far as there is room.
+pub(super) fn compacted(
+    prompt: &mut Prompt,
+    joining: &mut Vec<Segment>,
+    counted: u64,
+    keeps_tail: bool,
+) {
+    let taken = prompt.sum(|kind, _| kind.is_fixed()) + total(&*joining);
+    // The tail ends at a border of segments, and the sizes of what joins are not exact.
+    let spare =
+        if keeps_tail { (counted + total(&*joining) / 10).saturating_sub(taken) } else { 0 };
+    let tail = prompt.index_at(prompt.total().saturating_sub(spare + 1)) + 1;
     prompt.edit(0, |all| {
         let mut room = counted;
-        for segment in all {
-            segment.tokens = if segment.is_fixed() { segment.tokens.min(room) } else { 0 };
+        for (index, segment) in all.iter_mut().enumerate() {
+            let stays = segment.is_fixed() || index >= tail;
+            segment.tokens = if stays { segment.tokens.min(room) } else { 0 };
             room -= segment.tokens;
         }
     });
     let room = counted - prompt.total();
     // A client may keep the last results. The reminders that come again were estimated in the first
     // prompt too; that error is in the size of the system prompt, and cancels here. So what is left
-    // is the best figure for those results, provided that it is near their expected size.
+    // is the best figure for those results, provided that it is near their expected size, and no
+    // tail of uncertain length stays too.
     let is_result = |segment: &Segment| segment.kind == SegmentKind::Result;
     let expected = total(joining.iter().filter(|segment| is_result(segment)));
     let left = room.saturating_sub(total(&*joining) - expected);
     let near = expected * 2 / 3..expected * 3 / 2;
-    if near.contains(&left) {
+    if near.contains(&left) && !keeps_tail {
         share(joining, left, is_result);
     }
     fit(joining, room);

@@ -24,9 +24,6 @@ pub struct Timeline {
     /// The size of the conversation's text in each tokenizer.
     #[serde(skip)]
     pub(super) text: TextSize,
-    /// The same for the model of its first request, as the provider's counts show it.
-    #[serde(skip)]
-    pub(super) calibrated_text: u64,
     /// How its client compacts.
     #[serde(skip)]
     pub(super) compaction: Compaction,
@@ -241,14 +238,6 @@ impl Segment {
 }
 
 impl Timeline {
-    /// About how many tokens the model makes of one of `tokenizer`.
-    pub fn tokens_per(&self, tokenizer: Tokenizer) -> f64 {
-        match self.text.tokens(tokenizer) {
-            0 => 1.0 / tokenizer.per_o200k(),
-            tokens => self.calibrated_text as f64 / tokens as f64,
-        }
-    }
-
     /// Sets a server's definitions apart from the system prompt, where the session did not.
     pub fn name_definitions(&mut self, server: &str, tokens: u64) {
         for turn in self.turns.iter_mut().filter(|turn| turn.thread.is_none()) {

@@ -31,8 +31,11 @@ fn beside(file: &Path, ending: &str) -> PathBuf {
 pub(crate) fn open(file: &Path) -> Result<Connection> {
     let mut address = Url::from_file_path(file).ok().context("its path is not absolute")?;
     // Even a reader would create a log and leave it there, which it cannot do on a full disk or
-    // in a folder that is read-only. Where there is none, the database is not in use.
-    if !["-wal", "-journal"].iter().any(|ending| beside(file, ending).exists()) {
+    // in a folder that is read-only. Where none has anything in it, the file is all there is.
+    if !["-wal", "-journal"]
+        .iter()
+        .any(|ending| beside(file, ending).metadata().is_ok_and(|it| it.len() > 0))
+    {
         address.set_query(Some("immutable=1"));
     }
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;

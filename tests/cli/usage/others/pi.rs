@@ -61,6 +61,13 @@ fn a_branch_is_paid_for_and_does_not_carry_the_results_of_the_one_that_was_left(
 }
 
 #[test]
+fn a_long_message_does_not_hide_that_a_branch_was_left() {
+    let long = with(user(), "/message/content", super::super::files::text(3000));
+    let branch = vec![with(long, "/parentId", "1"), answer(4010)];
+    assert_carried(&Report::of(tree(&[reading("read"), branch].concat())).json, 2000, 1);
+}
+
+#[test]
 fn a_row_of_usage_is_a_request_beside_the_conversation() {
     let side = |kind, input| json!({"type": kind, "model": "claude-haiku-4-5", "usage": {"input": input, "output": 5}});
     let more = vec![side("usage", 300), side("model_usage", 400), user(), answer(3036)];

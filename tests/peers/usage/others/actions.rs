@@ -131,7 +131,17 @@ fn opencode_2_takes_the_advice_in_settings_that_were_written_for_version_1() {
 fn compacts_at_the_size_that_a_finding_names(agent: Agent) {
     let rig = Rig::new(agent);
     assert_compacts(&rig, WITH_SERVER);
-    rig.assert_attributed(&rig.usage());
+    let usage = rig.usage();
+    rig.assert_attributed(&usage);
+    // The results that a compaction keeps are still their tools'.
+    let billed: f64 =
+        usage["tools"].as_array().unwrap().iter().filter_map(|it| it["billed"].as_f64()).sum();
+    let results = |it: &Exchange| {
+        it.prompt.results().iter().map(|it| crate::support::o200k(it.1)).sum::<usize>()
+    };
+    let carried: usize = rig.saved().iter().map(results).sum();
+    println!("{agent:?}: {billed} billed for {carried}");
+    assert!((billed / carried as f64 - 1.0).abs() < 0.03, "{billed} for {carried}");
 }
 
 fn assert_compacts(rig: &Rig, task: &str) {

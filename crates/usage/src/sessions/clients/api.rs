@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Actions, Advice, Client, Compaction};
+use super::{Actions, Advice, Client, Compaction, HidesText};
 use crate::sessions::cut::CutMarks;
 use crate::sessions::messages_api::ApiUsage;
 use crate::sessions::{AdditionKind, Arguments, ClientRef, Request, Session, SessionBuilder};
@@ -14,7 +14,7 @@ pub static CLIENT: Client = Client {
     name: "the Messages API",
     source: None,
     // A gateway may add text of its own.
-    writes_all: false,
+    hides_text: HidesText::Often,
     shares_results: false,
     stores_sent_reasoning: true,
     asking_tools: &[],

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Actions, Advice, Client, Compaction, ToolKind};
+use super::{Actions, Advice, Client, Compaction, HidesText, ToolKind};
 use crate::sessions::cut::CutMarks;
 use crate::sessions::{
     AdditionKind, Arguments, Catalog, Head, Listing, Request, Session, SessionBuilder, SessionFile,
@@ -24,7 +24,7 @@ pub(super) static CLIENT: Client = Client {
     id: "example",
     name: "Example",
     source: Some(&Documents),
-    writes_all: true,
+    hides_text: HidesText::Never,
     shares_results: false,
     stores_sent_reasoning: true,
     asking_tools: &[],

@@ -42,9 +42,7 @@ pub struct Client {
     pub name: &'static str,
     /// `None` if it keeps no sessions.
     pub(crate) source: Option<&'static dyn SessionSource>,
-    /// Its files have every message that it sends. If they may not, a prompt that grew by much more
-    /// than a result's size is taken to hold hidden text too.
-    pub(crate) writes_all: bool,
+    pub(crate) hides_text: HidesText,
     /// Each subagent is a session of its own, which begins with a copy of its parent's results.
     pub(crate) shares_results: bool,
     /// Its files hold reasoning if and only if it is sent back. Otherwise the counts have to tell.
@@ -58,6 +56,15 @@ pub struct Client {
     pub advice: Advice,
 }
 
+/// Whether a client sends text that is in none of its files. The more often it does, the sooner a
+/// prompt that grew by more than a result's size is taken to hold some.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum HidesText {
+    Never,
+    Seldom,
+    Often,
+}
+
 /// What a conversation goes on from once it has been compacted, beside the fixed prompt.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Compaction {
@@ -67,6 +74,8 @@ pub struct Compaction {
     pub user_text: u64,
     /// The last response and its results are not summarised, and follow the summary.
     pub keeps_last: bool,
+    /// Where those are kept, so are as many messages before them as the next prompt has room for.
+    pub keeps_tail: bool,
     /// How far below the size in its setting the client compacts.
     pub early_by: u64,
 }
@@ -113,7 +122,8 @@ pub struct ClientRef(pub &'static Client);
 
 impl Compaction {
     /// A summary of the usual length, and nothing else.
-    const PLAIN: Self = Self { restart: 3500, user_text: 0, keeps_last: false, early_by: 0 };
+    const PLAIN: Self =
+        Self { restart: 3500, user_text: 0, keeps_last: false, keeps_tail: false, early_by: 0 };
 }
 
 impl Client {

@@ -2,19 +2,24 @@
 
 use super::files::Transcripts;
 use crate::sessions::PROVIDER_SEARCH;
-use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, HidesText, ToolKind};
 use crate::sessions::cut::CutMarks;
 
 pub static CLIENT: Client = Client {
     id: "claude",
     name: "Claude Code",
     source: Some(&Transcripts),
-    writes_all: false,
+    hides_text: HidesText::Often,
     shares_results: false,
     stores_sent_reasoning: true,
     asking_tools: &["WebFetch", "WebSearch"],
     // `restart` is the median of real compactions; see docs/what-if.md.
-    compaction: Compaction { restart: 9000, user_text: 0, keeps_last: true, early_by: 33_000 },
+    compaction: Compaction {
+        restart: 9000,
+        keeps_last: true,
+        early_by: 33_000,
+        ..Compaction::PLAIN
+    },
     tools: &[
         ("Bash", ToolKind::Shell),
         ("PowerShell", ToolKind::Shell),

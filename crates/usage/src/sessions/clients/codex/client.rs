@@ -2,18 +2,18 @@
 
 use super::files::Rollouts;
 use crate::sessions::PROVIDER_SEARCH;
-use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, HidesText, ToolKind};
 use crate::sessions::cut::CutMarks;
 
 pub static CLIENT: Client = Client {
     id: "codex",
     name: "Codex",
     source: Some(&Rollouts),
-    writes_all: true,
+    hides_text: HidesText::Never,
     shares_results: true,
     stores_sent_reasoning: true,
     asking_tools: &[],
-    compaction: Compaction { restart: 3500, user_text: 20_000, keeps_last: false, early_by: 0 },
+    compaction: Compaction { user_text: 20_000, ..Compaction::PLAIN },
     tools: &[
         ("container.exec", ToolKind::Shell),
         ("exec_command", ToolKind::Shell),

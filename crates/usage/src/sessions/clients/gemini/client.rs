@@ -1,19 +1,19 @@
 //! Gemini CLI's entry in the table of clients.
 
 use super::Chats;
-use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, HidesText, ToolKind};
 use crate::sessions::cut::CutMarks;
 
 pub(in crate::sessions) static CLIENT: Client = Client {
     id: "gemini",
     name: "Gemini CLI",
     source: Some(&Chats),
-    writes_all: true,
+    hides_text: HidesText::Seldom,
     shares_results: false,
     stores_sent_reasoning: false,
     asking_tools: &["google_web_search", "web_fetch"],
     // A summary, and the last 30% of a conversation of 100,000 tokens.
-    compaction: Compaction { restart: 33_500, ..Compaction::PLAIN },
+    compaction: Compaction { restart: 33_500, keeps_tail: true, ..Compaction::PLAIN },
     tools: &[
         ("run_shell_command", ToolKind::Shell),
         ("google_web_search", ToolKind::Search),

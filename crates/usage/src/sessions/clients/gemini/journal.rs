@@ -26,7 +26,7 @@ pub(super) struct Journal {
 }
 
 pub(super) enum Event {
-    Message(Message),
+    Message(Box<Message>),
     /// The messages at these places left the conversation.
     Removal(Vec<usize>),
 }
@@ -124,7 +124,7 @@ impl Journal {
         let Some(Event::Message(known)) = self.events.get_mut(place) else {
             self.take_results(&mut message);
             self.left.push(id);
-            return self.events.push(Event::Message(message));
+            return self.events.push(Event::Message(message.into()));
         };
         if message.tool_calls.is_empty() {
             message.tool_calls = std::mem::take(&mut known.tool_calls);

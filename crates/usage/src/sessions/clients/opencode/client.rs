@@ -1,19 +1,25 @@
 //! OpenCode's entry in the table of clients.
 
 use super::Stores;
-use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, HidesText, ToolKind};
 use crate::sessions::cut::CutMarks;
 
 pub(in crate::sessions) static CLIENT: Client = Client {
     id: "opencode",
     name: "OpenCode",
     source: Some(&Stores),
-    writes_all: true,
+    hides_text: HidesText::Seldom,
     shares_results: false,
     stores_sent_reasoning: false,
     asking_tools: &[],
-    // A summary, and the last 15,000 tokens. It compacts at a model's `input` less `reserved`.
-    compaction: Compaction { restart: 18_500, early_by: 20_000, ..Compaction::PLAIN },
+    // A summary, and the last messages of up to 15,000 tokens. Version 2 keeps less.
+    // Both compact at a model's `input` less `reserved`.
+    compaction: Compaction {
+        restart: 14_500,
+        keeps_tail: true,
+        early_by: 20_000,
+        ..Compaction::PLAIN
+    },
     tools: &[
         ("bash", ToolKind::Shell),
         ("shell", ToolKind::Shell),
@@ -45,8 +51,8 @@ pub(in crate::sessions) static CLIENT: Client = Client {
     },
 };
 
-/// These are the keys of version 1. Version 2 reads them too, but passes over a provider, an agent or
-/// a server that is also under its own `providers`, `agents` or `servers`.
+/// These are the keys of version 1. Version 2 reads them too, but passes over a provider that is
+/// also under its own `providers`.
 const ACTIONS: Actions = Actions {
     model: Action::untested(r#"Set "model": "anthropic/{}" in ~/.config/opencode/opencode.json"#),
     subagent_model: Action::untested(

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::messages::{Message, Part};
 use crate::sessions::rows::{is_low, server_tool};
-use crate::sessions::{AdditionKind, CallKey, Request, SessionBuilder};
+use crate::sessions::{AdditionKind, CallKey, Request, SessionBuilder, Size};
 
 /// Any other tool with a `_` in its name is taken for a server's.
 const OWN_TOOLS: [&str; 5] =
@@ -41,12 +41,17 @@ impl<'a> Conversation<'a> {
                 }
             }
             "assistant" => self.response(message),
+            // Version 2 sends the conversation as it is, and then keeps only a short form of its end.
             "compaction" => {
-                let request = self.request(message);
+                let request = Request { summarizes: true, ..self.request(message) };
                 let listed = request.charge.prompt() > 0;
-                self.builder.add_side_request(request);
+                if listed {
+                    // The question that asks for the summary is in no row.
+                    self.builder.session.pending.push(AdditionKind::Client.sized(Size::OPAQUE));
+                    self.builder.add_response(request);
+                }
                 if message.summary.as_str().is_some_and(|summary| !summary.is_empty()) {
-                    self.builder.mark(AdditionKind::Compaction { listed, keeps_last: true });
+                    self.builder.mark(AdditionKind::Compaction { listed, keeps_last: false });
                     self.builder.add(AdditionKind::Summary, &message.summary);
                 }
             }

@@ -1,19 +1,19 @@
 //! pi's entry in the table of clients. oh-my-pi, a fork that writes the same rows, counts as pi.
 
 use super::Trees;
-use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, ToolKind};
+use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, HidesText, ToolKind};
 use crate::sessions::cut::CutMarks;
 
 pub(in crate::sessions) static CLIENT: Client = Client {
     id: "pi",
     name: "pi",
     source: Some(&Trees),
-    writes_all: true,
+    hides_text: HidesText::Seldom,
     shares_results: false,
     stores_sent_reasoning: false,
     asking_tools: &[],
     // A summary, and the last 20,000 tokens.
-    compaction: Compaction { restart: 23_500, ..Compaction::PLAIN },
+    compaction: Compaction { restart: 23_500, keeps_tail: true, ..Compaction::PLAIN },
     tools: &[
         ("bash", ToolKind::Shell),
         ("find", ToolKind::Glob),
