@@ -11,13 +11,13 @@ WITH charges AS (
         maximum_object_size = 200_000_000, -- A line is a whole session.
         columns = {
             record: 'STRUCT(person VARCHAR)',
-            charges: 'STRUCT(key VARCHAR, session_requests BIGINT, "at" TIMESTAMPTZ, cost_usd DOUBLE)[]'
+            charges: 'STRUCT(key VARCHAR, session_requests BIGINT, "at" TIMESTAMPTZ, output BIGINT, cost_usd DOUBLE)[]'
         }
     )
 ),
 -- Exports overlap. Of a charge's copies, the one that was exported with most of its session counts.
 once AS (
-    SELECT DISTINCT ON (key) * FROM charges ORDER BY key, session_requests DESC, person
+    SELECT DISTINCT ON (key) * FROM charges ORDER BY key, session_requests DESC, output DESC, person
 )
 SELECT
     person,

@@ -86,8 +86,9 @@ impl<'a> Counter<'a> {
                 .map(|(session, whole, part)| {
                     Account::of(session, whole, part.as_ref(), query, prices)
                 });
-            accounts.collect::<Vec<_>>().into_iter().for_each(|account| tally.add(account));
+            tally.add(accounts.collect());
         }
+        timelines.into_par_iter().for_each(drop);
     }
 
     /// A Codex subagent begins with a copy of its parent's results, which were measured there.

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use serde::Serialize;
@@ -46,7 +47,7 @@ pub struct Group {
 
 pub(super) struct Groups {
     zone: TimeZone,
-    sums: BTreeMap<By, BTreeMap<String, Group>>,
+    sums: BTreeMap<By, HashMap<String, Group>>,
 }
 
 impl By {
@@ -90,7 +91,7 @@ fn file_in(project: Option<&str>, file: &str) -> String {
 
 impl Groups {
     pub(super) fn new(groupings: &[By]) -> Self {
-        let sums = groupings.iter().map(|by| (*by, BTreeMap::new())).collect();
+        let sums = groupings.iter().map(|by| (*by, HashMap::default())).collect();
         Self { zone: TimeZone::system(), sums }
     }
 
@@ -149,9 +150,10 @@ impl Groups {
 
     /// Days, weeks and months in order of time, and all others costliest first.
     pub(super) fn finish(self) -> BTreeMap<By, Vec<Group>> {
-        let list = |(by, groups): (By, BTreeMap<_, _>)| {
+        let list = |(by, groups): (By, HashMap<_, _>)| {
             let mut list =
                 Vec::from_iter(groups.into_iter().map(|(name, it)| Group { name, ..it }));
+            list.sort_unstable_by(|a, b| a.name.cmp(&b.name));
             if !by.is_of_time() {
                 list.sort_by_key(|group| rank(group.amount));
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
 use super::By;
@@ -117,6 +118,20 @@ impl Query {
 
     pub(super) fn wants(&self, request: &Request) -> bool {
         self.period.covers(request.at) && self.has_model(&request.model)
+    }
+
+    /// For an export or `--forget`, which take listed requests, and with each the unlisted ones of
+    /// its time, whatever their model.
+    pub(super) fn ensure_can_divide(&self, session: &Session) -> anyhow::Result<()> {
+        if !self.models.is_empty() && !session.unlisted().is_empty() {
+            anyhow::ensure!(
+                session.charges().iter().map(|(model, _)| self.has_model(model)).all_equal(),
+                "--model cannot divide session {}, of which some requests are known only as a sum; \
+                 choose by --session, --project or a period",
+                session.name()
+            );
+        }
+        Ok(())
     }
 
     /// Whether the filters leave a session all its requests.

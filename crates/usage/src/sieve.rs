@@ -4,6 +4,7 @@
 use anyhow::Result;
 use foldhash::HashSet;
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use crate::Query;
 use crate::deduplicator::Deduplicator;
@@ -46,7 +47,9 @@ impl<'a> Sieve<'a> {
         let unloaded = records.each_batch(query, |mut sessions| {
             sieve.outlines.extend(sessions.iter().map(Session::outline));
             sieve.streams.extend(sessions.extract_if(.., |session| session.is_stream));
-            take(sieve.sift(sessions.iter_mut().collect()))
+            take(sieve.sift(sessions.iter_mut().collect()))?;
+            sessions.into_par_iter().for_each(drop);
+            Ok(())
         })?;
         let mut outlines = std::mem::take(&mut sieve.outlines);
         outlines.extend(unloaded.into_iter().cloned());

@@ -11,7 +11,7 @@ use server::methods::custom::ConfigFile;
 use usage::accounting::Prices;
 use usage::{Exported, Forgotten, HistoryNews, Query};
 
-pub(super) fn history_file() -> Result<PathBuf> {
+fn history_file() -> Result<PathBuf> {
     Ok(files::home()?.join("history.db"))
 }
 
@@ -55,6 +55,15 @@ pub(super) fn export(
 }
 
 pub(super) fn forget(query: &Query) -> Result<()> {
+    // An unset variable of a shell would otherwise choose everything.
+    let mut filters = query.session.iter().chain(&query.project).chain(&query.models);
+    ensure!(filters.all(|it| !it.trim().is_empty()), "a filter is empty, so nothing was forgotten");
+    // What was kept before the history was turned off can still be forgotten.
+    let file = history_file()?;
+    if query.history.is_none() && !file.exists() {
+        return print("There is no history.\n");
+    }
+    let query = Query { history: Some(file), trials: true, ..query.clone() };
     let Forgotten { requests, sessions, in_part, on_disk } = query.forget()?;
     if requests == 0 {
         return print("The history has no request that passes the filters.\n");

@@ -176,12 +176,8 @@ pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
 impl Args {
     /// A path is read as it is, and stored nowhere.
     fn history(&self, config: Option<&Path>) -> Result<Option<PathBuf>> {
-        match self.no_history || self.watch || !self.paths.is_empty() {
-            true => Ok(None),
-            // What was kept before the history was turned off can still be forgotten.
-            false if self.forget => keeping::history_file().map(Some),
-            false => keeping::history(config),
-        }
+        let is_off = self.no_history || self.watch || !self.paths.is_empty();
+        if is_off { Ok(None) } else { keeping::history(config) }
     }
 
     fn query(&self, prices: &Prices) -> Result<Query> {

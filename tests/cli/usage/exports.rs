@@ -40,9 +40,9 @@ fn an_export_has_the_figures_of_its_sessions_under_any_filter() {
         "--model gpt",
     ] {
         home.succeed(&format!("usage s {fixtures} {filter} --export out.jsonl --as dev"));
-        let direct = usage(&home, &format!("s {fixtures} {filter} --by host"));
+        let direct = usage(&home, &format!("s {fixtures} {filter} --by model"));
         assert!(direct["requests"] != 0, "{filter}");
-        assert_eq!(figures(usage(&home, "out.jsonl --by host")), figures(direct), "{filter}");
+        assert_eq!(figures(usage(&home, "out.jsonl --by model")), figures(direct), "{filter}");
     }
 }
 
@@ -57,14 +57,14 @@ fn exports_that_overlap_or_repeat_count_once_in_any_order() {
     let early = export("");
     home.write("s/a.jsonl", lines(&rows));
     let exports = [early, export("--since 2026-03-03"), export("--since 2026-03-02")];
-    let direct = figures(usage(&home, "s"));
+    let direct = figures(usage(&home, "s --by host"));
     for order in exports.iter().permutations(3) {
         order
             .iter()
             .zip(0..)
             .for_each(|(text, place)| home.write(&format!("team/{place}.jsonl"), text));
         home.write("team/joined.jsonl", order.iter().join(""));
-        let team = usage(&home, "team");
+        let team = usage(&home, "team --by host");
         assert_eq!(team["sessions"].as_array().unwrap().len(), 1);
         assert_eq!(figures(team), direct);
     }
@@ -137,4 +137,36 @@ fn an_export_replaces_no_other_file() {
     home.write("s/a.jsonl", &session);
     assert!(home.fail("usage s --export s/a.jsonl --as dev").contains("not an export"));
     assert_eq!(home.read("s/a.jsonl"), session);
+}
+
+#[test]
+fn what_was_not_chosen_is_not_named_and_a_sum_is_not_divided_by_model() {
+    let (home, rows) = (home(), claude("a", "/p", "Read"));
+    home.write("s/a.jsonl", lines(&[&rows[..], &[totals("claude-haiku-4-5", 90_000)]].concat()));
+    home.succeed("usage s --export out.jsonl --as dev --since 2026-03-02");
+    assert!(!home.read("out.jsonl").contains("example.test"));
+    assert!(
+        home.fail("usage s --export out.jsonl --as dev --model opus").contains("cannot divide")
+    );
+}
+
+#[test]
+fn a_subagent_that_only_an_earlier_export_has_counts_once_and_a_finished_response_wins() {
+    let (home, rows) = (home(), claude("a", "/p", "Read"));
+    let export = |name: &str| home.succeed(&format!("usage s --export team/{name}.jsonl --as dev"));
+    home.write("s/a/subagents/agent-1.jsonl", lines(&claude("b", "/p", "Read")));
+    home.write("s/a.jsonl", lines(&rows[..5]));
+    export("1");
+    let ended = |output: u64| {
+        let last = with(rows[6].clone(), "/message/usage/output_tokens", output);
+        home.write("s/a.jsonl", lines(&[&rows[..6], &[last, totals(MODEL, 14_570)]].concat()));
+    };
+    ended(900);
+    let whole = usage(&home, "s")["total"].clone();
+    std::fs::remove_dir_all(home.path("s/a")).unwrap();
+    for output in [900, 1, 2, 3] {
+        ended(output);
+        export(&format!("2-{output}"));
+    }
+    assert_eq!(usage(&home, "team")["total"], whole);
 }

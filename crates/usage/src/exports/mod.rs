@@ -29,7 +29,7 @@ pub struct ExportLine {
 #[derive(Serialize, JsonSchema)]
 struct ExportedCharge {
     /// The same in every export that has this charge. Of those, the one with the most
-    /// `session_requests` counts.
+    /// `session_requests`, and then the most `output`, counts.
     key: String,
     /// How many requests the session had when it was exported.
     session_requests: usize,

@@ -6,13 +6,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use foldhash::HashMap;
+use itertools::Itertools;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::ExportLine;
 use crate::packed::unpack;
 use crate::records::{Bytes, Form, Packed, Place};
-use crate::sessions::{Session, Stamp, each_line};
+use crate::sessions::{Request, Session, Stamp, each_line};
 
 /// So many bytes of lines are parsed side by side.
 const BATCH: usize = 8 << 20;
@@ -24,13 +26,13 @@ struct Copy {
     packed: Packed,
     began: Option<Timestamp>,
     stamp: Stamp,
-    /// The fingerprints of its own requests, and of those among them that count. Both are sorted.
+    /// Sorted fingerprints: of the requests of its main conversation that no parent paid for, and of
+    /// all the requests that count.
     own: Vec<u64>,
     counted: Vec<u64>,
-    /// It counts requests that its record does not.
-    has_absorbed: bool,
-    /// Which of two is the fuller. It ends with what the line is, and not with where it was found.
-    rank: (usize, usize, Reverse<Option<String>>, u64),
+    /// Which of two is the fuller: by its main requests, all its requests, its totals and its tokens.
+    /// The rest decides by what the line is, and not by where it was found.
+    rank: ([u64; 4], Reverse<Option<String>>, u64),
 }
 
 /// The copies that no other can stand for, by their session's name.
@@ -59,36 +61,34 @@ pub(crate) fn read(files: &[PathBuf], failures: &mut Vec<String>) -> Result<Vec<
         };
         failures.extend(errors.first().map(|first| format!("{}: {first}{more}", file.display())));
     }
-    let sorted = |mut copies: Vec<Copy>| {
-        copies.sort_by(|a, b| a.rank.cmp(&b.rank));
-        copies
-    };
-    Vec::from_iter(copies.0.into_values().flat_map(sorted))
-        .into_par_iter()
-        .map(Copy::into_place)
-        .collect()
+    let sorted = |copies: Vec<Copy>| copies.into_iter().sorted_by(|a, b| a.rank.cmp(&b.rank));
+    Ok(copies.0.into_values().flat_map(sorted).map(Copy::into_place).collect())
 }
 
 impl Copies {
     /// Takes lines with their numbers, and says what is wrong with any.
     fn add(&mut self, file: &Path, lines: Vec<(usize, String)>) -> Vec<String> {
-        let parse = |(number, line): (usize, String)| {
-            Copy::of(file, &line).map_err(|error| format!("line {number}: {error:#}"))
-        };
+        let parse = |(number, line): (usize, String)| (number, Copy::of(file, &line));
         let parsed: Vec<_> = lines.into_par_iter().map(parse).collect();
-        parsed.into_iter().filter_map(|copy| copy.map(|copy| self.insert(copy)).err()).collect()
+        let error = |(number, copy): (usize, Result<Copy>)| {
+            copy.and_then(|copy| self.insert(copy))
+                .err()
+                .map(|error| format!("line {number}: {error:#}"))
+        };
+        parsed.into_iter().filter_map(error).collect()
     }
 
     /// A session's subagents and forks may have its name. They have other requests, and so stay apart.
-    fn insert(&mut self, mut copy: Copy) {
+    fn insert(&mut self, mut copy: Copy) -> Result<()> {
         let namesakes = self.0.entry(copy.packed.outline.name.clone()).or_default();
         if let Some(fuller) = namesakes.iter_mut().find(|it| it.stands_for(&copy)) {
             return fuller.absorb(&copy);
         }
         for lesser in Vec::from_iter(namesakes.extract_if(.., |it| copy.stands_for(it))) {
-            copy.absorb(&lesser);
+            copy.absorb(&lesser)?;
         }
         namesakes.push(copy);
+        Ok(())
     }
 }
 
@@ -96,55 +96,72 @@ impl Copy {
     fn of(file: &Path, line: &str) -> Result<Self> {
         let ExportLine { mut record, .. } = base::files::parse_row(line.as_bytes())?;
         record.file = file.display().to_string();
-        let fingerprints = |wanted: fn(&&crate::sessions::Request) -> bool| {
-            let mut all = Vec::from_iter(
-                record.requests.iter().filter(wanted).map(|it| record.fingerprint_of(it)),
-            );
-            all.sort_unstable();
-            all
-        };
-        let (own, counted) =
-            (fingerprints(|it| it.complete && !it.inherited), fingerprints(|it| it.counts()));
+        let has_main = record.requests.iter().any(|it| it.thread.is_none() && !it.inherited);
+        let own = fingerprints(&record, |it| {
+            it.complete && !it.inherited && (it.thread.is_none() || !has_main)
+        });
         let packed = Packed::of(&record)?;
         let modified = packed.outline.span.map(|(_, last)| last).unwrap_or_default();
+        let [main, all, totals] =
+            [own.len(), record.requests.len(), record.checkpoints.len()].map(|it| it as u64);
+        let tokens = record.requests.iter().map(|request| request.charge.usage.total()).sum();
         let hash = xxhash_rust::xxh3::xxh3_64(line.trim().as_bytes());
         Ok(Self {
             packed,
             began: record.began,
             stamp: Stamp { bytes: line.len() as u64 * SHRUNK_BY, modified, revision: 0 },
-            rank: (own.len(), record.checkpoints.len(), Reverse(record.person), hash),
             own,
-            counted,
-            has_absorbed: false,
+            counted: fingerprints(&record, Request::counts),
+            rank: ([main, all, totals, tokens], Reverse(record.person), hash),
         })
     }
 
     fn stands_for(&self, other: &Self) -> bool {
-        self.rank >= other.rank && other.own.iter().all(|it| self.own.binary_search(it).is_ok())
+        self.rank >= other.rank && is_within(&other.own, &self.own)
     }
 
-    fn absorb(&mut self, lesser: &Self) {
-        let before = self.counted.len();
-        self.counted = itertools::merge(&self.counted, &lesser.counted).copied().collect();
-        self.counted.dedup();
-        self.has_absorbed |= self.counted.len() > before;
-    }
-
-    fn into_place(mut self) -> Result<Place> {
-        if let (true, Bytes::InMemory(bytes)) = (self.has_absorbed, &self.packed.bytes) {
-            let mut record: Session = unpack(bytes)?;
-            let counts =
-                |request| self.counted.binary_search(&record.fingerprint_of(request)).is_ok();
-            let marks = Vec::from_iter(record.requests.iter().map(counts));
-            record
-                .requests
-                .iter_mut()
-                .zip(marks)
-                .for_each(|(request, counts)| request.excluded &= !counts);
-            self.packed = Packed::of(&record)?;
+    fn absorb(&mut self, lesser: &Self) -> Result<()> {
+        if is_within(&lesser.counted, &self.counted) {
+            return Ok(());
         }
+        let (mut record, other) = (self.record()?, lesser.record()?);
+        let counted =
+            HashMap::from_iter(other.completed().map(|it| (other.fingerprint_of(it), it)));
+        for index in 0..record.requests.len() {
+            if let Some(chosen) = counted.get(&record.fingerprint_of(&record.requests[index]))
+                && std::mem::take(&mut record.requests[index].excluded)
+            {
+                record.requests[index].calls.clone_from(&chosen.calls);
+            }
+        }
+        record.adopt_subagents(other, |_| true);
+        (self.counted, self.packed) =
+            (fingerprints(&record, Request::counts), Packed::of(&record)?);
+        Ok(())
+    }
+
+    fn record(&self) -> Result<Session> {
+        let Bytes::InMemory(bytes) = &self.packed.bytes else { unreachable!("it was packed here") };
+        unpack(bytes)
+    }
+
+    fn into_place(self) -> Place {
         // After the same session in an agent's own files, which has its title.
         let order = (self.began, Some(Timestamp::MAX));
-        Ok(Place { order, stamp: self.stamp, form: Form::Packed(self.packed.into()) })
+        Place { order, stamp: self.stamp, form: Form::Packed(self.packed.into()) }
     }
+}
+
+fn fingerprints(record: &Session, wanted: impl Fn(&Request) -> bool) -> Vec<u64> {
+    record
+        .requests
+        .iter()
+        .filter(|it| wanted(it))
+        .map(|it| record.fingerprint_of(it))
+        .sorted()
+        .collect()
+}
+
+fn is_within(some: &[u64], all: &[u64]) -> bool {
+    some.iter().all(|one| all.binary_search(one).is_ok())
 }

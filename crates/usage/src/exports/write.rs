@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{ExportLine, ExportedCharge};
 use crate::accounting::{Prices, Timeline, Turn};
-use crate::sessions::{Session, Subject};
+use crate::sessions::{Request, Session, Subject, server_of};
 use crate::sieve::Sieve;
 use crate::summary::Skipped;
 use crate::{HistoryNews, Query};
@@ -29,6 +29,7 @@ impl Query {
             base::files::replace_private_with(file, |out| {
                 let (mut names, mut requests) = (HashSet::default(), 0);
                 let leavings = Sieve::run(query, records, |sessions| {
+                    sessions.iter().try_for_each(|session| query.ensure_can_divide(session))?;
                     let line = |session| line(std::mem::take(session), query, person, prices);
                     let lines: Vec<_> = sessions.into_par_iter().filter_map(line).collect();
                     let texts: Vec<_> = lines.par_iter().map(serde_json::to_string).collect();
@@ -49,7 +50,7 @@ impl Query {
 
 /// `None` for a session of which nothing is counted.
 fn line(mut record: Session, query: &Query, person: &str, prices: &Prices) -> Option<ExportLine> {
-    record.requests.iter_mut().for_each(|request| request.excluded |= !query.wants(request));
+    record.requests.iter_mut().filter(|request| !query.wants(request)).for_each(Request::exclude);
     record.person.get_or_insert_with(|| person.into());
     record.id = Some(record.name().into());
     // Its totals have had those of its ancestors taken out, and that must not happen twice.
@@ -65,14 +66,16 @@ fn line(mut record: Session, query: &Query, person: &str, prices: &Prices) -> Op
 }
 
 /// A report on one's own machine shows titles and searches, which are in a conversation's words.
-/// What stays are programs, paths and addresses.
+/// What stays are programs, paths, and addresses up to where words may begin.
 fn remove_words(record: &mut Session) {
     (record.title, record.failure, record.file) = (None, None, String::new());
     for request in &mut record.requests {
         for call in &mut request.calls {
             for url in &mut call.subject.urls {
-                url.truncate(url.find(['?', '#']).unwrap_or(url.len()));
+                url.truncate(url.find(['?', '#', '%', '+']).unwrap_or(url.len()));
             }
+            // A server's tool may mean anything by a path.
+            call.subject.file.take_if(|_| server_of(&call.name).is_some());
             let Subject { command, file, urls, .. } = &call.subject;
             call.argument = command.as_ref().or(file.as_ref()).or(urls.first()).cloned();
         }

@@ -3,13 +3,15 @@
 //! Their files may still be on disk, and their forks have copies of their requests. So a hash of each
 //! forgotten request stays behind, and keeps that request out of every record that is stored.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 
 use super::{Entry, History, READER, id_of};
 use crate::Query;
 use crate::packed::{pack, unpack};
-use crate::sessions::{Session, Subject};
+use crate::sessions::{Outline, Session};
 use crate::sieve::Sieve;
 
 #[derive(Debug, Default)]
@@ -26,26 +28,29 @@ pub struct Forgotten {
 #[derive(Default)]
 struct Choice {
     requests: usize,
+    /// Of its requests, of its whole records, and of the names of those that it takes a part of.
     fingerprints: HashSet<u64>,
     ties: HashSet<u32>,
-    /// The names of the sessions, and of those among them that [`Forgotten`] counts apart.
-    names: [HashSet<String>; 3],
+    /// The files and names of its whole records. The history may have an earlier reading of them.
+    whole: HashSet<(String, String)>,
+    /// By name, as [`Forgotten`] counts them.
+    sessions: HashSet<String>,
+    in_part: HashSet<String>,
+    on_disk: HashSet<String>,
 }
 
 impl Query {
-    /// Removes from the history all that this query would count.
+    /// Removes from the history all that this query would count. It stores nothing.
     pub fn forget(&self) -> Result<Forgotten> {
         let path = self.history.as_ref().context("there is no history")?;
         let forget = || {
             let mut history = History::open(path)?;
-            let (records, changes) = history.update(self)?;
+            let (records, _) = history.update(self)?;
             let (query, mut choice) = (self.resolved(&records)?, Choice::default());
-            Sieve::run(&query, &records, |sessions| {
-                sessions.iter().for_each(|session| choice.add(session, &query));
-                Ok(())
+            Sieve::run(&query, &records, |all| {
+                all.iter().try_for_each(|it| choice.add(it, &query))
             })?;
-            history
-                .write(|history| history.apply(changes).and_then(|()| history.forget(&choice)))?;
+            history.write(|history| history.forget(&choice))?;
             // The log still has the pages as they were.
             let is_busy: bool =
                 history
@@ -55,28 +60,42 @@ impl Query {
                 !is_busy,
                 "another process is reading it, so its log could not be emptied; run this again"
             );
-            let [sessions, in_part, on_disk] = choice.names.map(|names| names.len());
-            Ok(Forgotten { requests: choice.requests, sessions, in_part, on_disk })
+            let Choice { requests, sessions, in_part, on_disk, .. } = choice;
+            Ok(Forgotten {
+                requests,
+                sessions: sessions.len(),
+                in_part: in_part.len(),
+                on_disk: on_disk.len(),
+            })
         };
         forget().with_context(|| format!("cannot change the history, {}", path.display()))
     }
 }
 
 impl Choice {
-    fn add(&mut self, session: &Session, query: &Query) {
+    fn add(&mut self, session: &Session, query: &Query) -> Result<()> {
+        query.ensure_can_divide(session)?;
         let (chosen, others): (Vec<_>, Vec<_>) =
             session.completed().partition(|it| query.wants(it));
         if chosen.is_empty() && !query.wants_whole_sessions() {
-            return;
+            return Ok(());
         }
+        let name = session.name().to_owned();
         self.requests += chosen.len();
         self.fingerprints.extend(chosen.iter().map(|request| session.fingerprint_of(request)));
-        self.fingerprints.extend(others.is_empty().then(|| session.fingerprint()));
         self.ties.extend(session.ties());
-        let is_on_disk = std::path::Path::new(&session.file).exists();
-        for (names, is_one) in self.names.iter_mut().zip([true, !others.is_empty(), is_on_disk]) {
-            names.extend((is_one && !chosen.is_empty()).then(|| session.name().to_owned()));
+        if others.is_empty() {
+            self.fingerprints.insert(session.fingerprint());
+            self.whole.insert((session.file.clone(), name.clone()));
+        } else {
+            self.fingerprints.insert(session.hash_of_name());
+            self.in_part.insert(name.clone());
         }
+        if !chosen.is_empty() {
+            self.on_disk.extend(Path::new(&session.file).exists().then(|| name.clone()));
+            self.sessions.insert(name);
+        }
+        Ok(())
     }
 }
 
@@ -95,7 +114,11 @@ impl History {
             .iter()
             .try_for_each(|it| insert.execute([it.cast_signed()]).map(drop))?;
         for row in self.rows("", [])? {
-            if row.entry.ties.iter().any(|tie| choice.ties.contains(tie)) {
+            let Outline { file, name, .. } = row.entry.outline.clone();
+            // A database has a session's subagents under the same file and name.
+            if choice.whole.contains(&(file, name)) && row.entry.listing.key.is_none() {
+                self.remove(row.id)?;
+            } else if row.entry.ties.iter().any(|tie| choice.ties.contains(tie)) {
                 let reader = if row.is_current { READER } else { "" };
                 self.put_without(&choice.fingerprints, row.entry, &self.record(row.id)?, reader)?;
             }
@@ -120,12 +143,16 @@ impl History {
         if !marks.contains(&true) {
             return self.put(&entry, record, reader);
         }
-        // Later requests carried these, so their sizes stay. What they were about does not.
-        for (request, _) in session.requests.iter_mut().zip(marks).filter(|(_, mark)| *mark) {
-            request.excluded = true;
-            for call in &mut request.calls {
-                (call.argument, call.subject) = (None, Subject::default());
-            }
+        session
+            .requests
+            .iter_mut()
+            .zip(marks)
+            .filter(|(_, it)| *it)
+            .for_each(|(it, _)| it.exclude());
+        session.title = None;
+        // The totals of a fork, or of a session that was resumed, hold all that was forgotten.
+        if !forgotten.contains(&session.hash_of_name()) {
+            session.checkpoints.clear();
         }
         let entry = Entry { outline: session.outline(), is_partial: true, ..entry };
         match session.completed().next() {

@@ -5,6 +5,7 @@
 //! write, in one transaction. So a kill leaves the history as it was, a failure to write changes no
 //! figure, and nothing is written to a file in which damage was met.
 
+mod bookmark;
 mod file;
 mod forget;
 mod status;
@@ -89,6 +90,14 @@ impl Query {
         };
         let with_history = || {
             let mut history = History::open(path).map_err(History::unusable)?;
+            let has_begun = history.looks.is_empty();
+            if has_begun && history.rows("", []).is_ok_and(|rows| rows.is_empty()) {
+                // With no row that could be damaged, all records need not be held until the end.
+                let changes = history.update(self)?.1;
+                let _ = history.save(changes);
+                drop(history);
+                history = History::open(path).map_err(History::unusable)?;
+            }
             let (records, changes) = history.update(self)?;
             let answer = work(records)?;
             let failure = history.save(changes).err().map(|error| {
@@ -97,10 +106,7 @@ impl Query {
                     path.display()
                 )
             });
-            Ok((
-                answer,
-                HistoryNews { has_begun: history.looks.is_empty() && failure.is_none(), failure },
-            ))
+            Ok((answer, HistoryNews { has_begun: has_begun && failure.is_none(), failure }))
         };
         with_history().or_else(|error: anyhow::Error| {
             let failure = Some(format!(
@@ -172,8 +178,9 @@ impl History {
         let files = foldhash::HashMap::from_iter(files.map(|file| (file.path.as_os_str(), file)));
         let catalog =
             Catalog::find_beside(&query.paths, |path| files.get(path.as_os_str()).copied())?;
-        let Update { places, mut changes } =
-            Update::of(&catalog, rows, &query.paths, query.arguments)?;
+        let Update { present, gone: mut places, mut changes } =
+            self.compare(&catalog, rows, &query.paths, query.arguments)?;
+        places.extend(present);
         let today = Timestamp::now().as_second() / SECONDS_A_DAY;
         changes.look = Some(today)
             .filter(|_| self.looks.last().is_none_or(|it| it.as_second() / SECONDS_A_DAY < today));

@@ -1,27 +1,25 @@
 //! Sets the history's rows against the sessions on disk: which to read again, and which rows that
-//! makes needless.
-//!
-//! A row is given up only for a new reading of all its files, or of all its requests. So when a
-//! client deletes a subagent's file and its parent goes on, the old row stays beside the new one,
-//! and what they share counts once, as with a fork.
+//! makes needless. A row is given up only for a record that stands for all its files.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Entry, Row, RowId};
-use crate::packed::pack;
+use super::{Entry, History, Row, RowId};
+use crate::packed::{pack, unpack};
 use crate::records::{Bytes, Form, Packed, Place};
-use crate::sessions::{Arguments, Catalog, Listing, SessionFile};
+use crate::sessions::{Arguments, Catalog, Listing, Session, SessionFile, stem};
 
+#[derive(Default)]
 pub(super) struct Update {
-    /// Of all the records that count.
-    pub places: Vec<Place>,
+    /// The records of the sessions on disk, and of those whose files are gone.
+    pub present: Vec<Place>,
+    pub gone: Vec<Place>,
     pub changes: Changes,
 }
 
@@ -34,16 +32,11 @@ pub(super) struct Changes {
     pub look: Option<i64>,
 }
 
-/// What is to become of a row.
-#[derive(Clone, Copy, PartialEq)]
-enum Fate {
-    /// No listing has any of its files.
-    Unlisted,
-    /// It has a file that its listing has lost.
-    Outlasts,
-    /// It is the record of a listing.
-    Serves,
-    Replaced,
+/// Where the record of a listing comes from.
+enum Origin {
+    /// The row with this index.
+    Row(usize),
+    Files(Box<Entry>, Arc<[u8]>),
 }
 
 impl Changes {
@@ -52,99 +45,156 @@ impl Changes {
     }
 }
 
-impl Update {
+impl History {
     /// `folders` are those that were searched for the catalog.
-    pub(super) fn of(
+    pub(super) fn compare(
+        &self,
         catalog: &Catalog,
         rows: Vec<Row>,
         folders: &[PathBuf],
         show: Arguments,
-    ) -> Result<Self> {
+    ) -> Result<Update> {
         let folders = Vec::from_iter(folders.iter().flat_map(dunce::canonicalize));
-        let (mut fates, related) = (vec![Fate::Unlisted; rows.len()], related(catalog, &rows));
-        let serving = |(listing, related): (&Listing, &Vec<usize>)| {
-            related.iter().copied().find(|index| rows[*index].serves(listing))
+        let related = related(catalog, &rows);
+        let origin = |(listing, related): (_, &Vec<_>)| {
+            Origin::of(listing, &rows, related, catalog, &folders)
         };
-        let serving = Vec::from_iter(catalog.listings.iter().zip(&related).map(serving));
-        let read = |(listing, row): (&Listing, &Option<usize>)| {
-            row.is_none().then(|| read(catalog, listing, &folders)).transpose()
-        };
-        let readings: Vec<_> = catalog
-            .listings
-            .par_iter()
-            .zip(&serving)
-            .with_max_len(1)
-            .map(read)
-            .collect::<Result<_>>()?;
+        let origins = catalog.listings.par_iter().zip(&related).with_max_len(1).map(origin);
+        let mut origins: Vec<_> = origins.collect::<Result<_>>()?;
 
-        let (mut changes, mut fresh) = (Changes::default(), Vec::new());
-        for (listing, related, serving, reading) in
-            itertools::izip!(&catalog.listings, related, &serving, readings)
-        {
-            // What could not be read to its end, or cannot be written as JSON, is for this look only.
-            let is_kept = |(entry, _): &(Entry, _)| {
-                entry.outline.failure.is_none() && listing.paths().all(|it| it.to_str().is_some())
-            };
-            let kept = reading.clone().filter(is_kept);
-            for index in related {
-                let is_replaced = (kept.is_some() || serving.is_some())
-                    && covers(listing, &rows[index].entry.listing);
-                fates[index] = match is_replaced {
-                    _ if *serving == Some(index) => Fate::Serves,
-                    true => Fate::Replaced,
-                    false => Fate::Outlasts,
-                };
+        let mut update = Update::default();
+        let mut is_replaced = vec![false; rows.len()];
+        for (origin, related) in origins.iter_mut().zip(&related) {
+            if let Origin::Files(entry, record) = origin {
+                related
+                    .iter()
+                    .try_for_each(|row| self.keep_subagents(&rows[*row], entry, record))?;
+                // What could not be read to its end, or cannot be written as JSON, is for this look only.
+                if entry.outline.failure.is_some()
+                    || entry.listing.paths().any(|it| it.to_str().is_none())
+                {
+                    continue;
+                }
+                update.changes.stored.push((Entry::clone(entry), record.clone()));
             }
-            changes.stored.extend(kept);
-            fresh.push(reading);
+            let listing = &origin.entry(&rows).listing;
+            related
+                .iter()
+                .for_each(|row| is_replaced[*row] |= covers(listing, &rows[*row].entry.listing));
         }
-        replace_moved(&rows, &mut fates, &changes);
+        let present =
+            origins.iter().map(|it| it.entry(&rows)).into_group_map_by(|it| &*it.outline.name);
+        for (row, is_replaced) in rows.iter().zip(&mut is_replaced) {
+            *is_replaced = *is_replaced || has_moved(&row.entry, &present);
+        }
 
-        let mut places = Vec::new();
         let mut rows = Vec::from_iter(rows.into_iter().map(Some));
-        // A folder that exists and was not searched is that of another account or profile.
-        let mut is_ours = HashMap::default();
-        for (row, fate) in rows.iter_mut().zip(fates).filter(|(_, fate)| *fate != Fate::Serves) {
-            let row = row.take().expect("each row is taken once");
-            let folder = is_ours.entry(row.entry.folder.clone());
-            let is_ours = *folder.or_insert_with_key(|it| folders.contains(it) || !it.exists());
-            if fate == Fate::Replaced {
-                changes.removed.push(row.id);
-            } else if is_ours || fate == Fate::Outlasts {
-                places.push(place(row.entry, Bytes::InHistory(row.id)));
-            }
-        }
-        for (index, (serving, reading)) in serving.into_iter().zip(fresh).enumerate() {
-            let (listing, row) =
-                (&catalog.listings[index], serving.and_then(|row| rows[row].take()));
-            let is_whole = row.as_ref().is_none_or(|row| covers(listing, &row.entry.listing));
-            places.extend(match (row, reading) {
-                // The history has no whole arguments.
-                _ if show == Arguments::Whole && is_whole => {
-                    Some(Place::of(listing, Form::Listed(index)))
+        for (index, (listing, origin)) in catalog.listings.iter().zip(origins).enumerate() {
+            let (entry, bytes) = match origin {
+                Origin::Files(entry, record) => (*entry, Bytes::InMemory(record)),
+                // Subagents that have lost their parent's file may be several listings.
+                Origin::Row(row) if let Some(row) = rows[row].take() => {
+                    (row.entry, Bytes::InHistory(row.id))
                 }
-                (Some(row), _) => Some(place(row.entry, Bytes::InHistory(row.id))),
-                (None, reading) => {
-                    reading.map(|(entry, record)| place(entry, Bytes::InMemory(record)))
-                }
+                Origin::Row(_) => continue,
+            };
+            // The history has no whole arguments.
+            let reads_files = show == Arguments::Whole && covers(listing, &entry.listing);
+            update.present.push(if reads_files {
+                Place::of(listing, Form::Listed(index))
+            } else {
+                place(entry, bytes)
             });
         }
-        Ok(Self { places, changes })
+        // A folder that exists and was not searched is that of another profile.
+        let mut is_ours = HashMap::default();
+        for (row, is_replaced) in
+            rows.into_iter().zip(is_replaced).filter_map(|(row, it)| Some((row?, it)))
+        {
+            let folder = is_ours.entry(row.entry.folder.clone());
+            if is_replaced {
+                update.changes.removed.push(row.id);
+            } else if *folder.or_insert_with_key(|it| folders.contains(it) || !it.exists()) {
+                update.gone.push(place(row.entry, Bytes::InHistory(row.id)));
+            }
+        }
+        Ok(update)
+    }
+
+    /// Adds to a new reading the subagents of an `earlier` one whose files are gone.
+    fn keep_subagents(
+        &self,
+        earlier: &Row,
+        entry: &mut Entry,
+        record: &mut Arc<[u8]>,
+    ) -> Result<()> {
+        let (old, new) = (&earlier.entry.listing, &entry.listing);
+        if old.path() != new.path() || covers(new, old) {
+            return Ok(());
+        }
+        let is_lost = |file: &&SessionFile| new.paths().all(|path| *path != file.path);
+        let lost = Vec::from_iter(old.files.iter().filter(is_lost).cloned());
+        let mut session: Session = unpack(record)?;
+        let earlier = unpack(&self.record(earlier.id)?).map_err(Self::unusable)?;
+        session.adopt_subagents(earlier, |thread| {
+            lost.iter().any(|it| stem(&it.path) == Some(thread))
+        });
+        entry.listing.files.extend(lost);
+        (entry.outline, entry.ties, *record) =
+            (session.outline(), session.ties(), pack(&session)?.into());
+        Ok(())
     }
 }
 
-impl Row {
-    /// Whether reading the listing's files would tell nothing that this row lacks.
-    fn serves(&self, listing: &Listing) -> bool {
-        let own = &self.entry.listing;
-        let stamps = HashMap::from_iter(own.files.iter().map(|it| (it.path.as_os_str(), it.stamp)));
-        let is_unchanged =
-            |file: &SessionFile| stamps.get(file.path.as_os_str()) == Some(&file.stamp);
-        // A newer reader is of no use if some of the files are gone.
-        let is_best =
-            (self.is_current && !self.entry.is_partial) || own.files.len() > listing.files.len();
-        is_best && listing.files.iter().all(is_unchanged)
+impl Origin {
+    fn of(
+        listing: &Listing,
+        rows: &[Row],
+        related: &[usize],
+        catalog: &Catalog,
+        folders: &[PathBuf],
+    ) -> Result<Self> {
+        let unchanged =
+            related.iter().copied().find(|row| is_unchanged(listing, &rows[*row].entry.listing));
+        let whole = unchanged.filter(|row| !rows[*row].entry.is_partial);
+        // Without the session's own file, a newer reader has too little to read.
+        let is_best = |row: &usize| {
+            rows[*row].entry.listing.path() != listing.path()
+                || (rows[*row].is_current && whole.is_some())
+        };
+        if let Some(row) = unchanged.filter(is_best) {
+            return Ok(Self::Row(row));
+        }
+        let session = catalog.load(listing, Arguments::Harmless);
+        // The same holds for a fork whose parent has gone since.
+        if let Some(row) = whole.filter(|_| session.lacks_history) {
+            return Ok(Self::Row(row));
+        }
+        let path = listing.path();
+        let folder: &Path =
+            folders.iter().find(|folder| path.starts_with(folder)).map_or(path, |it| it);
+        let entry = Entry {
+            folder: folder.to_owned(),
+            listing: listing.clone(),
+            outline: session.outline(),
+            ties: session.ties(),
+            is_partial: session.lacks_history,
+        };
+        Ok(Self::Files(entry.into(), pack(&session)?.into()))
     }
+
+    fn entry<'a>(&'a self, rows: &'a [Row]) -> &'a Entry {
+        match self {
+            Self::Row(row) => &rows[*row].entry,
+            Self::Files(entry, _) => entry,
+        }
+    }
+}
+
+/// Whether each file of a listing is as it was in an `earlier` one, which may have had more.
+pub(super) fn is_unchanged(listing: &Listing, earlier: &Listing) -> bool {
+    let stamps = HashMap::from_iter(earlier.files.iter().map(|it| (it.path.as_os_str(), it.stamp)));
+    listing.files.iter().all(|file| stamps.get(file.path.as_os_str()) == Some(&file.stamp))
 }
 
 /// For each listing, the indices of the rows that have one of its files.
@@ -167,47 +217,21 @@ fn files(listing: &Listing) -> impl Iterator<Item = (&OsStr, Option<&str>)> {
 
 /// Whether a listing has all the files of an `earlier` one.
 fn covers(listing: &Listing, earlier: &Listing) -> bool {
-    let own = foldhash::HashSet::from_iter(files(listing));
+    let own = HashSet::from_iter(files(listing));
     files(earlier).all(|file| own.contains(&file))
 }
 
-/// Gives up the rows whose files are gone but whose requests are not: Codex archives and compresses
-/// its threads, and people rename folders. Also those of files that never held a session.
-fn replace_moved(rows: &[Row], fates: &mut [Fate], changes: &Changes) {
-    let serving = rows.iter().zip(&*fates).filter(|(_, fate)| **fate == Fate::Serves);
-    let present =
-        serving.map(|(row, _)| &row.entry).chain(changes.stored.iter().map(|(entry, _)| entry));
-    let present = present.into_group_map_by(|entry| &*entry.outline.name);
-    let has_all = |new: &Entry, old: &Entry| {
-        new.outline.is_stream == old.outline.is_stream
+/// Whether a row's file is gone but its requests are not: Codex archives and compresses its threads,
+/// and people rename folders. `present` has the sessions on disk by their names.
+fn has_moved(old: &Entry, present: &std::collections::HashMap<&str, Vec<&Entry>>) -> bool {
+    let has_all = |new: &&Entry| {
+        (new.outline.is_stream, &new.listing.key) == (old.outline.is_stream, &old.listing.key)
+            && new.outline.failure.is_none()
             && old.ties.iter().all(|tie| new.ties.binary_search(tie).is_ok())
     };
-    for (Row { entry, .. }, fate) in
-        rows.iter().zip(fates).filter(|(_, fate)| **fate == Fate::Unlisted)
-    {
-        let mut namesakes = present.get(&*entry.outline.name).into_iter().flatten();
-        let is_needless = entry.outline.is_empty
-            || entry.outline.is_unread
-            || namesakes.any(|new| has_all(new, entry));
-        if is_needless && !entry.listing.path().exists() {
-            *fate = Fate::Replaced;
-        }
-    }
-}
-
-fn read(catalog: &Catalog, listing: &Listing, folders: &[PathBuf]) -> Result<(Entry, Arc<[u8]>)> {
-    let session = catalog.load(listing, Arguments::Harmless);
-    let path = listing.path();
-    let folder: &Path =
-        folders.iter().find(|folder| path.starts_with(folder)).map_or(path, |it| it);
-    let entry = Entry {
-        folder: folder.to_owned(),
-        listing: listing.clone(),
-        outline: session.outline(),
-        ties: session.ties(),
-        is_partial: session.lacks_history,
-    };
-    Ok((entry, pack(&session)?.into()))
+    let had_none = old.outline.is_empty || old.outline.is_unread;
+    (had_none || present.get(&*old.outline.name).into_iter().flatten().any(has_all))
+        && !old.listing.path().exists()
 }
 
 fn place(Entry { listing, outline, ties, .. }: Entry, bytes: Bytes) -> Place {

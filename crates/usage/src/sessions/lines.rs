@@ -32,7 +32,7 @@ pub(super) fn load(listing: &Listing, mut reader: impl LineReader) -> Session {
 }
 
 /// The name of such a file, without its endings.
-pub(super) fn stem(file: &Path) -> Option<&str> {
+pub(crate) fn stem(file: &Path) -> Option<&str> {
     let name = file.file_name()?.to_str()?;
     ENDINGS.iter().find_map(|ending| name.strip_suffix(ending))
 }

@@ -12,6 +12,7 @@ mod catalog;
 pub mod clients;
 mod cut;
 pub(crate) mod database;
+mod editing;
 mod first_task;
 mod follower;
 mod growing_file;
@@ -42,7 +43,7 @@ pub use clients::{CLIENTS, Client, ClientRef};
 pub use first_task::{FirstTask, relative};
 pub(crate) use follower::Follower;
 pub use growing_file::{FileChange, GrowingFile};
-pub(crate) use lines::{LineReader, each_line};
+pub(crate) use lines::{LineReader, each_line, stem};
 pub(crate) use outline::Outline;
 pub use record::{
     Addition, AdditionKind, Definitions, Iteration, MissCause, Quota, Request, Role, Session,

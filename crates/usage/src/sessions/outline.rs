@@ -69,15 +69,20 @@ impl Session {
 
     /// That of the record as a whole, for as long as it gains no request.
     pub(crate) fn fingerprint(&self) -> u64 {
-        let last = self.requests.last().map_or(0, |request| self.fingerprint_of(request));
-        xxh3_64_with_seed(self.name().as_bytes(), last)
+        let add =
+            |hash, request| xxh3_64_with_seed(&self.fingerprint_of(request).to_le_bytes(), hash);
+        self.requests.iter().fold(self.hash_of_name(), add)
+    }
+
+    pub(crate) fn hash_of_name(&self) -> u64 {
+        xxh3_64(self.name().as_bytes())
     }
 
     /// One record changes the figures of another only if they have one of these in common: a
     /// request, an id or a lineage. They are short, since a chance match only loads a record in vain.
     pub(crate) fn ties(&self) -> Vec<u32> {
         let requests = self.requests.iter().filter_map(|request| self.key_of(request));
-        let own = [Some(xxh3_64(self.name().as_bytes())), self.lineage].into_iter().flatten();
+        let own = [Some(self.hash_of_name()), self.lineage].into_iter().flatten();
         let mut ties = Vec::from_iter(requests.chain(own).map(|hash| hash as u32));
         ties.sort_unstable();
         ties

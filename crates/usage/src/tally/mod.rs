@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use super::account::Account;
-use super::breakdown::{self, Breakdown};
+use super::breakdown::Breakdown;
 use super::findings::{self, Evidence};
 use super::groups::Groups;
 use super::ledgers::MadeCall;
@@ -40,7 +41,7 @@ struct Sums {
     charge: Charge,
     whole: Amount,
     requests: u64,
-    tools: BTreeMap<String, ToolRow>,
+    tools: HashMap<String, ToolRow>,
     other: [Amount; OTHER.len()],
     /// Arguments, thinking and prose.
     output: [OutputCost; 3],
@@ -68,36 +69,20 @@ impl<'a> Tally<'a> {
         Self { query, groups, sums }
     }
 
-    pub(super) fn add(&mut self, account: Account) {
-        let (query, sums) = (self.query, &mut self.sums);
-        sums.whole += account.whole;
-        if account.statement.requests.is_empty() {
-            return;
-        }
-        for turn in account.statement.requests.iter().map(|request| request.turn) {
-            sums.charge = sums.charge.plus(turn.charge);
-            sums.requests += u64::from(!turn.unlisted && !turn.continues);
-        }
-        account.calls().for_each(|call| sums.tool(&call.name).calls += 1);
-        account.results.iter().for_each(|result| sums.add_result(result, &account.row.id));
-        sums.add_other(&account.statement);
-        sums.add_output(&account);
-        if !query.ledgers.is_empty() {
-            sums.note_for_ledgers(&account);
-        }
-        if query.breakdown {
-            breakdown::add(&mut sums.breakdown, &account);
-        }
-        if query.findings > 0 {
-            sums.evidence.entry(account.row.agent.id).or_default().add(&account);
-        }
-        sums.effects.iter_mut().zip(&account.effects).for_each(|(sum, effect)| *sum += *effect);
-        sums.misses.extend_from_slice(&account.misses);
-        sums.prune(query.top);
-        self.groups.add(&account);
-        sums.sessions.push(account.row);
-        if query.timelines == Timelines::Costliest {
-            sums.keep_costliest_timelines(query.top);
+    /// In their order, so that the dollars come out the same to the last digit.
+    pub(super) fn add(&mut self, mut accounts: Vec<Account>) {
+        let Self { query, groups, sums } = self;
+        accounts.iter().for_each(|account| sums.whole += account.whole);
+        accounts.retain(|account| !account.statement.requests.is_empty());
+        rayon::join(
+            || accounts.iter().for_each(|account| sums.add(account, query)),
+            || accounts.iter().for_each(|account| groups.add(account)),
+        );
+        for row in accounts.into_par_iter().map(|account| account.row).collect::<Vec<_>>() {
+            sums.sessions.push(row);
+            if query.timelines == Timelines::Costliest {
+                sums.keep_costliest_timelines(query.top);
+            }
         }
     }
 
@@ -109,7 +94,7 @@ impl<'a> Tally<'a> {
         tools
             .iter_mut()
             .for_each(|it| it.definition = sums.tool_definitions.get(&it.name).copied());
-        tools.sort_by_key(|tool| rank(tool.amount));
+        tools.sort_by(|a, b| (rank(a.amount), &a.name).cmp(&(rank(b.amount), &b.name)));
         let mut servers = servers(&tools, &sums.server_definitions);
         servers.sort_by_key(|server| rank(server.amount));
         sums.sessions.sort_by_key(|session| rank(session.amount));

@@ -5,12 +5,37 @@ use crate::account::{Account, CallResult};
 use crate::accounting::{Amount, Segment, SegmentKind, Statement, Written};
 use crate::sessions::server_of;
 use crate::summary::{CallRow, ToolRow};
+use crate::{Query, breakdown};
 
 /// How many calls are remembered beyond those to be shown. A fork may yet add to any of them.
 const CONTENDERS: usize = 2000;
 
 impl Sums {
-    pub(super) fn add_result(&mut self, result: &CallResult, session: &str) {
+    /// All but its row.
+    pub(super) fn add(&mut self, account: &Account, query: &Query) {
+        for turn in account.statement.requests.iter().map(|request| request.turn) {
+            self.charge = self.charge.plus(turn.charge);
+            self.requests += u64::from(!turn.unlisted && !turn.continues);
+        }
+        account.calls().for_each(|call| self.tool(&call.name).calls += 1);
+        account.results.iter().for_each(|result| self.add_result(result, &account.row.id));
+        self.add_other(&account.statement);
+        self.add_output(account);
+        if !query.ledgers.is_empty() {
+            self.note_for_ledgers(account);
+        }
+        if query.breakdown {
+            breakdown::add(&mut self.breakdown, account);
+        }
+        if query.findings > 0 {
+            self.evidence.entry(account.row.agent.id).or_default().add(account);
+        }
+        self.effects.iter_mut().zip(&account.effects).for_each(|(sum, effect)| *sum += *effect);
+        self.misses.extend_from_slice(&account.misses);
+        self.prune(query.top);
+    }
+
+    fn add_result(&mut self, result: &CallResult, session: &str) {
         let CallResult { key, call, delivery, shares_script } = *result;
         let tool = self.tool(delivery.tool);
         tool.delivered += delivery.delivered.unwrap_or(0);
@@ -38,7 +63,7 @@ impl Sums {
         });
     }
 
-    pub(super) fn add_output(&mut self, account: &Account) {
+    fn add_output(&mut self, account: &Account) {
         for (part, cost) in &account.output {
             let [arguments, thinking, prose] = &mut self.output;
             match part {
@@ -55,7 +80,7 @@ impl Sums {
         }
     }
 
-    pub(super) fn add_other(&mut self, statement: &Statement) {
+    fn add_other(&mut self, statement: &Statement) {
         let [system, user, client, output, summary, side, unlisted, fees, remainder] =
             &mut self.other;
         self.uncounted += statement.uncounted;
@@ -95,7 +120,7 @@ impl Sums {
         }
     }
 
-    pub(super) fn tool(&mut self, name: &str) -> &mut ToolRow {
+    fn tool(&mut self, name: &str) -> &mut ToolRow {
         if !self.tools.contains_key(name) {
             let tool = ToolRow {
                 name: name.into(),
@@ -120,7 +145,7 @@ impl Sums {
     }
 
     /// Forgets the calls that are far from being among the `top`.
-    pub(super) fn prune(&mut self, top: usize) {
+    fn prune(&mut self, top: usize) {
         let most = top.saturating_add(CONTENDERS);
         if self.calls.len() / 3 > most {
             self.rank_calls();

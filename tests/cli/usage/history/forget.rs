@@ -67,3 +67,34 @@ fn it_takes_no_path_and_no_tool() {
         assert!(home.fail(&format!("usage --forget {more}")).contains("cannot be used with"));
     }
 }
+
+#[test]
+fn the_totals_of_a_fork_do_not_bring_back_what_its_parent_cost() {
+    let home = varied();
+    let fork = usage(&home, "--session fork")["cost_usd"].as_f64().unwrap();
+    home.succeed("usage --forget --session parent");
+    std::fs::remove_dir_all(home.path(".claude")).unwrap();
+    let left = usage(&home, "--project shop");
+    assert!(left["requests"] == 1 && left["cost_usd"].as_f64().unwrap() <= fork, "{left}");
+}
+
+#[test]
+fn a_forgotten_session_that_goes_on_is_stored_from_there() {
+    let (home, rows) = (home(), claude("a", "/p", "Read"));
+    home.write(&file("a"), lines(&rows[..5]));
+    write(&home, "a/subagents/agent-1", "/p");
+    home.succeed("usage --forget");
+    home.write(&file("a"), lines(&rows));
+    assert_eq!(requests(&home), 6);
+    std::fs::remove_dir_all(home.path(".claude")).unwrap();
+    assert_eq!(requests(&home), 1);
+}
+
+#[test]
+fn an_empty_filter_forgets_nothing_and_no_history_is_begun_while_it_is_off() {
+    let home = home();
+    write(&home, "a", "/p");
+    assert!(home.fail("usage --forget --session ''").contains("empty"));
+    home.write(".agent-bench/agent-bench.toml", "history = false");
+    assert!(home.succeed("usage --forget").contains("no history") && !home.path(HISTORY).exists());
+}

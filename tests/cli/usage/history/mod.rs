@@ -112,9 +112,10 @@ fn a_session_that_goes_on_after_its_subagent_was_deleted_keeps_the_cost_of_both(
     home.write(&file("a"), lines(&rows[..5]));
     write(&home, "a/subagents/agent-1", "/p");
     assert_eq!(requests(&home), 5);
+    home.write(&file("a"), lines(&[&rows[..], &[totals(super::MODEL, 14_570)]].concat()));
+    let whole = usage(&home, "--no-history --timeline");
     remove(&home, &file("a/subagents/agent-1"));
-    home.write(&file("a"), lines(&rows));
-    assert_eq!([requests(&home), requests(&home)], [6, 6]);
+    assert_eq!([(); 2].map(|()| usage(&home, "--timeline")), [whole.clone(), whole]);
 }
 
 #[test]

@@ -8,7 +8,8 @@ use super::*;
 /// So many turns with results of 50 kB, where `Read` gets two in three.
 fn turns(numbers: std::ops::Range<u64>, size: u64) -> Vec<Value> {
     let turn = |number: u64| {
-        let (id, tool) = (format!("call-{number}"), if number % 3 == 0 { "Bash" } else { "Read" });
+        let (id, tool) =
+            (format!("call-{number}"), if number.is_multiple_of(3) { "Bash" } else { "Read" });
         let prompt = 20_000 + size * number;
         // Most of a real row is the tool's own account, which the model never sees.
         let result =
