@@ -197,6 +197,9 @@ impl History {
     /// Stops reading as of an earlier moment, and makes all of a change or none of it.
     fn write<T>(&mut self, change: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         self.locked_by.iter().try_for_each(|cause| Err(anyhow!("{cause}")))?;
+        let state: String =
+            self.database.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+        anyhow::ensure!(state == "ok", "it is damaged, and so is left as it is");
         self.database.execute_batch("COMMIT; BEGIN IMMEDIATE")?;
         // After an error the transaction stays open, and ends unsaved with the connection.
         let outcome = change(self)?;

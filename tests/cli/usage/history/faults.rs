@@ -76,6 +76,22 @@ fn on_a_full_disk_the_past_still_counts_and_the_rest_is_stored_later() {
 }
 
 #[test]
+fn damage_in_a_page_that_no_answer_needs_stops_the_writing() {
+    let home = with_a_past();
+    let query = "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'bookmarked'";
+    let start: u32 = Connection::open(home.path(HISTORY))
+        .unwrap()
+        .query_row(query, [], |row| row.get(0))
+        .unwrap();
+    let mut bytes = std::fs::read(home.path(HISTORY)).unwrap();
+    bytes[start as usize..][..64].fill(0x55);
+    home.write(HISTORY, &bytes);
+    write(&home, "new", "/p");
+    assert!(home.notes("usage --latest").contains(HISTORY) && requests(&home) == 33);
+    assert!(std::fs::read(home.path(HISTORY)).unwrap() == bytes);
+}
+
+#[test]
 fn a_damaged_newer_or_foreign_file_is_named_and_left_alone() {
     type Damage = fn(&Home);
     fn sql(home: &Home, sql: &str) {

@@ -1,7 +1,7 @@
 //! A made-up client, for tests and to copy from. It keeps all its sessions in one JSON document.
 //!
-//! If each session is a `.jsonl` file, leave out `endings` and `list`. `lines::first_lines` then serves
-//! `recognises`, which should allow for a torn line, and `lines::each_line` serves `load`.
+//! If each session is a `.jsonl` file, leave out `endings` and `list`. `recognise` then looks at the
+//! file's start, and `lines::each_line` serves `load`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
