@@ -92,7 +92,7 @@ impl Leavings {
         skipped.failures.extend(outline.failure.iter().map(|cause| format!("{file}: {cause}")));
         skipped.unread.extend(outline.is_unread.then(|| file.clone()));
         if outline.is_empty {
-            skipped.other_files += u64::from(!outline.is_unread);
+            skipped.other_files += u64::from(!outline.is_unread && outline.failure.is_none());
         } else if query.selects(outline) {
             skipped.unreadable_lines += outline.unreadable;
             skipped.unknown_rows += outline.unknown;

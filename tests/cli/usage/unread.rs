@@ -22,6 +22,7 @@ fn a_file_that_looks_like_a_session_is_named_and_other_files_are_not() {
     database("s/4-agent.sqlite", "CREATE TABLE transcript_events (event_json)");
     database("s/shop.db", "CREATE TABLE orders (id)");
     home.write("s/package.json", r#"{"name": "shop"}"#);
+    home.write("s/a/tool-results/reply.json", r#"{"usage": {"input_tokens": 9}}"#);
     home.write("s/log.jsonl", "{\"level\": \"info\"}\n");
     home.write("s/unanswered.jsonl", lines(&claude("b", "/p", "Read")[..1]));
 

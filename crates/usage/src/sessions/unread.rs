@@ -12,6 +12,10 @@ const SEARCHED: u64 = 256 << 10;
 
 /// For a file that no source has claimed, and that begins with `start`.
 pub(super) fn looks_like_session(file: &Path, start: &str) -> bool {
+    // Clients put long results there, which may be about anything.
+    if file.ancestors().any(|it| it.ends_with("tool-results") || it.ends_with("tool-outputs")) {
+        return false;
+    }
     if database::is_database(start) {
         let is_of_messages =
             |name: &String| regex!("message|transcript|conversation").is_match(name);
@@ -35,7 +39,7 @@ pub(super) fn was_misread(session: &Session, listing: &Listing) -> bool {
 
 /// `"input_tokens": 12`, `"promptTokenCount": 12`, `"tokensIn": 12`, `"usage": {"input": 12` and the like.
 fn has_counts(text: &str) -> bool {
-    regex!(r#"(?i-u)"((input|output|prompt|completion)_?token(s|_?count)|tokens_?(in|out)|(usage|tokens)"\s*:\s*\{\s*"(input|total))"\s*:\s*[1-9]"#)
+    regex!(r#"(?i-u)"((input|output|prompt|completion)_?token(s|_?count)|tokens_?(in|out)|(usage|tokens)"\s*:\s*\{\s*"(input|output|total|cache_?read))"\s*:\s*[1-9]"#)
         .is_match(text)
 }
 
