@@ -109,7 +109,7 @@ impl Groups {
                     By::Model => Some(model.clone()).filter(|model| !model.is_empty()),
                     By::Project => session.project.clone(),
                     By::Session => Some(session.id.clone()),
-                    _ => Some(session.agent.to_string()),
+                    _ => Some(session.agent.agent().into()),
                 };
                 let group = groups.entry(name.unwrap_or("(unknown)".into())).or_default();
                 group.count += u64::from(!unlisted && !continues);

@@ -96,7 +96,7 @@ impl Query {
             })
         };
         self.session.as_ref().is_none_or(|start| session.name.starts_with(start))
-            && self.agent.as_ref().is_none_or(|wanted| wanted == session.client.id)
+            && self.agent.as_ref().is_none_or(|wanted| wanted == session.client.agent())
             && self.project.as_ref().is_none_or(in_project)
     }
 

@@ -196,6 +196,7 @@ pub struct CallRow {
 #[derive(Debug, Clone, Serialize)]
 pub struct SessionRow {
     pub id: String,
+    #[serde(serialize_with = "as_agent")]
     pub agent: ClientRef,
     /// Whose export it is from.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -233,6 +234,10 @@ pub struct Skipped {
     /// Why the history could not be read, or could not be brought up to date.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<String>,
+}
+
+fn as_agent<S: serde::Serializer>(client: &ClientRef, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(client.agent())
 }
 
 impl Summary {

@@ -29,7 +29,9 @@ pub(super) fn history(config: Option<&Path>) -> Result<Option<PathBuf>> {
 pub(super) fn tell(news: &HistoryNews, query: &Query) {
     if let Some(file) = query.history.as_ref().filter(|_| news.has_begun) {
         let file = file.display();
-        note(&format!("A history of these figures is kept in {file}; --no-history does without."));
+        note(&format!(
+            "A history of these figures is now kept in {file} (--no-history turns it off)."
+        ));
     }
     news.failure.iter().for_each(|failure| note(failure));
 }
@@ -46,11 +48,20 @@ pub(super) fn export(
     let person = person.map(str::to_owned).or_else(login).unwrap_or_default();
     let person = person.trim();
     ensure!(!person.is_empty(), "say whose sessions these are, with --as NAME");
-    let Exported { sessions, requests, skipped, history } = query.export(file, person, prices)?;
+    let Exported { sessions, requests, people, skipped, history } =
+        query.export(file, person, prices)?;
     tell(&history, query);
     report::usage::unread_files(&skipped).iter().for_each(|text| note(text));
     let (requests, sessions) = (plural(requests, "request"), plural(sessions, "session"));
-    let line = format!("Wrote {requests} of {sessions} to {}, as {person}.", file.display());
+    if file.extension() != Some("jsonl".as_ref()) {
+        note("In a folder of exports, name it *.jsonl, or it may not be found.");
+    }
+    let whose = match Vec::from_iter(people)[..] {
+        [] => String::new(),
+        [ref person] => format!(", as {person}"),
+        ref people => format!(", for {} people", people.len()),
+    };
+    let line = format!("Wrote {requests} of {sessions} to {}{whose}.", file.display());
     print(&(inert(&line) + "\n"))
 }
 
@@ -64,12 +75,13 @@ pub(super) fn forget(query: &Query) -> Result<()> {
         return print("There is no history.\n");
     }
     let query = Query { history: Some(file), trials: true, ..query.clone() };
-    let Forgotten { requests, sessions, in_part, on_disk } = query.forget()?;
+    let Forgotten { requests, sessions, in_part, on_disk, projects } = query.forget()?;
     if requests == 0 {
         return print("The history has no request that passes the filters.\n");
     }
     let mut text =
         format!("Forgot {} of {}.\n", plural(requests, "request"), plural(sessions, "session"));
+    text.extend(projects.iter().map(|project| format!("  in {}\n", inert(project))));
     if in_part > 0 {
         text += &format!("The other requests of {} are kept.\n", plural(in_part, "session"));
     }

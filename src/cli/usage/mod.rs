@@ -49,7 +49,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "DIR")]
     project: Option<String>,
     /// Only this agent's sessions
-    #[arg(long, value_parser = Vec::from_iter(Client::with_sessions().map(|client| client.id)))]
+    #[arg(long, value_parser = Vec::from_iter(Client::with_sessions().map(Client::agent).sorted().dedup()))]
     agent: Option<String>,
     /// Only requests to models with this in their name
     #[arg(long, value_name = "TEXT", value_delimiter = ',')]
@@ -203,8 +203,8 @@ impl Args {
         let groupings = (GROUPINGS.into_iter().filter(|_| is_report))
             .chain([self.by, self.urls.then_some(By::Page)].into_iter().flatten())
             .chain(self.html.is_some().then_some(By::Day));
-        let clients =
-            Client::with_sessions().filter(|it| self.agent.as_ref().is_none_or(|a| a == it.id));
+        let clients = Client::with_sessions()
+            .filter(|it| self.agent.as_ref().is_none_or(|a| a == it.agent()));
         Ok(Query {
             paths,
             history: None,

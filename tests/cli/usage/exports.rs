@@ -137,6 +137,10 @@ fn an_export_replaces_no_other_file() {
     home.write("s/a.jsonl", &session);
     assert!(home.fail("usage s --export s/a.jsonl --as dev").contains("not an export"));
     assert_eq!(home.read("s/a.jsonl"), session);
+    // Nor does a slip in a filter empty an earlier export.
+    home.succeed("usage s --export out.jsonl --as dev");
+    assert!(home.fail("usage s --export out.jsonl --as dev --project slip").contains("no session"));
+    assert!(home.succeed("usage out.jsonl --by session").contains("dev (in p)"));
 }
 
 #[test]

@@ -23,9 +23,7 @@ use windows as os;
 pub use os::{make_executable, private_file, revision, temporary_with_mode};
 pub use output::Output;
 pub use stored::{Version, each_line, parse_row, parse_stored, read_lines};
-pub use write::{
-    Appender, create_private_dir, link_target, replace, replace_private, replace_private_with,
-};
+pub use write::{Appender, Draft, create_private_dir, link_target, replace, replace_private};
 
 /// The folder of the default ledger and of the user's settings. It does not follow `XDG_*`, which
 /// Codex hides from its servers: the server and the shell would disagree about the place.

@@ -27,23 +27,46 @@ pub fn replace_private(path: &Path, content: &[u8]) -> Result<()> {
     replace_with_mode(path, content, 0o600)
 }
 
-/// As [`replace_private`], for content that is too large to hold. The old file's mode is not kept.
-pub fn replace_private_with<T>(
-    path: &Path,
-    write: impl FnOnce(&mut io::BufWriter<&File>) -> Result<T>,
-) -> Result<T> {
-    let cannot = || format!("cannot write {}", path.display());
-    let target = link_target(&std::path::absolute(path).with_context(cannot)?);
-    anyhow::ensure!(target.is_file() || !target.exists(), "{}: it is not a plain file", cannot());
-    let folder = target.parent().unwrap_or(&target);
-    let draft = create_private_dir(folder)
-        .and_then(|()| os::temporary_with_mode(0o600).tempfile_in(folder));
-    let draft = draft.with_context(cannot)?;
-    let mut writer = io::BufWriter::new(draft.as_file());
-    let outcome = write(&mut writer)?;
-    writer.into_inner().map_err(io::Error::from).and_then(File::sync_all).with_context(cannot)?;
-    draft.persist(&target).with_context(cannot)?;
-    Ok(outcome)
+/// As [`replace_private`] in two steps, for content that is too large to hold.
+pub struct Draft {
+    file: tempfile::NamedTempFile,
+    target: PathBuf,
+}
+
+impl Draft {
+    pub fn write<T>(
+        path: &Path,
+        write: impl FnOnce(&mut io::BufWriter<&File>) -> Result<T>,
+    ) -> Result<(Self, T)> {
+        let cannot = || format!("cannot write {}", path.display());
+        let target = link_target(&std::path::absolute(path).with_context(cannot)?);
+        anyhow::ensure!(
+            target.is_file() || !target.exists(),
+            "{}: it is not a plain file",
+            cannot()
+        );
+        let folder = target.parent().unwrap_or(&target);
+        let file = create_private_dir(folder)
+            .and_then(|()| os::temporary_with_mode(0o600).tempfile_in(folder));
+        let file = file.with_context(cannot)?;
+        let mut writer = io::BufWriter::new(file.as_file());
+        let outcome = write(&mut writer)?;
+        writer
+            .into_inner()
+            .map_err(io::Error::from)
+            .and_then(File::sync_all)
+            .with_context(cannot)?;
+        Ok((Self { file, target }, outcome))
+    }
+
+    pub fn persist(self) -> Result<()> {
+        let Self { file, target } = self;
+        let kept = target
+            .metadata()
+            .map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()));
+        let placed = kept.and_then(|()| Ok(file.persist(&target).map(drop)?));
+        placed.with_context(|| format!("cannot write {}", target.display()))
+    }
 }
 
 /// Where a chain of links ends, whether or not a file is there.

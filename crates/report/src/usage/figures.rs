@@ -79,8 +79,10 @@ pub(super) fn short_id(id: &str) -> String {
     format!("{id:.13}")
 }
 
-/// A session that has no title goes by its project's folder.
+/// A session that has no title goes by its project's folder. One from an export has its person too.
 pub(super) fn title(session: &SessionRow) -> String {
     let folder = session.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).next());
-    session.title.clone().or(folder.map(|it| format!("(in {it})"))).unwrap_or(NONE.into())
+    let title =
+        session.title.clone().or(folder.map(|it| format!("(in {it})"))).unwrap_or(NONE.into());
+    session.person.as_ref().map_or(title.clone(), |person| format!("{person} {title}"))
 }

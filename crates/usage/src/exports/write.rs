@@ -1,9 +1,10 @@
 //! Writing the sessions that a query counts as an export.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
@@ -14,20 +15,25 @@ use crate::sessions::{Request, Session, Subject, server_of};
 use crate::sieve::Sieve;
 use crate::summary::Skipped;
 use crate::{HistoryNews, Query};
+use base::files::Draft;
 
 pub struct Exported {
     pub sessions: usize,
     pub requests: usize,
+    pub people: BTreeSet<String>,
     pub skipped: Skipped,
     pub history: HistoryNews,
 }
 
 impl Query {
-    /// Replaces `file` in one step. A session that is from an export keeps its person.
+    /// Replaces `file` in one step, unless it may be the only copy of what the new one lacks.
+    /// A session that is from an export keeps its person.
     pub fn export(&self, file: &Path, person: &str, prices: &Prices) -> Result<Exported> {
-        let (exported, history) = self.answer(|query, records| {
-            base::files::replace_private_with(file, |out| {
-                let (mut names, mut requests) = (HashSet::default(), 0);
+        let is_replacing = file.metadata().is_ok_and(|it| it.len() > 0);
+        let ((draft, exported), history) = self.answer(|query, records| {
+            Draft::write(file, |out| {
+                let (mut names, mut people, mut requests) =
+                    (HashSet::default(), BTreeSet::new(), 0);
                 let leavings = Sieve::run(query, records, |sessions| {
                     sessions.iter().try_for_each(|session| query.ensure_can_divide(session))?;
                     let line = |session| line(std::mem::take(session), query, person, prices);
@@ -35,15 +41,30 @@ impl Query {
                     let texts: Vec<_> = lines.par_iter().map(serde_json::to_string).collect();
                     for (line, text) in lines.iter().zip(texts) {
                         names.insert(line.record.name().to_owned());
+                        people.extend(line.record.person.clone());
                         requests += line.record.completed().count();
                         writeln!(out, "{}", text?)?;
                     }
                     Ok(())
                 })?;
                 let (sessions, skipped) = (names.len(), leavings.skipped);
-                Ok(Exported { sessions, requests, skipped, history: HistoryNews::default() })
+                Ok(Exported {
+                    sessions,
+                    requests,
+                    people,
+                    skipped,
+                    history: HistoryNews::default(),
+                })
             })
         })?;
+        if is_replacing {
+            let kept = format!("{} is left as it is", file.display());
+            ensure!(exported.sessions > 0, "no session passes the filters, so {kept}");
+            if let Some(failure) = &history.failure {
+                bail!("{failure} The export may lack sessions, so {kept}; choose another name");
+            }
+        }
+        draft.persist()?;
         Ok(Exported { history, ..exported })
     }
 }

@@ -3,6 +3,7 @@
 //! Their files may still be on disk, and their forks have copies of their requests. So a hash of each
 //! forgotten request stays behind, and keeps that request out of every record that is stored.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -22,6 +23,7 @@ pub struct Forgotten {
     pub in_part: usize,
     /// How many still have their files.
     pub on_disk: usize,
+    pub projects: BTreeSet<String>,
 }
 
 /// What a query has chosen.
@@ -37,6 +39,7 @@ struct Choice {
     sessions: HashSet<String>,
     in_part: HashSet<String>,
     on_disk: HashSet<String>,
+    projects: BTreeSet<String>,
 }
 
 impl Query {
@@ -60,12 +63,13 @@ impl Query {
                 !is_busy,
                 "another process is reading it, so its log could not be emptied; run this again"
             );
-            let Choice { requests, sessions, in_part, on_disk, .. } = choice;
+            let Choice { requests, sessions, in_part, on_disk, projects, .. } = choice;
             Ok(Forgotten {
                 requests,
                 sessions: sessions.len(),
                 in_part: in_part.len(),
                 on_disk: on_disk.len(),
+                projects,
             })
         };
         forget().with_context(|| format!("cannot change the history, {}", path.display()))
@@ -94,6 +98,7 @@ impl Choice {
         if !chosen.is_empty() {
             self.on_disk.extend(Path::new(&session.file).exists().then(|| name.clone()));
             self.sessions.insert(name);
+            self.projects.extend(session.project.clone());
         }
         Ok(())
     }

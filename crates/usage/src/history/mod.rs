@@ -1,6 +1,6 @@
 //! The history: the records of all the sessions that were ever on this machine, in SQLite.
 //!
-//! A look goes in three steps. It reads the rows as they are at one moment. It reads the sessions
+//! A look (`look.rs`) goes in three steps. It reads the rows as they are at one moment. It reads the sessions
 //! whose files differ from those rows (`update.rs`), and answers from both. Only then does it
 //! write, in one transaction. So a kill leaves the history as it was, a failure to write changes no
 //! figure, and nothing is written to a file in which damage was met.
@@ -8,6 +8,7 @@
 mod bookmark;
 mod file;
 mod forget;
+mod look;
 mod status;
 mod update;
 
@@ -22,10 +23,11 @@ use serde::{Deserialize, Serialize};
 use crate::Query;
 use crate::packed::{pack, unpack};
 use crate::records::Records;
-use crate::sessions::{Catalog, Listing, Outline};
+use crate::sessions::{Catalog, Listing, Outline, Session};
 use update::{Changes, Update};
 
 pub use forget::Forgotten;
+pub use look::HistoryNews;
 pub use status::status;
 
 /// See `build.rs`.
@@ -39,16 +41,10 @@ pub(crate) struct History {
     database: Connection,
     /// Why it could only be opened for reading.
     locked_by: Option<String>,
+    /// The rows that are passed over.
+    damaged: Vec<RowId>,
     /// The days on which it was brought up to date, in order.
     pub looks: Vec<Timestamp>,
-}
-
-/// What the user is to be told of the history.
-#[derive(Debug, Default)]
-pub struct HistoryNews {
-    /// This was the first look at all sessions.
-    pub has_begun: bool,
-    pub failure: Option<String>,
 }
 
 /// A row without its record.
@@ -77,54 +73,6 @@ struct Unusable(anyhow::Error);
 
 impl std::error::Error for Unusable {}
 
-impl Query {
-    /// Has `work` done on the records that this query is about. It gets a query in which `latest`
-    /// has become a session's id.
-    pub(crate) fn answer<T>(
-        &self,
-        work: impl Fn(&Self, &Records) -> Result<T>,
-    ) -> Result<(T, HistoryNews)> {
-        let work = |records: Records| work(&self.resolved(&records)?, &records);
-        let Some(path) = &self.history else {
-            return Ok((work(Records::in_files(self)?)?, HistoryNews::default()));
-        };
-        let with_history = || {
-            let mut history = History::open(path).map_err(History::unusable)?;
-            let has_begun = history.looks.is_empty();
-            if has_begun && history.rows("", []).is_ok_and(|rows| rows.is_empty()) {
-                // With no row that could be damaged, all records need not be held until the end.
-                let changes = history.update(self)?.1;
-                let _ = history.save(changes);
-                drop(history);
-                history = History::open(path).map_err(History::unusable)?;
-            }
-            let (records, changes) = history.update(self)?;
-            let answer = work(records)?;
-            let failure = history.save(changes).err().map(|error| {
-                format!(
-                    "The history, {}, could not be brought up to date: {error:#}.",
-                    path.display()
-                )
-            });
-            Ok((answer, HistoryNews { has_begun: has_begun && failure.is_none(), failure }))
-        };
-        with_history().or_else(|error: anyhow::Error| {
-            let failure = Some(format!(
-                "The history, {}, cannot be read: {:#}. It is left as it is, and only the \
-                 sessions that are still on disk are counted.",
-                path.display(),
-                error.downcast::<Unusable>()?.0
-            ));
-            Ok((work(Records::in_files(self)?)?, HistoryNews { has_begun: false, failure }))
-        })
-    }
-
-    fn resolved(&self, records: &Records) -> Result<Self> {
-        let latest = if self.latest { records.latest(self)? } else { None };
-        Ok(Self { session: latest.or(self.session.clone()), ..self.clone() })
-    }
-}
-
 impl History {
     fn open(path: &Path) -> Result<Self> {
         let writable =
@@ -145,7 +93,23 @@ impl History {
             Ok(Timestamp::from_second(day?.saturating_mul(SECONDS_A_DAY))?)
         };
         let looks = days.into_iter().map(time).collect::<Result<_>>()?;
-        Ok(Self { looks, locked_by, database })
+        Ok(Self { looks, locked_by, database, damaged: Vec::new() })
+    }
+
+    /// Opens it without the rows that cannot be unpacked, which takes a reading of them all.
+    fn salvage(path: &Path) -> Result<Self> {
+        let mut history = Self::open(path)?;
+        let ids: Vec<RowId> = history
+            .database
+            .prepare("SELECT id FROM records ORDER BY id")?
+            .query_map([], |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+        let is_damaged = |id: &RowId| {
+            history.rows("WHERE id = ?", [id]).is_err()
+                || history.record(*id).and_then(|it| unpack::<Session>(&it)).is_err()
+        };
+        history.damaged = ids.into_iter().filter(is_damaged).collect();
+        Ok(history)
     }
 
     pub(crate) fn unusable(error: anyhow::Error) -> anyhow::Error {
@@ -167,7 +131,9 @@ impl History {
         let row = |(id, reader, entry): (_, String, Vec<u8>)| {
             Ok(Row { id, is_current: reader == READER, entry: unpack(&entry)? })
         };
-        rows.collect::<Result<Vec<_>, _>>()?.into_par_iter().map(row).collect()
+        let mut rows = rows.collect::<Result<Vec<_>, _>>()?;
+        rows.retain(|(id, ..)| self.damaged.binary_search(id).is_err());
+        rows.into_par_iter().map(row).collect()
     }
 
     /// The records of all sessions as they are now, and what must be saved to keep them.

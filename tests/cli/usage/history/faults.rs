@@ -92,6 +92,19 @@ fn damage_in_a_page_that_no_answer_needs_stops_the_writing() {
 }
 
 #[test]
+fn a_damaged_record_costs_only_its_own_session() {
+    let home = with_a_past();
+    let damage = "UPDATE records SET record = x'00' WHERE path LIKE '%s3.jsonl';
+                  UPDATE records SET entry = x'00' WHERE path LIKE '%s4.jsonl'";
+    Connection::open(home.path(HISTORY)).unwrap().execute_batch(damage).unwrap();
+    write(&home, "s4", "/p");
+    assert!(home.notes("usage").contains("2 damaged records") && requests(&home) == 27);
+    // An earlier export may be the only other copy of what is lost.
+    home.succeed("usage --export out.jsonl --as dev");
+    assert!(home.fail("usage --export out.jsonl --as dev").contains("left as it is"));
+}
+
+#[test]
 fn a_damaged_newer_or_foreign_file_is_named_and_left_alone() {
     type Damage = fn(&Home);
     fn sql(home: &Home, sql: &str) {

@@ -12,7 +12,9 @@ fn what_is_forgotten_is_not_stored_again_while_its_file_lasts() {
     remove(&home, &file("hush-1"));
     let said = home.succeed("usage --forget --project hush");
     assert!(
-        said.contains("6 requests of 2 sessions") && said.contains("files of 1 session"),
+        said.contains("6 requests of 2 sessions")
+            && said.contains("in /code/hush")
+            && said.contains("files of 1 session"),
         "{said}"
     );
     assert_eq!(usage(&home, ""), usage(&home, "--no-history"));

@@ -103,3 +103,13 @@ fn oh_my_pi_has_a_title_first_its_own_spellings_and_subagents_in_a_folder() {
         assert_eq!(usage["tools"][0]["name"], "mcp__web__open_page");
     }
 }
+
+#[test]
+fn oh_my_pi_counts_as_pi_but_is_not_given_its_settings() {
+    let (home, rows) = (super::super::home(), [vec![header("s")], reading("read")].concat());
+    home.write(".omp/agent/sessions/p/s.jsonl", lines(&rows));
+    let usage = super::super::usage(&home, "--agent pi --by agent");
+    assert_eq!([&usage["groups"][0]["name"], &usage["sessions"][0]["agent"]], ["pi"; 2]);
+    let findings = usage["findings"].to_string();
+    assert!(findings.contains("in oh-my-pi") && !findings.contains("~/.pi"), "{findings}");
+}

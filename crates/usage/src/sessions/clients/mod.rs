@@ -25,6 +25,7 @@ pub use advice::{Action, Actions, Advice};
 
 /// A file goes to the first whose source recognises it, and to Claude Code if none does.
 pub static CLIENTS: &[&Client] = &[
+    &pi::OH_MY_PI,
     &pi::CLIENT,
     &gemini::CLIENT,
     &opencode::CLIENT,
@@ -36,7 +37,7 @@ pub static CLIENTS: &[&Client] = &[
 ];
 
 pub struct Client {
-    /// As `--agent`, the JSON and a stored record have it.
+    /// As a stored record and a finding have it. That of a fork is `<agent>.<fork>`.
     pub id: &'static str,
     /// For people.
     pub name: &'static str,
@@ -127,6 +128,11 @@ impl Compaction {
 }
 
 impl Client {
+    /// As `--agent` and the JSON have it. A fork counts as the agent that it is a fork of.
+    pub fn agent(&self) -> &'static str {
+        self.id.split_once('.').map_or(self.id, |(agent, _)| agent)
+    }
+
     /// Those whose sessions `usage` reads.
     pub fn with_sessions() -> impl Iterator<Item = &'static Self> {
         CLIENTS.iter().copied().filter(|client| client.source.is_some())
@@ -134,7 +140,10 @@ impl Client {
 
     /// Their names, as in "Claude Code, Codex or pi".
     pub fn any_with_sessions() -> String {
-        let mut names = Self::with_sessions().map(|client| client.name).sorted();
+        let mut names = Self::with_sessions()
+            .filter(|it| it.id == it.agent())
+            .map(|client| client.name)
+            .sorted();
         let last = names.next_back().unwrap_or_default();
         format!("{} or {last}", names.join(", "))
     }

@@ -59,7 +59,7 @@ const ACTIONS: Actions = Actions {
         r#"Set "agent": {"general": {"model": "anthropic/{}"}} in ~/.config/opencode/opencode.json, and the same for each other subagent"#,
     ),
     compact: Action::untested(
-        r#"Set "compaction": {"reserved": 20000}, "provider": {"anthropic": {"models": {"MODEL": {"limit": {"context": {}, "input": {}, "output": 32000}}}}} in ~/.config/opencode/opencode.json, with your provider and model, and under "providers" if the file has that"#,
+        r#"Set "compaction": {"reserved": 20000}, "provider": {"anthropic": {"models": {"MODEL": {"limit": {"context": {}, "input": {}, "output": 32000}}}}} in ~/.config/opencode/opencode.json, with your own provider and model. If the file has a key "providers", use that for "provider"."#,
     ),
     idle_misses: "Run /compact before a long break, or /new after one.",
     changed_misses: "Choose from /models at the start of a session, or run /new first.",

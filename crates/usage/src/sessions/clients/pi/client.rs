@@ -1,13 +1,31 @@
-//! pi's entry in the table of clients. oh-my-pi, a fork that writes the same rows, counts as pi.
+//! The entries of pi and oh-my-pi in the table of clients.
 
 use super::Trees;
 use crate::sessions::clients::{Action, Actions, Advice, Client, Compaction, HidesText, ToolKind};
 use crate::sessions::cut::CutMarks;
 
-pub(in crate::sessions) static CLIENT: Client = Client {
+pub(in crate::sessions) static CLIENT: Client = PI;
+
+/// It writes the same rows, but has other settings, and a larger prompt.
+pub(in crate::sessions) static OH_MY_PI: Client = Client {
+    id: "pi.omp",
+    name: "oh-my-pi",
+    source: Some(&Trees::OhMyPi),
+    advice: Advice {
+        fresh_opening: None,
+        actions: Actions {
+            subagent_model: Action::untested("Give {} to the subagents that are on dearer models."),
+            ..Actions::GENERAL
+        },
+        ..PI.advice
+    },
+    ..PI
+};
+
+const PI: Client = Client {
     id: "pi",
     name: "pi",
-    source: Some(&Trees),
+    source: Some(&Trees::Pi),
     hides_text: HidesText::Seldom,
     shares_results: false,
     stores_sent_reasoning: false,
@@ -40,7 +58,7 @@ const ACTIONS: Actions = Actions {
         r#"Set "defaultProvider": "anthropic", "defaultModel": "{}" in ~/.pi/agent/settings.json"#,
     ),
     compact: Action::untested(
-        r#"Set "compaction": {"reserveTokens": N} in ~/.pi/agent/settings.json, where N is your model's window less {}"#,
+        r#"Set "compaction": {"reserveTokens": N} in ~/.pi/agent/settings.json, with N = your model's context window - {}"#,
     ),
     // It keeps a cache for five minutes, unless this is `long`.
     lifetime: Some(Action::untested("Run: export PI_CACHE_RETENTION={length}")),

@@ -15,32 +15,43 @@ use serde_json::Value;
 use crate::sessions::lines::{self, LineReader};
 use crate::sessions::rows::{from_javascript, is_low, server_tool};
 use crate::sessions::{
-    AdditionKind, Arguments, CallKey, Catalog, ClientRef, Head, Listing, Request, Session,
-    SessionBuilder, SessionSource, Size, server_of,
+    AdditionKind, Arguments, CallKey, Catalog, Head, Listing, Request, Session, SessionBuilder,
+    SessionSource, Size, server_of,
 };
 use base::files::user_folder;
 use rows::{Message, ROWS, Row, Tokens};
 
-pub(super) use client::CLIENT;
+pub(super) use client::{CLIENT, OH_MY_PI};
 
-struct Trees;
+#[derive(PartialEq)]
+enum Trees {
+    Pi,
+    OhMyPi,
+}
 
 impl SessionSource for Trees {
     fn folders(&self) -> Result<Vec<PathBuf>> {
-        let mut folders = vec![
-            user_folder("PI_CODING_AGENT_DIR", ".pi/agent")?.join("sessions"),
-            user_folder("PI_CODING_AGENT_DIR", ".omp/agent")?.join("sessions"),
-            user_folder("XDG_DATA_HOME", ".local/share")?.join("omp/sessions"),
-        ];
+        if *self == Self::OhMyPi {
+            let data = user_folder("XDG_DATA_HOME", ".local/share")?;
+            return Ok(vec![
+                user_folder("PI_CODING_AGENT_DIR", ".omp/agent")?.join("sessions"),
+                data.join("omp/sessions"),
+            ]);
+        }
+        let mut folders = vec![user_folder("PI_CODING_AGENT_DIR", ".pi/agent")?.join("sessions")];
         let named = std::env::var_os("PI_CODING_AGENT_SESSION_DIR");
         folders.extend(named.and_then(|folder| std::path::absolute(folder).ok()));
         Ok(folders)
     }
 
     fn recognise(&self, file: &Path, start: &str) -> Option<Head> {
-        // oh-my-pi puts a title before the header.
-        let mut rows = start.lines().take(2).filter_map(|line| from_javascript::<Row>(line).ok());
-        let header = rows.find(|row| row.kind == "session" && row.cwd.is_some())?;
+        // oh-my-pi puts a title before the header, though its older versions did not.
+        let rows = Vec::from_iter(
+            start.lines().take(2).filter_map(|line| from_javascript::<Row>(line).ok()),
+        );
+        let is_fork = rows.first()?.kind == "title" || file.iter().any(|name| name == ".omp");
+        (is_fork == (*self == Self::OhMyPi)).then_some(())?;
+        let header = rows.into_iter().find(|row| row.kind == "session" && row.cwd.is_some())?;
         let session = parent_of(file).map(str::to_owned).or(header.id);
         Some(Head { began: header.timestamp, session, subagent: None })
     }
@@ -85,7 +96,7 @@ struct TreeReader {
 
 impl TreeReader {
     fn of(listing: &Listing, show: Arguments) -> Self {
-        let mut builder = SessionBuilder::new(ClientRef(&CLIENT), show);
+        let mut builder = SessionBuilder::new(listing.client(), show);
         builder.session.id.clone_from(&listing.family);
         builder.session.is_subagent = parent_of(listing.path()).is_some();
         Self { builder, latest: None, rows: HashMap::default(), low_effort: false }
