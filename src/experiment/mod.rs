@@ -93,7 +93,8 @@ fn choose(
     let ranked = costs.into_iter().sorted_by_key(|(place, _)| place.clone());
     let best =
         ranked.max_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap_or(std::cmp::Ordering::Equal));
-    let ((project, client), _) = best
-        .context("no session of Claude Code or Codex passes the filters, so there is nothing to make an experiment of")?;
+    let ((project, client), _) = best.context(
+        "no session passes the filters, of those of Claude Code and Codex that an experiment needs",
+    )?;
     Ok((project, ClientKind::VARIANTS[client]))
 }

@@ -176,7 +176,8 @@ pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
 impl Args {
     /// A path is read as it is, and stored nowhere.
     fn history(&self, config: Option<&Path>) -> Result<Option<PathBuf>> {
-        let is_off = self.no_history || self.watch || !self.paths.is_empty();
+        let needs_files = self.watch || self.experiment.is_some();
+        let is_off = self.no_history || needs_files || !self.paths.is_empty();
         if is_off { Ok(None) } else { keeping::history(config) }
     }
 
