@@ -53,9 +53,6 @@ pub(super) fn export(
     tell(&history, query);
     report::usage::unread_files(&skipped).iter().for_each(|text| note(text));
     let (requests, sessions) = (plural(requests, "request"), plural(sessions, "session"));
-    if file.extension() != Some("jsonl".as_ref()) {
-        note("In a folder of exports, name it *.jsonl, or it may not be found.");
-    }
     let whose = match Vec::from_iter(people)[..] {
         [] => String::new(),
         [ref person] => format!(", as {person}"),

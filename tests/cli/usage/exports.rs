@@ -77,7 +77,7 @@ fn a_teams_bill_is_split_by_person_and_keeps_its_people_when_it_is_passed_on() {
     home.write("1/a.jsonl", lines(&claude("a", "/p", "Read")));
     home.write("2/b.jsonl", lines(&claude("b", "/p", "Read")[..5]));
     home.succeed("usage 1 --export team/1.jsonl --as first");
-    home.succeed("usage 2 --export team/2.jsonl");
+    home.succeed("usage 2 --export team/any-name");
     home.succeed("usage team --export all.jsonl --as lead");
     let groups = usage(&home, "all.jsonl --by person")["groups"].clone();
     let people = groups.as_array().unwrap().iter().map(|it| json!([it["name"], it["count"]]));
@@ -137,9 +137,10 @@ fn an_export_replaces_no_other_file() {
     home.write("s/a.jsonl", &session);
     assert!(home.fail("usage s --export s/a.jsonl --as dev").contains("not an export"));
     assert_eq!(home.read("s/a.jsonl"), session);
-    // Nor does a slip in a filter empty an earlier export.
+    // Nor does a slip in a filter or in a name lose an earlier export.
     home.succeed("usage s --export out.jsonl --as dev");
     assert!(home.fail("usage s --export out.jsonl --as dev --project slip").contains("no session"));
+    assert!(home.fail("usage s --export out.jsonl --as other").contains("sessions of dev"));
     assert!(home.succeed("usage out.jsonl --by session").contains("dev (in p)"));
 }
 

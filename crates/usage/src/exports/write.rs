@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{ExportLine, ExportedCharge};
 use crate::accounting::{Prices, Timeline, Turn};
-use crate::sessions::{Request, Session, Subject, server_of};
+use crate::sessions::{Request, Session, Subject, first_lines, server_of};
 use crate::sieve::Sieve;
 use crate::summary::Skipped;
 use crate::{HistoryNews, Query};
@@ -60,6 +60,9 @@ impl Query {
         if is_replacing {
             let kept = format!("{} is left as it is", file.display());
             ensure!(exported.sessions > 0, "no session passes the filters, so {kept}");
+            if let Some(other) = first_person(file).filter(|it| !exported.people.contains(it)) {
+                bail!("it has the sessions of {other}, so {kept}; choose another name");
+            }
             if let Some(failure) = &history.failure {
                 bail!("{failure} The export may lack sessions, so {kept}; choose another name");
             }
@@ -67,6 +70,11 @@ impl Query {
         draft.persist()?;
         Ok(Exported { history, ..exported })
     }
+}
+
+fn first_person(export: &Path) -> Option<String> {
+    let line = first_lines(export, 1).next()?;
+    serde_json::from_str::<ExportLine>(&line).ok()?.record.person
 }
 
 /// `None` for a session of which nothing is counted.

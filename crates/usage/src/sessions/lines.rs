@@ -59,7 +59,7 @@ pub(super) fn start_of(file: &Path, bytes: u64) -> io::Result<String> {
 }
 
 /// The lines at the start of a file, as far as it can be read.
-pub(super) fn first_lines(file: &Path, count: usize) -> impl Iterator<Item = String> + use<> {
+pub(crate) fn first_lines(file: &Path, count: usize) -> impl Iterator<Item = String> + use<> {
     let lines = text_of(file, u64::MAX).into_iter().flat_map(|text| BufReader::new(text).lines());
     lines.take(count).map_while(Result::ok)
 }

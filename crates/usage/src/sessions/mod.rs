@@ -43,7 +43,7 @@ pub use clients::{CLIENTS, Client, ClientRef};
 pub use first_task::{FirstTask, relative};
 pub(crate) use follower::Follower;
 pub use growing_file::{FileChange, GrowingFile};
-pub(crate) use lines::{LineReader, each_line, stem};
+pub(crate) use lines::{LineReader, each_line, first_lines, stem};
 pub(crate) use outline::Outline;
 pub use record::{
     Addition, AdditionKind, Definitions, Iteration, MissCause, Quota, Request, Role, Session,

@@ -1,4 +1,4 @@
-//! Searching folders for the files that may hold sessions. None is opened.
+//! Searching folders for the files that may hold sessions, and for exports.
 
 use std::path::{Path, PathBuf};
 
@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use rayon::prelude::*;
 use regex::regex;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
-use super::{CLIENTS, ClientRef, SessionSource, Stamp, database};
+use super::{CLIENTS, ClientRef, SessionSource, Stamp, database, lines};
 
 #[derive(Default)]
 pub(crate) struct Search {
@@ -45,6 +45,16 @@ fn holds_keys(file: &Path) -> bool {
         && regex!(r"(?-u)(^|[._-])(o?auth|creds|credentials|tokens)[._-]").is_match(&name)
 }
 
+/// Clients put long results into such folders, and those may be about anything.
+fn holds_results(entry: &DirEntry) -> bool {
+    entry.depth() > 0 && ["tool-results", "tool-outputs"].iter().any(|it| entry.file_name() == *it)
+}
+
+/// People name an export as they like.
+fn is_export(file: &Path) -> bool {
+    lines::start_of(file, 64).is_ok_and(|start| crate::exports::is_export(&start))
+}
+
 impl Search {
     /// `paths` are session files, and folders to search.
     pub(crate) fn of(paths: &[PathBuf]) -> Result<Self> {
@@ -56,9 +66,16 @@ impl Search {
             if root.is_file() {
                 roots.extend(sources().flat_map(|(_, source)| source.companions(&root)));
             }
-            let is_wanted =
-                |file: &Path| file == root || may_hold_sessions(file) && !holds_keys(file);
-            for entry in roots.iter().flat_map(|root| WalkDir::new(root).follow_links(true)) {
+            let is_wanted = |file: &Path| {
+                file == root || (!holds_keys(file) && (may_hold_sessions(file) || is_export(file)))
+            };
+            let walk = |root| {
+                WalkDir::new(root)
+                    .follow_links(true)
+                    .into_iter()
+                    .filter_entry(|it| !holds_results(it))
+            };
+            for entry in roots.iter().flat_map(walk) {
                 match entry {
                     Ok(it) if it.file_type().is_file() && is_wanted(it.path()) => {
                         files.push(it.into_path())

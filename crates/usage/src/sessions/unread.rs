@@ -12,10 +12,6 @@ const SEARCHED: u64 = 256 << 10;
 
 /// For a file that no source has claimed, and that begins with `start`.
 pub(super) fn looks_like_session(file: &Path, start: &str) -> bool {
-    // Clients put long results there, which may be about anything.
-    if file.ancestors().any(|it| it.ends_with("tool-results") || it.ends_with("tool-outputs")) {
-        return false;
-    }
     if database::is_database(start) {
         let is_of_messages =
             |name: &String| regex!("message|transcript|conversation").is_match(name);
