@@ -64,7 +64,7 @@ fn row(request: &Request) -> RequestRow<'_> {
     }
 }
 
-fn addition_row(Addition { kind, size }: &Addition) -> AdditionRow<'_> {
+fn addition_row(Addition { kind, size, .. }: &Addition) -> AdditionRow<'_> {
     let size = SizeRow { text: size.text.tokens(Tokenizer::O200k), images: size.images };
     AdditionRow { kind, size }
 }

@@ -1,9 +1,10 @@
-//! The times that `--since` and `--until` take.
+//! The times that `--since` and `--until` take, and the periods of `--month` and `--compare`.
 
 use anyhow::{Context, Result, ensure};
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
+use usage::Period;
 
 pub(super) fn since(text: &str) -> Result<Timestamp> {
     whole_day(text).map_or_else(|| moment(text), midnight)
@@ -12,6 +13,29 @@ pub(super) fn since(text: &str) -> Result<Timestamp> {
 /// The first moment that is not counted.
 pub(super) fn until(text: &str) -> Result<Timestamp> {
     whole_day(text).map_or_else(|| moment(text), |day| midnight(day.tomorrow()?))
+}
+
+pub(super) fn month(text: &str) -> Result<Period> {
+    let first = whole_day(&format!("{text}-01")).context("expected a month such as 2026-12")?;
+    Ok(Period {
+        since: Some(midnight(first)?),
+        before: Some(midnight(first.last_of_month().tomorrow()?)?),
+    })
+}
+
+pub(super) fn period(text: &str) -> Result<Period> {
+    let (from, to) = match text.split_once("..") {
+        Some(ends) => ends,
+        None if whole_day(text).is_some() => (text, text),
+        None => {
+            return month(text)
+                .ok()
+                .context("expected a month such as 2026-11, a day, or 2026-11-01..2026-11-15");
+        }
+    };
+    let (since, before) = (since(from.trim())?, until(to.trim())?);
+    ensure!(since < before, "it ends before it begins");
+    Ok(Period { since: Some(since), before: Some(before) })
 }
 
 /// The parser of dates also takes one with a time, and drops that.

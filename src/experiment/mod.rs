@@ -14,7 +14,7 @@ use base::files::replace_private;
 use base::text::plural;
 use report::document::Document;
 use usage::Query;
-use usage::accounting::Prices;
+use usage::accounting::{Change, Plan, Prices};
 use usage::summary::SessionRow;
 
 const SETUPS: &str = "setups.toml";
@@ -30,15 +30,18 @@ pub(crate) async fn write(folder: &Path, query: Query, prices: &Prices) -> Resul
     let all = query.summary(prices)?.sessions;
     let (project, client) = choose(&all, &std::path::absolute(folder)?, query.project.as_deref())?;
     let (agent, place) = (client.entry(), project.display().to_string());
-    let summary = Query { project: Some(place.clone()), agent: Some(agent.id.into()), ..query }
-        .summary(prices)?;
+    let cheaper = agent.advice.cheaper_model;
+    let plans = vec![Plan(vec![Change::Model(cheaper.into())])];
+    let summary =
+        Query { project: Some(place.clone()), agent: Some(agent.id.into()), plans, ..query }
+            .summary(prices)?;
 
     let drafts = tasks::draft(&summary.sessions).await;
     ensure!(
         !drafts.is_empty(),
         "no session in {place} has a first prompt to make a task of; choose another with --project"
     );
-    let setups = setups::SetupsDraft::of(&summary.findings, client, &project);
+    let setups = setups::SetupsDraft::of(&summary, client, &project);
     let tasks = serde_json::to_string_pretty(&drafts)? + "\n";
     for (file, text) in files.iter().zip([&setups.text, &tasks]) {
         replace_private(&std::path::absolute(file)?, text.as_bytes())?;

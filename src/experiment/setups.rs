@@ -1,5 +1,6 @@
-//! A set-up for each finding whose action one can express.
+//! A set-up for each finding whose action one can express, and one for a cheaper model.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use itertools::Itertools;
@@ -8,6 +9,7 @@ use serde_json::Value;
 use crate::attach::{ClientKind, SettingsFile, UsersServer};
 use base::text::{REDACTED, inert, money, redact, redact_command, squeeze};
 use usage::accounting::Change;
+use usage::summary::Summary;
 use usage::{Finding, Test};
 
 const BASELINE: &str = "\
@@ -25,26 +27,41 @@ pub(super) struct SetupsDraft {
 }
 
 impl SetupsDraft {
-    pub(super) fn of(findings: &[Finding], client: ClientKind, project: &Path) -> Self {
+    /// The summary's one what-if is the client's everyday model.
+    pub(super) fn of(summary: &Summary, client: ClientKind, project: &Path) -> Self {
         let mut draft = Self { text: BASELINE.into(), count: 1, to_review: Vec::new() };
-        let mut untested = Vec::new();
-        for finding in findings {
-            let (name, count) = (finding.id.rsplit('.').next().unwrap_or_default(), draft.count);
+        let (mut untested, mut kinds) = (Vec::new(), HashMap::new());
+        for finding in &summary.findings {
+            let (kind, count) = (finding.id.rsplit('.').next().unwrap_or_default(), draft.count);
+            let number = kinds.entry(kind).and_modify(|number| *number += 1).or_insert(1);
+            let name = &if *number == 1 { kind.into() } else { format!("{kind}-{number}") };
             match &finding.test {
+                // One setting turns all hooks off.
+                Test::Lines(lines) if draft.text.contains(lines) => continue,
                 Test::Lines(lines) => draft.add(finding, name, lines),
                 Test::Servers(names) => draft.add_servers(finding, names, client, project),
                 Test::Instructions => {
                     let file = if client == ClientKind::Claude { "CLAUDE.md" } else { "AGENTS.md" };
                     draft.text += &format!(
-                        "\n{}# [setups.{name}]\n# files = {{ \"{file}\" = \"short.md\" }}\n",
+                        "\n{}# [setups.{name}]\n# files = {{ \"{file}\" = \"{name}.md\" }}\n",
                         comment(finding)
                     );
-                    draft.to_review.push(format!("To test a smaller fixed prompt, save a shorter {file} as short.md, and uncomment `{name}`."));
+                    draft.to_review.push(format!("To test “{}”, save a {file} with that change as {name}.md, and uncomment `{name}`.", finding.title));
                     continue;
                 }
                 Test::None => {}
             }
             untested.extend((draft.count == count).then_some(&finding.title));
+        }
+        // Whether it does the work as well is no finding, since only a run can tell.
+        if let Some(usd) = summary.what_if[0].saving_usd.filter(|usd| *usd > 0.0) {
+            let model = client.entry().advice.cheaper_model;
+            draft.text += &format!(
+                "\n# A cheaper model for all work: at best, this would have saved {} in this project.\n\
+                 [setups.model]\nmodel = \"{model}\"\n",
+                money(usd)
+            );
+            draft.count += 1;
         }
         let untested = untested.into_iter().join("; ");
         draft.to_review.extend(
@@ -115,7 +132,7 @@ impl SetupsDraft {
 }
 
 fn comment(finding: &Finding) -> String {
-    let Finding { title, cost_usd, action, .. } = finding;
+    let (Finding { cost_usd, action, .. }, title) = (finding, inert(&squeeze(&finding.title)));
     format!(
         "# {title}: at best, this would have saved {} in this project.\n# {}\n",
         money(*cost_usd),

@@ -247,7 +247,15 @@ fn interface(binary: &str) -> BTreeSet<String> {
         let schema = parse(run(&format!("schema {name}")));
         schema_fields(&format!("field {name}"), &schema, &schema, &mut lines);
     }
+    // A miss that a longer cache would have prevented makes a finding.
+    let paused = ["12:00", "12:30"].map(|time| {
+        let usage = json!({"input_tokens": 0, "cache_creation_input_tokens": 9000, "output_tokens": 0});
+        let message = json!({"id": time, "model": "claude-opus-4-6", "usage": usage});
+        format!("{}\n", json!({"type": "assistant", "timestamp": format!("2026-03-01T{time}:00Z"), "message": message}))
+    });
+    home.write("paused.jsonl", paused.concat());
     for sessions in [
+        "paused.jsonl",
         "model/evidence",
         concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/codex/success.rollout.jsonl"),
     ] {

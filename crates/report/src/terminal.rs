@@ -29,8 +29,12 @@ pub fn render(document: &Document) -> String {
         textwrap::fill(&inert(text), options.break_words(false))
     };
     let card = |(card, number): (&Card, u32)| {
-        let (title, [usd, share, basis]) = (format!("{number}. {}", card.title), &card.figures);
+        let [usd, share, basis] = &card.figures;
         let figures = format!("{usd} {share:>6} {basis:8}");
+        let title = inert(&format!("{number}. {}", card.title));
+        let room = width.saturating_sub(display_width(figures.trim_end()) + 1).max(NARROWEST);
+        let title =
+            if display_width(&title) > room { shorter(&title, room, Cut::End) } else { title };
         let gap =
             width.min(READABLE).saturating_sub(display_width(&title) + display_width(&figures));
         let head = format!("{} {}{}", bold(&title), " ".repeat(gap.max(1) - 1), figures.trim_end());
@@ -42,7 +46,7 @@ pub fn render(document: &Document) -> String {
             DocumentPart::Paragraph(text) => wrap(text, "", ""),
             DocumentPart::List(items) => items.iter().map(|item| wrap(item, "- ", "  ")).join("\n"),
             DocumentPart::Table(content) => table(content, screen.or(document.width)),
-            DocumentPart::Cards(cards) => cards.iter().zip(1..).map(card).join("\n\n"),
+            DocumentPart::Cards(cards) => cards.iter().zip(1..).map(card).join("\n"),
             DocumentPart::Bars(bars) => bars.lines().join("\n"),
             DocumentPart::Details(_)
             | DocumentPart::Scatter(_)

@@ -3,30 +3,38 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use jiff::Timestamp;
 
 use super::findings::{self, Probe};
 use super::summary::{MissRow, SessionRow};
-use super::{Period, Query, Timelines};
+use super::waste::{self, WastedRequest};
+use super::{Query, Timelines};
 use crate::accounting::{
-    Amount, Delivery, Effect, OutputCost, Prices, SegmentKind, Statement, Timeline, Turn, Written,
+    Amount, Delivery, Effect, OutputCost, Prices, SegmentKind, Statement, Timeline, Turn, Turns,
+    Written,
 };
-use crate::sessions::{AdditionKind, CallKey, Session, ToolCall, server_of};
+use crate::sessions::{AdditionKind, CallKey, PullRequest, Session, ToolCall, server_of};
 use base::tokens::Charge;
 
 pub(super) struct Account<'a> {
     pub row: SessionRow,
+    /// Only if the query has had the repositories surveyed.
+    pub repo: Option<String>,
+    /// Those that follow a counted request.
+    pub pull_requests: Vec<String>,
     pub timeline: &'a Timeline,
     pub statement: Statement<'a>,
     /// What the counted requests cost in all, where the statement is only of some tools.
     pub whole: Amount,
     pub results: Vec<CallResult<'a>>,
     pub output: BTreeMap<Written<'a>, OutputCost>,
-    /// The share of its thinking that was done at more than a low effort.
-    pub effortful_share: f64,
+    /// By tool.
+    pub turns: BTreeMap<&'a str, Turns>,
+    pub waste: Vec<WastedRequest<'a>>,
     /// What each tool's definition cost.
     pub definitions: BTreeMap<&'a str, Amount>,
     pub misses: Vec<MissRow>,
-    /// Of each change that the query asks about.
+    /// Of each plan that the query asks about.
     pub effects: Vec<Effect>,
     pub probes: Vec<(Probe, Effect)>,
 }
@@ -42,20 +50,24 @@ pub(super) struct CallResult<'a> {
 }
 
 impl<'a> Account<'a> {
-    /// `narrowed` is the part of the `whole` timeline that belongs to the tools that are asked for.
+    /// `narrowed` is the part of the `whole` timeline that belongs to the tools or the texts that are
+    /// asked for. Of the query's requests, only those `until` then count.
     pub(super) fn of(
         session: &'a Session,
         whole: &'a Timeline,
         narrowed: Option<&'a Timeline>,
-        query: &Query,
+        (query, until): (&Query, Timestamp),
         prices: &Prices,
     ) -> Self {
-        let counts = |turn: &Turn| query.counts(turn);
+        let counts = |turn: &Turn| query.counts(turn) && turn.at <= Some(until);
         let mut statement = Statement::of(whole, prices, counts);
         let whole_amount = statement.models.values().copied().sum();
         let mut output = statement.divide_output(whole);
         let definitions = definitions(session, &statement);
+        let waste = waste::find(&statement, &session.client, query, prices);
+        let mut turns = whole.caused_turns(prices, counts);
         if let Some(narrowed) = narrowed {
+            turns.retain(|tool, _| query.has_tool(tool));
             let has_any = |turn: &Turn| turn.charge.prompt() > 0 || !turn.calls.is_empty();
             statement = Statement::of(narrowed, prices, |turn| counts(turn) && has_any(turn));
             output
@@ -63,7 +75,11 @@ impl<'a> Account<'a> {
         }
         let timeline = narrowed.unwrap_or(whole);
         let row = row(session, timeline, &statement, query, prices);
-        let effects = query.changes.iter().map(|change| timeline.what_if(change, prices, counts));
+        let effects = query.plans.iter().map(|plan| timeline.what_if(&plan.0, prices, counts));
+        let is_counted = |index: usize| {
+            session.requests.get(index).is_some_and(|it| it.counts() && query.wants(it))
+        };
+        let pull_requests = session.pull_requests.iter().filter(|it| is_counted(it.request));
         let mut probes = Vec::new();
         if query.findings > 0 && !statement.requests.is_empty() {
             probes = findings::probe(&session.client, timeline, narrowed.is_none(), prices, counts);
@@ -73,7 +89,13 @@ impl<'a> Account<'a> {
             results: results(timeline, &statement),
             misses: misses(&row.id, &statement, prices),
             effects: effects.collect(),
-            effortful_share: effortful_share(session, query.period),
+            repo: query
+                .survey
+                .repositories
+                .name_of(session.project.as_deref(), session.repo.as_deref()),
+            pull_requests: pull_requests.map(PullRequest::name).collect(),
+            turns,
+            waste,
             row,
             timeline,
             statement,
@@ -106,6 +128,7 @@ fn row(
         person: session.person.clone(),
         title: session.title.clone(),
         project: session.project.clone(),
+        branch: turns().rev().find_map(|turn| turn.labels.branch.as_deref()).map(Into::into),
         file: session.file.clone(),
         first: turns().filter_map(|turn| turn.at).min(),
         last: turns().filter_map(|turn| turn.at).max(),
@@ -114,23 +137,14 @@ fn row(
         parts: statement.parts(),
         timeline: (query.timelines != Timelines::None).then(|| timeline.clone()),
         next_turn: timeline.next_turn(prices).filter(|_| !session.is_subagent && !is_compacted),
-        quotas: session.quotas.clone(),
+        quotas: session.latest_quotas(),
     }
 }
 
-fn effortful_share(session: &Session, period: Period) -> f64 {
-    let (mut effortful, mut all) = (0, 0);
-    for request in session.completed().filter(|request| period.covers(request.at)) {
-        // Claude's count of it is not always given, but its stored size is.
-        let thinking =
-            if request.reasoning > 0 { request.reasoning } else { request.reasoning_bytes / 4 };
-        effortful += if request.low_effort { 0 } else { thinking };
-        all += thinking;
-    }
-    if all == 0 { 1.0 } else { effortful as f64 / all as f64 }
-}
-
-fn results<'a>(timeline: &'a Timeline, statement: &Statement<'a>) -> Vec<CallResult<'a>> {
+pub(super) fn results<'a>(
+    timeline: &'a Timeline,
+    statement: &Statement<'a>,
+) -> Vec<CallResult<'a>> {
     let (mut made, mut scripts) = (HashMap::default(), HashMap::<_, u64>::default());
     for call in timeline.turns.iter().flat_map(|turn| &turn.calls) {
         made.insert(&call.key, call);
@@ -155,6 +169,7 @@ fn misses(session: &str, statement: &Statement, prices: &Prices) -> Vec<MissRow>
             extra_usd: turn.extra_cost(prices),
             session: session.to_owned(),
             at: turn.at,
+            is_avoidable: miss.is_avoidable,
         })
     };
     statement.requests.iter().filter_map(|request| miss(request.turn)).collect()
@@ -164,7 +179,7 @@ fn misses(session: &str, statement: &Statement, prices: &Prices) -> Vec<MissRow>
 /// paid for the system prompt among its own text and the client's tools.
 fn definitions<'a>(session: &'a Session, statement: &Statement) -> BTreeMap<&'a str, Amount> {
     let mut paid = BTreeMap::<_, Amount>::new();
-    for item in &statement.items {
+    for item in statement.items.iter().filter(|item| item.segment.origin.is_none()) {
         if matches!(item.segment.kind, SegmentKind::System | SegmentKind::Definitions) {
             *paid.entry((item.thread, item.segment.tool.as_deref())).or_default() += item.amount();
         }

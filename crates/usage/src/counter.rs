@@ -4,22 +4,27 @@ use std::hash::BuildHasher;
 
 use anyhow::Result;
 use foldhash::HashMap;
+use itertools::Itertools;
+use jiff::Timestamp;
 use rayon::prelude::*;
 
-use crate::Query;
 use crate::account::Account;
 use crate::accounting::{Prices, Timeline};
 use crate::records::Records;
 use crate::sessions::{CallKey, Session};
 use crate::sieve::{Leavings, Sieve};
-use crate::summary::{Previous, Summary};
+use crate::summary::{LimitRow, Summary};
+use crate::survey::windows::Readings;
 use crate::tally::Tally;
+use crate::{By, Causes, Period, Previous, Query, Window};
 
 /// Takes records, oldest first. It needs nothing else of a session, so they may come from anywhere.
 pub(crate) struct Counter<'a> {
     prices: &'a Prices,
     tally: Tally<'a>,
     previous: Option<Tally<'a>>,
+    windows: Vec<(&'a Window, Tally<'a>)>,
+    readings: Readings,
     /// The delivered tokens of calls, by a hash of their session and key.
     results: HashMap<u64, u64>,
 }
@@ -32,8 +37,20 @@ impl Query {
     }
 
     pub(crate) fn count(&self, records: &Records, prices: &Prices) -> Result<Summary> {
-        let earlier = self.of_previous_period();
-        let mut counter = Counter::new(self, earlier.as_ref(), prices);
+        let earlier = self.previous.map(|period| self.for_period(period, &[]));
+        let windows = &self.survey.windows;
+        let of_windows =
+            Vec::from_iter(windows.iter().map(|it| self.for_period(it.period, &[By::Session])));
+        let mut counter = Counter {
+            previous: earlier.as_ref().map(Tally::new),
+            windows: windows.iter().zip(of_windows.iter().map(Tally::new)).collect(),
+            readings: if self.takes_all_sessions() {
+                Readings::kept_in(records)
+            } else {
+                Readings::default()
+            },
+            ..Counter::new(self, prices)
+        };
         let leavings = Sieve::run(self, records, |sessions| {
             counter.add(&sessions);
             Ok(())
@@ -47,46 +64,60 @@ impl Query {
         sessions: Vec<&mut Session>,
         prices: &Prices,
     ) -> Result<Summary> {
-        let mut counter = Counter::new(self, None, prices);
+        let mut counter = Counter::new(self, prices);
         counter.add(&Sieve::new(self).sift(sessions));
         counter.finish(Leavings::default())
     }
 
-    /// It asks for no more than a comparison shows.
-    fn of_previous_period(&self) -> Option<Self> {
-        let (models, tools) = (self.models.clone(), self.tools.clone());
-        Some(Self { period: self.previous?, models, tools, ..Self::default() })
+    /// The same requests in another period. It asks for no more than their sums.
+    fn for_period(&self, period: Period, groupings: &[By]) -> Self {
+        let (models, tools, filters) =
+            (self.models.clone(), self.tools.clone(), self.filters.clone());
+        Self { period, models, tools, filters, groupings: groupings.into(), ..Self::default() }
     }
 }
 
 impl<'a> Counter<'a> {
-    fn new(query: &'a Query, earlier: Option<&'a Query>, prices: &'a Prices) -> Self {
-        let (tally, previous) = (Tally::new(query), earlier.map(Tally::new));
-        Self { prices, tally, previous, results: HashMap::default() }
+    fn new(query: &'a Query, prices: &'a Prices) -> Self {
+        let (previous, windows, readings, results) = Default::default();
+        Self { prices, tally: Tally::new(query), previous, windows, readings, results }
     }
 
     fn add(&mut self, sessions: &[&mut Session]) {
         let mut timelines: Vec<_> =
             sessions.par_iter().with_max_len(1).map(|it| Timeline::of(it)).collect();
         for (session, timeline) in sessions.iter().zip(&mut timelines) {
+            self.readings.add(session);
             if session.client.shares_results {
                 self.share_sizes(session.name(), timeline);
             }
         }
         let (query, prices) = (self.tally.query, self.prices);
-        let narrow = |whole: &Timeline| whole.only(|tool| query.has_tool(tool));
+        let narrow =
+            |whole: &Timeline| whole.only(|it| query.has_tool(it), |it| query.has_origin(it));
         let narrowed: Vec<_> =
-            timelines.par_iter().map(|it| (!query.tools.is_empty()).then(|| narrow(it))).collect();
-        for tally in [&mut self.tally].into_iter().chain(&mut self.previous) {
+            timelines.par_iter().map(|it| query.is_narrowed().then(|| narrow(it))).collect();
+        let spans = Vec::from_iter(
+            timelines
+                .iter()
+                .map(|it| it.turns.iter().filter_map(|turn| turn.at).minmax().into_option()),
+        );
+        let periods =
+            [&mut self.tally].into_iter().chain(&mut self.previous).map(|tally| (None, tally));
+        for (window, tally) in
+            periods.chain(self.windows.iter_mut().map(|(it, tally)| (Some(*it), tally)))
+        {
             let query = tally.query;
-            let accounts = (sessions, &timelines, &narrowed)
-                .into_par_iter()
-                .with_max_len(1)
-                .filter(|(_, whole, _)| whole.turns.iter().any(|turn| query.counts(turn)))
-                .map(|(session, whole, part)| {
-                    Account::of(session, whole, part.as_ref(), query, prices)
-                });
-            tally.add(accounts.collect());
+            if !spans.iter().any(|span| query.period.meets(*span)) {
+                continue;
+            }
+            let accounts = (sessions, &timelines, &narrowed).into_par_iter().with_max_len(1);
+            let accounts = accounts.filter_map(|(session, whole, part)| {
+                let until = window.map_or(Some(Timestamp::MAX), |it| it.takes(session))?;
+                let has_any = whole.turns.iter().any(|turn| query.counts(turn));
+                has_any.then(|| Account::of(session, whole, part.as_ref(), (query, until), prices))
+            });
+            tally.add(accounts.collect(), prices);
         }
         timelines.into_par_iter().for_each(drop);
     }
@@ -101,15 +132,31 @@ impl<'a> Counter<'a> {
     }
 
     fn finish(self, Leavings { skipped, survivors }: Leavings) -> Result<Summary> {
+        let query = self.tally.query;
         let mut summary = self.tally.finish(skipped)?;
         if let Some(tally) = self.previous {
-            let period = tally.query.period;
-            let previous = Previous::of(period, &tally.finish(Default::default())?);
+            let (period, earlier) = (tally.query.period, tally.finish(Default::default())?);
             let (deleted_before, deleted_by) = survivors.deleted_before(period).unzip();
             let incomplete = deleted_before.is_some();
-            summary.previous =
-                Some(Box::new(Previous { incomplete, deleted_before, deleted_by, ..previous }));
+            let change = Causes::between(&earlier, &summary, self.prices)
+                .filter(|_| !incomplete && !query.is_narrowed());
+            let previous = Previous::of(period, &earlier);
+            summary.previous = Some(Box::new(Previous {
+                change,
+                incomplete,
+                deleted_before,
+                deleted_by,
+                ..previous
+            }));
         }
+        summary.hits = self.readings.hits(query);
+        let row = |(window, tally): (&Window, Tally)| {
+            Ok(LimitRow::of(window.clone(), &tally.finish(Default::default())?, query.top))
+        };
+        let mut limits = self.windows.into_iter().map(row).collect::<Result<Vec<_>>>()?;
+        // The windows of other sessions are no answer to a question about some.
+        limits.retain(|row| row.requests > 0 || query.takes_all_sessions());
+        summary.limits = query.limits.then_some(limits);
         Ok(summary)
     }
 }

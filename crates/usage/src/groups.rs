@@ -1,19 +1,25 @@
-//! The bill in groups: of requests by time, model, project, session, agent or person, and of results by
-//! command, file, host or page.
+//! The bill in groups. Whole requests are grouped by when, by whom and what for they were made, and
+//! add up to the bill. Text is grouped by where it came from: results by their command, file, host or
+//! page, and the client's additions by their hook or memory file.
 
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use serde::Serialize;
 use strum::{EnumMessage, VariantArray};
 
-use super::account::Account;
+use super::account::{self, Account, CallResult};
 use super::tally::rank;
-use crate::accounting::{Amount, Turn};
-use crate::sessions::Subject;
+use crate::Query;
+use crate::accounting::{Amount, Prices, Statement, Turn};
+use crate::sessions::{Labels, Origin, Subject};
 use base::text::Named;
+
+/// The group of the requests that have no branch, no skill and so on.
+pub const NO_GROUP: &str = "none";
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, VariantArray, EnumMessage,
@@ -28,36 +34,86 @@ pub enum By {
     Session,
     Agent,
     Person,
+    Repo,
+    Branch,
+    Pr,
+    Skill,
+    Subagent,
     Command,
     File,
     Host,
     Page,
+    Hook,
+    Memory,
 }
 
 impl Named for By {}
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Group {
+    /// Of a group by two fields, both its names with ` / ` between them.
     pub name: String,
-    /// The requests, or for a group of results the calls.
+    /// Those two names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<String>,
+    /// The requests, the calls, or how often a text was added.
     pub count: u64,
+    /// The prompts that the user wrote, in a group of requests.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prompts: Option<u64>,
     #[serde(flatten)]
     pub amount: Amount,
 }
 
-pub(super) struct Groups {
+pub(super) struct Groups<'a> {
+    query: &'a Query,
     zone: TimeZone,
-    sums: BTreeMap<By, HashMap<String, Group>>,
+    /// The query's `by`, and each of its other groupings.
+    groupings: Vec<Grouping>,
+}
+
+struct Grouping {
+    fields: Vec<By>,
+    /// By a name for each field.
+    sums: HashMap<Vec<String>, Group>,
 }
 
 impl By {
-    /// Whether its groups hold tools' results, and not whole requests.
+    /// Whether its groups hold tools' results.
     pub fn is_of_results(self) -> bool {
         matches!(self, Self::Command | Self::File | Self::Host | Self::Page)
     }
 
+    pub fn is_of_added_text(self) -> bool {
+        matches!(self, Self::Hook | Self::Memory)
+    }
+
+    pub fn is_of_requests(self) -> bool {
+        !self.is_of_results() && !self.is_of_added_text()
+    }
+
     pub fn is_of_time(self) -> bool {
         matches!(self, Self::Day | Self::Week | Self::Month)
+    }
+
+    /// `None` if it is no field of the labels.
+    pub(super) fn label(self, labels: &Labels) -> Option<Option<&str>> {
+        let label = match self {
+            Self::Branch => &labels.branch,
+            Self::Pr => &labels.pr,
+            Self::Skill => &labels.skill,
+            Self::Subagent => &labels.subagent,
+            _ => return None,
+        };
+        Some(label.as_deref())
+    }
+
+    pub(super) fn of_origin(origin: &Origin) -> Option<Self> {
+        match origin {
+            Origin::Hook { .. } => Some(Self::Hook),
+            Origin::Memory(_) => Some(Self::Memory),
+            Origin::Skills => None,
+        }
     }
 
     /// The groups of a call that was made in this project.
@@ -89,77 +145,157 @@ fn file_in(project: Option<&str>, file: &str) -> String {
     if has_drive(&path) { path.replace('/', "\\") } else { path }
 }
 
-impl Groups {
-    pub(super) fn new(groupings: &[By]) -> Self {
-        let sums = groupings.iter().map(|by| (*by, HashMap::default())).collect();
-        Self { zone: TimeZone::system(), sums }
+impl<'a> Groups<'a> {
+    pub(super) fn new(query: &'a Query) -> Self {
+        let fields = query.groupings.iter().map(|by| vec![*by]).chain([query.by.clone()]);
+        let groupings = fields.map(|fields| Grouping { fields, sums: HashMap::default() });
+        Self { query, zone: TimeZone::system(), groupings: groupings.collect() }
     }
 
-    pub(super) fn add(&mut self, account: &Account) {
-        let (session, project) = (&account.row, account.row.project.as_deref());
-        for (by, groups) in self.sums.iter_mut().filter(|(by, _)| !by.is_of_results()) {
-            for request in &account.statement.requests {
-                let Turn { at, model, unlisted, continues, .. } = request.turn;
-                let name = match by {
-                    By::Day | By::Week => at.map(|at| first_day(*by, at, &self.zone)),
-                    By::Month => {
-                        at.map(|at| self.zone.to_datetime(at).strftime("%Y-%m").to_string())
-                    }
-                    By::Person => session.person.clone().or(Some("none".into())),
-                    By::Model => Some(model.clone()).filter(|model| !model.is_empty()),
-                    By::Project => session.project.clone(),
-                    By::Session => Some(session.id.clone()),
-                    _ => Some(session.agent.agent().into()),
+    pub(super) fn add(&mut self, account: &Account, prices: &Prices) {
+        let (query, session, zone) = (self.query, &account.row, &self.zone);
+        let name = |by: By, turn: &Turn| {
+            let name = match by {
+                By::Day | By::Week => turn.at.map(|at| first_day(by, at, zone)),
+                By::Month => turn.at.map(|at| zone.to_datetime(at).strftime("%Y-%m").to_string()),
+                By::Model => Some(turn.model.clone()).filter(|model| !model.is_empty()),
+                By::Project => session.project.clone(),
+                By::Session => Some(session.id.clone()),
+                By::Agent => Some(session.agent.agent().into()),
+                By::Person => return session.person.clone().unwrap_or(NO_GROUP.into()),
+                By::Repo => return account.repo.clone().unwrap_or(NO_GROUP.into()),
+                _ => return by.label(&turn.labels).flatten().unwrap_or(NO_GROUP).into(),
+            };
+            name.unwrap_or("(unknown)".into())
+        };
+        let (project, requests) = (session.project.as_deref(), &account.statement.requests);
+        for grouping in self.groupings.iter_mut().filter(|it| !it.fields.is_empty()) {
+            if grouping.fields.iter().all(|by| by.is_of_requests()) {
+                for request in requests {
+                    let names = grouping.fields.iter().map(|by| name(*by, request.turn));
+                    let group = grouping.sums.entry(names.collect()).or_default();
+                    group.count += u64::from(!request.turn.unlisted && !request.turn.continues);
+                    *group.prompts.get_or_insert(0) += request.turn.prompts;
+                    group.amount += request.amount;
+                }
+            } else if let Some(&by) = grouping.fields.iter().find(|by| by.is_of_requests()) {
+                // A text is billed in many requests, so each group of those needs its own statement.
+                for wanted in requests.iter().map(|request| name(by, request.turn)).unique() {
+                    let counts = |turn: &Turn| query.counts(turn) && name(by, turn) == wanted;
+                    let statement = Statement::of(account.timeline, prices, counts);
+                    let results = account::results(account.timeline, &statement);
+                    grouping.add_texts(&statement, &results, project, &wanted);
+                }
+            } else {
+                grouping.add_texts(&account.statement, &account.results, project, "");
+            }
+        }
+    }
+
+    /// For a call whose subject only a ledger knows.
+    pub(super) fn add_call(&mut self, subject: &Subject, failed: bool, amount: Amount) {
+        for grouping in
+            self.groupings.iter_mut().filter(|it| it.fields.iter().all(|by| by.is_of_results()))
+        {
+            grouping.add_call((subject, failed), None, "", 1, amount);
+        }
+    }
+
+    /// The groups of the query's `by`, and its other groupings.
+    pub(super) fn finish(mut self) -> (Option<Vec<Group>>, BTreeMap<By, Vec<Group>>) {
+        let asked = self.groupings.pop().filter(|it| !it.fields.is_empty()).map(Grouping::list);
+        (asked, self.groupings.into_iter().map(|it| (it.fields[0], it.list())).collect())
+    }
+}
+
+impl Grouping {
+    /// `of_requests` is the name for a field that is of requests, if it has one.
+    fn add_texts(
+        &mut self,
+        statement: &Statement,
+        results: &[CallResult],
+        project: Option<&str>,
+        of_requests: &str,
+    ) {
+        if let Some(&wanted) = self.fields.iter().find(|by| by.is_of_added_text()) {
+            for item in statement.items.iter().filter(|item| item.amount().billed > 0) {
+                let origin = item.segment.origin.as_deref();
+                let Some(origin) = origin.filter(|it| By::of_origin(it) == Some(wanted)) else {
+                    continue;
                 };
-                let group = groups.entry(name.unwrap_or("(unknown)".into())).or_default();
-                group.count += u64::from(!unlisted && !continues);
-                group.amount += request.amount;
+                let name = |by: &By| if *by == wanted { origin.name() } else { of_requests.into() };
+                let group = self.sums.entry(self.fields.iter().map(name).collect()).or_default();
+                group.count += u64::from(item.is_new);
+                group.amount += item.amount();
             }
+            return;
         }
-        for call in account.calls() {
-            self.add_call(&call.subject, project, call.failed, 1, Amount::default());
+        for call in statement.requests.iter().flat_map(|request| &request.turn.calls) {
+            self.add_call((&call.subject, call.failed), project, of_requests, 1, Amount::default());
         }
-        for result in &account.results {
-            if let Some(call) = result.call {
-                self.add_call(&call.subject, project, call.failed, 0, result.delivery.amount);
-            }
+        for (call, result) in results.iter().filter_map(|result| Some((result.call?, result))) {
+            self.add_call(
+                (&call.subject, call.failed),
+                project,
+                of_requests,
+                0,
+                result.delivery.amount,
+            );
         }
     }
 
     /// Adds so many calls and such a cost to a subject's groups. A command that fetched several
     /// pages has one result, which they share equally.
-    pub(super) fn add_call(
+    fn add_call(
         &mut self,
-        subject: &Subject,
+        (subject, failed): (&Subject, bool),
         project: Option<&str>,
-        failed: bool,
+        of_requests: &str,
         calls: u64,
         amount: Amount,
     ) {
-        for (by, groups) in self.sums.iter_mut().filter(|(by, _)| !(failed && **by == By::Page)) {
-            let names = by.of_call(subject, project);
-            if !names.is_empty() {
-                for (share, name) in amount.split(&vec![1; names.len()]).zip(names) {
-                    let group = groups.entry(name).or_default();
-                    group.count += calls;
-                    group.amount += share;
-                }
+        let names = |by: &By| match by {
+            By::Page if failed => Vec::new(),
+            _ if by.is_of_results() => by.of_call(subject, project),
+            _ => vec![of_requests.into()],
+        };
+        let keys: Vec<Vec<String>> = match &self.fields[..] {
+            [only] => names(only).into_iter().map(|name| vec![name]).collect(),
+            [first, second] => names(first)
+                .into_iter()
+                .cartesian_product(names(second))
+                .map(|(a, b)| vec![a, b])
+                .collect(),
+            _ => Vec::new(),
+        };
+        if !keys.is_empty() {
+            for (share, key) in amount.split(&vec![1; keys.len()]).zip(keys) {
+                let group = self.sums.entry(key).or_default();
+                group.count += calls;
+                group.amount += share;
             }
         }
     }
 
-    /// Days, weeks and months in order of time, and all others costliest first.
-    pub(super) fn finish(self) -> BTreeMap<By, Vec<Group>> {
-        let list = |(by, groups): (By, HashMap<_, _>)| {
-            let mut list =
-                Vec::from_iter(groups.into_iter().map(|(name, it)| Group { name, ..it }));
-            list.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-            if !by.is_of_time() {
-                list.sort_by_key(|group| rank(group.amount));
-            }
-            (by, list)
+    /// By the first field and then the second: times in their order, and all else costliest first.
+    fn list(self) -> Vec<Group> {
+        let mut list =
+            Vec::from_iter(self.sums.into_iter().sorted_unstable_by(|a, b| a.0.cmp(&b.0)));
+        let mut firsts = HashMap::<String, Amount>::default();
+        list.iter()
+            .for_each(|(names, it)| *firsts.entry(names[0].clone()).or_default() += it.amount);
+        let place = |index: usize, amount| {
+            self.fields.get(index).filter(|by| !by.is_of_time()).map(|_| rank(amount))
         };
-        self.sums.into_iter().map(list).collect()
+        list.sort_by_cached_key(|(names, it)| {
+            (place(0, firsts[&names[0]]), names[0].clone(), place(1, it.amount))
+        });
+        let group = |(names, group): (Vec<String>, _)| Group {
+            name: names.join(" / "),
+            names: if names.len() > 1 { names } else { Vec::new() },
+            ..group
+        };
+        list.into_iter().map(group).collect()
     }
 }
 

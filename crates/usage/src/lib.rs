@@ -3,6 +3,7 @@
 //! 1. [`sessions`] finds each client's files, and makes a record of each session in them.
 //! 2. Records are kept in the history (`history/`), and passed on in exports (`exports/`).
 //!    `records.rs` offers them alike wherever they are, and `sieve.rs` picks those of a [`Query`].
+//!    What no record can tell alone, such as its repository, comes from a look at all (`survey/`).
 //! 3. [`accounting`] divides a record's prompts among what joined them, and prices the parts.
 //! 4. Each session gets an account (`account.rs`), which is added to
 //!    a running sum (`tally/`). That ends as the [`summary::Summary`] that reports are drawn from.
@@ -10,6 +11,7 @@
 mod account;
 pub mod accounting;
 mod breakdown;
+mod comparison;
 mod counter;
 mod deduplicator;
 mod exports;
@@ -18,6 +20,7 @@ mod groups;
 mod history;
 mod ledgers;
 mod packed;
+mod period;
 mod query;
 mod records;
 mod retention;
@@ -25,16 +28,23 @@ pub mod running;
 pub mod sessions;
 mod sieve;
 pub mod summary;
+mod survey;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod waste;
 mod watch;
 
 pub use breakdown::SubjectCost;
+pub use comparison::{Causes, Previous};
 pub use exports::{ExportLine, Exported};
 pub use findings::{Finding, SavingBasis, Test};
-pub use groups::{By, Group};
-pub use history::{Forgotten, HistoryNews, status};
-pub use query::{Period, Query, Timelines};
+pub use groups::{By, Group, NO_GROUP};
+pub use history::{Forgotten, HistoryNews, keep_quotas, status};
+pub use period::Period;
+pub use query::{Query, Timelines};
+pub use survey::Survey;
+pub use survey::windows::Window;
 pub use tally::rank;
+pub use waste::{WasteKind, WasteRow};
 pub use watch::Watcher;

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use crate::Query;
 use crate::history::{History, RowId};
 use crate::packed::{pack, unpack};
-use crate::sessions::{Arguments, Catalog, Listing, Outline, Session, Stamp};
+use crate::sessions::{Arguments, Catalog, Listing, Outline, Quota, Session, Stamp};
 use crate::summary::Skipped;
 
 /// Records are loaded side by side, as many at a time as were read from this many bytes. That
@@ -103,6 +103,11 @@ impl<'a> Records<'a> {
         self.history.map_or(&[], |history| &history.looks)
     }
 
+    /// What the status line was told of a plan's limits.
+    pub(crate) fn quotas(&self) -> &[Quota] {
+        self.history.and_then(|history| history.quotas.get()).map_or(&[], Vec::as_slice)
+    }
+
     /// The name of the last session to be written that passes the filters.
     pub(crate) fn latest(&self, query: &Query) -> Result<Option<String>> {
         let places = self
@@ -110,7 +115,9 @@ impl<'a> Records<'a> {
             .iter()
             .filter(|it| it.packed().is_none_or(|it| query.may_count(&it.outline)));
         for place in places.sorted_by_key(|place| Reverse(place.stamp.modified)) {
-            if let Some(session) = self.loader(&[place])?()?.pop().filter(|it| query.shows(it)) {
+            if let Some(mut session) = self.loader(&[place])?()?.pop()
+                && query.shows(&mut session)
+            {
                 return Ok(Some(session.name().into()));
             }
         }

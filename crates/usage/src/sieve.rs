@@ -78,6 +78,7 @@ impl<'a> Sieve<'a> {
         sessions.chunk_by_mut(|a, b| a.began == b.began).for_each(parents_first);
         sessions.iter_mut().for_each(|session| self.deduplicator.admit(session));
         sessions.retain(|session| self.query.selects(&session.outline()));
+        sessions.iter_mut().for_each(|session| self.query.label(session));
         let copies =
             sessions.iter().flat_map(|session| &session.requests).filter(|it| it.inherited);
         self.repeated_requests +=

@@ -1,13 +1,15 @@
 //! The figures that `usage` prints. This is the shape of its JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
+use itertools::Itertools;
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::breakdown::Breakdown;
-use super::{By, Finding, Group, HistoryNews, Period, SavingBasis};
-use crate::accounting::{Amount, NextTurn, Parts, Timeline, Uncounted};
+use super::{By, Finding, Group, HistoryNews, Previous, SavingBasis, WasteRow, Window};
+use crate::accounting::{Amount, NextTurn, Parts, Timeline, Turns, Uncounted};
 use crate::sessions::{CallKey, ClientRef, MissCause, Quota};
 use base::files::Version;
 use base::ledger::Outcome;
@@ -37,6 +39,10 @@ pub struct Summary {
     #[serde(flatten)]
     pub amount: Amount,
     pub requests: u64,
+    /// How many the user wrote.
+    pub prompts: u64,
+    /// How many the sessions link to.
+    pub pull_requests: u64,
     /// Largest first. They overlap.
     pub findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -45,6 +51,14 @@ pub struct Summary {
     pub groups: Option<Vec<Group>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous: Option<Box<Previous>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<Vec<LimitRow>>,
+    /// The windows that were hit in the period.
+    #[serde(skip)]
+    pub hits: Vec<Window>,
+    pub waste: Vec<WasteRow>,
+    /// The costliest first. They are among the client's notes or the fixed prompt in `other`.
+    pub added: Vec<AddedRow>,
     pub tools: Vec<ToolRow>,
     /// With `tools`, this adds up to `total`.
     pub other: Vec<PartRow>,
@@ -81,6 +95,8 @@ pub struct WhatIfRow {
     pub cost: Amount,
     /// It leaves out the requests that have no price, and is `None` if none has one.
     pub saving_usd: Option<f64>,
+    /// What is left of it if the agent fetches again what was cut or compacted, where it can.
+    pub least_saving_usd: Option<f64>,
     pub basis: SavingBasis,
     /// How many requests it would change, and how many compactions it would add.
     pub requests: u64,
@@ -91,22 +107,47 @@ pub struct WhatIfRow {
     pub requests_unpriced: u64,
 }
 
-/// The figures by which two periods are compared.
-#[derive(Debug, Serialize)]
-pub struct Previous {
-    #[serde(flatten)]
-    pub period: Period,
-    pub total: Usage,
+/// What was added to prompts from one hook, one memory file or the list of skills.
+#[derive(Debug, Default, Serialize)]
+pub struct AddedRow {
+    /// `hook`, `memory` or `skills`.
+    pub kind: &'static str,
+    pub name: String,
+    /// How often, and how many tokens in all.
+    pub count: u64,
+    pub delivered: u64,
     #[serde(flatten)]
     pub amount: Amount,
-    pub requests: u64,
-    pub parts: Vec<PartRow>,
-    pub cache_miss_usd: f64,
-    /// A client has deleted its sessions from before a time within the period, or after it.
-    pub incomplete: bool,
-    pub deleted_before: Option<Timestamp>,
+    /// The part of that which is in the fixed prompt. The rest is among the client's notes.
     #[serde(skip)]
-    pub deleted_by: Option<ClientRef>,
+    pub fixed: Amount,
+}
+
+/// A window of a plan's limit, and what our requests in it were for.
+#[derive(Debug, Serialize)]
+pub struct LimitRow {
+    #[serde(flatten)]
+    pub window: Window,
+    pub requests: u64,
+    #[serde(flatten)]
+    pub amount: Amount,
+    /// Some of those were made after it was hit.
+    #[serde(skip)]
+    pub went_on: bool,
+    /// These three are the costliest first. A tool's cost is that of its results and arguments.
+    pub sessions: Vec<SessionShare>,
+    pub tools: Vec<PartRow>,
+    /// The parts of a bill, and then cache misses and wasted requests, which overlap those.
+    pub causes: Vec<PartRow>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SessionShare {
+    pub id: String,
+    pub title: String,
+    pub requests: u64,
+    #[serde(flatten)]
+    pub amount: Amount,
 }
 
 #[derive(Debug, Serialize)]
@@ -127,6 +168,8 @@ pub struct MissRow {
     pub extra_usd: Option<f64>,
     pub session: String,
     pub at: Option<Timestamp>,
+    #[serde(skip)]
+    pub(crate) is_avoidable: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -142,6 +185,10 @@ pub struct ToolRow {
     pub arguments: Amount,
     /// An estimated part of the system prompt; `None` where no session shows it.
     pub definition: Option<Amount>,
+    /// The requests that its calls caused. This overlaps the other parts of the bill.
+    pub turns: Turns,
+    /// Its results, arguments, definition and turns together.
+    pub full: Amount,
     /// The calls whose tokens are an estimate.
     pub estimated: u64,
     /// Those among them that a script made together with others.
@@ -203,6 +250,8 @@ pub struct SessionRow {
     pub person: Option<String>,
     pub title: Option<String>,
     pub project: Option<String>,
+    /// That of its last request.
+    pub branch: Option<String>,
     pub file: String,
     pub first: Option<Timestamp>,
     pub last: Option<Timestamp>,
@@ -236,7 +285,7 @@ pub struct Skipped {
     pub history: Option<String>,
 }
 
-fn as_agent<S: serde::Serializer>(client: &ClientRef, to: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn as_agent<S: serde::Serializer>(client: &ClientRef, to: S) -> Result<S::Ok, S::Error> {
     to.serialize_str(client.agent())
 }
 
@@ -259,6 +308,15 @@ impl Summary {
         parts.map(|(name, amount)| PartRow { name: name.into(), amount }).collect()
     }
 
+    /// Each session once, by its id. Of a session's files, its own has the title.
+    pub fn sessions_by_id(&self) -> HashMap<&str, &SessionRow> {
+        let files = self
+            .sessions
+            .iter()
+            .sorted_by_key(|it| (it.title.is_some(), it.next_turn.is_some(), it.last));
+        files.map(|session| (session.id.as_str(), session)).collect()
+    }
+
     pub fn grouped(&self, by: By) -> &[Group] {
         self.groupings.get(&by).map_or(&[], Vec::as_slice)
     }
@@ -266,7 +324,7 @@ impl Summary {
 
 impl ToolRow {
     /// Its results, its arguments and its definition together.
-    pub fn full_cost(&self) -> Amount {
+    pub fn own_cost(&self) -> Amount {
         [self.amount, self.arguments].into_iter().chain(self.definition).sum()
     }
 
@@ -275,27 +333,27 @@ impl ToolRow {
         self.calls += other.calls;
         self.amount += other.amount;
         self.arguments += other.arguments;
+        self.turns += other.turns;
+        self.full += other.full;
         if let Some(definition) = other.definition {
             *self.definition.get_or_insert_default() += definition;
         }
     }
 }
 
-impl Previous {
-    pub fn of(period: Period, summary: &Summary) -> Self {
-        let Summary { total, amount, requests, .. } = *summary;
-        let extra = summary.cache_misses.iter().filter_map(|miss| miss.extra_usd);
-        let cache_miss_usd = extra.fold(0.0, |sum, usd| sum + usd);
-        Self {
-            period,
-            total,
-            amount,
-            requests,
-            parts: summary.parts(),
-            cache_miss_usd,
-            incomplete: false,
-            deleted_before: None,
-            deleted_by: None,
-        }
+impl SessionRow {
+    /// Its title, or else when it began, its folder and its branch.
+    pub fn label(&self) -> String {
+        self.title.clone().unwrap_or_else(|| {
+            let folder = self.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).next());
+            let place = folder.into_iter().chain(self.branch.as_deref()).join("@");
+            format!("{} {place}", self.start()).trim().into()
+        })
+    }
+
+    /// In local time.
+    pub fn start(&self) -> String {
+        let local = |at| TimeZone::system().to_datetime(at).strftime("%b %-d %H:%M").to_string();
+        self.first.map(local).unwrap_or_default()
     }
 }

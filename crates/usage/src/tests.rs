@@ -14,11 +14,12 @@ use base::tokens::{Charge, Usage};
 
 /// Asks for all that `usage --json` can give.
 fn everything() -> Query {
-    let changes = ["cap=500", "compact=9k", "cache=1h", "model=gpt-5.5", "without=s"];
+    let changes =
+        ["cap=500", "compact=9k", "cache=1h", "model=gpt-5.5", "without=s,cap=90,thinking=off"];
     Query {
         top: 1000,
         findings: usize::MAX,
-        changes: changes.map(|change| change.parse().unwrap()).into(),
+        plans: changes.map(|change| change.parse().unwrap()).into(),
         groupings: By::VARIANTS.into(),
         timelines: Timelines::All,
         ..Query::default()
@@ -80,7 +81,9 @@ fn any_session() -> impl Strategy<Value = Session> {
                 request.at = jiff::Timestamp::from_second(second).ok();
                 request.id = flags[0].then(|| format!("r{}", pause % 4));
                 request.changed = flags[1].then_some(MissCause::Tools);
-                [_, _, request.low_effort, request.summarizes, request.has_lookalikes, _] = flags;
+                [_, _, _, request.summarizes, request.has_lookalikes, _] = flags;
+                (request.prompts, request.labels.branch) =
+                    (flags[2].into(), flags[3].then(|| "fix".into()));
                 request.unlisted_requests = flags[5].into();
                 request.calls[0].own_request = flags[5].then_some(OwnRequest::Fetch { bytes: 900 });
                 request.calls[0].subject.command = Some("git diff".into());
@@ -98,7 +101,7 @@ fn any_session() -> impl Strategy<Value = Session> {
                     Definitions { system: 9, tools: [("read".into(), 5)].into() },
                 )]
                 .into(),
-                quotas: vec![Quota { window_minutes: None, used_percent: figure, resets_at: None }],
+                quotas: vec![Quota { used_percent: Some(figure), ..Quota::default() }],
                 ..Session::default()
             };
             [_, session.is_stream, session.is_subagent, session.lacks_history] = flags;
@@ -126,19 +129,20 @@ fn every_client_gets_findings_with_an_action() {
         assert_eq!(CLIENTS.iter().filter(|other| other.id == client.id).count(), 1);
 
         let charge = Usage { input: 90_000, output: 900, ..Usage::default() }.into();
-        let request = Request {
+        let request = || Request {
             model: "claude-opus-4-1".into(),
             charge,
             complete: true,
+            calls: vec![ToolCall { polls: true, ..ToolCall::default() }],
             ..Request::default()
         };
-        let session =
-            Session { client: ClientRef(client), requests: vec![request], ..Session::default() };
+        let requests = std::iter::repeat_with(request).take(4).collect();
+        let session = Session { client: ClientRef(client), requests, ..Session::default() };
         let summary: Value = serde_json::from_str(&json_of(vec![session])).unwrap();
         let findings = summary[0]["findings"].as_array().unwrap();
-        let model = findings.iter().find(|it| it["id"] == format!("{}.model", client.id));
-        let action = model.and_then(|finding| finding["action"].as_str()).unwrap_or_default();
-        assert!(action.contains(client.advice.cheaper_model), "{}: {findings:?}", client.id);
+        let polling = findings.iter().find(|it| it["id"] == format!("{}.polling", client.id));
+        let action = polling.and_then(|finding| finding["action"].as_str()).unwrap_or_default();
+        assert!(action.contains(client.advice.actions.memory_file), "{}: {findings:?}", client.id);
     }
 }
 

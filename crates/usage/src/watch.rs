@@ -68,7 +68,8 @@ impl Watcher {
 
     fn follow_changed_sessions(&mut self, catalog: &Catalog) {
         let has_changed = |it: &&Listing| self.stamps.get(&it.place()) != Some(&it.stamp());
-        let is_shown = |it: &&Listing| self.query.shows(&catalog.load(it, self.query.arguments));
+        let is_shown =
+            |it: &&Listing| self.query.shows(&mut catalog.load(it, self.query.arguments));
         let wanted = match self.known {
             Some(_) => Vec::from_iter(catalog.listings.iter().filter(has_changed)),
             None => Vec::from_iter(catalog.newest_first().find(is_shown)),

@@ -64,7 +64,8 @@ pub(super) fn export(
 
 pub(super) fn forget(query: &Query) -> Result<()> {
     // An unset variable of a shell would otherwise choose everything.
-    let mut filters = query.session.iter().chain(&query.project).chain(&query.models);
+    let names = query.filters.values().flatten();
+    let mut filters = query.session.iter().chain(&query.project).chain(&query.models).chain(names);
     ensure!(filters.all(|it| !it.trim().is_empty()), "a filter is empty, so nothing was forgotten");
     // What was kept before the history was turned off can still be forgotten.
     let file = history_file()?;

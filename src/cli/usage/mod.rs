@@ -1,5 +1,6 @@
 //! `usage`: what the sessions on this machine cost, and what could be saved.
 
+mod filters;
 mod keeping;
 mod running;
 
@@ -8,22 +9,21 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use itertools::Itertools;
 use jiff::Timestamp;
 use strum::VariantArray;
 
-use super::times::{since, until};
 use super::{Exit, choice, note, prices, print, show, unless_broken_pipe};
 use crate::attach::{ClientKind, SettingsFile};
 use base::files::Output;
 use base::ledger;
-use base::text::plural;
-use report::usage::{GROUPINGS, Report};
+use base::text::{Named, plural};
+use filters::Filters;
+use report::usage::{Detail, GROUPINGS, Report};
 use report::{self, terminal};
-use usage::accounting::{Change, Prices};
+use usage::accounting::{Change, Plan, Prices};
 use usage::sessions::{Arguments, Client, default_folders, usual_folders};
 use usage::summary::Summary;
-use usage::{By, Period, Query, Timelines, Watcher};
+use usage::{By, Query, Timelines, Watcher};
 
 pub(super) use running::running_figures;
 
@@ -39,39 +39,18 @@ pub(super) struct Args {
     /// Session files, exports, or folders to search [default: each agent's session folders, and the history]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Only the session whose id starts with this prefix
-    #[arg(long, value_name = "ID", conflicts_with = "latest")]
-    session: Option<String>,
-    /// Only the most recently updated session
-    #[arg(long)]
-    latest: bool,
-    /// Only sessions in this folder or below it, or with this text in their folder's path
-    #[arg(long, value_name = "DIR")]
-    project: Option<String>,
-    /// Only this agent's sessions
-    #[arg(long, value_parser = Vec::from_iter(Client::with_sessions().map(Client::agent).sorted().dedup()))]
-    agent: Option<String>,
-    /// Only requests to models with this in their name
-    #[arg(long, value_name = "TEXT", value_delimiter = ',')]
-    model: Vec<String>,
-    /// Only the results of this tool or MCP server
-    #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    tool: Vec<String>,
-    /// Only requests since this local date or time (2026-12-01, 2026-12-01T13:53), or in the last 12h, 7d, 2w and so on; also
-    /// compares with the previous period
-    #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = since)]
-    since: Option<Timestamp>,
-    /// Only requests up to and including this local date, before this time (2026-12-01T13:53), or older than an age such as 7d
-    #[arg(long, value_name = "YYYY-MM-DD|7d", value_parser = until)]
-    until: Option<Timestamp>,
-    /// Break the cost down by this field
-    #[arg(long, value_name = "WHAT", value_parser = choice::<By>())]
-    by: Option<By>,
-    /// Show what the sessions would have cost with one change: compact=TOKENS (compact at this
-    /// context size), cap=TOKENS (truncate tool results), model=ID, cache=5m or cache=1h (cache
-    /// lifetime), or without=SERVER (drop an MCP server). May be repeated
-    #[arg(long, value_name = "CHANGE", conflicts_with_all = ["csv", "urls", "watch"])]
-    what_if: Vec<Change>,
+    /// Break the cost down by this field. Give it twice for two at once
+    #[arg(long, value_name = "WHAT", value_parser = choice::<By>(), value_delimiter = ',')]
+    by: Vec<By>,
+    /// Show each window of your plan's limits: how full it got, and what filled it
+    #[arg(long, conflicts_with_all = ["csv", "urls", "watch", "experiment", "export", "forget"])]
+    limits: bool,
+    /// Show what the sessions would have cost with a change: compact=TOKENS (compact at this context
+    /// size), cap=TOKENS (truncate tool results), memory=TOKENS (shorten memory files), model=ID,
+    /// cache=5m or cache=1h (cache lifetime), thinking=off, without=SERVER (drop an MCP server) or
+    /// without-hook=NAME. Changes with commas between them are priced as one plan. May be repeated
+    #[arg(long, value_name = "CHANGE,..", conflicts_with_all = ["csv", "urls", "watch"])]
+    what_if: Vec<Plan>,
     /// Show every row and every finding, and do not truncate names
     #[arg(long)]
     all: bool,
@@ -100,21 +79,21 @@ pub(super) struct Args {
     #[arg(long, group = "form", conflicts_with = "by")]
     urls: bool,
     /// Follow the current session until Ctrl-C
-    #[arg(long, group = "form", conflicts_with_all = ["by", "html"])]
+    #[arg(long, group = "form", conflicts_with_all = ["by", "html", "repo", "pr"])]
     watch: bool,
     /// Write a set-ups file and draft tasks into this folder, with which `run` can test a project's
     /// findings. It spends nothing
-    #[arg(long, value_name = "DIR", group = "form", conflicts_with_all = ["by", "html", "what_if", "tool"])]
+    #[arg(long, value_name = "DIR", group = "form", conflicts_with_all = ["by", "html", "what_if", "tool", "hook", "memory"])]
     experiment: Option<PathBuf>,
     /// Write the sessions that pass the filters to this file, with no text of any conversation, for a
     /// team to add up
-    #[arg(long, value_name = "FILE", group = "form", conflicts_with_all = ["by", "html", "what_if", "tool", "full_arguments"])]
+    #[arg(long, value_name = "FILE", group = "form", conflicts_with_all = ["by", "html", "what_if", "tool", "hook", "memory", "full_arguments"])]
     export: Option<PathBuf>,
     /// Whose sessions the export holds [default: your login name]
     #[arg(long = "as", value_name = "NAME", requires = "export")]
-    person: Option<String>,
+    exported_as: Option<String>,
     /// Remove what passes the filters from the history, for good
-    #[arg(long, group = "form", conflicts_with_all = ["paths", "by", "html", "what_if", "tool", "no_history"])]
+    #[arg(long, group = "form", conflicts_with_all = ["paths", "by", "html", "what_if", "tool", "hook", "memory", "no_history"])]
     forget: bool,
     /// Neither read nor write the history. `history = false` in agent-bench.toml does so always
     #[arg(long)]
@@ -124,10 +103,11 @@ pub(super) struct Args {
     html: Option<PathBuf>,
     /// Read Claude Code's status-line JSON on stdin, and print one line for that session
     #[arg(long, group = "form", conflicts_with_all = [
-        "paths", "session", "latest", "project", "agent", "model", "tool", "since", "until", "by",
-        "what_if", "all", "trials", "ledger", "top", "full_arguments", "html",
+        "paths", "Filters", "by", "limits", "what_if", "all", "trials", "ledger", "top", "full_arguments", "html",
     ])]
     status_line: bool,
+    #[command(flatten)]
+    filters: Filters,
 }
 
 pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
@@ -143,7 +123,8 @@ pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
         return keeping::forget(&query).map(|()| Exit::Done);
     }
     if let Some(file) = &args.export {
-        return keeping::export(&query, file, args.person.as_deref(), &prices).map(|()| Exit::Done);
+        return keeping::export(&query, file, args.exported_as.as_deref(), &prices)
+            .map(|()| Exit::Done);
     }
     if args.watch {
         return args.watch(query, &prices);
@@ -151,11 +132,10 @@ pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
     if let Some(folder) = &args.experiment {
         return show(&crate::experiment::write(folder, query, &prices).await?).map(|()| Exit::Done);
     }
-    let mut summary = query.summary(&prices)?;
+    let summary = query.summary(&prices)?;
     keeping::tell(&summary.history, &query);
-    summary.groups = args.by.map(|by| summary.grouped(by).to_vec());
-    args.check_names(&summary)?;
-    let report = Report { summary: &summary, query: &query, by: args.by, all: args.all };
+    filters::check_names(&query, &summary)?;
+    let report = Report { summary: &summary, query: &query, all: args.all };
     if let Some(file) = &args.html {
         let page = report::html::render(&Report { all: true, ..report }.illustrated())?;
         base::files::replace_private(&std::path::absolute(file)?, page.as_bytes())?;
@@ -163,8 +143,9 @@ pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
     if args.json {
         print(&(summary.to_json()? + "\n"))?;
     } else if args.csv {
-        print(&report::csv::render(&report::usage::table(&summary)))?;
-        report::usage::notes(&summary).iter().for_each(|text| note(text));
+        print(&report::csv::render(&report::usage::table(&summary, &args.by)))?;
+        let detail = if args.all { Detail::All } else { Detail::Essential };
+        report::usage::notes(&summary, detail).iter().for_each(|text| note(text));
     } else if args.urls {
         print_pages(&summary)?;
     } else {
@@ -182,16 +163,31 @@ impl Args {
     }
 
     fn query(&self, prices: &Prices) -> Result<Query> {
-        let period = Period { since: self.since, before: self.until };
-        ensure!(self.since.zip(self.until).is_none_or(|(a, b)| a < b), "--since is after --until");
-        for change in &self.what_if {
+        let filtered = self.filters.query()?;
+        for change in self.what_if.iter().flat_map(|plan| &plan.0) {
             if let Change::Model(model) = change {
                 prices.require(model).with_context(|| format!("--what-if {change}"))?;
             }
             ensure!(
-                self.tool.is_empty() || !change.needs_whole_prompts(),
-                "--what-if {change} changes whole prompts, so it cannot be used with --tool"
+                !filtered.is_narrowed() || !change.needs_whole_prompts(),
+                "--what-if {change} changes whole prompts, so it cannot be used with --tool, --hook or --memory"
             );
+        }
+        match self.by[..] {
+            [_, _, _, ..] => bail!("--by takes at most two fields"),
+            [a, b] if a == b => bail!("--by {} is given twice", a.name()),
+            [a, b]
+                if !a.is_of_requests()
+                    && !b.is_of_requests()
+                    && (a.is_of_added_text() || b.is_of_added_text()) =>
+            {
+                bail!(
+                    "no text has both a {} and a {}, so --by cannot combine them",
+                    a.name(),
+                    b.name()
+                )
+            }
+            _ => {}
         }
         let paths = match &self.paths[..] {
             // A first session may be yet to come.
@@ -202,28 +198,21 @@ impl Args {
         let default_ledger = ledger::default_path().ok().filter(|path| path.exists());
         let is_report = self.html.is_some() || !(self.json || self.csv || self.urls);
         let groupings = (GROUPINGS.into_iter().filter(|_| is_report))
-            .chain([self.by, self.urls.then_some(By::Page)].into_iter().flatten())
+            .chain(self.urls.then_some(By::Page))
             .chain(self.html.is_some().then_some(By::Day));
         let clients = Client::with_sessions()
-            .filter(|it| self.agent.as_ref().is_none_or(|a| a == it.agent()));
+            .filter(|it| filtered.agent.as_ref().is_none_or(|a| a == it.agent()));
         Ok(Query {
             paths,
-            history: None,
             retention: clients.filter_map(|it| Some((it.id, it.retention()?))).collect(),
             configured_servers: Some(configured_servers),
             ledgers: default_ledger.into_iter().chain(self.ledger.clone()).collect(),
-            session: self.session.clone(),
-            latest: self.latest,
-            project: self.project.as_deref().map(project),
-            agent: self.agent.clone(),
-            models: self.model.clone(),
-            tools: self.tool.clone(),
-            period,
-            previous: period.previous(Timestamp::now()),
             trials: self.trials,
             top: self.top,
             findings: if self.all { usize::MAX } else { FINDINGS },
-            changes: self.what_if.clone(),
+            plans: self.what_if.clone(),
+            by: self.by.clone(),
+            limits: self.limits,
             groupings: groupings.collect(),
             timelines: match self.html {
                 _ if self.timeline => Timelines::All,
@@ -232,32 +221,8 @@ impl Args {
             },
             breakdown: self.html.is_some(),
             arguments: if self.full_arguments { Arguments::Whole } else { Arguments::Harmless },
+            ..filtered
         })
-    }
-
-    /// A name that nothing has is more likely a slip than a question whose answer is $0.
-    fn check_names(&self, summary: &Summary) -> Result<()> {
-        if let (Some(id), []) = (&self.session, &summary.sessions[..]) {
-            bail!("no session whose id begins with `{id}` has requests that pass the filters");
-        }
-        let is_absent =
-            |name: &&String| !summary.tools.iter().any(|it| Query::names(name, &it.name));
-        if let Some(tool) = self.tool.iter().find(is_absent).filter(|_| summary.whole.billed > 0) {
-            bail!("these sessions have no call of `{tool}`; `usage --all` lists their tools");
-        }
-        let servers = || summary.servers.iter().map(|server| &server.name);
-        for change in &self.what_if {
-            if let Change::Without(name) = change
-                && !servers().any(|server| Change::is_same_server(server, name))
-            {
-                let known = servers().join(", ");
-                let known = if known.is_empty() { "none" } else { &known };
-                let counted =
-                    if self.tool.is_empty() { "these sessions" } else { "the chosen tools" };
-                bail!("--what-if {change}: {counted} have no such server (they have {known})");
-            }
-        }
-        Ok(())
     }
 
     fn watch(&self, query: Query, prices: &Prices) -> Result<Exit> {
@@ -279,7 +244,7 @@ impl Args {
         }
         loop {
             if let Some(summary) = &summary {
-                let report = Report { summary, query: &query, by: None, all: self.all };
+                let report = Report { summary, query: &query, all: self.all };
                 let screen = terminal::render(&report::usage::watched(report, Timestamp::now()));
                 if let Err(error) = write!(stdout, "{start}{screen}{end}") {
                     return unless_broken_pipe(error.into()).map(|()| Exit::Done);
@@ -311,9 +276,4 @@ fn print_pages(summary: &Summary) -> Result<()> {
         ));
     }
     print(&list)
-}
-
-/// A folder that exists is meant as that folder, and anything else as text.
-fn project(given: &str) -> String {
-    dunce::canonicalize(given).map_or(given.into(), |folder| folder.display().to_string())
 }

@@ -20,11 +20,15 @@ pub(super) fn status_line(history: Result<Option<PathBuf>>) -> String {
         let status =
             Status::deserialize(&mut serde_json::Deserializer::from_reader(std::io::stdin()));
         let status = status.inspect_err(|error| tracing::debug!("{error}")).ok();
+        let (history, now) = (history?, Timestamp::now());
+        let quotas = status.as_ref().map(|it| it.quotas(now)).unwrap_or_default();
+        // Nothing that goes wrong with the history costs the line; the next `usage` tells of it.
+        history.iter().for_each(|file| _ = usage::keep_quotas(file, &quotas));
         let Some(status) = status.filter(|it| it.transcript_path.is_file()) else {
             return anyhow::Ok("no figures yet".into());
         };
-        let summary = usage::status(&status.transcript_path, history?.as_deref(), &prices()?)?;
-        Ok(report::usage::status_line(&summary, &status.quotas(), Timestamp::now()))
+        let summary = usage::status(&status.transcript_path, history.as_deref(), &prices()?)?;
+        Ok(report::usage::status_line(&summary, &quotas, now))
     };
     line().unwrap_or_else(|error| {
         format!("agent-bench: {}", inert(&format!("{error:#}").split_whitespace().join(" ")))

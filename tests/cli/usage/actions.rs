@@ -17,24 +17,71 @@ fn codex_home(rollout: String) -> Home {
 }
 
 #[test]
-fn less_thinking_is_advised_only_where_the_effort_was_higher() {
-    let is_advised = |model: &str, effort: Value| {
-        let counted = with(count(1000, 0, 9000), "/reasoning_output_tokens", 8000);
-        let context = json!({"model": model, "effort": effort}).to_string();
-        let session =
-            rollout(&[says("assistant"), counted]).replace(r#"{"model":"gpt-5.5"}"#, &context);
-        finding(&codex_home(session), "codex.thinking").is_some()
-    };
-    assert!(is_advised("gpt-6.2-sol", json!("high")) && is_advised("gpt-5.5", Value::Null));
-    assert!(!is_advised("gpt-6.2-sol", Value::Null) && !is_advised("gpt-5.5", json!("low")));
+fn another_model_or_no_thinking_is_a_what_if_and_no_finding() {
+    let thought = json!([{"type": "thinking", "thinking": "", "signature": "s".repeat(9000)}]);
+    let response = with(answer([1000, 0, 6000]), "/message/content", thought);
+    let home = home_with(&[user("Go."), response, user("On."), answer([7010, 1000, 0])]);
+    let json = usage(&home, "--all --what-if thinking=off --what-if model=claude-sonnet-5-6");
+    assert_eq!(json["findings"], json!([]));
+    // 6,000 tokens were written at $25 a million, and sent back at $6.25.
+    assert_eq!(micro(&json["what_if"][0]["saving_usd"]), 187_500);
+    assert!(micro(&json["what_if"][1]["saving_usd"]) > 0);
+}
 
-    let is_advised = |effort: &str| {
-        let thought = json!([{"type": "thinking", "thinking": "", "signature": "s".repeat(9000)}]);
-        let response =
-            with(with(answer([1000, 0, 6000]), "/message/content", thought), "/effort", effort);
-        finding(&home_with(&[user("Go."), response]), "claude.thinking").is_some()
+#[test]
+fn only_a_kind_of_subagent_that_just_looks_things_up_is_moved_to_a_cheaper_model() {
+    let home = home_with(&[user("Go."), answer([1000, 0, 10])]);
+    for (kind, tool, n) in
+        [("Explore", "Grep", 1), ("fixer", "Edit", 2), ("code-reviewer", "Read", 3)]
+    {
+        let own = |row| {
+            with(with(with(row, "/isSidechain", true), "/agentId", kind), "/attributionAgent", kind)
+        };
+        let rows = [
+            user("Look."),
+            call_with(kind, tool, json!({}), [9000 + n, 0, 10]),
+            result(kind, "ok"),
+            answer([9030 + n, 9000, 10]),
+        ];
+        let rows = transcript("a", &rows.map(own)).replace("\"a-", &format!("\"{kind}-"));
+        home.write(&format!(".claude/projects/p/a/subagents/agent-{kind}.jsonl"), rows);
+    }
+    let findings = usage(&home, "--all")["findings"].take();
+    let moved = findings.as_array().unwrap().iter().filter(|it| it["id"] == "claude.subagents");
+    let [moved] = Vec::from_iter(moved)[..] else { panic!("{findings}") };
+    assert!(moved["action"].to_string().contains("agents/Explore.md"), "{moved}");
+    let alone = usage(&home, "--subagent Explore --what-if model=claude-sonnet-5-6");
+    assert_eq!(micro(&moved["cost_usd"]), micro(&alone["what_if"][0]["saving_usd"]));
+}
+
+#[test]
+fn a_miss_gets_the_action_for_its_cause_and_none_without_one() {
+    let advice = |time, model| {
+        let second = with(at(time, answer([100_020, 0, 10])), "/message/model", model);
+        let rows = [user("Go."), answer([100_000, 0, 10]), user("On."), second];
+        finding(&home_with(&rows), "claude.cache-misses")
+            .map(|it| (micro(&it["cost_usd"]), it["action"].to_string().contains("/model")))
     };
-    assert_eq!(["medium", "low"].map(is_advised), [true, false]);
+    // Opus 4.5 writes 100,000 tokens for $0.625 and would have read them for $0.05.
+    assert_eq!(advice("12:03", "claude-opus-4-5"), Some((575_000, true)));
+    assert_eq!(advice("12:03", CLAUDE), None);
+    // The cache was gone anyway, so keeping the model would have saved nothing.
+    assert_eq!(advice("14:00", "claude-opus-4-5"), None);
+}
+
+#[test]
+fn a_limit_on_results_is_a_loss_if_the_agent_pages_through_them() {
+    let rows = [
+        user("Go."),
+        call("Read", [100_000, 0, 0]),
+        result("Read", &text(20_000)),
+        answer([120_000, 100_000, 0]),
+    ];
+    let home = home_with(&rows);
+    let found = finding(&home, "claude.large-results").unwrap();
+    // At best 15,000 tokens are not written. At worst three more requests read 110,000 and write 100.
+    assert_eq!([&found["cost_usd"], &found["least_usd"]].map(micro), [93_750, -3 * 57_500]);
+    assert!(home.succeed("usage").contains("-$0.1725 to $0.093"));
 }
 
 #[test]

@@ -141,7 +141,7 @@ fn an_export_replaces_no_other_file() {
     home.succeed("usage s --export out.jsonl --as dev");
     assert!(home.fail("usage s --export out.jsonl --as dev --project slip").contains("no session"));
     assert!(home.fail("usage s --export out.jsonl --as other").contains("sessions of dev"));
-    assert!(home.succeed("usage out.jsonl --by session").contains("dev (in p)"));
+    assert!(home.succeed("usage out.jsonl --by session").contains("dev Mar 1 12:00 p"));
 }
 
 #[test]

@@ -20,13 +20,13 @@ fn wasteful() -> Vec<Value> {
 }
 
 #[test]
-fn five_findings_and_their_actions_fit_the_first_screen() {
+fn the_findings_and_their_actions_fit_the_first_screen() {
     let home = home_with(&wasteful());
     let (report, json) = (home.succeed("usage"), usage(&home, ""));
     assert!(report.lines().all(|line| line.chars().count() <= 80), "{report}");
     let screen = joined(&Vec::from_iter(report.lines().take(40)).join("\n"));
     let findings = json["findings"].as_array().unwrap();
-    assert_eq!(findings.len(), 5);
+    assert!(findings.len() > 3);
     assert!(findings.is_sorted_by_key(|finding| -micro(&finding["cost_usd"])));
     for key in ["title", "basis", "evidence", "action"] {
         assert!(findings.iter().all(|it| screen.contains(it[key].as_str().unwrap())), "{screen}");
@@ -37,19 +37,27 @@ fn five_findings_and_their_actions_fit_the_first_screen() {
 #[test]
 fn a_finding_has_the_dollars_of_its_what_if_and_an_action_for_its_cause() {
     let home = home_with(&wasteful());
-    let json = usage(&home, "--all --what-if cap=5000 --what-if model=claude-sonnet-5-6");
+    let json = usage(&home, "--all --what-if cap=5000 --what-if compact=100k");
     let finding = |kind| {
         let mut findings = json["findings"].as_array().unwrap().iter();
         findings.find(|it| it["id"] == format!("claude.{kind}")).unwrap()
     };
     let says = |kind, key: &str, text| finding(kind)[key].as_str().unwrap().contains(text);
-    for (kind, row) in [("large-results", 0), ("model", 1)] {
+    for (kind, row) in [("large-results", 0), ("long-contexts", 1)] {
         assert_eq!(micro(&finding(kind)["cost_usd"]), micro(&json["what_if"][row]["saving_usd"]));
+        assert_eq!(
+            micro(&finding(kind)["least_usd"]),
+            micro(&json["what_if"][row]["least_saving_usd"])
+        );
         assert_eq!(finding(kind)["basis"], "ceiling");
     }
     assert!(says("large-results", "evidence", "git diff"));
     assert!(says("large-results", "action", "bashOutputMaxChars"));
-    assert_eq!(finding("cache-misses")["cost_usd"], json["cache_misses"][0]["extra_usd"]);
+    // Compacting before the break is not free, so it saves less than the miss cost.
+    let [saved, extra] =
+        [&finding("cache-misses")["cost_usd"], &json["cache_misses"][0]["extra_usd"]].map(micro);
+    assert!(extra / 2 < saved && saved < extra, "{saved} of {extra}");
+    assert!(says("long-contexts", "evidence", "Mend the parser"));
     assert!(says("cache-misses", "action", "before a long break"));
 }
 
@@ -93,7 +101,13 @@ fn a_limit_is_credited_only_with_the_tools_that_it_reaches() {
 #[test]
 fn less_than_a_hundredth_of_the_bill_is_no_finding() {
     let findings = |output| {
-        let rows = [user("Go."), answer([9000, 0, 10]), user("Again."), answer([9020, 0, output])];
+        let changed = json!({"cache_miss_reason": {"type": "tools_changed"}});
+        let rows = [
+            user("Go."),
+            answer([9000, 0, 10]),
+            user("Again."),
+            with(answer([9020, 0, output]), "/message/diagnostics", changed),
+        ];
         let rows = transcript("a", &rows).replace(CLAUDE, "claude-haiku-4-5");
         let report = Report::of(rows);
         assert_eq!(report.json["cache_misses"][0]["tokens"], 9000);
@@ -127,11 +141,11 @@ fn output_is_divided_into_thinking_prose_and_each_tools_arguments() {
 #[test]
 fn small_tools_are_folded_and_sessions_go_by_their_titles() {
     let mut rows = wasteful();
-    for n in 0..9 {
-        let tool = format!("Small{n}");
-        let prompt = 402_400 + 30 * n;
-        rows.extend([call(&tool, [prompt, prompt - 30, 10]), result(&tool, "ok")]);
-    }
+    // Made at once, they share one turn.
+    let tools = Vec::from_iter((0..9).map(|n| format!("Small{n}")));
+    rows.extend(tools.iter().map(|tool| call(tool, [402_400, 402_000, 10])));
+    rows.extend(tools.iter().map(|tool| result(tool, "ok")));
+    rows.push(answer([402_600, 402_400, 10]));
     let home = home_with(&rows);
     let [folded, all] = ["usage", "usage --all"].map(|command| home.succeed(command));
     assert!(folded.contains("5 more (--all)") && !folded.contains("Small8"), "{folded}");

@@ -73,3 +73,31 @@ fn codex_misses_too_but_not_by_a_part_of_a_block() {
         json!([["unknown", 40_000, 180_000]])
     );
 }
+
+#[test]
+fn what_happened_just_before_a_miss_is_its_cause_if_it_fits_where_the_cache_broke() {
+    let cause = |tool: &str, calls: usize, (field, value): (&str, &str), cached| {
+        let ids = || (0..calls).map(|n| format!("c{n}"));
+        let mut rows = vec![user("Go."), answer([20_000, 0, 10]), user(&text(30_000))];
+        rows.extend(ids().map(|id| call_with(&id, tool, json!({}), [50_010, 20_000, 10])));
+        rows.extend(ids().map(|id| result(&id, "ok")));
+        rows = rows.into_iter().map(|row| with(at("12:00", row), field, "old")).collect();
+        rows.push(with(at("12:01", answer([50_300, cached, 10])), field, value));
+        misses(&Report::of_claude(&rows))[0][0].take()
+    };
+    let same = ("/version", "old");
+    assert_eq!(cause("ToolSearch", 1, same, 0), "tools");
+    assert_eq!(cause("Skill", 1, same, 15_000), "skill");
+    assert_eq!(cause("Read", 1, ("/effort", "high"), 15_000), "settings");
+    assert_eq!(cause("Read", 1, ("/version", "new"), 0), "resume");
+    assert_eq!(cause("Read", 12, same, 15_000), "lookback");
+    // A change of tools would have lost the start of the conversation too.
+    assert_eq!(cause("ToolSearch", 1, same, 40_000), "lag");
+    assert_eq!(cause("Read", 1, same, 0), "unknown");
+}
+
+#[test]
+fn the_share_that_has_no_known_cause_is_given() {
+    let report = after_a_long_prompt(at("12:03", answer([100_020, 0, 10])));
+    assert!(report.text.contains("No cause is known for 100.0% of the misses"), "{}", report.text);
+}

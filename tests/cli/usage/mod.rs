@@ -3,17 +3,21 @@
 mod actions;
 mod attribution;
 mod codex;
+mod comparison;
 mod exports;
 mod files;
 mod findings;
 mod groups;
 mod history;
+mod labels;
 mod ledgers;
+mod limits;
 mod misses;
 mod others;
 mod prices;
 mod running;
 mod unread;
+mod waste;
 mod what_if;
 
 use serde_json::{Value, json};

@@ -77,8 +77,8 @@ fn an_unpriced_model_leaves_shares_and_order_in_dollars() {
     let order = |key: &str, name: &str| [0, 1, 2].map(|n| report.json[key][n][name].clone());
     assert_eq!(order("tools", "name"), ["Dear", "Cheap", "Unknown"]);
     assert_eq!(order("calls", "tool"), ["Dear", "Cheap", "Unknown"]);
-    // $0.0375 of $0.09.
-    for words in ["$0.0375 41.7%", "32,000 tokens of local (66.7% of all)"] {
+    // Of $0.09, with its turn.
+    for words in ["$0.0562 62.5%", "32,000 tokens of local (66.7% of all)"] {
         assert!(report.text.contains(words), "{}", report.text);
     }
 }

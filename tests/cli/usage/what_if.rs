@@ -128,3 +128,24 @@ fn a_change_that_cannot_be_priced_is_refused_with_the_cause() {
         assert!(error.contains(cause), "{arguments}: {error}");
     }
 }
+
+#[test]
+fn a_plan_saves_once_what_two_of_its_changes_would_each_save() {
+    let rows = [
+        user("Go."),
+        call("mcp__web__open", [1000, 0, 0]),
+        result("mcp__web__open", &text(9000)),
+        answer([10_000, 1000, 0]),
+    ];
+    let home = home_with(&rows);
+    let saving =
+        |plan: &str| micro(&usage(&home, &format!("--what-if {plan}"))["what_if"][0]["saving_usd"]);
+    assert_eq!(
+        ["cap=1,000", "without=web", "cap=1,000,without=web"].map(saving),
+        [50_000, 56_250, 56_250]
+    );
+    // An hour's cache makes the 2,000 tokens that are left dearer by $3.75 a million.
+    assert_eq!(saving("cap=1k,cache=1h"), 50_000 - 7500);
+    assert!(home.fail("usage --what-if cap=1k,cap=2k").contains("give --what-if twice"));
+    assert!(home.fail("usage --what-if cap=1k,without-hook=lint").contains("no such hook"));
+}

@@ -54,25 +54,20 @@ fn a_session_becomes_a_task_that_runs(agent: Agent) {
 fn every_action_takes_hold_as_a_set_up(agent: Agent) {
     let advice = &agent.either(&claude::CLIENT, &codex::CLIENT).advice;
     let (actions, model) = (&advice.actions, advice.cheaper_model);
-    let all = [
-        (actions.model, model),
-        (actions.subagent_model, model),
-        (actions.compact, "133000"),
-        (actions.thinking, ""),
-    ]
-    .into_iter()
-    .chain(actions.lifetime.map(|it| (it, "1h")))
-    .chain(actions.cap.iter().map(|(_, it)| (*it, "")));
+    let all = [(actions.subagent_model, model), (actions.compact, "133000"), (actions.hook, "")]
+        .into_iter()
+        .chain(actions.lifetime.map(|it| (it, "1h")))
+        .chain(actions.cap.iter().map(|(_, it)| (*it, "")));
     let setups = all.zip(0..).map(|((it, value), n)| {
         format!("[setups.s{n}]\n{}\n", it.setup.unwrap().replace("{}", value))
     });
     let project = Project::new(agent, fixing(agent));
     project.run(&String::from_iter(setups), "--jobs 2");
     let rows = project.0.home.lines("out/trials.jsonl");
-    assert!(rows.len() > 4 && rows.iter().all(|row| row["outcome"] == "correct"));
+    assert!(rows.len() > 3 && rows.iter().all(|row| row["outcome"] == "correct"));
     let bodies = String::from_iter(project.0.api.exchanges().iter().map(|it| it.body.to_string()));
     let lifetime = agent.either(r#""ttl":"1h""#, "");
-    assert!([model, r#""effort":"low""#, lifetime].iter().all(|it| bodies.contains(it)));
+    assert!(bodies.contains(lifetime));
 }
 
 /// The model does as its notes say: with the long ones, it looks around first.

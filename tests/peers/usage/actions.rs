@@ -15,11 +15,9 @@ fn action(client: &Client, name: &str, value: impl ToString) -> String {
         list.iter().find(|it| it.0 == key).unwrap().1
     }
     let action = match name.split_once('/').unwrap_or((name, "")) {
-        ("model", _) => actions.model.advice,
         ("subagent_model", _) => actions.subagent_model.advice,
         ("compact", _) => actions.compact.advice,
         ("lifetime", _) => actions.lifetime.unwrap().advice,
-        ("thinking", _) => actions.thinking.advice,
         ("cap", tools) => among(actions.cap, tools).advice,
         ("disable_server", start) => among(actions.disable_server, start),
         _ => panic!("no action {name}"),
@@ -49,10 +47,10 @@ fn claude_user(actions: &[(&str, &str)]) -> User {
 
 fn codex_settings(actions: &[(&str, &str)]) -> String {
     let lines = |(name, value): &(&str, &str)| {
-        let action = action(&codex::CLIENT, name, value);
-        let setting = setting(&action, ".codex/config.toml").unwrap();
-        let (keys, value) = setting.split_once(" to ").or(setting.split_once(" = ")).unwrap();
-        keys.split(" and ").map(|key| format!("{key} = {value}\n")).collect::<String>()
+        format!(
+            "{}\n",
+            setting(&action(&codex::CLIENT, name, value), ".codex/config.toml").unwrap()
+        )
     };
     actions.iter().map(lines).collect()
 }
@@ -71,51 +69,47 @@ fn result_tokens(user: &User) -> Vec<usize> {
 }
 
 #[test]
-fn claude_code_takes_the_effort_the_lifetime_and_the_subagents_model() {
-    let sent = |user: User| {
-        let task = json!({"description": "Go", "prompt": "Go.", "run_in_background": false});
-        user.claude("Go.", vec![Reply::call("__Agent", task)]);
-        let [main, subagent, ..] = &user.answered()[..] else { panic!("no subagent ran") };
-        let lasts_an_hour = main.body.to_string().contains(r#""ttl":"1h""#);
-        json!([main.body["output_config"]["effort"], lasts_an_hour, subagent.prompt.model])
+fn claude_code_takes_the_lifetime() {
+    let lasts_an_hour = |user: User| {
+        user.claude("Go.", Vec::new());
+        user.answered()[0].body.to_string().contains(r#""ttl":"1h""#)
     };
-    let cheaper = cheaper_model(&claude::CLIENT);
-    let advised = [("thinking", ""), ("lifetime", "1h"), ("subagent_model", &cheaper)];
-    assert_eq!(sent(claude_user(&advised)), json!(["low", true, cheaper]));
-    assert_eq!(sent(User::new()), json!(["medium", false, "claude-opus-5-6"]));
+    assert_eq!([claude_user(&[("lifetime", "1h")]), User::new()].map(lasts_an_hour), [true, false]);
 }
 
 #[test]
-fn every_kind_of_claude_codes_subagents_takes_the_cheaper_model() {
-    let cheaper = cheaper_model(&claude::CLIENT);
-    let own = [("inheriting", "inherit"), ("choosy", "opus")];
-    for kind in ["general-purpose", "Explore", "Plan"].into_iter().chain(own.map(|it| it.0)) {
-        let user = claude_user(&[("subagent_model", &cheaper)]);
-        for (name, model) in own {
-            let definition =
-                format!("---\nname: {name}\ndescription: Helps.\nmodel: {model}\n---\nHelp.");
-            user.home.write(&format!(".claude/agents/{name}.md"), definition);
-        }
-        let task = json!({"description": "Go", "prompt": "Go.", "subagent_type": kind, "model": "opus", "run_in_background": false});
-        user.claude("Go.", vec![Reply::call("__Agent", task)]);
-        let models = Vec::from_iter(user.answered().into_iter().map(|it| it.prompt.model));
-        assert_eq!(models, [user.model, &cheaper, user.model], "{kind}");
-    }
+fn only_the_named_kind_of_claude_codes_subagents_takes_the_cheaper_model() {
+    let (user, cheaper) = (User::new(), cheaper_model(&claude::CLIENT));
+    let advice = action(&claude::CLIENT, "subagent_model", &cheaper).replace("{kind}", "Explore");
+    let [line, file] =
+        regex::regex!(r#"Put "(.*)" in ~/(\S+),"#).captures(&advice).unwrap().extract().1;
+    user.home
+        .write(file, format!("---\nname: Explore\ndescription: Searches.\n{line}\n---\nSearch."));
+    let start = |kind| {
+        let task = json!({"description": "Go", "prompt": "Go.", "subagent_type": kind, "run_in_background": false});
+        [Reply::call("__Agent", task), Reply::Say("Done.".into())]
+    };
+    user.claude("Go.", ["Explore", "Plan"].map(start).concat());
+    let models = Vec::from_iter(user.answered().into_iter().map(|it| it.prompt.model));
+    assert_eq!(models, [user.model, &cheaper, user.model, user.model, user.model]);
 }
 
+/// The action asks the model to name one, since no setting reaches just one kind.
 #[test]
-fn codexs_subagents_take_the_cheaper_model_whatever_they_begin_with() {
-    let [cheaper, dearer] = [&cheaper_model(&codex::CLIENT), "gpt-6-astra"];
-    let settings = codex_settings(&[("model", dearer), ("subagent_model", cheaper)]);
-    for history in ["none", "1", "all"] {
-        let user = User::new();
-        let task = json!({"task_name": "go", "message": "Go.", "fork_turns": history});
+fn codex_spawns_a_subagent_with_the_model_that_the_call_or_the_set_up_names() {
+    let cheaper = cheaper_model(&codex::CLIENT);
+    let setup = codex::CLIENT.advice.actions.subagent_model.setup.unwrap().replace("{}", &cheaper);
+    let task = json!({"task_name": "go", "message": "Go.", "fork_turns": "none"});
+    let mut naming = task.clone();
+    naming["model"] = cheaper.clone().into();
+    for (settings, task) in [("", naming), (setup.trim_start_matches("settings."), task)] {
+        let (user, settings) = (User::new(), format!("model = 'gpt-6-astra'\n{settings}"));
         user.codex(
             [&settings, DIRECT],
             "Go.",
             vec![Reply::call("collaboration__spawn_agent", task)],
         );
-        assert!(user.answered().iter().any(|it| it.prompt.model == cheaper), "{history}");
+        assert!(user.answered().iter().any(|it| it.prompt.model == cheaper), "{settings}");
     }
 }
 
@@ -135,30 +129,13 @@ fn claude_code_cuts_large_results() {
 }
 
 #[test]
-fn codex_takes_the_effort_the_limit_and_both_models() {
-    let sent = |settings: &str| {
+fn codex_cuts_large_results() {
+    let is_cut = |settings: &str| {
         let user = User::new();
-        let task = json!({"task_name": "go", "message": "Go.", "fork_turns": "none"});
-        let spawn = Reply::call("collaboration__spawn_agent", task);
-        user.codex([settings, DIRECT], "Go.", vec![user.open(&["/tokens/8000"]), spawn]);
-        let mut models = Vec::from_iter(user.answered().into_iter().map(|it| it.prompt.model));
-        models.sort();
-        models.dedup();
-        let effort = user.answered()[0].body["reasoning"]["effort"].take();
-        json!([effort, result_tokens(&user)[0] < 5500, models])
+        user.codex([settings, DIRECT], "Go.", vec![user.open(&["/tokens/8000"])]);
+        result_tokens(&user)[0] < 5500
     };
-    let [cheaper, dearer] = [&cheaper_model(&codex::CLIENT), "gpt-6-astra"];
-    let advised = [("thinking", ""), ("cap/*", ""), ("model", dearer), ("subagent_model", cheaper)];
-    assert_eq!(sent(&codex_settings(&advised)), json!(["low", true, [dearer, cheaper]]));
-    assert_eq!(sent("model_reasoning_effort = 'high'"), json!(["high", false, [cheaper]]));
-}
-
-#[test]
-fn codex_reviews_with_the_model_for_subagents() {
-    let user = User::new();
-    let settings = codex_settings(&[("subagent_model", "gpt-6-luna")]);
-    user.codex([&settings, DIRECT], "review Look.", Vec::new());
-    assert_eq!(user.answered()[0].prompt.model, "gpt-6-luna");
+    assert_eq!([&codex_settings(&[("cap/*", "")]), ""].map(is_cut), [true, false]);
 }
 
 #[test]
@@ -261,25 +238,6 @@ fn a_plugins_server_goes_with_its_plugin() {
     // This is what /plugin does in a session.
     plugin("disable agent-bench");
     assert!(!is_offered());
-}
-
-#[test]
-fn thinking_is_found_in_a_codex_session_only_if_its_effort_was_above_low() {
-    for model in
-        ["gpt-6.2-sol", "gpt-6.3-astra", "gpt-6-sol", "gpt-5.6-sol", "gpt-5.6-terra", "gpt-5.5"]
-    {
-        let user = User::new();
-        user.codex([&format!("model = '{model}'"), DIRECT], "Go.", Vec::new());
-        // The stand-in does not think, so the rollout is given some thinking.
-        let files = walkdir::WalkDir::new(user.home.path(".codex/sessions")).into_iter().flatten();
-        let rollout = std::fs::read_to_string(files.last().unwrap().path()).unwrap();
-        let thinking = regex::regex!(r#""output_tokens":\d+,"reasoning_output_tokens":0"#);
-        let counts = r#""output_tokens":9000,"reasoning_output_tokens":8000"#;
-        user.home.write("thought.jsonl", thinking.replace_all(&rollout, counts).as_bytes());
-        let is_advised =
-            user.home.succeed("usage thought.jsonl --all").contains("Thinking in Codex");
-        assert_eq!(is_advised, user.answered()[0].body["reasoning"]["effort"] != "low", "{model}");
-    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //! With `--nocapture` each test prints its errors, which docs/accuracy.md reports.
 
 mod actions;
+mod labels;
 mod others;
 mod team;
 pub(crate) mod user;

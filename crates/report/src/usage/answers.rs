@@ -1,6 +1,4 @@
-//! What is printed only when it is asked for: groups, what-ifs, two periods, pages and CSV.
-
-use std::collections::HashMap;
+//! What is printed only when it is asked for: groups, what-ifs, pages and CSV.
 
 use itertools::Itertools;
 
@@ -9,11 +7,11 @@ use super::figures::{Figures, date, is_lower_bound, short_id, title};
 use crate::document::{Cut, Document, Table, TableBuilder};
 use crate::figures::NONE;
 use base::address::{self, is_private_host};
-use base::text::{Named, dollars_to, inert, plural, short_count, with_commas};
+use base::text::{Named, inert, money, plural, short_count, with_commas};
 use usage::accounting::Amount;
 use usage::sessions::MORE;
-use usage::summary::{Previous, SessionRow, Summary, ToolRow, WhatIfRow};
-use usage::{By, Group, SavingBasis};
+use usage::summary::{SessionRow, Summary, ToolRow, WhatIfRow};
+use usage::{By, Group, SavingBasis, rank};
 
 /// More groups than this are folded, unless they are days or weeks.
 const MOST_GROUPS: usize = 20;
@@ -21,7 +19,8 @@ const MOST_GROUPS: usize = 20;
 impl Report<'_> {
     pub(super) fn answers(self, out: &mut Document) {
         self.what_if(out);
-        self.by.into_iter().for_each(|by| self.groups(by, out));
+        self.summary.groups.iter().for_each(|groups| self.groups(groups, out));
+        self.limits(out);
     }
 
     fn what_if(self, out: &mut Document) {
@@ -35,136 +34,170 @@ impl Report<'_> {
                 _ => format!("costs {dollars} more ({share})"),
             }
         };
-        let table = Table::of(rows)
-            .text("Change", |row| &row.change)
-            .number("New cost", |row| figures.cost(row.cost))
-            .text("Effect", effect)
-            .text("Basis", |row| row.basis.name());
+        let at_worst = |row: &WhatIfRow| row.least_saving_usd.map(|usd| figures.signed(usd));
+        // A plan has a line for each change, and its figures on the first.
+        let lines = rows.iter().flat_map(|row| {
+            let mut changes = row.change.split(',');
+            let first = (changes.next().unwrap_or_default().to_owned(), Some(row));
+            [first].into_iter().chain(changes.map(|change| (format!("+ {change}"), None)))
+        });
+        let (lines, has_range) =
+            (Vec::from_iter(lines), rows.iter().any(|row| at_worst(row).is_some()));
+        let table = Table::of(&lines)
+            .text("Change", |line| &line.0)
+            .number("New cost", |line| line.1.map(|row| figures.cost(row.cost)).unwrap_or_default())
+            .text("Effect", |line| line.1.map(effect).unwrap_or_default())
+            .number("At worst", |line| {
+                line.1.map(|row| at_worst(row).unwrap_or(NONE.into())).unwrap_or_default()
+            })
+            .only_if(has_range)
+            .text("Basis", |line| line.1.map_or("", |row| row.basis.name()));
         out.section("What if", table);
-        let has_ceiling = rows.iter().any(|row| row.basis == SavingBasis::Ceiling);
-        let ceiling = "A ceiling assumes that the agent would do the same work after the change.";
-        let apart = "Each change is priced alone. They overlap, so do not add them up.";
-        let remarks = [has_ceiling.then_some(ceiling), (rows.len() > 1).then_some(apart)];
-        out.list(
-            None,
-            rows.iter()
-                .flat_map(what_if_remarks)
-                .chain(remarks.into_iter().flatten().map(Into::into))
-                .collect(),
-        );
+        let mut remarks = Vec::from_iter(rows.iter().flat_map(what_if_remarks));
+        if rows.iter().any(|row| row.basis == SavingBasis::Ceiling) {
+            let worst =
+                " At worst it fetches again what it lost, which leaves that saving, or that loss.";
+            let worst = if has_range { worst } else { "" };
+            remarks.push(format!(
+                "A ceiling assumes that the agent would do the same work after the change.{worst}"
+            ));
+        }
+        if rows.len() > 1 {
+            remarks.push(
+                "The rows overlap, so do not add them up. A comma joins changes into one plan."
+                    .into(),
+            );
+        }
+        out.list(None, remarks);
     }
 
-    fn groups(self, by: By, out: &mut Document) {
-        let (mut groups, figures) = (self.summary.grouped(by).to_vec(), self.figures());
+    fn groups(self, groups: &[Group], out: &mut Document) {
+        let (mut groups, fields, figures) = (groups.to_vec(), &self.query.by[..], self.figures());
         let sum = |name: String, groups: &[Group]| Group {
             name,
+            names: Vec::new(),
             count: groups.iter().map(|group| group.count).sum(),
+            prompts: groups.iter().map(|group| group.prompts).sum(),
             amount: groups.iter().map(|group| group.amount).sum(),
         };
-        if groups.is_empty() {
-            return out.paragraph(format!("No call in these sessions has a {}.", by.name()));
+        let of_text = fields.iter().find(|by| !by.is_of_requests());
+        if let (Some(by), []) = (of_text, &groups[..]) {
+            return out.paragraph(match by {
+                By::Hook => "No hook added text to these sessions.".into(),
+                By::Memory => {
+                    "These sessions record no memory file. Older clients do not save them.".into()
+                }
+                _ => format!(
+                    "No call in these sessions has a {}.",
+                    fields
+                        .iter()
+                        .filter(|it| it.is_of_results())
+                        .map(|it| it.name())
+                        .join(" and a ")
+                ),
+            });
         }
         let total = sum("total".into(), &groups);
-        if !self.all && !by.is_of_time() && groups.len() > MOST_GROUPS + 1 {
-            let rest = groups.split_off(MOST_GROUPS);
+        if !self.all
+            && !fields.iter().all(|by| by.is_of_time())
+            && groups.len() > MOST_GROUPS * fields.len() + 1
+        {
+            // The costliest stay, in their order.
+            let least = groups
+                .iter()
+                .map(|it| rank(it.amount))
+                .sorted()
+                .nth(MOST_GROUPS * fields.len() - 1);
+            let mut room = MOST_GROUPS * fields.len();
+            let mut stays = |it: &Group| {
+                Some(rank(it.amount)) <= least
+                    && room.checked_sub(1).inspect(|left| room = *left).is_some()
+            };
+            let rest = Vec::from_iter(groups.extract_if(.., |it| !stays(it)));
             groups.push(sum(format!("{} more (--all)", with_commas(rest.len() as u64)), &rest));
         }
         groups.push(total);
-        let table = match by {
-            By::Session => self.session_table(&groups),
-            _ => Table::of(&groups)
-                .whole()
-                .text(if by == By::Week { "Monday" } else { "Name" }, |group| &group.name)
-                .cut(self.cut(Cut::Middle))
-                .number(if by.is_of_results() { "Calls" } else { "Requests" }, |it| {
-                    with_commas(it.count)
-                })
-                .number("Billed", |group| short_count(group.amount.billed))
-                .number("Cost", |group| figures.cost(group.amount))
-                .number("Share", |group| figures.percent(group.amount)),
+        let (what, counted) = match of_text {
+            None => ("Requests", "Requests"),
+            Some(by) if by.is_of_results() => ("Results", "Calls"),
+            Some(_) => ("Added text", "Times"),
         };
-        let what = if by.is_of_results() { "Results" } else { "Requests" };
-        out.section(format!("{what} by {}", by.name()), table);
+        let heading = format!("{what} by {}", fields.iter().map(|by| by.name()).join(" and "));
+        if fields == [By::Session] {
+            return out.section(heading, self.session_table(&groups));
+        }
+        let (mut table, sessions) = (Table::of(&groups).whole(), self.summary.sessions_by_id());
+        for (index, by) in fields.iter().enumerate() {
+            let name = |group: &Group| {
+                let name = group.names.get(index).or((index == 0).then_some(&group.name));
+                let session =
+                    name.filter(|_| *by == By::Session).and_then(|id| sessions.get(&**id));
+                session.map(|it| title(it)).or(name.cloned()).unwrap_or_default()
+            };
+            let column = match by {
+                By::Week => "Monday",
+                _ if fields.len() == 1 => "Name",
+                _ => by.name(),
+            };
+            table = table.text(column, name).cut(self.cut(Cut::Middle));
+        }
+        let each = |group: &Group| {
+            group.prompts.filter(|it| *it > 0).map(|it| money(group.amount.usd / it as f64))
+        };
+        // A subagent, or a model that one uses, gets no prompts of the user's.
+        let has_prompts = figures.has_prices()
+            && !self.query.is_narrowed()
+            && fields
+                .iter()
+                .all(|by| by.is_of_requests() && ![By::Subagent, By::Model].contains(by));
+        let table = table
+            .number(counted, |it| with_commas(it.count))
+            .number("Billed", |group| short_count(group.amount.billed))
+            .only_if(fields.len() == 1)
+            .number("Cost", |group| figures.cost(group.amount))
+            .number("Share", |group| figures.percent(group.amount))
+            .number("A prompt", |group| each(group).unwrap_or(NONE.into()))
+            .only_if(has_prompts && self.summary.prompts > 0);
+        out.section(heading, table);
     }
 
     pub(super) fn session_table(self, groups: &[Group]) -> TableBuilder<'_, Group> {
-        // Of a session's files, its own has the title.
-        let files = self.summary.sessions.iter().sorted_by_key(|it| (it.title.is_some(), it.last));
-        let sessions: HashMap<_, _> = files.map(|session| (&session.id, session)).collect();
-        let of = |group: &Group, cell: fn(&SessionRow) -> String| {
-            sessions.get(&group.name).map(|it| cell(it))
+        let sessions = self.summary.sessions_by_id();
+        let of = |group: &Group, cell: &dyn Fn(&SessionRow) -> String| {
+            sessions.get(&*group.name).map(|it| cell(it))
+        };
+        // A fork has its parent's title, and a fixed task always gets the same one.
+        let titles = groups.iter().filter_map(|group| of(group, &title)).counts();
+        let distinct = |it: &SessionRow| match title(it) {
+            title if titles[&title] > 1 && it.title.is_some() => format!("{} {title}", it.start()),
+            title => title,
+        };
+        let starts = groups.iter().map(|group| short_id(&group.name)).counts();
+        let id = |it: &SessionRow| {
+            if starts[&short_id(&it.id)] > 1 { it.id.clone() } else { short_id(&it.id) }
         };
         Table::of(groups)
             .whole()
-            .text("Title", |group| of(group, title).unwrap_or(group.name.clone()))
+            .text("Title", |group| of(group, &distinct).unwrap_or(group.name.clone()))
             .cut(self.cut(Cut::End))
-            .text("Session", |group| of(group, |it| short_id(&it.id)).unwrap_or_default())
-            .text("Ended", |it| of(it, |it| it.last.map_or(NONE.into(), date)).unwrap_or_default())
+            .text("Session", |group| of(group, &id).unwrap_or_default())
+            .text("Ended", |it| of(it, &|it| it.last.map_or(NONE.into(), date)).unwrap_or_default())
             .number("Cost", |group| self.figures().cost(group.amount))
             .number("Share", |group| self.figures().percent(group.amount))
-    }
-
-    /// This period beside the one before. A person may have worked more in either, so the figures
-    /// for one request show better than the sums whether a change helped.
-    pub(super) fn periods(self, out: &mut Document) {
-        let Some(before) = self.summary.previous.as_deref().filter(|it| it.requests > 0) else {
-            return;
-        };
-        let (now, figures) = (Previous::of(self.query.period, self.summary), self.figures());
-        let row = |name: &str, of: &dyn Fn(&Previous) -> f64, show: &dyn Fn(f64) -> String| {
-            let (old, new) = (of(before), of(&now));
-            let show = |value: f64| if value.is_finite() { show(value) } else { NONE.into() };
-            let change = 100.0 * (new / old - 1.0);
-            let change = if change.is_finite() { format!("{change:+.0}%") } else { NONE.into() };
-            [name.to_owned(), show(old), show(new), change]
-        };
-        let (cents, fine) = (|usd| figures.dollars(usd), |usd| dollars_to(usd, 4));
-        let prompts = |it: &Previous| (it.total.total() - it.total.output) as f64;
-        let mut rows = vec![
-            row("cost", &|it| it.amount.usd, &cents),
-            row("requests", &|it| it.requests as f64, &|n| with_commas(n as u64)),
-            row("prompt tokens per request", &|it| prompts(it) / it.requests as f64, &|n| {
-                short_count(n as u64)
-            }),
-            row("cost per request", &|it| it.amount.usd / it.requests as f64, &fine),
-        ];
-        if self.query.tools.is_empty() {
-            for (index, part) in before.parts.iter().enumerate() {
-                let each = |it: &Previous| it.parts[index].amount.usd / it.requests as f64;
-                rows.push(row(&format!("· for {}", part.name), &each, &fine));
-            }
-            rows.push(row(
-                "cost of misses per request",
-                &|it| it.cache_miss_usd / it.requests as f64,
-                &fine,
-            ));
-        }
-        let since = |it: &Previous| {
-            let mark = if it.incomplete { " (incomplete)" } else { "" };
-            format!("From {}{mark}", it.period.since.map_or(NONE.into(), date))
-        };
-        let table = Table::of(&rows)
-            .text("", |row| &row[0])
-            .number(&since(before), |row| &row[1])
-            .number(&since(&now), |row| &row[2])
-            .number("Change", |row| &row[3])
-            .only_if(!before.incomplete);
-        out.section("Compared with the previous period", table);
     }
 }
 
 fn what_if_remarks(row: &WhatIfRow) -> Vec<String> {
-    let compactions = "each of which writes a summary and restarts with a cold cache";
-    let too_long = "whose prompts would not fit that model's context window";
-    let unpriced = "whose price before or after the change is not known in full";
+    let too_long = ", whose prompts would not fit that model's context window";
+    let unpriced = ", whose price before or after the change is not known in full";
     let remarks = [
-        ("includes the cost of", row.compactions, "compaction", compactions),
+        ("includes the cost of", row.compactions, "compaction", ""),
         ("does not move", row.requests_too_long, "request", too_long),
         ("leaves out", row.requests_unpriced, "request", unpriced),
     ];
     let sentence = |(verb, count, noun, rest): (_, u64, _, _)| {
         (count > 0)
-            .then(|| format!("{} {verb} {}, {rest}.", row.change, plural(count as usize, noun)))
+            .then(|| format!("{} {verb} {}{rest}.", row.change, plural(count as usize, noun)))
     };
     remarks.into_iter().filter_map(sentence).collect()
 }
@@ -191,19 +224,25 @@ pub fn page_list(summary: &Summary) -> (String, usize) {
 }
 
 /// For CSV: the groups, or else the tools and the other parts. What is not known is empty.
-pub fn table(summary: &Summary) -> Table {
+pub fn table<'a>(summary: &'a Summary, fields: &[By]) -> Table {
     /// A row, with what it counts.
     struct Line<'a> {
         kind: &'static str,
         name: &'a str,
         count: Option<u64>,
         tool: Option<&'a ToolRow>,
+        group: Option<&'a Group>,
         amount: Amount,
     }
-    let line = |kind, name, count, amount| Line { kind, name, count, tool: None, amount };
+    let line =
+        |kind, name, count, amount| Line { kind, name, count, tool: None, group: None, amount };
     let lines: Vec<_> = match &summary.groups {
         Some(groups) => {
-            groups.iter().map(|it| line("group", &it.name, Some(it.count), it.amount)).collect()
+            let line = |it: &'a Group| Line {
+                group: Some(it),
+                ..line("group", &it.name, Some(it.count), it.amount)
+            };
+            groups.iter().map(line).collect()
         }
         None => {
             let tools = summary.tools.iter();
@@ -221,7 +260,7 @@ pub fn table(summary: &Summary) -> Table {
         |it: Option<f64>, digits| it.map(|it| format!("{it:.digits$}")).unwrap_or_default();
     let of_tool =
         |cell: fn(&ToolRow) -> Option<u64>| move |it: &Line| number(it.tool.and_then(cell));
-    Table::of(&lines)
+    let mut table = Table::of(&lines)
         .text("kind", |line| line.kind)
         .text("name", |line| line.name)
         .text("server", |line| line.tool.and_then(|tool| tool.server.clone()).unwrap_or_default())
@@ -241,5 +280,10 @@ pub fn table(summary: &Summary) -> Table {
         .number("definition_usd", |line| {
             decimal(line.tool.and_then(|it| it.definition?.cost_usd()), 6)
         })
-        .table
+        .number("turns_usd", |line| decimal(line.tool.and_then(|it| it.turns.amount.cost_usd()), 6))
+        .number("prompts", |line| number(line.group.and_then(|it| it.prompts)));
+    for (index, by) in fields.iter().enumerate().filter(|_| fields.len() > 1) {
+        table = table.text(by.name(), |line| line.group.map_or("", |it| &it.names[index]));
+    }
+    table.table
 }

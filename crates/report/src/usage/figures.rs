@@ -1,10 +1,11 @@
 //! Dollars, shares, counts and names as the report on usage prints them.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use crate::figures::{NONE, percent};
-use base::text::{dollars_to, short_count};
+use base::text::{dollars_to, short_count, with_commas};
 use usage::accounting::Amount;
 use usage::summary::{SessionRow, Summary};
 
@@ -16,11 +17,32 @@ pub(super) struct Figures {
 
 impl Figures {
     pub(super) fn of(summary: &Summary) -> Self {
-        Self { bill: summary.whole }
+        Self::within(summary.whole)
+    }
+
+    pub(super) fn within(bill: Amount) -> Self {
+        Self { bill }
     }
 
     pub(super) fn dollars(self, usd: f64) -> String {
         dollars_to(usd, if self.bill.usd < 1.0 { 4 } else { 2 })
+    }
+
+    pub(super) fn signed(self, usd: f64) -> String {
+        format!("{}{}", if usd < 0.0 { "-" } else { "" }, self.dollars(usd.abs()))
+    }
+
+    /// A saving, from its `least` if that is another sum. A loss has a minus.
+    pub(super) fn range(self, least: Option<f64>, most: f64) -> String {
+        let signed = |usd: f64| match with_commas(usd.abs().round() as u64) {
+            _ if most < 10.0 => self.signed(usd),
+            dollars if usd <= -0.5 => format!("-${dollars}"),
+            dollars => format!("${dollars}"),
+        };
+        match least.filter(|least| signed(*least) != signed(most)) {
+            Some(least) => format!("{} to {}", signed(least), signed(most)),
+            None => self.dollars(most),
+        }
     }
 
     pub(super) fn cost(self, amount: Amount) -> String {
@@ -79,10 +101,22 @@ pub(super) fn short_id(id: &str) -> String {
     format!("{id:.13}")
 }
 
-/// A session that has no title goes by its project's folder. One from an export has its person too.
+/// To the minute, in local time.
+pub(super) fn time(at: Timestamp) -> String {
+    TimeZone::system().to_datetime(at).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// "5h", "7d".
+pub(super) fn length(minutes: u64) -> String {
+    const DAY: u64 = 24 * 60;
+    match minutes {
+        DAY.. => format!("{}d", (minutes + DAY / 2) / DAY),
+        60.. => format!("{}h", (minutes + 30) / 60),
+        _ => format!("{minutes}m"),
+    }
+}
+
+/// One from an export has its person too.
 pub(super) fn title(session: &SessionRow) -> String {
-    let folder = session.project.as_deref().and_then(|path| path.rsplit(['/', '\\']).next());
-    let title =
-        session.title.clone().or(folder.map(|it| format!("(in {it})"))).unwrap_or(NONE.into());
-    session.person.as_ref().map_or(title.clone(), |person| format!("{person} {title}"))
+    session.person.iter().cloned().chain([session.label()]).join(" ")
 }

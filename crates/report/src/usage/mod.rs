@@ -3,11 +3,14 @@
 
 mod answers;
 mod figures;
+mod limits;
 mod notes;
+mod periods;
 mod pictures;
 mod running;
 mod screen;
 mod tables;
+mod waste;
 
 use super::document::Document;
 use figures::Figures;
@@ -16,11 +19,13 @@ use usage::summary::Summary;
 use usage::{By, Query};
 
 pub use answers::{page_list, table};
-pub use notes::{notes, unread_files};
+pub use notes::{Detail, notes, unread_files};
 pub use running::{brief, status_line, watched};
 
 /// The report is laid out for a terminal of this width.
 const WIDTH: usize = 80;
+/// Its first screen has no more lines than this.
+const HEIGHT: usize = 40;
 /// The groupings that the report needs in its summary.
 pub const GROUPINGS: [By; 4] = [By::Session, By::Command, By::File, By::Host];
 
@@ -29,29 +34,29 @@ pub const GROUPINGS: [By; 4] = [By::Session, By::Command, By::File, By::Host];
 pub struct Report<'a> {
     pub summary: &'a Summary,
     pub query: &'a Query,
-    pub by: Option<By>,
     /// Fold no small rows.
     pub all: bool,
 }
 
 impl Report<'_> {
-    /// For a terminal. A question about groups or changes gets its answer alone.
+    /// For a terminal. A question about groups, changes or limits gets its answer alone.
     pub fn document(self) -> Document {
-        self.framed(|out| {
-            if self.by.is_none() && self.summary.what_if.is_empty() {
-                self.bars_and_findings(out);
-                self.periods(out);
-                self.tables(out);
-            } else {
-                self.answers(out);
-            }
+        let Summary { groups, what_if, limits, .. } = self.summary;
+        if groups.is_some() || limits.is_some() || !what_if.is_empty() {
+            let detail = if self.all { Detail::All } else { Detail::Essential };
+            return self.framed(detail, |out| self.answers(out));
+        }
+        self.framed(Detail::All, |out| {
+            self.first_screen(out);
+            self.periods(out);
+            self.tables(out);
         })
     }
 
     /// With pictures, which need the summary's timelines, its days and its breakdown.
     pub fn illustrated(self) -> Document {
-        self.framed(|out| {
-            self.bars_and_findings(out);
+        self.framed(Detail::All, |out| {
+            self.first_screen(out);
             self.periods(out);
             self.answers(out);
             self.pictures(out);
@@ -59,19 +64,21 @@ impl Report<'_> {
         })
     }
 
-    fn framed(self, body: impl FnOnce(&mut Document)) -> Document {
+    fn framed(self, detail: Detail, body: impl FnOnce(&mut Document)) -> Document {
         let mut out = Document { width: Some(WIDTH), ..Document::new(self.title()) };
         if self.summary.sessions.is_empty() {
             let clients = Client::any_with_sessions();
             out.paragraph(format!(
                 "No session of {clients} was found, or none passes the filters."
             ));
+            self.hits(&mut out);
             self.periods(&mut out);
+            self.limits(&mut out);
         } else {
             out.paragraph(self.lead());
             body(&mut out);
         }
-        out.list(Some("Notes"), notes(self.summary));
+        out.list(Some("Notes").filter(|_| detail == Detail::All), notes(self.summary, detail));
         out
     }
 

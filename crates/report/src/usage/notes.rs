@@ -11,7 +11,14 @@ use usage::summary::{Skipped, Summary};
 /// Some agents write a file for each message.
 const MOST_NAMED: usize = 10;
 
-pub fn notes(summary: &Summary) -> Vec<String> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// What the user can mend, or must know before they trust a figure.
+    Essential,
+    All,
+}
+
+pub fn notes(summary: &Summary, detail: Detail) -> Vec<String> {
     let mut notes = Vec::new();
     let unpriced = summary.models.iter().filter(|model| model.amount.unpriced > 0);
     notes.extend(unpriced.map(|model| {
@@ -24,7 +31,12 @@ pub fn notes(summary: &Summary) -> Vec<String> {
              them out. Add it to ~/.agent-bench/prices.toml."
         )
     }));
-    notes.extend(uncounted(summary.uncounted));
+    match detail {
+        Detail::All => notes.extend(uncounted(summary.uncounted)),
+        Detail::Essential => notes.extend(summary.amount.lower_bound.then(|| {
+            "≥ marks a cost that the session files do not record in full; --all says why.".into()
+        })),
+    }
     if let Some(previous) = &summary.previous
         && let Some((cutoff, client)) = previous.deleted_before.zip(previous.deleted_by)
     {
@@ -42,33 +54,35 @@ pub fn notes(summary: &Summary) -> Vec<String> {
             client.advice.actions.keep_sessions
         ));
     }
-    let tokenizers = summary.tools.iter().flat_map(|tool| &tool.tokenizers).map(|t| t.name());
-    let tokenizers = tokenizers.sorted().dedup().join(" and ");
-    if !tokenizers.is_empty() {
-        notes.push(format!(
-            "Returned covers only the calls that `serve` or `wrap` recorded in a ledger, counted \
-             with {tokenizers}."
-        ));
-    }
     let skipped = &summary.skipped;
-    for (number, noun, what) in [
-        (
-            summary.tools.iter().map(|tool| tool.scripted).sum(),
+    let counted = |number: u64, noun, what| {
+        (number > 0).then(|| format!("{} {what}.", plural(number as usize, noun)))
+    };
+    if detail == Detail::All {
+        let tokenizers = summary.tools.iter().flat_map(|tool| &tool.tokenizers).map(|t| t.name());
+        let tokenizers = tokenizers.sorted().dedup().join(" and ");
+        notes.extend((!tokenizers.is_empty()).then(|| {
+            format!(
+                "Returned covers only the calls that `serve` or `wrap` recorded in a ledger, counted \
+                 with {tokenizers}."
+            )
+        }));
+        let scripted = summary.tools.iter().map(|tool| tool.scripted).sum();
+        notes.extend(counted(
+            scripted,
             "call",
             "ran inside a script, so each call's share of the script's output is an estimate",
-        ),
-        (
+        ));
+        notes.extend(counted(
             skipped.repeated_requests,
             "request",
             "also appeared in another session, and counted only once",
-        ),
-        (skipped.trials, "benchmark trial", "left out; --trials counts them"),
-        (skipped.unreadable_lines, "unreadable line", "skipped"),
-        (skipped.unknown_rows, "row", "of an unknown type skipped"),
-        (skipped.other_files, "file", "with no session skipped"),
-    ] {
-        notes.extend((number > 0).then(|| format!("{} {what}.", plural(number as usize, noun))));
+        ));
+        notes.extend(counted(skipped.trials, "benchmark trial", "left out; --trials counts them"));
+        notes.extend(counted(skipped.unknown_rows, "row", "of an unknown type skipped"));
+        notes.extend(counted(skipped.other_files, "file", "with no session skipped"));
     }
+    notes.extend(counted(skipped.unreadable_lines, "unreadable line", "skipped"));
     notes.extend(unread_files(skipped));
     if skipped.history.is_some() {
         notes.push("The history could not be used in full, so old sessions may be missing.".into());

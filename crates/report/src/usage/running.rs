@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::figures::{Figures, at_least, known_usd, title};
+use super::figures::{Figures, at_least, known_usd, length, title};
 use super::{Report, WIDTH};
 use crate::document::Document;
 use base::text::{Named, inert, money, plural, short_count, shortened};
@@ -32,7 +32,8 @@ pub fn brief(summary: &Summary) -> String {
         format!("Costly call, {} billed: {what}", short_count(call.amount.billed))
     }));
     lines.extend(summary.findings.iter().map(|finding| {
-        let (usd, basis) = (money(finding.cost_usd), finding.basis.name());
+        let range = finding.least_usd.map(|least| figures.range(Some(least), finding.cost_usd));
+        let (usd, basis) = (range.unwrap_or_else(|| money(finding.cost_usd)), finding.basis.name());
         format!("Top finding: {}, {usd} ({basis}). For the user: {}", finding.title, finding.action)
     }));
     lines.iter().map(|line| inert(line)).join("\n")
@@ -60,7 +61,7 @@ pub fn watched(report: Report, now: Timestamp) -> Document {
     if !outlook.is_empty() {
         out.paragraph(outlook);
     }
-    report.bars_and_findings(&mut out);
+    report.first_screen(&mut out);
     report.tools(&mut out);
     out
 }
@@ -79,18 +80,11 @@ fn outlook(summary: &Summary, given: &[Quota], now: Timestamp) -> Vec<String> {
     }
     let quotas = if given.is_empty() { session.map_or(given, |it| &it.quotas) } else { given };
     let current = quotas.iter().filter(|quota| quota.resets_at.is_none_or(|at| at > now));
-    let used = current.map(|it| format!("{:.0}% of {}", it.used_percent, window(it))).join(", ");
+    let used = |it: &Quota| {
+        let window = it.window_minutes.map_or("the spend limit".into(), length);
+        Some(format!("{:.0}% of {window}", it.used_percent?))
+    };
+    let used = current.filter_map(used).join(", ");
     facts.extend((!used.is_empty()).then(|| format!("quota {used}")));
     facts
-}
-
-/// "5h", "7d".
-fn window(quota: &Quota) -> String {
-    const DAY: u64 = 24 * 60;
-    match quota.window_minutes {
-        None => "the spend limit".into(),
-        Some(minutes @ DAY..) => format!("{}d", (minutes + DAY / 2) / DAY),
-        Some(minutes @ 60..) => format!("{}h", (minutes + 30) / 60),
-        Some(minutes) => format!("{minutes}m"),
-    }
 }

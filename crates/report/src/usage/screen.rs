@@ -2,12 +2,19 @@
 
 use itertools::Itertools;
 
-use super::Report;
 use super::figures::{date, known_usd};
+use super::{HEIGHT, Report};
 use crate::charts::Bar;
 use crate::document::{Card, Document, DocumentPart};
-use base::text::{Named, plural, short_count};
+use base::text::{Named, money, plural, short_count, shortened};
+use usage::accounting::Amount;
+use usage::summary::{AddedRow, PartRow};
 use usage::{Finding, Test};
+
+/// A hook or a memory file gets a bar of its own from this share of the bill on, and so many do.
+const OWN_BAR: f64 = 0.02;
+const MOST_OWN_BARS: usize = 3;
+const LONGEST_LABEL: usize = 20;
 
 impl Report<'_> {
     pub(super) fn title(self) -> String {
@@ -30,52 +37,113 @@ impl Report<'_> {
             None => "No price is known for ".into(),
         };
         lead += &format!("{tokens} tokens in {requests} and {sessions}.");
-        if !self.query.tools.is_empty() {
-            let (tools, share) = (self.query.tools.join(", "), figures.percent(summary.amount));
+        if self.query.is_narrowed() {
+            let texts = self.query.filters.iter().filter(|(by, _)| by.is_of_added_text());
+            let what = match texts.flat_map(|(_, names)| names).join(", ") {
+                names if names.is_empty() => {
+                    format!("the results of {}", self.query.tools.join(", "))
+                }
+                names => self.query.tools.iter().chain([&names]).join(", "),
+            };
+            let share = figures.percent(summary.amount);
             lead += &format!(
-                " That is for the results of {tools} alone, {share} of the bill. Only requests \
-                 with such a call or result are counted."
+                " That is for {what} alone, {share} of the bill. Only requests with such a call or text are counted."
+            );
+        }
+        let each = |amount: Amount, prompts: u64| {
+            (prompts > 0 && amount.usd > 0.0).then(|| money(amount.usd / prompts as f64))
+        };
+        if let Some(usd) =
+            each(summary.amount, summary.prompts).filter(|_| !self.query.is_narrowed())
+        {
+            lead += &format!(
+                " That is {usd} a prompt, over {}.",
+                plural(summary.prompts as usize, "prompt")
             );
         }
         match &summary.previous {
             Some(it) if it.incomplete => lead += " The period before is incomplete; see the notes.",
             Some(it) if it.requests == 0 => lead += " The period before has no requests.",
-            Some(it) => lead += &format!(" The period before cost {}.", figures.cost(it.amount)),
+            Some(it) => {
+                let usd = each(it.amount, it.prompts).filter(|_| !self.query.is_narrowed());
+                let usd = usd.map_or(String::new(), |usd| format!(", or {usd} a prompt"));
+                lead += &format!(" The period before cost {}{usd}.", figures.cost(it.amount));
+            }
             None => {}
         }
         lead
     }
 
-    pub(super) fn bars_and_findings(self, out: &mut Document) {
+    /// With as many findings as fit.
+    pub(super) fn first_screen(self, out: &mut Document) {
         let (summary, figures) = (self.summary, self.figures());
-        let mut parts = summary.parts();
-        parts.retain(|part| part.amount.billed > 0 || part.amount.usd > 0.0);
-        let bars = parts.iter().map(|part| Bar {
-            label: part.name.clone(),
-            segments: vec![figures.size(part.amount)],
-            captions: vec![figures.cost(part.amount), figures.percent(part.amount)],
-        });
-        if self.query.tools.is_empty() {
-            out.bars(&[], bars.collect());
+        self.hits(out);
+        if !self.query.is_narrowed() {
+            let bar = |part: PartRow| Bar {
+                label: part.name,
+                segments: vec![figures.size(part.amount)],
+                captions: vec![figures.cost(part.amount), figures.percent(part.amount)],
+            };
+            out.bars(&[], self.named_parts().into_iter().map(bar).collect());
         }
+        if summary.findings.is_empty() && figures.has_prices() && !self.query.is_narrowed() {
+            out.paragraph("No change was found that would save 1% of the bill.");
+        }
+        let start = out.blocks.len();
+        for count in (1..=summary.findings.len()).rev() {
+            out.blocks.truncate(start);
+            self.findings(&summary.findings[..count], out);
+            if self.all || crate::terminal::render(out).lines().count() <= HEIGHT {
+                break;
+            }
+        }
+    }
+
+    /// The summary's parts, with the costliest hooks and memory files taken out of the last two.
+    fn named_parts(self) -> Vec<PartRow> {
+        let mut parts = self.summary.parts();
+        let large =
+            self.summary.added.iter().filter(|it| self.figures().share(it.amount) >= Some(OWN_BAR));
+        let mut rest = parts.split_off(parts.len() - 2);
+        let mut named = Vec::new();
+        for added in large.take(MOST_OWN_BARS) {
+            rest[0].amount = rest[0].amount.without(added.fixed);
+            rest[1].amount = rest[1].amount.without(added.amount.without(added.fixed));
+            named.push(PartRow {
+                name: shortened(&label(added), LONGEST_LABEL),
+                amount: added.amount,
+            });
+        }
+        rest.splice(1..1, named);
+        parts.extend(rest);
+        parts.retain(|part| part.amount.billed > 0 || part.amount.usd > 1e-9);
+        parts
+    }
+
+    fn findings(self, findings: &[Finding], out: &mut Document) {
+        let figures = self.figures();
         let card = |finding: &Finding| Card {
             title: finding.title.clone(),
             figures: [
-                figures.dollars(finding.cost_usd),
+                figures.range(finding.least_usd, finding.cost_usd),
                 figures.percent_of(finding.cost_usd),
                 finding.basis.name().into(),
             ],
             evidence: finding.evidence.clone(),
             action: finding.action.clone(),
         };
-        if !summary.findings.is_empty() {
-            out.heading("What could be saved (the amounts overlap, and a ceiling is a best case)");
-            out.blocks.push(DocumentPart::Cards(summary.findings.iter().map(card).collect()));
-            if summary.findings.iter().any(|finding| finding.test != Test::None) {
-                out.paragraph("To test these on your own work: agent-bench usage --experiment DIR");
-            }
-        } else if figures.has_prices() && self.query.tools.is_empty() {
-            out.paragraph("No change was found that would save 1% of the bill.");
+        out.heading("What could be saved (the amounts overlap, and a ceiling is a best case)");
+        out.blocks.push(DocumentPart::Cards(findings.iter().map(card).collect()));
+        if findings.iter().any(|finding| finding.test != Test::None) {
+            out.paragraph("To test these on your own work: agent-bench usage --experiment DIR");
         }
+    }
+}
+
+fn label(added: &AddedRow) -> String {
+    match added.kind {
+        "hook" => format!("{} hook", added.name.split([':', ' ']).next().unwrap_or_default()),
+        "memory" => added.name.rsplit(['/', '\\']).next().unwrap_or_default().into(),
+        _ => "list of skills".into(),
     }
 }

@@ -1,14 +1,12 @@
 //! The tables after the first screen.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 
 use super::Report;
 use super::figures::{about, is_lower_bound, short_id};
 use crate::document::{Cut, Document, Table};
 use crate::figures::NONE;
-use base::text::{Named, plural, short_count, shortened, with_commas};
+use base::text::{Named, short_count, shortened, with_commas};
 use usage::accounting::Amount;
 use usage::sessions::Arguments;
 use usage::summary::{CallRow, OUTPUT, RESULTS, ToolRow};
@@ -25,6 +23,8 @@ const SOURCES_OF_EACH: usize = 3;
 impl Report<'_> {
     pub(super) fn tables(self, out: &mut Document) {
         self.tools(out);
+        self.waste(out);
+        self.added(out);
         self.results(out);
         self.servers(out);
         self.sources(out);
@@ -33,7 +33,7 @@ impl Report<'_> {
         let heading = format!("Results that the client truncated ({} in all)", with_commas(cut));
         let shown = self.summary.cut.len().min(if self.all { usize::MAX } else { SOURCES_OF_EACH });
         self.calls(&heading, &self.summary.cut[..shown], out);
-        if self.query.tools.is_empty() {
+        if !self.query.is_narrowed() {
             self.parts(out);
         }
         self.misses(out);
@@ -47,8 +47,8 @@ impl Report<'_> {
     /// The tools that get a row each and those that are folded, the costliest first.
     fn divided_tools(self) -> [Vec<ToolRow>; 2] {
         let mut tools = self.summary.tools.clone();
-        tools.sort_by_key(|tool| rank(tool.full_cost()));
-        let is_small = |tool: &ToolRow| self.figures().share(tool.full_cost()) < Some(SMALL_TOOL);
+        tools.sort_by_key(|tool| rank(tool.full));
+        let is_small = |tool: &ToolRow| self.figures().share(tool.full) < Some(SMALL_TOOL);
         let shown = tools.partition_point(|tool| self.all || !is_small(tool)).max(NEVER_FOLDED);
         let small = if tools.len() > shown + 1 { tools.split_off(shown) } else { Vec::new() };
         [tools, small]
@@ -71,13 +71,18 @@ impl Report<'_> {
             .number("Arguments", |tool| figures.cost(tool.arguments))
             .number("Definition", |tool| tool.definition.map_or(NONE.into(), |it| figures.cost(it)))
             .only_if(tools.iter().any(|tool| tool.definition.is_some()))
-            .number("In all", |tool| figures.cost(tool.full_cost()))
-            .number("Share", |tool| figures.percent(tool.full_cost()));
+            .number("Turns", |tool| figures.cost(tool.turns.amount))
+            .number("In all", |tool| figures.cost(tool.full))
+            .number("Share", |tool| figures.percent(tool.full));
         out.section("What each tool cost", table);
-        if !tools.is_empty() && tools.iter().all(|tool| tool.definition.is_none()) {
-            out.paragraph(
-                "These sessions do not record the tools' definitions, so those are left out.",
-            );
+        if !tools.is_empty() {
+            let unrecorded =
+                " These sessions do not record the tools' definitions, so those are left out.";
+            out.paragraph(format!(
+                "Turns is the cost of sending the rest of the conversation again after a tool's calls, \
+                 so the rows overlap.{}",
+                if tools.iter().all(|tool| tool.definition.is_none()) { unrecorded } else { "" }
+            ));
         }
     }
 
@@ -206,22 +211,22 @@ impl Report<'_> {
         ));
     }
 
-    fn misses(self, out: &mut Document) {
-        let mut causes = BTreeMap::<_, (u64, u64, Option<f64>)>::new();
-        for miss in &self.summary.cache_misses {
-            let (count, tokens, usd) = causes.entry(miss.cause).or_default();
-            (*count, *tokens) = (*count + 1, *tokens + miss.tokens);
-            *usd = miss.extra_usd.map(|extra| extra + usd.unwrap_or(0.0)).or(*usd);
-        }
-        let (causes, figures) = (Vec::from_iter(causes), self.figures());
-        let table = Table::of(&causes)
-            .text("Missed", |(cause, _)| cause.explained())
-            .number("Requests", |(_, (count, ..))| with_commas(*count))
-            .number("Tokens", |(_, (_, tokens, _))| short_count(*tokens))
-            .number("Extra", |(_, (.., usd))| usd.map_or(NONE.into(), |it| figures.dollars(it)))
-            .number("Share", |(_, (.., usd))| usd.map_or(NONE.into(), |it| figures.percent_of(it)));
-        let requests = plural(self.summary.cache_misses.len(), "request");
-        out.section(format!("{requests} missed the cache"), table);
+    fn added(self, out: &mut Document) {
+        let (added, figures) = (&self.summary.added, self.figures());
+        let table = Table::of(
+            &added[..added.len().min(if self.all { usize::MAX } else { self.query.top })],
+        )
+        .whole()
+        .text("Kind", |row| row.kind)
+        .text("Name", |row| &row.name)
+        .cut(self.cut(Cut::Middle))
+        .number("Times", |row| with_commas(row.count))
+        .number("Each", |row| {
+            row.delivered.checked_div(row.count).map_or(NONE.into(), |it| about(true, it))
+        })
+        .number("Cost", |row| figures.cost(row.amount))
+        .number("Share", |row| figures.percent(row.amount));
+        out.section("What hooks, memory files and the list of skills added", table);
     }
 
     /// A person who asks for everything wants nothing cut.

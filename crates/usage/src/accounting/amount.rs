@@ -86,6 +86,13 @@ impl Amount {
         })
     }
 
+    /// What is left when a `part` of it is taken out.
+    pub fn without(self, part: Self) -> Self {
+        let (billed, unpriced) =
+            (self.billed - part.billed, self.unpriced.saturating_sub(part.unpriced));
+        Self { billed, usd: (self.usd - part.usd).max(0.0), unpriced, ..self }
+    }
+
     pub fn is_partly_priced(&self) -> bool {
         (1..self.billed).contains(&self.unpriced)
     }

@@ -4,9 +4,11 @@
 //! sizes that its text suggests. When the next request gives the provider's count,
 //! [`TimelineBuilder::run`] has `next_prompt.rs` correct those sizes, so that they add up to it.
 
+use std::collections::BTreeMap;
+
 use foldhash::{HashMap, HashSet};
 
-use super::cache::Miss;
+use super::cache::{Clues, Miss};
 use super::calibration::Calibration;
 use super::growth::sent_back;
 use super::losses::{Changes, Rewind};
@@ -50,13 +52,29 @@ impl Timeline {
         }
         let TimelineBuilder { mut turns, unlisted, .. } = builder;
         turns.extend(unlisted.rest(session, turns.iter().filter_map(|turn| turn.at).max()));
-        // A request that only the totals hold goes with the listed one whose time it was given.
-        let excluded = HashSet::from_iter(turns.iter().filter(|it| it.excluded).map(|it| it.at));
-        for turn in turns.iter_mut().filter(|turn| turn.unlisted) {
-            turn.excluded = excluded.contains(&turn.at);
-        }
+        join_unlisted(&mut turns);
         let text = additions.map(|added| added.size).sum::<Size>().text;
         Self { turns, text, compaction: session.client.compaction }
+    }
+}
+
+/// A request that only the totals hold goes with the listed one whose time it was given, or else
+/// with the last one before it.
+fn join_unlisted(turns: &mut [Turn]) {
+    let (unlisted, listed): (Vec<_>, Vec<_>) = turns.iter_mut().partition(|turn| turn.unlisted);
+    if unlisted.is_empty() {
+        return;
+    }
+    let excluded = HashSet::from_iter(listed.iter().filter(|it| it.excluded).map(|it| it.at));
+    let labels = BTreeMap::from_iter(listed.iter().map(|it| (it.at, &it.labels)));
+    for turn in unlisted {
+        turn.excluded = excluded.contains(&turn.at);
+        turn.labels =
+            labels.range(..=turn.at).next_back().map(|it| (*it.1).clone()).unwrap_or_default();
+        // Titles and suggestions are no work of a skill or a subagent.
+        if turn.is_sum() && turn.made_by_tool().is_none() {
+            (turn.labels.skill, turn.labels.subagent) = (None, None);
+        }
     }
 }
 
@@ -84,6 +102,10 @@ struct Thread<'a> {
     changes: Changes<'a>,
     /// The calls of responses that broke off.
     calls: Vec<ToolCall>,
+    /// The user's prompts that no counted request has carried yet.
+    prompts: u64,
+    /// The size of its first prompt.
+    opening: u64,
     compacted: bool,
     /// Its latest compaction kept the last response.
     keeps_last: bool,
@@ -107,6 +129,7 @@ impl<'a> TimelineBuilder<'a> {
     fn request(&mut self, thread: &mut Thread<'a>, index: usize) {
         let request = &self.session.requests[index];
         self.add(thread, &request.added, request, request.inherited);
+        thread.prompts += request.prompts;
         thread.begun |= request.charge.prompt() > 0;
         if !request.complete {
             // A response that broke off has no count, but its calls may still get results.
@@ -117,15 +140,18 @@ impl<'a> TimelineBuilder<'a> {
         }
         let first = self.turns.len();
         for (model, charge, role) in request.runs() {
+            let by_subagent =
+                self.session.is_subagent || (request.thread.is_some() && !thread.is_branch);
             let turn = Turn {
+                labels: request.labels.clone(),
+                prompts: if by_subagent { 0 } else { std::mem::take(&mut thread.prompts) },
                 id: request.id.clone(),
                 at: request.at,
                 thread: request.thread.clone(),
                 inherited: request.inherited,
                 excluded: request.excluded,
                 continues: self.turns.len() > first,
-                by_subagent: self.session.is_subagent
-                    || (request.thread.is_some() && !thread.is_branch),
+                by_subagent,
                 ..Turn::of_provider(self.calibration(model).provider, model, charge)
             };
             if role == Role::Side {
@@ -184,6 +210,9 @@ impl<'a> TimelineBuilder<'a> {
                 turn.reset = thread.prompt.is_changed().then_some(Reset::Shrink);
             }
         }
+        if thread.last.is_none() {
+            thread.opening = counted;
+        }
         let follows = thread.last.map(|last| last.request);
         thread.prompt.extend(joining.into_iter().map(|it| Segment { follows, ..it }).collect());
         turn.joined = thread.prompt.list();
@@ -194,7 +223,9 @@ impl<'a> TimelineBuilder<'a> {
             turn.pause = turn.at.zip(last.at).map(|(a, b)| a.duration_since(b)).unwrap_or_default();
             let begins_anew = last.inherited && self.session.is_subagent;
             if !(is_compacted || summarizes || begins_anew) {
-                turn.cache_miss = Miss::between(last, &turn, request.changed, self.caches);
+                let (client, opening) = (self.session.client, thread.opening);
+                let clues = Clues { request, client: &client, opening, caches: self.caches };
+                turn.cache_miss = Miss::between(last, &turn, clues);
             }
         }
 
@@ -235,10 +266,11 @@ impl<'a> TimelineBuilder<'a> {
         inherited: bool,
     ) {
         let (sizes, is_first) = (self.calibration(&request.model), !thread.begun);
-        for Addition { kind, size } in added {
+        for Addition { kind, size, origin } in added {
             let follows = thread.last.map(|last| last.request);
             let plain = |kind| Segment {
                 basis: size.basis,
+                origin: origin.clone(),
                 follows,
                 ..Segment::new(kind, sizes.tokens(*size))
             };
@@ -318,6 +350,7 @@ impl Thread<'_> {
         let is_rewound = self.changes.rewind.is_some_and(|it| it.abandoned == self.joining.len());
         let is_same = |last: &&mut Segment| {
             (last.kind, &last.tool, &last.call) == (segment.kind, &segment.tool, &segment.call)
+                && last.origin == segment.origin
         };
         match self.joining.last_mut().filter(is_same) {
             Some(last) if !is_rewound => {

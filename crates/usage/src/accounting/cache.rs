@@ -7,18 +7,24 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Prices;
-use super::timeline::{Reset, Timeline, Turn};
-use crate::sessions::MissCause;
+use super::timeline::{Reset, SegmentKind, Timeline, Turn};
+use super::{Amount, Prices};
+use crate::sessions::clients::ToolKind;
+use crate::sessions::{Client, MissCause, Request};
 use base::tokens::{Charge, Lifetime, Usage};
 
 /// A cache holds whole blocks, and OpenAI's lags a little. A smaller loss than this is no miss.
 const SMALLEST_MISS: u64 = 1024;
+/// Anthropic looks for a cached prompt over the last 20 blocks. A call and its result are two.
+const LOOKBACK_CALLS: usize = 10;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Miss {
     pub cause: MissCause,
     pub tokens: u64,
+    /// The cache had not expired anyway, and it was not the model that broke it by loading a tool.
+    #[serde(skip)]
+    pub(crate) is_avoidable: bool,
 }
 
 /// What it costs to send a conversation once more, before any new text or output.
@@ -30,31 +36,59 @@ pub struct NextTurn {
     pub cold_usd: Option<f64>,
 }
 
+/// What bears on a miss, beside the two turns.
+#[derive(Clone, Copy)]
+pub(super) struct Clues<'a> {
+    pub request: &'a Request,
+    pub client: &'a Client,
+    /// The size of the conversation's first prompt.
+    pub opening: u64,
+    /// The session read from a cache at all. A local model may have none to miss.
+    pub caches: bool,
+}
+
 impl Miss {
-    /// `changed` is the cause that the file gives. `caches` is whether the session read from a
-    /// cache at all: a local model may have none to miss.
-    pub(super) fn between(
-        last: &Turn,
-        turn: &Turn,
-        changed: Option<MissCause>,
-        caches: bool,
-    ) -> Option<Self> {
-        let has_cache = caches || last.cache.is_certain;
+    pub(super) fn between(last: &Turn, turn: &Turn, clues: Clues) -> Option<Self> {
+        let has_cache = clues.caches || last.cache.is_certain;
         // What has left the prompt since, as after a rewind, is not paid for again.
         let due = last.cached().min(turn.charge.prompt() - turn.new_tokens());
         let tokens = due.saturating_sub(turn.charge.usage.cache_read);
-        let cause = match changed {
-            Some(cause) => cause,
-            None if last.model != turn.model => MissCause::Model,
-            None if !turn.lifetime.outlasts(turn.pause) => MissCause::Idle,
-            None if turn.reset == Some(Reset::Shrink) => MissCause::History,
-            None => MissCause::Unknown,
-        };
-        (has_cache && tokens >= SMALLEST_MISS.max(last.cache.lag)).then_some(Self { cause, tokens })
+        let is_miss = has_cache && tokens >= SMALLEST_MISS.max(last.cache.lag);
+        is_miss.then(|| Self {
+            cause: cause(last, turn, clues),
+            tokens,
+            is_avoidable: turn.lifetime.outlasts(turn.pause)
+                && !last.calls_a(ToolKind::ToolSearch, clues.client),
+        })
+    }
+}
+
+/// What is certain to break a cache comes first, and then what fits the place where it broke. Tools
+/// and settings stand before the conversation, so a change of those loses all of it.
+fn cause(last: &Turn, turn: &Turn, Clues { request, client, opening, .. }: Clues) -> MissCause {
+    let called = |kind| last.calls_a(kind, client);
+    let lost_all = turn.charge.usage.cache_read <= opening;
+    let user_spoke = turn.joined.iter().any(|it| it.kind == SegmentKind::User && !it.kept);
+    match (request.changed, request.suspected) {
+        (Some(cause), _) => cause,
+        _ if last.model != turn.model => MissCause::Model,
+        _ if !turn.lifetime.outlasts(turn.pause) => MissCause::Idle,
+        _ if turn.reset == Some(Reset::Shrink) => MissCause::History,
+        (_, Some(cause)) if lost_all => cause,
+        _ if lost_all && last.charge.service != turn.charge.service => MissCause::Settings,
+        _ if lost_all && called(ToolKind::ToolSearch) => MissCause::Tools,
+        _ if lost_all && called(ToolKind::Skill) => MissCause::Skill,
+        _ if turn.cache.is_explicit && last.calls.len() >= LOOKBACK_CALLS => MissCause::Lookback,
+        _ if !lost_all && !user_spoke => MissCause::Lag,
+        _ => MissCause::Unknown,
     }
 }
 
 impl Turn {
+    fn calls_a(&self, kind: ToolKind, client: &Client) -> bool {
+        self.calls.iter().any(|call| client.kind_of(&call.name) == Some(kind))
+    }
+
     /// How long what it cached will last: its model says so, or else most of its writes.
     pub(super) fn written_lifetime(&self) -> Option<Lifetime> {
         let written = self.charge.usage.cache_write;
@@ -71,22 +105,24 @@ impl Turn {
         Some(paid - quote.amount((tokens, read_rate)).cost_usd()?)
     }
 
-    /// Its charge, had it not missed the cache.
-    pub(super) fn without_miss(&self) -> Charge {
-        let missed = self.cache_miss.map_or(0, |miss| miss.tokens);
-        self.with_prompt(self.charge.prompt(), self.charge.usage.cache_read + missed)
+    /// What it cost to send once more what the request before had sent. That is the price of a
+    /// turn as such: its new text, and a miss, would have been paid for without it too.
+    pub(crate) fn resending(&self, prices: &Prices) -> Amount {
+        let (prompt, missed) = (self.charge.prompt(), self.cache_miss.map_or(0, |it| it.tokens));
+        let warm = self.with_prompt(self.charge, prompt, self.charge.usage.cache_read + missed);
+        let quote = prices.quote(&self.model, &warm, self.terms(warm));
+        quote.amount_within(0..prompt.saturating_sub(self.new_tokens()))
     }
 
-    /// Its charge for a prompt of another length, of which `read` comes from the cache. The rest is
-    /// written, or is plain input, as its own was.
-    pub(super) fn with_prompt(&self, prompt: u64, read: u64) -> Charge {
-        let Charge { usage, cache_write_1h, .. } = self.charge;
+    /// A `charge` of this turn for a prompt of another length, of which `read` comes from the cache.
+    /// The rest is written, or is plain input, as it was.
+    pub(super) fn with_prompt(&self, charge: Charge, prompt: u64, read: u64) -> Charge {
+        let Charge { usage, cache_write_1h, .. } = charge;
         let rest = prompt.saturating_sub(read);
         let writes = usage.cache_write > 0 || (self.cache.is_explicit && usage.cache_read > 0);
         let cache_write = if writes { rest.saturating_sub(usage.input) } else { 0 };
         let (input, cache_read) = (rest - cache_write, prompt - rest);
-        let charge =
-            Charge { usage: Usage { input, cache_read, cache_write, ..usage }, ..self.charge };
+        let charge = Charge { usage: Usage { input, cache_read, cache_write, ..usage }, ..charge };
         if usage.cache_write == 0 {
             return self.lifetime.applied_to(charge);
         }
@@ -109,7 +145,7 @@ impl Timeline {
             self.turns.iter().rfind(|turn| turn.thread.is_none() && turn.response.is_some())?;
         let context = last.charge.usage.total();
         let cost = |read| {
-            let mut charge = last.with_prompt(context, read);
+            let mut charge = last.with_prompt(last.charge, context, read);
             (charge.usage.output, charge.searches) = (0, 0);
             prices.cost(&last.model, &charge)
         };

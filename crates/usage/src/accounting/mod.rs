@@ -24,7 +24,7 @@
 //!
 //! Every token of every prompt lies in one segment, so the parts add up to the bill.
 //!
-//! **[`Timeline::what_if`] prices the same requests under one change** (`what_if/`). With results
+//! **[`Timeline::what_if`] prices the same requests under a plan of changes** (`what_if/`). With results
 //! capped at 1,000 tokens, prompt 2 writes 4,012 tokens fewer and prompt 3 reads as many fewer.
 
 mod amount;
@@ -46,6 +46,7 @@ mod statement;
 pub(crate) mod tests;
 mod timeline;
 mod tool_requests;
+mod turns;
 mod uncounted;
 mod unlisted;
 mod what_if;
@@ -58,5 +59,6 @@ pub(crate) use output::{OutputCost, Written};
 pub use prices::Prices;
 pub use statement::{Delivery, Parts, Statement};
 pub use timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
+pub use turns::Turns;
 pub use uncounted::Uncounted;
-pub use what_if::{Change, Effect, parse_tokens};
+pub use what_if::{Change, Effect, Plan, parse_tokens};

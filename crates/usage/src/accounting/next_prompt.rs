@@ -17,7 +17,7 @@ use base::tokens::Charge;
 /// With a count of 20,000 and a user's message of about 50 tokens, the system prompt is ~19,950.
 pub(super) fn first(joining: &mut Vec<Segment>, counted: u64, rest: SegmentKind) {
     fit(joining, counted);
-    joining.retain(|segment| segment.kind != SegmentKind::System);
+    joining.retain(|segment| segment.kind != SegmentKind::System || segment.origin.is_some());
     joining.sort_by_key(|segment| !segment.is_fixed());
     let rest = Segment::new(rest, counted - total(&*joining));
     joining.insert(0, Segment { estimated: true, ..rest });

@@ -20,7 +20,7 @@ pub(super) struct Response {
     /// The index of its request, by which segments refer to it.
     request: usize,
     /// The part of the output count.
-    thinking: u64,
+    pub thinking: u64,
     /// A size, to be weighed against those of the calls.
     prose: u64,
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use compact_str::CompactString;
 
 use super::timeline::{Segment, SegmentKind};
+use crate::sessions::Origin;
 use base::tokens::apportion;
 
 /// After a change, at most so many unchanged segments are listed again one by one.
@@ -16,14 +17,20 @@ const RELISTED_AT_FIRST: usize = 4000;
 const RELISTED_PER_REQUEST: usize = 8;
 const NEVER_MERGED: usize = 48;
 
+/// What segments must have in common to be summed as one.
+type Class = (SegmentKind, Option<CompactString>, Option<Box<Origin>>);
+
+fn class(segment: &Segment) -> Class {
+    (segment.kind, segment.tool.clone(), segment.origin.clone())
+}
+
 /// The present prompt of a thread. Whatever changes it takes time for the changed end alone.
 #[derive(Default)]
 pub(super) struct Prompt {
     segments: Vec<Segment>,
     /// Where each segment ends.
     ends: Vec<u64>,
-    /// The tokens of each kind and tool.
-    sums: BTreeMap<(SegmentKind, Option<CompactString>), u64>,
+    sums: BTreeMap<Class, u64>,
     /// How many segments at the start the timeline has as they are now.
     listed: usize,
     /// A segment that the timeline has is changed or gone.
@@ -47,7 +54,7 @@ impl Prompt {
 
     /// The tokens of the kinds and tools that are `wanted`.
     pub(super) fn sum(&self, wanted: impl Fn(SegmentKind, Option<&str>) -> bool) -> u64 {
-        let sums = self.sums.iter().filter(|((kind, tool), _)| wanted(*kind, tool.as_deref()));
+        let sums = self.sums.iter().filter(|((kind, tool, _), _)| wanted(*kind, tool.as_deref()));
         sums.map(|(_, tokens)| tokens).sum()
     }
 
@@ -70,8 +77,7 @@ impl Prompt {
     pub(super) fn extend(&mut self, segments: Vec<Segment>) {
         for segment in segments {
             if segment.tokens > 0 || (segment.call.is_some() && !segment.kept) {
-                *self.sums.entry((segment.kind, segment.tool.clone())).or_default() +=
-                    segment.tokens;
+                *self.sums.entry(class(&segment)).or_default() += segment.tokens;
                 self.ends.push(self.total() + segment.tokens);
                 self.segments.push(segment);
             }
@@ -91,7 +97,7 @@ impl Prompt {
         self.ends.truncate(from);
         let tail = self.segments.split_off(from);
         for segment in &tail {
-            *self.sums.entry((segment.kind, segment.tool.clone())).or_default() -= segment.tokens;
+            *self.sums.entry(class(segment)).or_default() -= segment.tokens;
         }
         tail
     }
@@ -120,8 +126,9 @@ impl Prompt {
 
     fn folded(&self) -> Vec<Segment> {
         let sums = self.sums.iter().filter(|(_, tokens)| **tokens > 0);
-        let fold = |((kind, tool), tokens): (&(SegmentKind, Option<CompactString>), &u64)| {
-            Segment { tool: tool.clone(), kept: true, folded: true, ..Segment::new(*kind, *tokens) }
+        let fold = |((kind, tool, origin), tokens): (&Class, &u64)| {
+            let (tool, origin) = (tool.clone(), origin.clone());
+            Segment { tool, origin, kept: true, folded: true, ..Segment::new(*kind, *tokens) }
         };
         sums.map(fold).collect()
     }
@@ -139,7 +146,7 @@ fn merged(segments: Vec<Segment>) -> Vec<Segment> {
             merged.push(segment);
             continue;
         }
-        let first = *firsts.entry((segment.kind, segment.tool.clone())).or_insert(merged.len());
+        let first = *firsts.entry(class(&segment)).or_insert(merged.len());
         match merged.get_mut(first) {
             Some(sum) => sum.tokens += segment.tokens,
             None => merged.push(Segment { call: None, estimated: true, ..segment }),

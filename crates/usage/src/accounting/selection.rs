@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::Uncounted;
 use super::timeline::{Segment, SegmentKind, Timeline, Turn};
+use crate::sessions::Origin;
 use base::tokens::{Charge, Usage};
 
 /// `choose` is given each segment and where it starts, and says how many of its tokens are chosen.
@@ -69,10 +70,17 @@ impl RunningSum {
 }
 
 impl Timeline {
-    /// The same requests, with nothing in them but the calls and results of the `wanted` tools.
-    pub fn only<'a>(&'a self, wanted: impl Fn(&str) -> bool) -> Self {
+    /// The same requests, with nothing in them but the calls and results of the `wanted` tools, and
+    /// the texts of the wanted `origins`.
+    pub fn only<'a>(
+        &'a self,
+        wanted: impl Fn(&str) -> bool,
+        origins: impl Fn(&Origin) -> bool,
+    ) -> Self {
         let is_wanted = |segment: &Segment| {
-            segment.kind == SegmentKind::Result && segment.tool.as_deref().is_some_and(&wanted)
+            segment.origin.as_deref().is_some_and(&origins)
+                || segment.kind == SegmentKind::Result
+                    && segment.tool.as_deref().is_some_and(&wanted)
         };
         let mut selection = Selection::new(
             |segment: &Segment, _| if is_wanted(segment) { segment.tokens } else { 0 },

@@ -17,7 +17,7 @@ const FRAMING: u64 = 12;
 pub(crate) static PRICES: LazyLock<Prices> = LazyLock::new(Prices::built_in);
 
 fn added(kind: AdditionKind, text: u64) -> Addition {
-    Addition { kind, size: Size::text(text) }
+    Addition { kind, size: Size::text(text), origin: None }
 }
 
 fn result(call: &str, text: u64) -> Addition {
@@ -171,6 +171,7 @@ fn any_addition() -> impl Strategy<Value = Addition> {
             7 => Addition { size: Size::OPAQUE, ..result("search", 0) },
             8 => Addition {
                 size: Size { basis: Basis::Rough, ..Size::text(text) },
+                origin: Some(crate::sessions::Origin::Skills.into()),
                 kind: AdditionKind::Client,
             },
             _ => result(&(text % 9).to_string(), text),

@@ -14,7 +14,7 @@ use super::output::Response;
 use super::prices::{Quote, Terms};
 use super::{Prices, Uncounted};
 use crate::sessions::clients::Compaction;
-use crate::sessions::{Basis, CallKey, StoredCall, TextSize, ToolCall};
+use crate::sessions::{Basis, CallKey, Labels, Origin, StoredCall, TextSize, ToolCall};
 use base::tokens::{CacheRules, Charge, Lifetime, Provider, Tokenizer, is_default};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +63,11 @@ pub struct Turn {
     pub calls: Vec<ToolCall>,
     #[serde(skip)]
     pub by_subagent: bool,
+    #[serde(skip)]
+    pub(crate) labels: Labels,
+    /// How many prompts of the user's it was the first to carry.
+    #[serde(skip)]
+    pub(crate) prompts: u64,
     /// See [`crate::sessions::Request::excluded`].
     #[serde(skip)]
     pub(crate) excluded: bool,
@@ -107,6 +112,8 @@ pub struct Segment {
     pub tool: Option<CompactString>,
     #[schemars(with = "Option<String>")]
     pub call: Option<CallKey>,
+    /// The hook, the memory file or the list that the client has it from.
+    pub origin: Option<Box<Origin>>,
     pub tokens: u64,
     /// Not the provider's own count of this alone.
     pub estimated: bool,
@@ -114,7 +121,7 @@ pub struct Segment {
     pub cut: bool,
     /// It had been in a prompt before.
     pub kept: bool,
-    /// It sums all segments of its kind and tool in a long, unchanged start of the prompt.
+    /// It sums all segments of its kind, tool and origin in a long, unchanged start of the prompt.
     pub folded: bool,
     /// What its expected size rests on.
     #[serde(skip)]
@@ -223,8 +230,8 @@ impl Turn {
 
 impl Segment {
     pub(super) fn new(kind: SegmentKind, tokens: u64) -> Self {
-        let (tool, call, estimated, cut, kept, folded, basis, follows) = Default::default();
-        Self { kind, tool, call, tokens, estimated, cut, kept, folded, basis, follows }
+        let (tool, call, origin, estimated, cut, kept, folded, basis, follows) = Default::default();
+        Self { kind, tool, call, origin, tokens, estimated, cut, kept, folded, basis, follows }
     }
 
     pub(super) fn is_fixed(&self) -> bool {

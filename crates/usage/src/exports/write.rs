@@ -80,6 +80,10 @@ fn first_person(export: &Path) -> Option<String> {
 /// `None` for a session of which nothing is counted.
 fn line(mut record: Session, query: &Query, person: &str, prices: &Prices) -> Option<ExportLine> {
     record.requests.iter_mut().filter(|request| !query.wants(request)).for_each(Request::exclude);
+    record
+        .pull_requests
+        .retain(|it| record.requests.get(it.request).is_some_and(|it| !it.excluded));
+    record.quotas.retain(|quota| query.period.meets(quota.said));
     record.person.get_or_insert_with(|| person.into());
     record.id = Some(record.name().into());
     // Its totals have had those of its ancestors taken out, and that must not happen twice.
@@ -106,7 +110,9 @@ fn remove_words(record: &mut Session) {
             // A server's tool may mean anything by a path.
             call.subject.file.take_if(|_| server_of(&call.name).is_some());
             let Subject { command, file, urls, .. } = &call.subject;
-            call.argument = command.as_ref().or(file.as_ref()).or(urls.first()).cloned();
+            let awaited = call.argument.as_ref().filter(|_| call.polls);
+            call.argument =
+                command.as_ref().or(file.as_ref()).or(urls.first()).or(awaited).cloned();
         }
     }
 }

@@ -9,7 +9,7 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 use base::files::{create_private_dir, private_file};
 
 /// Each makes the next version out of the one before. One that was released never changes.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
 const APPLICATION: i64 = 0x4142_6368;
 /// For another process to finish writing. A first look at gigabytes writes for about a second.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);

@@ -12,6 +12,8 @@ use foldhash::HashSet;
 use super::{Entry, History, READER, id_of};
 use crate::Query;
 use crate::packed::{pack, unpack};
+use crate::sessions::ClientRef;
+use crate::sessions::clients::claude;
 use crate::sessions::{Outline, Session};
 use crate::sieve::Sieve;
 
@@ -53,7 +55,14 @@ impl Query {
             Sieve::run(&query, &records, |all| {
                 all.iter().try_for_each(|it| choice.add(it, &query))
             })?;
-            history.write(|history| history.forget(&choice))?;
+            history.write(|history| {
+                // The percentages are of the whole account, so only a period can choose them.
+                if query.takes_all_sessions() && query.has_holder(ClientRef(&claude::CLIENT), None)
+                {
+                    super::quotas::forget(&history.database, query.period)?;
+                }
+                history.forget(&choice)
+            })?;
             // The log still has the pages as they were.
             let is_busy: bool =
                 history

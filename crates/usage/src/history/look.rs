@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{History, Unusable};
-use crate::Query;
 use crate::records::Records;
+use crate::{Query, Survey};
 
 /// What the user is to be told of the history.
 #[derive(Debug, Default)]
@@ -17,8 +17,8 @@ pub struct HistoryNews {
 }
 
 impl Query {
-    /// Has `work` done on the records that this query is about. It gets a query in which `latest`
-    /// has become a session's id.
+    /// Has `work` done on the records that this query is about. It gets a query with its survey, in
+    /// which `latest` has become a session's id.
     pub(crate) fn answer<T>(
         &self,
         work: impl Fn(&Self, &Records) -> Result<T>,
@@ -79,8 +79,9 @@ impl Query {
     }
 
     pub(super) fn resolved(&self, records: &Records) -> Result<Self> {
-        let latest = if self.latest { records.latest(self)? } else { None };
-        Ok(Self { session: latest.or(self.session.clone()), ..self.clone() })
+        let query = Self { survey: Survey::of(self, records)?.into(), ..self.clone() };
+        let latest = if self.latest { records.latest(&query)? } else { None };
+        Ok(Self { session: latest.or(query.session.clone()), ..query })
     }
 }
 

@@ -9,9 +9,11 @@ mod bookmark;
 mod file;
 mod forget;
 mod look;
+mod quotas;
 mod status;
 mod update;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -23,11 +25,12 @@ use serde::{Deserialize, Serialize};
 use crate::Query;
 use crate::packed::{pack, unpack};
 use crate::records::Records;
-use crate::sessions::{Catalog, Listing, Outline, Session};
+use crate::sessions::{Catalog, Listing, Outline, Quota, Session};
 use update::{Changes, Update};
 
 pub use forget::Forgotten;
 pub use look::HistoryNews;
+pub use quotas::keep_quotas;
 pub use status::status;
 
 /// See `build.rs`.
@@ -45,6 +48,8 @@ pub(crate) struct History {
     damaged: Vec<RowId>,
     /// The days on which it was brought up to date, in order.
     pub looks: Vec<Timestamp>,
+    /// Read with the rows of all sessions, since the status line has no use for them.
+    pub quotas: OnceCell<Vec<Quota>>,
 }
 
 /// A row without its record.
@@ -93,7 +98,7 @@ impl History {
             Ok(Timestamp::from_second(day?.saturating_mul(SECONDS_A_DAY))?)
         };
         let looks = days.into_iter().map(time).collect::<Result<_>>()?;
-        Ok(Self { looks, locked_by, database, damaged: Vec::new() })
+        Ok(Self { looks, quotas: OnceCell::new(), locked_by, database, damaged: Vec::new() })
     }
 
     /// Opens it without the rows that cannot be unpacked, which takes a reading of them all.
@@ -139,6 +144,7 @@ impl History {
     /// The records of all sessions as they are now, and what must be saved to keep them.
     fn update(&self, query: &Query) -> Result<(Records<'_>, Changes)> {
         let rows = self.rows("", []).map_err(Self::unusable)?;
+        let _ = self.quotas.set(quotas::read(&self.database).map_err(Self::unusable)?);
         let files =
             rows.iter().filter(|row| row.is_current).flat_map(|row| &row.entry.listing.files);
         let files = foldhash::HashMap::from_iter(files.map(|file| (file.path.as_os_str(), file)));

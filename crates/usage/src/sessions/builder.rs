@@ -3,12 +3,14 @@
 
 use serde_json::Value;
 
+use super::clients::ToolKind;
 use super::cut::CutFinder;
 use super::messages_api::AROUND_CALL;
+use super::repeats::Repeats;
 use super::rows::MOST_TOKENS;
 use super::{
-    AdditionKind, Arguments, CallKey, CallKeys, ClientRef, Iteration, Labeller, Request, Role,
-    Session, Size, ToolCall,
+    AdditionKind, Arguments, CallKey, CallKeys, ClientRef, Iteration, Labeller, Labels, Request,
+    Role, Session, Size, ToolCall,
 };
 use base::tokens::{Charge, ImageFormula, Usage};
 
@@ -16,7 +18,7 @@ use base::tokens::{Charge, ImageFormula, Usage};
 /// an answer:
 ///
 /// ```text
-/// builder.add(AdditionKind::User, &question);
+/// builder.add_prompt(&question);
 /// builder.add_response(Request { id, at, model, charge, ..Request::default() });
 /// builder.add_call("call_1", "read", &arguments);
 /// builder.add_result("call_1", &content, false);
@@ -28,6 +30,11 @@ use base::tokens::{Charge, ImageFormula, Usage};
 pub(crate) struct SessionBuilder {
     /// Set its `id`, `project`, `title` and the like directly, and count in it what is `unreadable`.
     pub session: Session,
+    /// Those of the requests to come. A skill that the model loads lasts until the next prompt.
+    pub labels: Labels,
+    /// The user's prompts that await a request.
+    prompts: u64,
+    repeats: Repeats,
     labeller: Labeller,
     cuts: CutFinder,
     keys: CallKeys,
@@ -41,6 +48,9 @@ impl SessionBuilder {
             (Session { reuses_ids: true, ..Session::of(client) }, Labeller { client, show });
         Self {
             session,
+            labels: Labels::default(),
+            prompts: 0,
+            repeats: Repeats::default(),
             labeller,
             cuts: client.cut_marks.finder(),
             keys: CallKeys::default(),
@@ -48,7 +58,19 @@ impl SessionBuilder {
         }
     }
 
-    /// Notes what the next request will carry, such as the user's message or the system prompt.
+    /// Notes a message that the user wrote, or a subagent's task.
+    pub(super) fn add_prompt(&mut self, content: &Value) {
+        self.begin_prompt();
+        self.add(AdditionKind::User, content);
+    }
+
+    /// For a prompt whose parts are then added one by one.
+    pub(super) fn begin_prompt(&mut self) {
+        (self.prompts, self.labels.skill) = (self.prompts + 1, None);
+        self.repeats.note_prompt();
+    }
+
+    /// Notes anything else that the next request will carry, such as the system prompt.
     pub(super) fn add(&mut self, kind: AdditionKind, content: &Value) {
         self.add_all(kind, [content]);
     }
@@ -68,8 +90,11 @@ impl SessionBuilder {
         let awaited = self.unanswered.extract_if(.., |key| key.id() == id).next();
         let (key, json) = (awaited.unwrap_or_else(|| self.keys.latest(id)), content.to_string());
         let mut calls = self.session.requests.iter_mut().rev().flat_map(|it| &mut it.calls);
-        if failed && let Some(call) = calls.find(|call| call.key == key) {
-            call.failed = true;
+        let repeats = self.repeats.answer(&key, &json);
+        if (failed || repeats)
+            && let Some(call) = calls.find(|call| call.key == key)
+        {
+            (call.failed, call.repeats) = (failed, repeats);
         }
         let cut = self.cuts.is_cut(&json);
         self.session.pending.push(AdditionKind::Result { call: key, cut }.sized(size(&json)));
@@ -86,7 +111,11 @@ impl SessionBuilder {
         }
         self.unanswered.clear();
         let added = std::mem::take(&mut self.session.pending);
-        self.session.requests.push(Request { added, complete: true, ..request });
+        if added.iter().any(|it| it.kind.is_loss()) {
+            self.repeats.note_loss(&None);
+        }
+        let (labels, prompts) = (self.labels.clone(), std::mem::take(&mut self.prompts));
+        self.session.requests.push(Request { added, labels, prompts, complete: true, ..request });
     }
 
     /// Leaves the last request out of the count if the provider gave no usage for it, as when the
@@ -101,7 +130,8 @@ impl SessionBuilder {
     pub(super) fn add_side_request(&mut self, mut request: Request) {
         let charge = std::mem::take(&mut request.charge);
         let iterations = vec![Iteration { model: request.model.clone(), charge, role: Role::Side }];
-        let request = Request { iterations, complete: true, ..request };
+        let request =
+            Request { iterations, labels: self.labels.clone(), complete: true, ..request };
         self.session.requests.extend((charge.usage.total() > 0).then_some(request));
     }
 
@@ -130,6 +160,11 @@ impl SessionBuilder {
         let json = arguments.to_string();
         let written = Size::of_text(json.as_bytes()) + Size::text(AROUND_CALL);
         let call = ToolCall::new(self.keys.next(id), tool.into(), Some(&json), self.labeller);
+        let kind = self.labeller.client.kind_of(tool);
+        self.repeats.ask(&None, &call, kind, &json);
+        if kind == Some(ToolKind::Skill) {
+            self.labels.skill = call.argument.as_deref().map(Into::into);
+        }
         self.unanswered.push(call.key.clone());
         request.written += written;
         request.unlisted_requests += u64::from(self.labeller.client.asks_a_model(tool));

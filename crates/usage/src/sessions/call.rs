@@ -32,6 +32,12 @@ pub struct ToolCall {
     pub written: u64,
     /// It was denied, or ended in an error.
     pub failed: bool,
+    /// The user or a rule denied it.
+    pub refused: bool,
+    /// An earlier call had the same arguments and the same result.
+    pub repeats: bool,
+    /// It only waited for something that was running. `argument` then names that, if it is known.
+    pub polls: bool,
     /// The model request that the tool made for it, which only the program's totals hold.
     pub own_request: Option<OwnRequest>,
 }

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::git;
 use super::search::{Found, Search, has_ending, may_hold_sessions, sources};
 use super::{Arguments, Listing, Session, SessionFile, lines, unread};
 
@@ -92,6 +93,8 @@ impl Catalog {
             Session { failure: Some(format!("{error:#}")), ..Session::default() }
         });
         listing.label(&mut session, show);
+        let on_disk = || git::of_folder(Path::new(session.project.as_ref()?));
+        session.repo = session.repo.clone().or_else(on_disk);
         session.is_unread = unread::was_misread(&session, listing);
         session
     }

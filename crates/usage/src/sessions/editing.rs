@@ -2,12 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{AdditionKind, Request, Session, Subject};
+use super::{AdditionKind, Labels, Request, Session, Subject};
 
 impl Request {
     /// Takes it out of the bill. Later requests carried it, so its sizes stay. What it was about does not.
     pub(crate) fn exclude(&mut self) {
-        self.excluded = true;
+        (self.excluded, self.labels) = (true, Labels::default());
         for call in &mut self.calls {
             (call.argument, call.subject) = (None, Subject::default());
         }

@@ -15,12 +15,15 @@ pub(crate) mod database;
 mod editing;
 mod first_task;
 mod follower;
+mod git;
 mod growing_file;
 mod json_string;
+mod labels;
 mod lines;
 mod messages_api;
 mod outline;
 mod record;
+mod repeats;
 mod rows;
 mod search;
 mod size;
@@ -42,11 +45,13 @@ pub use catalog::{default_folders, usual_folders};
 pub use clients::{CLIENTS, Client, ClientRef};
 pub use first_task::{FirstTask, relative};
 pub(crate) use follower::Follower;
+pub use git::of_folder as repo_of_folder;
 pub use growing_file::{FileChange, GrowingFile};
+pub use labels::{Labels, Origin, PullRequest, Quota};
 pub(crate) use lines::{LineReader, each_line, first_lines, stem};
 pub(crate) use outline::Outline;
 pub use record::{
-    Addition, AdditionKind, Definitions, Iteration, MissCause, Quota, Request, Role, Session,
+    Addition, AdditionKind, Definitions, Iteration, MissCause, Request, Role, Session,
 };
 pub(crate) use search::Search;
 pub(crate) use size::TOKENIZERS;

@@ -17,7 +17,9 @@ pub(crate) struct Outline {
     pub name: String,
     pub file: String,
     pub project: Option<String>,
-    /// The times of its first and last request.
+    pub repo: Option<String>,
+    pub person: Option<String>,
+    /// The times of its first and last request, or of a refusal that came later.
     pub span: Option<(Timestamp, Timestamp)>,
     /// Its file holds no session.
     pub is_empty: bool,
@@ -37,12 +39,16 @@ impl Outline {
 // The hashes here are stored, so they must never change.
 impl Session {
     pub(crate) fn outline(&self) -> Outline {
-        let times = || self.requests.iter().filter(|it| !it.excluded).filter_map(|it| it.at);
+        let refusals = || self.quotas.iter().filter(|it| it.refused).filter_map(|it| it.said);
+        let requests = || self.requests.iter().filter(|it| !it.excluded).filter_map(|it| it.at);
+        let times = || requests().chain(refusals().flat_map(<[Timestamp; 2]>::from));
         Outline {
             client: self.client,
             name: self.name().into(),
             file: self.file.clone(),
             project: self.project.clone(),
+            repo: self.repo.clone(),
+            person: self.person.clone(),
             span: times().min().zip(times().max()),
             is_empty: self.id.is_none() && self.requests.is_empty() && self.checkpoints.is_empty(),
             is_stream: self.is_stream,

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, Same, Seq, apply};
 
-use super::{CallKey, Checkpoint, ClientRef, Size, ToolCall};
+use super::{CallKey, Checkpoint, ClientRef, Labels, Origin, PullRequest, Quota, Size, ToolCall};
 use base::files::Version;
 use base::text::Named;
 use base::tokens::{Charge, is_default};
@@ -36,6 +36,9 @@ pub struct Session {
     pub id: Option<String>,
     /// The folder that the agent worked in.
     pub project: Option<String>,
+    /// Its repository: `owner/name`, or the folder of one that has no remote.
+    pub repo: Option<String>,
+    pub pull_requests: Vec<PullRequest>,
     /// A source gives it as it was written. Loading then takes out what may be a secret.
     pub title: Option<String>,
     pub requests: Vec<Request>,
@@ -47,7 +50,8 @@ pub struct Session {
     #[serde(with = "As::<Seq<(Same, Same)>>")]
     #[schemars(with = "Vec<(Option<String>, Definitions)>")]
     pub definitions: BTreeMap<Option<String>, Definitions>,
-    /// How much of its plan's limits the account has used, as the provider last said.
+    /// How much of its plan's limits the account has used, each time that the provider said
+    /// something new.
     pub quotas: Vec<Quota>,
     /// The whole of it is a subagent of another session.
     pub is_subagent: bool,
@@ -79,15 +83,6 @@ pub struct Definitions {
     pub tools: BTreeMap<String, u64>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Quota {
-    /// `None` for a limit on spending.
-    pub window_minutes: Option<u64>,
-    pub used_percent: f64,
-    #[schemars(with = "Option<String>")]
-    pub resets_at: Option<Timestamp>,
-}
-
 /// Why a request could not read from the cache what the one before it had left there.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -102,8 +97,18 @@ pub enum MissCause {
     Tools,
     /// The system prompt changed.
     System,
+    /// The effort, the speed, the thinking or the permission mode changed.
+    Settings,
+    /// A skill was loaded, which may bring its own tools and settings.
+    Skill,
+    /// The session was resumed, so that the client built its prompt anew.
+    Resume,
     /// An earlier message was changed or dropped.
     History,
+    /// More was added at once than the provider looks back over for a cached prompt.
+    Lookback,
+    /// The provider had the conversation only as it was some requests earlier.
+    Lag,
     Unknown,
 }
 
@@ -117,7 +122,12 @@ impl MissCause {
             Self::Model => "after a change of model",
             Self::Tools => "after the tools changed",
             Self::System => "after the system prompt changed",
+            Self::Settings => "after a change of effort or mode",
+            Self::Skill => "after a skill was loaded",
+            Self::Resume => "after the session was resumed",
             Self::History => "after earlier messages changed",
+            Self::Lookback => "after very many calls at once",
+            Self::Lag => "while the provider's cache lagged",
             Self::Unknown => "for no known cause",
         }
     }
@@ -136,6 +146,9 @@ pub struct Request {
     pub model: String,
     /// The subagent that made it, where one file holds several conversations.
     pub thread: Option<String>,
+    pub labels: Labels,
+    /// How many prompts that the user wrote it was the first to carry.
+    pub prompts: u64,
     pub charge: Charge,
     /// Where a model ran several times for it. `charge` then sums only the main ones.
     pub iterations: Vec<Iteration>,
@@ -155,10 +168,10 @@ pub struct Request {
     pub unlisted_requests: u64,
     /// What the provider says, or the file shows, has changed since the request before.
     pub changed: Option<MissCause>,
+    /// What happened before it that can break a cache, though it does not always.
+    pub suspected: Option<MissCause>,
     /// Its response is the summary for a compaction.
     pub summarizes: bool,
-    /// It was made at a low reasoning effort, or a lower one.
-    pub low_effort: bool,
     /// A request with the same id and counts is another one, unless it is in one of the session's `threads`.
     pub has_lookalikes: bool,
     /// Whether the provider's final usage was seen. Until then `charge` is partial.
@@ -196,6 +209,8 @@ pub enum Role {
 pub struct Addition {
     pub kind: AdditionKind,
     pub size: Size,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<Origin>>,
 }
 
 /// What an addition to a prompt is.
@@ -262,7 +277,16 @@ impl Request {
 
 impl AdditionKind {
     pub(super) fn sized(self, size: Size) -> Addition {
-        Addition { kind: self, size }
+        Addition { kind: self, size, origin: None }
+    }
+
+    pub(super) fn brought_by(self, origin: Option<Origin>, size: Size) -> Addition {
+        Addition { kind: self, size, origin: origin.map(Box::new) }
+    }
+
+    /// Whether the conversation goes on without some of what it had.
+    pub(super) fn is_loss(&self) -> bool {
+        matches!(self, Self::Compaction { .. } | Self::Cleared { .. } | Self::Rewind { .. })
     }
 }
 

@@ -70,11 +70,6 @@ pub(super) fn server_tool(name: &str) -> Option<String> {
     name.split_once('_').map(|(server, tool)| format!("mcp__{server}__{tool}"))
 }
 
-/// Whether a reasoning effort leaves nothing to save by asking for `low`.
-pub(super) fn is_low(effort: &str) -> bool {
-    ["off", "none", "minimal", "low"].contains(&effort)
-}
-
 /// No session could reach this count, and sums of smaller ones cannot overflow.
 pub(super) const MOST_TOKENS: u64 = 1 << 40;
 

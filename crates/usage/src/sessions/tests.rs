@@ -102,7 +102,7 @@ fn a_result_belongs_to_the_request_that_first_carried_it() {
 fn an_oversized_result_has_the_size_of_its_preview() {
     let session = claude(&fixture("claude-code/oversized.stream.jsonl"));
     for request in &session.requests[1..3] {
-        let Addition { kind, size } = &request.added[0];
+        let Addition { kind, size, .. } = &request.added[0];
         assert!(
             matches!(kind, AdditionKind::Result { cut: true, .. }) && size.weight() < 1000,
             "{size:?}"

@@ -54,7 +54,7 @@ impl Sums {
             if let Some(Metered { url: Some(url), outcome, .. }) = metered.get(&(session, key)) {
                 let subject = Subject { urls: vec![url.clone()], ..Subject::default() };
                 let failed = [Outcome::Refused, Outcome::Error].contains(outcome);
-                groups.add_call(&subject, None, failed, 1, *amount);
+                groups.add_call(&subject, failed, *amount);
             }
         }
         for call in &mut self.calls {

@@ -1,10 +1,11 @@
 //! Adds sessions up to a summary.
 
+mod limits;
 mod metered;
 mod sums;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use foldhash::HashMap;
@@ -16,18 +17,19 @@ use super::findings::{self, Evidence};
 use super::groups::Groups;
 use super::ledgers::MadeCall;
 use super::summary::{
-    ARGUMENTS, CallRow, MissRow, OTHER, OutputRow, PartRow, ServerRow, SessionRow, Skipped,
-    Summary, ToolRow, WhatIfRow,
+    ARGUMENTS, AddedRow, CallRow, MissRow, OTHER, OutputRow, PartRow, ServerRow, SessionRow,
+    Skipped, Summary, ToolRow, WhatIfRow,
 };
+use super::waste::Waste;
 use super::{Query, SavingBasis, Timelines};
-use crate::accounting::{Amount, Change, Effect, OutputCost, Uncounted};
-use crate::sessions::CallKey;
+use crate::accounting::{Amount, Change, Effect, OutputCost, Plan, Prices, Uncounted};
+use crate::sessions::{CallKey, Origin};
 use base::tokens::Charge;
 
 /// A summary while sessions are being added to it.
 pub(super) struct Tally<'a> {
     pub query: &'a Query,
-    groups: Groups,
+    groups: Groups<'a>,
     sums: Sums,
 }
 
@@ -41,6 +43,10 @@ struct Sums {
     charge: Charge,
     whole: Amount,
     requests: u64,
+    prompts: u64,
+    pull_requests: BTreeSet<String>,
+    waste: Waste,
+    added: BTreeMap<Origin, AddedRow>,
     tools: HashMap<String, ToolRow>,
     other: [Amount; OTHER.len()],
     /// Arguments, thinking and prose.
@@ -64,19 +70,19 @@ struct Sums {
 
 impl<'a> Tally<'a> {
     pub(super) fn new(query: &'a Query) -> Self {
-        let effects = vec![Effect::default(); query.changes.len()];
-        let (groups, sums) = (Groups::new(&query.groupings), Sums { effects, ..Sums::default() });
+        let effects = vec![Effect::default(); query.plans.len()];
+        let (groups, sums) = (Groups::new(query), Sums { effects, ..Sums::default() });
         Self { query, groups, sums }
     }
 
     /// In their order, so that the dollars come out the same to the last digit.
-    pub(super) fn add(&mut self, mut accounts: Vec<Account>) {
+    pub(super) fn add(&mut self, mut accounts: Vec<Account>, prices: &Prices) {
         let Self { query, groups, sums } = self;
         accounts.iter().for_each(|account| sums.whole += account.whole);
         accounts.retain(|account| !account.statement.requests.is_empty());
         rayon::join(
             || accounts.iter().for_each(|account| sums.add(account, query)),
-            || accounts.iter().for_each(|account| groups.add(account)),
+            || accounts.iter().for_each(|account| groups.add(account, prices)),
         );
         for row in accounts.into_par_iter().map(|account| account.row).collect::<Vec<_>>() {
             sums.sessions.push(row);
@@ -91,9 +97,12 @@ impl<'a> Tally<'a> {
         sums.rank_calls();
         skipped.unreadable_lines += sums.join_ledgers(query, &mut groups)?;
         let mut tools = Vec::from_iter(sums.tools.into_values());
-        tools
-            .iter_mut()
-            .for_each(|it| it.definition = sums.tool_definitions.get(&it.name).copied());
+        for tool in &mut tools {
+            tool.definition = sums.tool_definitions.get(&tool.name).copied();
+            tool.full = [tool.own_cost(), tool.turns.amount].into_iter().sum();
+        }
+        let mut added = Vec::from_iter(sums.added.into_values());
+        added.sort_by_key(|row| rank(row.amount));
         tools.sort_by(|a, b| (rank(a.amount), &a.name).cmp(&(rank(b.amount), &b.name)));
         let mut servers = servers(&tools, &sums.server_definitions);
         servers.sort_by_key(|server| rank(server.amount));
@@ -101,8 +110,8 @@ impl<'a> Tally<'a> {
         sums.misses.sort_by_key(|miss| Reverse((miss.extra_usd.map(nanodollars), miss.tokens)));
 
         let amount: Amount = sums.models.values().copied().sum();
-        let what_if = query.changes.iter().zip(sums.effects);
-        let what_if = what_if.map(|(change, effect)| what_if_row(change, effect, amount, &servers));
+        let what_if = query.plans.iter().zip(sums.effects);
+        let what_if = what_if.map(|(plan, effect)| what_if_row(plan, effect, amount, &servers));
         let part = |(name, amount)| PartRow { name, amount };
         let output = [ARGUMENTS, "thinking", "prose"].into_iter().zip(sums.output);
         let output = output.map(|(name, cost @ OutputCost { written, sent_back })| OutputRow {
@@ -111,18 +120,22 @@ impl<'a> Tally<'a> {
             written,
             sent_back,
         });
-        let top = query.top;
+        let (top, (groups, groupings)) = (query.top, groups.finish());
         Ok(Summary {
             total: sums.charge.usage,
             amount,
             whole: sums.whole,
             requests: sums.requests,
+            prompts: sums.prompts,
+            pull_requests: sums.pull_requests.len() as u64,
+            waste: sums.waste.rows(),
+            added,
             findings: findings::of(&sums.evidence, sums.whole.usd, query),
             what_if: what_if.collect(),
             tools,
             other: OTHER.map(String::from).into_iter().zip(sums.other).map(part).collect(),
             // Where only some tools count, their arguments are no part of the total.
-            output: if query.tools.is_empty() { output.collect() } else { Vec::new() },
+            output: if query.is_narrowed() { Vec::new() } else { output.collect() },
             cache_misses: sums.misses,
             servers,
             models: sums.models.into_iter().map(part).collect(),
@@ -131,7 +144,8 @@ impl<'a> Tally<'a> {
             sessions: sums.sessions,
             uncounted: sums.uncounted,
             skipped,
-            groupings: groups.finish(),
+            groups,
+            groupings,
             breakdown: sums.breakdown,
             ..Summary::default()
         })
@@ -153,23 +167,27 @@ fn servers(tools: &[ToolRow], definitions: &BTreeMap<String, Amount>) -> Vec<Ser
     servers.into_iter().map(|(name, server)| ServerRow { name: name.clone(), ..server }).collect()
 }
 
-fn what_if_row(change: &Change, effect: Effect, bill: Amount, servers: &[ServerRow]) -> WhatIfRow {
+fn what_if_row(plan: &Plan, effect: Effect, bill: Amount, servers: &[ServerRow]) -> WhatIfRow {
     let is_called = |name: &str| {
         servers.iter().any(|it| it.calls > 0 && Change::is_same_server(&it.name, name))
     };
     // These two leave the agent with all that it used, so it has no cause to act otherwise.
-    let basis = match change {
-        Change::Cache(_) => SavingBasis::Measured,
-        Change::Without(server) if !is_called(server) => SavingBasis::Measured,
-        _ => SavingBasis::Ceiling,
+    let is_measured = |change: &Change| match change {
+        Change::Cache(_) => true,
+        Change::Without(server) => !is_called(server),
+        _ => false,
     };
+    let basis =
+        if plan.0.iter().all(is_measured) { SavingBasis::Measured } else { SavingBasis::Ceiling };
     let Effect { requests, compactions, too_long, unpriced, .. } = effect;
     let is_known = (bill.usd > 0.0 || bill.unpriced == 0) && (requests > 0 || unpriced == 0);
     let cost = Amount { usd: bill.usd - effect.saving_usd, ..bill };
     WhatIfRow {
-        change: change.to_string(),
+        change: plan.to_string(),
         cost,
         saving_usd: is_known.then_some(effect.saving_usd),
+        least_saving_usd: (is_known && plan.0.iter().any(Change::may_be_undone))
+            .then_some(effect.least_usd),
         basis,
         requests,
         compactions,

@@ -3,9 +3,10 @@
 use super::{Sums, rank};
 use crate::account::{Account, CallResult};
 use crate::accounting::{Amount, Segment, SegmentKind, Statement, Written};
-use crate::sessions::server_of;
-use crate::summary::{CallRow, ToolRow};
-use crate::{Query, breakdown};
+use crate::sessions::{Origin, server_of};
+use crate::summary::{AddedRow, CallRow, ToolRow};
+use crate::{By, Query, breakdown};
+use base::text::Named;
 
 /// How many calls are remembered beyond those to be shown. A fork may yet add to any of them.
 const CONTENDERS: usize = 2000;
@@ -16,9 +17,17 @@ impl Sums {
         for turn in account.statement.requests.iter().map(|request| request.turn) {
             self.charge = self.charge.plus(turn.charge);
             self.requests += u64::from(!turn.unlisted && !turn.continues);
+            self.prompts += turn.prompts;
         }
+        self.pull_requests.extend(account.pull_requests.iter().cloned());
+        account.waste.iter().for_each(|request| self.waste.add(request));
+        account.turns.iter().for_each(|(tool, turns)| self.tool(tool).turns += *turns);
+        self.add_origins(&account.statement);
         account.calls().for_each(|call| self.tool(&call.name).calls += 1);
-        account.results.iter().for_each(|result| self.add_result(result, &account.row.id));
+        account
+            .results
+            .iter()
+            .for_each(|result| self.add_result(result, &account.row.id, query.top));
         self.add_other(&account.statement);
         self.add_output(account);
         if !query.ledgers.is_empty() {
@@ -35,7 +44,7 @@ impl Sums {
         self.prune(query.top);
     }
 
-    fn add_result(&mut self, result: &CallResult, session: &str) {
+    fn add_result(&mut self, result: &CallResult, session: &str, top: usize) {
         let CallResult { key, call, delivery, shares_script } = *result;
         let tool = self.tool(delivery.tool);
         tool.delivered += delivery.delivered.unwrap_or(0);
@@ -45,7 +54,10 @@ impl Sums {
         tool.cut += u64::from(delivery.cut);
         // A copy in a fork is kept however little it cost, since it adds to the call that made it.
         let last_kept = self.last_kept[usize::from(delivery.cut)];
-        if delivery.delivered.is_some() && last_kept.is_some_and(|it| rank(delivery.amount) > it) {
+        if top == 0
+            || delivery.delivered.is_some()
+                && last_kept.is_some_and(|it| rank(delivery.amount) > it)
+        {
             return;
         }
         self.calls.push(CallRow {
@@ -61,6 +73,23 @@ impl Sums {
             tokenizer: None,
             outcome: None,
         });
+    }
+
+    fn add_origins(&mut self, statement: &Statement) {
+        for item in statement.items.iter().filter(|item| item.amount().billed > 0) {
+            let Some(origin) = item.segment.origin.as_deref().map(Origin::whole) else { continue };
+            let row = self.added.entry(origin).or_insert_with_key(|origin| AddedRow {
+                kind: By::of_origin(origin).map_or("skills", |by| by.name()),
+                name: origin.name(),
+                ..AddedRow::default()
+            });
+            row.count += u64::from(item.is_new);
+            row.delivered += if item.is_new { item.segment.tokens } else { 0 };
+            row.amount += item.amount();
+            if item.segment.kind == SegmentKind::System {
+                row.fixed += item.amount();
+            }
+        }
     }
 
     fn add_output(&mut self, account: &Account) {

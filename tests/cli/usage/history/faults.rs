@@ -125,7 +125,7 @@ fn a_damaged_newer_or_foreign_file_is_named_and_left_alone() {
             },
             "damaged",
         ),
-        (|home| sql(home, "PRAGMA user_version = 2"), "newer agent-bench"),
+        (|home| sql(home, "PRAGMA user_version = 99"), "newer agent-bench"),
         (|home| sql(home, "PRAGMA application_id = 0"), "another program's"),
     ];
     for (damage, cause) in cases {

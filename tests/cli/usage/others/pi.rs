@@ -106,7 +106,15 @@ fn oh_my_pi_has_a_title_first_its_own_spellings_and_subagents_in_a_folder() {
 
 #[test]
 fn oh_my_pi_counts_as_pi_but_is_not_given_its_settings() {
-    let (home, rows) = (super::super::home(), [vec![header("s")], reading("read")].concat());
+    let (home, rows) = (
+        super::super::home(),
+        [
+            vec![header("s")],
+            reading("read"),
+            vec![user(), answer(250_000), user(), answer(250_020), user(), answer(250_040)],
+        ]
+        .concat(),
+    );
     home.write(".omp/agent/sessions/p/s.jsonl", lines(&rows));
     let usage = super::super::usage(&home, "--agent pi --by agent");
     assert_eq!([&usage["groups"][0]["name"], &usage["sessions"][0]["agent"]], ["pi"; 2]);

@@ -9,8 +9,8 @@ use crate::usage::user::prose;
 use crate::usage::{compactions, list};
 
 for_each_agent!(
-    takes_the_effort_the_limit_and_the_subagents_model,
-    takes_the_model_and_drops_the_server,
+    takes_the_limit_and_the_subagents_model,
+    drops_the_server,
     compacts_at_the_size_that_a_finding_names,
 );
 
@@ -22,12 +22,11 @@ impl Rig {
     fn follow(&self, advice: &str, value: impl ToString) {
         let (value, model) = (value.to_string(), self.agent.model());
         let tokens: u64 = value.parse().unwrap_or_default();
-        let provider = if advice.contains("provider/model") { "anthropic/" } else { "" };
         let advice = advice
             .replace("{}", &value)
             .replace("{share}", &format!("{:.3}", tokens as f64 / 1_048_576.0))
             .replace(": N}", &format!(": {}}}", WINDOW - tokens))
-            .replace("MODEL", &format!("{provider}{model}"));
+            .replace("MODEL", model);
         let (settings, file) = advice.strip_prefix("Set ").unwrap().split_once(" in ~/").unwrap();
         let (file, notes) = file.split_once(", ").unwrap_or((file, ""));
         let is_under = |key: &str| notes.contains(key) && self.user.home.read(file).contains(key);
@@ -59,14 +58,7 @@ fn object(fields: &str) -> Value {
     serde_json::from_str(&format!("{{{fields}}}")).unwrap()
 }
 
-fn is_effort_low(Exchange { body, .. }: &Exchange) -> bool {
-    // pi's is in a message, which overrides that of the request.
-    let holders = [body].into_iter().chain(list(&body["messages"]));
-    let effort = holders.filter_map(|it| it["output_config"]["effort"].as_str()).next_back();
-    effort == Some("low") || body["generationConfig"]["thinkingConfig"]["thinkingLevel"] == "LOW"
-}
-
-fn takes_the_effort_the_limit_and_the_subagents_model(agent: Agent) {
+fn takes_the_limit_and_the_subagents_model(agent: Agent) {
     let (rig, advice) = (Rig::new(agent), &agent.client().advice);
     rig.user.home.write("project/long.txt", prose(7000).replace(". ", ".\n"));
     let sent = || {
@@ -82,23 +74,28 @@ fn takes_the_effort_the_limit_and_the_subagents_model(agent: Agent) {
         let results = last.prompt.results().split_off(first);
         let is_cut = |place: usize| o200k(results[place].1) < 5000;
         json!({
-            "low": is_effort_low(last),
             "models": [last.prompt.model, helper.map(|it| &it.prompt.model)],
             "cut": [is_cut(0), is_cut(1)],
         })
     };
     let mut expected = sent();
     // pi cuts a server's results at 20 kB in any case.
-    assert_eq!(
-        json!([expected["low"], expected["cut"]]),
-        json!([false, [false, agent == Agent::Pi]])
-    );
+    assert_eq!(expected["cut"], json!([false, agent == Agent::Pi]));
     assert_ne!(expected["models"][1], advice.cheaper_model);
 
-    rig.follow(advice.actions.thinking.advice, "");
-    expected["low"] = true.into();
     if agent != Agent::Pi {
-        rig.follow(advice.actions.subagent_model.advice, advice.cheaper_model);
+        // That of Gemini CLI is in no subagent's file.
+        let by_kind: Value =
+            serde_json::from_str(&rig.user.home.succeed("usage --json --by subagent")).unwrap();
+        let kind = if agent == Agent::Gemini {
+            "generalist"
+        } else {
+            by_kind["groups"][1]["name"].as_str().unwrap()
+        };
+        rig.follow(
+            &advice.actions.subagent_model.advice.replace("{kind}", kind),
+            advice.cheaper_model,
+        );
         expected["models"][1] = advice.cheaper_model.into();
     }
     for (place, tools) in [agent.shell_tool(), "mcp__*"].into_iter().enumerate() {
@@ -110,12 +107,10 @@ fn takes_the_effort_the_limit_and_the_subagents_model(agent: Agent) {
     assert_eq!(sent(), expected);
 }
 
-fn takes_the_model_and_drops_the_server(agent: Agent) {
+fn drops_the_server(agent: Agent) {
     let (rig, advice) = (Rig::new(agent), &agent.client().advice);
-    rig.follow(advice.actions.model.advice, advice.cheaper_model);
     rig.follow(advice.actions.remove_server, "bench");
     assert!(!rig.has_server());
-    assert!(rig.saved().iter().all(|it| it.prompt.model == advice.cheaper_model));
 }
 
 #[test]

@@ -9,11 +9,15 @@
 //! 3. That same 9,000 in every later prompt.
 //!
 //! In return, this prompt and all later ones are 69,000 tokens shorter: 104,000 less 35,000.
+//!
+//! An agent that fetches again has the results that it lost back after each compaction, up to half
+//! of the room below the limit, and takes a request for every 5,000 tokens of them.
 
 use foldhash::HashMap;
 
-use crate::accounting::prompt::total;
-use crate::accounting::{Reset, SegmentKind, Turn};
+use super::replay::Reaction;
+use crate::accounting::{Reset, Segment, SegmentKind, Turn};
+use crate::sessions::MissCause;
 use crate::sessions::clients::Compaction;
 use base::tokens::Charge;
 
@@ -21,68 +25,121 @@ use base::tokens::Charge;
 const QUESTION: u64 = 1400;
 /// The summary as it is written: the median of real compactions. See docs/what-if.md.
 const SUMMARY: u64 = 3500;
+const ONE_READ: u64 = 5000;
 
 pub(super) struct Compactions<'a> {
     limit: u64,
+    /// It compacts only before a pause that the cache does not outlast, while that is still warm. The
+    /// saving is then that of the miss alone: what a shorter context saves later is another finding's.
+    before_pauses: bool,
     client: Compaction,
+    reaction: Reaction,
     threads: HashMap<Option<&'a str>, Thread>,
 }
 
+#[derive(Default)]
 struct Thread {
     /// What every conversation begins with, and the part of that which stays in the cache.
     opening: u64,
     fixed: u64,
     user_text: u64,
+    /// The results since the real conversation last began anew.
+    results: u64,
     /// How much shorter the replayed prompt is than the real one.
     dropped: u64,
 }
 
+pub(super) struct Step {
+    pub charge: Charge,
+    /// The request for a summary, if one comes before it.
+    pub summary: Option<Charge>,
+    /// How many requests then read again what was lost.
+    pub reads: u64,
+}
+
 impl<'a> Compactions<'a> {
-    pub(super) fn at(limit: u64, client: Compaction) -> Self {
-        Self { limit, client, threads: HashMap::default() }
+    pub(super) fn at(
+        limit: u64,
+        before_pauses: bool,
+        client: Compaction,
+        reaction: Reaction,
+    ) -> Self {
+        Self { limit, before_pauses, client, reaction, threads: HashMap::default() }
     }
 
-    /// The next turn's charge, and that of the request for a summary if one comes before it.
-    pub(super) fn next(&mut self, turn: &'a Turn) -> (Charge, Option<Charge>) {
-        let (real, read) = (turn.charge.prompt(), turn.charge.usage.cache_read);
+    /// `charge` and `left`, the size of a segment, are what the plan's other changes leave. The
+    /// limit is in the tokens of its model, which are `scale` times the turn's.
+    pub(super) fn next(
+        &mut self,
+        turn: &'a Turn,
+        charge: Charge,
+        scale: f64,
+        left: impl Fn(&Segment) -> u64,
+    ) -> Step {
+        let alone = |charge| Step { charge, summary: None, reads: 0 };
+        let sum = |wanted: &dyn Fn(&Segment) -> bool| {
+            turn.joined.iter().filter(|it| wanted(it)).map(&left).sum::<u64>()
+        };
+        let new = |kind| sum(&|it| it.kind == kind && !it.kept);
         let Some(thread) = self.threads.get_mut(&turn.thread.as_deref()) else {
             if turn.response.is_some() {
-                self.threads.insert(turn.thread.as_deref(), Thread::starting_with(turn));
+                let (opening, fixed) = (sum(&Segment::is_opening), sum(&Segment::is_fixed));
+                let thread = Thread {
+                    opening,
+                    fixed,
+                    user_text: new(SegmentKind::User),
+                    ..Thread::default()
+                };
+                self.threads.insert(turn.thread.as_deref(), thread);
             }
-            return (turn.charge, None);
+            return alone(charge);
         };
-        thread.user_text += user_text(turn);
+        thread.user_text += new(SegmentKind::User);
+        thread.results += new(SegmentKind::Result);
         if turn.reset == Some(Reset::Compaction) {
             // The real conversation was compacted here, and the replay goes on from that.
-            thread.dropped = 0;
-            return (turn.charge, None);
+            (thread.dropped, thread.results) = (0, 0);
+            return alone(charge);
         }
+        let (real, read, limit) =
+            (charge.prompt(), charge.usage.cache_read, (self.limit as f64 / scale) as u64);
         let restart = self.client.restart + thread.user_text.min(self.client.user_text);
-        let aside = if self.client.keeps_last { turn.new_tokens() } else { 0 };
+        let aside =
+            if self.client.keeps_last || self.before_pauses { sum(&|it| !it.kept) } else { 0 };
         let restarted = thread.opening + restart;
         // After a rewind, less may be left than we had dropped.
         let dropped = thread.dropped.min(real.saturating_sub(restarted));
         let still_cached = read.min(thread.fixed);
-        let (prompt, read) = (real - dropped, read.saturating_sub(dropped).max(still_cached));
-        if prompt <= self.limit.max(restarted + aside) || turn.unlisted {
-            return (if dropped > 0 { turn.with_prompt(prompt, read) } else { turn.charge }, None);
+        let (prompt, mut read) = (real - dropped, read.saturating_sub(dropped).max(still_cached));
+        let paused =
+            turn.cache_miss.is_some_and(|miss| miss.cause == MissCause::Idle) && !turn.by_subagent;
+        if prompt <= limit.max(restarted + aside)
+            || turn.unlisted
+            || (self.before_pauses && !paused)
+        {
+            return alone(if dropped > 0 {
+                turn.with_prompt(charge, prompt, read)
+            } else {
+                charge
+            });
         }
-        let mut asking = turn.with_prompt(prompt - aside + QUESTION, read.min(prompt - aside));
+        if self.before_pauses {
+            read = prompt;
+        }
+        let mut asking =
+            turn.with_prompt(charge, prompt - aside + QUESTION, read.min(prompt - aside));
         (asking.usage.output, asking.searches) = (SUMMARY, 0);
-        thread.dropped = real - (restarted + aside);
-        (turn.with_prompt(restarted + aside, still_cached), Some(asking))
+        let again = match self.reaction {
+            Reaction::None => 0,
+            Reaction::FetchesAgain => {
+                thread.results.min(limit.saturating_sub(restarted + aside) / 2)
+            }
+        };
+        let after = restarted + aside + again;
+        if !self.before_pauses {
+            thread.dropped = real - after;
+        }
+        let charge = turn.with_prompt(charge, after, still_cached);
+        Step { charge, summary: Some(asking), reads: again.div_ceil(ONE_READ) }
     }
-}
-
-impl Thread {
-    fn starting_with(turn: &Turn) -> Self {
-        let opening = total(turn.joined.iter().filter(|segment| segment.is_opening()));
-        let fixed = total(turn.joined.iter().filter(|segment| segment.is_fixed()));
-        Self { opening, fixed, user_text: user_text(turn), dropped: 0 }
-    }
-}
-
-/// What the user added in a turn.
-fn user_text(turn: &Turn) -> u64 {
-    total(turn.joined.iter().filter(|segment| segment.kind == SegmentKind::User && !segment.kept))
 }

@@ -4,14 +4,15 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::accounting::tests::{PRICES, any_request, timeline};
-use crate::accounting::{Amount, Statement};
+use crate::accounting::{Amount, SegmentKind, Statement};
+use base::tokens::Lifetime;
 
 fn any_timeline() -> impl Strategy<Value = Timeline> {
     prop::collection::vec(any_request(), 0..12).prop_map(timeline)
 }
 
 fn saving(timeline: &Timeline, change: Change) -> f64 {
-    timeline.what_if(&change, &PRICES, |_| true).saving_usd
+    timeline.what_if(std::slice::from_ref(&change), &PRICES, |_| true).saving_usd
 }
 
 proptest! {
@@ -21,7 +22,7 @@ proptest! {
     fn a_limit_that_is_never_reached_changes_nothing(timeline in any_timeline()) {
         let far = 1 << 30;
         for change in [Change::Cap(far), Change::Compact(far), Change::Without("other".into())] {
-            prop_assert_eq!(timeline.what_if(&change, &PRICES, |_| true).requests, 0);
+            prop_assert_eq!(timeline.what_if(std::slice::from_ref(&change), &PRICES, |_| true).requests, 0);
         }
     }
 
@@ -40,10 +41,23 @@ proptest! {
     fn the_savings_of_two_periods_add_up(timeline in any_timeline(), size in 1..20_000u64) {
         for change in [Change::Cap(size / 9), Change::Compact(size), Change::Cache(Lifetime::Hour)] {
             let half = |rest| {
-                timeline.what_if(&change, &PRICES, |it| it.charge.prompt() % 2 == rest).saving_usd
+                timeline.what_if(std::slice::from_ref(&change), &PRICES, |it| it.charge.prompt() % 2 == rest).saving_usd
             };
             prop_assert!((half(0) + half(1) - saving(&timeline, change.clone())).abs() < 1e-9);
         }
+    }
+
+    #[test]
+    fn changes_that_overlap_save_once_in_any_order(timeline in any_timeline(), size in 1..3000u64) {
+        let of = |plan: &[Change]| timeline.what_if(plan, &PRICES, |_| true);
+        let (cap, lower) = (Change::Cap(size), Change::CapOf("*", size / 2));
+        let both = of(&[cap.clone(), lower.clone()]).saving_usd;
+        prop_assert!((both - saving(&timeline, lower)).abs() < 1e-9);
+        let mut plan = [cap, Change::Compact(size * 5), Change::Cache(Lifetime::Hour), Change::NoThinking];
+        let forwards = of(&plan);
+        plan.reverse();
+        prop_assert_eq!(forwards.saving_usd, of(&plan).saving_usd);
+        prop_assert!(forwards.least_usd <= forwards.saving_usd);
     }
 
     #[test]
@@ -53,7 +67,7 @@ proptest! {
             let searches = deliveries.values().filter(|it| it.tool == "web_search");
             searches.map(|it| it.amount.billed).sum::<u64>()
         };
-        prop_assert_eq!(billed(&timeline.only(|tool| tool == "web_search")), billed(&timeline));
+        prop_assert_eq!(billed(&timeline.only(|tool| tool == "web_search", |_| false)), billed(&timeline));
     }
 
     #[test]

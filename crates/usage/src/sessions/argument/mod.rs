@@ -115,7 +115,7 @@ impl Labeller {
                 return Some(command.outline());
             }
             Some(ToolKind::Glob) => return path(&string(fields.pattern)?),
-            Some(ToolKind::Delegation) => {
+            Some(ToolKind::Delegation | ToolKind::Skill) => {
                 return path(&string(fields.skill.or(fields.agent).or(fields.name).or(fields.id))?);
             }
             Some(ToolKind::PromptedFetch) if let Some(prompt) = string(fields.prompt) => {
@@ -131,7 +131,9 @@ impl Labeller {
                 subject.sends = !fetch::is_reader(tool.rsplit("__").next()?);
                 return harmless;
             }
-            Some(ToolKind::Search) => return Some(plain_words(&string(fields.query)?)),
+            Some(ToolKind::Search | ToolKind::ToolSearch) => {
+                return Some(plain_words(&string(fields.query)?));
+            }
             Some(ToolKind::Patch) => {
                 let patch = if is_object { string(fields.patch)? } else { input.to_owned() };
                 path(patch.split_once(" File: ")?.1.lines().next()?)?
@@ -163,6 +165,15 @@ impl Arguments {
         };
         page.starts_with("http").then_some(page)
     }
+}
+
+/// What may be shown of a hook's command: the name of its script, or else its program.
+pub(super) fn hook_command(line: &str) -> Option<String> {
+    let script = regex::regex!(r"[\w.-]+\.(sh|bash|py|[cm]?js|ts|rb|ps1|cmd|bat)\b").find(line);
+    let program = || {
+        Command::of(&line.replace(['"', '$', '{', '}'], ""))?.subject(Arguments::Harmless).command
+    };
+    script.map(|it| it.as_str().into()).or_else(program).filter(|it| !looks_random(it))
 }
 
 /// From a string, or from a list of words such as `["bash", "-lc", "ls"]`.

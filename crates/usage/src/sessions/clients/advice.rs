@@ -1,7 +1,7 @@
 //! What findings need to know of a client, and what they tell its user to do.
 
 pub struct Advice {
-    /// The everyday model that a dearer one is compared with. It must have a built-in price.
+    /// The everyday model, for routine work that one of its dearer siblings did. It must have a built-in price.
     pub cheaper_model: &'static str,
     /// The tokens that a new installation sends before the user's first message, in the tokenizer
     /// of its current models. Until that has been measured, no fixed prompt is called large.
@@ -12,20 +12,25 @@ pub struct Advice {
 /// In each, `{}` is filled in. tests/peers/usage tries the settings on the real clients.
 #[derive(Debug)]
 pub struct Actions {
-    /// Takes a model, as the next does.
-    pub model: Action,
+    /// The file of a project's instructions.
+    pub memory_file: &'static str,
+    /// Takes a model, and in `{kind}` the kind of subagent.
     pub subagent_model: Action,
     /// Takes a number of tokens, and in `{share}` its share of a window of 1,048,576.
     pub compact: Action,
     /// Takes `5m` or `1h`, and in `{length}` `short` or `long`. `None` if the user has no choice.
     pub lifetime: Option<Action>,
     pub idle_misses: &'static str,
-    pub changed_misses: &'static str,
-    pub other_misses: &'static str,
+    pub model_misses: &'static str,
+    pub tool_misses: &'static str,
     /// Each way to cut results to 5,000 tokens, by the tools that it reaches: a name, or the start
     /// of one with a `*`.
     pub cap: &'static [(&'static str, Action)],
-    pub thinking: Action,
+    /// Takes a hook's name.
+    pub hook: Action,
+    pub skill_list: &'static str,
+    /// Takes a command or a tool.
+    pub refusals: &'static str,
     pub fixed_prompt: &'static str,
     /// Takes a server's name, as the next two do.
     pub remove_server: &'static str,
@@ -58,15 +63,17 @@ impl Action {
 impl Actions {
     /// They name no setting, and so hold for any client. Put in their place those that you know.
     pub(super) const GENERAL: Self = Self {
-        model: Action::untested("Use {} for routine work."),
-        subagent_model: Action::untested("Give subagents {}."),
+        memory_file: "AGENTS.md",
+        subagent_model: Action::untested("Give the {kind} subagent the model {}."),
         compact: Action::untested("Compact a conversation when it reaches {} tokens."),
         lifetime: None,
         idle_misses: "Compact before a long break, or start a new session after one.",
-        changed_misses: "Choose the model and the servers at the start of a session.",
-        other_misses: "Start a new session for each task: each miss pays for the whole context again.",
+        model_misses: "Choose the model at the start of a session, and keep it.",
+        tool_misses: "Add and remove MCP servers between sessions, and not within one.",
         cap: &[("*", Action::untested("Limit each tool's result to 5,000 tokens."))],
-        thinking: Action::untested("Ask for a low reasoning effort for routine work."),
+        hook: Action::untested("Make the hook {} print only when it has news, or remove it."),
+        skill_list: "Remove the skills that you do not use, or shorten their descriptions.",
+        refusals: "Allow {}, or say in your instructions what to use in its place.",
         fixed_prompt: "Trim the instructions, skills and servers that every session starts with.",
         remove_server: "Remove the server {}",
         disable_server: &[],

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::{Actions, Advice, Client, Compaction, HidesText, ToolKind};
 use crate::sessions::cut::CutMarks;
 use crate::sessions::{
-    AdditionKind, Arguments, Catalog, Head, Listing, Request, Session, SessionBuilder, SessionFile,
+    Arguments, Catalog, Head, Listing, Request, Session, SessionBuilder, SessionFile,
     SessionSource, Stamp,
 };
 use base::files::{read_text, user_folder};
@@ -92,7 +92,7 @@ impl SessionSource for Documents {
                 Event::Start { project, title } => {
                     (builder.session.project, builder.session.title) = (Some(project), Some(title));
                 }
-                Event::User(text) => builder.add(AdditionKind::User, &text),
+                Event::User(text) => builder.add_prompt(&text),
                 Event::Response { id, at, model, usage } => {
                     let (id, at, charge) = (Some(id), Some(at), usage.into());
                     builder.add_response(Request { id, at, model, charge, ..Request::default() });

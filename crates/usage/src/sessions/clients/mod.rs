@@ -51,7 +51,7 @@ pub struct Client {
     /// Its tools that make a model request of their own, which no file lists.
     pub(crate) asking_tools: &'static [&'static str],
     pub compaction: Compaction,
-    /// Its own tools by name, as far as their arguments need more than a `url` or a `path` to be read.
+    /// Its own tools by name. Of any other, only a `url` or a `path` is read.
     pub(crate) tools: &'static [(&'static str, ToolKind)],
     pub(crate) cut_marks: CutMarks,
     pub advice: Advice,
@@ -81,7 +81,7 @@ pub struct Compaction {
     pub early_by: u64,
 }
 
-/// What a tool's arguments are, and so what a report may show of them.
+/// What a tool does, and so what a report may show of its arguments.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ToolKind {
     /// Runs its `command` or `cmd`.
@@ -92,8 +92,20 @@ pub(crate) enum ToolKind {
     Glob,
     /// Looks in the folder at its `path`, and reads no one file.
     Finder,
-    /// Starts the skill or the subagent that it names.
+    /// Searches for a tool by its `query`, and loads its definition.
+    ToolSearch,
+    /// Starts the subagent that it names.
     Delegation,
+    /// Loads the skill that it names.
+    Skill,
+    /// Reads the file at its `path`.
+    Read,
+    /// Changes the file at its `path`.
+    Edit,
+    /// Keeps the model's to-do list.
+    Todo,
+    /// Asks after a command or a subagent that is running.
+    Wait,
     /// Takes the text of a patch.
     Patch,
     /// Reads the pages that its `prompt` names.

@@ -23,15 +23,28 @@ pub static CLIENT: Client = Client {
     tools: &[
         ("Bash", ToolKind::Shell),
         ("PowerShell", ToolKind::Shell),
-        ("ToolSearch", ToolKind::Search),
+        ("ToolSearch", ToolKind::ToolSearch),
         ("WebSearch", ToolKind::Search),
         (PROVIDER_SEARCH, ToolKind::Search),
         ("Glob", ToolKind::Glob),
         ("Grep", ToolKind::Finder),
         ("LS", ToolKind::Finder),
         ("Agent", ToolKind::Delegation),
-        ("Skill", ToolKind::Delegation),
+        ("Skill", ToolKind::Skill),
         ("Task", ToolKind::Delegation),
+        ("Read", ToolKind::Read),
+        ("Edit", ToolKind::Edit),
+        ("MultiEdit", ToolKind::Edit),
+        ("NotebookEdit", ToolKind::Edit),
+        ("Write", ToolKind::Edit),
+        ("TaskCreate", ToolKind::Todo),
+        ("TaskGet", ToolKind::Todo),
+        ("TaskList", ToolKind::Todo),
+        ("TaskUpdate", ToolKind::Todo),
+        ("TodoRead", ToolKind::Todo),
+        ("TodoWrite", ToolKind::Todo),
+        ("BashOutput", ToolKind::Wait),
+        ("TaskOutput", ToolKind::Wait),
     ],
     cut_marks: CutMarks {
         start: &["<persisted-output>", "Error: result (*) exceeds maximum allowed tokens"],
@@ -46,9 +59,10 @@ pub static CLIENT: Client = Client {
 };
 
 const ACTIONS: Actions = Actions {
-    model: Action::new("Use /model {} for routine work.", r#"model = "{}""#),
+    memory_file: "CLAUDE.md",
+    // A set-up cannot name one kind, so it moves them all.
     subagent_model: Action::new(
-        "Run: export CLAUDE_CODE_SUBAGENT_MODEL={} CLAUDE_CODE_SUBAGENT_MODEL_FORCE=1",
+        r#"Put "model: {}" in ~/.claude/agents/{kind}.md, which also replaces a built-in {kind}."#,
         "env.CLAUDE_CODE_SUBAGENT_MODEL = \"{}\"\nenv.CLAUDE_CODE_SUBAGENT_MODEL_FORCE = 1",
     ),
     compact: Action::new(
@@ -60,8 +74,8 @@ const ACTIONS: Actions = Actions {
         r#"settings.promptCacheTtl = "{}""#,
     )),
     idle_misses: "Run /compact before a long break, or /clear after one.",
-    changed_misses: "Choose /model and /mcp servers at the start of a session, or /clear first.",
-    other_misses: "Run /clear between tasks: each miss pays for the whole context again.",
+    model_misses: "Choose /model at the start of a session, or run /clear first.",
+    tool_misses: "Turn /mcp servers on or off at the start of a session, or run /clear first.",
     cap: &[
         (
             "Bash",
@@ -85,11 +99,13 @@ const ACTIONS: Actions = Actions {
             ),
         ),
     ],
-    thinking: Action::new(
-        "Run: export CLAUDE_CODE_EFFORT_LEVEL=low",
-        r#"env.CLAUDE_CODE_EFFORT_LEVEL = "low""#,
+    hook: Action::new(
+        r#"Make it print only when it has news, or take it out of "hooks" in your settings."#,
+        "settings.disableAllHooks = true",
     ),
-    fixed_prompt: "Run /context, and trim the memory files, skills and servers that it lists.",
+    skill_list: r#"Put "disable-model-invocation: true" in each skill that only you start."#,
+    refusals: r#"Add {} to "permissions" in your settings, or say in CLAUDE.md what to use instead."#,
+    fixed_prompt: "Run /context there, and trim the memory files, skills and servers that it lists.",
     remove_server: "Run: claude mcp remove {}",
     disable_server: &[
         ("claude_ai_", "Use /mcp to disable the connector {}"),

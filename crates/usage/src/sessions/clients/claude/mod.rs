@@ -5,6 +5,8 @@ mod chain;
 mod client;
 mod files;
 mod first_task;
+mod labels;
+mod limits;
 mod responses;
 mod results;
 mod rows;
@@ -15,13 +17,15 @@ use foldhash::{HashMap, HashSet};
 use serde_json::value::RawValue;
 
 use crate::sessions::cut::CutFinder;
-use crate::sessions::rows::{RowTypes, is_low, string};
+use crate::sessions::repeats::Repeats;
+use crate::sessions::rows::{RowTypes, string};
 use crate::sessions::{
     Addition, AdditionKind, Arguments, CallKey, ClientRef, Labeller, Session, Size,
 };
 use base::tokens::ImageFormula;
 use chain::{Chain, Link};
-use responses::{Envelope, Responses};
+use labels::{Purposes, is_typed};
+use responses::{Ending, Envelope, Responses};
 use results::Results;
 use rows::{Content, Progress, TranscriptRow};
 use shapes::Shapes;
@@ -40,7 +44,7 @@ const ROWS: RowTypes = RowTypes {
         "system",
         "user",
     ],
-    sifted: &["ai-title", "custom-title", "progress", "summary"],
+    sifted: &["ai-title", "custom-title", "pr-link", "progress", "summary"],
     passed: &[
         "agent-name",
         "api-request",
@@ -56,7 +60,6 @@ const ROWS: RowTypes = RowTypes {
         "mode",
         "permission-mode",
         "permission_denied",
-        "pr-link",
         "queue-operation",
         "tool_progress",
         "tools-used",
@@ -82,6 +85,10 @@ pub struct TranscriptReader {
     /// The request that each thread goes on from.
     latest: HashMap<Option<String>, Option<usize>>,
     responses: Responses,
+    purposes: Purposes,
+    repeats: Repeats,
+    /// The commands of the hooks whose texts are still to come.
+    hooks: Vec<Option<String>>,
     chain: Chain,
     /// How many subagents without an id have begun.
     unnamed_agents: usize,
@@ -109,6 +116,9 @@ impl TranscriptReader {
             pending: HashMap::default(),
             latest: HashMap::default(),
             responses: Responses::default(),
+            purposes: Purposes::default(),
+            repeats: Repeats::default(),
+            hooks: Vec::new(),
             chain: Chain::default(),
             unnamed_agents: 0,
             answered: HashSet::default(),
@@ -131,7 +141,13 @@ impl TranscriptReader {
 
         let progress = if row.kind == "progress" { row.data.take() } else { None };
         let (uuid, at) = (row.uuid, row.timestamp);
+        if let Some((call, progress)) = row.parent_call.zip(progress.as_ref()) {
+            self.note_subagent(call, || progress.agent);
+        }
         self.place(&row);
+        if self.thread.is_none() && ["user", "assistant"].contains(&row.kind) {
+            self.note_settings(&row);
+        }
         self.row(row, &results);
         if let Some(uuid) = uuid {
             let link = Link { thread: self.thread.clone(), request: self.latest_request() };
@@ -178,25 +194,15 @@ impl TranscriptReader {
                     || message.stop_reason.flatten().is_some();
                 let is_repeat = self.chain.find(row.uuid).is_some();
                 let (at, request_id) = (row.timestamp, row.request_id);
-                let low_effort = string(row.effort).is_some_and(|it| is_low(&it));
-                self.response(
-                    message,
-                    Envelope { at, request_id, low_effort, is_final, is_repeat },
-                );
+                let labels = self.labels(&row);
+                self.response(message, Envelope { at, request_id, labels, is_final, is_repeat });
             }
             ("user", Some(message), _) => {
                 self.user(message.content.unwrap_or_default(), row, results)
             }
             ("stream_event", _, Some(event)) => self.event(*event, row.api_message_id),
-            ("attachment", ..) if row.rendered.is_some() => {
-                self.renders = true;
-                self.add(AdditionKind::Client, size(row.rendered));
-            }
-            ("attachment", ..) if !self.renders => {
-                if let Some(size) = row.attachment.and_then(attachment::size) {
-                    self.add(AdditionKind::Client, size);
-                }
-            }
+            ("attachment", ..) => self.attachment(row.attachment, row.rendered),
+            ("pr-link", ..) => _ = self.note_pull_request(&row),
             ("api-request-shape", ..) => row.shape.into_iter().for_each(|shape| self.shape(&shape)),
             ("system", ..) if row.subtype == Some("compact_boundary") => {
                 let keeps_last =
@@ -242,14 +248,19 @@ impl TranscriptReader {
 
     fn user(&mut self, content: Content, row: TranscriptRow, results: &Results) {
         let account = row.tool_use_result.map(|it| results.restore(it));
+        let mut texts = content.blocks.iter().filter_map(|block| block.text);
+        let is_prompt = (content.is_typed
+            || texts.any(|it| is_typed(it.get().trim_matches('"').as_bytes())))
+            && !content.has_results()
+            && self.chain.find(row.uuid).is_none();
         let mut rest = vec![content.text];
         for block in content.blocks {
-            if let Some(id) = &block.tool_use_id {
-                self.end_call(id, block.is_error == Some(true), account);
-            }
             match (block.tool_use_id.map(|id| self.responses.call_keys.latest(&id)), block.source) {
                 (Some(call), _) if self.answered.insert(call.clone()) => {
                     let json = block.content.map_or("", |it| results.restore(it));
+                    let (failed, denied) =
+                        (block.is_error == Some(true), row.tool_denial_kind.is_some());
+                    self.end_call(&call, Ending { result: json, account, failed, denied });
                     let size = Size::of_json(json, ImageFormula::Claude);
                     self.add(AdditionKind::Result { call, cut: self.cuts.is_cut(json) }, size);
                 }
@@ -265,6 +276,9 @@ impl TranscriptReader {
             None if row.is_meta => AdditionKind::Client,
             None => AdditionKind::User,
         };
+        if is_prompt && kind == AdditionKind::User {
+            self.note_prompt();
+        }
         let rest = rest.into_iter().sum();
         if rest != Size::default() {
             self.add(kind, rest);
@@ -283,6 +297,9 @@ impl TranscriptReader {
     }
 
     fn add(&mut self, kind: AdditionKind, size: Size) {
+        if kind.is_loss() {
+            self.repeats.note_loss(&self.thread);
+        }
         self.pending().push(kind.sized(size));
     }
 

@@ -3,12 +3,17 @@
 use std::hash::BuildHasher;
 
 use foldhash::HashMap;
+use regex::regex;
 use serde_json::value::RawValue;
 
-use super::TranscriptReader;
 use super::rows::{Event, Message, MessageBlock};
+use super::{TranscriptReader, limits};
+use crate::sessions::clients::ToolKind;
 use crate::sessions::messages_api::AROUND_CALL;
-use crate::sessions::{AdditionKind, CallKey, CallKeys, OwnRequest, Request, Size, ToolCall};
+use crate::sessions::rows::string;
+use crate::sessions::{
+    AdditionKind, CallKey, CallKeys, Labels, OwnRequest, Request, Size, ToolCall,
+};
 
 /// The model of a message that Claude Code made up, such as an error.
 const SYNTHETIC: &str = "<synthetic>";
@@ -28,22 +33,35 @@ pub(super) struct Responses {
 }
 
 /// What a response's row says outside its message.
-#[derive(Default, Clone, Copy)]
+#[derive(Default)]
 pub(super) struct Envelope<'a> {
     pub at: Option<&'a str>,
     pub request_id: Option<&'a str>,
-    pub low_effort: bool,
+    pub labels: Labels,
     /// Its usage is the last that will be written.
     pub is_final: bool,
     /// The same row has been read before.
     pub is_repeat: bool,
 }
 
+/// How a call ended.
+pub(super) struct Ending<'a> {
+    pub result: &'a str,
+    /// The tool's own account of the call.
+    pub account: Option<&'a str>,
+    pub failed: bool,
+    /// Its row says that it was denied. In older versions only the result does.
+    pub denied: bool,
+}
+
 impl TranscriptReader {
     pub(super) fn response(&mut self, mut message: Message, envelope: Envelope) {
         let (Some(id), Some(model)) = (message.id, message.model.take()) else { return };
         if model == SYNTHETIC {
-            return;
+            let text = string(message.content.and_then(|it| it.blocks.first()?.text));
+            let said = text.zip(envelope.at.and_then(|at| at.parse().ok()));
+            let refusal = said.and_then(|(text, at)| limits::refusal(&text, at));
+            return refusal.into_iter().for_each(|it| it.add_to(&mut self.session.quotas));
         }
         let counts = message.usage.as_ref().and_then(|usage| usage.first_prompt());
         let index = self.request_of(id, counts, envelope.request_id).unwrap_or_else(|| {
@@ -54,8 +72,13 @@ impl TranscriptReader {
             // Until a row says why the response ended. A row with no such field says nothing.
             let unfinished = message.stop_reason.is_some();
             let changed = self.shapes.get_mut(&thread).and_then(|shapes| shapes.changed.take());
-            let request =
+            let mut request =
                 Request { model, thread, added, unfinished, changed, ..Request::default() };
+            if request.thread.is_none() {
+                request.prompts = std::mem::take(&mut self.purposes.prompts);
+                request.suspected = self.purposes.suspected.take();
+            }
+            self.hooks.clear();
             self.session.requests.push(Request {
                 id: Some(id.into()),
                 request_id: envelope.request_id.map(Into::into),
@@ -69,7 +92,9 @@ impl TranscriptReader {
         }
         let request = &mut self.session.requests[index];
         request.at = request.at.or_else(|| envelope.at?.parse().ok());
-        request.low_effort |= envelope.low_effort;
+        if request.labels == Labels::default() {
+            request.labels = envelope.labels;
+        }
         request.changed = message.stated_cause().or(request.changed);
         request.unfinished &= message.stop_reason.flatten().is_none();
         if (envelope.is_final || !request.complete)
@@ -127,7 +152,11 @@ impl TranscriptReader {
                 request.unlisted_requests += u64::from(self.labeller.client.asks_a_model(&name));
                 let input = block.input.map(RawValue::get);
                 let call = ToolCall::new(key, name, input, self.labeller);
-                request.calls.push(ToolCall { written: written.weight(), ..call });
+                let kind = self.labeller.client.kind_of(&call.name);
+                self.repeats.ask(&self.thread, &call, kind, input.unwrap_or_default());
+                self.note_call(call.key.id(), kind, call.argument.as_deref());
+                let call = ToolCall { written: written.weight(), ..call };
+                self.session.requests[index].calls.push(call);
             }
             _ if is_repeat => {}
             ("thinking" | "redacted_thinking", ..) => {
@@ -146,18 +175,26 @@ impl TranscriptReader {
         }
     }
 
-    /// Notes how the latest call with this id ended. `account` is the tool's own.
-    pub(super) fn end_call(&mut self, id: &str, failed: bool, account: Option<&str>) {
-        let Some(index) = self.responses.callers.get(id) else { return };
-        let request = &mut self.session.requests[*index];
-        if !failed && request.unlisted_requests == 0 {
-            return;
-        }
-        let key = self.responses.call_keys.latest(id);
-        if let Some(call) = request.calls.iter_mut().find(|call| call.key == key) {
-            call.failed |= failed;
-            call.own_request = if failed { None } else { own_request(&call.name, account) };
-        }
+    pub(super) fn end_call(&mut self, key: &CallKey, ending: Ending) {
+        let Ending { result, account, failed, denied } = ending;
+        let agent =
+            || Some(regex!(r#""agentId": ?"([^"]+)""#).captures(account?)?.get(1)?.as_str());
+        self.note_subagent(key.id(), agent);
+        let Some(index) = self.responses.callers.get(key.id()) else { return };
+        let calls = &mut self.session.requests[*index].calls;
+        let Some(call) = calls.iter_mut().find(|call| call.key == *key) else { return };
+        let start = &result[..result.floor_char_boundary(300)];
+        let is_refusal = || {
+            regex!("Permission to use|doesn't want to proceed|requested permissions")
+                .is_match(start)
+        };
+        let is_unfinished =
+            || regex!("<status>running<|<retrieval_status>(not_ready|timeout)").is_match(start);
+        (call.failed, call.refused) = (failed, failed && (denied || is_refusal()));
+        call.repeats = self.repeats.answer(key, result);
+        call.polls =
+            self.labeller.client.kind_of(&call.name) == Some(ToolKind::Wait) && is_unfinished();
+        call.own_request = if failed { None } else { own_request(&call.name, account) };
     }
 
     /// An event of the stream, in output with partial messages.
@@ -189,7 +226,9 @@ fn own_request(tool: &str, account: Option<&str>) -> Option<OwnRequest> {
         code: u16,
         bytes: u64,
     }
-    match (tool, account.and_then(|json| serde_json::from_str(json).ok())) {
+    let page =
+        account.filter(|_| tool == "WebFetch").and_then(|json| serde_json::from_str(json).ok());
+    match (tool, page) {
         // WebFetch words a redirect or an error by itself.
         ("WebFetch", Some(Fetched { code: 300.., .. })) => None,
         ("WebFetch", page) => {

@@ -10,6 +10,7 @@ use serde::de::{IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::labels::is_typed;
 use crate::sessions::messages_api::ApiUsage;
 use crate::sessions::{MissCause, Reported, Size};
 use base::tokens::{Charge, Usage};
@@ -26,7 +27,19 @@ pub(super) struct TranscriptRow<'a> {
     pub stream_id: Option<&'a str>,
     pub timestamp: Option<&'a str>,
     pub cwd: Option<&'a RawValue>,
+    pub git_branch: Option<&'a RawValue>,
+    pub attribution_skill: Option<&'a RawValue>,
+    pub attribution_agent: Option<&'a RawValue>,
+    pub version: Option<&'a RawValue>,
     pub effort: Option<&'a RawValue>,
+    pub permission_mode: Option<&'a RawValue>,
+    pub thinking_metadata: Option<&'a RawValue>,
+    pub tool_denial_kind: Option<IgnoredAny>,
+    pub pr_repository: Option<&'a RawValue>,
+    pub pr_number: Option<&'a RawValue>,
+    /// Of a `progress` row: the call that started its subagent.
+    #[serde(rename = "parentToolUseID")]
+    pub parent_call: Option<&'a str>,
     pub uuid: Option<&'a str>,
     pub parent_uuid: Option<&'a str>,
     pub request_id: Option<&'a str>,
@@ -143,6 +156,8 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 pub(super) struct Content<'a> {
     pub blocks: Vec<MessageBlock<'a>>,
     pub text: Size,
+    /// Whether the user wrote that text.
+    pub is_typed: bool,
 }
 
 impl Content<'_> {
@@ -162,12 +177,16 @@ impl<'de: 'a, 'a> Deserialize<'de> for Content<'a> {
             }
 
             fn visit_bytes<E>(self, text: &[u8]) -> Result<Self::Value, E> {
-                Ok(Content { blocks: Vec::new(), text: Size::of_text(text) })
+                Ok(Content {
+                    blocks: Vec::new(),
+                    text: Size::of_text(text),
+                    is_typed: is_typed(text),
+                })
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
                 let blocks = Vec::deserialize(SeqAccessDeserializer::new(list))?;
-                Ok(Content { blocks, text: Size::default() })
+                Ok(Content { blocks, ..Content::default() })
             }
         }
         // As bytes, since JavaScript can cut a string in the middle of a surrogate pair.

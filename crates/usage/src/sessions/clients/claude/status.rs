@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::limits::{FIVE_HOURS, WEEK};
 use crate::sessions::Quota;
 
 /// The limits by their keys, with their windows in minutes.
 const LIMITS: [(&str, Option<u64>); 3] =
-    [("five_hour", Some(5 * 60)), ("seven_day", Some(7 * 24 * 60)), ("spend_limit", None)];
+    [("five_hour", Some(FIVE_HOURS)), ("seven_day", Some(WEEK)), ("spend_limit", None)];
 
 #[derive(Deserialize)]
 pub struct Status {
@@ -20,15 +21,18 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn quotas(&self) -> Vec<Quota> {
-        let quota = |(key, window_minutes)| {
+    pub fn quotas(&self, now: Timestamp) -> Vec<Quota> {
+        let quota = |(key, window_minutes): (_, Option<u64>)| {
             let limit = self.rate_limits.get(key)?;
             let resets_at =
                 limit["resets_at"].as_i64().and_then(|it| Timestamp::from_second(it).ok());
             Some(Quota {
                 window_minutes,
-                used_percent: limit["used_percentage"].as_f64()?,
+                pool: window_minutes.is_none().then(|| "spend".into()),
+                used_percent: Some(limit["used_percentage"].as_f64()?),
+                refused: false,
                 resets_at,
+                said: Some((now, now)),
             })
         };
         LIMITS.into_iter().filter_map(quota).collect()

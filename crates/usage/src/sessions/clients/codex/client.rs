@@ -22,6 +22,10 @@ pub static CLIENT: Client = Client {
         ("shell_command", ToolKind::Shell),
         (PROVIDER_SEARCH, ToolKind::Search),
         ("apply_patch", ToolKind::Patch),
+        ("update_plan", ToolKind::Todo),
+        ("wait", ToolKind::Wait),
+        ("wait_agent", ToolKind::Wait),
+        ("write_stdin", ToolKind::Wait),
     ],
     cut_marks: CutMarks {
         start: &["Warning: truncated output ("],
@@ -37,10 +41,10 @@ pub static CLIENT: Client = Client {
 };
 
 const ACTIONS: Actions = Actions {
-    model: Action::new(r#"Set model = "{}" in ~/.codex/config.toml"#, r#"model = "{}""#),
+    // A set-up cannot name one kind, so it moves them all.
     subagent_model: Action::new(
-        r#"Set review_model and agents.default_subagent_model to "{}" in ~/.codex/config.toml"#,
-        "settings.review_model = \"{}\"\nsettings.agents.default_subagent_model = \"{}\"",
+        r#"Add to AGENTS.md: "Spawn {kind} agents with the model {}.""#,
+        r#"settings.agents.default_subagent_model = "{}""#,
     ),
     compact: Action::new(
         "Set model_auto_compact_token_limit = {} in ~/.codex/config.toml",
@@ -48,8 +52,7 @@ const ACTIONS: Actions = Actions {
     ),
     lifetime: None,
     idle_misses: "Run /compact before a break, or /new after one.",
-    changed_misses: "Choose /model at the start of a session, or run /new first.",
-    other_misses: "Run /new between tasks: each miss pays for the whole context again.",
+    model_misses: "Choose /model at the start of a session, or run /new first.",
     cap: &[(
         "*",
         Action::new(
@@ -57,9 +60,9 @@ const ACTIONS: Actions = Actions {
             "settings.tool_output_token_limit = 5000",
         ),
     )],
-    thinking: Action::new(
-        r#"Set model_reasoning_effort = "low" in ~/.codex/config.toml for routine work."#,
-        r#"settings.model_reasoning_effort = "low""#,
+    hook: Action::new(
+        "Make it print only when it has news, or take it out of hooks.json.",
+        "settings.features.hooks = false",
     ),
     fixed_prompt: "Trim AGENTS.md, your skills and the servers that `codex mcp list` shows.",
     remove_server: "Run: codex mcp remove {}",

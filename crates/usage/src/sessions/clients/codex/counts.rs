@@ -56,6 +56,12 @@ impl RolloutReader {
         }
     }
 
+    pub(super) fn is_replaying(&self, at: Option<Timestamp>) -> bool {
+        let is_early =
+            self.began.zip(at).is_some_and(|(began, at)| at.duration_since(began) < REPLAY);
+        is_early && self.ancestor.is_some()
+    }
+
     /// Makes one response of calls that have only results between them.
     fn join_response(&mut self) {
         let session = &mut self.session;
@@ -66,6 +72,7 @@ impl RolloutReader {
         {
             first.calls.append(&mut last.calls);
             first.charge.searches += last.charge.searches;
+            first.prompts += last.prompts;
             first.prose += last.prose;
             first.reasoning_bytes += last.reasoning_bytes;
             session.pending.splice(..0, last.added.drain(..));

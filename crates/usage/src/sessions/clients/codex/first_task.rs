@@ -5,7 +5,7 @@ use std::path::Path;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::is_from_codex;
+use super::messages::is_from_codex;
 use crate::sessions::{FirstTask, each_line};
 
 pub(super) fn read(file: &Path) -> Option<FirstTask> {

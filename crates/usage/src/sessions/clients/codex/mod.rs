@@ -5,6 +5,8 @@ mod client;
 mod counts;
 mod files;
 mod first_task;
+mod messages;
+mod outputs;
 mod rows;
 mod scripts;
 
@@ -12,15 +14,18 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::sessions::cut::CutFinder;
-use crate::sessions::rows::{RowTypes, is_low, string};
+use crate::sessions::repeats::Repeats;
+use crate::sessions::rows::{RowTypes, string};
 use crate::sessions::{
-    AdditionKind, Arguments, Basis, CallKey, CallKeys, ClientRef, Labeller, PROVIDER_SEARCH,
-    Request, Session, Size, ToolCall,
+    AdditionKind, Arguments, Basis, CallKey, CallKeys, ClientRef, Labeller, Labels, MissCause,
+    PROVIDER_SEARCH, Request, Session, Size, ToolCall, git,
 };
 use base::tokens::{Charge, ImageFormula, Service};
+use outputs::Processes;
 use rows::{Named, Payload, RolloutRow};
 use scripts::Scripts;
 
@@ -48,7 +53,14 @@ pub struct RolloutReader {
     /// Whether the last turn has been written to its end.
     pub turn_ended: bool,
     service: Option<Service>,
-    low_effort: bool,
+    /// The reasoning effort of the current turn, once there has been one.
+    effort: Option<Option<String>>,
+    /// What the next request is given.
+    labels: Labels,
+    prompts: u64,
+    suspected: Option<MissCause>,
+    repeats: Repeats,
+    processes: Processes,
     thread: Option<String>,
     /// The oldest thread that this one is known to descend from.
     ancestor: Option<String>,
@@ -85,7 +97,12 @@ impl RolloutReader {
             model: None,
             turn_ended: false,
             service: None,
-            low_effort: false,
+            effort: None,
+            labels: Labels::default(),
+            prompts: 0,
+            suspected: None,
+            repeats: Repeats::default(),
+            processes: Processes::default(),
             thread: None,
             ancestor: None,
             began: None,
@@ -109,15 +126,20 @@ impl RolloutReader {
         let at = || row.timestamp?.parse().ok();
         let is_own = row.ordinal.is_none_or(|ordinal| ordinal >= self.own_from);
         let payload = row.payload;
-        if let Some(quotas) = payload.rate_limits.map(rows::quotas).filter(|it| !it.is_empty()) {
-            self.session.quotas = quotas;
+        // A copy of the parent's row has the time of the copying.
+        if let Some(limits) = payload.rate_limits.filter(|_| is_own && !self.is_replaying(at())) {
+            rows::quotas(limits, at())
+                .into_iter()
+                .for_each(|it| it.add_to(&mut self.session.quotas));
         }
         match (row.kind, payload.kind) {
             ("session_meta", _) => self.meta(payload, at()),
             ("turn_context", _) => {
                 self.model = payload.model;
-                let by_default = || !self.model.as_deref().is_some_and(thinks_more_by_default);
-                self.low_effort = string(payload.effort).map_or_else(by_default, |it| is_low(&it));
+                let effort = string(payload.effort);
+                if self.effort.replace(effort.clone()).is_some_and(|last| last != effort) {
+                    self.suspected = Some(MissCause::Settings);
+                }
                 self.service = payload.service_tier.map_or(self.service, service);
             }
             ("event_msg", "thread_settings_applied") => {
@@ -150,6 +172,7 @@ impl RolloutReader {
     fn fork(&mut self) {
         self.session.requests.iter_mut().for_each(|request| request.inherited = true);
         (self.thread, self.session.unreadable, self.session.unknown) = (None, 0, 0);
+        self.session.quotas.clear();
     }
 
     fn meta(&mut self, meta: Payload, at: Option<Timestamp>) {
@@ -164,6 +187,14 @@ impl RolloutReader {
             self.session.project = string(meta.cwd);
             self.session.is_subagent =
                 meta.source.is_some_and(|it| it.get().contains("\"subagent\""));
+            let [source, git]: [Value; 2] = [meta.source, meta.git].map(|json| {
+                serde_json::from_str(json.map_or("", RawValue::get)).unwrap_or_default()
+            });
+            let subagent = &source["subagent"];
+            let kinds = [subagent, &subagent["thread_spawn"]["agent_role"], &subagent["other"]];
+            self.labels.subagent = kinds.into_iter().find_map(Value::as_str).map(Into::into);
+            self.labels.branch = git["branch"].as_str().map(Into::into);
+            self.session.repo = git["repository_url"].as_str().and_then(git::of_remote);
             self.ancestor = meta.forked_from_id.or(meta.parent_thread_id).map(str::to_owned);
             self.own_from = meta.subagent_history_start_ordinal.unwrap_or(0);
             (self.thread, self.began, self.replays) = (meta.id, at, false);
@@ -203,7 +234,7 @@ impl RolloutReader {
 
     fn item(&mut self, item: Payload, token_limit: Option<u64>) {
         let content = item.content.or(item.output).or(item.tools);
-        match (item.kind, item.role, item.call_id) {
+        match (item.kind, item.role, item.call_id.clone()) {
             (kind, _, Some(call)) if kind.ends_with("_output") => {
                 self.output(self.call_keys.latest(&call), content, token_limit)
             }
@@ -222,7 +253,13 @@ impl RolloutReader {
                 };
                 let written = size(item.arguments.or(item.action)).weight() + AROUND_CALL;
                 let runs_script = ["exec", "wait"].contains(&&*call.name);
-                self.open_request().calls.push(ToolCall { written, runs_script, ..call });
+                let (mut call, input) =
+                    (ToolCall { written, runs_script, ..call }, input.unwrap_or_default());
+                self.processes.begin(&mut call, input);
+                self.repeats.ask(&None, &call, self.labeller.client.kind_of(&call.name), input);
+                let skill = skill_read_by(&call).filter(|_| self.labels.skill.is_none());
+                self.open_request().calls.push(call);
+                self.labels.skill = skill.map(Into::into).or(self.labels.skill.take());
             }
             // The provider runs it, and bills what it found within the same request.
             ("web_search_call", ..) => {
@@ -245,14 +282,7 @@ impl RolloutReader {
             }
             ("additional_tools", ..) => self.tools(content),
             (_, Some("assistant"), _) => self.open_request().prose += size(content).weight(),
-            (_, Some("user"), _) if !content.is_some_and(|it| is_from_codex(it.get())) => {
-                self.add(AdditionKind::User, size(content))
-            }
-            // Codex sends these again after a compaction, like a system prompt.
-            (_, Some(_), _) if self.session.requests.is_empty() => {
-                self.add(AdditionKind::System, size(content))
-            }
-            (_, Some(_), _) => self.add(AdditionKind::Client, size(content)),
+            (_, Some(_), _) => self.message(&item, content),
             // What one agent tells another may be stored encrypted.
             ("agent_message", ..) => {
                 let is_plain =
@@ -294,6 +324,11 @@ impl RolloutReader {
         // A response may have gone on after the call, so that it is in the last request but one.
         let mut recent = self.session.requests.iter_mut().rev().take(2);
         let runs_script = |made: &ToolCall| made.key == call && made.runs_script;
+        let mut calls = recent.by_ref().flat_map(|request| &mut request.calls);
+        if let Some(made) = calls.find(|made| made.key == call) {
+            self.processes.end(made, json, &mut self.repeats);
+        }
+        let mut recent = self.session.requests.iter_mut().rev().take(2);
         let results = match recent.find(|request| request.calls.iter().any(runs_script)) {
             Some(request) => self.scripts.end(call, size, request),
             None => vec![(call, size)],
@@ -317,6 +352,7 @@ impl RolloutReader {
         let follows_summary =
             pending.is_empty() && requests.last().is_some_and(|last| last.calls.is_empty());
         let listed = row.response_id.is_some() || (wrote_summary && follows_summary);
+        self.repeats.note_loss(&None);
         self.add(AdditionKind::Compaction { listed, keeps_last: false }, Size::default());
     }
 
@@ -328,21 +364,29 @@ impl RolloutReader {
     fn open_request(&mut self) -> &mut Request {
         let Session { requests, pending, .. } = &mut self.session;
         self.counts_first &= pending.iter().all(|added| added.call().is_some());
-        let is_open = pending.is_empty() && requests.last().is_some_and(|last| !last.complete);
+        let is_open = pending.iter().all(messages::is_from_hook)
+            && requests.last().is_some_and(|last| !last.complete);
         if !is_open && !self.counts_first {
             let (model, added) = (self.model.clone().unwrap_or_default(), std::mem::take(pending));
             let charge = Charge { service: self.service, ..Charge::default() };
-            let low_effort = self.low_effort;
-            requests.push(Request { model, charge, added, low_effort, ..Request::default() });
+            let (labels, prompts) = (self.labels.clone(), std::mem::take(&mut self.prompts));
+            let request =
+                Request { labels, prompts, suspected: self.suspected.take(), ..Request::default() };
+            requests.push(Request { model, charge, added, ..request });
         }
         requests.last_mut().expect("a request is open")
     }
 }
 
-/// A rollout names no effort where the user chose none. These models then get `medium`, and the
-/// later ones `low`.
-fn thinks_more_by_default(model: &str) -> bool {
-    regex::regex!(r"^(gpt-5|gpt-6-(sol|luna)|codex-)").is_match(model) && model != "gpt-5.6-sol"
+/// The model takes up a skill by reading its file.
+fn skill_read_by(call: &ToolCall) -> Option<String> {
+    let folder = call
+        .subject
+        .file
+        .as_ref()
+        .filter(|_| call.subject.command.is_some())?
+        .strip_suffix("/SKILL.md")?;
+    folder.rsplit('/').next().map(Into::into)
 }
 
 /// Codex's `fast` is the API's `priority`.
@@ -359,14 +403,6 @@ fn has_fee(action: Option<&RawValue>) -> bool {
     }
     let action = action.and_then(|action| serde_json::from_str::<Action>(action.get()).ok());
     action.is_some_and(|action| action.kind == "search")
-}
-
-/// Whether a message in the user's name is one that Codex wrote.
-fn is_from_codex(json: &str) -> bool {
-    let start = &json[..json.floor_char_boundary(80)];
-    ["\"<environment_context>", "\"<user_instructions>", "\"# AGENTS.md", "\"<turn_aborted>"]
-        .iter()
-        .any(|opening| start.contains(opening))
 }
 
 /// The bytes of text in an output, without its escapes and images.

@@ -39,6 +39,9 @@ pub(super) struct Payload<'a> {
     pub cwd: Option<&'a RawValue>,
     /// What started the thread: a word, or for a subagent an object.
     pub source: Option<&'a RawValue>,
+    pub git: Option<&'a RawValue>,
+    #[serde(rename = "internal_chat_message_metadata_passthrough")]
+    pub about: Option<&'a RawValue>,
     pub thread_name: Option<&'a RawValue>,
     pub rate_limits: Option<&'a RawValue>,
     #[serde(alias = "compaction_response_id")]
@@ -123,10 +126,11 @@ pub(super) struct Named<'a> {
     pub tools: Vec<&'a RawValue>,
 }
 
-/// The limits of a plan that an event gives figures for.
-pub(super) fn quotas(limits: &RawValue) -> Vec<Quota> {
+/// The limits of a plan that an event at this time gives figures for.
+pub(super) fn quotas(limits: &RawValue, at: Option<Timestamp>) -> Vec<Quota> {
     #[derive(Deserialize)]
-    struct Limits {
+    struct Limits<'a> {
+        limit_id: Option<&'a str>,
         primary: Option<Window>,
         secondary: Option<Window>,
     }
@@ -135,13 +139,25 @@ pub(super) fn quotas(limits: &RawValue) -> Vec<Quota> {
         used_percent: f64,
         window_minutes: u64,
         resets_at: Option<i64>,
+        /// Early versions have this in its place.
+        resets_in_seconds: Option<i32>,
     }
-    let Ok(Limits { primary, secondary }) = serde_json::from_str(limits.get()) else {
+    let Ok(Limits { limit_id, primary, secondary }) = serde_json::from_str(limits.get()) else {
         return Vec::new();
     };
-    let quota = |Window { used_percent, window_minutes, resets_at }| {
-        let resets_at = resets_at.and_then(|second| Timestamp::from_second(second).ok());
-        Quota { window_minutes: Some(window_minutes), used_percent, resets_at }
+    let quota = |window: Window| {
+        let later = || Some(at?.as_second() + i64::from(window.resets_in_seconds?));
+        Quota {
+            window_minutes: Some(window.window_minutes),
+            pool: limit_id.filter(|id| *id != "codex").map(Into::into),
+            used_percent: Some(window.used_percent),
+            refused: false,
+            resets_at: window
+                .resets_at
+                .or_else(later)
+                .and_then(|it| Timestamp::from_second(it).ok()),
+            said: at.zip(at),
+        }
     };
     [primary, secondary].into_iter().flatten().map(quota).collect()
 }

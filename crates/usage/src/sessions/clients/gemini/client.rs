@@ -22,9 +22,14 @@ pub(in crate::sessions) static CLIENT: Client = Client {
         ("grep_search", ToolKind::Finder),
         ("list_directory", ToolKind::Finder),
         ("search_file_content", ToolKind::Finder),
-        ("activate_skill", ToolKind::Delegation),
+        ("activate_skill", ToolKind::Skill),
         ("delegate_to_agent", ToolKind::Delegation),
         ("invoke_agent", ToolKind::Delegation),
+        ("read_file", ToolKind::Read),
+        ("read_many_files", ToolKind::Read),
+        ("replace", ToolKind::Edit),
+        ("write_file", ToolKind::Edit),
+        ("write_todos", ToolKind::Todo),
     ],
     cut_marks: CutMarks {
         start: &[
@@ -41,21 +46,17 @@ pub(in crate::sessions) static CLIENT: Client = Client {
 };
 
 const ACTIONS: Actions = Actions {
-    model: Action::untested(r#"Set "model": {"name": "{}"} in ~/.gemini/settings.json"#),
+    memory_file: "GEMINI.md",
     subagent_model: Action::untested(
-        r#"Set "agents": {"overrides": {"generalist": {"modelConfig": {"model": "{}"}}}} in ~/.gemini/settings.json, and the same for each other subagent"#,
+        r#"Set "agents": {"overrides": {"{kind}": {"modelConfig": {"model": "{}"}}}} in ~/.gemini/settings.json"#,
     ),
     compact: Action::untested(
         r#"Set "model": {"compressionThreshold": {share}} in ~/.gemini/settings.json"#,
     ),
     idle_misses: "Run /compress before a long break, or /clear after one.",
-    changed_misses: "Choose a /model other than Auto at the start of a session, or /clear first.",
-    other_misses: "Run /clear between tasks: each miss pays for the whole context again.",
+    model_misses: "Choose a /model other than Auto at the start of a session, or /clear first.",
     // The limit does not reach the reading of files.
     cap: &[("run_shell_command", CAP), ("mcp__*", CAP)],
-    thinking: Action::untested(
-        r#"Set "modelConfigs": {"customOverrides": [{"match": {"model": "MODEL"}, "modelConfig": {"generateContentConfig": {"thinkingConfig": {"thinkingLevel": "LOW"}}}}]} in ~/.gemini/settings.json, with your model for MODEL"#,
-    ),
     fixed_prompt: "Trim the project's GEMINI.md, ~/.gemini/GEMINI.md, and your extensions and servers.",
     remove_server: r#"Set "mcp": {"excluded": ["{}"]} in ~/.gemini/settings.json"#,
     keep_sessions: r#"raise "general": {"sessionRetention": {"maxAge": "30d"}} in ~/.gemini/settings.json."#,

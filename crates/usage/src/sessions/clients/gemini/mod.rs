@@ -142,9 +142,14 @@ fn replay(events: &[Event], builder: &mut SessionBuilder) {
                 pending.extend(summary.map(|it| AdditionKind::Summary.sized(it.size)));
             }
             Event::Message(it) if it.kind == "user" && !is_copying => {
-                let is_own = text_of(&it.content).starts_with(CONTEXT);
-                let kind = if is_own { AdditionKind::Client } else { AdditionKind::User };
-                builder.add(kind, &blocks(&it.content));
+                if text_of(&it.content).starts_with(CONTEXT) {
+                    builder.add(AdditionKind::Client, &blocks(&it.content));
+                } else if matches!(events.get(place + 1), Some(Event::Message(next)) if text_of(&next.content) == AFTER_SUMMARY)
+                {
+                    builder.add(AdditionKind::User, &blocks(&it.content));
+                } else {
+                    builder.add_prompt(&blocks(&it.content));
+                }
             }
             Event::Message(_) => {}
             Event::Removal(gone) => {

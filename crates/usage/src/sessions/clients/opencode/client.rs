@@ -28,11 +28,17 @@ pub(in crate::sessions) static CLIENT: Client = Client {
         ("glob", ToolKind::Glob),
         ("grep", ToolKind::Finder),
         ("list", ToolKind::Finder),
-        ("skill", ToolKind::Delegation),
+        ("skill", ToolKind::Skill),
         ("subagent", ToolKind::Delegation),
         ("task", ToolKind::Delegation),
         ("apply_patch", ToolKind::Patch),
         ("patch", ToolKind::Patch),
+        ("read", ToolKind::Read),
+        ("edit", ToolKind::Edit),
+        ("multiedit", ToolKind::Edit),
+        ("write", ToolKind::Edit),
+        ("todoread", ToolKind::Todo),
+        ("todowrite", ToolKind::Todo),
     ],
     cut_marks: CutMarks {
         start: &["...output truncated..."],
@@ -54,21 +60,16 @@ pub(in crate::sessions) static CLIENT: Client = Client {
 /// These are the keys of version 1. Version 2 reads them too, but passes over a provider that is
 /// also under its own `providers`.
 const ACTIONS: Actions = Actions {
-    model: Action::untested(r#"Set "model": "anthropic/{}" in ~/.config/opencode/opencode.json"#),
     subagent_model: Action::untested(
-        r#"Set "agent": {"general": {"model": "anthropic/{}"}} in ~/.config/opencode/opencode.json, and the same for each other subagent"#,
+        r#"Set "agent": {"{kind}": {"model": "anthropic/{}"}} in ~/.config/opencode/opencode.json, with your own provider"#,
     ),
     compact: Action::untested(
         r#"Set "compaction": {"reserved": 20000}, "provider": {"anthropic": {"models": {"MODEL": {"limit": {"context": {}, "input": {}, "output": 32000}}}}} in ~/.config/opencode/opencode.json, with your own provider and model. If the file has a key "providers", use that for "provider"."#,
     ),
     idle_misses: "Run /compact before a long break, or /new after one.",
-    changed_misses: "Choose from /models at the start of a session, or run /new first.",
-    other_misses: "Run /new between tasks: each miss pays for the whole context again.",
+    model_misses: "Choose from /models at the start of a session, or run /new first.",
     // The limit does not reach the reading of files.
     cap: &[("bash", CAP), ("shell", CAP), ("mcp__*", CAP)],
-    thinking: Action::untested(
-        r#"Set "agent": {"build": {"model": "MODEL", "variant": "low"}} in ~/.config/opencode/opencode.json, with your provider/model for MODEL"#,
-    ),
     fixed_prompt: "Trim the project's AGENTS.md, ~/.config/opencode/AGENTS.md, and your skills and servers.",
     remove_server: r#"Set "enabled": false on {} in ~/.config/opencode/opencode.json, or "disabled": true if it is under "servers""#,
     ..Actions::GENERAL

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::messages::{Message, Part};
-use crate::sessions::rows::{is_low, server_tool};
+use crate::sessions::rows::server_tool;
 use crate::sessions::{AdditionKind, CallKey, Request, SessionBuilder, Size};
 
 /// Any other tool with a `_` in its name is taken for a server's.
@@ -56,9 +56,14 @@ impl<'a> Conversation<'a> {
                 }
             }
             "user" if message.text.is_null() => {
+                let is_typed =
+                    |part: &Part| part.kind == "text" && !part.synthetic && !part.ignored;
+                if message.parts.iter().any(is_typed) {
+                    self.builder.begin_prompt();
+                }
                 message.parts.iter().for_each(|it| self.user_part(it))
             }
-            "user" => self.builder.add(AdditionKind::User, &message.text),
+            "user" => self.builder.add_prompt(&message.text),
             "shell" => self.builder.add(AdditionKind::User, &message.output),
             "skill" | "synthetic" | "system" => {
                 self.builder.add(AdditionKind::Client, &message.text)
@@ -90,7 +95,6 @@ impl<'a> Conversation<'a> {
             model: message.model().unwrap_or_default().into(),
             charge: usage.into(),
             reasoning: message.tokens.reasoning,
-            low_effort: message.effort().is_some_and(is_low),
             ..Request::default()
         }
     }
@@ -100,6 +104,9 @@ impl<'a> Conversation<'a> {
         let calls = Vec::from_iter(cleared.map(|(_, call)| call));
         if !calls.is_empty() {
             self.builder.mark(AdditionKind::Cleared { calls });
+        }
+        if self.builder.session.is_subagent {
+            self.builder.labels.subagent = message.agent.as_str().map(Into::into);
         }
         self.builder.add_response(self.request(message));
         self.builder.require_usage();

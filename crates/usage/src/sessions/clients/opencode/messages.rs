@@ -41,7 +41,8 @@ pub(super) struct Message {
     #[serde(rename = "modelID")]
     pub model_id: Option<String>,
     pub model: Value,
-    pub variant: Option<String>,
+    /// The name of the agent that wrote a response.
+    pub agent: Value,
     pub tokens: Tokens,
     /// `true` on a response that is a summary, or in version 2 the summary itself.
     pub summary: Value,
@@ -107,10 +108,6 @@ struct Cached {
 impl Message {
     pub(super) fn model(&self) -> Option<&str> {
         self.model_id.as_deref().or(self.model["id"].as_str())
-    }
-
-    pub(super) fn effort(&self) -> Option<&str> {
-        self.variant.as_deref().or(self.model["variant"].as_str())
     }
 }
 

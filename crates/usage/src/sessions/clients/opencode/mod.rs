@@ -95,6 +95,7 @@ impl SessionSource for Stores {
             let Exported { info, messages } = exported::<Vec<ExportedMessage>>(listing.path())?;
             (info, messages.into_iter().map(ExportedMessage::whole).collect())
         };
+        builder.session.is_subagent = info.parent.is_some();
         let mut conversation = Conversation::new(&mut builder, &info.version);
         messages.iter().for_each(|message| conversation.add(message));
         Ok(Session {

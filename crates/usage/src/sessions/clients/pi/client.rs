@@ -11,14 +11,7 @@ pub(in crate::sessions) static OH_MY_PI: Client = Client {
     id: "pi.omp",
     name: "oh-my-pi",
     source: Some(&Trees::OhMyPi),
-    advice: Advice {
-        fresh_opening: None,
-        actions: Actions {
-            subagent_model: Action::untested("Give {} to the subagents that are on dearer models."),
-            ..Actions::GENERAL
-        },
-        ..PI.advice
-    },
+    advice: Advice { fresh_opening: None, actions: Actions::GENERAL, ..PI.advice },
     ..PI
 };
 
@@ -40,6 +33,11 @@ const PI: Client = Client {
         ("ls", ToolKind::Finder),
         ("task", ToolKind::Delegation),
         ("web_search", ToolKind::Search),
+        ("read", ToolKind::Read),
+        ("edit", ToolKind::Edit),
+        ("write", ToolKind::Edit),
+        ("todo", ToolKind::Todo),
+        ("todo_write", ToolKind::Todo),
     ],
     cut_marks: CutMarks {
         start: &["Warning: truncated output ("],
@@ -54,20 +52,15 @@ const PI: Client = Client {
 };
 
 const ACTIONS: Actions = Actions {
-    model: Action::untested(
-        r#"Set "defaultProvider": "anthropic", "defaultModel": "{}" in ~/.pi/agent/settings.json"#,
-    ),
     compact: Action::untested(
         r#"Set "compaction": {"reserveTokens": N} in ~/.pi/agent/settings.json, with N = your model's context window - {}"#,
     ),
     // It keeps a cache for five minutes, unless this is `long`.
     lifetime: Some(Action::untested("Run: export PI_CACHE_RETENTION={length}")),
     idle_misses: "Run /compact before a long break, or /new after one.",
-    changed_misses: "Choose /model at the start of a session, or run /new first.",
-    other_misses: "Run /new between tasks: each miss pays for the whole context again.",
+    model_misses: "Choose /model at the start of a session, or run /new first.",
     // It has no setting for the size of a result.
     cap: &[],
-    thinking: Action::untested(r#"Set "defaultThinkingLevel": "low" in ~/.pi/agent/settings.json"#),
     fixed_prompt: "Trim the project's AGENTS.md, ~/.pi/agent/AGENTS.md, and your skills and extensions.",
     remove_server: r#"Set "enabled": false on {} in ~/.pi/agent/mcp.json"#,
     ..Actions::GENERAL

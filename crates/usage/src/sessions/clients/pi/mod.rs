@@ -13,7 +13,7 @@ use regex::regex;
 use serde_json::Value;
 
 use crate::sessions::lines::{self, LineReader};
-use crate::sessions::rows::{from_javascript, is_low, server_tool};
+use crate::sessions::rows::{from_javascript, server_tool};
 use crate::sessions::{
     AdditionKind, Arguments, CallKey, Catalog, Head, Listing, Request, Session, SessionBuilder,
     SessionSource, Size, server_of,
@@ -91,7 +91,6 @@ struct TreeReader {
     latest: Option<usize>,
     /// For each row, the last request on its branch, and the call whose result it is.
     rows: HashMap<String, (Option<usize>, Option<CallKey>)>,
-    low_effort: bool,
 }
 
 impl TreeReader {
@@ -99,7 +98,7 @@ impl TreeReader {
         let mut builder = SessionBuilder::new(listing.client(), show);
         builder.session.id.clone_from(&listing.family);
         builder.session.is_subagent = parent_of(listing.path()).is_some();
-        Self { builder, latest: None, rows: HashMap::default(), low_effort: false }
+        Self { builder, latest: None, rows: HashMap::default() }
     }
 
     fn row(&mut self, row: Row) {
@@ -140,14 +139,13 @@ impl TreeReader {
             ("thinking_level_change", _) => {}
             (kind, _) => session.pass(kind, &ROWS),
         }
-        self.low_effort = row.thinking_level.map_or(self.low_effort, |level| is_low(&level));
         self.rows.extend(row.id.map(|id| (id, (self.latest, call))));
     }
 
     /// Gives the call whose result it is, if it is one.
     fn message(&mut self, message: Message, at: Option<Timestamp>) -> Option<CallKey> {
         match &*message.role {
-            "user" => self.builder.add(AdditionKind::User, &message.content),
+            "user" => self.builder.add_prompt(&message.content),
             "assistant" => self.response(message, at),
             "system" => self.opening(&message),
             "bashExecution" if message.exclude_from_context => {}
@@ -173,7 +171,6 @@ impl TreeReader {
             model: message.model.unwrap_or_default(),
             charge: tokens.charge(),
             reasoning: tokens.reasoning,
-            low_effort: self.low_effort,
             ..Request::default()
         });
         self.builder.require_usage();

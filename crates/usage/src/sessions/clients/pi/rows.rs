@@ -51,7 +51,6 @@ pub(super) struct Row {
     pub cwd: Option<String>,
     #[serde(alias = "name")]
     pub title: Option<String>,
-    pub thinking_level: Option<String>,
     pub message: Option<Message>,
     pub content: Value,
     pub summary: Value,
