@@ -219,7 +219,8 @@ fn interface(binary: &str) -> BTreeSet<String> {
     };
     let parse = |json: String| serde_json::from_str::<Value>(&json).unwrap();
 
-    let [command, flag] = [r"(?m)^  ([a-z]+) ", r"(?m)^ +(?:-\w, )?(--[a-z-]+)"].map(Regex::new);
+    let [command, flag] =
+        [r"(?m)^  ([a-z]+) ", r"(?m)^ {2,6}(?:-\w, )?(--[a-z-]+)"].map(Regex::new);
     let (help, command, flag) = (run("--help"), command.unwrap(), flag.unwrap());
     let commands = help.split("Commands:").nth(1).unwrap().split("\n\n").next().unwrap();
     for command in command.captures_iter(commands).filter(|found| &found[1] != "help") {

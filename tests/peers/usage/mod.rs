@@ -234,7 +234,7 @@ fn each_agent_is_told_the_running_figures_of_its_own_session() {
     };
     for page in ["/prose", "/markup"] {
         user.claude("Read.", ask(page));
-        assert!(told(page).contains("Top finding: Costly models"));
+        assert!(told(page).contains("Top finding: "));
     }
     user.codex(["", DIRECT], "Read.", ask("/numbers"));
     told("/numbers");

@@ -220,7 +220,8 @@ impl Sample {
         let is_comparable = last.complete && next.complete && last.model == model;
         let knows_response = last.iterations.is_empty() && !last.has_placeholder();
         let size: Size = next.added.iter().map(|added| added.size).sum();
-        let only_results = next.added.iter().all(|added| added.call().is_some());
+        // With a hook on every call, no result ever comes without its text.
+        let only_results = next.added.iter().all(|it| it.call().is_some() || it.origin.is_some());
         let is_text = size.basis == Basis::Text && size.images == 0;
         if !(is_comparable && knows_response && only_results && is_text) {
             return None;
@@ -233,7 +234,7 @@ impl Sample {
         let growth = charge.prompt().checked_sub(before)?;
         Some(Self {
             size,
-            results: next.added.len() as u64,
+            results: next.added.iter().filter(|added| added.call().is_some()).count() as u64,
             growth,
             reasoning,
             joined: before..charge.prompt(),
