@@ -19,7 +19,7 @@ use base::tokens::{Tokenizer, Usage};
 pub(super) const OTHER: [&str; 9] = [
     FIXED,
     "user text",
-    "client notes and reminders",
+    NOTES,
     OUTPUT,
     "compaction summaries",
     "side requests",
@@ -28,6 +28,7 @@ pub(super) const OTHER: [&str; 9] = [
     "remainder",
 ];
 pub const FIXED: &str = "system prompt and tool definitions";
+pub const NOTES: &str = "client notes and reminders";
 pub const OUTPUT: &str = "model output";
 pub const RESULTS: &str = "tool results";
 pub const ARGUMENTS: &str = "tool arguments";

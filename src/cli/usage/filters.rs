@@ -31,7 +31,7 @@ pub(super) struct Filters {
     /// Only this person's sessions, from exports
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     person: Vec<String>,
-    /// Only sessions in this repository, with its clones and worktrees. Give its name, or a path such as .
+    /// Only sessions in this repository, with its clones and worktrees. Give its name, or a path in it
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     repo: Vec<String>,
     /// Only requests on this git branch

@@ -126,3 +126,32 @@ fn a_skill_that_only_the_user_starts_leaves_the_list() {
     };
     assert_eq!(["", advice.split('"').nth(1).unwrap()].map(is_listed), [true, false]);
 }
+
+#[test]
+fn codexs_failures_repeats_and_polls_are_found_in_its_scripts() {
+    let user = User::answering(|prompt| {
+        let (_, last) = prompt.results().pop()?;
+        let session = regex::regex!(r#"session_id\W+(\d+)"#).captures(last)?;
+        Some(Reply::Script(format!(
+            "text(await tools.write_stdin({{session_id: {}, chars: \"\"}}))",
+            &session[1]
+        )))
+    });
+    let run = |command: &str| {
+        Reply::Script(format!(
+            "text(await tools.exec_command({{cmd: {command:?}, yield_time_ms: 1000}}))"
+        ))
+    };
+    let replies = [
+        "cat missing.txt",
+        "cat numbers.txt",
+        "cat numbers.txt",
+        "tail -f /dev/null & sleep 3; kill $!",
+    ]
+    .map(run);
+    user.codex(["sandbox_mode = 'danger-full-access'", ""], "Go.", replies.into());
+    let usage = user.usage();
+    let first = |row: &Value| json!([row["requests"], row["sources"][0]["name"]]);
+    let waste = Value::from_iter(list(&usage["waste"]).iter().map(first));
+    assert_eq!(waste, json!([[1, "cat"], [1, "cat"], [1, "tail"], [0, null]]));
+}

@@ -70,8 +70,13 @@ impl Report<'_> {
             .number(&heading(&now), |row| &row[2])
             .number("Change", |row| &row[3])
             .only_if(!before.incomplete);
-        out.section("Compared with the previous period", table);
+        let other = if self.is_compared_with_previous() { "the previous" } else { "another" };
+        out.section(format!("Compared with {other} period"), table);
         before.change.iter().for_each(|causes| self.causes(causes, out));
+    }
+
+    pub(super) fn is_compared_with_previous(self) -> bool {
+        self.query.previous.is_some_and(|it| it.before == self.query.period.since)
     }
 
     fn causes(self, causes: &Causes, out: &mut Document) {

@@ -8,7 +8,7 @@ use crate::charts::{Branch, Days, Growth};
 use crate::document::{Document, DocumentPart};
 use base::text::{inert, short_count, shortened};
 use usage::accounting::Amount;
-use usage::summary::{ARGUMENTS, FIXED, OUTPUT, RESULTS, SessionRow, ToolRow};
+use usage::summary::{ARGUMENTS, FIXED, NOTES, OUTPUT, RESULTS, SessionRow, ToolRow};
 use usage::{By, SubjectCost};
 
 /// A branch lists so many parts, and sums the others.
@@ -48,7 +48,12 @@ impl Report<'_> {
         for part in summary.other.iter().filter(|part| part.name != OUTPUT) {
             let servers = summary.servers.iter().filter(|_| part.name == FIXED);
             let servers = servers.filter_map(|it| Some(leaf(&it.name, it.definitions?)));
-            parts.push(self.branch(&part.name, part.amount, servers.collect()));
+            let added = summary.added.iter().filter_map(|it| match &*part.name {
+                FIXED => Some(leaf(&it.name, it.fixed)),
+                NOTES => Some(leaf(&it.name, it.amount.without(it.fixed))),
+                _ => None,
+            });
+            parts.push(self.branch(&part.name, part.amount, servers.chain(added).collect()));
         }
         self.branch("the bill", summary.amount, parts)
     }

@@ -61,13 +61,15 @@ impl Report<'_> {
                 plural(summary.prompts as usize, "prompt")
             );
         }
+        let other =
+            if self.is_compared_with_previous() { "The period before" } else { "The other period" };
         match &summary.previous {
-            Some(it) if it.incomplete => lead += " The period before is incomplete; see the notes.",
-            Some(it) if it.requests == 0 => lead += " The period before has no requests.",
+            Some(it) if it.incomplete => lead += &format!(" {other} is incomplete; see the notes."),
+            Some(it) if it.requests == 0 => lead += &format!(" {other} has no requests."),
             Some(it) => {
                 let usd = each(it.amount, it.prompts).filter(|_| !self.query.is_narrowed());
                 let usd = usd.map_or(String::new(), |usd| format!(", or {usd} a prompt"));
-                lead += &format!(" The period before cost {}{usd}.", figures.cost(it.amount));
+                lead += &format!(" {other} cost {}{usd}.", figures.cost(it.amount));
             }
             None => {}
         }

@@ -11,6 +11,9 @@ use crate::sessions::MissCause;
 use base::text::{Named, money, plural, short_count};
 use base::tokens::Lifetime;
 
+/// A size to compact at is enough if, at worst, it saves this much of what the best one does.
+const ENOUGH_OF_BEST: f64 = 2.0 / 3.0;
+
 pub(super) fn drafts(seen: &Evidence) -> Vec<Draft> {
     let single = [pauses(seen), cache_lifetime(seen), long_contexts(seen)];
     single.into_iter().flatten().chain(broken_caches(seen)).chain(large_results(seen)).collect()
@@ -106,7 +109,7 @@ fn cache_lifetime(seen: &Evidence) -> Option<Draft> {
     })
 }
 
-/// At the size that saves most even if the agent then reads its files again.
+/// Each compaction may cost the work something, so this is at the mildest size that is enough.
 fn long_contexts(seen: &Evidence) -> Option<Draft> {
     let probed = |(limit, long)| {
         Some((limit, long, seen.probed(Change::Compact(limit), RequestScope::All)?))
@@ -116,8 +119,9 @@ fn long_contexts(seen: &Evidence) -> Option<Draft> {
         .zip(seen.long)
         .filter_map(probed)
         .filter(|it| it.2.effect.saving_usd > 0.0);
-    let (limit, long, probed) =
-        all.max_by(|a, b| a.2.effect.least_usd.total_cmp(&b.2.effect.least_usd))?;
+    let best = all.clone().map(|it| it.2.effect.least_usd).reduce(f64::max)?;
+    let is_enough = |least: f64| least >= best.min(best * ENOUGH_OF_BEST);
+    let (limit, long, probed) = all.into_iter().find(|it| is_enough(it.2.effect.least_usd))?;
     Some(Draft {
         kind: "long-contexts",
         title: "Long contexts".into(),

@@ -6,7 +6,7 @@ use crate::accounting::{Change, Effect, Prices, SegmentKind, Timeline, Turn};
 use crate::sessions::{Client, MissCause, Origin};
 use base::tokens::{Charge, Lifetime, Usage};
 
-/// The sizes to compact at.
+/// The sizes to compact at, from the mildest.
 pub(super) const LIMITS: [u64; 3] = [200_000, 150_000, 100_000];
 /// A shorter conversation costs less to pay for again than to summarise.
 pub(super) const BEFORE_PAUSES: u64 = 60_000;

@@ -30,8 +30,11 @@ pub(crate) struct Repositories {
     in_git: BTreeSet<String>,
     trunks: BTreeSet<CompactString>,
     /// By repository and branch, in the order in which they were opened.
-    pull_requests: HashMap<(String, CompactString), Vec<(Option<Timestamp>, CompactString)>>,
+    pull_requests: HashMap<(String, CompactString), Vec<Opened>>,
 }
+
+/// When a pull request was first mentioned, and its name.
+type Opened = (Option<Timestamp>, CompactString);
 
 /// A session's folder, and the repository that its record names.
 type Place = (String, Option<String>);

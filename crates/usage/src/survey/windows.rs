@@ -24,13 +24,14 @@ const BEYOND_ONE_REQUEST: f64 = 5.0;
 /// An agent's id, and the person if it is from an export.
 type Holder = (&'static str, Option<String>);
 
+/// What was said, and the session whose own request brought its percentage, if one did.
+type Reading = (Quota, Option<String>);
 /// When a request was made, and in which session.
 type Made = (Timestamp, Arc<str>);
 
 #[derive(Default)]
 pub(crate) struct Readings {
-    /// Each with the session whose own requests brought its percentage, if any did.
-    said: BTreeMap<Holder, (ClientRef, Vec<(Quota, Option<String>)>)>,
+    said: BTreeMap<Holder, (ClientRef, Vec<Reading>)>,
     requests: BTreeMap<Holder, Vec<Made>>,
 }
 
@@ -127,7 +128,7 @@ impl Readings {
 }
 
 /// "You've hit your limit" does not say which. A reading with the same reset does.
-fn name_windows(said: &mut [(Quota, Option<String>)]) {
+fn name_windows(said: &mut [Reading]) {
     let named =
         said.iter().map(|it| &it.0).filter(|it| it.window_minutes.is_some() && it.pool.is_none());
     let named = Vec::from_iter(named.cloned());
@@ -151,7 +152,7 @@ fn is_same_window(a: &Quota, b: &Quota) -> bool {
 }
 
 /// When each session last reported any of these.
-fn last_said(readings: &[(Quota, Option<String>)]) -> std::collections::HashMap<&str, Timestamp> {
+fn last_said(readings: &[Reading]) -> std::collections::HashMap<&str, Timestamp> {
     let times = readings.iter().filter_map(|(it, session)| Some((session.as_deref()?, it.said?.1)));
     times.into_grouping_map().max()
 }
@@ -161,7 +162,7 @@ impl Window {
     fn of(
         agent: ClientRef,
         person: Option<String>,
-        readings: &[(Quota, Option<String>)],
+        readings: &[Reading],
         requests: &[Made],
         ever: &std::collections::HashMap<&str, Timestamp>,
     ) -> Self {

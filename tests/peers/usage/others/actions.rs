@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::rig::{Agent, Rig, WITH_SERVER, asks_for_summary, offers_server};
 use crate::api::Exchange;
 use crate::support::o200k;
+use crate::usage::compactions;
 use crate::usage::user::prose;
-use crate::usage::{compactions, list};
 
 for_each_agent!(
     takes_the_limit_and_the_subagents_model,

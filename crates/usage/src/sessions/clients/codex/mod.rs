@@ -157,7 +157,7 @@ impl RolloutReader {
                 "event_msg",
                 "item_completed" | "mcp_tool_call_end" | "patch_apply_end" | "web_search_end",
             ) => {
-                self.scripts.note_event(payload, self.labeller);
+                self.scripts.note_event(payload, self.labeller, &mut self.repeats);
             }
             ("event_msg", "thread_name_updated") => {
                 self.session.title = string(payload.thread_name);

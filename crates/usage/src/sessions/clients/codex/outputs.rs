@@ -52,9 +52,8 @@ impl Processes {
         let command = call.subject.command.as_deref();
         call.refused = regex!(r"rejected by user|aborted by user|Rejected\(").is_match(head);
         call.failed = call.refused
-            || match code.as_ref().map(|code| &code[1]) {
-                Some("1") => !command.is_some_and(|it| QUESTIONS.contains(&it)),
-                Some(code) => code != "0",
+            || match code.as_ref().and_then(|code| code[1].parse().ok()) {
+                Some(code) => is_failure(call, code),
                 None => {
                     regex!(r#""(Script failed|apply_patch verification failed|failed to parse)"#)
                         .is_match(head)
@@ -68,4 +67,9 @@ impl Processes {
         call.polls |= call.name == "wait_agent" && json.contains(r#"\"timed_out\":true"#);
         call.repeats = repeats.answer(&call.key, &json[body..]);
     }
+}
+
+pub(super) fn is_failure(call: &ToolCall, exit_code: i64) -> bool {
+    let is_question = call.subject.command.as_deref().is_some_and(|it| QUESTIONS.contains(&it));
+    exit_code != 0 && !(exit_code == 1 && is_question)
 }

@@ -106,6 +106,8 @@ pub(super) struct RolloutItem<'a> {
     pub action: Option<&'a RawValue>,
     #[serde(alias = "results")]
     pub result: Option<&'a RawValue>,
+    pub status: Option<&'a RawValue>,
+    pub exit_code: Option<i64>,
     pub aggregated_output: Option<&'a RawValue>,
 }
 

@@ -7,8 +7,11 @@ use regex::regex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::outputs::is_failure;
 use super::rows::{Invocation, Payload, RolloutItem};
 use super::{has_fee, size};
+use crate::sessions::repeats::Repeats;
+use crate::sessions::rows::string;
 use crate::sessions::{
     Basis, CallKey, Labeller, PROVIDER_SEARCH, Request, Size, Subject, ToolCall,
 };
@@ -64,7 +67,7 @@ impl Scripts {
     }
 
     /// Notes an event, if it is the end of a call that a script made.
-    pub(super) fn note_event(&mut self, event: Payload, labeller: Labeller) {
+    pub(super) fn note_event(&mut self, event: Payload, labeller: Labeller, repeats: &mut Repeats) {
         self.records_commands |= event.item.as_ref().is_some_and(|it| it.kind == "UserMessage");
         let id = event.item.as_ref().map(|item| item.id).or(event.call_id.as_deref());
         let Some(key) = id.filter(|id| id.starts_with("exec-")).map(CallKey::first) else { return };
@@ -72,12 +75,24 @@ impl Scripts {
             return;
         }
         let has_fee = has_fee(event.action.or(event.item.as_ref().and_then(|item| item.action)));
+        let (status, code) =
+            event.item.as_ref().map_or((None, None), |it| (string(it.status), it.exit_code));
         let described = match event.item {
             Some(item) => describe_item(item),
             None => describe_event(event),
         };
         if let Some((name, input, result)) = described {
-            let call = ToolCall::new(key, name.into(), input.as_deref(), labeller);
+            let mut call = ToolCall::new(key, name.into(), input.as_deref(), labeller);
+            call.refused = status.as_deref() == Some("declined");
+            call.failed = call.refused
+                || code.map_or(status.as_deref() == Some("failed"), |code| is_failure(&call, code));
+            repeats.ask(
+                &None,
+                &call,
+                labeller.client.kind_of(&call.name),
+                input.as_deref().unwrap_or_default(),
+            );
+            call.repeats = result.is_some_and(|it| repeats.answer(&call.key, it.get()));
             self.made.push(ScriptCall { call, weight: size(result).weight().max(1), has_fee });
         }
     }
@@ -106,10 +121,12 @@ impl Scripts {
             Size { text, images, ..output }
         });
         let mut results = Vec::new();
+        // A command that a poll saw end is reported as if that script had run it.
+        let polls = request.calls.iter().any(|script| script.key == key && script.polls);
         for (ScriptCall { call, has_fee, .. }, share) in self.made.drain(..).zip(&mut shares) {
             results.push((call.key.clone(), share));
             request.charge.searches += u64::from(has_fee);
-            request.calls.push(ToolCall { script: Some(key.clone()), ..call });
+            request.calls.push(ToolCall { script: Some(key.clone()), polls, ..call });
         }
         let nothing = Size { basis: Basis::Counted, ..Size::default() };
         results.push((key, shares.next().filter(|own| own.weight() > 0).unwrap_or(nothing)));
