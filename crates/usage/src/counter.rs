@@ -13,7 +13,7 @@ use crate::accounting::{Prices, Timeline};
 use crate::records::Records;
 use crate::sessions::{CallKey, Session};
 use crate::sieve::{Leavings, Sieve};
-use crate::summary::{LimitRow, Summary};
+use crate::summary::{Filling, LimitRow, Summary};
 use crate::survey::windows::Readings;
 use crate::tally::Tally;
 use crate::{By, Causes, Period, Previous, Query, Window};
@@ -23,6 +23,7 @@ pub(crate) struct Counter<'a> {
     prices: &'a Prices,
     tally: Tally<'a>,
     previous: Option<Tally<'a>>,
+    /// Each window, and after one that was hit the same up to the hit.
     windows: Vec<(&'a Window, Tally<'a>)>,
     readings: Readings,
     /// The delivered tokens of calls, by a hash of their session and key.
@@ -38,12 +39,13 @@ impl Query {
 
     pub(crate) fn count(&self, records: &Records, prices: &Prices) -> Result<Summary> {
         let earlier = self.previous.map(|period| self.for_period(period, &[]));
-        let windows = &self.survey.windows;
-        let of_windows =
-            Vec::from_iter(windows.iter().map(|it| self.for_period(it.period, &[By::Session])));
+        let windows = self.survey.windows.iter().flat_map(|window| {
+            window.periods().map(move |period| (window, self.for_period(period, &[By::Session])))
+        });
+        let windows = Vec::from_iter(windows);
         let mut counter = Counter {
             previous: earlier.as_ref().map(Tally::new),
-            windows: windows.iter().zip(of_windows.iter().map(Tally::new)).collect(),
+            windows: windows.iter().map(|(window, query)| (*window, Tally::new(query))).collect(),
             readings: if self.takes_all_sessions() {
                 Readings::kept_in(records)
             } else {
@@ -150,12 +152,22 @@ impl<'a> Counter<'a> {
             }));
         }
         summary.hits = self.readings.hits(query);
-        let row = |(window, tally): (&Window, Tally)| {
-            Ok(LimitRow::of(window.clone(), &tally.finish(Default::default())?, query.top))
-        };
-        let mut limits = self.windows.into_iter().map(row).collect::<Result<Vec<_>>>()?;
+        let (mut limits, mut tallies) = (Vec::new(), self.windows.into_iter());
+        let filling =
+            |tally: Tally| anyhow::Ok(Filling::of(&tally.finish(Default::default())?, query.top));
+        while let Some((window, tally)) = tallies.next() {
+            let whole = filling(tally)?;
+            let until_hit = window
+                .hit
+                .then(|| tallies.next())
+                .flatten()
+                .map(|(_, it)| filling(it))
+                .transpose()?;
+            let until_hit = until_hit.filter(|it| it.requests < whole.requests);
+            limits.push(LimitRow { window: window.clone(), whole, until_hit });
+        }
         // The windows of other sessions are no answer to a question about some.
-        limits.retain(|row| row.requests > 0 || query.takes_all_sessions());
+        limits.retain(|row| row.whole.requests > 0 || query.takes_all_sessions());
         summary.limits = query.limits.then_some(limits);
         Ok(summary)
     }

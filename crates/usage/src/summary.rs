@@ -129,12 +129,18 @@ pub struct AddedRow {
 pub struct LimitRow {
     #[serde(flatten)]
     pub window: Window,
+    #[serde(flatten)]
+    pub whole: Filling,
+    /// If requests were still answered after it was hit, as on credits: those that filled it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until_hit: Option<Filling>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Filling {
     pub requests: u64,
     #[serde(flatten)]
     pub amount: Amount,
-    /// Some of those were made after it was hit.
-    #[serde(skip)]
-    pub went_on: bool,
     /// These three are the costliest first. A tool's cost is that of its results and arguments.
     pub sessions: Vec<SessionShare>,
     pub tools: Vec<PartRow>,

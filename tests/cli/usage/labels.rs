@@ -47,8 +47,10 @@ fn clones_and_worktrees_are_one_repository_even_after_they_are_deleted() {
     }
     git("-C one -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m first");
     git("-C one worktree add -q ../elsewhere");
-    for (name, folder) in
-        ["one", "two", "elsewhere", "one/.claude/worktrees/gone", "app"].into_iter().enumerate()
+    git("clone -q one copy");
+    for (name, folder) in ["one", "two", "elsewhere", "one/.claude/worktrees/gone", "app", "copy"]
+        .into_iter()
+        .enumerate()
     {
         work(&home, &format!("s{name}"), home.path(folder).to_str().unwrap(), "main");
     }
@@ -56,12 +58,12 @@ fn clones_and_worktrees_are_one_repository_even_after_they_are_deleted() {
         ".claude/projects/p/plain.jsonl",
         transcript("plain", &[user("Hi."), answer([900, 0, 1])]),
     );
-    let expected = json!({"team/app": 4, "other/app": 1, "none": 1});
+    let expected = json!({"team/app": 5, "other/app": 1, "none": 1});
     assert_eq!(groups(&home, "--by repo"), expected);
     assert_eq!(
         ["team/app", "./elsewhere", "app", "none"]
             .map(|it| usage(&home, &format!("--repo {it}"))["requests"].take()),
-        [4, 4, 5, 1]
+        [5, 5, 6, 1]
     );
 
     home.succeed("usage --export me.jsonl --as me");
@@ -91,9 +93,27 @@ fn a_pull_request_has_its_branch_in_every_session_and_the_work_that_led_to_it() 
         json!({"team/app / 2026-03": 4, "other / 2026-03": 1})
     );
     assert_eq!(usage(&home, "")["pull_requests"], 2);
+    // A subagent's file is read last, but this one ran before the first was opened.
+    let own = |row| {
+        with(
+            with(with(at("12:02", row), "/isSidechain", true), "/agentId", "x"),
+            "/gitBranch",
+            "main",
+        )
+    };
+    let rows =
+        transcript("a", &[user("Look."), answer([500, 0, 1])].map(own)).replace("\"a-", "\"x-");
+    home.write(".claude/projects/p/a/subagents/agent-x.jsonl", rows);
+    assert_eq!(groups(&home, "--by pr --subagent '(unnamed)'"), json!({"team/app#7": 1}));
+    std::fs::remove_dir_all(home.path(".claude/projects/p/a")).unwrap();
+    home.succeed("usage --forget --subagent '(unnamed)'");
     assert!(home.fail("usage --branch fox").contains("`usage --by branch` lists the names"));
     assert!(home.fail("usage --by day --by pr --by repo").contains("at most two"));
     assert!(home.succeed("usage --csv --by repo --by branch").contains(",team/app,spike\n"));
+
+    home.succeed("usage --forget --branch docs");
+    std::fs::remove_dir_all(home.path(".claude/projects/p")).unwrap();
+    assert_eq!(groups(&home, "--by pr"), json!({"team/app#7": 5, "none": 5}));
 }
 
 #[test]
@@ -162,8 +182,8 @@ fn each_hook_and_each_memory_file_has_its_part_of_the_clients_notes() {
         ),
         call_with("c", "Bash", json!({"command": "ls"}), [20_000, 0, 0]),
         result("c", "ok"),
-        ran("python3 /p/lint.py --token hunter2"),
-        ran("\"$DIR/notify\" hunter2"),
+        ran("python3 /p/lint.py --token hunter2.sh"),
+        ran("\"$DIR/notify\" hunter2.py"),
         attached(
             json!({"type": "hook_additional_context", "hookName": "PostToolUse:Bash", "content": [text(3000), text(1000)]}),
             Some(4000),

@@ -73,6 +73,10 @@ fn codexs_windows_have_their_fullest_reading_their_own_sessions_and_what_nothing
         json!([[4]])
     );
     assert_eq!(windows(&home, "--session b", &["requests"]), json!([[2]]));
+    // What was paid for with credits did not fill it.
+    codex(&home, "d", &[("14:30:00", 100.0, "15:00:07")]);
+    let first = usage(&home, "--limits")["limits"][0].take();
+    assert_eq!([&first["requests"], &first["until_hit"]["requests"]], [5, 4]);
 
     let hit = "Codex's five-hour limit was hit on 2026-03-01 14:01";
     assert!(joined(&home.succeed("usage")).contains(hit));
@@ -102,6 +106,8 @@ fn claude_codes_refusal_gives_a_window_but_no_percentage() {
             ".claude/projects/p/b.jsonl",
             transcript("b", &[at("13:00", user("On.")), at("13:00", refusal(text))]),
         );
+        home.succeed("usage --export me.jsonl --as me");
+        assert_eq!(windows(&home, "me.jsonl", &["requests"]), windows(&home, "", &["requests"]));
         let said = joined(&home.succeed("usage --since 2026-03-01"))
             .contains("limit was hit on 2026-03-01 13:00");
         (

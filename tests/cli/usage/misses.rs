@@ -92,7 +92,7 @@ fn what_happened_just_before_a_miss_is_its_cause_if_it_fits_where_the_cache_brok
     assert_eq!(cause("Read", 1, ("/version", "new"), 0), "resume");
     assert_eq!(cause("Read", 12, same, 15_000), "lookback");
     // A change of tools would have lost the start of the conversation too.
-    assert_eq!(cause("ToolSearch", 1, same, 40_000), "lag");
+    assert_eq!(cause("ToolSearch", 1, same, 40_000), "unknown");
     assert_eq!(cause("Read", 1, same, 0), "unknown");
 }
 
@@ -100,4 +100,23 @@ fn what_happened_just_before_a_miss_is_its_cause_if_it_fits_where_the_cache_brok
 fn the_share_that_has_no_known_cause_is_given() {
     let report = after_a_long_prompt(at("12:03", answer([100_020, 0, 10])));
     assert!(report.text.contains("No cause is known for 100.0% of the misses"), "{}", report.text);
+}
+
+#[test]
+fn a_cache_lagged_only_if_it_had_just_what_an_earlier_request_left() {
+    let cause = |cached| {
+        let turn = |id: &str, tokens| {
+            [call_with(id, "Read", json!({}), tokens), result(id, &text(10_000))]
+        };
+        let turns = [
+            turn("a", [20_000, 0, 0]),
+            turn("b", [30_000, 20_000, 0]),
+            turn("c", [40_000, 30_000, 0]),
+            turn("d", [50_000, 40_000, 0]),
+        ];
+        misses(&Report::of_claude(&[&turns.concat()[..], &[answer([60_000, cached, 0])]].concat()))
+            [0][0]
+            .take()
+    };
+    assert_eq!([40_000, 30_000, 35_000].map(cause), ["lag", "lag", "unknown"]);
 }

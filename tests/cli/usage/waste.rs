@@ -53,6 +53,7 @@ fn a_request_is_wasted_only_if_all_its_calls_are() {
         &[("TaskOutput", json!({}), "<status>running</status>")],
         &[("TaskOutput", json!({}), "<status>completed</status>")],
         &[bash("sleep 30", "")],
+        &[bash("sleep 2 && ./deploy.sh", "done")],
     ]);
     let expected = json!({"failed": {"python": 1, "rm": 1}, "bookkeeping": {"TodoWrite": 1}, "polling": {"TaskOutput": 1, "sleep": 1}});
     assert_eq!(waste(&report), expected);
@@ -74,6 +75,8 @@ fn a_repeat_has_the_same_result_and_no_reason_to_expect_another() {
         &[test("Check")],
         &[read("one")],
         &[read("two")],
+        &[bash("sed -i s/a/b/ c.rs", "")],
+        &[test("Check")],
     ]);
     assert_eq!(waste(&report), json!({"repeated": {"Read": 1, "cargo test": 1}}));
 }
@@ -129,8 +132,8 @@ fn codexs_polls_are_put_down_to_their_command_and_its_exit_codes_are_read() {
         ("write_stdin", json!({"session_id": 7, "chars": ""}), running),
         ("write_stdin", json!({"session_id": 7, "chars": "y\n"}), running),
         ("exec_command", json!({"cmd": "rg word"}), "exited with code 1"),
-        ("exec_command", json!({"cmd": "npm ci"}), "exited with code 1"),
         ("exec_command", json!({"cmd": "rg word"}), "exited with code 1"),
+        ("exec_command", json!({"cmd": "npm ci"}), "exited with code 1"),
         ("update_plan", json!({}), ""),
     ];
     let report = Report::of(rollout(&Vec::from_iter(steps.into_iter().enumerate().flat_map(step))));

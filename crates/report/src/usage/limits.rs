@@ -68,8 +68,8 @@ impl Report<'_> {
             .number("Unseen", |row| points(unseen(row)))
             .only_if(has_unseen)
             .text("Hit", |row| row.window.hit_at.map_or(NONE.into(), |at| time(at).split_off(5)))
-            .number("Requests", |row| with_commas(row.requests))
-            .number("Cost", |row| self.figures().cost(row.amount));
+            .number("Requests", |row| with_commas(row.whole.requests))
+            .number("Cost", |row| self.figures().cost(row.whole.amount));
         out.section("Windows of your plans' limits", table);
         let mut remarks = Vec::from_iter(
             (rows.len() < all.len())
@@ -84,7 +84,7 @@ impl Report<'_> {
         // The latest that were hit, or else the fullest.
         let fullness =
             |row: &&LimitRow| (row.window.hit_at, row.window.used_percent.unwrap_or(0.0) as u64);
-        let ranked = all.iter().filter(|row| row.requests > 0).sorted_by_key(fullness).rev();
+        let ranked = all.iter().filter(|row| row.whole.requests > 0).sorted_by_key(fullness).rev();
         let hit = all.iter().filter(|row| row.window.hit).count();
         let most = if self.all { usize::MAX } else { hit.clamp(1, MOST_EXPLAINED) };
         ranked.take(most).for_each(|row| self.explain(row, out));
@@ -92,9 +92,11 @@ impl Report<'_> {
 
     fn explain(self, row: &LimitRow, out: &mut Document) {
         let (window, most) = (&row.window, if self.all { usize::MAX } else { MOST_NAMED });
-        let sessions = row.sessions.iter().take(most).map(|it| ("session", &it.title, it.amount));
-        let tools = row.tools.iter().take(most).map(|it| ("tool", &it.name, it.amount));
-        let causes = row.causes.iter().map(|it| ("cause", &it.name, it.amount));
+        let filled = row.until_hit.as_ref().unwrap_or(&row.whole);
+        let sessions =
+            filled.sessions.iter().take(most).map(|it| ("session", &it.title, it.amount));
+        let tools = filled.tools.iter().take(most).map(|it| ("tool", &it.name, it.amount));
+        let causes = filled.causes.iter().map(|it| ("cause", &it.name, it.amount));
         let parts = Vec::from_iter(sessions.chain(tools).chain(causes));
         let table = Table::of(&parts)
             .whole()
@@ -103,13 +105,15 @@ impl Report<'_> {
             .cut(self.cut(Cut::End))
             .number("Cost", |part| self.figures().cost(part.2))
             .number("Share of what we saw", |part| {
-                percent(Figures::within(row.amount).share(part.2))
+                percent(Figures::within(filled.amount).share(part.2))
             });
-        let [since, before] =
-            [window.period.since, window.period.before].map(|at| at.map_or(NONE.into(), time));
+        let [since, before] = [window.period.since, window.hit_at.or(window.period.before)]
+            .map(|at| at.map_or(NONE.into(), time));
         out.section(format!("{}, {since} to {before}", name(window)), table);
-        if row.went_on {
-            out.paragraph("This includes the requests that were still answered after it was hit.");
+        if row.until_hit.is_some() {
+            let later = plural((row.whole.requests - filled.requests) as usize, "more request");
+            let cost = self.figures().cost(row.whole.amount.without(filled.amount));
+            out.paragraph(format!("After the hit, the window had {later}, for {cost}."));
         }
         if window.window_minutes.is_none() {
             out.paragraph("The refusal did not name its window, so these are the hours that any window would cover.");

@@ -44,6 +44,9 @@ impl Report<'_> {
         rows.push(row("cost", &|it| it.amount.usd, &cents));
         if is_whole {
             rows.push(row("prompts", &|it| it.prompts as f64, &count));
+            if before.pull_requests + now.pull_requests > 0 {
+                rows.push(row("pull requests", &|it| it.pull_requests as f64, &count));
+            }
             rows.push(row("requests per prompt", &|it| per_prompt(it, it.requests as f64), &|n| {
                 format!("{n:.1}")
             }));

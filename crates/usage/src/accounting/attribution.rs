@@ -104,8 +104,8 @@ struct Thread<'a> {
     calls: Vec<ToolCall>,
     /// The user's prompts that no counted request has carried yet.
     prompts: u64,
-    /// The size of its first prompt.
-    opening: u64,
+    /// The size of each of its prompts.
+    sizes: Vec<u64>,
     compacted: bool,
     /// Its latest compaction kept the last response.
     keeps_last: bool,
@@ -210,9 +210,6 @@ impl<'a> TimelineBuilder<'a> {
                 turn.reset = thread.prompt.is_changed().then_some(Reset::Shrink);
             }
         }
-        if thread.last.is_none() {
-            thread.opening = counted;
-        }
         let follows = thread.last.map(|last| last.request);
         thread.prompt.extend(joining.into_iter().map(|it| Segment { follows, ..it }).collect());
         turn.joined = thread.prompt.list();
@@ -223,11 +220,13 @@ impl<'a> TimelineBuilder<'a> {
             turn.pause = turn.at.zip(last.at).map(|(a, b)| a.duration_since(b)).unwrap_or_default();
             let begins_anew = last.inherited && self.session.is_subagent;
             if !(is_compacted || summarizes || begins_anew) {
-                let (client, opening) = (self.session.client, thread.opening);
-                let clues = Clues { request, client: &client, opening, caches: self.caches };
+                let (client, prompts) = (self.session.client, &thread.sizes);
+                let clues = Clues { request, client: &client, prompts, caches: self.caches };
                 turn.cache_miss = Miss::between(last, &turn, clues);
             }
         }
+
+        thread.sizes.push(counted);
 
         // The response is the first thing to join the next prompt.
         let output = turn.charge.usage.output;

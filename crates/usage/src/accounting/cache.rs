@@ -7,6 +7,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::losses::CACHE_BLOCK;
 use super::timeline::{Reset, SegmentKind, Timeline, Turn};
 use super::{Amount, Prices};
 use crate::sessions::clients::ToolKind;
@@ -17,6 +18,8 @@ use base::tokens::{Charge, Lifetime, Usage};
 const SMALLEST_MISS: u64 = 1024;
 /// Anthropic looks for a cached prompt over the last 20 blocks. A call and its result are two.
 const LOOKBACK_CALLS: usize = 10;
+/// Among more requests than this, some prompt would have the size of a read by chance.
+const MOST_LAG: usize = 10;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Miss {
@@ -41,8 +44,8 @@ pub struct NextTurn {
 pub(super) struct Clues<'a> {
     pub request: &'a Request,
     pub client: &'a Client,
-    /// The size of the conversation's first prompt.
-    pub opening: u64,
+    /// The sizes of the conversation's prompts so far.
+    pub prompts: &'a [u64],
     /// The session read from a cache at all. A local model may have none to miss.
     pub caches: bool,
 }
@@ -65,9 +68,14 @@ impl Miss {
 
 /// What is certain to break a cache comes first, and then what fits the place where it broke. Tools
 /// and settings stand before the conversation, so a change of those loses all of it.
-fn cause(last: &Turn, turn: &Turn, Clues { request, client, opening, .. }: Clues) -> MissCause {
+fn cause(last: &Turn, turn: &Turn, Clues { request, client, prompts, .. }: Clues) -> MissCause {
     let called = |kind| last.calls_a(kind, client);
-    let lost_all = turn.charge.usage.cache_read <= opening;
+    let read = turn.charge.usage.cache_read;
+    let lost_all = prompts.first().is_none_or(|first| read <= *first);
+    // It found just what the request before had found, or what an earlier one had left.
+    let mut earlier = prompts.iter().rev().skip(1).take(MOST_LAG);
+    let is_stale = read == last.charge.usage.cache_read
+        || earlier.any(|prompt| prompt.abs_diff(read) <= CACHE_BLOCK);
     let user_spoke = turn.joined.iter().any(|it| it.kind == SegmentKind::User && !it.kept);
     match (request.changed, request.suspected) {
         (Some(cause), _) => cause,
@@ -79,7 +87,7 @@ fn cause(last: &Turn, turn: &Turn, Clues { request, client, opening, .. }: Clues
         _ if lost_all && called(ToolKind::ToolSearch) => MissCause::Tools,
         _ if lost_all && called(ToolKind::Skill) => MissCause::Skill,
         _ if turn.cache.is_explicit && last.calls.len() >= LOOKBACK_CALLS => MissCause::Lookback,
-        _ if !lost_all && !user_spoke => MissCause::Lag,
+        _ if !lost_all && !user_spoke && is_stale => MissCause::Lag,
         _ => MissCause::Unknown,
     }
 }

@@ -80,9 +80,7 @@ fn first_person(export: &Path) -> Option<String> {
 /// `None` for a session of which nothing is counted.
 fn line(mut record: Session, query: &Query, person: &str, prices: &Prices) -> Option<ExportLine> {
     record.requests.iter_mut().filter(|request| !query.wants(request)).for_each(Request::exclude);
-    record
-        .pull_requests
-        .retain(|it| record.requests.get(it.request).is_some_and(|it| !it.excluded));
+    record.drop_excluded_links();
     record.quotas.retain(|quota| query.period.meets(quota.said));
     record.person.get_or_insert_with(|| person.into());
     record.id = Some(record.name().into());
@@ -91,11 +89,9 @@ fn line(mut record: Session, query: &Query, person: &str, prices: &Prices) -> Op
     remove_words(&mut record);
     let charges = charges(&record, prices);
     let is_counted = record.completed().next().is_some() || query.wants_whole_sessions();
-    (is_counted && !charges.is_empty()).then(|| ExportLine {
-        agent_bench_export: Default::default(),
-        charges,
-        record,
-    })
+    // A session may have been refused before its first request.
+    (is_counted && !charges.is_empty() || record.quotas.iter().any(|it| it.refused))
+        .then(|| ExportLine { agent_bench_export: Default::default(), charges, record })
 }
 
 /// A report on one's own machine shows titles and searches, which are in a conversation's words.

@@ -173,16 +173,9 @@ fn is_question(tool: &str) -> bool {
 
 impl Work {
     fn add(&mut self, call: &ToolCall, client: &Client) {
-        use ToolKind::{Edit, Finder, Glob, Patch, Read, Search, ToolSearch};
-        let looks = regex::regex!(
-            r"^(cat|find|grep|head|ls|nl|rg|sed|tail|tree|wc|git (blame|diff|grep|log|show|status))$"
-        );
         let kind = client.kind_of(&call.name);
-        let is_lookup = matches!(kind, Some(Finder | Glob | Read | Search | ToolSearch))
-            || call.subject.command.as_ref().is_some_and(|it| looks.is_match(it))
-            || !(call.subject.urls.is_empty() || call.subject.sends);
         self.calls += 1;
-        self.lookups += usize::from(is_lookup);
-        self.edits += usize::from(matches!(kind, Some(Edit | Patch)));
+        self.lookups += usize::from(call.is_lookup(kind));
+        self.edits += usize::from(matches!(kind, Some(ToolKind::Edit | ToolKind::Patch)));
     }
 }

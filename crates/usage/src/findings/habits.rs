@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::draft::{Draft, Step, costliest, filled, leaders, short, sum};
+use super::draft::{Draft, Step, costliest, leaders, short, sum};
 use super::evidence::{Evidence, Spent};
 use super::probes::{Probe, RequestScope};
 use crate::WasteKind;
@@ -115,6 +115,7 @@ fn failing(seen: &Evidence, (name, spent): (&String, &Spent)) -> Draft {
 }
 
 fn refused(seen: &Evidence, (name, spent): (&String, &Spent)) -> Draft {
+    let file = seen.client.advice.actions.memory_file;
     Draft {
         kind: "refused",
         subject: Some(name.clone()),
@@ -124,7 +125,9 @@ fn refused(seen: &Evidence, (name, spent): (&String, &Spent)) -> Draft {
             "{} came to nothing because {name} was not allowed.",
             plural(spent.count, "request")
         ),
-        action: Step::habit(filled(seen.client.advice.actions.refusals, name)),
+        action: Step::instruction(format!(
+            "Say in {file} what to use in place of {name}, unless you mean to allow it."
+        )),
         ..Draft::default()
     }
 }

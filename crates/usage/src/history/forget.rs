@@ -163,6 +163,7 @@ impl History {
             .zip(marks)
             .filter(|(_, it)| *it)
             .for_each(|(it, _)| it.exclude());
+        session.drop_excluded_links();
         session.title = None;
         // The totals of a fork, or of a session that was resumed, hold all that was forgotten.
         if !forgotten.contains(&session.hash_of_name()) {

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::apply;
 
+use super::clients::ToolKind;
 use super::{CallKey, Labeller, Subject};
 use base::tokens::is_default;
 
@@ -94,6 +95,37 @@ impl ToolCall {
         let (argument, subject) =
             input.map(|input| labeller.read(&name, input)).unwrap_or_default();
         Self { key, name, argument, subject, ..Self::default() }
+    }
+
+    /// Whether it only reads or searches, as far as its tool's `kind` and its command tell.
+    pub(crate) fn is_lookup(&self, kind: Option<ToolKind>) -> bool {
+        use ToolKind::{Finder, Glob, Read, Search, ToolSearch};
+        const LOOKING: [&str; 18] = [
+            "cat",
+            "find",
+            "git blame",
+            "git diff",
+            "git grep",
+            "git log",
+            "git show",
+            "git status",
+            "grep",
+            "head",
+            "ls",
+            "nl",
+            "pwd",
+            "rg",
+            "sed",
+            "tail",
+            "tree",
+            "wc",
+        ];
+        let Subject { command, file, urls, sends } = &self.subject;
+        // A `sed` that prints one file has that as its subject, and one that edits has none.
+        let looks = |it: &str| LOOKING.contains(&it) && (it != "sed" || file.is_some());
+        matches!(kind, Some(Finder | Glob | Read | Search | ToolSearch))
+            || command.as_deref().is_some_and(looks)
+            || !(urls.is_empty() || *sends)
     }
 
     pub(crate) fn is_printed_by_script(&self) -> bool {

@@ -15,6 +15,12 @@ impl Request {
 }
 
 impl Session {
+    /// Those to pull requests that follow an excluded request.
+    pub(crate) fn drop_excluded_links(&mut self) {
+        self.pull_requests
+            .retain(|it| self.requests.get(it.request).is_some_and(|it| !it.excluded));
+    }
+
     /// Takes the `wanted` subagents that it lacks from an `earlier` reading of itself. A client may
     /// delete a subagent's file while the session goes on.
     pub(crate) fn adopt_subagents(&mut self, mut earlier: Self, wanted: impl Fn(&str) -> bool) {

@@ -1,7 +1,7 @@
 //! Finding the calls that told a model what it had been told before.
 //!
 //! That is a call with the arguments and the result of an earlier one. Running the tests again
-//! after an edit is no repeat, though, even if they print the same: that they do is the news.
+//! after any other action is no repeat, though, even if they print the same: that they do is the news.
 
 use std::hash::BuildHasher;
 
@@ -25,6 +25,8 @@ struct Age {
     losses: u32,
     /// How often something may have changed what a command prints.
     changes: u32,
+    /// The last call that may have changed something. Making it again at once is still a repeat.
+    last_action: u64,
 }
 
 impl Repeats {
@@ -36,16 +38,18 @@ impl Repeats {
         input: &str,
     ) {
         let age = self.threads.entry(thread.clone()).or_default();
-        if matches!(kind, Some(ToolKind::Edit | ToolKind::Patch)) {
-            age.changes += 1;
-            return;
-        }
-        let is_reading = call.subject.file.is_some() || !call.subject.urls.is_empty();
-        let changes = if is_reading { 0 } else { age.changes };
         // A model describes the same command in new words each time.
         let described = input.rfind(r#","description":"#).filter(|_| kind == Some(ToolKind::Shell));
-        let input = &input[..described.unwrap_or(input.len())];
-        let hash = self.asked.hasher().hash_one((thread, age.losses, changes, &call.name, input));
+        let hasher = self.asked.hasher();
+        let asked = hasher.hash_one((&call.name, &input[..described.unwrap_or(input.len())]));
+        let is_lookup = call.is_lookup(kind);
+        if !is_lookup && !matches!(kind, Some(ToolKind::Todo | ToolKind::Wait)) {
+            age.changes += u32::from(std::mem::replace(&mut age.last_action, asked) != asked);
+        }
+        let is_reading =
+            is_lookup && (call.subject.file.is_some() || !call.subject.urls.is_empty());
+        let hash =
+            hasher.hash_one((thread, age.losses, if is_reading { 0 } else { age.changes }, asked));
         self.asked.insert(call.key.clone(), hash);
     }
 

@@ -12,11 +12,12 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use regex::regex;
 
-use crate::sessions::Session;
+use crate::sessions::{PullRequest, Session};
 
-/// Branches that outlast any one piece of work. So does a name that many repositories have.
+/// Branches that outlast any one piece of work.
 const TRUNKS: [&str; 6] = ["HEAD", "dev", "develop", "main", "master", "trunk"];
-const MANY: usize = 3;
+/// A session's folder is looked for so far below that of a repository.
+const DEPTH: usize = 4;
 
 #[derive(Debug, Default)]
 pub(crate) struct Repositories {
@@ -28,7 +29,6 @@ pub(crate) struct Repositories {
     linked: BTreeSet<String>,
     /// The folders in which some request was on a branch.
     in_git: BTreeSet<String>,
-    trunks: BTreeSet<CompactString>,
     /// By repository and branch, in the order in which they were opened.
     pull_requests: HashMap<(String, CompactString), Vec<Opened>>,
 }
@@ -43,7 +43,7 @@ type Place = (String, Option<String>);
 pub(super) struct Clues {
     /// For each folder and remote: how many sessions state it, and how many link to it.
     votes: BTreeMap<(String, String), (u64, u64)>,
-    branches: BTreeSet<(Place, CompactString)>,
+    in_git: BTreeSet<String>,
     /// The first mention of each pull request.
     opened: BTreeMap<String, (Option<Timestamp>, Place, Option<CompactString>)>,
 }
@@ -55,8 +55,9 @@ impl Clues {
         if let Some(remote) = session.repo.as_ref().filter(|it| is_remote(it)) {
             self.votes.entry((folder.clone(), remote.clone())).or_default().0 += 1;
         }
-        let branches = session.requests.iter().filter_map(|it| it.labels.branch.clone());
-        self.branches.extend(branches.dedup().map(|branch| (place(), branch)));
+        if session.requests.iter().any(|request| request.labels.branch.is_some()) {
+            self.in_git.insert(folder.clone());
+        }
         for link in &session.pull_requests {
             self.votes.entry((folder.clone(), link.repo.clone())).or_default().1 += 1;
             let Some(request) = session.requests.get(link.request) else { continue };
@@ -72,7 +73,11 @@ impl Clues {
             .iter()
             .filter(|(_, votes)| votes.1 > 0)
             .map(|((_, remote), _)| remote.clone());
-        let mut all = Repositories { linked: linked.collect(), ..Repositories::default() };
+        let mut all = Repositories {
+            linked: linked.collect(),
+            in_git: self.in_git,
+            ..Repositories::default()
+        };
         let votes = self.votes.into_iter().sorted_by_key(|(_, votes)| *votes);
         let remote = |((folder, remote), _): ((String, String), _)| {
             (main_folder(&folder).into(), all.spelt(&remote))
@@ -81,15 +86,10 @@ impl Clues {
         for remote in all.remotes.values() {
             all.by_name.entry(last_part(remote).to_lowercase()).or_default().insert(remote.clone());
         }
-        all.in_git.extend(self.branches.iter().map(|((folder, _), _)| folder.clone()));
-        let name =
-            |all: &Repositories, (folder, repo): &Place| all.name_of(Some(folder), repo.as_deref());
-        let owners =
-            self.branches.iter().map(|(place, branch)| (branch.clone(), name(&all, place)));
-        let counts = owners.unique().counts_by(|(branch, _)| branch);
-        all.trunks.extend(counts.into_iter().filter(|(_, repos)| *repos >= MANY).map(|it| it.0));
-        for (pr, (at, place, branch)) in self.opened.into_iter().sorted_by_key(|(_, it)| it.0) {
-            if let Some(key) = name(&all, &place).zip(branch) {
+        for (pr, (at, (folder, repo), branch)) in
+            self.opened.into_iter().sorted_by_key(|(_, it)| it.0)
+        {
+            if let Some(key) = all.name_of(Some(&folder), repo.as_deref()).zip(branch) {
                 all.pull_requests.entry(key).or_default().push((at, pr.into()));
             }
         }
@@ -104,15 +104,20 @@ impl Repositories {
             return Some(self.spelt(remote));
         }
         let folder = main_folder(repo.or(project)?);
-        let name = last_part(folder);
-        let above = std::iter::successors(Some(folder), |it| Some(it.rsplit_once(['/', '\\'])?.0));
-        let namesake = || self.by_name.get(&name.to_lowercase())?.iter().exactly_one().ok();
-        let is_in_git = repo.is_some() || self.in_git.contains(project?);
-        let nearest = match repo {
-            Some(_) => self.remotes.get(folder),
-            None => above.take(DEPTH).find_map(|it| self.remotes.get(it)),
-        };
-        nearest.or_else(namesake).cloned().or_else(|| is_in_git.then(|| name.into()))
+        let (name, known) = (last_part(folder), self.remotes.get(folder));
+        match repo {
+            Some(_) => Some(known.cloned().unwrap_or(name.into())),
+            // Nothing shows that it is in git, so its place and its name prove nothing.
+            None if !self.in_git.contains(project?) => known.cloned(),
+            None => {
+                let above =
+                    std::iter::successors(Some(folder), |it| Some(it.rsplit_once(['/', '\\'])?.0));
+                let mut above = above.take(DEPTH).take_while(|it| *it == folder || !is_home(it));
+                let namesake = || self.by_name.get(&name.to_lowercase())?.iter().exactly_one().ok();
+                let found = above.find_map(|it| self.remotes.get(it)).or_else(namesake);
+                Some(found.cloned().unwrap_or(name.into()))
+            }
+        }
     }
 
     /// A remote's address may differ from the name in a link by its case, or by an ending.
@@ -132,19 +137,22 @@ impl Repositories {
         }
         let repo =
             self.name_of(session.project.as_deref(), session.repo.as_deref()).unwrap_or_default();
-        let branch_at = |index: usize| session.requests.get(index)?.labels.branch.clone();
-        let links = session.pull_requests.iter();
-        let links = Vec::from_iter(
-            links.map(|it| (it.request, branch_at(it.request), CompactString::from(it.name()))),
-        );
+        // A subagent's requests are listed after all others, so they are put in order of time.
+        let moment = |index: usize| Some((session.requests.get(index)?.at, index));
+        let order = Vec::from_iter((0..session.requests.len()).filter_map(moment).sorted());
+        let link = |it: &PullRequest| {
+            let branch = session.requests.get(it.request)?.labels.branch.clone();
+            Some((moment(it.request)?, branch, CompactString::from(it.name())))
+        };
+        let links = Vec::from_iter(session.pull_requests.iter().filter_map(link));
         // From the end, so that `next` is the pull request of the work that follows.
         let mut next = None;
-        for (index, request) in session.requests.iter_mut().enumerate().rev() {
+        for now in order.into_iter().rev() {
+            let request = &mut session.requests[now.1];
             let branch = &request.labels.branch;
             let own = || links.iter().filter(|(_, linked, _)| linked == branch);
-            let coming = own().find(|(place, ..)| *place >= index);
-            let is_trunk = |it: &CompactString| TRUNKS.contains(&&**it) || self.trunks.contains(it);
-            request.labels.pr = match branch.clone().filter(|it| !is_trunk(it)) {
+            let coming = own().find(|(place, ..)| *place >= now);
+            request.labels.pr = match branch.clone().filter(|it| !TRUNKS.contains(&&**it)) {
                 Some(branch) => {
                     let known =
                         self.pull_requests.get(&(repo.clone(), branch)).into_iter().flatten();
@@ -158,7 +166,7 @@ impl Repositories {
                     pr.cloned()
                 }
                 None => {
-                    let here = links.iter().find(|(place, ..)| *place == index);
+                    let here = links.iter().find(|(place, ..)| *place == now);
                     next = here.map(|it| it.2.clone()).or(next);
                     next.clone().or_else(|| Some(coming.or(own().next_back())?.2.clone()))
                 }
@@ -166,9 +174,6 @@ impl Repositories {
         }
     }
 }
-
-/// A session's folder is looked for so far below that of a repository.
-const DEPTH: usize = 4;
 
 fn is_remote(repo: &str) -> bool {
     !repo.starts_with(['/', '\\']) && !repo.contains(':')
@@ -183,8 +188,12 @@ fn last_part(path: &str) -> &str {
 fn main_folder(folder: &str) -> &str {
     let Some(found) = regex!(r"[/\\]\.|[-._/\\]worktrees[/\\]").find(folder) else { return folder };
     let main = &folder[..found.start()];
-    let is_home = regex!(r"^(/root|(/|\w:\\)(home|Users)[/\\][^/\\]+)?$").is_match(main);
-    if is_home { folder } else { main }
+    if is_home(main) { folder } else { main }
+}
+
+/// A home folder, or the root.
+fn is_home(folder: &str) -> bool {
+    regex!(r"^(/root|(/|\w:\\)(home|Users)[/\\][^/\\]+)?$").is_match(folder)
 }
 
 #[cfg(test)]

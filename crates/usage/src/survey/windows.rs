@@ -208,6 +208,15 @@ impl Window {
         }
     }
 
+    /// The whole of it, and then if it was hit the part up to and including that moment.
+    pub(crate) fn periods(&self) -> impl Iterator<Item = Period> {
+        let after = |at: Timestamp| at.checked_add(SignedDuration::from_nanos(1)).ok();
+        let until_hit = self
+            .hit_at
+            .map(|at| Period { before: after(at).min(self.period.before), ..self.period });
+        [self.period].into_iter().chain(until_hit)
+    }
+
     /// Whether a session's requests within its period count towards it, and if so up to when.
     pub(crate) fn takes(&self, session: &Session) -> Option<Timestamp> {
         (session.client == self.agent && session.person == self.person).then_some(())?;

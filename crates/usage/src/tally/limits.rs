@@ -4,12 +4,12 @@
 
 use super::rank;
 use crate::accounting::Amount;
-use crate::summary::{LimitRow, PartRow, SessionShare, Summary};
-use crate::{By, Group, Window};
+use crate::summary::{Filling, PartRow, SessionShare, Summary};
+use crate::{By, Group};
 
-impl LimitRow {
+impl Filling {
     /// It lists every session, and the `top` tools.
-    pub(crate) fn of(window: Window, summary: &Summary, top: usize) -> Self {
+    pub(crate) fn of(summary: &Summary, top: usize) -> Self {
         let files = summary.sessions_by_id();
         let session = |Group { name, count, amount, .. }: &Group| SessionShare {
             id: name.clone(),
@@ -38,8 +38,6 @@ impl LimitRow {
         causes.push(part("wasted requests", summary.waste.iter().map(|it| it.wasted.amount).sum()));
         causes.retain(|cause| cause.amount.billed > 0);
         Self {
-            went_on: window.hit && summary.sessions.iter().any(|it| it.last > window.hit_at),
-            window,
             requests: summary.requests,
             amount: summary.amount,
             sessions: summary.grouped(By::Session).iter().map(session).collect(),

@@ -74,27 +74,22 @@ impl Timeline {
     ) -> Effect {
         let (mut replay, mut effect) = (Replay::of(self, plan, reaction), Effect::default());
         for turn in &self.turns {
-            let mut replayed = replay.next(turn);
+            let obstacle =
+                |(other, moved): &(&str, Replayed)| obstacle(turn, other, moved.charge, prices);
+            let alone = Replayed { charge: turn.charge, summary: None, fetches: None };
+            let would_move = |replay: &Replay| {
+                replay.moved(turn, &alone).is_some_and(|it| obstacle(&it).is_none())
+            };
+            let mut replayed = replay.next(turn, turn.cache_miss.is_some() && would_move(&replay));
             if !counts(turn) {
                 continue;
             }
             let mut model = turn.model.as_str();
-            if let Some((other, moved)) = replay.moved(turn, &replayed) {
-                let terms = turn.terms(moved.charge);
-                // A surcharge that is known for one model alone would pass for a difference in price.
-                let is_partial = || {
-                    turn.quote(prices).is_partial()
-                        || prices.quote(other, &moved.charge, terms).is_partial()
-                };
-                if other != model && prices.is_too_long(other, terms.prompt) {
-                    effect.too_long += 1;
-                } else if other != model && is_partial() {
-                    effect.unpriced += 1;
-                } else {
-                    (model, replayed) = (other, moved);
-                }
-                if other != model && plan.len() == 1 {
-                    continue;
+            if let Some(moved) = replay.moved(turn, &replayed) {
+                match obstacle(&moved) {
+                    Some(Obstacle::TooLong) => effect.too_long += 1,
+                    Some(Obstacle::Unpriced) => effect.unpriced += 1,
+                    None => (model, replayed) = moved,
                 }
             }
             let Replayed { charge, summary, fetches } = replayed;
@@ -125,5 +120,23 @@ impl Timeline {
             }
         }
         effect
+    }
+}
+
+/// Why a request stays with its own model.
+enum Obstacle {
+    TooLong,
+    /// A surcharge that is known for one model alone would pass for a difference in price.
+    Unpriced,
+}
+
+fn obstacle(turn: &Turn, model: &str, charge: Charge, prices: &Prices) -> Option<Obstacle> {
+    let terms = turn.terms(charge);
+    let is_partial =
+        || turn.quote(prices).is_partial() || prices.quote(model, &charge, terms).is_partial();
+    match model {
+        _ if model == turn.model => None,
+        _ if prices.is_too_long(model, terms.prompt) => Some(Obstacle::TooLong),
+        _ => is_partial().then_some(Obstacle::Unpriced),
     }
 }

@@ -81,8 +81,8 @@ impl<'a> Replay<'a> {
         Self { timeline, cuts, removed, lifetime, shared: HashMap::default(), compactions, model }
     }
 
-    /// With the turn's own model.
-    pub(super) fn next(&mut self, turn: &'a Turn) -> Replayed {
+    /// With the turn's own model. `will_move` is whether it then goes to the plan's.
+    pub(super) fn next(&mut self, turn: &'a Turn, will_move: bool) -> Replayed {
         let mut charge = turn.charge;
         let left = |segment: &Segment| segment.tokens - self.cuts.removed(segment, 0);
         let mut missed = turn.cache_miss.map_or(0, |miss| miss.tokens);
@@ -107,7 +107,7 @@ impl<'a> Replay<'a> {
         let is_mended = match turn.cache_miss.map(|miss| miss.cause) {
             Some(MissCause::Idle) => true,
             // With one model throughout, no change of model breaks the cache.
-            Some(MissCause::Model) => self.model.is_some(),
+            Some(MissCause::Model) => will_move,
             _ => false,
         };
         if is_mended && lasts {

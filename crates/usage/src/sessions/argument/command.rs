@@ -3,8 +3,8 @@
 use super::{Arguments, MORE, Subject, fetch, harmless_url};
 
 /// Commands that only prepare for the next one.
-const PREPARING: [&str; 9] =
-    ["cd", "Set-Location", "pushd", "export", "set", "unset", "source", ".", "echo"];
+const PREPARING: [&str; 10] =
+    ["sleep", "cd", "Set-Location", "pushd", "export", "set", "unset", "source", ".", "echo"];
 /// Words that come before the program.
 const LEADING: [&str; 9] = ["sudo", "env", "time", "timeout", "nohup", "exec", "if", "{", "!"];
 const WITH_SUBCOMMANDS: [&str; 24] = [
@@ -84,6 +84,21 @@ impl Command {
             }
         }
         preparing
+    }
+
+    /// The name of the script that it runs, or else its program.
+    pub(super) fn script(&self) -> Option<String> {
+        let runs = regex::regex!(r"^(bun|deno|node|npx|pwsh|python\d?|ruby|uvx?|(ba|z)?sh)$");
+        let is_script =
+            |name: &&str| regex::regex!(r"^[\w.-]+\.(sh|py|[cm]?js|ts|rb|ps1)$").is_match(name);
+        let mut first = self
+            .operands
+            .iter()
+            .take(2)
+            .take_while(|it| !it.starts_with('-'))
+            .map(|it| name_of(it));
+        let script = first.find(is_script).filter(|_| runs.is_match(&self.program));
+        script.map(Into::into).or_else(|| self.subject(Arguments::Harmless).command)
     }
 
     /// `…` shows that there was more.

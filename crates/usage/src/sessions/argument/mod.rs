@@ -169,11 +169,9 @@ impl Arguments {
 
 /// What may be shown of a hook's command: the name of its script, or else its program.
 pub(super) fn hook_command(line: &str) -> Option<String> {
-    let script = regex::regex!(r"[\w.-]+\.(sh|bash|py|[cm]?js|ts|rb|ps1|cmd|bat)\b").find(line);
-    let program = || {
-        Command::of(&line.replace(['"', '$', '{', '}'], ""))?.subject(Arguments::Harmless).command
-    };
-    script.map(|it| it.as_str().into()).or_else(program).filter(|it| !looks_random(it))
+    // Hooks are usually found through a variable, as in `"${CLAUDE_PLUGIN_ROOT}/run.sh"`.
+    let line = regex::regex!(r"\$\{\w+\}|\$\w+").replace_all(line, "");
+    Command::of(&format!("env {line}"))?.script()
 }
 
 /// From a string, or from a list of words such as `["bash", "-lc", "ls"]`.

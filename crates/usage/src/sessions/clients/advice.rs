@@ -29,8 +29,6 @@ pub struct Actions {
     /// Takes a hook's name.
     pub hook: Action,
     pub skill_list: &'static str,
-    /// Takes a command or a tool.
-    pub refusals: &'static str,
     pub fixed_prompt: &'static str,
     /// Takes a server's name, as the next two do.
     pub remove_server: &'static str,
@@ -73,7 +71,6 @@ impl Actions {
         cap: &[("*", Action::untested("Limit each tool's result to 5,000 tokens."))],
         hook: Action::untested("Make the hook {} print only when it has news, or remove it."),
         skill_list: "Remove the skills that you do not use, or shorten their descriptions.",
-        refusals: "Allow {}, or say in your instructions what to use in its place.",
         fixed_prompt: "Trim the instructions, skills and servers that every session starts with.",
         remove_server: "Remove the server {}",
         disable_server: &[],

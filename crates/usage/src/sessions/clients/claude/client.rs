@@ -104,7 +104,6 @@ const ACTIONS: Actions = Actions {
         "settings.disableAllHooks = true",
     ),
     skill_list: r#"Put "disable-model-invocation: true" in each skill that only you start."#,
-    refusals: r#"Add {} to "permissions" in your settings, or say in CLAUDE.md what to use instead."#,
     fixed_prompt: "Run /context there, and trim the memory files, skills and servers that it lists.",
     remove_server: "Run: claude mcp remove {}",
     disable_server: &[
