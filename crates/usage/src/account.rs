@@ -29,7 +29,7 @@ pub(super) struct Account<'a> {
     pub results: Vec<CallResult<'a>>,
     pub output: BTreeMap<Written<'a>, OutputCost>,
     /// By tool.
-    pub turns: BTreeMap<&'a str, Turns>,
+    pub turns: HashMap<&'a str, Turns>,
     pub waste: Vec<WastedRequest<'a>>,
     /// What each tool's definition cost.
     pub definitions: BTreeMap<&'a str, Amount>,

@@ -14,7 +14,7 @@ use strum::{EnumMessage, VariantArray};
 use super::account::{self, Account, CallResult};
 use super::tally::rank;
 use crate::Query;
-use crate::accounting::{Amount, Prices, Statement, Turn};
+use crate::accounting::{Amount, CountedTurn, Prices, Statement, Turn};
 use crate::sessions::{Labels, Origin, Subject};
 use base::text::Named;
 
@@ -108,6 +108,14 @@ impl By {
         Some(label.as_deref())
     }
 
+    /// Whether two requests of one session are sure to be in the same group.
+    fn is_alike(self, a: &Turn, b: &Turn) -> bool {
+        match self {
+            Self::Model => a.model == b.model,
+            _ => !self.is_of_time() && self.label(&a.labels) == self.label(&b.labels),
+        }
+    }
+
     pub(super) fn of_origin(origin: &Origin) -> Option<Self> {
         match origin {
             Origin::Hook { .. } => Some(Self::Hook),
@@ -171,12 +179,18 @@ impl<'a> Groups<'a> {
         let (project, requests) = (session.project.as_deref(), &account.statement.requests);
         for grouping in self.groupings.iter_mut().filter(|it| !it.fields.is_empty()) {
             if grouping.fields.iter().all(|by| by.is_of_requests()) {
-                for request in requests {
-                    let names = grouping.fields.iter().map(|by| name(*by, request.turn));
+                // Most requests are in the groups of the one before.
+                let is_alike = |a: &CountedTurn, b: &CountedTurn| {
+                    grouping.fields.iter().all(|by| by.is_alike(a.turn, b.turn))
+                };
+                for alike in requests.chunk_by(is_alike) {
+                    let names = grouping.fields.iter().map(|by| name(*by, alike[0].turn));
                     let group = grouping.sums.entry(names.collect()).or_default();
-                    group.count += u64::from(!request.turn.unlisted && !request.turn.continues);
-                    *group.prompts.get_or_insert(0) += request.turn.prompts;
-                    group.amount += request.amount;
+                    for CountedTurn { turn, amount, .. } in alike {
+                        group.count += u64::from(!turn.unlisted && !turn.continues);
+                        *group.prompts.get_or_insert(0) += turn.prompts;
+                        group.amount += *amount;
+                    }
                 }
             } else if let Some(&by) = grouping.fields.iter().find(|by| by.is_of_requests()) {
                 // A text is billed in many requests, so each group of those needs its own statement.
@@ -218,11 +232,9 @@ impl Grouping {
         of_requests: &str,
     ) {
         if let Some(&wanted) = self.fields.iter().find(|by| by.is_of_added_text()) {
-            for item in statement.items.iter().filter(|item| item.amount().billed > 0) {
-                let origin = item.segment.origin.as_deref();
-                let Some(origin) = origin.filter(|it| By::of_origin(it) == Some(wanted)) else {
-                    continue;
-                };
+            for (origin, item) in
+                statement.additions().filter(|it| By::of_origin(it.0) == Some(wanted))
+            {
                 let name = |by: &By| if *by == wanted { origin.name() } else { of_requests.into() };
                 let group = self.sums.entry(self.fields.iter().map(name).collect()).or_default();
                 group.count += u64::from(item.is_new);

@@ -86,6 +86,13 @@ impl Amount {
         })
     }
 
+    /// A share of it, to the nearest token.
+    pub(super) fn times(self, share: f64) -> Self {
+        let [billed, unpriced] =
+            [self.billed, self.unpriced].map(|it| (it as f64 * share).round() as u64);
+        Self { billed, usd: self.usd * share, unpriced, ..self }
+    }
+
     /// What is left when a `part` of it is taken out.
     pub fn without(self, part: Self) -> Self {
         let (billed, unpriced) =

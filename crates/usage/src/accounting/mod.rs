@@ -57,7 +57,7 @@ pub use cost_parts::{CostKind, CostPart};
 pub use modelled::{ModelledSession, ToolUse};
 pub(crate) use output::{OutputCost, Written};
 pub use prices::Prices;
-pub use statement::{Delivery, Parts, Statement};
+pub use statement::{CountedTurn, Delivery, Parts, Statement};
 pub use timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 pub use turns::Turns;
 pub use uncounted::Uncounted;

@@ -11,7 +11,7 @@ use super::prices::Quote;
 use super::rereads::Rereads;
 use super::timeline::{Reset, Segment, SegmentKind, Timeline, Turn};
 use super::{Amount, Prices, Uncounted};
-use crate::sessions::CallKey;
+use crate::sessions::{CallKey, Origin};
 
 /// What a timeline's counted requests were billed for. It adds up to their usage exactly.
 #[derive(Default)]
@@ -162,6 +162,13 @@ impl<'a> Statement<'a> {
 
     fn truncate(&mut self, prompt: &mut Rereads, length: u64) {
         prompt.truncate(length, |item, amount| self.items[item].again += amount);
+    }
+
+    /// The texts of hooks, memory files and lists that counted requests carried.
+    pub(crate) fn additions(&self) -> impl Iterator<Item = (&'a Origin, &StatementItem<'a>)> {
+        let items =
+            self.items.iter().filter_map(|item| Some((item.segment.origin.as_deref()?, item)));
+        items.filter(|(_, item)| item.amount().billed > 0)
     }
 
     /// A result that no counted request carried is left out.

@@ -4,8 +4,6 @@
 //! results. With a context of 200,000 tokens at $0.50 a million, a call whose result is `ok` costs
 //! $0.10, though its own tokens are all but free.
 
-use std::collections::BTreeMap;
-
 use derive_more::AddAssign;
 use foldhash::HashMap;
 use serde::Serialize;
@@ -36,9 +34,9 @@ impl Timeline {
         &self,
         prices: &Prices,
         counts: impl Fn(&Turn) -> bool,
-    ) -> BTreeMap<&str, Turns> {
+    ) -> HashMap<&str, Turns> {
         let (mut caused, mut threads) =
-            (BTreeMap::<_, Turns>::new(), HashMap::<_, Thread>::default());
+            (HashMap::<_, Turns>::default(), HashMap::<_, Thread>::default());
         for turn in self.turns.iter().filter(|turn| turn.is_in_conversation()) {
             let Thread { last, own } = threads.entry(&turn.thread).or_default();
             let is_compacted = turn.reset == Some(super::Reset::Compaction);
@@ -52,22 +50,23 @@ impl Timeline {
                     .filter_map(|it| Some((it.tool.as_deref()?, it.tokens)))
             };
             results(true).for_each(|(tool, tokens)| own.entry(tool).or_default()[0] += tokens);
-            let calls =
-                Vec::from_iter(last.replace(turn).into_iter().flat_map(Turn::working_calls));
-            if counts(turn) && !calls.is_empty() {
+            let last = last.replace(turn);
+            let calls = || last.into_iter().flat_map(Turn::working_calls);
+            let count = calls().count() as f64;
+            if count > 0.0 && counts(turn) {
                 let resent = turn.resending(prices);
-                for (call, share) in calls.iter().zip(resent.split(&vec![1; calls.len()])) {
+                for call in calls() {
                     let own =
                         own.get(&*call.name).map_or(0, |[results, arguments]| results + arguments);
-                    let others = share.split(&[resent.billed.saturating_sub(own), own]).next();
-                    *caused.entry(&*call.name).or_default() += Turns {
-                        requests: 1.0 / calls.len() as f64,
-                        amount: others.unwrap_or_default(),
-                    };
+                    let others =
+                        resent.billed.saturating_sub(own) as f64 / resent.billed.max(1) as f64;
+                    let turns =
+                        Turns { requests: 1.0 / count, amount: resent.times(others / count) };
+                    *caused.entry(&*call.name).or_default() += turns;
                 }
             }
             results(false).for_each(|(tool, tokens)| own.entry(tool).or_default()[0] += tokens);
-            calls.iter().for_each(|call| own.entry(&call.name).or_default()[1] += call.written);
+            calls().for_each(|call| own.entry(&call.name).or_default()[1] += call.written);
         }
         caused
     }

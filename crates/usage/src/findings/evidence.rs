@@ -141,12 +141,10 @@ impl Evidence {
             };
             *self.large.entry((tool.into(), source)).or_default() += spent;
         }
-        for item in account.statement.items.iter().filter(|item| item.amount().billed > 0) {
-            if let Some(origin) = &item.segment.origin {
-                let (spent, tokens) = self.added.entry(origin.whole()).or_default();
-                *spent += Spent { count: usize::from(!item.segment.kept), usd: item.amount().usd };
-                *tokens += if item.segment.kept { 0 } else { item.segment.tokens };
-            }
+        for (origin, item) in account.statement.additions() {
+            let (spent, tokens) = self.added.entry(origin.whole()).or_default();
+            *spent += Spent { count: usize::from(!item.segment.kept), usd: item.amount().usd };
+            *tokens += if item.segment.kept { 0 } else { item.segment.tokens };
         }
         if let Some((project, first)) =
             account.row.project.as_ref().zip(account.timeline.turns.first())

@@ -37,7 +37,7 @@ fn each(sources: Option<&BTreeMap<String, Spent>>) -> impl Iterator<Item = (&Str
 /// Whether a command is run to learn if it fails. That it does is then no fault of the agent's.
 fn is_check(command: &str) -> bool {
     regex::regex!(
-        r"test|spec|check|lint|build|clippy|vet|jest|\b(tsc|mypy|ruff|make|just|mise|mix|npm run)\b"
+        r"(?-u)test|spec|check|lint|build|clippy|vet|jest|\b(tsc|mypy|ruff|make|just|mise|mix|npm run)\b"
     )
     .is_match(command)
 }
@@ -139,7 +139,7 @@ fn routine_subagents(seen: &Evidence) -> impl Iterator<Item = Draft> {
     seen.probes.iter().filter_map(move |(Probe(_, scope), probed)| {
         let RequestScope::Subagent(kind) = scope else { return None };
         let work = seen.subagents.get(kind)?;
-        let needs_judgement = regex::regex!(r"(?i)^\(|review|plan|architect|audit|secur|guardian").is_match(kind);
+        let needs_judgement = regex::regex!(r"(?i-u)^\(|review|plan|architect|audit|secur|guardian").is_match(kind);
         let is_routine = work.edits == 0 && work.lookups as f64 >= MOSTLY * work.calls.max(1) as f64;
         let step = Step::of(action, cheaper);
         (is_routine && !needs_judgement).then(|| Draft {

@@ -3,7 +3,7 @@
 use super::{Sums, rank};
 use crate::account::{Account, CallResult};
 use crate::accounting::{Amount, Segment, SegmentKind, Statement, Written};
-use crate::sessions::{Origin, server_of};
+use crate::sessions::server_of;
 use crate::summary::{AddedRow, CallRow, ToolRow};
 use crate::{By, Query, breakdown};
 use base::text::Named;
@@ -76,9 +76,8 @@ impl Sums {
     }
 
     fn add_origins(&mut self, statement: &Statement) {
-        for item in statement.items.iter().filter(|item| item.amount().billed > 0) {
-            let Some(origin) = item.segment.origin.as_deref().map(Origin::whole) else { continue };
-            let row = self.added.entry(origin).or_insert_with_key(|origin| AddedRow {
+        for (origin, item) in statement.additions() {
+            let row = self.added.entry(origin.whole()).or_insert_with_key(|origin| AddedRow {
                 kind: By::of_origin(origin).map_or("skills", |by| by.name()),
                 name: origin.name(),
                 ..AddedRow::default()

@@ -80,22 +80,26 @@ impl<'a> Compactions<'a> {
         let sum = |wanted: &dyn Fn(&Segment) -> bool| {
             turn.joined.iter().filter(|it| wanted(it)).map(&left).sum::<u64>()
         };
-        let new = |kind| sum(&|it| it.kind == kind && !it.kept);
         let Some(thread) = self.threads.get_mut(&turn.thread.as_deref()) else {
             if turn.response.is_some() {
                 let (opening, fixed) = (sum(&Segment::is_opening), sum(&Segment::is_fixed));
                 let thread = Thread {
                     opening,
                     fixed,
-                    user_text: new(SegmentKind::User),
+                    user_text: sum(&|it| it.kind == SegmentKind::User),
                     ..Thread::default()
                 };
                 self.threads.insert(turn.thread.as_deref(), thread);
             }
             return alone(charge);
         };
-        thread.user_text += new(SegmentKind::User);
-        thread.results += new(SegmentKind::Result);
+        let mut joined = 0;
+        for segment in turn.joined.iter().filter(|segment| !segment.kept) {
+            let tokens = left(segment);
+            joined += tokens;
+            thread.user_text += if segment.kind == SegmentKind::User { tokens } else { 0 };
+            thread.results += if segment.kind == SegmentKind::Result { tokens } else { 0 };
+        }
         if turn.reset == Some(Reset::Compaction) {
             // The real conversation was compacted here, and the replay goes on from that.
             (thread.dropped, thread.results) = (0, 0);
@@ -104,8 +108,7 @@ impl<'a> Compactions<'a> {
         let (real, read, limit) =
             (charge.prompt(), charge.usage.cache_read, (self.limit as f64 / scale) as u64);
         let restart = self.client.restart + thread.user_text.min(self.client.user_text);
-        let aside =
-            if self.client.keeps_last || self.before_pauses { sum(&|it| !it.kept) } else { 0 };
+        let aside = if self.client.keeps_last || self.before_pauses { joined } else { 0 };
         let restarted = thread.opening + restart;
         // After a rewind, less may be left than we had dropped.
         let dropped = thread.dropped.min(real.saturating_sub(restarted));

@@ -83,26 +83,59 @@ impl<'a> Replay<'a> {
 
     /// With the turn's own model. `will_move` is whether it then goes to the plan's.
     pub(super) fn next(&mut self, turn: &'a Turn, will_move: bool) -> Replayed {
-        let mut charge = turn.charge;
-        let left = |segment: &Segment| segment.tokens - self.cuts.removed(segment, 0);
-        let mut missed = turn.cache_miss.map_or(0, |miss| miss.tokens);
+        let (charge, missed) = self.cut(turn);
+        let mut charge = self.cached(turn, charge, missed, will_move);
+        let (scale, cuts) = (self.scale(turn), &self.cuts);
         let new = || turn.joined.iter().filter(|segment| !segment.kept);
-        if let Some(removed) = &mut self.removed {
-            let removed = removed.next(turn);
-            let of_new: u64 = new().map(|it| it.tokens - left(it)).sum();
-            let uncached = removed.prompt() - removed.usage.cache_read;
-            (charge, missed) =
-                (charge.beyond(removed), missed.saturating_sub(uncached.saturating_sub(of_new)));
+        let (mut summary, mut count) = (None, 0);
+        if cuts.reaction == Reaction::FetchesAgain && self.removed.is_some() {
+            count += new().map(|segment| cuts.more_pages(segment)).sum::<u64>();
         }
-        if let Some(response) =
-            turn.response.filter(|_| self.cuts.plan.contains(&Change::NoThinking))
-        {
-            charge.usage.output = charge.usage.output.saturating_sub(response.thinking);
+        if let Some(compactions) = &mut self.compactions {
+            let step = compactions.next(turn, charge, scale, |segment| cuts.left(segment));
+            (charge, summary, count) = (step.charge, step.summary, count + step.reads);
         }
+        // On average, such a request has half of what is being fetched.
+        let fetch = || {
+            let half = new().map(|segment| cuts.left(segment)).sum::<u64>() / 2;
+            let had = (charge.prompt() + turn.left_out).saturating_sub(half);
+            let caches = turn.cache.is_certain || turn.charge.usage.cache_read > 0;
+            let mut fetch = turn.with_prompt(charge, had, if caches { had } else { 0 });
+            (fetch.usage.output, fetch.searches) = (ONE_CALL, 0);
+            (count, fetch)
+        };
+        Replayed { charge, summary, fetches: (count > 0).then(fetch) }
+    }
 
-        let lasted = turn.lifetime.outlasts(turn.pause);
+    /// Its charge without the text that is left out, and how many of those tokens missed the cache.
+    fn cut(&mut self, turn: &'a Turn) -> (Charge, u64) {
+        let mut missed = turn.cache_miss.map_or(0, |miss| miss.tokens);
+        let Some(selection) = &mut self.removed else { return (turn.charge, missed) };
+        let removed = selection.next(turn);
+        let mut charge = turn.charge.beyond(removed);
+        if missed > 0 {
+            let new = turn.joined.iter().filter(|segment| !segment.kept);
+            let of_new: u64 = new.map(|segment| self.cuts.removed(segment, 0)).sum();
+            let uncached = removed.prompt() - removed.usage.cache_read;
+            missed = missed.saturating_sub(uncached.saturating_sub(of_new));
+        }
+        if self.cuts.plan.iter().any(|change| matches!(change, Change::NoThinking)) {
+            charge.usage.output -=
+                turn.response.map_or(0, |it| it.thinking.min(charge.usage.output));
+        }
+        (charge, missed)
+    }
+
+    /// The same charge with the misses that the plan prevents, or causes.
+    fn cached(
+        &mut self,
+        turn: &'a Turn,
+        mut charge: Charge,
+        missed: u64,
+        will_move: bool,
+    ) -> Charge {
         let lifetime = self.lifetime.filter(|_| turn.cache.offers_an_hour);
-        let lasts = lifetime.map_or(lasted, |it| it.outlasts(turn.pause));
+        let lasts = || lifetime.unwrap_or(turn.lifetime).outlasts(turn.pause);
         let (prompt, read) = (charge.prompt(), charge.usage.cache_read);
         let is_mended = match turn.cache_miss.map(|miss| miss.cause) {
             Some(MissCause::Idle) => true,
@@ -110,33 +143,16 @@ impl<'a> Replay<'a> {
             Some(MissCause::Model) => will_move,
             _ => false,
         };
-        if is_mended && lasts {
+        if is_mended && lasts() {
             charge = turn.with_prompt(charge, prompt, read + missed);
         }
-        if let Some(lifetime) = lifetime {
-            let shared = if read <= MOST_SHARED { read } else { 0 };
-            let shared = *self.shared.entry(&turn.thread).or_insert(shared);
-            if lasted && !lasts {
-                charge = turn.with_prompt(charge, prompt, read.min(shared));
-            }
-            charge = lifetime.applied_to(charge);
+        let Some(lifetime) = lifetime else { return charge };
+        let shared = if read <= MOST_SHARED { read } else { 0 };
+        let shared = *self.shared.entry(&turn.thread).or_insert(shared);
+        if turn.lifetime.outlasts(turn.pause) && !lasts() {
+            charge = turn.with_prompt(charge, prompt, read.min(shared));
         }
-
-        let (mut summary, mut fetches) = (None, new().map(|it| self.cuts.more_pages(it)).sum());
-        if let Some(mut compactions) = self.compactions.take() {
-            let step = compactions.next(turn, charge, self.scale(turn), left);
-            (charge, summary, fetches) = (step.charge, step.summary, fetches + step.reads);
-            self.compactions = Some(compactions);
-        }
-        let fetch = || {
-            let had =
-                (charge.prompt() + turn.left_out).saturating_sub(new().map(left).sum::<u64>() / 2);
-            let caches = turn.cache.is_certain || read > 0;
-            let mut fetch = turn.with_prompt(charge, had, if caches { had } else { 0 });
-            (fetch.usage.output, fetch.searches) = (ONE_CALL, 0);
-            (fetches, fetch)
-        };
-        Replayed { charge, summary, fetches: (fetches > 0).then(fetch) }
+        lifetime.applied_to(charge)
     }
 
     /// The same with the plan's model, if it names one.
@@ -163,10 +179,10 @@ impl<'a> Replay<'a> {
     /// The same text can be half as many tokens again in the new model's tokenizer, so counts are
     /// scaled by what the session's own text comes to in both.
     fn scale(&self, turn: &Turn) -> f64 {
-        let text = self.timeline.text;
-        match (self.model, turn.tokenizer.map(|own| text.tokens(own))) {
-            (Some((_, provider)), Some(own @ 1..)) => {
-                text.tokens(provider.tokenizer) as f64 / own as f64
+        let tokens = |tokenizer| self.timeline.text.tokens(tokenizer) as f64;
+        match (self.model, turn.tokenizer) {
+            (Some((_, provider)), Some(own)) if tokens(own) > 0.0 => {
+                tokens(provider.tokenizer) / tokens(own)
             }
             _ => 1.0,
         }
@@ -197,9 +213,13 @@ impl Cuts<'_> {
             .map_or(0, |kept| segment.tokens.saturating_sub(kept))
     }
 
+    fn left(&self, segment: &Segment) -> u64 {
+        segment.tokens - self.removed(segment, 0)
+    }
+
     /// How many more calls it takes to read all of a result in pieces.
     fn more_pages(&self, segment: &Segment) -> u64 {
-        if self.reaction == Reaction::None || self.removed(segment, 0) > 0 {
+        if self.removed(segment, 0) > 0 {
             return 0;
         }
         let cap = self.plan.iter().find_map(|change| self.cap(change, segment));

@@ -170,8 +170,8 @@ impl Client {
     }
 
     pub(crate) fn kind_of(&self, tool: &str) -> Option<ToolKind> {
-        let (name, tools) =
-            tool.rsplit_once("__").map_or((tool, self.tools), |(_, own)| (own, SERVER_TOOLS));
+        let of_server = tool.strip_prefix("mcp__").and_then(|_| tool.rsplit_once("__"));
+        let (name, tools) = of_server.map_or((tool, self.tools), |(_, own)| (own, SERVER_TOOLS));
         tools.iter().find(|(known, _)| *known == name).map(|(_, kind)| *kind)
     }
 }
