@@ -271,20 +271,19 @@ impl Grouping {
             _ if by.is_of_results() => by.of_call(subject, project),
             _ => vec![of_requests.into()],
         };
-        let keys: Vec<Vec<String>> = match &self.fields[..] {
-            [only] => names(only).into_iter().map(|name| vec![name]).collect(),
-            [first, second] => names(first)
-                .into_iter()
-                .cartesian_product(names(second))
-                .map(|(a, b)| vec![a, b])
-                .collect(),
-            _ => Vec::new(),
+        let firsts = names(&self.fields[0]);
+        let seconds = self.fields.get(1).map(names);
+        let count = firsts.len() * seconds.as_ref().map_or(1, Vec::len);
+        let mut shares = (count > 1).then(|| amount.split(&vec![1; count]));
+        let mut add = |key: Vec<String>| {
+            let group = self.sums.entry(key).or_default();
+            group.count += calls;
+            group.amount += shares.as_mut().and_then(Iterator::next).unwrap_or(amount);
         };
-        if !keys.is_empty() {
-            for (share, key) in amount.split(&vec![1; keys.len()]).zip(keys) {
-                let group = self.sums.entry(key).or_default();
-                group.count += calls;
-                group.amount += share;
+        match seconds {
+            None => firsts.into_iter().for_each(|name| add(vec![name])),
+            Some(seconds) => {
+                firsts.into_iter().cartesian_product(seconds).for_each(|(a, b)| add(vec![a, b]))
             }
         }
     }

@@ -54,6 +54,7 @@ pub(crate) fn probe(
         timeline.turns.iter().filter(|it| it.by_subagent).map(|it| it.model.as_str()),
     );
     let dearer = Vec::from_iter(dearer.into_iter().filter(|model| is_dearer(model)));
+    let costed = timeline.costed(prices);
     let effect = |Probe(change, scope): &Probe| {
         let is_reached = |turn: &Turn| match scope {
             RequestScope::All => true,
@@ -62,8 +63,7 @@ pub(crate) fn probe(
                 turn.labels.subagent.as_deref() == Some(kind) && dearer.contains(&&*turn.model)
             }
         };
-        timeline
-            .what_if(std::slice::from_ref(change), prices, |turn| is_reached(turn) && counts(turn))
+        costed.what_if(std::slice::from_ref(change), |turn| is_reached(turn) && counts(turn))
     };
     probes.into_iter().map(|probe| (probe.clone(), effect(&probe))).collect()
 }
@@ -89,7 +89,12 @@ fn of_texts<'a>(client: &'a Client, timeline: &'a Timeline) -> impl Iterator<Ite
 fn of_whole_prompts(client: &Client, timeline: &Timeline) -> Vec<Probe> {
     let mut of_main = Vec::from_iter(client.advice.fresh_opening.map(Change::Opening));
     if client.advice.actions.lifetime.is_some() {
-        of_main.extend([Lifetime::FiveMinutes, Lifetime::Hour].map(Change::Cache));
+        // A session that has one lifetime throughout is priced only with the other.
+        let has_only = |it: &Lifetime| {
+            timeline.turns.iter().all(|turn| it.applied_to(turn.charge) == turn.charge)
+        };
+        let others = [Lifetime::FiveMinutes, Lifetime::Hour].into_iter().filter(|it| !has_only(it));
+        of_main.extend(others.map(Change::Cache));
     }
     let paused = |turn: &Turn| turn.cache_miss.is_some_and(|miss| miss.cause == MissCause::Idle);
     if timeline.turns.iter().any(|turn| paused(turn) && turn.charge.prompt() > BEFORE_PAUSES) {

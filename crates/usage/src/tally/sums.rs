@@ -1,8 +1,10 @@
 //! Adds one session's results, output and other parts to the running sums.
 
+use foldhash::HashMap;
+
 use super::{Sums, rank};
 use crate::account::{Account, CallResult};
-use crate::accounting::{Amount, Segment, SegmentKind, Statement, Written};
+use crate::accounting::{Segment, SegmentKind, Statement, Written};
 use crate::sessions::server_of;
 use crate::summary::{AddedRow, CallRow, ToolRow};
 use crate::{By, Query, breakdown};
@@ -191,14 +193,18 @@ impl Sums {
 
     /// Joins what a result cost in forks to the call that made it, and puts the costliest first.
     pub(super) fn rank_calls(&mut self) {
-        self.calls.sort_unstable_by(|a, b| {
-            (&a.key, a.delivered.is_none()).cmp(&(&b.key, b.delivered.is_none()))
-        });
-        self.calls.dedup_by(|copy, call| {
-            let same = copy.key == call.key && copy.delivered.is_none();
-            call.amount += if same { copy.amount } else { Amount::default() };
-            same
-        });
-        self.calls.sort_by_key(|call| rank(call.amount));
+        let copies = Vec::from_iter(self.calls.extract_if(.., |call| call.delivered.is_none()));
+        if !copies.is_empty() {
+            let mut places =
+                HashMap::from_iter(self.calls.iter().map(|call| call.key.clone()).zip(0..));
+            for copy in copies {
+                let place = *places.entry(copy.key.clone()).or_insert(self.calls.len());
+                match self.calls.get_mut(place) {
+                    Some(call) => call.amount += copy.amount,
+                    None => self.calls.push(copy),
+                }
+            }
+        }
+        self.calls.sort_by(|a, b| (rank(a.amount), &a.key).cmp(&(rank(b.amount), &b.key)));
     }
 }

@@ -57,9 +57,30 @@ impl Timeline {
         prices: &Prices,
         counts: impl Fn(&Turn) -> bool,
     ) -> Effect {
-        let best = self.effect(plan, Reaction::None, prices, &counts);
-        let worst = match plan.iter().any(Change::may_be_undone) {
-            true => self.effect(plan, Reaction::FetchesAgain, prices, &counts),
+        self.costed(prices).what_if(plan, counts)
+    }
+
+    pub(crate) fn costed<'a>(&'a self, prices: &'a Prices) -> Costed<'a> {
+        Costed {
+            timeline: self,
+            prices,
+            costs: self.turns.iter().map(|turn| turn.cost(prices)).collect(),
+        }
+    }
+}
+
+/// A timeline with what each turn cost, for pricing many plans.
+pub(crate) struct Costed<'a> {
+    timeline: &'a Timeline,
+    prices: &'a Prices,
+    costs: Vec<Option<f64>>,
+}
+
+impl Costed<'_> {
+    pub(crate) fn what_if(&self, plan: &[Change], counts: impl Fn(&Turn) -> bool) -> Effect {
+        let best = self.effect(plan, Reaction::None, &counts);
+        let worst = match best.requests > 0 && plan.iter().any(Change::may_be_undone) {
+            true => self.effect(plan, Reaction::FetchesAgain, &counts),
             false => best,
         };
         Effect { least_usd: worst.saving_usd.min(best.saving_usd), ..best }
@@ -69,11 +90,12 @@ impl Timeline {
         &self,
         plan: &[Change],
         reaction: Reaction,
-        prices: &Prices,
         counts: impl Fn(&Turn) -> bool,
     ) -> Effect {
-        let (mut replay, mut effect) = (Replay::of(self, plan, reaction), Effect::default());
-        for turn in &self.turns {
+        let (mut replay, mut effect) =
+            (Replay::of(self.timeline, plan, reaction), Effect::default());
+        let prices = self.prices;
+        for (turn, before) in self.timeline.turns.iter().zip(&self.costs) {
             let obstacle =
                 |(other, moved): &(&str, Replayed)| obstacle(turn, other, moved.charge, prices);
             let alone = Replayed { charge: turn.charge, summary: None, fetches: None };
@@ -101,16 +123,12 @@ impl Timeline {
                 continue;
             }
             let cost = |charge: Charge| prices.cost_at(model, &charge, turn.terms(charge));
-            let added = [
-                (1, Some(charge)),
-                (1, summary),
-                fetches.map_or((0, None), |(n, it)| (n, Some(it))),
-            ];
-            let after: Option<f64> = added
-                .into_iter()
-                .filter_map(|(n, it)| Some(cost(it?).map(|usd| n as f64 * usd)))
-                .sum();
-            match turn.cost(prices).zip(after) {
+            let after = || {
+                let fetching =
+                    fetches.map_or(Some(0.0), |(count, it)| Some(count as f64 * cost(it)?))?;
+                Some(cost(charge)? + summary.map_or(Some(0.0), cost)? + fetching)
+            };
+            match before.zip(after()) {
                 Some((before, after)) => {
                     effect.saving_usd += before - after;
                     effect.requests += 1;

@@ -192,6 +192,9 @@ impl<'a> Replay<'a> {
 impl Cuts<'_> {
     /// How many tokens of a segment that begins at `start` are in no prompt any more.
     fn removed(&self, segment: &Segment, start: u64) -> u64 {
+        if matches!(segment.kind, SegmentKind::Output | SegmentKind::User) {
+            return 0;
+        }
         let origin = segment.origin.as_deref();
         let kept = |change: &Change| match (change, origin) {
             (Change::Without(server), _) => is_from(segment, server).then_some(0),

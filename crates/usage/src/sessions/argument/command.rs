@@ -88,9 +88,10 @@ impl Command {
 
     /// The name of the script that it runs, or else its program.
     pub(super) fn script(&self) -> Option<String> {
-        let runs = regex::regex!(r"^(bun|deno|node|npx|pwsh|python\d?|ruby|uvx?|(ba|z)?sh)$");
-        let is_script =
-            |name: &&str| regex::regex!(r"^[\w.-]+\.(sh|py|[cm]?js|ts|rb|ps1)$").is_match(name);
+        let runs = regex::regex!(r"(?-u)^(bun|deno|node|npx|pwsh|python\d?|ruby|uvx?|(ba|z)?sh)$");
+        let is_script = |name: &&str| {
+            regex::regex!(r"(?-u)^[\w.-]+\.(sh|py|[cm]?js|ts|rb|ps1)$").is_match(name)
+        };
         let mut first = self
             .operands
             .iter()

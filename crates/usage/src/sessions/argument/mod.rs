@@ -170,7 +170,7 @@ impl Arguments {
 /// What may be shown of a hook's command: the name of its script, or else its program.
 pub(super) fn hook_command(line: &str) -> Option<String> {
     // Hooks are usually found through a variable, as in `"${CLAUDE_PLUGIN_ROOT}/run.sh"`.
-    let line = regex::regex!(r"\$\{\w+\}|\$\w+").replace_all(line, "");
+    let line = regex::regex!(r"(?-u)\$\{\w+\}|\$\w+").replace_all(line, "");
     Command::of(&format!("env {line}"))?.script()
 }
 

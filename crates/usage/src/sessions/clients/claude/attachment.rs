@@ -70,7 +70,10 @@ impl TranscriptReader {
         {
             self.note_prompt();
         }
-        let weights = Vec::from_iter(texts.iter().map(|(_, text)| size(*text).weight().max(1)));
+        let is_divided = texts.len() > 1 || attachment.kind == "instructions";
+        let weights = Vec::from_iter(
+            texts.iter().map(|(_, text)| size(text.filter(|_| is_divided)).weight().max(1)),
+        );
         let (sum, mut rest) = (weights.iter().sum::<u64>(), whole);
         // What is sent around memory files is the client's own. Any other text takes its wrapping along.
         let all = if attachment.kind == "instructions" { sum.max(whole.weight()) } else { sum };

@@ -33,7 +33,7 @@ pub(super) fn refusal(text: &str, at: Timestamp) -> Option<Quota> {
 
 /// The first moment after `at` that fits the text.
 fn reset(text: &str, at: Timestamp) -> Option<Timestamp> {
-    if let Some(seconds) = regex!(r"\|(\d{10})$").captures(text) {
+    if let Some(seconds) = regex!(r"(?-u)\|(\d{10})$").captures(text) {
         return Timestamp::from_second(seconds[1].parse().ok()?).ok();
     }
     let when = regex!(

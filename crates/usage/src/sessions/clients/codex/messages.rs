@@ -53,7 +53,7 @@ impl RolloutReader {
     /// A skill that a prompt names follows it in a message of its own, and lasts until the next prompt.
     fn note_prompt(&mut self, json: &str) {
         let is_tagged = |text: &str| {
-            regex!(r"^(\\n|\s)*</?[a-z_]+[ >]").is_match(text)
+            regex!(r"(?-u)^(\\n|\s)*</?[a-z_]+[ >]").is_match(text)
                 && text.trim_end_matches("\\n").ends_with('>')
         };
         if let Some(name) = regex!(r#""<skill>\\n<name>([^<]+)</name>"#).captures(json) {

@@ -29,7 +29,7 @@ impl Processes {
         let writes = || regex!(r#"chars"?: *"[^"]"#).is_match(input);
         let is_in_script = || {
             call.runs_script
-                && regex!(r"tools\.\w+\(")
+                && regex!(r"(?-u)tools\.\w+\(")
                     .find_iter(input)
                     .all(|it| it.as_str() == "tools.write_stdin(")
                 && input.contains("tools.")
@@ -37,7 +37,7 @@ impl Processes {
         call.polls =
             call.name == "wait" || (call.name == "write_stdin" || is_in_script()) && !writes();
         if call.polls
-            && let Some(number) = regex!(r#"session_id"?: *(\d+)"#).captures(input)
+            && let Some(number) = regex!(r#"(?-u)session_id"?: *(\d+)"#).captures(input)
         {
             call.argument = call.argument.take().or(self.0.get(&number[1]).cloned());
         }
@@ -48,7 +48,7 @@ impl Processes {
         let start = &json[..json.floor_char_boundary(LONGEST_HEAD)];
         let body = start.find(r"\nOutput:").unwrap_or(0);
         let head = &start[..if body > 0 { body } else { start.floor_char_boundary(100) }];
-        let code = regex!(r"(?:Process exited with code|Exit code:) (-?\d+)").captures(head);
+        let code = regex!(r"(?-u)(?:Process exited with code|Exit code:) (-?\d+)").captures(head);
         let command = call.subject.command.as_deref();
         call.refused = regex!(r"rejected by user|aborted by user|Rejected\(").is_match(head);
         call.failed = call.refused
@@ -60,7 +60,7 @@ impl Processes {
                 }
             };
         if let (None, Some(command)) = (&code, command)
-            && let Some(number) = regex!(r" (\d+)\\nOriginal token count").captures(head)
+            && let Some(number) = regex!(r"(?-u) (\d+)\\nOriginal token count").captures(head)
         {
             self.0.insert(number[1].into(), command.into());
         }
