@@ -68,7 +68,7 @@ pub struct Group {
 pub(super) struct Groups<'a> {
     query: &'a Query,
     zone: TimeZone,
-    /// The query's `by`, and each of its other groupings.
+    /// Each of the query's groupings, and last its `by` if it has one.
     groupings: Vec<Grouping>,
 }
 
@@ -156,6 +156,7 @@ fn file_in(project: Option<&str>, file: &str) -> String {
 impl<'a> Groups<'a> {
     pub(super) fn new(query: &'a Query) -> Self {
         let fields = query.groupings.iter().map(|by| vec![*by]).chain([query.by.clone()]);
+        let fields = fields.filter(|fields| !fields.is_empty());
         let groupings = fields.map(|fields| Grouping { fields, sums: HashMap::default() });
         Self { query, zone: TimeZone::system(), groupings: groupings.collect() }
     }
@@ -177,7 +178,7 @@ impl<'a> Groups<'a> {
             name.unwrap_or("(unknown)".into())
         };
         let (project, requests) = (session.project.as_deref(), &account.statement.requests);
-        for grouping in self.groupings.iter_mut().filter(|it| !it.fields.is_empty()) {
+        for grouping in &mut self.groupings {
             if grouping.fields.iter().all(|by| by.is_of_requests()) {
                 // Most requests are in the groups of the one before.
                 let is_alike = |a: &CountedTurn, b: &CountedTurn| {
@@ -217,7 +218,7 @@ impl<'a> Groups<'a> {
 
     /// The groups of the query's `by`, and its other groupings.
     pub(super) fn finish(mut self) -> (Option<Vec<Group>>, BTreeMap<By, Vec<Group>>) {
-        let asked = self.groupings.pop().filter(|it| !it.fields.is_empty()).map(Grouping::list);
+        let asked = self.groupings.pop_if(|_| !self.query.by.is_empty()).map(Grouping::list);
         (asked, self.groupings.into_iter().map(|it| (it.fields[0], it.list())).collect())
     }
 }
