@@ -104,8 +104,8 @@ pub(crate) fn find<'a>(
 impl WastedRequest<'_> {
     /// The command that it ran or waited for, or else the tool.
     pub(crate) fn source(&self) -> &str {
-        let awaited = self.call.argument.as_deref().filter(|_| self.call.polls);
-        self.call.subject.command.as_deref().or(awaited).unwrap_or(&self.call.name)
+        let ToolCall { subject, awaits, name, .. } = self.call;
+        subject.command.as_deref().or(awaits.as_deref()).unwrap_or(name)
     }
 }
 

@@ -1,9 +1,10 @@
 //! What `usage` prints. The report opens with one screen that says what to change (`screen.rs`), and
 //! goes on to tables (`tables.rs`) and notes (`notes.rs`).
 
-mod answers;
 mod figures;
+mod groups;
 mod limits;
+mod lists;
 mod notes;
 mod periods;
 mod pictures;
@@ -11,6 +12,7 @@ mod running;
 mod screen;
 mod tables;
 mod waste;
+mod what_if;
 
 use super::document::Document;
 use figures::Figures;
@@ -18,7 +20,7 @@ use usage::sessions::Client;
 use usage::summary::Summary;
 use usage::{By, Query};
 
-pub use answers::{page_list, table};
+pub use lists::{page_list, table};
 pub use notes::{Detail, notes, unread_files};
 pub use running::{brief, status_line, watched};
 
@@ -62,6 +64,13 @@ impl Report<'_> {
             self.pictures(out);
             self.tables(out);
         })
+    }
+
+    /// What is printed only when it is asked for.
+    fn answers(self, out: &mut Document) {
+        self.what_if(out);
+        self.summary.groups.iter().for_each(|groups| self.groups(groups, out));
+        self.limits(out);
     }
 
     fn framed(self, detail: Detail, body: impl FnOnce(&mut Document)) -> Document {

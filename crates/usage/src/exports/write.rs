@@ -106,9 +106,7 @@ fn remove_words(record: &mut Session) {
             // A server's tool may mean anything by a path.
             call.subject.file.take_if(|_| server_of(&call.name).is_some());
             let Subject { command, file, urls, .. } = &call.subject;
-            let awaited = call.argument.as_ref().filter(|_| call.polls);
-            call.argument =
-                command.as_ref().or(file.as_ref()).or(urls.first()).or(awaited).cloned();
+            call.argument = command.as_ref().or(file.as_ref()).or(urls.first()).cloned();
         }
     }
 }

@@ -37,8 +37,10 @@ pub struct ToolCall {
     pub refused: bool,
     /// An earlier call had the same arguments and the same result.
     pub repeats: bool,
-    /// It only waited for something that was running. `argument` then names that, if it is known.
+    /// It only waited for something that was running.
     pub polls: bool,
+    /// The command that it waited for, if that is known.
+    pub awaits: Option<String>,
     /// The model request that the tool made for it, which only the program's totals hold.
     pub own_request: Option<OwnRequest>,
 }

@@ -9,7 +9,7 @@ impl Request {
     pub(crate) fn exclude(&mut self) {
         (self.excluded, self.labels) = (true, Labels::default());
         for call in &mut self.calls {
-            (call.argument, call.subject) = (None, Subject::default());
+            (call.argument, call.awaits, call.subject) = (None, None, Subject::default());
         }
     }
 }

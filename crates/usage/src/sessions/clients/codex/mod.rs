@@ -21,7 +21,7 @@ use crate::sessions::cut::CutFinder;
 use crate::sessions::repeats::Repeats;
 use crate::sessions::rows::{RowTypes, string};
 use crate::sessions::{
-    AdditionKind, Arguments, Basis, CallKey, CallKeys, ClientRef, Labeller, Labels, MissCause,
+    AdditionKind, Arguments, Basis, CallKeys, ClientRef, Labeller, Labels, MissCause,
     PROVIDER_SEARCH, Request, Session, Size, ToolCall, git,
 };
 use base::tokens::{Charge, ImageFormula, Service};
@@ -313,31 +313,6 @@ impl RolloutReader {
         }
     }
 
-    fn output(&mut self, call: CallKey, output: Option<&RawValue>, token_limit: Option<u64>) {
-        let (json, mut size) = (output.map_or("", RawValue::get), size(output));
-        let most = token_limit.map_or(u64::MAX, |tokens| tokens.saturating_mul(4));
-        let stored = if json.len() as u64 > most { text_bytes(json) } else { 0 };
-        let cut = stored > most || self.cuts.is_cut(json);
-        if stored > most {
-            size.text = size.text.map(|tokens| tokens * most / stored);
-        }
-        // A response may have gone on after the call, so that it is in the last request but one.
-        let mut recent = self.session.requests.iter_mut().rev().take(2);
-        let runs_script = |made: &ToolCall| made.key == call && made.runs_script;
-        let mut calls = recent.by_ref().flat_map(|request| &mut request.calls);
-        if let Some(made) = calls.find(|made| made.key == call) {
-            self.processes.end(made, json, &mut self.repeats);
-        }
-        let mut recent = self.session.requests.iter_mut().rev().take(2);
-        let results = match recent.find(|request| request.calls.iter().any(runs_script)) {
-            Some(request) => self.scripts.end(call, size, request),
-            None => vec![(call, size)],
-        };
-        for (call, size) in results {
-            self.add(AdditionKind::Result { call, cut: cut && size.weight() > 0 }, size);
-        }
-    }
-
     fn compacted(&mut self, row: &Payload) {
         let wrote_summary = row.message.is_some_and(|summary| summary.get() != r#""""#);
         let asking = self.session.requests.last_mut().filter(|last| last.id == row.response_id);
@@ -403,13 +378,6 @@ fn has_fee(action: Option<&RawValue>) -> bool {
     }
     let action = action.and_then(|action| serde_json::from_str::<Action>(action.get()).ok());
     action.is_some_and(|action| action.kind == "search")
-}
-
-/// The bytes of text in an output, without its escapes and images.
-fn text_bytes(json: &str) -> u64 {
-    let output: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
-    let parts = output.as_array().into_iter().flatten().map(|part| &part["text"]);
-    parts.chain([&output]).filter_map(|text| Some(text.as_str()?.len() as u64)).sum()
 }
 
 fn size(content: Option<&RawValue>) -> Size {
