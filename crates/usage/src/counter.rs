@@ -89,7 +89,11 @@ impl<'a> Counter<'a> {
         let mut timelines: Vec<_> =
             sessions.par_iter().with_max_len(1).map(|it| Timeline::of(it)).collect();
         for (session, timeline) in sessions.iter().zip(&mut timelines) {
-            self.readings.add(session);
+            // Where requests are chosen, as by their branch, other sessions' limits are beside the point.
+            let query = self.tally.query;
+            if query.takes_any_request() || timeline.turns.iter().any(|turn| query.counts(turn)) {
+                self.readings.add(session);
+            }
             if session.client.shares_results {
                 self.share_sizes(session.name(), timeline);
             }

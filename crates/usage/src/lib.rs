@@ -20,6 +20,7 @@ mod groups;
 mod history;
 mod ledgers;
 mod packed;
+mod parts;
 mod period;
 mod query;
 mod records;

@@ -175,8 +175,13 @@ impl Query {
 
     /// Whether the filters leave a session all its requests.
     pub(super) fn wants_whole_sessions(&self) -> bool {
+        self.period.meets(None) && self.takes_any_request()
+    }
+
+    /// Whether it chooses a session's requests by nothing but their time.
+    pub(super) fn takes_any_request(&self) -> bool {
         let divides = |by: &By| by.label(&Labels::default()).is_some();
-        self.period.meets(None) && self.models.is_empty() && !self.filters.keys().any(divides)
+        self.models.is_empty() && !self.filters.keys().any(divides)
     }
 
     pub(super) fn counts(&self, turn: &Turn) -> bool {

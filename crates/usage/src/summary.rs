@@ -302,19 +302,6 @@ impl Summary {
         serde_json::to_string(self)
     }
 
-    /// The bill in a few parts, which add up to it.
-    pub fn parts(&self) -> Vec<PartRow> {
-        let sum = |wanted: fn(&str) -> bool| {
-            self.other.iter().filter(|part| wanted(&part.name)).map(|part| part.amount).sum()
-        };
-        let results = (RESULTS, self.tools.iter().map(|tool| tool.amount).sum());
-        let output = self.output.iter().map(|part| (part.name, part.amount));
-        let fixed = ("system prompt", sum(|name| name == FIXED));
-        let rest = ("everything else", sum(|name| ![FIXED, OUTPUT].contains(&name)));
-        let parts = [results].into_iter().chain(output).chain([fixed, rest]);
-        parts.map(|(name, amount)| PartRow { name: name.into(), amount }).collect()
-    }
-
     /// Each session once, by its id. Of a session's files, its own has the title.
     pub fn sessions_by_id(&self) -> HashMap<&str, &SessionRow> {
         let files = self

@@ -165,12 +165,25 @@ impl Args {
     fn query(&self, prices: &Prices) -> Result<Query> {
         let filtered = self.filters.query()?;
         for change in self.what_if.iter().flat_map(|plan| &plan.0) {
+            if let Change::Compact(tokens @ ..1000) = change {
+                bail!(
+                    "--what-if {change}: no conversation fits in so few tokens; did you mean {tokens}k?"
+                );
+            }
             if let Change::Model(model) = change {
                 prices.require(model).with_context(|| format!("--what-if {change}"))?;
             }
             ensure!(
                 !filtered.is_narrowed() || !change.needs_whole_prompts(),
                 "--what-if {change} changes whole prompts, so it cannot be used with --tool, --hook or --memory"
+            );
+        }
+        let is_change =
+            |path: &&PathBuf| !path.exists() && path.to_string_lossy().parse::<Plan>().is_ok();
+        if let Some(change) = self.paths.iter().find(is_change) {
+            bail!(
+                "{} is no file; join the changes of a --what-if with commas, and no spaces",
+                change.display()
             );
         }
         match self.by[..] {

@@ -80,6 +80,8 @@ fn codexs_windows_have_their_fullest_reading_their_own_sessions_and_what_nothing
 
     let hit = "Codex's five-hour limit was hit on 2026-03-01 14:01";
     assert!(joined(&home.succeed("usage")).contains(hit));
+    home.write(".claude/projects/p/x.jsonl", transcript("x", &[answer([900, 0, 1])]));
+    assert!(!home.succeed("usage --model opus").contains("was hit"));
     assert!(!home.succeed("usage --since 2026-03-01T15:30").contains("was hit"));
     assert!(
         joined(&home.succeed("usage --limits"))

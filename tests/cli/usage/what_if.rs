@@ -146,6 +146,8 @@ fn a_plan_saves_once_what_two_of_its_changes_would_each_save() {
     );
     // An hour's cache makes the 2,000 tokens that are left dearer by $3.75 a million.
     assert_eq!(saving("cap=1k,cache=1h"), 50_000 - 7500);
+    assert!(home.fail("usage --what-if cache=1h cap=2k").contains("with commas"));
+    assert!(home.fail("usage --what-if compact=200").contains("did you mean 200k"));
     assert!(home.fail("usage --what-if cap=1k,cap=2k").contains("give --what-if twice"));
     assert!(home.fail("usage --what-if cap=1k,without-hook=lint").contains("no such hook"));
 }

@@ -28,18 +28,19 @@ impl Report<'_> {
             0 => String::new(),
             more => format!(", and {} before", plural(more, "other")),
         };
-        out.paragraph(format!(
-            "{} was hit on {}{others}. To see what filled it, add --limits.",
-            name(last),
-            time(at)
-        ));
+        let hint = if self.summary.limits.is_none() {
+            " To see what filled it, add --limits."
+        } else {
+            ""
+        };
+        out.paragraph(format!("{} was hit on {}{others}.{hint}", name(last), time(at)));
     }
 
     pub(super) fn limits(self, out: &mut Document) {
         let Some(all) = &self.summary.limits else { return };
         if all.is_empty() {
             return out.paragraph(
-                "No window of a plan's limit is known for this period. Codex records them if you log in \
+                "No window of a plan's limit is known for these sessions. Codex records them if you log in \
                  with a plan. Claude Code records only a limit that was hit; to keep its percentages, make \
                  `agent-bench usage --status-line` its status line.",
             );
@@ -51,7 +52,7 @@ impl Report<'_> {
         let unseen =
             |row: &LimitRow| Some(row.window.unexplained_percent).filter(|points| *points > 0.0);
         let has_unseen = rows.iter().any(|row| unseen(row).is_some());
-        let points = |it: Option<f64>| it.map_or(NONE.into(), |it| format!("{it:.0}%"));
+        let points = |it: Option<f64>| it.map_or(NONE.into(), |it| format!("{}%", it.floor()));
         let table = Table::of(&rows)
             .whole()
             .text("Limit", |LimitRow { window, .. }| {
@@ -93,8 +94,11 @@ impl Report<'_> {
     fn explain(self, row: &LimitRow, out: &mut Document) {
         let (window, most) = (&row.window, if self.all { usize::MAX } else { MOST_NAMED });
         let filled = row.until_hit.as_ref().unwrap_or(&row.whole);
-        let sessions =
-            filled.sessions.iter().take(most).map(|it| ("session", &it.title, it.amount));
+        let (named, others) = filled.sessions.split_at(most.min(filled.sessions.len()));
+        let more = format!("{} more (--all)", others.len());
+        let more = (!others.is_empty())
+            .then(|| ("session", &more, others.iter().map(|it| it.amount).sum()));
+        let sessions = named.iter().map(|it| ("session", &it.title, it.amount)).chain(more);
         let tools = filled.tools.iter().take(most).map(|it| ("tool", &it.name, it.amount));
         let causes = filled.causes.iter().map(|it| ("cause", &it.name, it.amount));
         let parts = Vec::from_iter(sessions.chain(tools).chain(causes));
@@ -110,6 +114,12 @@ impl Report<'_> {
         let [since, before] = [window.period.since, window.hit_at.or(window.period.before)]
             .map(|at| at.map_or(NONE.into(), time));
         out.section(format!("{}, {since} to {before}", name(window)), table);
+        if window.unexplained_percent > 0.0 {
+            let points = window.unexplained_percent.floor();
+            out.paragraph(format!(
+                "{points}% of this limit went to something that is not in these sessions."
+            ));
+        }
         if row.until_hit.is_some() {
             let later = plural((row.whole.requests - filled.requests) as usize, "more request");
             let cost = self.figures().cost(row.whole.amount.without(filled.amount));

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::Report;
-use super::figures::date;
+use super::figures::{Figures, at_least, date};
 use crate::document::{Document, Table};
 use crate::figures::NONE;
 use base::text::{dollars_to, money, short_count, with_commas};
@@ -16,10 +16,15 @@ impl Report<'_> {
         let Some(before) = self.summary.previous.as_deref().filter(|it| it.requests > 0) else {
             return;
         };
-        let (now, figures) = (Previous::of(self.query.period, self.summary), self.figures());
+        let now = Previous::of(self.query.period, self.summary);
+        let figures = Figures::within([before.amount, now.amount].into_iter().sum());
         let row = |name: &str, of: &dyn Fn(&Previous) -> f64, show: &dyn Fn(f64) -> String| {
             let (old, new) = (of(before), of(&now));
-            let show = |value: f64| if value.is_finite() { show(value) } else { NONE.into() };
+            let show = |value: f64, of: &Previous| match name.starts_with("cost") {
+                _ if !value.is_finite() => NONE.into(),
+                true => format!("{}{}", at_least(of.amount), show(value)),
+                false => show(value),
+            };
             let change = (100.0 * (new / old - 1.0)).round() + 0.0;
             let change = if change.is_finite() && old.is_finite() {
                 format!("{change:+.0}%")
@@ -27,7 +32,7 @@ impl Report<'_> {
                 NONE.into()
             };
             (old.is_finite() || new.is_finite())
-                .then(|| [name.to_owned(), show(old), show(new), change])
+                .then(|| [name.to_owned(), show(old, before), show(new, &now), change])
         };
         let (cents, fine) = (|usd| figures.dollars(usd), |usd| dollars_to(usd, 4));
         let count = |number| with_commas(number as u64);
@@ -45,7 +50,7 @@ impl Report<'_> {
         if is_whole {
             rows.push(row("prompts", &|it| it.prompts as f64, &count));
             if before.pull_requests + now.pull_requests > 0 {
-                rows.push(row("pull requests", &|it| it.pull_requests as f64, &count));
+                rows.push(row("pull requests linked", &|it| it.pull_requests as f64, &count));
             }
             rows.push(row("requests per prompt", &|it| per_prompt(it, it.requests as f64), &|n| {
                 format!("{n:.1}")

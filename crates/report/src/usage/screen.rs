@@ -6,15 +6,10 @@ use super::figures::{date, known_usd};
 use super::{HEIGHT, Report};
 use crate::charts::Bar;
 use crate::document::{Card, Document, DocumentPart};
-use base::text::{Named, money, plural, short_count, shortened};
+use base::text::{Named, money, plural, short_count};
 use usage::accounting::Amount;
-use usage::summary::{AddedRow, PartRow};
+use usage::summary::PartRow;
 use usage::{Finding, Test};
-
-/// A hook or a memory file gets a bar of its own from this share of the bill on, and so many do.
-const OWN_BAR: f64 = 0.02;
-const MOST_OWN_BARS: usize = 3;
-const LONGEST_LABEL: usize = 20;
 
 impl Report<'_> {
     pub(super) fn title(self) -> String {
@@ -86,7 +81,7 @@ impl Report<'_> {
                 segments: vec![figures.size(part.amount)],
                 captions: vec![figures.cost(part.amount), figures.percent(part.amount)],
             };
-            out.bars(&[], self.named_parts().into_iter().map(bar).collect());
+            out.bars(&[], summary.named_parts().into_iter().map(bar).collect());
         }
         if summary.findings.is_empty() && figures.has_prices() && !self.query.is_narrowed() {
             out.paragraph("No change was found that would save 1% of the bill.");
@@ -99,27 +94,6 @@ impl Report<'_> {
                 break;
             }
         }
-    }
-
-    /// The summary's parts, with the costliest hooks and memory files taken out of the last two.
-    fn named_parts(self) -> Vec<PartRow> {
-        let mut parts = self.summary.parts();
-        let large =
-            self.summary.added.iter().filter(|it| self.figures().share(it.amount) >= Some(OWN_BAR));
-        let mut rest = parts.split_off(parts.len() - 2);
-        let mut named = Vec::new();
-        for added in large.take(MOST_OWN_BARS) {
-            rest[0].amount = rest[0].amount.without(added.fixed);
-            rest[1].amount = rest[1].amount.without(added.amount.without(added.fixed));
-            named.push(PartRow {
-                name: shortened(&label(added), LONGEST_LABEL),
-                amount: added.amount,
-            });
-        }
-        rest.splice(1..1, named);
-        parts.extend(rest);
-        parts.retain(|part| part.amount.billed > 0 || part.amount.usd > 1e-9);
-        parts
     }
 
     fn findings(self, findings: &[Finding], out: &mut Document) {
@@ -139,13 +113,5 @@ impl Report<'_> {
         if findings.iter().any(|finding| finding.test != Test::None) {
             out.paragraph("To test these on your own work: agent-bench usage --experiment DIR");
         }
-    }
-}
-
-fn label(added: &AddedRow) -> String {
-    match added.kind {
-        "hook" => format!("{} hook", added.name.split([':', ' ']).next().unwrap_or_default()),
-        "memory" => added.name.rsplit(['/', '\\']).next().unwrap_or_default().into(),
-        _ => "list of skills".into(),
     }
 }

@@ -1,5 +1,6 @@
 //! What was paid for to no purpose: wasted requests, and cache misses.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
@@ -18,7 +19,8 @@ impl Report<'_> {
     pub(super) fn waste(self, out: &mut Document) {
         let rows = Vec::from_iter(self.summary.waste.iter().filter(|row| row.wasted.requests > 0));
         let sources = |row: &WasteRow| {
-            let named = row.sources.iter().take(if self.all { usize::MAX } else { MOST_SOURCES });
+            let named = row.sources.iter().sorted_by_key(|it| Reverse(it.wasted.requests));
+            let named = named.take(if self.all { usize::MAX } else { MOST_SOURCES });
             named.map(|it| format!("{} {}", it.name, it.wasted.requests)).join(", ")
         };
         let table = Table::of(&rows)

@@ -60,6 +60,8 @@ fn fixed_prompt(seen: &Evidence) -> Option<Draft> {
         subject: Some(project.clone()),
         title: "A large fixed prompt".into(),
         usd: saved.usd,
+        // The files do not say how much of it is the user's, and an older client's own was larger.
+        least_usd: Some(0.0),
         evidence: format!(
             "In {}, {} began with up to {} tokens of system prompt and tools. A new installation sends about {}.",
             short(file_name(project)),

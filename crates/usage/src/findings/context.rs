@@ -24,6 +24,10 @@ fn where_most(probed: &Probed) -> String {
     let (usd, session) = &probed.best_session;
     match probed.sessions {
         0 | 1 => format!("All were in “{}”.", short(session)),
+        // Other sessions may lose by the change.
+        _ if *usd >= probed.effect.saving_usd => {
+            format!("All of the saving is in “{}”.", short(session))
+        }
         _ => format!("Up to {} of the saving is in “{}”.", money(*usd), short(session)),
     }
 }
@@ -93,16 +97,14 @@ fn cache_lifetime(seen: &Evidence) -> Option<Draft> {
         }
         _ => ("A cache that lasts too long", "cost more than the misses that it prevented"),
     };
-    let (usd, session) = &probed.best_session;
     Some(Draft {
         kind: "cache-lifetime",
         title: title.into(),
         usd: probed.effect.saving_usd,
         basis: Measured,
         evidence: format!(
-            "Caching for an hour {verdict}, by {} in “{}”.",
-            money(*usd),
-            short(session)
+            "Outside subagents, caching for an hour {verdict}, most of all in “{}”.",
+            short(&probed.best_session.1)
         ),
         action: Step::of(seen.client.advice.actions.lifetime?, lifetime),
         ..Draft::default()

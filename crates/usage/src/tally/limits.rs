@@ -23,7 +23,7 @@ impl Filling {
         tools.sort_by_key(|tool| rank(tool.amount));
         tools.truncate(top);
 
-        let mut causes = summary.parts();
+        let mut causes = summary.named_parts();
         causes.sort_by_key(|cause| rank(cause.amount));
         let miss = |tokens, usd: Option<f64>| Amount {
             billed: tokens,
