@@ -40,7 +40,7 @@ impl Query {
     pub(crate) fn count(&self, records: &Records, prices: &Prices) -> Result<Summary> {
         let earlier = self.previous.map(|period| self.for_period(period, &[]));
         let windows = self.survey.windows.iter().flat_map(|window| {
-            window.periods().map(move |period| (window, self.for_period(period, &[By::Session])))
+            window.periods().map(move |period| (window, self.for_window(window, period)))
         });
         let windows = Vec::from_iter(windows);
         let mut counter = Counter {
@@ -69,6 +69,14 @@ impl Query {
         let mut counter = Counter::new(self, prices);
         counter.add(&Sieve::new(self).sift(sessions));
         counter.finish(Leavings::default())
+    }
+
+    fn for_window(&self, window: &Window, period: Period) -> Self {
+        let mut query = self.for_period(period, &[By::Session]);
+        if query.models.is_empty() {
+            query.models.extend(window.model().map(Into::into));
+        }
+        query
     }
 
     /// The same requests in another period. It asks for no more than their sums.

@@ -134,21 +134,18 @@ pub(super) fn check_names(query: &Query, summary: &Summary) -> Result<()> {
     if let Some(tool) = query.tools.iter().find(is_absent).filter(|_| summary.whole.billed > 0) {
         bail!("these sessions have no call of `{tool}`; `usage --all` lists their tools");
     }
+    // A hook is listed without the tool that it ran for.
+    let has = |hook: &str, wanted: &str| {
+        hook.to_lowercase().contains(&wanted.split(':').next().unwrap_or(wanted).to_lowercase())
+    };
     let servers = || summary.servers.iter().map(|server| &server.name);
     let hooks = || summary.added.iter().filter(|it| it.kind == "hook").map(|hook| &hook.name);
-    let is_idle = |change: &Change| {
-        summary.what_if.iter().any(|it| it.requests == 0 && it.change == change.to_string())
-    };
     for change in query.plans.iter().flat_map(|plan| &plan.0) {
         let (what, known) = match change {
             Change::Without(name) if !servers().any(|it| Change::is_same_server(it, name)) => {
                 ("server", servers().join(", "))
             }
-            Change::WithoutHook(name)
-                if is_idle(change)
-                    || !name.contains(':')
-                        && !hooks().any(|it| it.to_lowercase().contains(&name.to_lowercase())) =>
-            {
+            Change::WithoutHook(name) if !hooks().any(|hook| has(hook, name)) => {
                 ("hook", hooks().join(", "))
             }
             _ => continue,

@@ -131,6 +131,13 @@ fn claude_codes_refusal_gives_a_window_but_no_percentage() {
         hit("You've hit your limit · resets 3pm (UTC)"),
         window(Value::Null, "2026-03-01T15:00:00Z", 1)
     );
+    // All the requests were to Opus.
+    for (text, requests) in [
+        ("You've hit your Opus limit · resets 3pm (UTC)", 1),
+        ("You've hit your Sonnet limit · resets 3pm (UTC)", 0),
+    ] {
+        assert_eq!(hit(text), window(Value::Null, "2026-03-01T15:00:00Z", requests));
+    }
     assert_eq!(hit("API Error: Rate limit reached"), (json!([]), false));
 }
 

@@ -26,7 +26,7 @@ impl Report<'_> {
         };
         let others = match hits.len() - 1 {
             0 => String::new(),
-            more => format!(", and {} before", plural(more, "other")),
+            more => format!(", after {}", plural(more, "earlier hit")),
         };
         let hint = if self.summary.limits.is_none() {
             " To see what filled it, add --limits."

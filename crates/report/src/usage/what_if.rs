@@ -40,8 +40,7 @@ impl Report<'_> {
         out.section("What if", table);
         let mut remarks = Vec::from_iter(rows.iter().flat_map(what_if_remarks));
         if rows.iter().any(|row| row.basis == SavingBasis::Ceiling) {
-            let worst =
-                " At worst it fetches again what it lost, which leaves that saving, or that loss.";
+            let worst = " “At worst” is the saving if it fetches again what was cut, and a minus marks a loss.";
             let worst = if has_range { worst } else { "" };
             remarks.push(format!(
                 "A ceiling assumes that the agent would do the same work after the change.{worst}"

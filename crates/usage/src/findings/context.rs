@@ -21,15 +21,7 @@ pub(super) fn drafts(seen: &Evidence) -> Vec<Draft> {
 
 /// A session, for the user to recognise their own habit by.
 fn where_most(probed: &Probed) -> String {
-    let (usd, session) = &probed.best_session;
-    match probed.sessions {
-        0 | 1 => format!("All were in “{}”.", short(session)),
-        // Other sessions may lose by the change.
-        _ if *usd >= probed.effect.saving_usd => {
-            format!("All of the saving is in “{}”.", short(session))
-        }
-        _ => format!("Up to {} of the saving is in “{}”.", money(*usd), short(session)),
-    }
+    format!("“{}” would save most.", short(&probed.best_session.1))
 }
 
 /// Only a long conversation is worth a summary, so this saves less than all such misses cost.
@@ -43,7 +35,7 @@ fn pauses(seen: &Evidence) -> Option<Draft> {
         usd: probed.effect.saving_usd,
         least_usd: Some(probed.effect.least_usd),
         evidence: format!(
-            "{} let a context of over {} tokens go cold, for {}. {}",
+            "After {}, a context of over {} tokens had left the cache, which cost {}. {}",
             plural(count, "break"),
             short_count(BEFORE_PAUSES),
             money(usd),
@@ -124,13 +116,17 @@ fn long_contexts(seen: &Evidence) -> Option<Draft> {
     let best = all.clone().map(|it| it.2.effect.least_usd).reduce(f64::max)?;
     let is_enough = |least: f64| least >= best.min(best * ENOUGH_OF_BEST);
     let (limit, long, probed) = all.into_iter().find(|it| is_enough(it.2.effect.least_usd))?;
+    let early = match seen.client.compaction.early_by {
+        0 => String::new(),
+        tokens => format!(" Compaction starts {} below the setting.", short_count(tokens)),
+    };
     Some(Draft {
         kind: "long-contexts",
         title: "Long contexts".into(),
         usd: probed.effect.saving_usd,
         least_usd: Some(probed.effect.least_usd),
         evidence: format!(
-            "{} of over {} tokens cost {}. {}",
+            "{} of over {} tokens cost {}. {}{early}",
             plural(long.count, "request"),
             short_count(limit),
             money(long.usd),
@@ -161,7 +157,7 @@ fn large_results(seen: &Evidence) -> impl Iterator<Item = Draft> {
             usd: effect.saving_usd,
             least_usd: Some(effect.least_usd),
             evidence: format!(
-                "{} of over {} tokens cost {}, led by {}. The low end is for paging through them.",
+                "{} of over {} tokens cost {}, led by {}. If the agent pages through what is cut, it is a loss.",
                 plural(all.count, "result"),
                 short_count(LARGE),
                 money(all.usd),

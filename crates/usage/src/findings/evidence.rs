@@ -40,7 +40,6 @@ pub(crate) struct Evidence {
 #[derive(Default)]
 pub(super) struct Probed {
     pub effect: Effect,
-    pub sessions: usize,
     /// The largest saving in one session, and its name for people.
     pub best_session: (f64, String),
     /// The sessions and the saving in each project.
@@ -73,7 +72,6 @@ impl Evidence {
         for (probe, effect) in account.probes.iter().filter(|(_, effect)| effect.requests > 0) {
             let probed = self.probes.entry(probe.clone()).or_default();
             probed.effect += *effect;
-            probed.sessions += 1;
             if effect.saving_usd > probed.best_session.0 {
                 probed.best_session = (effect.saving_usd, session.clone());
             }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::draft::{Draft, Step, costliest, leaders, short, sum};
+use super::draft::{Draft, Step, leaders, short, sum};
 use super::evidence::{Evidence, Spent};
 use super::probes::{Probe, RequestScope};
 use crate::WasteKind;
-use base::text::{money, plural};
+use base::text::{Named, money, plural};
 
 /// Fewer wasted requests than this are chance, and no habit.
 const HABIT: usize = 3;
@@ -14,24 +14,17 @@ const HABIT: usize = 3;
 const MOSTLY: f64 = 0.8;
 
 pub(super) fn drafts(seen: &Evidence) -> Vec<Draft> {
-    let of_kind = |kind| seen.waste.get(&kind).filter(|sources| sum(sources).count >= HABIT);
-    let mut drafts = Vec::from_iter(routine_subagents(seen));
-    drafts.extend(of_kind(WasteKind::Bookkeeping).map(|it| bookkeeping(seen, it)));
-    drafts.extend(of_kind(WasteKind::Repeated).map(|it| repeats(seen, it)));
-    drafts.extend(of_kind(WasteKind::Polling).map(|it| polling(seen, it)));
-    drafts.extend(
-        each(seen.waste.get(&WasteKind::Failed))
-            .filter(|it| !is_check(it.0))
-            .map(|it| failing(seen, it)),
-    );
-    drafts.extend(each(Some(&seen.refused)).map(|it| refused(seen, it)));
-    drafts
-}
-
-/// The commands or tools that are a habit by themselves.
-fn each(sources: Option<&BTreeMap<String, Spent>>) -> impl Iterator<Item = (&String, &Spent)> {
-    let all = sources.into_iter().flat_map(costliest);
-    all.filter(|(name, spent)| spent.count >= HABIT && !name.starts_with('('))
+    let failed =
+        seen.waste.get(&WasteKind::Failed).into_iter().flatten().filter(|it| !is_check(it.0));
+    let failed = failed.map(|(name, spent)| (name, spent, false));
+    let refused = seen.refused.iter().map(|(name, spent)| (name, spent, true));
+    let fruitless = failed
+        .chain(refused)
+        .filter(|(name, spent, _)| spent.count >= HABIT && !name.starts_with('('));
+    let fruitless =
+        fruitless.map(|(name, spent, is_refused)| failing(seen, name, *spent, is_refused));
+    let needless = seen.waste.iter().filter_map(|(kind, sources)| needless(seen, *kind, sources));
+    routine_subagents(seen).chain(needless).chain(fruitless).collect()
 }
 
 /// Whether a command is run to learn if it fails. That it does is then no fault of the agent's.
@@ -42,92 +35,64 @@ fn is_check(command: &str) -> bool {
     .is_match(command)
 }
 
-fn bookkeeping(seen: &Evidence, tools: &BTreeMap<String, Spent>) -> Draft {
-    let (Spent { count, usd }, file) = (sum(tools), seen.client.advice.actions.memory_file);
-    Draft {
-        kind: "bookkeeping",
-        title: "Turns for a to-do list".into(),
-        usd,
-        evidence: format!(
-            "{} did nothing but update it, with {}.",
-            plural(count, "request"),
-            leaders(tools)
+/// One instruction covers all the commands and tools of such a kind.
+fn needless(seen: &Evidence, kind: WasteKind, sources: &BTreeMap<String, Spent>) -> Option<Draft> {
+    let (title, deed, rule) = match kind {
+        WasteKind::Failed => return None,
+        WasteKind::Repeated => (
+            "Repeated calls",
+            "fetched an identical result again",
+            "Do not fetch again what is still in the conversation.",
         ),
-        action: Step::instruction(format!(
-            r#"Add to {file}: "Update the to-do list only together with other calls.""#
-        )),
-        ..Draft::default()
-    }
-}
-
-fn repeats(seen: &Evidence, sources: &BTreeMap<String, Spent>) -> Draft {
+        WasteKind::Polling => (
+            "Polling",
+            "waited for something to end",
+            "Wait in one call with a long timeout. Do not poll.",
+        ),
+        WasteKind::Bookkeeping => (
+            "Turns for a to-do list",
+            "updated the to-do list",
+            "Update the to-do list only together with other calls.",
+        ),
+    };
     let (Spent { count, usd }, file) = (sum(sources), seen.client.advice.actions.memory_file);
-    Draft {
-        kind: "repeated",
-        title: "Repeated calls".into(),
+    (count >= HABIT).then(|| Draft {
+        kind: kind.name(),
+        title: title.into(),
         usd,
-        evidence: format!(
-            "{} only fetched an identical result again, led by {}.",
-            plural(count, "request"),
-            leaders(sources)
-        ),
-        action: Step::instruction(format!(
-            r#"Add to {file}: "Do not fetch again what is still in the conversation.""#
-        )),
+        evidence: format!("{} only {deed}, led by {}.", plural(count, "request"), leaders(sources)),
+        action: Step::instruction(format!(r#"Add to {file}: "{rule}""#)),
         ..Draft::default()
-    }
+    })
 }
 
-fn polling(seen: &Evidence, sources: &BTreeMap<String, Spent>) -> Draft {
-    let (Spent { count, usd }, file) = (sum(sources), seen.client.advice.actions.memory_file);
-    Draft {
-        kind: "polling",
-        title: "Polling".into(),
-        usd,
-        evidence: format!(
-            "{} only waited for something to end, led by {}.",
-            plural(count, "request"),
-            leaders(sources)
-        ),
-        action: Step::instruction(format!(
-            r#"Add to {file}: "Wait in one call with a long timeout. Do not poll.""#
-        )),
-        ..Draft::default()
-    }
-}
-
-fn failing(seen: &Evidence, (name, spent): (&String, &Spent)) -> Draft {
+/// Each command or tool has its own cause, and so its own finding.
+fn failing(seen: &Evidence, name: &str, spent: Spent, is_refused: bool) -> Draft {
     let file = seen.client.advice.actions.memory_file;
+    let (kind, title, cause, action) = match is_refused {
+        true => (
+            "refused",
+            "Refusals",
+            "was not allowed",
+            format!("Say in {file} what to use in place of {name}, unless you mean to allow it."),
+        ),
+        false => (
+            "failed",
+            "Failures",
+            "failed",
+            format!("Mend what makes {name} fail, or say in {file} how to use it."),
+        ),
+    };
     Draft {
-        kind: "failed",
-        subject: Some(name.clone()),
-        title: format!("Failures of {}", short(name)),
+        kind,
+        subject: Some(name.into()),
+        title: format!("{title} of {}", short(name)),
         usd: spent.usd,
         evidence: format!(
-            "{} came to nothing because {name} failed.",
+            "{} came to nothing because {name} {cause}.",
             plural(spent.count, "request")
         ),
-        action: Step::instruction(format!(
-            "Mend what makes {name} fail, or say in {file} how to use it."
-        )),
-        ..Draft::default()
-    }
-}
-
-fn refused(seen: &Evidence, (name, spent): (&String, &Spent)) -> Draft {
-    let file = seen.client.advice.actions.memory_file;
-    Draft {
-        kind: "refused",
-        subject: Some(name.clone()),
-        title: format!("Refusals of {}", short(name)),
-        usd: spent.usd,
-        evidence: format!(
-            "{} came to nothing because {name} was not allowed.",
-            plural(spent.count, "request")
-        ),
-        action: Step::instruction(format!(
-            "Say in {file} what to use in place of {name}, unless you mean to allow it."
-        )),
+        action: Step::instruction(action),
         ..Draft::default()
     }
 }

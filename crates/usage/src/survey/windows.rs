@@ -208,6 +208,11 @@ impl Window {
         }
     }
 
+    /// Claude Code names a limit on one family of models after that family.
+    pub(crate) fn model(&self) -> Option<&str> {
+        self.pool.as_deref().filter(|pool| ["fable", "haiku", "opus", "sonnet"].contains(pool))
+    }
+
     /// The whole of it, and then if it was hit the part up to and including that moment.
     pub(crate) fn periods(&self) -> impl Iterator<Item = Period> {
         let after = |at: Timestamp| at.checked_add(SignedDuration::from_nanos(1)).ok();
