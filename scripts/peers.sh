@@ -60,6 +60,17 @@ install_python() {
     export PYTHON_BIN=$venv/bin/python
 }
 
+# The Python readers. They need a newer MCP library than browser-use allows.
+install_readers() {
+    local venv=$peers/readers uv=$peers/venv/bin/uv
+    if ! cmp -s tests/peers/readers.txt "$venv/installed.txt"; then
+        "$uv" venv --quiet --clear --python "$PYTHON_BIN" "$venv"
+        "$uv" pip install --quiet --compile-bytecode --python "$venv" -r tests/peers/readers.txt
+        cp tests/peers/readers.txt "$venv/installed.txt"
+    fi
+    export LIGHTPANDA_BIN=$venv/bin/lightpanda MARKITDOWN_BIN=$venv/bin/markitdown MCP_FETCH_BIN=$venv/bin/mcp-server-fetch
+}
+
 # The reader's ranker, which a test then serves from loopback. Our binary checks the files' hashes.
 install_model() {
     local file hub=${HF_ENDPOINT:-https://huggingface.co}
@@ -78,5 +89,6 @@ install_peers() {
     install_npm
     install_node22
     install_python
+    install_readers
     install_model
 }

@@ -80,11 +80,9 @@ impl MeteredClient {
             return Ok(true);
         }
         let view = &reply.text[reply.view_start..];
-        let Some(read_on) = self.spec.read_on.as_ref().filter(|read_on| (read_on.has_more)(view))
-        else {
-            return Ok(false);
-        };
-        let more = self.call(read_on.tool, json!({})).await?;
+        let Some(read_on) = &self.spec.read_on else { return Ok(false) };
+        let Some(arguments) = (read_on.arguments)(view) else { return Ok(false) };
+        let more = self.call(read_on.tool, arguments).await?;
         let arrived = more.call.outcome == Outcome::Ok;
         reply.text.push('\n');
         reply.view_start = reply.text.len();

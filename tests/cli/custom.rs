@@ -131,6 +131,15 @@ fn mistakes_are_named_and_the_example_loads() {
 }
 
 #[test]
+fn a_users_own_markitdown_takes_the_place_of_ours() {
+    let (web, home) =
+        (Web::new(), home("[methods.markitdown]\ncommand = 'echo The otter of my own'"));
+    home.succeed(&format!("pages {} --method markitdown --out out", web.url("/")));
+    assert!(home.read("out/run.json").contains("echo The otter"));
+    assert_eq!(home.lines("out/views.jsonl")[0]["outcome"], "ok");
+}
+
+#[test]
 fn a_folder_knows_an_own_servers_version_and_takes_no_other_command() {
     let (web, home) = (Web::new(), Home::bare());
     let task = json!([{"id": "a", "url": web.url("/"), "goal": "?", "expect": "otter"}]);

@@ -1,10 +1,11 @@
 //! The wrapped tools, for real.
 
+use axum::routing::get;
 use serde_json::json;
 
 use crate::reader_tests;
 use crate::support::readers::Reader;
-use crate::support::{Home, o200k};
+use crate::support::{Home, Web, o200k, web};
 
 reader_tests!(curl, "curl");
 reader_tests!(lynx, "lynx");
@@ -12,6 +13,10 @@ reader_tests!(w3m, "w3m");
 reader_tests!(links, "links");
 reader_tests!(trafilatura, "trafilatura");
 reader_tests!(readability, "readability");
+reader_tests!(defuddle, "defuddle");
+reader_tests!(markitdown, "markitdown");
+reader_tests!(mcp_fetch, "mcp-fetch");
+reader_tests!(lightpanda, "lightpanda");
 reader_tests!(playwright_mcp, "playwright-mcp");
 reader_tests!(chrome_devtools_mcp, "chrome-devtools-mcp", browser);
 reader_tests!(playwright_cli, "playwright-cli", browser);
@@ -31,13 +36,43 @@ fn the_other_vendors_screenshot_is_a_capture_of_its_own() {
 
 #[test]
 fn a_converter_fetches_nothing_itself_and_is_timed_apart() {
-    for method in ["w3m", "links", "trafilatura", "readability"] {
+    for method in ["w3m", "links", "trafilatura", "readability", "defuddle", "markitdown"] {
         let mut reader = Reader::new(method, "");
         let metrics = &reader.shows("/embeds", "asks for more").line["metrics"];
         assert!(metrics["fetch_ms"].is_number() && metrics["process_ms"].is_number(), "{metrics}");
         assert_eq!(reader.web.requests(), ["/embeds"], "{method}");
         reader.open("/shell").assert("empty", "");
     }
+}
+
+#[test]
+fn markitdown_keeps_no_telemetry_and_lightpanda_runs_scripts() {
+    let home = Home::new();
+    let found = home.succeed("doctor");
+    assert!(found.contains("markitdown 0."), "{found}");
+    let mut reader = Reader::of(Web::new(), home, "markitdown", "");
+    reader.shows("/", "favourite stone");
+    // ONNX Runtime would keep the machine's id and its events here.
+    assert!(!reader.home.path(".cache/Microsoft").exists());
+    Reader::new("lightpanda", "").shows("/shell", "Sum: 42042");
+}
+
+#[test]
+fn the_fetch_server_obeys_robots_txt_and_is_read_to_the_end() {
+    let robots = get("User-agent: *\nDisallow: /private");
+    let web = Web::of(web::pages().route("/robots.txt", robots));
+    let home = Home::new();
+    let pages = [web.url("/long"), web.url("/private")].join(" ");
+    home.succeed(&format!("pages {pages} --method mcp-fetch --out out"));
+    let views = home.lines("out/views.jsonl");
+    let view = |outcome: &str| views.iter().find(|it| it["outcome"] == outcome).unwrap();
+    assert!(view("blocked")["reason"].as_str().unwrap().contains("robots.txt"));
+    let (first, whole) = (view("ok"), &view("ok")["to_end"]);
+    assert!(first["coverage"].as_f64() < Some(0.5), "{first}");
+    assert!(
+        whole["calls"].as_u64() > Some(2) && whole["coverage"].as_f64() > Some(0.95),
+        "{first}"
+    );
 }
 
 #[test]
@@ -66,7 +101,15 @@ fn agent_browser_follows_only_links() {
 #[test]
 fn every_peer_is_found_with_its_version() {
     let found = Home::new().succeed("doctor");
-    for peer in ["w3m 0.", "links 2.", "browser-use 0.", "selenium 4.", "trafilatura 2."] {
+    let readers = [
+        "w3m 0.",
+        "links 2.",
+        "trafilatura 2.",
+        "defuddle 0.",
+        "markitdown 0.",
+        "mcp-server-fetch 2026.",
+    ];
+    for peer in readers.into_iter().chain(["browser-use 0.", "selenium 4.", "lightpanda 1."]) {
         assert!(found.contains(peer), "{peer}: {found}");
     }
 }

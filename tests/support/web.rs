@@ -114,7 +114,7 @@ pub fn pages() -> Router {
         <body><p>A page that asks for more.</p><img src=/image><iframe src=/frame></iframe><script src=/script></script></body></html>";
     const GZIP: [(&str, &str); 2] = [("content-type", "text/html"), ("content-encoding", "gzip")];
     let captchas = format!(
-        "<title>A history of the CAPTCHA</title><p>Are you a robot? Verify you are human.</p>{}",
+        "<html><title>A history of the CAPTCHA</title><body><p>Are you a robot? Verify you are human.</p>{}",
         "<p>The test has annoyed people since 1997, and machines now solve it better than they do.</p>".repeat(20)
     );
     let japanese = encoding_rs::SHIFT_JIS

@@ -36,6 +36,11 @@ const HARMLESS: &[&str] = &[
     "AGENT_BENCH_NO_SUBREAPER",
 ];
 
+/// For the tools that report home even when they are only asked for their version. ONNX Runtime is
+/// within markitdown.
+const NO_TELEMETRY: [(&str, &str); 2] =
+    [("LIGHTPANDA_DISABLE_TELEMETRY", "true"), ("ORT_DISABLE_TELEMETRY", "1")];
+
 /// How long to keep reading after exit, in case a daemon inherited the pipes and holds them open.
 const DRAIN: Duration = Duration::from_millis(200);
 
@@ -108,7 +113,7 @@ impl Command {
     pub(super) fn configure(&self, process: &mut tokio::process::Command) {
         if self.scrubbed {
             let kept = HARMLESS.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-            process.env_clear().envs(kept);
+            process.env_clear().envs(kept).envs(NO_TELEMETRY);
         }
         for (name, value) in &self.env {
             match value {

@@ -70,8 +70,11 @@ impl<'a> Program<'a> {
     }
 
     async fn ask_version(&self) -> Result<Output, Missing> {
-        let knows_one_dash_only = ["w3m", "links"].contains(&self.name());
-        let flag = if knows_one_dash_only { "-version" } else { "--version" };
+        let flag = match self.name() {
+            "w3m" | "links" => "-version",
+            "lightpanda" => "version",
+            _ => "--version",
+        };
         let mut command = self.find()?.arg(flag).scrubbed();
         // links would make a folder for its settings in the user's home.
         let home = (self.name() == "links").then(scratch::folder).and_then(Result::ok);

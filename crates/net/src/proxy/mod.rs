@@ -287,6 +287,7 @@ impl ToolConnection {
         let may_be_tunnelled = traffic.tunnelled && self.origin.is_none();
         if kind == RequestKind::Page && !response.status().is_redirection() && !may_be_tunnelled {
             traffic.status.get_or_insert(response.status().as_u16());
+            traffic.reached.get_or_insert_with(|| url.clone());
         }
         Ok(response)
     }

@@ -49,6 +49,8 @@ pub struct Traffic {
     pub side_misses: Misses,
     /// The status of the first page that the proxy could read, after redirects.
     pub status: Option<u16>,
+    /// That page's address.
+    pub reached: Option<Url>,
     /// The page may have come through a tunnel, so what follows over plain HTTP is not it.
     pub(super) tunnelled: bool,
 }
@@ -90,6 +92,10 @@ fn is_same(a: &Url, b: &Url) -> bool {
 impl FailedRequest {
     pub fn is_missed_page(&self) -> bool {
         matches!(self.error, ProxyError::Missed(_, RequestKind::Page))
+    }
+
+    pub fn is_missed_beside_page(&self) -> bool {
+        matches!(self.error, ProxyError::Missed(..)) && !self.is_missed_page()
     }
 
     /// Whether this is a failure of the page itself, and not of something that it brings along.

@@ -149,8 +149,9 @@ pub(crate) fn is_doubtful(output: &str, format: Format, arrival: &Arrival) -> bo
     let page = format.read(output);
     let (gist, words) = (Gist::of_text(&page), words(&page.text));
     let is_frame = gist.own_words <= MOST_PLACEHOLDER_WORDS / 2 && page.links.len() > 1;
-    let has_form =
-        regex!(r"(?s) ____.* ____|\(BUTTON\)|- textbox .*- textbox |- button .*- button ")
+    // Markdown shows no sign of one.
+    let has_form = format == Format::Markdown
+        || regex!(r"(?s) ____.* ____|\(BUTTON\)|- textbox .*- textbox |- button .*- button ")
             .is_match(output);
     let has_sign = gist.has_placeholder
         || output.contains("REFRESH(")

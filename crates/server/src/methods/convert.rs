@@ -11,7 +11,7 @@ use crate::meter::{MOST_PLACEHOLDER_WORDS, Verdict, judge};
 use base::ledger::{Outcome, millis};
 use reader::html;
 use reader::notation::Format;
-use sys::{Command, scratch};
+use sys::{Command, Output, scratch};
 
 /// A fetched page, decoded.
 pub(super) struct FetchedPage<'a> {
@@ -34,13 +34,13 @@ impl FetchedPage<'_> {
 pub(super) struct Conversion {
     pub command: Command,
     pub input: String,
-    /// The exit code by which the tool says that it found nothing to keep.
-    pub nothing_found: Option<i32>,
+    /// Whether a failure is only the tool's way to say that it found nothing to keep.
+    pub found_nothing: fn(&Output) -> bool,
 }
 
 impl Conversion {
     pub(super) fn new(command: Command, input: &str) -> Self {
-        Self { command, input: input.to_owned(), nothing_found: None }
+        Self { command, input: input.to_owned(), found_nothing: |_| false }
     }
 }
 
@@ -68,7 +68,7 @@ pub(super) async fn open(
     };
     let folder = scratch::folder()?;
     let url = reply.url.as_deref().unwrap_or_default();
-    let Conversion { command, input, nothing_found } =
+    let Conversion { command, input, found_nothing } =
         conversion(FetchedPage { html: &reply.text, url, folder: folder.path() })?;
 
     let started = Instant::now();
@@ -76,8 +76,7 @@ pub(super) async fn open(
     let output = command.output(input.as_bytes(), setup.max_bytes).await?;
     reply.metrics.process_ms = Some(millis(started.elapsed()));
     reply.text = String::from_utf8_lossy(&output.stdout).into_owned();
-    let finished =
-        output.status.code().is_some_and(|code| code == 0 || Some(code) == nothing_found);
+    let finished = output.status.success() || found_nothing(&output);
     reply.verdict = match fetched.outcome {
         Outcome::Blocked | Outcome::Error => Some(fetched),
         _ if !finished => return Err(Failure::exited(name, &output)),

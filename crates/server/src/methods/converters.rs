@@ -1,4 +1,5 @@
-//! `w3m`, `links`, `trafilatura` and `readability`: tools that only convert HTML to text.
+//! Tools that only convert HTML to text: `w3m`, `links`, `trafilatura`, `readability`, `defuddle` and
+//! `markitdown`.
 
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use super::convert::{self, Conversion, FetchedPage};
 use super::python::Package;
 use super::{Failure, Need, Reply, Setup, Spec};
 use reader::notation::Format;
-use sys::{Command, Program, apt_or_brew};
+use sys::{Command, Output, Program, apt_or_brew};
 
 pub(super) struct Converter {
     name: &'static str,
@@ -19,7 +20,6 @@ pub(super) struct Converter {
     /// Where the program may also be run as a module of a Python package.
     module: Option<(&'static Package, &'static str)>,
     format: Format,
-    /// An extractor has none: it drops the menus and lists by which an agent gets from page to page.
     /// Adds the arguments, and hands over the page.
     convert: fn(Command, FetchedPage) -> std::io::Result<Conversion>,
 }
@@ -103,7 +103,52 @@ pub(super) static READABILITY: Converter = Converter {
         const NO_ARTICLE: i32 = 65;
         let readable = readable.args(["--quiet", "--low-confidence", "force"]);
         let readable = readable.args(["--properties", "title,text-content", "--base", page.url]);
-        Ok(Conversion { nothing_found: Some(NO_ARTICLE), ..Conversion::new(readable, page.html) })
+        let found_nothing = |output: &Output| output.status.code() == Some(NO_ARTICLE);
+        Ok(Conversion { found_nothing, ..Conversion::new(readable, page.html) })
+    },
+};
+
+/// Given an address, it would ask the APIs of YouTube, X and others for more, past our proxy.
+pub(super) static DEFUDDLE: Converter = Converter {
+    name: "defuddle",
+    description: "Fetch a web page and return its main content as Markdown, as Defuddle extracts it. Scripts are not run.",
+    invocation: "defuddle parse --markdown < PAGE",
+    departures: "we fetch and decode the page, and pass on as it is what is not HTML; it is not told the address, so its rules for particular sites are not used",
+    program: Program {
+        names: &["defuddle"],
+        variable: "DEFUDDLE_BIN",
+        install: "npm install -g defuddle@0.19.13",
+    },
+    module: None,
+    format: Format::Markdown,
+    convert: |tool, page| {
+        let found_nothing =
+            |output: &Output| output.failure().contains("No content could be extracted");
+        Ok(Conversion {
+            found_nothing,
+            ..Conversion::new(tool.args(["parse", "--markdown"]), page.html)
+        })
+    },
+};
+
+static MARKITDOWN_PACKAGE: Package =
+    Package::new("markitdown", "0.1.10", Some(&MARKITDOWN.program));
+
+pub(super) static MARKITDOWN: Converter = Converter {
+    name: "markitdown",
+    description: "Fetch a web page and return all of it as Markdown, as MarkItDown converts it. Scripts are not run.",
+    invocation: "markitdown --extension html --charset utf-8 < PAGE",
+    departures: "we fetch and decode the page, and pass on as it is what is not HTML; no telemetry from its ONNX Runtime",
+    program: Program {
+        names: &["markitdown"],
+        variable: "MARKITDOWN_BIN",
+        install: "pip install markitdown",
+    },
+    module: Some((&MARKITDOWN_PACKAGE, "markitdown")),
+    format: Format::Markdown,
+    convert: |tool, page| {
+        let tool = tool.args(["--extension", "html", "--charset", "utf-8"]);
+        Ok(Conversion::new(tool.env("PYTHONUTF8", "1"), page.html))
     },
 };
 

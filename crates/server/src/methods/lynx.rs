@@ -1,12 +1,10 @@
 //! `lynx`: the page as a text browser lays it out, with its links as footnotes.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use url::Url;
 
-use super::{Failure, Need, Reply, Setup, Spec, fetch};
-use crate::meter::{Verdict, is_doubtful, judge};
+use super::{Failure, Need, Reply, Setup, Spec, fetch, second_look};
 use reader::html::charset;
 use reader::notation::Format;
 use sys::{Program, apt_or_brew, memory, scratch};
@@ -49,9 +47,6 @@ const PROTOCOLS: &[&str] = &[
 /// Beyond a fixed allowance. Lynx takes 1 to 3 for articles and prose, and 13 for a list of links.
 const MEMORY_PER_BYTE: u64 = 10;
 
-/// The most words that lynx is taken to print for a page that shows none.
-const MOST_STRAY_WORDS: usize = 20;
-
 const DESCRIPTION: &str = "Open a web page in lynx and return its text, with numbered links listed at the end. Scripts are not run.";
 
 async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
@@ -90,40 +85,10 @@ async fn open(setup: Arc<Setup>, url: Url) -> Result<Reply, Failure> {
     });
     let mut reply = Reply { asked: Some(url), ..reply.await? };
     reply.verdict = match reply.verdict {
-        None => verdict_by_markup(&setup, &reply).await,
+        None => second_look::verdict(&setup, &reply, &reply.text, Format::Footnotes).await,
         known => known,
     };
     Ok(reply)
-}
-
-/// Lynx prints no markup, so a login form or a request for consent in a language that we do not
-/// know would pass. Where its text leaves that open, the page's source decides, as for other tools.
-async fn verdict_by_markup(setup: &Setup, reply: &Reply) -> Option<Verdict> {
-    let arrival = reply.arrival();
-    if arrival.status != Some(200) || !is_doubtful(&reply.text, Format::Footnotes, &arrival) {
-        return None;
-    }
-    let source = fetch::get(setup, arrival.asked?).await.ok()?;
-    // A site may treat our own request differently, and that says nothing of lynx.
-    let verdict = judge(&source.text, Format::Source, source.arrival());
-    let is_same_page = source.status == reply.status
-        && source.verdict.is_none()
-        && is_rendering_of(&reply.text, &source.text);
-    is_same_page.then_some(verdict)
-}
-
-/// Whether lynx's output has most of the words of this markup. Of a page with no words, lynx still
-/// prints a few: the titles of its `<link>`s, and the buttons of a form that a style hides.
-fn is_rendering_of(output: &str, markup: &str) -> bool {
-    fn words(text: &str) -> impl Iterator<Item = &str> {
-        text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
-    }
-    let (output, page) = (Format::Footnotes.read(output).text, Format::Source.read(markup).text);
-    let shown: HashSet<&str> = words(&output).collect();
-    match words(&page).count() {
-        0 => shown.len() <= MOST_STRAY_WORDS,
-        all => 2 * words(&page).filter(|word| shown.contains(word)).count() > all,
-    }
 }
 
 /// A word of the last hop's line in lynx's log, which has a `URL=` and a `STATUS=` line per hop.

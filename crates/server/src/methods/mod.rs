@@ -16,7 +16,9 @@ mod fetch;
 mod firecrawl;
 mod hosted;
 mod jina;
+mod lightpanda;
 mod lynx;
+mod mcp_fetch;
 mod needs;
 pub mod oc;
 mod playwright;
@@ -29,6 +31,7 @@ mod reader;
 mod registry;
 mod rendered_html;
 mod reply;
+mod second_look;
 mod spec;
 mod tools;
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use regex::regex;
 use rmcp::model::{JsonObject, Tool};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 use url::Url;
@@ -26,7 +27,7 @@ pub(super) fn spec() -> Spec {
         route: Route::Own,
         needs: vec![Need::Program(&OC)],
         follow: Some("oc_do"),
-        read_on: Some(ReadOn { tool: "oc_next", has_more, is_first_view: true }),
+        read_on: Some(ReadOn { tool: "oc_next", arguments: next_view, is_first_view: true }),
         ..Spec::new("oc", Format::Numbered, Oc::from)
     }
 }
@@ -46,9 +47,9 @@ const DEPARTURES: &str = "private state; -v is on, and its line is kept from the
 pub(super) static OC: Program =
     Program { names: &["oc"], variable: "OC_BIN", install: "npm install -g @only-cli/oc" };
 
-fn has_more(view: &str) -> bool {
+fn next_view(view: &str) -> Option<Value> {
     let more = regex!(r"(?m)^\.\.\. .*\bnext\b|^actions:.*\bnext\b");
-    more.is_match(view)
+    more.is_match(view).then(|| json!({}))
 }
 
 /// Newer versions exit with this when a page has nothing to read.

@@ -12,6 +12,9 @@ use net::LoginSources;
 /// What `serve` offers when no method is named.
 pub const DEFAULT_METHOD: &str = "reader";
 
+/// Tools that people also define for themselves. Their definition then takes the place of ours.
+const REPLACEABLE: [&str; 4] = ["defuddle", "markitdown", "mcp-fetch", "lightpanda"];
+
 pub struct Registry {
     specs: Vec<Spec>,
     /// The file of the user's methods. A server that we start must be given it too.
@@ -37,6 +40,10 @@ impl Registry {
             firecrawl::spec(),
             converters::TRAFILATURA.spec(),
             converters::READABILITY.spec(),
+            converters::DEFUDDLE.spec(),
+            converters::MARKITDOWN.spec(),
+            mcp_fetch::spec(),
+            lightpanda::spec(),
             playwright_mcp::spec(),
             playwright_vision::spec(),
             chrome_devtools_mcp::spec(),
@@ -77,6 +84,9 @@ impl Registry {
         let folder = path.parent().unwrap_or(Path::new(""));
         let own = custom::parse(&read_text(&path)?, folder);
         let (own, logins) = own.with_context(|| path.display().to_string())?;
+        let is_replaced =
+            |name: &str| REPLACEABLE.contains(&name) && own.iter().any(|it| it.name == name);
+        self.specs.retain(|spec| !is_replaced(&spec.name));
         for spec in own {
             let is_free = self.all(Mode::Serve).all(|other| !other.is_called(&spec.name));
             ensure!(

@@ -99,8 +99,8 @@ pub enum Work {
 #[derive(Clone)]
 pub struct ReadOn {
     pub tool: &'static str,
-    /// Whether a view says that the page goes on.
-    pub has_more: fn(&str) -> bool,
+    /// Those of its next call, if this view says that the page goes on.
+    pub arguments: fn(&str) -> Option<Value>,
     /// The content comes in views. Otherwise it comes at once, and only the rest is read on.
     pub is_first_view: bool,
 }

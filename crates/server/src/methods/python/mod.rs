@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::sync::OnceLock;
 
 use super::Failure;
+use crate::mcp::Connector;
 use sys::{Command, Program, apt_or_brew, require_unix};
 
 pub(super) use script::{PythonBrowser, PythonScript};
@@ -23,6 +24,8 @@ pub struct Package {
     pin: &'static str,
     /// The package's own command, which will do as well where it is found.
     command: Option<&'static Program<'static>>,
+    /// That command is an MCP server, which tells its version only in the handshake.
+    is_server: bool,
     /// The version that `python3` has.
     local: OnceLock<Option<String>>,
 }
@@ -33,7 +36,12 @@ impl Package {
         pin: &'static str,
         command: Option<&'static Program<'static>>,
     ) -> Self {
-        Self { name, pin, command, local: OnceLock::new() }
+        Self { name, pin, command, is_server: false, local: OnceLock::new() }
+    }
+
+    pub(super) const fn of_a_server(mut self) -> Self {
+        self.is_server = true;
+        self
     }
 
     pub(super) fn find(&self) -> Result<(), Failure> {
@@ -51,6 +59,11 @@ impl Package {
     /// Gives its version, and fails if its command cannot start. The package is not imported.
     pub(super) async fn start(&self) -> Result<Option<String>, Failure> {
         match self.found_command() {
+            Some(program) if self.is_server => {
+                let server =
+                    Connector::default().start(self.name, &program.find()?.scrubbed()).await?;
+                Ok(server.server_version())
+            }
             Some(program) => Ok(program.start().await?),
             None => {
                 Ok(self.local().or_else(|| UV.find().ok().map(|_| self.pin)).map(str::to_owned))

@@ -28,7 +28,7 @@ use reader::{Links, Reading, Style, has_more};
 pub(super) fn paged() -> Spec {
     Spec {
         follow: Some("reader_follow"),
-        read_on: Some(ReadOn { tool: "reader_more", has_more, is_first_view: true }),
+        read_on: Some(ReadOn { tool: "reader_more", arguments: next_view, is_first_view: true }),
         ..spec("reader", Style::Paged)
     }
 }
@@ -36,7 +36,11 @@ pub(super) fn paged() -> Spec {
 pub(super) fn full() -> Spec {
     Spec {
         follow: Some("reader_full_follow"),
-        read_on: Some(ReadOn { tool: "reader_full_more", has_more, is_first_view: false }),
+        read_on: Some(ReadOn {
+            tool: "reader_full_more",
+            arguments: next_view,
+            is_first_view: false,
+        }),
         ..spec("reader-full", Style::Whole)
     }
 }
@@ -222,4 +226,8 @@ async fn blocking<T: Send + 'static>(
 /// Models often send an empty string for an argument that they mean to leave out.
 fn filled(argument: Option<String>) -> Option<String> {
     argument.filter(|text| !text.trim().is_empty())
+}
+
+fn next_view(view: &str) -> Option<serde_json::Value> {
+    has_more(view).then(|| serde_json::json!({}))
 }
