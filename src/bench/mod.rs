@@ -11,8 +11,9 @@ mod plan;
 pub(crate) mod practice;
 mod runner;
 mod saved;
+mod script;
 pub(crate) mod steps;
-mod task_source;
+pub(crate) mod task_source;
 pub(crate) mod trials;
 mod tryout;
 

@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
+use rand::SeedableRng;
 
 use base::config;
 use base::files::read_text;
@@ -45,4 +47,12 @@ pub(super) fn pick_suite<T>(
         (_, own) => own == Some(suite),
     });
     Ok(tasks)
+}
+
+/// At most `size` of the tasks, drawn by the seed, in their own order.
+pub(crate) fn sample<T: Clone>(tasks: Vec<T>, size: Option<usize>, seed: u64) -> Vec<T> {
+    let Some(size) = size else { return tasks };
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
+    let drawn = rand::seq::index::sample(&mut random, tasks.len(), size.min(tasks.len()));
+    drawn.into_iter().sorted().map(|index| tasks[index].clone()).collect()
 }

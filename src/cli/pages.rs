@@ -72,10 +72,8 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     let urls = named.iter().flatten().filter_map(|task| task.url.as_deref());
     options.secrets = urls.flat_map(in_address).collect();
     let gateway = gateway::open(options)?;
-    let mut tasks = named.map_or_else(|| task::of_archive(&gateway.pages), Ok)?;
-    if let Some(size) = args.sample {
-        tasks = task::sample(tasks, size, destination.seed());
-    }
+    let tasks = named.map_or_else(|| task::of_archive(&gateway.pages), Ok)?;
+    let mut tasks = crate::bench::task_source::sample(tasks, args.sample, destination.seed());
     destination.keep_earlier_tasks(&mut tasks, |task| &task.id)?;
 
     let pages = Pages::new(&settings, &tasks, destination.seed()).await?;

@@ -42,9 +42,10 @@ pub(super) fn run(args: Args) -> Result<Exit> {
         folders.push(Folder::latest(None)?);
     }
     let kinds = folders.iter().map(Folder::required_kind).collect::<Result<Vec<_>>>()?;
-    if kinds[0] != BenchmarkKind::Run && (args.context.is_some() || args.model.is_some()) {
+    let is_modelled = matches!(kinds[0], BenchmarkKind::Run | BenchmarkKind::Steps);
+    if !is_modelled && (args.context.is_some() || args.model.is_some()) {
         note(
-            "--context and --model change nothing here: only the results of `run` have a modelled cost.",
+            "--context and --model change nothing here: only the results of `run` and `steps` have a modelled cost.",
         );
     }
     let out = args.out.map(Folder::at).filter(|out| folders.len() > 1 || !out.is(&folders[0]));

@@ -13,9 +13,9 @@ use super::{
 use crate::agents::driver;
 use crate::bench::trials::setups::{self, Setups};
 use crate::bench::trials::task::Task;
-use crate::bench::trials::{Jobs, Sites, Trials, admin, selection};
+use crate::bench::trials::{Jobs, Sites, Trials, actions, admin, selection};
 use crate::bench::{Destination, Plan};
-use base::text::secrets::in_address;
+use base::text::secrets::{Found, in_address};
 use base::text::{Named, inert, plural, with_commas};
 use net::Gateway;
 use report::figures;
@@ -58,6 +58,9 @@ pub(super) struct Args {
     /// Only the tasks with these ids
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     only: Vec<String>,
+    /// Use a random sample of this many tasks, chosen by --seed
+    #[arg(long, value_name = "N", value_parser = one_or_more::<usize>, conflicts_with = "only")]
+    sample: Option<usize>,
     /// Trials of each task with each method [default: 1]
     #[arg(long, value_name = "N", value_parser = one_or_more::<u32>)]
     trials: Option<u32>,
@@ -76,7 +79,7 @@ pub(super) struct Args {
     /// Maximum model requests per trial, unless the task sets maxTurns [default: 12; 200 for set-ups]
     #[arg(long, value_name = "N", value_parser = one_or_more::<u32>, help_heading = "Limits")]
     max_turns: Option<u32>,
-    /// Time limit per trial, and for its `prepare` and its `check` [default: 600; 1800 for set-ups; 2400 in the admin suite]
+    /// Time limit per trial, and for each of its `prepare`, `serve` and `check` [default: 600; 1800 for set-ups; 2400 in the admin suite]
     #[arg(long, value_name = "SECONDS", value_parser = time_limit, help_heading = "Limits")]
     timeout: Option<Duration>,
     /// Stop the run once it has cost this much
@@ -110,8 +113,10 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     }
     let mut settings = args.settings(destination.earlier_settings());
     ensure!(args.setup.is_empty() || settings.setups.is_some(), "--setup needs --setups FILE");
-    let (tasks, names) =
-        (selection::tasks(&settings, &args.only, &destination)?, destination.method_names());
+    let (tasks, names) = (
+        selection::tasks(&settings, &args.only, args.sample, &destination)?,
+        destination.method_names(),
+    );
     let setups = selection::setups(&mut settings, &names, &tasks)?;
     let methods = match &setups[..] {
         [] => selection::methods(registry, settings.agent, &names, &tasks)?,
@@ -143,12 +148,17 @@ pub(super) async fn run(args: Args, registry: &Registry) -> Result<Exit> {
     options.record.take_if(|_| args.dry_run);
     options.secrets =
         tasks.iter().filter_map(|task| task.url.as_deref()).flat_map(in_address).collect();
+    options.secrets.extend(tasks.iter().flat_map(Task::typed_secrets).map(Found::password));
     let gateway = gateway::open(options)?;
     ensure!(
         setups.is_empty() || !(gateway.is_replay() || gateway.recorded_file().is_some()),
         "a set-up's tools do not go through our proxy, so they cannot be recorded or replayed"
     );
-    let manifest = destination.manifest(settings, &methods, records, &gateway).await?;
+    let mut manifest = destination.manifest(settings, &methods, records, &gateway).await?;
+    if manifest.settings.agent == AgentKind::Scripted && setups.is_empty() {
+        actions::describe(&mut manifest.methods, &tasks, registry);
+        warn_if_idle(&tasks);
+    }
     if args.dry_run {
         return list(&destination.preview(manifest)?, &methods, &gateway);
     }
@@ -172,6 +182,13 @@ fn warn_if_ungraded(tasks: &[Task]) {
             "{count} cannot be graded, such as {:?}: add `expect` or `check` to each",
             task.id
         );
+    }
+}
+
+fn warn_if_idle(tasks: &[Task]) {
+    let idle = tasks.iter().filter(|task| task.is_left_undone_by_a_script()).count();
+    if idle > 0 {
+        tracing::warn!("in {} the script only opens the app, for want of `actions`; to have a model do the work, pass --agent", plural(idle, "task"));
     }
 }
 

@@ -1,6 +1,7 @@
 //! The real binary, on a machine with nothing but Rust.
 
 mod admin;
+mod apps;
 mod attach;
 mod calls;
 mod cookies;

@@ -40,13 +40,14 @@ fn the_report_leads_with_a_modelled_cost_and_the_context_at_which_the_order_chan
     let change = (1..200)
         .find(|k| matches!(costs(f64::from(*k) * 1e3), [lean, bulky] if lean >= bulky))
         .unwrap();
+    let extra = (1..).find(|more| by_hand(30_000.0, &vec![500.0; 4 + more]) > bulky).unwrap();
     let report = home.succeed("report out");
     let paragraphs = Vec::from_iter(report.split("\n\n"));
     let saving = (100.0 * (1.0 - lean / bulky)).round();
     assert_eq!(
         paragraphs[1],
         format!(
-            "By modelled cost, lean cost {saving}% less than bulky; both got 2 of 3. If the conversation already holds more than about {change},000 tokens, bulky costs less. No model took part, so no method is named best."
+            "By modelled cost, lean cost {saving}% less than bulky; both got 2 of 3. If the conversation already holds more than about {change},000 tokens, bulky costs less. A script makes no mistakes. With {extra} extra calls a task (it makes 4.0), lean would cost more than bulky. No model took part, so no method is named best."
         )
     );
     assert!(paragraphs[2].contains("gpt-5.6 inside a context of 30,000 tokens"), "{report}");

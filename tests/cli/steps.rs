@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 use crate::support::{Home, o200k, signal, within};
 
 fn home() -> Home {
-    let home = Home::bare().with("CHROMIUM_BIN", "true").with("PLAYWRIGHT_MCP_BIN", "absent");
+    let home = Home::bare()
+        .with("CHROMIUM_BIN", "true")
+        .with("PLAYWRIGHT_MCP_BIN", "absent")
+        .with("CHROME_DEVTOOLS_MCP_BIN", "absent");
     home.with_stand_in("PLAYWRIGHT_CLI_BIN", "idle-browser.sh")
         .with_stand_in("AGENT_BROWSER_BIN", "idle-browser.sh")
 }
@@ -29,7 +32,7 @@ fn missing_tools_are_skipped_with_their_install_commands() {
     let home = Home::bare();
     let report = home.measure_nothing("steps --out out");
     let rows = home.lines("out/steps.jsonl");
-    assert_eq!(rows.len(), 15);
+    assert_eq!(rows.len(), 18);
     for row in rows {
         assert_eq!((&row["v"], &row["outcome"]), (&json!(1), &json!("skipped")));
         assert!(row["reason"].as_str().unwrap().contains("npm install -g"), "{row}");

@@ -20,6 +20,7 @@ macro_rules! for_both_agents {
 mod admin;
 mod agents;
 mod api;
+mod apps;
 mod archives;
 mod attach;
 mod browsers;
@@ -42,6 +43,7 @@ mod steps;
 mod support;
 mod usage;
 mod web_tools;
+mod webarena;
 mod without_subreaper;
 
 use std::path::Path;

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 
 use crate::support::{Home, Web};
 
-/// One trial of each of the five, after which nothing may be left running.
+/// One trial of each of the six, after which nothing may be left running.
 fn run(home: &Home, flags: &str, outcome: &str) -> Vec<Value> {
     home.succeed(&format!("steps --trials 1 --out out {flags}"));
     home.assert_nothing_left();
     let rows = home.lines("out/steps.jsonl");
-    assert_eq!(rows.len(), 5);
+    assert_eq!(rows.len(), 6);
     for row in &rows {
         assert_eq!(row["outcome"], outcome, "{row:#}");
     }
@@ -21,13 +21,27 @@ fn run(home: &Home, flags: &str, outcome: &str) -> Vec<Value> {
 
 #[test]
 fn the_site_confirms_the_ten_steps_of_every_configuration() {
-    let rows = run(&Home::new(), "", "correct");
+    let home = Home::new();
+    let rows = run(&home, "", "correct");
+    let report = home.read("out/report.md");
+    assert!(report.contains("Modelled cost") && report.contains("extra call"), "{report}");
     for row in &rows {
+        assert!(row["definitions"].as_u64() > Some(3000), "{row:#}");
+        // Only this tool cannot act without a snapshot.
+        assert_eq!(
+            row["steps"][1]["before"].is_array(),
+            row["method"] == "chrome-devtools-mcp",
+            "{row:#}"
+        );
         let links = row["method"].as_str().unwrap().starts_with("playwright");
         assert_eq!(row["linked_tokens"].as_u64() > Some(0), links, "{row:#}");
         let snapshot = if row["batch"].is_null() { &row["steps"][8] } else { &row["batch"] };
         assert!(
-            snapshot["stdout"].as_str().unwrap().contains("checkbox \"Box 1\" [checked"),
+            snapshot["stdout"]
+                .as_str()
+                .unwrap()
+                .replace('[', "")
+                .contains("checkbox \"Box 1\" checked"),
             "{row:#}"
         );
     }
@@ -73,7 +87,7 @@ fn typed_text_arrives_as_it_is_and_a_secret_is_saved_nowhere() {
     let requests = web.requests();
     let queries: Vec<&str> =
         requests.iter().filter_map(|target| target.strip_prefix("/sent?")).collect();
-    assert_eq!(queries.len(), 5);
+    assert_eq!(queries.len(), 6);
     for query in queries {
         let values: Vec<_> =
             url::form_urlencoded::parse(query.as_bytes()).map(|pair| pair.1).collect();
@@ -102,4 +116,54 @@ fn a_page_in_another_state_is_wrong_though_every_command_succeeded() {
     {
         assert!(row["reason"].as_str().unwrap().contains(unmet), "{row:#}");
     }
+}
+
+const FORM: &str = r#"<!doctype html><title>Claim</title><style>#more { display: none } #menu:hover #more { display: inline }</style>
+<script>const did = (what) => { document.getElementById('log').textContent += what + ';' }</script><p id=log></p>
+<p id=menu>Menu <button id=more onclick="did('hovered')">More</button></p>
+<label><input type=checkbox id=on> On</label> <label><input type=checkbox id=off checked> Off</label>
+<label for=receipt>Attach a receipt</label><input type=file id=receipt hidden onchange="this.files[0].text().then(did)">
+<button id=slow onclick="setTimeout(() => did('arrived'), 900)">Load</button>
+<button id=ask onclick="did(prompt('Name?'))">Ask</button>
+<div style="height: 3000px"></div><button id=low onclick="did('scrolled')">Send</button>"#;
+
+/// agent-browser takes half a minute over the prompt, so the methods run side by side.
+#[test]
+fn every_tool_takes_the_steps_that_real_forms_need() {
+    let web = Web::of(Router::new().route("/", get(Html(FORM))));
+    let on = |action: &str, selector: &str| json!({"action": action, "selector": selector});
+    let steps = json!([
+        {"action": "open", "url": web.url("/")},
+        on("hover", "#menu"), on("click", "#more"),
+        on("check", "#on"), on("check", "#on"), on("uncheck", "#off"),
+        {"action": "upload", "selector": "#receipt", "file": "receipt.txt"}, {"action": "wait", "seconds": 0.3},
+        on("click", "#slow"), {"action": "wait", "text": "arrived;"},
+        {"action": "scroll", "pixels": 200}, on("wait", "#low"), on("scroll", "#low"), on("click", "#low"),
+        on("scroll", "#ask"), on("click", "#ask"), {"action": "dialog", "text": "Otter"},
+    ]);
+    let take = |method: &str, steps: &[Value], log: &str| {
+        let home = Home::new();
+        home.write("in/receipt.txt", "uploaded");
+        let expect = json!({"text": log, "checked": {"#on": true, "#off": false}});
+        home.write("in/mine.json", json!({"steps": steps, "expect": expect}).to_string());
+        home.succeed(&format!(
+            "steps --scenario in/mine.json --method {method} --trials 1 --out out"
+        ));
+        let row = &home.lines("out/steps.jsonl")[0];
+        assert_eq!(row["outcome"], "correct", "{method}: {}", row["reason"]);
+    };
+    let steps = steps.as_array().unwrap();
+    let all = "hovered;uploaded;arrived;scrolled;Otter;";
+    std::thread::scope(|scope| {
+        scope.spawn(|| take("agent-browser", steps, all));
+        for method in ["playwright-mcp", "playwright-cli", "chrome-devtools-mcp"] {
+            take(method, steps, all);
+        }
+        // A batch stops at the click that opens a prompt.
+        take(
+            "agent-browser-batch",
+            &steps[..steps.len() - 2],
+            "hovered;uploaded;arrived;scrolled;",
+        );
+    });
 }

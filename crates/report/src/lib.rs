@@ -12,6 +12,7 @@ pub mod export;
 pub mod figures;
 pub mod html;
 mod markdown;
+mod modelling;
 mod pages;
 mod recordings;
 mod stats;
@@ -29,7 +30,7 @@ use base::text::{Named, plural};
 use document::Document;
 use results::{BenchmarkKind, Folder, MethodRecord, Results, Row, Settings};
 
-pub use trials::Modelling;
+pub use modelling::Modelling;
 
 pub struct Report {
     pub document: Document,
@@ -45,7 +46,11 @@ pub fn publish(folder: &Folder, out: &Folder, modelling: &Modelling) -> Result<R
         BenchmarkKind::Run => trials::report(folder, modelling)?,
         BenchmarkKind::Pages => Report::of(&Results::read(folder)?, pages::document),
         BenchmarkKind::Calls => Report::of(&Results::read(folder)?, calls::document),
-        BenchmarkKind::Steps => Report::of(&Results::read(folder)?, steps::document),
+        BenchmarkKind::Steps => {
+            let prices = (modelling.prices)()?;
+            let session = modelling.session(None, None, &prices)?;
+            Report::of(&Results::read(folder)?, |results| steps::document(results, session))
+        }
     };
     out.save("report.md", markdown::render(&report.document))?;
     out.save("report.html", html::render(&report.document)?)?;
@@ -53,7 +58,7 @@ pub fn publish(folder: &Folder, out: &Folder, modelling: &Modelling) -> Result<R
 }
 
 impl Report {
-    fn of<S: Settings>(results: &Results<S>, draw: fn(&Results<S>) -> Document) -> Self {
+    fn of<S: Settings>(results: &Results<S>, draw: impl Fn(&Results<S>) -> Document) -> Self {
         Self { document: draw(results), measured: results.ensure_measured(), regressed: false }
     }
 }

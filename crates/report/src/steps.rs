@@ -4,11 +4,13 @@ use itertools::Itertools;
 
 use super::charts::{Bar, Point};
 use super::document::{Document, Table, TableBuilder};
-use super::figures::{NONE, Show, counted_with, seconds, spread, tokens};
+use super::figures::{NONE, Show, counted_with, dollars, seconds, spread, tenths, tokens};
+use super::modelling::{self, Contender};
 use super::stats::mean;
 use base::text::{Named, plural, shortened};
 use results::steps::{Cost, StepsOutcome, StepsSettings, StepsTrial};
 use results::{Results, Row};
+use usage::accounting::{ModelledSession, ToolUse};
 
 /// One method's trials, failed ones too.
 struct MethodTrials<'a> {
@@ -41,12 +43,34 @@ impl MethodTrials<'_> {
         self.count(StepsOutcome::Wrong) > 0
     }
 
+    fn definitions(&self) -> Option<f64> {
+        mean(self.rows.iter().filter_map(|row| Some(row.definitions? as f64)))
+    }
+
+    fn contender(&self) -> Contender<'_> {
+        Contender {
+            method: self.method,
+            tasks: vec![self.rows.iter().map(|row| tool_use(row)).collect()],
+        }
+    }
+
     fn label(&self) -> String {
         format!("{}{}", self.method, if self.failed() { " (failed)" } else { "" })
     }
 }
 
-pub(super) fn document(results: &Results<StepsSettings>) -> Document {
+/// The files that an output links to are left out, since a script needs none of them.
+fn tool_use(row: &StepsTrial) -> ToolUse {
+    let o200k = |tokens: Option<u64>| {
+        (tokens.unwrap_or(0) as f64 / row.tokenizer.per_o200k()).round() as u64
+    };
+    ToolUse {
+        definitions: o200k(row.definitions),
+        results: row.calls().map(|call| o200k(call.cost.tokens)).collect(),
+    }
+}
+
+pub(super) fn document(results: &Results<StepsSettings>, session: ModelledSession) -> Document {
     let (manifest, scenario) = (&results.manifest, &results.manifest.settings.scenario);
     let (ran, skipped): (Vec<&StepsTrial>, Vec<&StepsTrial>) =
         results.counted().into_iter().partition(|row| row.has_result());
@@ -55,17 +79,26 @@ pub(super) fn document(results: &Results<StepsSettings>) -> Document {
         Vec::from_iter(methods.into_iter().map(|(method, rows)| MethodTrials { method, rows }));
     // To stop early is cheap, so a method that failed comes last whatever it printed.
     summaries.sort_by_key(|it| {
-        (it.failed(), it.mean(ALL_TOKENS).map_or(u64::MAX, |cost| cost as u64), it.method)
+        let cost = it.contender().cost(session, 0);
+        (it.failed(), cost.map_or(u64::MAX, |usd| (usd * 1e9) as u64), it.method)
     });
+    let is_graded = !scenario.expect.is_empty();
+    let is_ranked = |it: &&MethodTrials| is_graded && !it.failed() && it.definitions().is_some();
+    let ranked =
+        Vec::from_iter(summaries.iter().filter(is_ranked).map(MethodTrials::contender));
 
     let mut out = Document::new("agent-bench steps");
-    let is_graded = !scenario.expect.is_empty();
     out.paragraph(super::so_far(results, conclusion(&summaries, is_graded)));
+    if let Some(reversal) = modelling::what_would_reverse(&ranked, session, "trial") {
+        out.paragraph(format!("By modelled cost, {} comes first. {reversal} A model would also need snapshots to find each element, which the script gets only for a tool that takes no selector.", ranked[0].method));
+    }
     out.paragraph(scope(&manifest.settings));
     super::completeness(&mut out, results);
     super::recordings::write(&mut out, results);
     if !summaries.is_empty() {
         averages(&mut out, &summaries, is_graded);
+        costs(&mut out, &summaries, session);
+        out.list(Some(modelling::MARGINS), modelling::margins(&ranked, session));
         if is_graded {
             scatter(&mut out, &summaries);
         }
@@ -159,6 +192,23 @@ fn scope(settings: &StepsSettings) -> String {
     text
 }
 
+fn costs(out: &mut Document, summaries: &[MethodTrials], session: ModelledSession) {
+    let table = Table::of(summaries)
+        .text("Method", MethodTrials::label)
+        .number("Modelled cost", |summary| {
+let at_least = if summary.definitions().is_none() { "≥" } else { "" };
+format!("{at_least}{}", dollars(summary.contender().cost(session, 0)))
+})
+        .number("Calls", |summary| tenths(Some(summary.contender().calls())))
+        .number("Tokens", |summary| tokens(summary.mean(TOKENS)))
+        .number("Definitions", |summary| tokens(summary.definitions()));
+    out.section("What a trial would cost", table);
+    out.paragraph(format!(
+        "{} Definitions is the tokens of an MCP server's tool definitions, or of the skill that comes with a program. Every request carries them.",
+        modelling::explanation(session)
+    ));
+}
+
 fn averages(out: &mut Document, summaries: &[MethodTrials], is_graded: bool) {
     out.heading("Per trial: mean ± sample standard deviation (min to max)");
     let cell = |figure, show| move |summary: &MethodTrials| spread(&summary.values(figure), show);
@@ -220,8 +270,13 @@ fn per_step(out: &mut Document, summaries: &[MethodTrials], steps: &[String]) {
     for (index, step) in steps.iter().enumerate() {
         let mut step = shortened(&format!("{}. {step}", index + 1), 40);
         for MethodTrials { method, rows } in summaries {
-            let costs = rows.iter().filter_map(|row| Some(row.steps.get(index)?.call.cost));
-            let costs: Vec<Cost> = costs.filter(|cost| cost.ms.is_some()).collect();
+            let costs = rows.iter().filter_map(|row| {
+                row.steps.get(index)?.calls().map(|call| call.cost).reduce(|mut sum, cost| {
+                    sum.add(cost);
+                    sum
+                })
+            });
+            let costs: Vec<Cost> = costs.collect();
             if !costs.is_empty() {
                 lines.push(Line { step: std::mem::take(&mut step), method, costs });
             }

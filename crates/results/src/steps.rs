@@ -93,7 +93,11 @@ impl Row for StepsTrial {
     }
 
     fn files(&mut self) -> Vec<&mut String> {
-        let calls = self.steps.iter_mut().map(|step| &mut step.call).chain(&mut self.batch);
+        let calls = self
+            .steps
+            .iter_mut()
+            .flat_map(|step| step.before.iter_mut().chain([&mut step.call]))
+            .chain(&mut self.batch);
         calls.flat_map(|call| &mut call.linked).collect()
     }
 }
@@ -111,6 +115,9 @@ pub struct StepsTrial {
     /// Under `--replay`: what was asked for, and is not in the recording.
     #[serde(default, skip_serializing_if = "Misses::is_none")]
     pub misses: Misses,
+    /// The tokens that teach a model the tool: an MCP server's definitions, or a program's skill.
+    #[serde(default)]
+    pub definitions: Option<u64>,
     /// The sums over the steps and the batch.
     #[serde(flatten)]
     pub cost: Cost,
@@ -135,11 +142,28 @@ pub enum StepsOutcome {
 
 impl Named for StepsOutcome {}
 
+impl StepsTrial {
+    /// In the order in which they were made.
+    pub fn calls(&self) -> impl Iterator<Item = &StepCall> {
+        self.batch.iter().chain(self.steps.iter().flat_map(StepRow::calls))
+    }
+}
+
+impl StepRow {
+    pub fn calls(&self) -> impl Iterator<Item = &StepCall> {
+        self.before.iter().chain([&self.call]).filter(|call| call.cost.ms.is_some())
+    }
+}
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StepRow {
     /// From 1.
     pub step: usize,
     pub action: String,
+    /// The calls that the tool needed first: a snapshot to find the element, or a click to open a
+    /// file chooser.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<StepCall>,
     #[serde(flatten)]
     pub call: StepCall,
 }

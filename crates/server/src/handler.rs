@@ -22,6 +22,8 @@ use super::toolbox::ToolAnswer;
 use super::{META_KEY, PRINTED_KEY, Toolbox, VIEWPORT_KEY};
 use crate::meter::Meter;
 use crate::methods::CLIENT;
+use crate::methods::Mode;
+use crate::methods::browser::steps;
 use base::address::for_ledger;
 use base::files::Appender;
 use base::ledger::{LedgerCall, LedgerLine, Metrics, Outcome, Purpose, millis};
@@ -122,13 +124,15 @@ impl Server {
         };
         let meter = self.meter(context).pricing_images_by(route.spec().images);
         let (ledger, is_cancelled) = (self.ledger.clone(), context.ct.is_cancelled());
+        let is_our_own = route.spec().mode == Mode::Steps && request.name == steps::ASK;
         // Counting takes time, and another process may hold the ledger's lock.
         let record = move || {
             let images = Vec::from_iter(answer.rest.images.iter().map(|it| it.base64.as_str()));
             // The reply to a cancelled call is thrown away, so nothing of it reaches the model.
             let texts = if is_cancelled { vec![] } else { vec![answer.served.text.as_str()] };
             let line = meter.call(&route.spec().name, call, &texts, &images);
-            (answer, ledger.append(&line).map(|()| line))
+            let saved = if is_our_own { Ok(()) } else { ledger.append(&line) };
+            (answer, saved.map(|()| line))
         };
         let bug = |_| {
             ErrorData::internal_error(alarm::raise("a bug in agent-bench ended the call"), None)

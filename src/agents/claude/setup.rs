@@ -49,6 +49,10 @@ impl SetupAgent for Claude {
         let (change, workspace) = (job.change, job.workspace);
         let servers = servers(job)?;
         let mut settings = confinement(job, &servers)?;
+        if let Some(port) = job.app_port {
+            let app = ["127.0.0.1", "localhost"].map(|host| format!("{host}:{port}"));
+            merge(&mut settings, json!({"sandbox": {"network": {"allowedDomains": app}}}));
+        }
         merge(&mut settings, Value::Object(change.settings.clone()));
         // Here, so that they outrank those in the project's settings.
         merge(&mut settings, json!({"env": change.env}));
@@ -98,6 +102,10 @@ impl Claude {
         // The sandbox sets these for its own folder and its own proxy.
         let set_by_sandbox = regex!("^TMPDIR$|^(?i:all|https?|no)_(?i:proxy)$");
         let unset = names.filter(|name| !set_by_sandbox.is_match(name)).chain([CACHE.into()]);
+        // The sandbox has a loopback of its own, so the way to the task's app is through that proxy.
+        let unset = unset.chain(
+            job.app_port.into_iter().flat_map(|_| ["no_proxy", "NO_PROXY"].map(String::from)),
+        );
         let set = variables.iter().map(|(name, value)| format!("{name}={value}"));
         let words = unset.flat_map(|name| ["-u".into(), name]).chain(set).map(quoted);
         let script = include_str!("keyless.sh")
@@ -141,7 +149,7 @@ fn servers(job: &SetupJob) -> Result<Map<String, Value>> {
 }
 
 /// Nobody is there to ask, so what is not allowed here is denied. Any command may run, but only in
-/// the sandbox, which has no network and can write only to the copy.
+/// the sandbox, which has no network but the task's app, and can write only to the copy.
 fn confinement(job: &SetupJob, servers: &Map<String, Value>) -> Result<Value> {
     let own = [SETTINGS, SCRIPTS].map(|name| job.workspace.root().join(name));
     let hidden = Vec::from_iter(job.hidden.iter().chain(&own).map(|it| it.display().to_string()));

@@ -42,6 +42,8 @@ pub(crate) struct SetupJob<'a> {
     pub original: Option<PathBuf>,
     /// What the agent must not read. None of these lies within another.
     pub hidden: Vec<PathBuf>,
+    /// Where the task's own app listens, on loopback. The shell may reach it.
+    pub app_port: Option<u16>,
     pub rehearsal: Option<Rehearsal>,
 }
 

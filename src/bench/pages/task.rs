@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use rand::SeedableRng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -132,13 +131,6 @@ pub(crate) fn of_archive(pages: &[Url]) -> Result<Vec<PageTask>> {
         task.id = format!("{} {:.4}", task.id, fingerprint(url.as_str().as_bytes()));
     }
     Ok(tasks)
-}
-
-/// At most `size` of the tasks, drawn by the seed, in their own order.
-pub(crate) fn sample(tasks: Vec<PageTask>, size: usize, seed: u64) -> Vec<PageTask> {
-    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
-    let drawn = rand::seq::index::sample(&mut random, tasks.len(), size.min(tasks.len()));
-    drawn.into_iter().sorted().map(|index| tasks[index].clone()).collect()
 }
 
 fn parse_file(text: &str, folder: &Path) -> Result<Vec<PageTask>> {

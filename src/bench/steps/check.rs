@@ -9,9 +9,10 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-use super::scenario::{exact, trimmed};
+use crate::bench::script::step::{exact, trimmed};
 use base::config;
 use base::expect::{Fact, Haystack};
+use server::methods::browser::code;
 use site::forms::Recorded;
 
 /// The state after the last step before `close`. A key that is not known is an error, since it
@@ -61,7 +62,7 @@ pub(super) struct SiteState {
 #[derive(Default, Deserialize)]
 pub(super) struct PageState {
     url: String,
-    pub text: String,
+    text: String,
     fields: BTreeMap<String, Field>,
 }
 
@@ -81,9 +82,7 @@ struct Check {
 impl PageState {
     /// The JavaScript expression that gives a `PageState` as JSON.
     pub(super) fn script(selectors: &[&str]) -> String {
-        // The first line is a comment, which cannot stand where a tool wants an expression.
-        let function = include_str!("page.js").split_once('\n').map_or("", |(_, code)| code);
-        format!("{}({})", function.trim(), json!(selectors))
+        format!("{}({})", code(include_str!("page.js")), json!(selectors))
     }
 }
 

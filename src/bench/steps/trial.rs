@@ -1,25 +1,21 @@
 //! One trial: a new site, server and browser, the steps, and the verdict.
 
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::json;
-use tokio::time::{sleep, timeout};
+use anyhow::Result;
+use tokio::time::sleep;
 
 use super::Steps;
-use super::check::PageState;
+use super::check::{Expect, PageState};
 use crate::bench::Runner;
-use results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
-
-use crate::bench::client::{MeteredClient, MeteredReply, ServerFailed};
+use crate::bench::client::{MeteredClient, ServerFailed};
 use crate::bench::practice::ServedSite;
+use crate::bench::script::{PlayedCall, Player};
 use base::files::Version;
-use base::ledger::{Misses, millis};
-use base::text::squeeze;
+use base::ledger::Misses;
 use net::{AllowedHost, Policy};
 use results::LONGEST_SECONDS;
-use server::methods::browser::steps::{self, EVALUATE, Expression, TAKE, TOOL_ERROR};
+use results::steps::{Cost, StepCall, StepRow, StepsOutcome, StepsTrial};
 use server::methods::browser::{Action, Printed, Step};
 use server::methods::{Spec, Work};
 use site::Site;
@@ -27,24 +23,10 @@ use site::forms::Forms;
 
 /// How long the page and the site may take to reach the expected state after the last step.
 const SETTLING: Duration = Duration::from_secs(2);
-/// How long `until` waits: as long as agent-browser's `wait` does in a batch.
-const UNTIL: Duration = Duration::from_secs(25);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(200);
 
-struct ScenarioTrial<'a> {
-    run: &'a Steps<'a>,
-
-    /// With the addresses of this trial's site.
-    steps: Vec<Step>,
-    step_timeout: Duration,
-    forms: Forms,
-    client: MeteredClient,
-    row: StepsTrial,
-    /// The linked files, by their names in the results folder.
-    files: Vec<(String, String)>,
-    /// The error for the first page that was not in the recording.
-    miss: Option<String>,
-}
+/// The linked files, by their names in the results folder.
+type Files = Vec<(String, String)>;
 
 /// Fails only for an error of our own; a tool's is in the row.
 pub(super) async fn run(
@@ -79,21 +61,15 @@ pub(super) async fn run(
         .args(["--call-timeout", &deadline.min(LONGEST_SECONDS).to_string()])
         .args(["--max-memory", &u64::MAX.to_string()]);
     let client = MeteredClient::start(method, &server).await?;
-    let step_timeout = Duration::from_secs_f64(run.settings.step_timeout_s);
-    let mut trial = ScenarioTrial {
-        run,
-        step_timeout,
-        steps,
-        forms,
-        client,
-        row,
-        files: Vec::new(),
-        miss: None,
-    };
-    let verdict = trial.play().await;
-    trial.client.shut_down().await;
-    let mut row = trial.row;
-    let miss = trial.miss.as_deref().or(row.misses.excuse());
+    let mut player = Player::new(&client, Duration::from_secs_f64(run.settings.step_timeout_s));
+    let verdict = play(&mut player, &steps, method, &run.scenario.expect, &forms).await;
+    // Only now, or the first step would not have to start the tool.
+    row.definitions = player.definitions(run.settings.tokenizer).await;
+    let Player { calls, misses, miss, .. } = player;
+    client.shut_down().await;
+    row.misses = misses;
+    let files = fill_in(&mut row, calls, run);
+    let miss = miss.as_deref().or(row.misses.excuse());
     (row.outcome, row.reason) = match verdict {
         Err(error) if error.is::<ServerFailed>() => return Err(error),
         Err(_) if miss.is_some() => {
@@ -112,7 +88,7 @@ pub(super) async fn run(
         }
         Ok(()) => (StepsOutcome::Correct, None),
     };
-    for (name, content) in trial.files {
+    for (name, content) in files {
         std::fs::create_dir_all(runner.folder.path().join(&name).with_file_name(""))?;
         runner.folder.save(&name, content)?;
     }
@@ -123,6 +99,7 @@ fn skipped_row(run: &Steps, method: &Spec, trial: u32) -> StepsTrial {
     let steps = run.scenario.steps.iter().zip(1..).map(|(step, number)| StepRow {
         step: number,
         action: step.action.verb().to_owned(),
+        before: Vec::new(),
         call: StepCall::default(),
     });
     StepsTrial {
@@ -133,142 +110,96 @@ fn skipped_row(run: &Steps, method: &Spec, trial: u32) -> StepsTrial {
         reason: None,
         tokenizer: run.settings.tokenizer,
         misses: Misses::default(),
+        definitions: None,
         cost: Cost::default(),
         steps: steps.collect(),
         batch: None,
     }
 }
 
-impl ScenarioTrial<'_> {
-    /// Stops at the first fault, which is the reason why the trial is wrong.
-    async fn play(&mut self) -> Result<()> {
-        let all = self.steps.len();
-        let needs_page = self.run.scenario.expect.needs_page();
-        // The page can only be looked at before it is closed.
-        let closes_later = needs_page && self.steps[all - 1].action == Action::Close;
-        let before = all - usize::from(closes_later);
-        if self.client.spec.work == Work::Batch {
-            self.take(0..before, true).await.context("the batch")?;
+/// Stops at the first fault, which is the reason why the trial is wrong.
+async fn play(
+    player: &mut Player<'_>,
+    steps: &[Step],
+    method: &Spec,
+    expect: &Expect,
+    forms: &Forms,
+) -> Result<()> {
+    // The page can only be looked at before it is closed.
+    let closes_later = expect.needs_page() && steps[steps.len() - 1].action == Action::Close;
+    let before = steps.len() - usize::from(closes_later);
+    if method.work == Work::Batch {
+        player.take_as_batch(&steps[..before]).await?;
+    } else {
+        for index in 0..before {
+            player.take(steps, index).await?;
+        }
+    }
+    judge(player, expect, forms).await?;
+    if closes_later { player.take(steps, before).await } else { Ok(()) }
+}
+
+async fn judge(player: &mut Player<'_>, expect: &Expect, forms: &Forms) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        let is_last = started.elapsed() > SETTLING;
+        let page = if expect.needs_page() {
+            let json = player.value(&PageState::script(&expect.selectors())).await;
+            json.and_then(|json| Ok(serde_json::from_str(&json)?))
         } else {
-            for index in 0..before {
-                self.take_one(index).await?;
-            }
-        }
-        self.judge(needs_page).await?;
-        if closes_later { self.take_one(before).await } else { Ok(()) }
-    }
-
-    async fn take_one(&mut self, index: usize) -> Result<()> {
-        let Step { action, until } = self.steps[index].clone();
-        let place = || format!("step {} ({})", index + 1, action.verb());
-        self.take(index..index + 1, false).await.with_context(place)?;
-        let Some(text) = until else { return Ok(()) };
-        self.wait_for(&text).await.with_context(place)
-    }
-
-    /// Takes these steps in one measured call.
-    async fn take(&mut self, range: Range<usize>, batched: bool) -> Result<()> {
-        let (index, steps) = (range.start, self.steps[range].to_vec());
-        let limit = self.step_timeout.saturating_mul(steps.len() as u32);
-        let started = Instant::now();
-        let reply = timeout(limit, self.client.whole(TAKE, json!(steps::Steps { steps }))).await;
-        let reply =
-            reply.unwrap_or_else(|_| Err(anyhow!("no answer in {limit:?} (--step-timeout)")));
-        let printed = reply.as_ref().ok().and_then(|reply| reply.printed.as_ref());
-        let mut call = printed.map(|printed| self.measure(printed, index)).unwrap_or_default();
-        call.cost.ms =
-            Some(reply.as_ref().map_or(millis(started.elapsed()), |reply| reply.call.ms));
-        self.row.cost.add(call.cost);
-        if batched {
-            self.row.batch = Some(call);
-        } else {
-            self.row.steps[index].call = call;
-        }
-        let reply = reply?;
-        self.note_misses(&reply);
-        match (reply.call.reason, reply.printed) {
-            (Some(reason), Some(printed)) if reason == TOOL_ERROR => {
-                bail!("{}", printed.error_summary())
-            }
-            (Some(reason), _) => bail!(reason),
-            (None, _) => Ok(()),
-        }
-    }
-
-    fn note_misses(&mut self, MeteredReply { call, .. }: &MeteredReply) {
-        self.row.misses += call.metrics.misses;
-        if self.miss.is_none() && call.metrics.misses.pages > 0 {
-            self.miss.clone_from(&call.reason);
-        }
-    }
-
-    /// Counts the output with its secrets, and keeps it without them.
-    fn measure(&mut self, printed: &Printed, index: usize) -> StepCall {
-        let mut call = StepCall::default();
-        let (tokenizer, secrets) = (self.run.settings.tokenizer, &self.run.scenario.secrets);
-        let size = |texts: &[&str]| {
-            let bytes = texts.iter().map(|text| text.len() as u64).sum();
-            (Some(bytes), Some(texts.iter().map(|text| tokenizer.count(text)).sum()))
+            Ok(PageState::default())
         };
-        let stderr = printed.stderr.as_deref().unwrap_or_default();
-        (call.cost.bytes, call.cost.tokens) = size(&[&printed.stdout, stderr]);
-        call.command = Some(secrets.hide(&printed.command));
-        call.stdout = Some(secrets.hide(&printed.stdout));
-        call.stderr = printed.stderr.as_deref().map(|text| secrets.hide(text));
-        (call.exit_code, call.is_error) = (printed.exit_code, Some(printed.is_error));
-
-        let files = &printed.linked;
-        let texts: Vec<&str> = files.iter().map(|file| file.text.as_str()).collect();
-        (call.cost.linked_bytes, call.cost.linked_tokens) = size(&texts);
-        for (file, number) in files.iter().zip(1..) {
-            let StepsTrial { method, trial, .. } = &self.row;
-            let name = format!("linked/{method}.{trial}/{:02}.{number}.{}", index + 1, file.kind);
-            call.linked.push(name.clone());
-            self.files.push((name, secrets.hide(&file.text)));
+        let verdict = page.and_then(|page| expect.judge(&page, &forms.recorded()));
+        if verdict.is_ok() || is_last {
+            return verdict;
         }
-        call
+        sleep(BETWEEN_LOOKS).await;
     }
+}
 
-    /// Not measured: between two calls an agent needs no wait, since it takes longer to think.
-    async fn wait_for(&mut self, text: &str) -> Result<()> {
-        let (started, limit) = (Instant::now(), UNTIL.min(self.step_timeout));
-        // A look fails while one page gives way to the next.
-        while !self.look(&[]).await.is_ok_and(|page| squeeze(&page.text).contains(&squeeze(text))) {
-            if started.elapsed() > limit {
-                bail!("the page did not show `{text}` within {limit:?}");
+/// Puts each call with its step. A step's last call is its own, and any others led up to it.
+fn fill_in(row: &mut StepsTrial, calls: Vec<PlayedCall>, run: &Steps) -> Files {
+    let mut files = Files::new();
+    for PlayedCall { step, printed, ms } in calls {
+        let mut call = printed.as_ref().map(|printed| measure(printed, run)).unwrap_or_default();
+        call.cost.ms = Some(ms);
+        row.cost.add(call.cost);
+        let stem = format!("linked/{}.{}/{:02}.", row.method, row.trial, step.unwrap_or(0) + 1);
+        for file in printed.iter().flat_map(|printed| &printed.linked) {
+            let number = 1 + files.iter().filter(|(name, _)| name.starts_with(&stem)).count();
+            call.linked.push(format!("{stem}{number}.{}", file.kind));
+            files.extend(
+                call.linked
+                    .last()
+                    .map(|name| (name.clone(), run.scenario.secrets.hide(&file.text))),
+            );
+        }
+        match step.map(|index| &mut row.steps[index]) {
+            Some(step) => {
+                let earlier = std::mem::replace(&mut step.call, call);
+                step.before.extend(earlier.cost.ms.is_some().then_some(earlier));
             }
-            sleep(BETWEEN_LOOKS).await;
-        }
-        Ok(())
-    }
-
-    async fn judge(&mut self, needs_page: bool) -> Result<()> {
-        let (expect, started) = (&self.run.scenario.expect, Instant::now());
-        loop {
-            let is_last = started.elapsed() > SETTLING;
-            let page = if needs_page {
-                self.look(&expect.selectors()).await
-            } else {
-                Ok(PageState::default())
-            };
-            let verdict = page.and_then(|page| expect.judge(&page, &self.forms.recorded()));
-            if verdict.is_ok() || is_last {
-                return verdict;
-            }
-            sleep(BETWEEN_LOOKS).await;
+            None => row.batch = Some(call),
         }
     }
+    files
+}
 
-    async fn look(&mut self, selectors: &[&str]) -> Result<PageState> {
-        let expression = json!(Expression { expression: PageState::script(selectors) });
-        let look = async {
-            let reply =
-                timeout(self.step_timeout, self.client.call(EVALUATE, expression)).await??;
-            self.note_misses(&reply);
-            let value = reply.printed.context(reply.text)?;
-            ensure!(!value.is_error, value.stdout);
-            Ok(serde_json::from_str(&value.stdout)?)
-        };
-        look.await.context("the page's state cannot be read")
-    }
+/// Counts the output with its secrets, and keeps it without them.
+fn measure(printed: &Printed, run: &Steps) -> StepCall {
+    let mut call = StepCall::default();
+    let (tokenizer, secrets) = (run.settings.tokenizer, &run.scenario.secrets);
+    let size = |texts: &[&str]| {
+        let bytes = texts.iter().map(|text| text.len() as u64).sum();
+        (Some(bytes), Some(texts.iter().map(|text| tokenizer.count(text)).sum()))
+    };
+    let stderr = printed.stderr.as_deref().unwrap_or_default();
+    (call.cost.bytes, call.cost.tokens) = size(&[&printed.stdout, stderr]);
+    call.command = Some(secrets.hide(&printed.command));
+    call.stdout = Some(secrets.hide(&printed.stdout));
+    call.stderr = printed.stderr.as_deref().map(|text| secrets.hide(text));
+    (call.exit_code, call.is_error) = (printed.exit_code, Some(printed.is_error));
+    let linked = Vec::from_iter(printed.linked.iter().map(|file| file.text.as_str()));
+    (call.cost.linked_bytes, call.cost.linked_tokens) = size(&linked);
+    call
 }

@@ -4,11 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 use futures::future::OptionFuture;
 use url::Url;
 
+use super::actions::{self, Unrecorded};
 use super::admin::{self, TrialShop};
+use super::app::App;
 use super::scripted::{self, RouteScript};
 use super::setups::Setups;
 use super::task::Task;
@@ -20,12 +22,13 @@ use base::ledger::{LedgerLine, millis};
 use base::text::Secrets;
 use net::Policy;
 use results::trials::{Grade, Trial, floor};
-use server::methods::{self, Reply, Setup, Spec};
+use server::methods::{self, Mode, Reply, Setup, Spec};
 use sys::scratch;
 use usage::accounting::Prices;
 
 const LEDGER: &str = "ledger.jsonl";
-const INSTRUCTIONS: &str = include_str!("instructions.md");
+const FOR_A_QUESTION: &str = include_str!("question.md");
+const FOR_A_JOB: &str = include_str!("job.md");
 
 pub(super) struct Conditions<'a> {
     pub task: &'a Task,
@@ -55,7 +58,8 @@ impl Conditions<'_> {
         let name = folder.evidence(&format!("{}--{}--{}", row.method, row.trial, row.task))?;
         let path = std::path::absolute(folder.path().join(&name))?;
         (row.evidence, row.at) = (Some(name), Some(jiff::Timestamp::now()));
-        let secrets = [&self.secrets, &self.method.secrets];
+        let typed = Secrets::new(self.task.typed_secrets())?;
+        let secrets = [&self.secrets, &typed, &self.method.secrets];
         let ending = if secrets.iter().all(|known| known.is_empty()) {
             self.run(row, &path, expected).await?
         } else {
@@ -82,15 +86,19 @@ impl Conditions<'_> {
         let shop = match OptionFuture::from(shop).await.transpose() {
             Ok(shop) => shop,
             Err(error) => {
-                let reason = format!("the trial's admin was not ready: {error:#}");
-                (row.outcome, row.reason) = (Grade::Invalid, Some(reason.clone()));
-                return Ok(Ending::Invalid(reason));
+                return Ok(invalid(row, error.context("the trial's admin was not ready")));
             }
+        };
+        let app = match self.start_app(None, evidence).await {
+            Ok(app) => app,
+            Err(error) => return Ok(invalid(row, error)),
         };
         let assignment = self.assignment(shop.as_ref(), evidence)?;
         let started = Instant::now();
-        let facts = expected.as_deref().unwrap_or_default();
-        let (attempt, dead_end) = self.work(&assignment, shop.as_ref(), facts).await;
+        let (facts, mut unrecorded) =
+            (expected.as_deref().unwrap_or_default(), Unrecorded::default());
+        let (attempt, dead_end) =
+            self.work(&assignment, shop.as_ref(), facts, &mut unrecorded).await;
         row.ms = Some(millis(started.elapsed()));
         let expected = self.expected_afterwards(expected, attempt.answer.as_deref()).await;
 
@@ -98,45 +106,87 @@ impl Conditions<'_> {
         billing::fill_in(row, &lines, attempt.bill.as_ref(), &self.prices);
         row.floor = self.agent.is_none().then(|| floor(&row.calls));
         row.limit = grading::limit(&attempt.ending);
-        (row.outcome, row.reason) = grading::grade(&attempt, &expected, &lines, self);
+        (row.outcome, row.reason) = if self.method.mode == Mode::Steps {
+            (row.definitions, row.misses) = (unrecorded.definitions, unrecorded.misses);
+            std::fs::write(evidence.join("calls.txt"), unrecorded.log)?;
+            grading::grade_answer(&attempt, &expected, self)
+        } else {
+            grading::grade(&attempt, &expected, &lines, self)
+        };
+        (row.answer, row.expected) = (attempt.answer, expected.unwrap_or_default());
+        self.check(row, &attempt.ending, None, app, evidence).await?;
         if let Some(shop) = &shop {
             shop.grade(row, &attempt.ending, dead_end);
-        } else if row.outcome == Grade::Wrong && dead_end.is_some() {
-            row.reason = dead_end;
+        } else if let Some(why) = dead_end.filter(|_| {
+            row.outcome == Grade::Wrong
+                || self.method.mode == Mode::Steps && row.outcome == Grade::Ungraded
+        }) {
+            (row.outcome, row.reason) = (Grade::Wrong, Some(why));
         }
-        (row.answer, row.expected) = (attempt.answer, expected.unwrap_or_default());
-        self.check(row, &attempt.ending, None, evidence).await;
+        if let Some(reason) = &mut row.reason
+            && row.outcome == Grade::Wrong && self.agent.is_none() && self.task.is_left_undone_by_a_script()
+        {
+            reason.insert_str(0, "the task has no `actions`, so the script did nothing, and ");
+        }
         grading::excuse_miss(row, &lines);
         Ok(attempt.ending)
     }
 
-    /// Has the task's `check` grade a trial that nothing else has failed.
+    /// Does what the agent is not billed or timed for, unless the user stops the run.
+    pub(super) async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        self.runner.stop.run_until_cancelled(work).await.context(grading::STOPPED)?
+    }
+
+    pub(super) async fn start_app(
+        &self,
+        copy: Option<&Path>,
+        evidence: &Path,
+    ) -> Result<Option<App>> {
+        self.unless_stopped(App::start(self.task, copy, self.limits.time, evidence)).await
+    }
+
+    /// Has the task's `check` grade the trial, and then stops its app.
     pub(super) async fn check(
         &self,
         row: &mut Trial,
         ending: &Ending,
         copy: Option<&Path>,
+        app: Option<App>,
         evidence: &Path,
-    ) {
-        if *ending != Ending::Finished || !matches!(row.outcome, Grade::Correct | Grade::Ungraded) {
-            return;
-        }
-        let checked = async {
+    ) -> Result<()> {
+        // In a copy, the agent may have broken it, and is then to blame.
+        let is_down = async |app: &Option<App>| match app {
+            Some(app) if copy.is_none() => !app.is_listening().await,
+            _ => false,
+        };
+        let was_down = is_down(&app).await;
+        let is_open =
+            *ending == Ending::Finished && matches!(row.outcome, Grade::Correct | Grade::Ungraded);
+        // A job that is done is done, whatever the agent says, and even if it then ran out of turns.
+        if is_open || self.task.is_graded_by_state() && row.is_graded() {
             let answer = row.answer.as_deref().unwrap_or_default();
-            let Some(ran) = self.task.run_check(copy, answer, self.limits.time).await? else {
-                return Ok(None);
-            };
-            std::fs::write(evidence.join("check.txt"), &ran.output)?;
-            anyhow::Ok(Some(ran.grade()))
-        };
-        (row.outcome, row.reason) = match self.runner.stop.run_until_cancelled(checked).await {
-            Some(Ok(None)) => return,
-            Some(Ok(Some(graded))) => graded,
-            Some(Err(error)) => {
-                (Grade::Invalid, Some(format!("the check could not run: {error:#}")))
+            match self.unless_stopped(self.task.run_check(copy, answer, self.limits.time)).await {
+                Ok(None) => {}
+                Ok(Some(ran)) => {
+                    std::fs::write(evidence.join("check.txt"), &ran.output)?;
+                    // An earlier failure says more than the check's.
+                    if is_open || ran.grade().0 != Grade::Wrong {
+                        ((row.outcome, row.reason), row.limit) = (ran.grade(), None);
+                    }
+                }
+                Err(error) => drop(invalid(row, error.context("the check could not run"))),
             }
-            None => (Grade::Invalid, Some(grading::STOPPED.into())),
-        };
+        }
+        let is_lost = was_down || row.outcome != Grade::Correct && is_down(&app).await;
+        let Some(app) = app else { return Ok(()) };
+        let last_words = app.stop(evidence).await?;
+        if is_lost {
+            invalid(row, anyhow!("the app stopped during the trial{last_words}"));
+        }
+        Ok(())
     }
 
     pub(super) fn terms(&self, url: Option<&Url>, evidence: &Path) -> Terms {
@@ -160,7 +210,8 @@ impl Conditions<'_> {
         let skill = without_header.map_or(skill, |(_, body)| body);
         let (url, instructions, policy) = match shop {
             Some(shop) => (Some(&shop.url), admin::INSTRUCTIONS, shop.policy()),
-            None => (self.url, INSTRUCTIONS, self.policy.clone()),
+            None if self.task.is_graded_by_state() => (self.url, FOR_A_JOB, self.policy.clone()),
+            None => (self.url, FOR_A_QUESTION, self.policy.clone()),
         };
         let terms = self.terms(url, evidence);
         let server = self.runner.server_with_ledger(self.method, &policy, &terms.ledger)?;
@@ -183,6 +234,7 @@ impl Conditions<'_> {
         assignment: &Assignment,
         shop: Option<&TrialShop>,
         facts: &[Fact],
+        unrecorded: &mut Unrecorded,
     ) -> (Attempt, Option<String>) {
         match (self.agent, shop) {
             (Some(agent), _) => {
@@ -196,6 +248,12 @@ impl Conditions<'_> {
             (None, Some(shop)) => shop.script(assignment).await,
             (None, None) => {
                 let url = self.url.expect("a script cannot search, so such a task is skipped");
+                if !self.task.steps.is_empty() {
+                    let take = async |client: &_| {
+                        actions::take(client, url, &self.task.steps, facts, unrecorded).await
+                    };
+                    return scripted::attempt(assignment, take).await;
+                }
                 let (method, route) = (self.method, &self.task.route);
                 let setup = Setup::new(self.policy.clone(), self.runner.gateway.clone());
                 let script = RouteScript { method, url, route, facts, setup };
@@ -234,6 +292,13 @@ impl Conditions<'_> {
         let after = self.expected().await;
         if is_met(&after) || before.is_err() { after } else { before }
     }
+}
+
+/// Ends a trial whose conditions did not hold.
+pub(super) fn invalid(row: &mut Trial, cause: anyhow::Error) -> Ending {
+    let reason = format!("{cause:#}");
+    (row.outcome, row.reason, row.limit) = (Grade::Invalid, Some(reason.clone()), None);
+    Ending::Invalid(reason)
 }
 
 pub(super) fn ledger_lines(evidence: &Path) -> Result<Vec<LedgerLine>> {

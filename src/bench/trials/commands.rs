@@ -1,19 +1,22 @@
-//! A task's own commands: `prepare`, and the `check` that grades a trial.
+//! A task's own commands: `prepare`, `serve`, and the `check` that grades a trial.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 
 use super::task::Task;
 use crate::agents::setup::{outside, without_keys};
 use base::config::Words;
 use results::trials::Grade;
-use sys::{Command, error_summary};
+use sys::{Child, Command, Signal, error_summary};
 
 /// Stands for the folder of the task file.
 const HERE: &str = "{here}";
@@ -24,6 +27,15 @@ const LONGEST_ANSWER: usize = 120_000;
 const MOST_OUTPUT: usize = 1 << 20;
 /// How long to read on after the exit, in case a daemon holds the pipe open.
 const DRAIN: Duration = Duration::from_millis(200);
+
+/// A command at work.
+pub(super) struct Running {
+    child: Child,
+    /// The end of both its streams, and when it last printed.
+    output: Arc<Mutex<(Vec<u8>, Instant)>>,
+    /// Fires at the end of that output.
+    closed: CancellationToken,
+}
 
 /// How a command ended.
 pub(super) struct Ran {
@@ -57,10 +69,10 @@ impl Task {
         self.run(words, copy.unwrap_or(&self.here), variables, deadline).await.map(Some)
     }
 
-    /// The files and folders that `check` names by a full path or by `{here}`. One in a folder named
+    /// The files and folders that `check` and `serve` name by a full path or by `{here}`. One in a folder named
     /// `bin` is taken to be a program, which the agent may need too.
-    pub(super) fn files_of_check(&self) -> Vec<PathBuf> {
-        let words = self.check.iter().flat_map(Words::split).flatten();
+    pub(super) fn files_of_grading(&self) -> Vec<PathBuf> {
+        let words = self.check.iter().chain(&self.serve).flat_map(Words::split).flatten();
         let path = |word: String| {
             let word = word.rsplit('=').next()?.trim_end_matches([';', ')']).split("::").next()?;
             let path = PathBuf::from(word.replace(HERE, &self.here.to_string_lossy()));
@@ -76,46 +88,82 @@ impl Task {
         &self,
         words: &Words,
         folder: &Path,
-        mut variables: BTreeMap<String, String>,
+        variables: BTreeMap<String, String>,
         deadline: Duration,
     ) -> Result<Ran> {
+        let mut process = self.spawn(words, folder, variables).await?;
+        let status = timeout(deadline, process.wait()).await.ok().transpose()?;
+        Ok(Ran { status, deadline, output: process.kill().await })
+    }
+
+    pub(super) async fn spawn(
+        &self,
+        words: &Words,
+        folder: &Path,
+        mut variables: BTreeMap<String, String>,
+    ) -> Result<Running> {
         let here = self.here.to_string_lossy();
         // A shell joins the two streams, and says so itself if there is no such program.
         let shell = Command::new(["/bin/sh", "-c"]);
         let command = match words {
-            Words::Line(line) => {
-                shell.arg(format!("exec 2>&1\n{}", line.replace(HERE, &shlex::try_quote(&here)?)))
-            }
+            Words::Line(line) => shell.arg(format!(
+                "exec 2>&1\n{}",
+                self.with_port(line).replace(HERE, &shlex::try_quote(&here)?)
+            )),
             Words::List(list) => shell
                 .args(["exec \"$@\" 2>&1", "sh"])
-                .args(list.iter().map(|it| it.replace(HERE, &here))),
+                .args(list.iter().map(|it| self.with_port(it).replace(HERE, &here))),
         };
         // Python would leave its caches beside a script that lies in the user's folder.
         variables.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
+        // And it would hold back what it prints, to be lost when it is killed.
+        variables.insert("PYTHONUNBUFFERED".into(), "1".into());
+        variables.extend(self.temporary.iter().map(|it| ("TMPDIR".into(), it.display().to_string())));
         let bare = std::env::vars_os().fold(command, |it, (name, _)| it.env_remove(name));
         let command =
             variables.iter().fold(bare, |it, (name, value)| it.env(name, value)).dir(folder);
-        let (mut child, mut pipes) = command.spawn().await.context("cannot start a shell")?;
-        drop(pipes.stdin);
-
-        let mut output = Vec::new();
-        let mut read = async || {
-            while pipes.stdout.read_buf(&mut output).await.is_ok_and(|count| count > 0) {
-                if output.len() > 2 * MOST_OUTPUT {
-                    output.drain(..output.len() - MOST_OUTPUT);
+        let (child, pipes) = command.spawn().await.context("cannot start a shell")?;
+        let (mut stdout, output) =
+            (pipes.stdout, Arc::new(Mutex::new((Vec::new(), Instant::now()))));
+        let (kept, closed) = (output.clone(), CancellationToken::new());
+        let at_end = closed.clone().drop_guard();
+        tokio::spawn(async move {
+ let _at_end = at_end;
+            let mut chunk = vec![0; 1 << 16];
+            while let Ok(count @ 1..) = stdout.read(&mut chunk).await {
+                let (bytes, printed) = &mut *kept.lock();
+                bytes.extend(&chunk[..count]);
+                *printed = Instant::now();
+                if bytes.len() > 2 * MOST_OUTPUT {
+                    bytes.drain(..bytes.len() - MOST_OUTPUT);
                 }
             }
-        };
-        let ended = async {
-            tokio::select! {
-                () = read() => child.wait().await,
-                status = child.wait() => status,
-            }
-        };
-        let status = timeout(deadline, ended).await.ok().transpose()?;
-        child.kill().await;
-        let _ = timeout(DRAIN, read()).await;
-        Ok(Ran { status, deadline, output })
+        });
+        Ok(Running { child, output, closed })
+    }
+}
+
+impl Running {
+    /// Cancel-safe.
+    pub(super) async fn wait(&mut self) -> std::io::Result<ExitStatus> {
+        self.child.wait().await
+    }
+
+    pub(super) fn silence(&self) -> Duration {
+        self.output.lock().1.elapsed()
+    }
+
+    /// A shell ends before the program that it started, so this waits for their output to close.
+    pub(super) async fn terminate(&mut self, grace: Duration) {
+        self.child.signal_group(Signal::Terminate).await;
+        let _ = timeout(grace, self.closed.cancelled()).await;
+    }
+
+    /// Ends all that it started, and gives its output.
+    pub(super) async fn kill(self) -> Vec<u8> {
+        self.child.kill().await;
+        let _ = timeout(DRAIN, self.closed.cancelled()).await;
+        std::mem::take(&mut self.output.lock().0)
     }
 }
 

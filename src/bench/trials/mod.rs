@@ -1,6 +1,8 @@
 //! `run`: an agent on every task with every method, or with every set-up.
 
+pub(crate) mod actions;
 pub(crate) mod admin;
+mod app;
 mod attempt;
 mod billing;
 mod commands;
@@ -16,6 +18,7 @@ mod sites;
 mod skipping;
 mod start_check;
 pub(crate) mod task;
+mod task_file;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -28,13 +31,14 @@ use url::Url;
 
 use super::{Benchmark, Halt, Plan, Runner};
 use crate::agents::{Agent, Budget, Ending, Limits};
+use app::Place;
 use attempt::Conditions;
 use base::address::{self, is_private_host};
 use base::expect::Fact;
 use base::text::{Named, Secrets, inert};
 use results::trials::{Grade, RunSettings, Trial};
 use results::{Row, Slot};
-use server::methods::Spec;
+use server::methods::{Mode, Spec};
 use setups::Setups;
 use skipping::SkipReasons;
 use start_check::StartFailures;
@@ -124,15 +128,28 @@ impl Benchmark for Trials<'_> {
         method: &Spec,
         runner: &Runner<'_>,
     ) -> Result<Option<Trial>> {
-        let task = self.tasks[slot.task];
+        let written = self.tasks[slot.task];
+        let mut row = self.skipped_row(slot, written);
+        let place = written.serve.as_ref().map(|_| Place::claim()).transpose()?;
+        let own = place.as_ref().map(|place| written.at(place));
+        let task = own.as_ref().unwrap_or(written);
         let url = self.sites.start(task);
-        let mut row = self.skipped_row(slot, task);
+        let url = url.as_ref();
+        // A script runs a tool as its users do, and an agent gets it through our server.
+        let takes_steps = self.agent.is_none() && !task.steps.is_empty();
+        let method =
+            runner.registry.step_taker(&method.name).filter(|_| takes_steps).unwrap_or(method);
         if let Some(setups) = &self.setups {
-            if let Some(fault) = setups.fault(task, slot.method) {
+            if let Some(fault) = setups.fault(written, slot.method) {
                 return Ok(Some(Trial { outcome: Grade::Invalid, reason: Some(fault), ..row }));
             }
         } else if let Some(mismatch) = admin::mismatch(task, method, self.agent.is_none()) {
             row.reason = Some(mismatch);
+        } else if takes_steps && method.mode != Mode::Steps {
+            row.reason = Some(format!(
+                "the scripted agent cannot take a task's `actions` with {}",
+                method.name
+            ));
         } else {
             row.reason = self.skip_reasons.find(task, method, &self.sites, runner).await?;
         }
@@ -174,7 +191,7 @@ impl Benchmark for Trials<'_> {
             runner,
         };
         let expected = conditions.expected().await;
-        if let Some(reason) = self.not_worth_paying(task, &expected, &conditions).await {
+        if let Some(reason) = self.not_worth_paying(written, &expected, &conditions).await {
             return Ok(Some(Trial { reason: Some(reason), ungradable: true, ..row }));
         }
         let ending = conditions.attempt(&mut row, expected).await?;

@@ -33,7 +33,7 @@ pub(super) struct RouteScript<'a> {
 /// The walk ended because the output lacked something.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub(super) struct DeadEnd(String);
+pub(super) struct DeadEnd(pub String);
 
 impl DeadEnd {
     pub(super) fn lacking(sought: &str) -> Self {
@@ -92,13 +92,16 @@ impl RouteScript<'_> {
             return Ok(None);
         }
         loop {
-            if let Some(answer) = self.find_facts(&reply.text, false) {
+            if let Some(answer) = find_facts(self.facts, self.method.format, &reply.text, false) {
                 return Ok(Some(answer));
             }
             if !client.read_on(&mut reply).await? {
                 let hint = if self.route.is_empty() { NO_ROUTE } else { "" };
                 let absent = || DeadEnd(format!("the expected facts were not in the output{hint}"));
-                return Ok(Some(self.find_facts(&reply.text, true).ok_or_else(absent)?));
+                return Ok(Some(
+                    find_facts(self.facts, self.method.format, &reply.text, true)
+                        .ok_or_else(absent)?,
+                ));
             }
         }
     }
@@ -165,20 +168,24 @@ impl RouteScript<'_> {
             }
         }
     }
+}
 
-    fn find_facts(&self, output: &str, in_markup_too: bool) -> Option<String> {
-        let page = self.method.format.read(output);
-        let views = [Haystack::new(&page.text), Haystack::new(&page.title.unwrap_or_default())];
-        // Source also holds data in attributes and scripts, where only a distinctive fact cannot
-        // turn up by chance. Other notations add nothing but numbers of their own.
-        let markup =
-            (in_markup_too && self.method.format == Format::Source).then(|| Haystack::new(output));
-        let distinctive = |fact| markup.as_ref()?.find(fact).filter(|words| words.len() >= 6);
-        let found = self.facts.iter().map(|fact| {
-            views.iter().find_map(|view| view.find(fact)).or_else(|| distinctive(fact))
-        });
-        Some(found.collect::<Option<Vec<_>>>()?.join(", "))
-    }
+pub(super) fn find_facts(
+    facts: &[Fact],
+    format: Format,
+    output: &str,
+    in_markup_too: bool,
+) -> Option<String> {
+    let page = format.read(output);
+    let views = [Haystack::new(&page.text), Haystack::new(&page.title.unwrap_or_default())];
+    // Source also holds data in attributes and scripts, where only a distinctive fact cannot
+    // turn up by chance. Other notations add nothing but numbers of their own.
+    let markup = (in_markup_too && format == Format::Source).then(|| Haystack::new(output));
+    let distinctive = |fact| markup.as_ref()?.find(fact).filter(|words| words.len() >= 6);
+    let found = facts
+        .iter()
+        .map(|fact| views.iter().find_map(|view| view.find(fact)).or_else(|| distinctive(fact)));
+    Some(found.collect::<Option<Vec<_>>>()?.join(", "))
 }
 
 pub(super) fn ensure_content(reply: &MeteredReply) -> Result<(), DeadEnd> {

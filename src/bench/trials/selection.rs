@@ -5,28 +5,38 @@ use itertools::Itertools;
 
 use super::admin;
 use super::setups::{self, Setup};
-use super::task::{self, Task};
+use super::task::Task;
+use super::task_file;
 use crate::agents::{has_tool, modes_for};
 use crate::bench::Destination;
+use crate::bench::task_source::sample;
 use base::config;
 use base::text::Named;
 use results::trials::{AgentKind, RunSettings};
-use server::methods::{ClientTool, Mode, Registry, Spec};
+use server::methods::{ClientTool, Mode, Registry, Spec, Work};
 use site::Site;
 
-/// The tasks with the ids in `only`; without any, those of the earlier run, or all.
+/// The tasks with the ids in `only`; without any, those of the earlier run, or a sample, or all.
 pub(crate) fn tasks(
     settings: &RunSettings,
     only: &[String],
+    sample_size: Option<usize>,
     destination: &Destination<RunSettings>,
 ) -> Result<Vec<Task>> {
     let only: Vec<&str> = only.iter().map(|id| id.trim()).collect();
     let wants = [only.clone(), destination.earlier_task_ids()].concat();
-    let mut tasks = task::load(&settings.source, &wants, &Site::new(destination.seed()).facts())?;
+    let mut tasks =
+        task_file::load(&settings.source, &wants, &Site::new(destination.seed()).facts())?;
     if let Some(id) = only.iter().find(|id| tasks.iter().all(|task| task.id != **id)) {
         return Err(config::unknown("task", id, tasks.iter().map(|task| task.id.as_str())));
     }
     if only.is_empty() {
+        tasks = sample(tasks, sample_size, destination.seed());
+        let earlier = destination.earlier_task_ids();
+        ensure!(
+            sample_size.is_none() || earlier.is_empty() || tasks.iter().map(|task| &task.id).eq(earlier),
+            "the earlier run had another sample; leave out --sample to go on with that one, or choose another --out"
+        );
         destination.keep_earlier_tasks(&mut tasks, |task| &task.id)?;
     } else {
         tasks.retain(|task| only.contains(&task.id.as_str()));
@@ -83,7 +93,10 @@ pub(crate) fn methods<'a>(
     let is_default = |spec: &&Spec| match spec.client_tool {
         // Nobody's model gets a shell unasked.
         Some(ClientTool::Shell(_)) => false,
-        _ => spec.mode == Mode::OwnBrowser || !lacks_tool(spec) && admin::is_default(spec, tasks),
+        _ => {
+            spec.mode == Mode::OwnBrowser
+                || !lacks_tool(spec) && suits(spec, tasks, agent, registry)
+        }
     };
     let all = modes_for(agent).iter().flat_map(|mode| registry.all(*mode));
     let defaults = all.filter(is_default).unique_by(|spec| &spec.name);
@@ -99,4 +112,17 @@ pub(crate) fn methods<'a>(
         );
     }
     Ok(methods)
+}
+
+/// Whether a run that names no method tries this one.
+fn suits(method: &Spec, tasks: &[Task], agent: AgentKind, registry: &Registry) -> bool {
+    let is_a_job = |task: &Task| !task.steps.is_empty() || task.is_graded_by_state();
+    let has_jobs = tasks.iter().any(is_a_job);
+    tasks.iter().any(|task| match task.case {
+        Some(_) => admin::METHODS.contains(&method.name.as_str()),
+        None if agent == AgentKind::Scripted && is_a_job(task) => registry.step_taker(&method.name).is_some(),
+        // A model would be paid to fail at the jobs with a tool that only reads.
+        None if agent != AgentKind::Scripted && has_jobs => method.skill.is_some() && method.work == Work::Forms,
+        None => method.skill.is_some() && method.reads(),
+    })
 }

@@ -16,7 +16,7 @@ use site::Site;
 pub(crate) struct Sites {
     practice: ServedSite,
     saved: ServedSite,
-    /// By task. A task for a search has none.
+    /// By task. A task for a search has none, and nor has one with an app of its own.
     starts: HashMap<String, Url>,
     /// The hosts of the tasks' own addresses.
     named_hosts: Vec<AllowedHost>,
@@ -35,6 +35,7 @@ impl Sites {
         let mut starts = HashMap::new();
         for (task, number) in tasks.iter().zip(1..) {
             let start = match (&task.url, &task.path) {
+                _ if task.serve.is_some() => continue,
                 (Some(url), _) => practice.locate(url)?,
                 (None, Some(_)) => saved.locate(&saved::path(number))?,
                 (None, None) => continue,
@@ -45,8 +46,9 @@ impl Sites {
         Ok(Self { practice, saved, starts, named_hosts: tasks.iter().filter_map(host).collect() })
     }
 
-    pub(super) fn start(&self, task: &Task) -> Option<&Url> {
-        self.starts.get(&task.id)
+    /// `task` is a trial's own copy, if it has an app.
+    pub(super) fn start(&self, task: &Task) -> Option<Url> {
+        self.starts.get(&task.id).cloned().or_else(|| address::parse(task.url.as_ref()?).ok())
     }
 
     /// Whether we serve the task's pages.
@@ -56,9 +58,11 @@ impl Sites {
 
     /// From a page that we serve, nothing else can be reached.
     pub(super) fn policy(&self, task: &Task, runner: &Runner) -> Policy {
-        let own = self.start(task).and_then(AllowedHost::of);
-        let policy = runner.policy(self.named_hosts.iter().cloned().chain(own), self.serve(task));
+        let own = self.start(task).as_ref().and_then(AllowedHost::of);
+        let policy =
+            runner.policy(self.named_hosts.iter().cloned().chain(own.clone()), self.serve(task));
         let site = if task.path.is_some() { &self.saved } else { &self.practice };
-        Policy { own_sites: Vec::from_iter(site.own_host()), ..policy }
+        let own_site = if task.serve.is_some() { own } else { site.own_host() };
+        Policy { own_sites: Vec::from_iter(own_site), ..policy }
     }
 }

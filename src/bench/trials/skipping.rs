@@ -34,6 +34,7 @@ impl SkipReasons {
         runner: &Runner<'_>,
     ) -> Result<Option<String>> {
         let url = sites.start(task);
+        let url = url.as_ref();
         if let Some(reason) = unsuited(task, method, url) {
             return Ok(Some(reason));
         }
@@ -60,9 +61,9 @@ impl SkipReasons {
 /// What the task and its address alone tell.
 fn unsuited(task: &Task, method: &Spec, url: Option<&Url>) -> Option<String> {
     match (method.client_tool, url) {
-        (Some(ClientTool::Search), _) if task.is_local() => {
-            Some("a search cannot find the practice site or a saved page".into())
-        }
+        (Some(ClientTool::Search), _) if task.is_local() || task.serve.is_some() => Some(
+            "a search cannot find the practice site or a saved page, nor a task's own app".into(),
+        ),
         (Some(ClientTool::Search), None) => None,
         (_, None) => Some(format!("the task has no `url`, and {} cannot search", method.name)),
         (tool, Some(url)) => Some(tool?.cannot_open(url)?.into()),

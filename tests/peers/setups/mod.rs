@@ -1,5 +1,6 @@
 //! Set-ups with both real clients. The stand-in's model follows a script, so the truth is known.
 
+mod apps;
 mod confinement;
 mod experiment;
 mod mistakes;

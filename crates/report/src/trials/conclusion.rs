@@ -3,7 +3,6 @@
 use itertools::Itertools;
 
 use super::method_trials::{Measure, MethodTrials, is_capability};
-use super::modelled::{self, Crossing};
 use super::verdict::Comparison;
 use crate::document::Document;
 use base::method_names::WEB_FETCH;
@@ -16,7 +15,7 @@ pub(super) fn of(
     by_method: &[MethodTrials],
     measure: Measure,
     comparison: &Comparison,
-    crossings: &[Crossing],
+    caveats: impl Iterator<Item = String>,
     with_model: &[&str],
 ) -> String {
     let [leader, others @ ..] = by_method else {
@@ -48,10 +47,9 @@ pub(super) fn of(
     let compared = compared.map(|other| against(leader, other, measure));
     let unseen = [leader, next].into_iter().filter(|it| with_model.contains(&it.method));
     let unseen = unseen.map(|it| format!("That leaves out what {} paid its own model.", it.method));
-    let caveat = modelled::caveat(leader.method, crossings);
     let label = if measure == Measure::Modelled { "By modelled cost, " } else { "" };
     label.to_owned()
-        + &compared.chain(unseen).chain(caveat).chain([comparison.judgement()]).join(" ")
+        + &compared.chain(unseen).chain(caveats).chain([comparison.judgement()]).join(" ")
 }
 
 fn against(leader: &MethodTrials, other: &MethodTrials, measure: Measure) -> String {

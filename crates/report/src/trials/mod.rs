@@ -14,49 +14,27 @@ use std::ops::Add;
 
 use anyhow::Result;
 
-use super::Report;
 use super::charts::{Bar, Growth};
 use super::document::{Document, DocumentPart, Table};
 use super::figures::{NONE, counted_with, dollars, seconds, tokens};
+use super::{Modelling, Report};
 use base::text::{Named, plural, shortened, with_commas};
 use itertools::Itertools;
 use method_trials::{Measure, is_capability};
 use results::trials::{AgentKind, Grade, RunSettings, Trial};
 use results::{Folder, Manifest, Results, Row};
-use usage::accounting::{ModelledSession, Prices};
+use usage::accounting::ModelledSession;
 
 /// So many trials have their context drawn. The others' timelines are not kept in memory.
 const MOST_DRAWN: usize = 300;
 
-/// What a scripted run is priced by. Whatever is `None` is as the run had it.
-pub struct Modelling {
-    pub prices: fn() -> Result<Prices>,
-    pub model: Option<String>,
-    pub context: Option<u64>,
-}
-
-impl Modelling {
-    /// It has the usual cache rates, and counts tokens as a scripted run does.
-    const MODEL: &str = "gpt-5.6";
-    /// About the first prompt of a real session.
-    const CONTEXT: u64 = 30_000;
-
-    fn session<'a>(
-        &'a self,
-        run: &'a RunSettings,
-        prices: &'a Prices,
-    ) -> Result<ModelledSession<'a>> {
-        let model = self.model.as_deref().or(run.priced_as.as_deref()).unwrap_or(Self::MODEL);
-        prices.require_cache_rates(model)?;
-        let context = self.context.or(run.context).unwrap_or(Self::CONTEXT);
-        Ok(ModelledSession { prices, model, context })
-    }
-}
-
 pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
     let settings = Manifest::<RunSettings>::read(folder)?.settings;
     let prices = (settings.agent == AgentKind::Scripted).then(modelling.prices).transpose()?;
-    let session = prices.as_ref().map(|prices| modelling.session(&settings, prices)).transpose()?;
+    let session = prices
+        .as_ref()
+        .map(|prices| modelling.session(settings.priced_as.as_deref(), settings.context, prices))
+        .transpose()?;
     let mut read = 0;
     let results = Results::<RunSettings>::read_trimmed(folder, |row| {
         read += 1;
@@ -91,7 +69,7 @@ pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
     out.paragraph(super::so_far(&results, conclusions.next().unwrap_or_default()));
     conclusions.for_each(|conclusion| out.paragraph(conclusion));
     if let Some(session) = session.filter(|_| !groups.is_empty()) {
-        out.paragraph(modelled::explanation(session));
+        out.paragraph(super::modelling::explanation(session));
     }
     super::completeness(&mut out, &results);
     conclusion::failed_everywhere(&mut out, &ran, noun(manifest));
@@ -224,7 +202,7 @@ fn scope(manifest: &Manifest<RunSettings>, attempts: &[Trial], counted: &[&Trial
         ));
     }
     if counted.iter().any(|row| row.floor.is_some()) {
-        notes.push("A script followed each task's route through the real tools.".into());
+        notes.push("A script followed each task's route or actions through the real tools.".into());
     }
     if counted.len() > 1 && counted.iter().any(|row| row.floor.is_some() && row.side_by_side) {
         notes.push(

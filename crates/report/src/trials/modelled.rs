@@ -6,6 +6,7 @@ use super::method_trials::MethodTrials;
 use crate::charts::Bar;
 use crate::document::{Document, Table};
 use crate::figures::dollars;
+use crate::modelling::Contender;
 use base::text::with_commas;
 use results::trials::Trial;
 use usage::accounting::{ModelledSession, ToolUse};
@@ -23,23 +24,15 @@ pub(super) fn tool_use(row: &Trial) -> ToolUse {
     ToolUse { definitions: row.definitions.unwrap_or(0), results: results.collect() }
 }
 
-fn cost_in(context: u64, method_trials: &MethodTrials, session: ModelledSession) -> Option<f64> {
-    method_trials.mean(|row| ModelledSession { context, ..session }.cost(&tool_use(row)))
+/// The methods that are right as often as the first.
+pub(super) fn contenders<'a>(by_method: &[MethodTrials<'a>]) -> Vec<Contender<'a>> {
+    let level = by_method.iter().take_while(|it| it.success() == by_method[0].success());
+    let calls = |rows: &Vec<&Trial>| rows.iter().map(|row| tool_use(row)).collect();
+    level.map(|it| Contender { method: it.method, tasks: it.tasks.values().map(calls).collect() }).collect()
 }
 
-/// What the figure is, for the paragraph after the conclusion.
-pub(super) fn explanation(session: ModelledSession) -> String {
-    let scale = match session.tokens_per_o200k() {
-        1.0 => String::new(),
-        factor => format!(
-            " That model counts more tokens for the same text, so ours are multiplied by {factor}."
-        ),
-    };
-    format!(
-        "Costs are modelled, not measured: each call is priced as one turn of {} inside a context of {} tokens.{scale}",
-        session.model,
-        with_commas(session.context)
-    )
+fn cost_in(context: u64, method_trials: &MethodTrials, session: ModelledSession) -> Option<f64> {
+    method_trials.mean(|row| ModelledSession { context, ..session }.cost(&tool_use(row)))
 }
 
 pub(super) fn chart(out: &mut Document, by_method: &[MethodTrials], session: ModelledSession) {

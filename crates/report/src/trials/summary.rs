@@ -8,7 +8,7 @@ use super::{conclusion, modelled, parts, twins};
 use crate::charts::{Bar, Point};
 use crate::document::{Document, Table};
 use crate::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};
-use crate::stats;
+use crate::{modelling, stats};
 use base::ledger::Purpose;
 use base::text::plural;
 use base::tokens::Usage;
@@ -27,6 +27,7 @@ pub(super) fn write(
         method_trials::ranked(rows.iter().copied().filter(|row| !is_capability(row)), measure);
     let comparison = Comparison::of(&by_method, measure, with_model);
     let crossings = session.map(|it| modelled::crossings(&by_method, it)).unwrap_or_default();
+    let contenders = modelled::contenders(&by_method);
     if let Some(first) = by_method.first() {
         out.heading(format!(
             "Summary, mean per task over the {} that every method attempted",
@@ -38,9 +39,10 @@ pub(super) fn write(
         });
         means(out, &by_method, measure, comparison.best());
         twins::write(out, &by_method, measure);
-        session
-            .into_iter()
-            .for_each(|session| modelled::by_context(out, &by_method, &crossings, session));
+        if let Some(session) = session {
+            out.list(Some(modelling::MARGINS), modelling::margins(&contenders, session));
+            modelled::by_context(out, &by_method, &crossings, session);
+        }
     }
     out.details(|out| {
         parts::write(out, &by_method);
@@ -56,7 +58,15 @@ pub(super) fn write(
         }
         tiers(out, rows, measure);
     });
-    conclusion::of(&by_method, measure, &comparison, &crossings, with_model)
+    let reversal = session.and_then(|it| modelling::what_would_reverse(&contenders, it, "task"));
+    let caveats = by_method.first().and_then(|it| modelled::caveat(it.method, &crossings));
+    conclusion::of(
+        &by_method,
+        measure,
+        &comparison,
+        caveats.into_iter().chain(reversal),
+        with_model,
+    )
 }
 
 /// Each method's cost, with the part of it that bought no right answer.

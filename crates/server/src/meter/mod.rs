@@ -77,8 +77,7 @@ impl Meter {
     ) -> LedgerLine {
         let mut bytes = 0;
         let counted = tools.map(|(name, description, schema)| {
-            let sent = json!({ "name": name, "description": description, "input_schema": schema })
-                .to_string();
+            let sent = as_sent(name, description, schema);
             bytes += sent.len();
             (name.to_owned(), self.tokenizer.count(&sent))
         });
@@ -107,4 +106,13 @@ pub(crate) fn call_id(meta: &Map<String, Value>) -> Option<String> {
         .iter()
         .find_map(|key| meta.get(*key)?.as_str())
         .map(str::to_owned)
+}
+
+/// A tool's definition, as a client puts it to its model.
+pub(crate) fn as_sent(
+    name: &str,
+    description: Option<&str>,
+    schema: &Map<String, Value>,
+) -> String {
+    json!({ "name": name, "description": description, "input_schema": schema }).to_string()
 }

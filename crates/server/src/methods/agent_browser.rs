@@ -6,19 +6,19 @@ use async_trait::async_trait;
 use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::browser::{
-    Action, Actor, Browser, BrowserEnv, CHROMIUM, Daemon, Driver, Navigation, Printed, Step,
-    Viewer, steps,
+    Action, Actor, Awaited, Browser, BrowserEnv, CHROMIUM, Daemon, Detail, Driver, Habits,
+    Navigation, Printed, Step, Viewer, steps,
 };
 use super::tools::{Nothing, Number, define_action};
 use super::{Failure, Method, Need, Open, Reply, Setup, Spec, ToolUse, Work, arguments, define};
 use crate::meter::Verdict;
 use base::address;
 use base::ledger::Outcome;
-use reader::notation::Format;
+use reader::notation::{Format, snapshot_nodes};
 use sys::{Command, Program};
 
 pub(super) fn spec() -> Spec {
@@ -36,7 +36,7 @@ pub(super) fn spec() -> Spec {
 pub(super) fn steps() -> Spec {
     Spec {
         invocation: "agent-browser COMMAND, a process for each step".into(),
-        departures: "a text that is secret or starts with a dash goes on the stdin of a batch of one",
+        departures: "a text that is secret or starts with a dash goes on the stdin of a batch of one; its definitions are its maker's `core` skill",
         ..steps::spec::<AgentBrowser>(NAME, Work::Forms, spec())
     }
 }
@@ -136,7 +136,7 @@ fn action(tool: &str, given: JsonObject) -> Result<Action, Failure> {
             Action::Check { target: element(n), checked: checked != Some(false) }
         }
         PRESS => Action::Press { key: arguments::<Key>(given)?.key },
-        _ => Action::Snapshot,
+        _ => Action::Snapshot(Detail::Usual),
     })
 }
 
@@ -153,8 +153,7 @@ fn calls_for(actions: &[Action]) -> Vec<ToolUse> {
                 (CHECK, json!({ "n": n(target), "checked": checked }))
             }
             Action::Press { key } => (PRESS, json!({ "key": key })),
-            Action::Snapshot => (SNAPSHOT, json!({})),
-            Action::Close => return None,
+            _ => return None,
         })
     };
     actions.iter().filter_map(call).collect()
@@ -165,11 +164,11 @@ impl AgentBrowserTools {
     async fn act(&self, action: Action) -> Result<Reply, Failure> {
         let mut browser = self.0.lock().await?;
         browser.driver.said.clear();
-        if action != Action::Snapshot {
-            let mut commands = vec![action.words()];
+        if !matches!(action, Action::Snapshot(_)) {
+            let mut commands = vec![words(&action)];
             // A click below the fold reports success and hits nothing.
             if let Action::Click { target } | Action::Check { target, .. } = &action {
-                commands.insert(0, vec!["scrollintoview", target]);
+                commands.insert(0, words(&Action::ScrollTo { target: target.clone() }));
             }
             let printed = browser.driver.run_all(&commands).await?;
             let text = printed.all();
@@ -182,7 +181,7 @@ impl AgentBrowserTools {
             browser.driver.said = after_scroll.to_owned();
         }
         let reply = match action {
-            Action::Snapshot | Action::Click { .. } | Action::Press { .. } => {
+            Action::Snapshot(_) | Action::Click { .. } | Action::Press { .. } => {
                 browser.look().await?
             }
             _ => Reply { text: browser.driver.said.clone(), ..Reply::default() },
@@ -228,12 +227,18 @@ struct AgentBrowser {
     daemon: Daemon,
     /// What the last `open` or action printed.
     said: String,
+    /// The references in the last snapshot that a script asked for.
+    references: Vec<String>,
 }
 
 #[async_trait]
 impl Driver for AgentBrowser {
     async fn start(env: &BrowserEnv, setup: &Setup) -> Result<Self, Failure> {
-        Ok(Self { daemon: Daemon::new(NAME, command(env, &[])?, setup), said: String::new() })
+        Ok(Self {
+            daemon: Daemon::new(NAME, command(env, &[])?, setup),
+            said: String::new(),
+            references: Vec::new(),
+        })
     }
 
     async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
@@ -262,30 +267,86 @@ impl Viewer for AgentBrowser {
 
 #[async_trait]
 impl Actor for AgentBrowser {
-    async fn act(&mut self, action: &Action) -> Result<Printed, Failure> {
-        let words = action.words();
-        if action.secret().is_some() || words.iter().any(|word| word.starts_with('-')) {
-            self.run_all(&[words]).await
-        } else {
-            self.daemon.run(&words, "").await
+    const HABITS: Habits = Habits {
+        snapshots: &[Detail::Controls, Detail::Usual],
+        scrolls_by_itself: false,
+        stalls_on_dialog: true,
+        ..Habits::USUAL
+    };
+
+    async fn act(&mut self, action: &Action, _: bool) -> Result<Printed, Failure> {
+        let words = words(action);
+        let is_typed = matches!(
+            action,
+            Action::Fill { .. }
+                | Action::Select { .. }
+                | Action::Press { .. }
+                | Action::Dialog { .. }
+        );
+        if action.secret().is_some() || is_typed && words.iter().any(|word| word.starts_with('-')) {
+            return self.run_all(&[words]).await;
         }
+        let printed =
+            self.daemon.run(&Vec::from_iter(words.iter().map(String::as_str)), "").await?;
+        if let Action::Snapshot(_) = action {
+            let references = snapshot_nodes(&printed.stdout).filter_map(|node| node.reference);
+            self.references = references.map(|it| format!("@{it}")).collect();
+        }
+        Ok(printed)
     }
 
     async fn batch(&mut self, steps: &[Step]) -> Result<Printed, Failure> {
         let mut commands = Vec::new();
         for step in steps {
-            commands.push(step.action.words());
+            commands.push(words(&step.action));
             // `click` returns before the next page has loaded, and the next `open` would abort it.
-            commands.extend(step.until.as_deref().map(|text| vec!["wait", "--text", text]));
+            commands
+                .extend(step.until.clone().map(|text| words(&Action::Wait(Awaited::Text(text)))));
         }
         self.run_all(&commands).await
+    }
+
+    /// No script can be given a reference. So the elements that would do are numbered in an
+    /// attribute for a moment, and each reference is asked for its number.
+    async fn reference(&mut self, selector: &str) -> Result<Option<String>, Failure> {
+        const RANK: &str = "data-agent-bench";
+        if self.references.is_empty() {
+            return Ok(None);
+        }
+        let stand_ins = steps::stand_ins(selector);
+        self.evaluate(&format!(
+            "({stand_ins}.forEach((it, n) => it.setAttribute('{RANK}', n)), '')"
+        ))
+        .await?;
+        let commands = Vec::from_iter(self.references.iter().map(|it| ["get", "attr", it, RANK]));
+        let printed = self.daemon.run(&["batch", "--json"], &json!(commands).to_string()).await?;
+        self.evaluate(&format!("(document.querySelectorAll('[{RANK}]').forEach(it => it.removeAttribute('{RANK}')), '')")).await?;
+        let answers: Vec<Value> = serde_json::from_str(&printed.stdout).map_err(Failure::error)?;
+        let rank = |answer: &Value| answer["result"]["value"].as_str()?.parse::<u32>().ok();
+        let ranked = answers
+            .iter()
+            .zip(&self.references)
+            .filter_map(|(answer, it)| Some((rank(answer)?, it)));
+        Ok(ranked.min().map(|(_, reference)| reference.clone()))
+    }
+
+    async fn definitions(&mut self) -> Result<String, Failure> {
+        self.daemon.stdout(&["skills", "get", "core"], "").await
+    }
+}
+
+fn words(action: &Action) -> Vec<String> {
+    match action {
+        Action::ScrollTo { target } => vec!["scrollintoview".into(), target.clone()],
+        Action::Snapshot(Detail::Controls) => vec!["snapshot".into(), "-i".into()],
+        _ => action.words(),
     }
 }
 
 impl AgentBrowser {
     /// Passes commands on stdin. On its command line it finds flags anywhere, typed text included,
     /// and it types `--` as text.
-    async fn run_all(&mut self, commands: &[Vec<&str>]) -> Result<Printed, Failure> {
+    async fn run_all(&mut self, commands: &[Vec<String>]) -> Result<Printed, Failure> {
         self.daemon.run(&["batch", "--bail"], &json!(commands).to_string()).await
     }
 }

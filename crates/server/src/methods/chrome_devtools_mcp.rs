@@ -1,11 +1,15 @@
 //! `chrome-devtools-mcp`: a proxy to Google's Chrome DevTools MCP server.
 
 use async_trait::async_trait;
+use regex::regex;
 use rmcp::model::{JsonObject, Tool};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::browser::{Browser, BrowserEnv, CHROMIUM, Driver, Navigation, Unsafe, Viewer, content};
+use super::browser::{
+    Action, Actor, Awaited, Browser, BrowserEnv, CHROMIUM, Detail, Driver, Habits, Navigation,
+    Printed, Unsafe, Viewer, content, steps,
+};
 use super::{Failure, Method, Need, Reply, Setup, Spec, Work};
 use crate::mcp::Client;
 use crate::meter::Verdict;
@@ -24,6 +28,14 @@ pub(super) fn spec() -> Spec {
         work: Work::Forms,
         open: NAVIGATE.into(),
         ..Spec::new(NAME, Format::Uids, |setup| Relay(Browser::from(setup)))
+    }
+}
+
+pub(super) fn steps() -> Spec {
+    Spec {
+        invocation: format!("{}, a tool call for each step", spec().invocation),
+        departures: "it takes no selector, so the snapshots that give its references are counted; scrolls go through `evaluate_script`; it has no `close`; no usage statistics",
+        ..steps::spec::<DevTools>(NAME, Work::Forms, spec())
     }
 }
 
@@ -79,6 +91,8 @@ struct DevTools {
     request: (String, JsonObject),
     /// The reply to the last one.
     navigated: String,
+    /// The references in the last snapshot that a script was given.
+    references: Vec<String>,
 }
 
 impl DevTools {
@@ -103,6 +117,16 @@ impl DevTools {
         }
         Ok(reply.text)
     }
+
+    /// The string that a function gives for the elements with these references.
+    async fn value(&self, function: &str, elements: &[String]) -> Result<String, Failure> {
+        let call = json!({ "function": function, "args": elements, "waitForStableDom": false });
+        let text = self.text("evaluate_script", call).await?;
+        let value = text.lines().skip_while(|line| *line != "```json").nth(1);
+        value
+            .and_then(|json| serde_json::from_str(json).ok())
+            .ok_or_else(|| Failure::error("chrome-devtools-mcp gave no value"))
+    }
 }
 
 #[async_trait]
@@ -120,16 +144,12 @@ impl Driver for DevTools {
             upstream,
             request: (NAVIGATE.into(), JsonObject::new()),
             navigated: String::new(),
+            references: Vec::new(),
         })
     }
 
     async fn evaluate(&mut self, expression: &str) -> Result<String, Failure> {
-        let call = json!({ "function": format!("() => {expression}"), "waitForStableDom": false });
-        let text = self.text("evaluate_script", call).await?;
-        let value = text.lines().skip_while(|line| *line != "```json").nth(1);
-        value
-            .and_then(|json| serde_json::from_str(json).ok())
-            .ok_or_else(|| Failure::error("chrome-devtools-mcp gave no value"))
+        self.value(&format!("() => {expression}"), &[]).await
     }
 }
 
@@ -151,5 +171,97 @@ impl Viewer for DevTools {
     async fn render(&mut self) -> Result<Reply, Failure> {
         let snapshot = self.text("take_snapshot", json!({})).await?;
         Ok(Reply::page(format!("{}\n{snapshot}", self.navigated), None))
+    }
+}
+
+#[async_trait]
+impl Actor for DevTools {
+    const HABITS: Habits = Habits {
+        snapshots: &[Detail::Usual, Detail::Everything],
+        takes_selectors: false,
+        can_close: false,
+        ..Habits::USUAL
+    };
+
+    async fn act(&mut self, action: &Action, with_snapshot: bool) -> Result<Printed, Failure> {
+        let fill = |uid: &str, value: &str| ("fill", json!({ "uid": uid, "value": value }));
+        let (tool, mut arguments) = match action {
+            Action::Open { url } => (NAVIGATE, json!({ "url": url })),
+            Action::Fill { target, text, .. } => fill(target, text),
+            Action::Check { target, checked } => fill(target, &checked.to_string()),
+            Action::Select { target, value } => {
+                // It knows an option only by its text.
+                let text = format!(
+                    "it => [...it.options].find(it => it.value == {0})?.label ?? {0}",
+                    json!(value)
+                );
+                fill(target, &self.value(&text, std::slice::from_ref(target)).await?)
+            }
+            Action::Click { target } | Action::Hover { target } => {
+                (action.verb(), json!({ "uid": target }))
+            }
+            Action::Upload { target, file } => {
+                ("upload_file", json!({ "uid": target, "filePaths": [file] }))
+            }
+            Action::Press { key } => ("press_key", json!({ "key": key })),
+            Action::Dialog { text, .. } => {
+                ("handle_dialog", json!({ "action": action.words()[1], "promptText": text }))
+            }
+            Action::Wait(Awaited::Text(text)) => (
+                "wait_for",
+                json!({ "text": [text], "visible": true, "timeout": Awaited::LONGEST.as_millis() }),
+            ),
+            Action::Wait(_) | Action::ScrollTo { .. } | Action::ScrollBy { .. } => {
+                ("evaluate_script", json!({ "function": action.script() }))
+            }
+            Action::Snapshot(detail) => (
+                "take_snapshot",
+                json!({ "verbose": (*detail == Detail::Everything).then_some(true) }),
+            ),
+            Action::Close => return Err(Failure::error("the tool cannot close its browser")),
+        };
+        if with_snapshot && ["click", "hover", "press_key"].contains(&tool) {
+            arguments["includeSnapshot"] = true.into();
+        }
+        arguments.as_object_mut().into_iter().for_each(|all| all.retain(|_, it| !it.is_null()));
+        let command = format!("{tool} {arguments}");
+        let Reply { text, is_page: has_snapshot, verdict, .. } = self.call(tool, arguments).await?;
+        if has_snapshot {
+            // The lines of a text are no elements.
+            let lines = text.lines().filter(|line| !line.contains(" InlineTextBox"));
+            self.references = lines
+                .filter_map(|line| Some(regex!(r"^ *uid=(\S+)").captures(line)?[1].into()))
+                .collect();
+        }
+        Ok(Printed {
+            command,
+            stdout: text,
+            is_error: verdict.is_some(),
+            has_snapshot,
+            ..Printed::default()
+        })
+    }
+
+    /// One reference that is no element of the page, or has left it, fails a script that is given
+    /// them all. So a list that fails is halved, until that one is alone.
+    async fn reference(&mut self, selector: &str) -> Result<Option<String>, Failure> {
+        let stand_ins = steps::stand_ins(selector);
+        let ranks = format!("(...shown) => {{ const all = {stand_ins}; return shown.map(it => all.indexOf(it)).join() }}");
+        let (mut lists, mut ranked) = (vec![&self.references[..]], Vec::new());
+        while let Some(list) = lists.pop() {
+            match self.value(&ranks, list).await {
+                Ok(ranks) => {
+                    let ranks = ranks.split(',').map(|rank| rank.parse::<u32>().ok());
+                    ranked.extend(ranks.zip(list).filter_map(|(rank, it)| Some((rank?, it))));
+                }
+                Err(_) if list.len() > 1 => lists.extend(list.chunks(list.len().div_ceil(2))),
+                Err(_) => {}
+            }
+        }
+        Ok(ranked.into_iter().min().map(|(_, reference)| reference.clone()))
+    }
+
+    async fn definitions(&mut self) -> Result<String, Failure> {
+        Ok(steps::as_sent(&self.upstream.tools().await?))
     }
 }

@@ -6,8 +6,10 @@ use regex::{Captures, regex};
 use serde_json::json;
 
 use super::Failure;
-use super::browser::BrowserEnv;
+use super::browser::{BrowserEnv, Habits};
 use sys::is_root;
+
+pub(super) const HABITS: Habits = Habits { uploads_after_click: true, ..Habits::USUAL };
 
 /// The file that [`configure`] writes, in the browser's folder.
 pub(super) const CONFIG: &str = "config.json";

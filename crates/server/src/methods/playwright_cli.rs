@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
+use serde_json::json;
 use url::Url;
 
 use super::browser::{
-    Action, Actor, Browser, BrowserEnv, CHROMIUM, Daemon, Driver, Navigation, Printed, Viewer,
-    steps,
+    Action, Actor, Awaited, Browser, BrowserEnv, CHROMIUM, Daemon, Driver, Habits, Navigation, Printed,
+    Viewer, steps,
 };
-use super::playwright::{CONFIG, configure, inline_snapshot};
+use super::playwright::{CONFIG, HABITS, configure, inline_snapshot};
 use super::{Failure, Need, Reply, Setup, Spec, Work};
 use reader::notation::Format;
 use sys::{Command, Program};
@@ -26,6 +27,7 @@ pub(super) fn spec() -> Spec {
 pub(super) fn steps() -> Spec {
     Spec {
         invocation: "playwright-cli COMMAND, a process for each step".into(),
+        departures: "a CSS selector stands where an agent would give a snapshot's reference; scrolls and waits go through `eval` and `run-code`; its definitions are its maker's skill",
         ..steps::spec::<PlaywrightCli<false>>(NAME, Work::Forms, spec())
     }
 }
@@ -109,18 +111,41 @@ impl<const LEAN: bool> Viewer for PlaywrightCli<LEAN> {
 
 #[async_trait]
 impl<const LEAN: bool> Actor for PlaywrightCli<LEAN> {
-    async fn act(&mut self, action: &Action) -> Result<Printed, Failure> {
+    const HABITS: Habits = HABITS;
+
+    async fn act(&mut self, action: &Action, _: bool) -> Result<Printed, Failure> {
+        // Its own wait lasts through a navigation, and a script in the page does not.
+        let awaited = match action {
+            Action::Wait(Awaited::Text(text)) => Some(format!("getByText({})", json!(text))),
+            Action::Wait(Awaited::Element(selector)) => Some(format!("locator({})", json!(selector))),
+            _ => None,
+        };
+        let limit = Awaited::LONGEST.as_millis();
+        let wait = awaited.map(|it| format!("page => page.{it}.first().waitFor({{timeout: {limit}}})"));
+        let (words, script) = (action.words(), action.script());
+        let words = Vec::from_iter(words.iter().map(String::as_str));
+        // After `--` nothing is read as a flag.
         let mut arguments = match action {
+            _ if let Some(wait) = &wait => vec!["run-code", wait],
+            _ if let Some(script) = &script => vec!["eval", script],
             Action::Open { url } if self.daemon.is_started() => vec!["goto", url],
             Action::Open { url } => vec!["open", url, "--config", CONFIG],
-            Action::Snapshot if LEAN => vec!["snapshot", "--depth", "6"],
-            Action::Snapshot | Action::Close => action.words(),
-            // After `--` nothing is read as a flag.
-            _ => [&[action.verb(), "--"], &action.words()[1..]].concat(),
+            Action::Upload { .. } => vec!["upload", words[2]],
+            Action::Dialog { accept: true, .. } => [&["dialog-accept", "--"], &words[2..]].concat(),
+            Action::Dialog { .. } => vec!["dialog-dismiss"],
+            Action::Snapshot(_) if LEAN => vec!["snapshot", "--depth", "6"],
+            Action::Snapshot(_) | Action::Close => words,
+            _ => [&[action.verb(), "--"], &words[1..]].concat(),
         };
         if LEAN {
             arguments.insert(0, "--raw");
         }
         self.daemon.run(&arguments, "").await
+    }
+
+    /// `install --skills` would copy this file, but may also download a browser.
+    async fn definitions(&mut self) -> Result<String, Failure> {
+        let program = std::fs::canonicalize(&PLAYWRIGHT_CLI.find()?.argv()[0])?;
+        Ok(std::fs::read_to_string(program.with_file_name("skills/playwright-cli/SKILL.md"))?)
     }
 }

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::browser::{
-    Action, Actor, Browser, BrowserEnv, BrowserSession, CHROMIUM, Driver, Printed, Unsafe, binary,
-    content, failed, proxy_error_for, steps,
+    Action, Actor, Awaited, Browser, BrowserEnv, BrowserSession, CHROMIUM, Driver, Habits, Printed,
+    Unsafe, binary, content, failed, proxy_error_for, steps,
 };
-use super::playwright::{CONFIG, configure, inline_snapshot};
+use super::playwright::{CONFIG, HABITS, configure, inline_snapshot};
 use super::{Failure, Method, Need, Reply, Setup, Spec, ToolUse, Work};
 use crate::mcp::Client;
 use crate::meter::is_doubtful;
@@ -35,7 +35,7 @@ pub(super) fn steps() -> Spec {
     Spec {
         invocation: "playwright-mcp --headless --isolated --no-webmcp, a tool call for each step"
             .into(),
-        departures: "a CSS selector stands where an agent would give a snapshot's reference",
+        departures: "a CSS selector stands where an agent would give a snapshot's reference; scrolls go through `browser_evaluate`",
         ..steps::spec::<PlaywrightMcp<false>>(NAME, Work::Forms, spec())
     }
 }
@@ -133,8 +133,14 @@ impl<const VISION: bool> Driver for PlaywrightMcp<VISION> {
 
 #[async_trait]
 impl Actor for PlaywrightMcp<false> {
-    async fn act(&mut self, action: &Action) -> Result<Printed, Failure> {
+    const HABITS: Habits = HABITS;
+
+    async fn act(&mut self, action: &Action, _: bool) -> Result<Printed, Failure> {
         self.call(call_for(action)).await
+    }
+
+    async fn definitions(&mut self) -> Result<String, Failure> {
+        Ok(steps::as_sent(&self.upstream.tools().await?))
     }
 }
 
@@ -161,24 +167,44 @@ fn call_for(action: &Action) -> ToolUse {
         Action::Fill { target, text, .. } => {
             ("browser_type", json!({ "target": target, "text": text }))
         }
-        Action::Click { target } | Action::Check { target, .. } => {
-            ("browser_click", json!({ "target": target }))
+        Action::Click { target } => ("browser_click", json!({ "target": target })),
+        Action::Hover { target } => ("browser_hover", json!({ "target": target })),
+        Action::Check { target, checked } => {
+            let field = json!({ "target": target, "name": target, "type": "checkbox", "value": checked.to_string() });
+            ("browser_fill_form", json!({ "fields": [field] }))
+        }
+        Action::Upload { file, .. } => ("browser_file_upload", json!({ "paths": [file] })),
+        Action::Dialog { accept, text: None } => {
+            ("browser_handle_dialog", json!({ "accept": accept }))
+        }
+        Action::Dialog { accept, text } => {
+            ("browser_handle_dialog", json!({ "accept": accept, "promptText": text }))
+        }
+        Action::Wait(Awaited::Text(text)) => {
+            ("browser_wait_for", json!({ "text": text, "time": Awaited::LONGEST.as_secs() }))
+        }
+        Action::Wait(Awaited::Milliseconds(time)) => {
+            ("browser_wait_for", json!({ "time": f64::from(*time) / 1000.0 }))
+        }
+        Action::Wait(_) | Action::ScrollTo { .. } | Action::ScrollBy { .. } => {
+            ("browser_evaluate", json!({ "function": action.script() }))
         }
         Action::Select { target, value } => {
             ("browser_select_option", json!({ "target": target, "values": [value] }))
         }
         Action::Press { key } => ("browser_press_key", json!({ "key": key })),
-        Action::Snapshot => ("browser_snapshot", json!({})),
+        Action::Snapshot(_) => ("browser_snapshot", json!({})),
         Action::Close => ("browser_close", json!({})),
     }
 }
 
-/// Typing and then pressing Enter is one call.
+/// Typing and then pressing Enter is one call. A click on a radio button brings a snapshot.
 fn calls_for(actions: &[Action]) -> Vec<ToolUse> {
     match actions {
         [Action::Fill { target, text, .. }, Action::Press { key }] if key == "Enter" => {
             vec![("browser_type", json!({ "target": target, "text": text, "submit": true }))]
         }
+        [Action::Check { target, .. }] => vec![call_for(&Action::Click { target: target.clone() })],
         _ => actions.iter().map(call_for).collect(),
     }
 }

@@ -60,6 +60,7 @@ impl Registry {
             agent_browser::steps(),
             agent_browser::batch(),
             playwright_mcp::steps(),
+            chrome_devtools_mcp::steps(),
             browser_use::without_vision(),
             browser_use::with_vision(),
             client_tools::web_fetch(),
@@ -102,6 +103,11 @@ impl Registry {
 
     pub fn all(&self, mode: Mode) -> impl Iterator<Item = &Spec> {
         self.specs.iter().filter(move |spec| spec.mode == mode)
+    }
+
+    /// The form of a method that takes steps, if it has one.
+    pub fn step_taker(&self, method: &str) -> Option<&Spec> {
+        self.all(Mode::Steps).find(|spec| spec.name == method)
     }
 
     /// Looks methods up by name or alias, each once, in the order given.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use url::Url;
 
-use super::browser::Action;
+use super::browser::{Action, Habits};
 use super::tools::{NoTools, OneTool};
 use super::{ClientTool, Failure, Method, Need, Open, Reply, Setup, define};
 use base::text::Secrets;
@@ -46,6 +46,8 @@ pub struct Spec {
     pub read_on: Option<ReadOn>,
     /// For a method whose forms the scripted agent can fill in: the calls that take these actions.
     pub calls_for: Option<CallsFor>,
+    /// Read in [`Mode::Steps`].
+    pub habits: Habits,
     /// `None` for a method that only shows pages, and that `run` gives to no agent.
     pub skill: Option<String>,
     pub start: Arc<Start>,
@@ -132,6 +134,7 @@ impl Spec {
             follow: None,
             read_on: None,
             calls_for: None,
+            habits: Habits::USUAL,
             skill: None,
             start: Arc::new(move |setup| Box::new(start(setup))),
         }

@@ -65,6 +65,11 @@ impl Child {
         let _ = self.lifeline.write_all(&[signal as u8]).await;
     }
 
+    /// Signals the command, and all that it started in its own process group.
+    pub async fn signal_group(&mut self, signal: Signal) {
+        let _ = self.lifeline.write_all(&[signal as u8 | supervisor::TO_GROUP]).await;
+    }
+
     /// Kills whatever is left, and returns when it is gone.
     pub async fn kill(mut self) {
         drop(self.lifeline);

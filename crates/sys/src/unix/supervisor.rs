@@ -28,6 +28,8 @@ pub(super) const SUPERVISE: &str = "__supervise";
 pub(super) const LIFELINE_FD: RawFd = 3;
 /// Held until all descendants are dead, so that their scratch files are removed after that.
 pub(super) const LEASE_FD: RawFd = 4;
+/// Set in a signal's byte, to send it to the child's whole process group.
+pub(super) const TO_GROUP: u8 = 0x80;
 
 /// What the supervisor says on the lifeline, a JSON line each. The other way, a byte is a signal
 /// to pass on.
@@ -89,7 +91,8 @@ fn obey_then_kill(mut orders: UnixStream, child: Pid, id_is_free: &AtomicBool) {
     let mut number = [0];
     while orders.read_exact(&mut number).is_ok() {
         if !id_is_free.load(Ordering::Relaxed) {
-            let _ = kill(child, Signal::try_from(i32::from(number[0])).ok());
+            let signal = Signal::try_from(i32::from(number[0] & !TO_GROUP)).ok();
+            let _ = if number[0] & TO_GROUP == 0 { kill(child, signal) } else { killpg(child, signal) };
         }
     }
     // A process can fork while we list them, so go on until none is left.

@@ -39,6 +39,11 @@ impl Child {
         let _ = self.process.start_kill();
     }
 
+    /// The command starts nothing, so it is all of its group.
+    pub async fn signal_group(&mut self, signal: Signal) {
+        self.signal(signal).await;
+    }
+
     /// Returns when the command is gone.
     pub async fn kill(mut self) {
         let _ = self.process.kill().await;

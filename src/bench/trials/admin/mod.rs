@@ -21,7 +21,9 @@ pub(crate) const SUITE: &str = "admin";
 /// The default for one trial: a hundred turns do not fit into the time of a reading task.
 pub(crate) const TIMEOUT_S: f64 = 2400.0;
 pub(super) const INSTRUCTIONS: &str = include_str!("instructions.md");
-const METHODS: [&str; 4] = ["admin-api", "playwright-mcp", "playwright-vision", "agent-browser"];
+/// Those of a run that names none.
+pub(super) const METHODS: [&str; 4] =
+    ["admin-api", "playwright-mcp", "playwright-vision", "agent-browser"];
 
 /// Works out each admin task's case on the run's data, and fills in its goal.
 pub(crate) fn fill_in_cases(
@@ -45,14 +47,6 @@ pub(crate) fn fill_in_cases(
         task.case = Some(Arc::new(case));
     }
     Ok(tasks)
-}
-
-/// Whether a run that names no method tries this one.
-pub(crate) fn is_default(method: &Spec, tasks: &[Task]) -> bool {
-    tasks.iter().any(|task| match task.case {
-        Some(_) => METHODS.contains(&method.name.as_str()),
-        None => method.skill.is_some() && method.reads(),
-    })
 }
 
 /// Why a method is of the wrong kind for a task.

@@ -15,6 +15,7 @@ use super::{Rehearsed, Setup, Setups};
 use crate::agents::setup::{Listener, Rehearsal, SetupAgent, SetupJob, login_files};
 use crate::agents::{Limits, Terms, Workspace};
 use crate::bench::Plan;
+use crate::bench::trials::app::{App, Place};
 use crate::bench::trials::task::Task;
 use base::ledger::{LedgerEntry, LedgerLine};
 use base::text::inert;
@@ -82,7 +83,7 @@ impl<'a> Setups<'a> {
                     if checked.insert(task.start()) {
                         let alike = tasks.iter().filter(|it| it.start() == task.start());
                         let alike = alike.filter(|it| it.original.is_some());
-                        for task in alike.unique_by(|it| &it.check) {
+                        for task in alike.unique_by(|it| (&it.check, &it.serve)) {
                             let doubt = doubt_about_check(task, &workspace, deadline).await?;
                             doubt.into_iter().for_each(&mut warn);
                         }
@@ -143,6 +144,7 @@ impl<'a> Setups<'a> {
             workspace,
             original: task.original.clone(),
             hidden: self.hidden_in(workspace, task),
+            app_port: None,
             rehearsal: Some(Rehearsal { url: listener.url.clone(), files }),
         };
         let request = listener.request(agent.work(&job).await?.ending);
@@ -180,7 +182,7 @@ fn hidden_from_agents(tasks: &[Task], plan: &Plan<RunSettings>) -> Vec<PathBuf> 
     let settings = &plan.results.manifest.settings;
     let own = settings.setups.iter().map(|it| &*it.file).chain(settings.source.file.as_deref());
     let own = own.chain([plan.folder.path()]).map(Path::to_owned);
-    let hidden = own.chain(login_files()).chain(tasks.iter().flat_map(Task::files_of_check));
+    let hidden = own.chain(login_files()).chain(tasks.iter().flat_map(Task::files_of_grading));
     hidden.flat_map(dunce::canonicalize).unique().collect()
 }
 
@@ -216,8 +218,16 @@ async fn doubt_about_check(
     workspace: &Workspace,
     deadline: Duration,
 ) -> Result<Option<String>> {
-    let ran = task.run_check(Some(&workspace.working()), "", deadline).await?;
-    let id = &task.id;
+    let (id, copy, place) = (&task.id, workspace.working(), Place::claim()?);
+    let (task, evidence) = (task.at(&place), workspace.folder("evidence")?);
+    let app = match App::start(&task, Some(&copy), deadline, &evidence).await {
+        Ok(app) => app,
+        Err(error) => return Ok(Some(format!("in {id}, {error:#}"))),
+    };
+    let ran = task.run_check(Some(&copy), "", deadline).await?;
+    if let Some(app) = app {
+        app.stop(&evidence).await?;
+    }
     Ok(ran.and_then(|ran| match ran.code() {
         Some(1) => None,
         Some(0) if !task.expect.is_empty() => None,

@@ -11,11 +11,11 @@ use super::git::Git;
 use super::{Rehearsed, Setup, Setups};
 use crate::agents::setup::SetupJob;
 use crate::agents::{Ending, Workspace};
-use crate::bench::trials::attempt::{Conditions, ledger_lines};
+use crate::bench::trials::attempt::{Conditions, invalid, ledger_lines};
 use crate::bench::trials::{billing, grading};
 use base::expect::Fact;
 use base::ledger::{LedgerLine, millis};
-use results::trials::{Grade, SetupFigures, Trial};
+use results::trials::{SetupFigures, Trial};
 
 impl Setups<'_> {
     pub(in crate::bench::trials) async fn run(
@@ -33,15 +33,15 @@ impl Setups<'_> {
         let workspace = self.copy(task).await?;
         let copy = workspace.working();
         setup.edits.apply(&copy, false).await?;
-        let prepared = task.run_prepare(&copy, conditions.limits.time);
-        let failure = match conditions.runner.stop.run_until_cancelled(prepared).await {
-            Some(prepared) => prepared.err().map(|error| format!("{error:#}")),
-            None => Some(grading::STOPPED.into()),
+        let own_copy = task.original.as_ref().map(|_| copy.as_path());
+        let ready = async {
+            conditions.unless_stopped(task.run_prepare(&copy, conditions.limits.time)).await?;
+            conditions.start_app(own_copy, evidence).await
         };
-        if let Some(reason) = failure {
-            (row.outcome, row.reason) = (Grade::Invalid, Some(reason.clone()));
-            return Ok(Ending::Invalid(reason));
-        }
+        let app = match ready.await {
+            Ok(app) => app,
+            Err(error) => return Ok(invalid(row, error)),
+        };
         let diff = Diff::begin(&workspace).await?;
 
         let job = SetupJob {
@@ -50,6 +50,7 @@ impl Setups<'_> {
             workspace: &workspace,
             original: task.original.clone(),
             hidden: self.hidden_in(&workspace, task),
+            app_port: task.port,
             rehearsal: None,
         };
         let started = Instant::now();
@@ -71,8 +72,7 @@ impl Setups<'_> {
         (row.outcome, row.reason) = grading::grade_answer(&attempt, &expected, conditions);
         row.limit = grading::limit(&attempt.ending);
         (row.answer, row.expected) = (attempt.answer, expected.unwrap_or_default());
-        let copy = task.original.as_ref().map(|_| copy.as_path());
-        conditions.check(row, &attempt.ending, copy, evidence).await;
+        conditions.check(row, &attempt.ending, own_copy, app, evidence).await?;
         Ok(attempt.ending)
     }
 }

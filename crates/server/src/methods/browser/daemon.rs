@@ -36,7 +36,7 @@ impl Daemon {
             stderr: Some(String::from_utf8_lossy(&output.stderr).into_owned()),
             exit_code: output.status.code(),
             is_error: !output.status.success(),
-            linked: Vec::new(),
+            ..Printed::default()
         })
     }
 

@@ -54,6 +54,6 @@ impl LoadedDocument {
 }
 
 /// A script without its opening comment.
-pub(super) fn code(script: &str) -> &str {
+pub fn code(script: &str) -> &str {
     script.split_once('\n').map_or("", |(_, code)| code.trim())
 }

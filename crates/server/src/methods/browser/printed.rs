@@ -19,6 +19,8 @@ pub struct Printed {
     pub exit_code: Option<i32>,
     /// Whether the tool itself reported a failure.
     pub is_error: bool,
+    /// The tool added a snapshot to its reply to an action.
+    pub has_snapshot: bool,
     /// The files that `stdout` links to. They are read only for a scenario's steps.
     pub linked: Vec<LinkedFile>,
 }
