@@ -42,6 +42,9 @@ fn a_kill_at_any_moment_loses_nothing() {
     for round in 1..=12 {
         write_many(&home, round * 10..round * 10 + 10);
         let mut child = start(&home);
+        // Or a run whose write was missed would wait for ever to print.
+        let mut printed = child.stdout.take().unwrap();
+        std::thread::spawn(move || std::io::copy(&mut printed, &mut std::io::sink()));
         // Every other kill waits for the first write to the log.
         let has_written =
             || home.path(&format!("{HISTORY}-wal")).metadata().is_ok_and(|it| it.len() > 0);
