@@ -188,7 +188,10 @@ fn warn_if_ungraded(tasks: &[Task]) {
 fn warn_if_idle(tasks: &[Task]) {
     let idle = tasks.iter().filter(|task| task.is_left_undone_by_a_script()).count();
     if idle > 0 {
-        tracing::warn!("in {} the script only opens the app, for want of `actions`; to have a model do the work, pass --agent", plural(idle, "task"));
+        tracing::warn!(
+            "in {} the script only opens the app, for want of `actions`; to have a model do the work, pass --agent",
+            plural(idle, "task")
+        );
     }
 }
 

@@ -75,8 +75,16 @@ fn the_check_grades_and_a_broken_app_or_check_makes_the_trial_invalid() {
             "the app stopped during the trial",
         ),
         (json!({"serve": format!("{SERVE} &")}), "correct", ""),
-        (json!({"serve": format!("echo clean > $TMPDIR/db; {SERVE}"), "check": "grep clean $TMPDIR/db"}), "correct", ""),
-        (json!({"serve": format!("sh -c \"trap 'sleep 1; touch tidied' TERM; {SERVE}\"; true")}), "correct", ""),
+        (
+            json!({"serve": format!("echo clean > $TMPDIR/db; {SERVE}"), "check": "grep clean $TMPDIR/db"}),
+            "correct",
+            "",
+        ),
+        (
+            json!({"serve": format!("sh -c \"trap 'sleep 1; touch tidied' TERM; {SERVE}\"; true")}),
+            "correct",
+            "",
+        ),
     ];
     let home = home(&cases.clone().map(|(task, ..)| task));
     let rows = run(&home, "--timeout 6 --jobs 3");

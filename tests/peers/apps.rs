@@ -120,12 +120,14 @@ fn an_agent_that_says_done_is_graded_by_what_it_did() {
 #[test]
 fn the_script_waits_for_a_late_save_and_takes_the_blame_for_its_own_selector() {
     let actions = |button| json!([{"action": "fill", "selector": "#note", "text": "kettle"}, {"action": "click", "selector": button}]);
-    let tasks = [("late", "#later"), ("not-css", "text=Save")].map(|(id, button)| with_actions(notes_task(""), id, actions(button)));
+    let tasks = [("late", "#later"), ("not-css", "text=Save")]
+        .map(|(id, button)| with_actions(notes_task(""), id, actions(button)));
     let home = Home::new();
     home.write("tasks.json", json!(tasks).to_string());
     home.succeed("run --tasks tasks.json --method agent-browser --jobs 2 --out out");
     for row in home.lines("out/trials.jsonl") {
-        let (outcome, cause) = if row["task"] == "late" { ("correct", "") } else { ("invalid", "plain CSS") };
+        let (outcome, cause) =
+            if row["task"] == "late" { ("correct", "") } else { ("invalid", "plain CSS") };
         assert!(row["outcome"] == outcome && row["reason"].to_string().contains(cause), "{row}");
     }
 }

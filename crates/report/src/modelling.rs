@@ -70,7 +70,8 @@ impl Contender<'_> {
 
     /// Over tasks, as in the ranking.
     fn mean(&self, figure: impl Fn(&ToolUse) -> Option<f64>) -> Option<f64> {
-        let of_task = |trials: &Vec<ToolUse>| mean(trials.iter().map(&figure).collect::<Option<Vec<_>>>()?);
+        let of_task =
+            |trials: &Vec<ToolUse>| mean(trials.iter().map(&figure).collect::<Option<Vec<_>>>()?);
         mean(self.tasks.iter().map(of_task).collect::<Option<Vec<_>>>()?)
     }
 
@@ -97,8 +98,12 @@ pub(super) fn what_would_reverse(
 ) -> Option<String> {
     let [leader, next, rest @ ..] = ranked else { return None };
     let extra = leader.calls_to_fall_behind(next, session)?;
-    let last = rest.last().and_then(|last| Some((leader.calls_to_fall_behind(last, session)?, last.method)));
-    let last = last.filter(|(calls, _)| *calls > extra).map(|(calls, last)| format!(", and with {calls}, more than {last}"));
+    let last = rest
+        .last()
+        .and_then(|last| Some((leader.calls_to_fall_behind(last, session)?, last.method)));
+    let last = last
+        .filter(|(calls, _)| *calls > extra)
+        .map(|(calls, last)| format!(", and with {calls}, more than {last}"));
     Some(format!(
         "A script makes no mistakes. With {} a {each} (it makes {:.1}), {} would cost more than {}{}.",
         plural(extra, "extra call"),

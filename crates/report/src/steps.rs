@@ -84,8 +84,7 @@ pub(super) fn document(results: &Results<StepsSettings>, session: ModelledSessio
     });
     let is_graded = !scenario.expect.is_empty();
     let is_ranked = |it: &&MethodTrials| is_graded && !it.failed() && it.definitions().is_some();
-    let ranked =
-        Vec::from_iter(summaries.iter().filter(is_ranked).map(MethodTrials::contender));
+    let ranked = Vec::from_iter(summaries.iter().filter(is_ranked).map(MethodTrials::contender));
 
     let mut out = Document::new("agent-bench steps");
     out.paragraph(super::so_far(results, conclusion(&summaries, is_graded)));
@@ -196,9 +195,9 @@ fn costs(out: &mut Document, summaries: &[MethodTrials], session: ModelledSessio
     let table = Table::of(summaries)
         .text("Method", MethodTrials::label)
         .number("Modelled cost", |summary| {
-let at_least = if summary.definitions().is_none() { "≥" } else { "" };
-format!("{at_least}{}", dollars(summary.contender().cost(session, 0)))
-})
+            let at_least = if summary.definitions().is_none() { "≥" } else { "" };
+            format!("{at_least}{}", dollars(summary.contender().cost(session, 0)))
+        })
         .number("Calls", |summary| tenths(Some(summary.contender().calls())))
         .number("Tokens", |summary| tokens(summary.mean(TOKENS)))
         .number("Definitions", |summary| tokens(summary.definitions()));

@@ -179,7 +179,10 @@ impl<'a> Player<'a> {
             if self.shown.is_none() {
                 self.once(Action::Snapshot(self.detail), false).await?;
             }
-            let reference = self.ask(Question::Reference(selector.to_owned())).await.with_context(|| Blind(selector.to_owned()))?;
+            let reference = self
+                .ask(Question::Reference(selector.to_owned()))
+                .await
+                .with_context(|| Blind(selector.to_owned()))?;
             if !reference.is_empty() {
                 return Ok(reference);
             }

@@ -45,7 +45,9 @@ pub(super) async fn take(
     unrecorded.log =
         printed.map(|it| format!("> {}\n{}\n\n", it.command, it.all().trim_end())).collect();
     let page = match played {
-        Err(error) if !error.is::<ServerFailed>() && !error.is::<Blind>() => Err(DeadEnd(format!("{error:#}")))?,
+        Err(error) if !error.is::<ServerFailed>() && !error.is::<Blind>() => {
+            Err(DeadEnd(format!("{error:#}")))?
+        }
         played => played?,
     };
     let absent = || DeadEnd("the expected facts were not on the last page".into());
@@ -84,7 +86,8 @@ pub(crate) fn describe(methods: &mut [MethodRecord], tasks: &[Task], registry: &
     let with_actions = tasks.iter().filter(|task| !task.steps.is_empty()).count();
     for record in methods.iter_mut().filter(|_| with_actions > 0) {
         let Some(taker) = registry.step_taker(&record.name) else { continue };
-        let own = format!("a task's actions were taken as `{}`; {}", taker.invocation, taker.departures);
+        let own =
+            format!("a task's actions were taken as `{}`; {}", taker.invocation, taker.departures);
         record.departures = match with_actions == tasks.len() {
             true => own,
             false => format!("{}; but {own}", record.departures),

@@ -43,7 +43,9 @@ impl Place {
             let claim = UdpSocket::bind(address).ok()?;
             TcpListener::bind(address).ok().map(|_| (address.1, claim))
         };
-        let (port, _claim) = (0..100).find_map(try_one).context("there is no free port on loopback for a task's app")?;
+        let (port, _claim) = (0..100)
+            .find_map(try_one)
+            .context("there is no free port on loopback for a task's app")?;
         Ok(Self { port, folder: scratch::folder()?, _claim })
     }
 }

@@ -124,7 +124,9 @@ impl Conditions<'_> {
             (row.outcome, row.reason) = (Grade::Wrong, Some(why));
         }
         if let Some(reason) = &mut row.reason
-            && row.outcome == Grade::Wrong && self.agent.is_none() && self.task.is_left_undone_by_a_script()
+            && row.outcome == Grade::Wrong
+            && self.agent.is_none()
+            && self.task.is_left_undone_by_a_script()
         {
             reason.insert_str(0, "the task has no `actions`, so the script did nothing, and ");
         }

@@ -118,7 +118,8 @@ impl Task {
         variables.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
         // And it would hold back what it prints, to be lost when it is killed.
         variables.insert("PYTHONUNBUFFERED".into(), "1".into());
-        variables.extend(self.temporary.iter().map(|it| ("TMPDIR".into(), it.display().to_string())));
+        variables
+            .extend(self.temporary.iter().map(|it| ("TMPDIR".into(), it.display().to_string())));
         let bare = std::env::vars_os().fold(command, |it, (name, _)| it.env_remove(name));
         let command =
             variables.iter().fold(bare, |it, (name, value)| it.env(name, value)).dir(folder);
@@ -128,7 +129,7 @@ impl Task {
         let (kept, closed) = (output.clone(), CancellationToken::new());
         let at_end = closed.clone().drop_guard();
         tokio::spawn(async move {
- let _at_end = at_end;
+            let _at_end = at_end;
             let mut chunk = vec![0; 1 << 16];
             while let Ok(count @ 1..) = stdout.read(&mut chunk).await {
                 let (bytes, printed) = &mut *kept.lock();

@@ -34,7 +34,9 @@ pub(crate) fn tasks(
         tasks = sample(tasks, sample_size, destination.seed());
         let earlier = destination.earlier_task_ids();
         ensure!(
-            sample_size.is_none() || earlier.is_empty() || tasks.iter().map(|task| &task.id).eq(earlier),
+            sample_size.is_none()
+                || earlier.is_empty()
+                || tasks.iter().map(|task| &task.id).eq(earlier),
             "the earlier run had another sample; leave out --sample to go on with that one, or choose another --out"
         );
         destination.keep_earlier_tasks(&mut tasks, |task| &task.id)?;
@@ -120,9 +122,13 @@ fn suits(method: &Spec, tasks: &[Task], agent: AgentKind, registry: &Registry) -
     let has_jobs = tasks.iter().any(is_a_job);
     tasks.iter().any(|task| match task.case {
         Some(_) => admin::METHODS.contains(&method.name.as_str()),
-        None if agent == AgentKind::Scripted && is_a_job(task) => registry.step_taker(&method.name).is_some(),
+        None if agent == AgentKind::Scripted && is_a_job(task) => {
+            registry.step_taker(&method.name).is_some()
+        }
         // A model would be paid to fail at the jobs with a tool that only reads.
-        None if agent != AgentKind::Scripted && has_jobs => method.skill.is_some() && method.work == Work::Forms,
+        None if agent != AgentKind::Scripted && has_jobs => {
+            method.skill.is_some() && method.work == Work::Forms
+        }
         None => method.skill.is_some() && method.reads(),
     })
 }

@@ -20,7 +20,6 @@ use results::TaskRecord;
 use server::methods::browser::{Action, Awaited, Step};
 use site::admin::cases::{Case, CaseKind};
 
-
 #[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Task {
@@ -113,7 +112,9 @@ impl Task {
         let mut task = trial.clone();
         let in_steps = task.steps.iter_mut().flat_map(|Step { action, until }| {
             let own = match action {
-                Action::Open { url: text } | Action::Fill { text, .. } | Action::Wait(Awaited::Text(text)) => Some(text),
+                Action::Open { url: text }
+                | Action::Fill { text, .. }
+                | Action::Wait(Awaited::Text(text)) => Some(text),
                 _ => None,
             };
             own.into_iter().chain(until)

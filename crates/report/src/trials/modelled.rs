@@ -28,7 +28,9 @@ pub(super) fn tool_use(row: &Trial) -> ToolUse {
 pub(super) fn contenders<'a>(by_method: &[MethodTrials<'a>]) -> Vec<Contender<'a>> {
     let level = by_method.iter().take_while(|it| it.success() == by_method[0].success());
     let calls = |rows: &Vec<&Trial>| rows.iter().map(|row| tool_use(row)).collect();
-    level.map(|it| Contender { method: it.method, tasks: it.tasks.values().map(calls).collect() }).collect()
+    level
+        .map(|it| Contender { method: it.method, tasks: it.tasks.values().map(calls).collect() })
+        .collect()
 }
 
 fn cost_in(context: u64, method_trials: &MethodTrials, session: ModelledSession) -> Option<f64> {

@@ -246,7 +246,9 @@ impl Actor for DevTools {
     /// them all. So a list that fails is halved, until that one is alone.
     async fn reference(&mut self, selector: &str) -> Result<Option<String>, Failure> {
         let stand_ins = steps::stand_ins(selector);
-        let ranks = format!("(...shown) => {{ const all = {stand_ins}; return shown.map(it => all.indexOf(it)).join() }}");
+        let ranks = format!(
+            "(...shown) => {{ const all = {stand_ins}; return shown.map(it => all.indexOf(it)).join() }}"
+        );
         let (mut lists, mut ranked) = (vec![&self.references[..]], Vec::new());
         while let Some(list) = lists.pop() {
             match self.value(&ranks, list).await {

@@ -7,8 +7,8 @@ use serde_json::json;
 use url::Url;
 
 use super::browser::{
-    Action, Actor, Awaited, Browser, BrowserEnv, CHROMIUM, Daemon, Driver, Habits, Navigation, Printed,
-    Viewer, steps,
+    Action, Actor, Awaited, Browser, BrowserEnv, CHROMIUM, Daemon, Driver, Habits, Navigation,
+    Printed, Viewer, steps,
 };
 use super::playwright::{CONFIG, HABITS, configure, inline_snapshot};
 use super::{Failure, Need, Reply, Setup, Spec, Work};
@@ -117,11 +117,14 @@ impl<const LEAN: bool> Actor for PlaywrightCli<LEAN> {
         // Its own wait lasts through a navigation, and a script in the page does not.
         let awaited = match action {
             Action::Wait(Awaited::Text(text)) => Some(format!("getByText({})", json!(text))),
-            Action::Wait(Awaited::Element(selector)) => Some(format!("locator({})", json!(selector))),
+            Action::Wait(Awaited::Element(selector)) => {
+                Some(format!("locator({})", json!(selector)))
+            }
             _ => None,
         };
         let limit = Awaited::LONGEST.as_millis();
-        let wait = awaited.map(|it| format!("page => page.{it}.first().waitFor({{timeout: {limit}}})"));
+        let wait =
+            awaited.map(|it| format!("page => page.{it}.first().waitFor({{timeout: {limit}}})"));
         let (words, script) = (action.words(), action.script());
         let words = Vec::from_iter(words.iter().map(String::as_str));
         // After `--` nothing is read as a flag.

@@ -92,7 +92,8 @@ fn obey_then_kill(mut orders: UnixStream, child: Pid, id_is_free: &AtomicBool) {
     while orders.read_exact(&mut number).is_ok() {
         if !id_is_free.load(Ordering::Relaxed) {
             let signal = Signal::try_from(i32::from(number[0] & !TO_GROUP)).ok();
-            let _ = if number[0] & TO_GROUP == 0 { kill(child, signal) } else { killpg(child, signal) };
+            let _ =
+                if number[0] & TO_GROUP == 0 { kill(child, signal) } else { killpg(child, signal) };
         }
     }
     // A process can fork while we list them, so go on until none is left.

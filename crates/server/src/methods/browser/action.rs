@@ -155,7 +155,10 @@ impl Action {
             }
             Action::ScrollBy { pixels } => format!("scrollBy(0, {pixels})"),
             Action::Wait(Awaited::Element(selector)) => {
-                format!("new Promise(done => setInterval(() => {}?.checkVisibility() && done(), 100))", element(selector))
+                format!(
+                    "new Promise(done => setInterval(() => {}?.checkVisibility() && done(), 100))",
+                    element(selector)
+                )
             }
             Action::Wait(Awaited::Milliseconds(time)) => {
                 format!("new Promise(done => setTimeout(done, {time}))")
