@@ -62,7 +62,7 @@ fn the_published_schemas_are_the_binarys() {
 #[test]
 fn the_manuals_tables_are_drawn_from_the_kept_rows() {
     let home = Home::bare();
-    for name in ["wcxb-text", "wcxb-sample"] {
+    for name in ["wcxb-text", "wcxb-sample", "webarena-floors"] {
         home.succeed(&format!(
             "report '{}/results/{name}' --out {name}",
             env!("CARGO_MANIFEST_DIR")
