@@ -234,8 +234,8 @@ pub(super) fn exhausted(
         for (model, charge) in sessions.iter().flat_map(|it| it.charges()).chain(intended) {
             let Some(cost) = prices.cost(model, &charge) else {
                 return Some(Ending::Fatal(format!(
-                    "the spending cap cannot be kept, since {model} has no known price: add it to \
-                     prices.toml (see docs/prices.md), or run without a cap"
+                    "the spending cap cannot be kept, since {model} has no known price, or none for \
+                     its cache: add it to prices.toml (see docs/prices.md), or run without a cap"
                 )));
             };
             spent += cost;

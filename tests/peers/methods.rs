@@ -68,7 +68,7 @@ fn the_fetch_server_obeys_robots_txt_and_is_read_to_the_end() {
     let view = |outcome: &str| views.iter().find(|it| it["outcome"] == outcome).unwrap();
     assert!(view("blocked")["reason"].as_str().unwrap().contains("robots.txt"));
     let (first, whole) = (view("ok"), &view("ok")["to_end"]);
-    assert!(first["coverage"].as_f64() < Some(0.5), "{first}");
+    assert!(first["tokens"].as_u64().unwrap() * 5 < whole["tokens"].as_u64().unwrap(), "{first}");
     assert!(
         whole["calls"].as_u64() > Some(2) && whole["coverage"].as_f64() > Some(0.95),
         "{first}"

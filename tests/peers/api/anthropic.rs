@@ -30,10 +30,13 @@ impl Dialect for Messages {
     }
 
     fn events(id: &str, body: &Value, blocks: &[Block], usage: Usage) -> [Vec<Value>; 2] {
-        // Unless an hour is asked for, some of each lifetime, so that tests tell the prices apart.
-        let is_asked = list(&body["system"]).iter().any(|it| it["cache_control"]["ttl"] == "1h");
-        let for_an_hour = if is_asked { usage.cache_write } else { usage.cache_write / 3 };
         let model = &body["model"];
+        // Unless an hour is asked for, some of each lifetime, so that tests tell the prices apart.
+        // Only Anthropic's models have two.
+        let has_two = model.as_str().is_some_and(|name| name.contains("claude"));
+        let unasked = if has_two { usage.cache_write / 3 } else { 0 };
+        let is_asked = list(&body["system"]).iter().any(|it| it["cache_control"]["ttl"] == "1h");
+        let for_an_hour = if is_asked { usage.cache_write } else { unasked };
         let mut start = vec![json!({"type": "message_start", "message": {
             "id": id, "type": "message", "role": "assistant", "model": model, "content": [],
             "stop_reason": null,
