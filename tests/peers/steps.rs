@@ -138,7 +138,7 @@ fn every_tool_takes_the_steps_that_real_forms_need() {
         on("check", "#on"), on("check", "#on"), on("uncheck", "#off"),
         {"action": "upload", "selector": "#receipt", "file": "receipt.txt"}, {"action": "wait", "seconds": 0.3},
         on("click", "#slow"), {"action": "wait", "text": "arrived;"},
-        {"action": "scroll", "pixels": 200}, on("wait", "#low"), on("scroll", "#low"), on("click", "#low"),
+        {"action": "scroll", "pixels": 200.0}, on("wait", "#low"), on("scroll", "#low"), on("click", "#low"),
         on("scroll", "#ask"), on("click", "#ask"), {"action": "dialog", "text": "Otter"},
     ]);
     let take = |method: &str, steps: &[Value], log: &str| {

@@ -177,9 +177,10 @@ impl WrittenStep {
             "scroll" => match (&self.selector, &self.pixels) {
                 (Some(_), Some(_)) => bail!("give `selector` or `pixels`, not both"),
                 (Some(_), None) => Action::ScrollTo { target: selector()? },
-                (None, Some(pixels)) => Action::ScrollBy {
-                    pixels: pixels.parse().ok().context("pixels: expected a whole number")?,
-                },
+                (None, Some(pixels)) => {
+                    let whole = pixels.trim_end_matches(".0").parse().ok();
+                    Action::ScrollBy { pixels: whole.context("pixels: expected a whole number")? }
+                }
                 (None, None) => Action::ScrollBy { pixels: USUAL_SCROLL },
             },
             "wait" => Action::Wait(self.awaited()?),
