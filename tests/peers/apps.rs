@@ -131,3 +131,29 @@ fn the_script_waits_for_a_late_save_and_takes_the_blame_for_its_own_selector() {
         assert!(row["outcome"] == outcome && row["reason"].to_string().contains(cause), "{row}");
     }
 }
+
+#[test]
+fn a_check_that_crashes_blames_no_tool_and_a_failed_assertion_does() {
+    let cases = [
+        (["python3", "-c", "import no_such_module"], "invalid"),
+        (["python3", "-c", "if"], "invalid"),
+        (["python3", "-c", "assert False"], "wrong"),
+        (["python3", "-c", "exit('Error: no note')"], "wrong"),
+        (["node", "-e", "noSuchName"], "invalid"),
+        (["node", "-e", "require('assert').ok(false)"], "wrong"),
+    ];
+    let task = |(check, _): &([&str; 3], _)| {
+        let mut task = notes_task("");
+        (task["id"], task["check"]) = (json!(check[2]), json!(check));
+        task
+    };
+    let home = Home::new();
+    home.write("tasks.json", Value::from_iter(cases.iter().map(task)).to_string());
+    home.succeed("run --tasks tasks.json --method raw-fetch --out out");
+    let rows = home.lines("out/trials.jsonl");
+    for (check, outcome) in cases {
+        let row = rows.iter().find(|row| row["task"] == check[2]).unwrap();
+        let reason = row["reason"].as_str().unwrap();
+        assert!(row["outcome"] == outcome && reason.contains("exited with 1"), "{row}");
+    }
+}

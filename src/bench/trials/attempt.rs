@@ -174,9 +174,11 @@ impl Conditions<'_> {
                 Ok(None) => {}
                 Ok(Some(ran)) => {
                     std::fs::write(evidence.join("check.txt"), &ran.output)?;
+                    // Without an app, all that it can be given is the agent's files or answer.
+                    let grade = ran.grade(copy.is_some() || app.is_none());
                     // An earlier failure says more than the check's.
-                    if is_open || ran.grade().0 != Grade::Wrong {
-                        ((row.outcome, row.reason), row.limit) = (ran.grade(), None);
+                    if is_open || grade.0 != Grade::Wrong {
+                        ((row.outcome, row.reason), row.limit) = (grade, None);
                     }
                 }
                 Err(error) => drop(invalid(row, error.context("the check could not run"))),

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
+use regex::regex;
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -173,14 +174,22 @@ impl Ran {
         self.status?.code()
     }
 
-    /// Of a check, with its reason.
-    pub(super) fn grade(&self) -> (Grade, Option<String>) {
+    /// Of a check, with its reason. A crash is the agent's fault if the check ran what it wrote.
+    pub(super) fn grade(&self, ran_agents_work: bool) -> (Grade, Option<String>) {
         let reason = format!("the check {}", self.ending());
         match self.code() {
             Some(0) => (Grade::Correct, None),
-            Some(1) => (Grade::Wrong, Some(reason)),
+            Some(1) if ran_agents_work || !self.crashed() => (Grade::Wrong, Some(reason)),
             _ => (Grade::Invalid, Some(reason)),
         }
+    }
+
+    /// Python and Node exit with 1 on any error that is not caught, so only their output tells a
+    /// crash from a failed assertion.
+    fn crashed(&self) -> bool {
+        let output = String::from_utf8_lossy(&self.output);
+        regex!(r#"(?m)^  File ".*", line \d|^Node\.js v\d"#).is_match(&output)
+            && !output.contains("AssertionError")
     }
 
     /// "exited with 2: no such file".
