@@ -47,7 +47,7 @@ fn the_report_leads_with_a_modelled_cost_and_the_context_at_which_the_order_chan
     assert_eq!(
         paragraphs[1],
         format!(
-            "By modelled cost, lean cost {saving}% less than bulky; both got 2 of 3. If the conversation already holds more than about {change},000 tokens, bulky costs less. A script makes no mistakes. With {extra} extra calls a task (it makes 4.0), lean would cost more than bulky. No model took part, so no method is named best."
+            "By modelled cost, lean cost {saving}% less than bulky; both got 2 of 3. If the conversation already holds more than about {change},000 tokens, bulky costs less. A model may need more calls than the script. With lean the script made 4.0 a task; {extra} extra calls would make that tool dearer than bulky. No model took part, so no method is named best."
         )
     );
     assert!(paragraphs[2].contains("gpt-5.6 inside a context of 30,000 tokens"), "{report}");

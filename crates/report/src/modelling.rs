@@ -103,12 +103,12 @@ pub(super) fn what_would_reverse(
         .and_then(|last| Some((leader.calls_to_fall_behind(last, session)?, last.method)));
     let last = last
         .filter(|(calls, _)| *calls > extra)
-        .map(|(calls, last)| format!(", and with {calls}, more than {last}"));
+        .map(|(calls, last)| format!(", and {calls} would make it dearer than {last}"));
     Some(format!(
-        "A script makes no mistakes. With {} a {each} (it makes {:.1}), {} would cost more than {}{}.",
-        plural(extra, "extra call"),
-        leader.calls(),
+        "A model may need more calls than the script. With {} the script made {:.1} a {each}; {} would make that tool dearer than {}{}.",
         leader.method,
+        leader.calls(),
+        plural(extra, "extra call"),
         next.method,
         last.unwrap_or_default()
     ))
@@ -123,8 +123,7 @@ pub(super) fn margins(ranked: &[Contender], session: ModelledSession) -> Vec<Str
     ranked.array_windows().filter_map(margin).collect()
 }
 
-pub(super) const MARGINS: &str =
-    "What would reverse the order, with calls of a method's usual size";
+pub(super) const MARGINS: &str = "What would reverse the order";
 
 #[cfg(test)]
 mod tests {

@@ -141,7 +141,8 @@ fn means(out: &mut Document, by_method: &[MethodTrials], measure: Measure, best:
     };
     out.paragraph(format!(
         "Paging is the extra calls needed because agent-bench splits long output into parts. \
-         Definitions is the tokens of the tool definitions, which are sent with every request. \
+         Definitions is the tokens of the tool definitions, or of a program's skill, which are sent \
+         with every request. \
          {note}"
     ));
 }
