@@ -1,4 +1,4 @@
-"""Turns your checkout of WebArena-Infinity into a task file. See docs/webarena-infinity.md.
+"""Turns your checkout of WebArena-Infinity into a task file. See docs/suites.md.
 
     python3 webarena_infinity.py CHECKOUT OUT.json
 

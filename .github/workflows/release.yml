@@ -1,5 +1,14 @@
 # Builds a wheel for each platform with maturin, tries each where it was built, and makes the npm package
-# from them. A tag that starts with `v` also publishes them. docs/install.md says what that needs.
+# from them. A tag that starts with `v` also publishes them. actionlint checks this file, but it has never run.
+#
+# To publish:
+# 1. On PyPI and npm, register `release.yml` and its environment `release` as the trusted publisher of
+#    `agent-bench-mcp`. Both hold an `agentbench`, and so refuse the name `agent-bench`; the binary keeps it.
+#    npm allows a trusted publisher only for a package that exists, so first publish an earlier version by hand.
+# 2. Set the version in Cargo.toml and in packaging/claude-plugin/.claude-plugin/plugin.json, and say in
+#    CHANGELOG.md what users will notice.
+# 3. Start this workflow by hand, which builds and tries the packages but publishes nothing.
+# 4. Push a tag of that version, such as `v0.2.0`.
 name: Release
 
 on:

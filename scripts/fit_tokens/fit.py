@@ -1,5 +1,26 @@
 """Fits the estimator's weights to ctok on CORPUS/train, and prints them as weights.tsv."""
 
+# Fitting both estimators needs Python 3.12 with `pip install ctok numpy scipy html2text`, and
+# agent-bench, lynx, w3m and Playwright MCP on PATH. docs/accuracy.md has their errors.
+#
+#   fit=scripts/fit_tokens
+#   python $fit/corpus.py corpus pages tasks.json    # a `pages` task file of saved pages
+#   python $fit/corpus.py corpus snapshots tasks.json
+#   python $fit/corpus.py corpus languages /usr/share/locale
+#   python $fit/corpus.py corpus code FOLDER         # crates, Python's library, node_modules
+#   python $fit/corpus.py corpus noise
+#   python $fit/fit.py corpus > weights.tsv && mv weights.tsv crates/base/src/tokens/estimate/
+#   cargo install --path . && python $fit/check.py corpus    # prints the errors
+#
+# The faster estimator uses two more kinds of text, and was fitted without the snapshots:
+#
+#   python $fit/corpus.py corpus shell FOLDER
+#   python $fit/corpus.py corpus terminal FOLDER
+#   python $fit/sizes.py corpus > crates/usage/src/sessions/size/sizes.tsv    # and its errors
+#
+# The scripts get features and counts from the binary, so that those are defined only in
+# crates/base/src/tokens/estimate/.
+
 # mypy: disable-error-code="import-untyped, import-not-found"
 
 import argparse
