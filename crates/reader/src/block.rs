@@ -22,6 +22,16 @@ pub struct PageBlock {
     pub is_label: bool,
     /// In order, and not overlapping.
     pub links: Vec<Link>,
+    pub cells: Cells,
+}
+
+/// How the text of a table's row divides into cells.
+#[derive(Debug, Clone, Default)]
+pub struct Cells {
+    /// Equal for the rows of one table.
+    pub table: usize,
+    /// Where each `| ` that ends a cell stands. The text may have other bars.
+    pub bars: Vec<usize>,
 }
 
 #[derive(Debug, Clone)]

@@ -1,6 +1,7 @@
 //! What one element does to the text within it, and its attributes.
 
-use dom_query::{Element, LocalName, local_name};
+use dom_query::{Element, LocalName, NodeRef, local_name};
+use regex::regex;
 
 /// A longer attribute is ignored: the parser may copy its element any number of times.
 pub(super) const LONGEST_VALUE: usize = 2048;
@@ -31,6 +32,23 @@ pub(super) fn refresh(element: &Element) -> Option<&str> {
         .filter(|it| it.eq_ignore_ascii_case("refresh"))?;
     let (_, address) = attribute(element, local_name!("content"))?.split_once('=')?;
     Some(address.trim_matches([' ', '\'', '"']))
+}
+
+/// A link that only marks its own place, such as the `¶` after a heading.
+pub(super) fn is_permalink(link: &NodeRef, element: &Element) -> bool {
+    const NODES_LOOKED_AT: usize = 16;
+    if !attribute(element, local_name!("href")).is_some_and(|href| href.contains('#')) {
+        return false;
+    }
+    let texts = link.descendants_it().take(NODES_LOOKED_AT).filter(NodeRef::is_text);
+    let text: String = texts.map(|text| text.text().to_string()).collect();
+    let label = [local_name!("aria-label"), local_name!("title")].map(|it| attribute(element, it));
+    let name = match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}') {
+        "" => label.into_iter().flatten().next().unwrap_or_default(),
+        text => text,
+    };
+    regex!(r"(?i)^([#¶§🔗⚓]|\W*(perma(nent )?link|anchor( link)?)\W*)$|^(perma(nent )?link(:| to| for)|(direct|copy) link to|link to this|section titled) ")
+        .is_match(name)
 }
 
 pub(super) fn role(element: &Element) -> Role {

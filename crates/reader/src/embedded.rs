@@ -9,6 +9,7 @@ use regex::regex;
 use serde_json::{Map, Value};
 
 use super::block::words;
+use super::flight;
 use super::metadata::Metadata;
 use super::page::agree;
 
@@ -24,19 +25,20 @@ type Record = Map<String, Value>;
 pub(super) fn content(metadata: &Metadata, heading: Option<&str>) -> Option<String> {
     let linked = metadata.linked_data.iter().filter_map(|text| first_value(text));
     let scripts = metadata.scripts.iter().flat_map(|script| values_in(script));
-    let all =
-        linked.chain(in_attribute(&metadata.payload)).chain(scripts).chain(streamed(metadata));
+    let all = linked.chain(in_attribute(&metadata.payload)).chain(scripts);
+    let streamed = flight::values(metadata.scripts.iter().map(|script| &**script));
     let documents = Vec::from_iter(all.take(MOST_DOCUMENTS));
     let mut best = (0, None);
-    for document in &documents {
+    for document in documents.iter().chain(&streamed) {
         choose(document, "", &[&metadata.title, heading.unwrap_or_default()], &mut best);
     }
     let mut html = format!("<title>{}</title>", encode_text(&metadata.title));
-    match best.1? {
-        Value::Array(posts) => {
+    match best.1 {
+        None => html += &flight::article(&streamed, LEAST_WORDS)?,
+        Some(Value::Array(posts)) => {
             posts.iter().filter_map(Value::as_object).for_each(|it| write_post(it, &mut html))
         }
-        record => write_record(record.as_object()?, 1, &mut html),
+        Some(record) => write_record(record.as_object()?, 1, &mut html),
     }
     Some(html)
 }
@@ -69,16 +71,6 @@ fn values_in(script: &str) -> Vec<Value> {
         value => Some(value),
     };
     assignments.take(MOST_ASSIGNMENTS).filter_map(assigned).collect()
-}
-
-/// React's server components come as pieces of one string, whose lines are `id:JSON`.
-fn streamed(metadata: &Metadata) -> Vec<Value> {
-    let piece = |script: &str| match first_value(script.split_once("__next_f.push([1,")?.1)? {
-        Value::String(piece) => Some(piece),
-        _ => None,
-    };
-    let stream: String = metadata.scripts.iter().filter_map(|script| piece(script)).collect();
-    stream.lines().filter_map(|line| first_value(line.split_once(':')?.1)).collect()
 }
 
 /// Keeps in `best` the record or the list with the most content so far, and that amount. `key` is

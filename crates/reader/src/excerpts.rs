@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::block::BlockKind;
 use super::meaning::Ranker;
@@ -15,6 +16,10 @@ use super::search::{self, Candidate, Ranking};
 /// How much of what follows a match is shown with it, and of what comes before.
 const AFTER: usize = 250;
 const BEFORE: usize = 100;
+/// Only so many of the best matches bring those. Further matches are a better use of the room.
+const WITH_NEIGHBOURS: usize = 3;
+/// A match that does not fit is passed over. Beyond this many, only scraps would still fit.
+const MOST_TRIED: usize = 40;
 /// A match outside the main content is shown only with this share of the best score.
 const OUTSIDE_CUT_OFF: f32 = 0.5;
 
@@ -38,7 +43,9 @@ pub(super) struct Excerpts {
     pub inside: BTreeSet<usize>,
     /// Those around matches outside the main content.
     pub outside: BTreeSet<usize>,
-    /// The question's words that the page lacks.
+    /// The matches themselves, best first.
+    pub matches: Vec<usize>,
+    /// The question's words that the page lacks, if it is then unlikely to have the answer.
     pub missing: Vec<String>,
 }
 
@@ -51,26 +58,31 @@ impl Excerpts {
             heading: page.heading_above(at),
         };
         let candidates = Vec::from_iter((0..page.len()).map(candidate));
-        let Ranking { mut hits, missing } = search::rank(&candidates, question);
-        let best = hits.first().map_or(1.0, |(_, score)| *score);
+        let Ranking { parts, missing } = search::rank(&candidates, question);
         let is_inside = |hit: usize| page.item(hit).any(|at| page.is_main(at));
-        hits.iter_mut().for_each(|(_, score)| *score /= best);
-        hits.retain(|(hit, score)| {
+        let is_good = |(hit, score): &(usize, f32)| {
             *score >= cut_off && (*score >= OUTSIDE_CUT_OFF || is_inside(*hit))
-        });
+        };
+        let part_count = parts.len();
+        // The parts of a question take turns, so that one with many matches leaves room.
+        let parts = parts.into_iter().flat_map(|hits| hits.into_iter().filter(is_good).enumerate());
+        let in_turn = parts.sorted_by_key(|(place, _)| *place).map(|(_, hit)| hit);
+        let mut hits = Vec::from_iter(in_turn.unique_by(|(at, _)| *at));
         if let Some(ranker) = ranker {
             hits = by_meaning(page, question, &hits, ranker);
         }
         let (mut chosen, mut used) = (Self { missing, ..Self::default() }, 0);
-        for (hit, _) in hits {
+        for (place, (hit, _)) in hits.into_iter().take(MOST_TRIED).enumerate() {
+            let shown = around(page, hit, place < WITH_NEIGHBOURS * part_count);
             let part = if is_inside(hit) { &mut chosen.inside } else { &mut chosen.outside };
-            let new = Vec::from_iter(around(page, hit).into_iter().filter(|at| !part.contains(at)));
+            let new = Vec::from_iter(shown.into_iter().filter(|at| !part.contains(at)));
             let bytes = page.bytes(new.iter().copied());
             if used > 0 && used + bytes > budget {
-                break;
+                continue;
             }
             used += bytes;
             part.extend(new);
+            chosen.matches.push(hit);
         }
         chosen
     }
@@ -105,20 +117,20 @@ fn by_meaning(
 }
 
 /// A match, with what it takes to understand it.
-fn around(page: &Outline, hit: usize) -> BTreeSet<usize> {
+fn around(page: &Outline, hit: usize, with_neighbours: bool) -> BTreeSet<usize> {
     let is_heading = |at: &usize| page.level(*at).is_some();
     let mut shown = BTreeSet::from([hit]);
     if page.item(hit).len() <= 1 || !page.item(hit).any(|at| at > hit) && is_heading(&hit) {
         // Under a heading, further headings may be all that there is: "Tuition", "$390".
         let is_own = |at: &usize| is_heading(&hit) || !is_heading(at);
-        let room = if is_heading(&hit) { 2 * AFTER } else { AFTER };
+        let room = if is_heading(&hit) { 2 * AFTER } else { usize::from(with_neighbours) * AFTER };
         let mut after = page.within(page.after(hit).take_while(is_own), room, is_heading(&hit));
         while after.pop_if(|at| is_heading(at) && page.item(*at).len() <= 1).is_some() {}
         // Short lines just before a passage often say who wrote it, or what it is the value of.
         let before = page.before(hit).take_while(|at| !is_heading(&hit) && !is_heading(at));
         shown.extend(after.into_iter().chain(page.within(
             before,
-            if page.is_main(hit) { BEFORE } else { 2 * AFTER },
+            if page.is_main(hit) { usize::from(with_neighbours) * BEFORE } else { 2 * AFTER },
             false,
         )));
     }

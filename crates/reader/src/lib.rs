@@ -6,6 +6,7 @@
 //! [`html`] is the DOM and the charsets under it. [`notation`] reads what other tools make of a page.
 
 pub mod block;
+mod bylines;
 pub mod coverage;
 mod cues;
 mod data;
@@ -17,6 +18,7 @@ mod evidence;
 mod excerpts;
 mod facts;
 pub mod features;
+mod flight;
 mod groups;
 pub mod html;
 pub mod layout;
@@ -31,16 +33,19 @@ pub mod notation;
 mod outline;
 mod page;
 mod passage;
+mod question;
 mod records;
 pub mod scorer;
 mod search;
 mod select;
 mod table;
+mod terms;
 #[cfg(test)]
 mod tests;
 pub mod view;
+mod walker;
 
-pub use links::Links;
+pub use links::{Links, shown};
 pub use meaning::Ranker;
 pub use page::{BodyKind, ParsedPage};
 pub use view::{Reading, Style, has_more};

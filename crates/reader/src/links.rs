@@ -43,3 +43,10 @@ impl Links {
         self.forgotten + self.kept.len()
     }
 }
+
+/// An address as a reply gives it: without a login, and of a bounded length.
+pub fn shown(url: &Url) -> String {
+    let mut url = url.clone();
+    let _ = (url.set_username(""), url.set_password(None));
+    format!("{:.300}", url.as_str())
+}

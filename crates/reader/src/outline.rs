@@ -135,6 +135,15 @@ impl Outline {
         self.blocks[self.passages[at].block].kind
     }
 
+    /// The text and the address of each link in a passage that leads to another page.
+    pub(super) fn links(&self, at: usize) -> impl Iterator<Item = (&str, Url)> {
+        let Passage { block, span } = &self.passages[at];
+        let block = &self.blocks[*block];
+        passage::links_in(block, span).iter().filter_map(|link| {
+            Some((&block.text[link.span.clone()], self.addresses.resolve(&link.href)?))
+        })
+    }
+
     pub(super) fn level(&self, at: usize) -> Option<u8> {
         match self.kind(at) {
             BlockKind::Heading(level) => Some(level),

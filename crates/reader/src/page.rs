@@ -9,7 +9,7 @@ use super::layout::Layout;
 use super::metadata::Metadata;
 use super::records::{self, Record};
 use super::select::{self, Place};
-use super::{data, documents, embedded, scorer};
+use super::{data, documents, embedded, scorer, table};
 use crate::html::dom::{self, TooComplex};
 use crate::html::is_markup;
 
@@ -107,6 +107,10 @@ impl ParsedPage {
         let heading = layout.heading().filter(is_title);
         let Layout { mut blocks, anchors, metadata: Metadata { title: text, base, .. }, .. } =
             layout;
+        table::drop_empty_columns(&mut blocks);
+        // Their table only lays them out.
+        let paired = records.iter().filter(|it| it.is_pair).flat_map(|it| it.blocks.clone());
+        paired.for_each(|at| table::drop_bars(&mut blocks[at], |_| true));
         let mut title = heading;
         // A title that starts with the heading adds only the site's name.
         let adds = |at: usize| !text.starts_with(&blocks[at].text);

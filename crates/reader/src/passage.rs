@@ -22,7 +22,7 @@ pub(super) struct Passage {
 }
 
 /// The links of a block that reach into a part of it.
-fn links_in<'a>(block: &'a PageBlock, span: &Range<usize>) -> &'a [Link] {
+pub(super) fn links_in<'a>(block: &'a PageBlock, span: &Range<usize>) -> &'a [Link] {
     let links = &block.links[block.links.partition_point(|link| link.span.end <= span.start)..];
     &links[..links.partition_point(|link| link.span.start < span.end)]
 }

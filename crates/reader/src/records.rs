@@ -5,6 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::block::BlockKind;
+use super::bylines;
 use super::cues::key;
 use super::features::Features;
 use super::groups::Group;
@@ -22,6 +23,8 @@ pub(super) struct Record {
     pub list: usize,
     pub is_first: bool,
     pub is_item: bool,
+    /// It is a title and a byline that no element holds together.
+    pub is_pair: bool,
 }
 
 /// Like siblings, in the page's order. A post may hold further records, and an item holds none.
@@ -36,17 +39,22 @@ pub(super) fn find(layout: &Layout, features: &Features) -> Vec<Record> {
         let is_heading = |at: usize| matches!(layout.blocks[at].kind, BlockKind::Heading(_));
         group.blocks.clone().any(|at| words[at] <= FIELD_WORDS && !is_heading(at))
     };
-    let mut records = Vec::new();
-    for (number, list) in lists.into_values().enumerate() {
+    let is_list = |list: &Vec<&Group>| {
         let least = if is_named_a_post(list[0]) { 2 } else { 3 };
-        if list.len() >= least && 3 * list.iter().filter(has_field).count() > 2 * list.len() {
-            records.extend(list.iter().map(|Group { blocks, .. }| Record {
-                blocks: blocks.clone(),
-                list: number,
-                is_first: *blocks == list[0].blocks,
-                is_item: words[blocks.clone()].iter().sum::<f32>() <= ITEM_WORDS,
-            }));
-        }
+        list.len() >= least && 3 * list.iter().filter(has_field).count() > 2 * list.len()
+    };
+    let held = lists.into_values().filter(is_list);
+    let held = held.map(|list| (Vec::from_iter(list.iter().map(|it| it.blocks.clone())), false));
+    let pairs = bylines::pairs(layout).into_iter().map(|list| (list, true));
+    let mut records = Vec::new();
+    for (number, (list, is_pair)) in held.chain(pairs).enumerate() {
+        records.extend(list.iter().map(|blocks| Record {
+            blocks: blocks.clone(),
+            list: number,
+            is_first: *blocks == list[0],
+            is_item: words[blocks.clone()].iter().sum::<f32>() <= ITEM_WORDS,
+            is_pair,
+        }));
     }
     records.sort_by_key(|record| (record.blocks.start, usize::MAX - record.blocks.end));
     let mut item_end = 0;

@@ -1,24 +1,30 @@
 //! Ranking a page's passages for a question, by BM25 with some credit for the words nearby.
+//!
+//! The weights were chosen on the training questions of `tools/fit-reader`.
 
-use std::sync::LazyLock;
-
-use foldhash::{HashMap, HashSet};
-use rust_stemmers::{Algorithm, Stemmer};
+use itertools::Itertools;
 
 use super::block::words;
-use super::cues::key;
-use super::facts::{has_date, has_price};
+use super::question::{self, AnswerKind};
+use super::terms::{Term, Terms, alike};
 use base::text::is_unspaced;
 
-const MOST_TERMS: usize = 32;
-/// The worth of a word in a passage's heading, and in a passage one, two or three away.
+const MOST_WORDS: usize = 32;
+/// The worth of a word in a passage's heading, and one, two or three passages before or after it.
+/// An answer more often follows the question's words than precedes them.
 const IN_HEADING: f32 = 0.5;
-const NEARBY: [f32; 3] = [0.35, 0.2, 0.15];
+const BEFORE: [f32; 3] = [0.5, 0.3, 0.2];
+const AFTER: [f32; 3] = [0.25, 0.15, 0.1];
+/// The worth of a word of like meaning, of the look of an answer, and of another part's word.
+const ALIKE: f32 = 0.4;
+const KIND: f32 = 0.5;
+const OTHER_PART: f32 = 0.25;
 /// The worth of a passage outside the main content.
-const OUTSIDE: f32 = 0.6;
+const OUTSIDE: f32 = 0.5;
 
-static FILLER: LazyLock<HashSet<&str>> =
-    LazyLock::new(|| include_str!("question-words.txt").lines().skip(1).flat_map(words).collect());
+/// Four in ten questions that a page answers have a word that it lacks, since people ask in their
+/// own words. So it must lack this many, and this share of them all. A name counts as that many.
+const LEAST_MISSING: (usize, f32) = (3, 0.75);
 
 /// A passage, as the search sees it.
 pub(super) struct Candidate<'a> {
@@ -29,104 +35,118 @@ pub(super) struct Candidate<'a> {
 }
 
 pub(super) struct Ranking {
-    /// The passages that match and their scores, best first.
-    pub hits: Vec<(usize, f32)>,
-    /// The question's words that the page does not have in any form.
+    /// For each part of the question, the passages that match and their shares of the best score,
+    /// best first.
+    pub parts: Vec<Vec<(usize, f32)>>,
+    /// The question's words that the page lacks, if it is then unlikely to have the answer.
     pub missing: Vec<String>,
 }
 
-/// What an answer looks like, whatever its words: "how much" is answered by "$12".
-struct AnswerKind {
-    asked_by: &'static [&'static str],
-    is_in: fn(&str) -> bool,
+/// Something to look for.
+enum Clue<'a> {
+    Word(&'a str, Term),
+    Kind(&'static AnswerKind),
 }
 
-const ANSWER_KINDS: [AnswerKind; 2] = [
-    AnswerKind {
-        asked_by: &["price", "prices", "cost", "costs", "much", "fee", "fees", "pay", "cheapest"],
-        is_in: has_price,
-    },
-    AnswerKind { asked_by: &["when", "date", "dates", "deadline"], is_in: has_date },
-];
-
-/// Makes the forms of an English word equal. A page repeats its words, so each is stemmed once.
-struct Stems(Stemmer, HashMap<u64, u64>);
-
-impl Stems {
-    fn of(&mut self, word: &str) -> u64 {
-        *self.1.entry(key(word)).or_insert_with(|| key(&self.0.stem(&word.to_lowercase())))
-    }
+struct Search<'a> {
+    passages: &'a [Candidate<'a>],
+    clues: Vec<Clue<'a>>,
+    /// For each passage, how much it has of each clue, up to 1.
+    found: Vec<Vec<f32>>,
+    /// For each clue, how many passages have it.
+    having: Vec<usize>,
 }
 
-pub(super) fn rank(passages: &[Candidate], question: &str) -> Ranking {
-    let phrase = question.trim().to_lowercase();
-    let (filler, mut asked): (Vec<_>, Vec<_>) =
-        words(&phrase).partition(|word| FILLER.contains(word));
-    let is_asked =
-        |kind: &&AnswerKind| filler.iter().chain(&asked).any(|it| kind.asked_by.contains(it));
-    let kinds = Vec::from_iter(ANSWER_KINDS.iter().filter(is_asked));
-    if asked.is_empty() {
-        asked = filler;
-    }
-    let mut stems = Stems(Stemmer::create(Algorithm::English), HashMap::default());
-    let mut seen = HashSet::default();
-    asked.retain(|word| seen.insert(stems.of(word)));
-    asked.truncate(MOST_TERMS);
-    let terms = Vec::from_iter(asked.iter().map(|word| stems.of(word)));
+pub(super) fn rank(passages: &[Candidate], typed: &str) -> Ranking {
+    let (question, mut terms) = (typed.trim().to_lowercase(), Terms::default());
+    let asked = question::subject(&question).into_iter().map(|word| (word, terms.of(word)));
+    let asked = asked.unique_by(|(_, term)| *term).take(MOST_WORDS);
+    let asked = asked.map(|(word, term)| Clue::Word(word, term));
+    let clues = asked.chain(question::kinds(&question).map(Clue::Kind)).collect();
+    let search = Search::new(passages, clues, &mut terms);
+    let parts = question::parts(&question);
+    let parts = parts.iter().map(|part| search.hits(part, &mut terms)).collect();
+    Ranking { parts, missing: search.missing(&question::names(typed)) }
+}
 
-    // For each passage, how much it has of each term and then of each kind of answer, up to 1.
-    let saturated = |passage: &Candidate| {
-        let (mut counts, mut length) = (vec![0.0; terms.len()], 0.0);
-        for stem in words(passage.text).map(|word| stems.of(word)) {
-            length += 1.0;
-            terms
-                .iter()
-                .position(|term| *term == stem)
-                .into_iter()
-                .for_each(|at| counts[at] += 1.0);
-        }
-        counts.extend(kinds.iter().map(|kind| f32::from((kind.is_in)(passage.text))));
-        counts.iter_mut().for_each(|count: &mut f32| *count /= *count + 0.6 + length / 100.0);
-        counts
-    };
-    let found: Vec<Vec<f32>> = passages.iter().map(saturated).collect();
-    let having = |term: usize| found.iter().filter(|counts| counts[term] > 0.0).count() as f32;
-    let having = Vec::from_iter((0..terms.len() + kinds.len()).map(having));
-    let rarities =
-        Vec::from_iter(having.iter().map(|n| ((found.len() as f32 + 1.0) / (n + 0.5)).ln()));
-
-    let score = |(at, passage): (usize, &Candidate)| {
-        let around = (1..)
-            .zip(NEARBY)
-            .flat_map(|(n, worth)| [at.wrapping_sub(n), at + n].map(|at| (at, worth)));
-        let near = around.chain(passage.heading.map(|heading| (heading, IN_HEADING)));
-        let near = near
-            .filter(|(at, _)| passages.get(*at).is_some_and(|it| it.is_main == passage.is_main));
-        let worth = |(term, rarity): (usize, &f32)| {
-            let nearby = near.clone().map(|(at, worth)| worth * found[at][term]);
-            rarity * nearby.fold(found[at][term], f32::max)
+impl<'a> Search<'a> {
+    fn new(passages: &'a [Candidate], clues: Vec<Clue<'a>>, terms: &mut Terms) -> Self {
+        let saturated = |passage: &Candidate| {
+            let own = Vec::from_iter(words(passage.text).map(|word| terms.of(word)));
+            let count = |clue: &Clue| match clue {
+                Clue::Word(_, term) => {
+                    let has_alike = alike(*term).iter().any(|it| own.contains(it));
+                    own.iter().filter(|it| *it == term).count() as f32
+                        + ALIKE * f32::from(has_alike)
+                }
+                Clue::Kind(kind) => f32::from((kind.is_in)(passage.text)),
+            };
+            let saturate = |count: f32| count / (count + 0.6 + own.len() as f32 / 100.0);
+            Vec::from_iter(clues.iter().map(count).map(saturate))
         };
-        // The query as it was typed is how symbols are found, which no word holds.
-        let exact = f32::from(!phrase.is_empty() && passage.text.to_lowercase().contains(&phrase));
-        let has_own = exact > 0.0 || found[at].iter().any(|count| *count > 0.0);
-        let score = (1.0 + exact) * rarities.iter().enumerate().map(worth).sum::<f32>() + exact;
-        has_own.then_some((at, score * if passage.is_main { 1.0 } else { OUTSIDE }))
-    };
-    let mut hits = Vec::from_iter(passages.iter().enumerate().filter_map(score));
-    hits.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let found = Vec::from_iter(passages.iter().map(saturated));
+        let having = |clue: usize| found.iter().filter(|it| it[clue] > 0.0).count();
+        Self { having: (0..clues.len()).map(having).collect(), passages, clues, found }
+    }
 
-    let is_answered = |word: &str| {
-        let mut kinds = kinds.iter().zip(&having[terms.len()..]);
-        kinds.any(|(kind, having)| *having > 0.0 && kind.asked_by.contains(&word))
-    };
-    let missing = asked.iter().zip(&having).filter(|(_, having)| **having == 0.0);
-    let missing = missing.map(|(word, _)| *word);
-    // In a script without spaces each character is a term, and one alone says little.
-    let (characters, spaced): (Vec<_>, Vec<_>) =
-        missing.filter(|word| !is_answered(word)).partition(|word| word.contains(is_unspaced));
-    let unspaced = (characters.len() > 1).then(|| characters.concat());
-    Ranking {
-        hits,
-        missing: spaced.iter().map(|word| format!("{word:.40}")).chain(unspaced).collect(),
+    /// The other parts' words count a little, since "and who built it?" leans on them.
+    fn hits(&self, part: &str, terms: &mut Terms) -> Vec<(usize, f32)> {
+        let own = Vec::from_iter(words(part).map(|word| terms.of(word)));
+        let weight = |(clue, having): (&Clue, &usize)| {
+            let rarity = ((self.passages.len() as f32 + 1.0) / (*having as f32 + 0.5)).ln();
+            match clue {
+                Clue::Word(_, term) if own.contains(term) => rarity,
+                Clue::Word(..) => OTHER_PART * rarity,
+                Clue::Kind(kind) => KIND * rarity * f32::from((kind.asked_by)().is_match(part)),
+            }
+        };
+        let weights = Vec::from_iter(self.clues.iter().zip(&self.having).map(weight));
+        let score = |(at, passage): (usize, &Candidate)| {
+            // The query as it was typed is how symbols are found, which no word holds.
+            let exact = f32::from(!part.is_empty() && passage.text.to_lowercase().contains(part));
+            let worth = |(clue, weight): (usize, &f32)| weight * self.at_or_near(at, clue);
+            let score = (1.0 + exact) * weights.iter().enumerate().map(worth).sum::<f32>() + exact;
+            (score > 0.0).then_some((at, score * if passage.is_main { 1.0 } else { OUTSIDE }))
+        };
+        let mut hits = Vec::from_iter(self.passages.iter().enumerate().filter_map(score));
+        hits.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let best = hits.first().map_or(1.0, |(_, score)| *score);
+        hits.into_iter().map(|(at, score)| (at, score / best)).collect()
+    }
+
+    /// How much of a clue a passage has, itself or in what stands around it.
+    fn at_or_near(&self, at: usize, clue: usize) -> f32 {
+        let Candidate { is_main, heading, .. } = self.passages[at];
+        let before = (1..).map(|n| at.wrapping_sub(n)).zip(BEFORE);
+        let near = before.chain((at + 1..).zip(AFTER)).chain(heading.map(|it| (it, IN_HEADING)));
+        let near =
+            near.filter(|(at, _)| self.passages.get(*at).is_some_and(|it| it.is_main == is_main));
+        near.map(|(at, worth)| worth * self.found[at][clue]).fold(self.found[at][clue], f32::max)
+    }
+
+    fn missing(&self, names: &[String]) -> Vec<String> {
+        let found = |kind: bool| {
+            let clues = self.clues.iter().zip(&self.having);
+            clues.filter(move |(clue, _)| matches!(clue, Clue::Kind(_)) == kind)
+        };
+        // "$12" is a price without that word.
+        let is_met = |word: &str| {
+            found(true)
+                .any(|it| matches!(it, (Clue::Kind(kind), 1..) if (kind.asked_by)().is_match(word)))
+        };
+        let missing = found(false).filter_map(|it| match it {
+            (Clue::Word(word, _), 0) if !is_met(word) => Some(*word),
+            _ => None,
+        });
+        let missing = Vec::from_iter(missing);
+        let (least, share) = LEAST_MISSING;
+        let worth = |word: &&str| if names.iter().any(|name| name == word) { least } else { 1 };
+        let worth: usize = missing.iter().map(worth).sum();
+        if worth < least || (worth as f32) < share * found(false).count() as f32 {
+            return Vec::new();
+        }
+        // In a script without spaces each character is a term.
+        let runs = missing.chunk_by(|a, b| a.contains(is_unspaced) && b.contains(is_unspaced));
+        runs.map(|run| format!("{:.40}", run.concat())).collect()
     }
 }

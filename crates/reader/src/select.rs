@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::block::BlockKind;
+use super::bylines::is_profile;
 use super::cues::{HIDDEN, LABEL};
 use super::features::Features;
 use super::layout::Layout;
@@ -73,6 +74,7 @@ pub(super) fn places(
     blocks.complete_items(&mut places);
     blocks.add_details(scores, &weighed, &mut places);
     blocks.keep_shelf(&mut places);
+    blocks.keep_bylines(&mut places);
     blocks.own_price().into_iter().for_each(|at| places[at] = Place::Content);
     places
 }
@@ -120,10 +122,6 @@ impl Blocks<'_> {
             }
         }
     }
-}
-
-fn is_profile(link: &super::block::Link) -> bool {
-    regex::regex!(r"(?i-u)user|member|profile|author|/u/|/@").is_match(&link.href)
 }
 
 /// The lowest score to keep. If the scores are true chances, it is half of the best F1 that any

@@ -1,6 +1,9 @@
 //! Telling a table of data from one that lays out a page, and keeping cells in their columns.
 
 use dom_query::{NodeData, NodeRef};
+use foldhash::HashSet;
+
+use super::block::{BlockKind, PageBlock};
 
 /// A row with more nodes or text than this lays out a page, and holds no data.
 const ROW_NODES: usize = 600;
@@ -8,6 +11,7 @@ const ROW_BYTES: usize = 1500;
 const WIDEST_CELL: i64 = 20;
 /// Beyond this column, a cell is taken to span no rows.
 const COLUMNS: usize = 32;
+const BAR: &str = "| ";
 
 /// A place in a table.
 #[derive(Default)]
@@ -53,4 +57,29 @@ fn is_plain(row: &NodeRef) -> bool {
         });
         is_plain && index < ROW_NODES && bytes < ROW_BYTES
     })
+}
+
+/// Takes out the columns that no row fills. They held a picture, or only made room.
+pub(super) fn drop_empty_columns(blocks: &mut [PageBlock]) {
+    let mut filled = HashSet::default();
+    for row in blocks.iter().filter(|block| block.kind == BlockKind::Row) {
+        let starts = std::iter::once(0).chain(row.cells.bars.iter().map(|bar| bar + BAR.len()));
+        let ends = row.cells.bars.iter().copied().chain([row.text.len()]);
+        let cells = starts.zip(ends).enumerate().filter(|(_, (start, end))| start < end);
+        filled.extend(cells.map(|(column, _)| (row.cells.table, column)));
+    }
+    for row in blocks {
+        let table = row.cells.table;
+        drop_bars(row, |column| !filled.contains(&(table, column)));
+    }
+}
+
+/// Takes out the bars that end these columns.
+pub(super) fn drop_bars(row: &mut PageBlock, is_dropped: impl Fn(usize) -> bool) {
+    for column in (0..row.cells.bars.len()).rev().filter(|column| is_dropped(*column)) {
+        let bar = row.cells.bars.remove(column);
+        row.text.drain(bar..bar + BAR.len());
+        let ends = row.links.iter_mut().flat_map(|it| [&mut it.span.start, &mut it.span.end]);
+        ends.chain(&mut row.cells.bars).filter(|at| **at > bar).for_each(|at| *at -= BAR.len());
+    }
 }

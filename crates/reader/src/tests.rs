@@ -98,6 +98,34 @@ fn lines_and_readings_that_style_or_other_markup_sets_are_kept() {
 }
 
 #[test]
+fn a_column_that_no_row_fills_leaves_no_bars() {
+    assert_reads(
+        "<table><tr><td><td>a|b<td><img><td><a href=x>1</a><tr><td><td>c<td><td>2</table>",
+        "a|b | [1](1)\nc | 2",
+    );
+}
+
+#[test]
+fn highlighted_code_permalinks_and_struck_links_come_out_clean() {
+    for line in
+        ["<div>@</div>\n", "<span class=line>@</span>\n", "<div>@<br></div>", "<div>@\n</div>"]
+    {
+        let code: String =
+            ["<b>a</b>", "  b", "", "c"].map(|text| line.replace('@', text)).concat();
+        assert_reads(&format!("<pre><code>{code}</code></pre>"), "```\na\n  b\n\nc\n```");
+    }
+    assert_reads(
+        "<h2>One<a href=#a>¶</a></h2><h2><a href=#b aria-label='Permalink: Two'></a>Two</h2>\
+         <h2>Three <a href=/a/#c><span>permalink</span></a></h2><h2><a href=#d>Permalinks in blogs</a></h2>",
+        "## One\n## Two\n## Three\n## Permalinks in blogs",
+    );
+    assert_reads(
+        "<p><a href=a>Old price <del>$79</del></a> <a href=b><s>$9</s> $5</a> <s><a href=c>Gone</a></s>",
+        "[Old price ~~$79~~](1) [~~$9~~ $5](2) ~~[Gone](3)~~",
+    );
+}
+
+#[test]
 fn a_redirect_in_the_markup_and_a_frame_are_links() {
     assert_reads(
         "<meta http-equiv=Refresh content='0; url=/new'><frameset><frame name=menu src=m></frameset>",
@@ -189,7 +217,7 @@ fn old_link_numbers_are_forgotten_and_never_reused() {
 
 /// Markup with no regard for nesting, in which each `@` is to become a word.
 fn markup() -> impl Strategy<Value = String> {
-    let tags = "p|div|div hidden|nav|main|h1|h2|ul|ol|li|table|tr|td|pre|code|blockquote|br|b|span|\
+    let tags = "p|div|div hidden|nav|main|h1|h2|ul|ol|li|table|tr|td|del|pre|code|blockquote|br|b|span|\
                 a href=x|a href=#y|a title=t href=z|template|noscript|button";
     let piece = format!("</?({tags})>| @ |( @,?){{1,90}}\\. |[ \n語é`\\[\\]]{{1,9}}|&amp;");
     let pieces = prop::collection::vec(prop::string::string_regex(&piece).unwrap(), 0..120);
@@ -219,6 +247,17 @@ proptest! {
         for n in 1..=markup.matches('@').count() {
             prop_assert_eq!(counts.get(format!("w{n}").as_str()), Some(&1), "w{} in {:?}", n, views);
         }
+    }
+
+    #[test]
+    fn any_question_and_any_stream_of_components_can_be_read(
+        question in r"(how long|, and |who |\? |; |link 1|\]\(9|İ語|Norway |\PC){0,12}",
+        stream in r#"([0-2]:|T[0-9a-f]{1,17},|\[|\]|"\$(L?[0-2]|\$)?",?|"p",|\{"children":|\}|null,|é|\n){0,30}"#,
+    ) {
+        let reply = reading("<p>One <a href=b>link</a>", Style::Paged).find(&question, &mut Links::default());
+        prop_assert!(has_more(&reply));
+        let script = format!("<script>self.__next_f.push([1,{}])</script>", serde_json::json!(stream));
+        prop_assert!(ParsedPage::of_embedded_data(&script).is_none());
     }
 
     #[test]

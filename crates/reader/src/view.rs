@@ -1,13 +1,15 @@
 //! An open page, and the views of it: the start, what comes next, a section, or the best passages.
 
+use itertools::Itertools;
 use url::Url;
 
 use super::block::words;
 use super::excerpts::{Choice, Excerpts};
-use super::links::Links;
+use super::links::{Links, shown};
 use super::meaning::Ranker;
 use super::outline::{OUTSIDE, Outline};
 use super::page::ParsedPage;
+use super::question;
 
 /// The sizes of views, in bytes, which follow tokens across scripts better than characters do.
 /// `docs/reader-quality.md` has the costs that they were chosen by.
@@ -16,23 +18,31 @@ pub struct Sizes {
     pub first: usize,
     /// Content that is no longer than this is the first view, whole.
     pub short_page: usize,
-    /// For a question. Content that fits is given whole, and else its best passages.
+    /// The most that a question about a longer page gets.
     pub answer: usize,
     /// Each later view is twice the last, up to the largest.
     pub second: usize,
 }
 
-pub const SIZES: Sizes = Sizes { first: 2000, short_page: 6000, answer: 4000, second: 10_000 };
+pub const SIZES: Sizes = Sizes { first: 2000, short_page: 6000, answer: 8000, second: 10_000 };
 pub(super) const LARGEST_VIEW: usize = 20_000;
 /// A view runs over by this share of its size, if that finishes the content.
 const OVERRUN: f32 = 0.25;
 /// A question gets the page's opening, for what words cannot match, and then the matches.
-const OPENING: usize = 500;
+const OPENING: usize = 250;
+/// A match needs this share of the best one's score. So a reply is short where one passage stands
+/// out, and long where many might hold the answer. A short one is filled up with more of the opening.
+const ANSWER_CUT_OFF: f32 = 0.2;
+const LEAST_ANSWER: usize = 3000;
 /// A search gets the matches alone, down to this share of the best one's score.
-pub(super) const FOUND: Choice = Choice { budget: 3000, cut_off: 0.4, ranker: None };
+pub(super) const FOUND: Choice = Choice { budget: 3000, cut_off: 0.45, ranker: None };
 /// How much of a view's last line, or of an error, may list sections.
 const OUTLINE: (usize, usize) = (200, 1500);
 
+/// How many addresses follow the passages, for a query that asks for a link or is a link's text.
+const MOST_ADDRESSES: usize = 5;
+
+const TRY_NEXT: &str = "try reader_find with other words, or read on with reader_more";
 const MORE: &str = "[more: ";
 const END: &str = "[end of page]";
 
@@ -96,37 +106,47 @@ impl Reading {
 
     /// Whether the content is too long to be the answer to a question.
     pub fn needs_ranking(&self) -> bool {
-        self.main_bytes() > with_overrun(self.sizes.answer)
+        self.main_bytes() > self.sizes.short_page
     }
 
     /// The first view, for someone with a question. Matches do not count as read.
     pub fn answer(&mut self, question: &str, ranker: Option<&Ranker>, links: &mut Links) -> String {
         let ranker = ranker.filter(|_| self.needs_ranking());
         let budget = self.sizes.answer;
-        let choice = Choice { budget: budget - OPENING, cut_off: 0.0, ranker };
+        let choice = Choice { budget: budget - OPENING, cut_off: ANSWER_CUT_OFF, ranker };
         let mut found = Excerpts::of(&self.page, question, choice);
         let opening = if !self.needs_ranking() {
             self.main_bytes().max(self.sizes.first)
         } else {
-            budget.saturating_sub(self.page.bytes(found.inside.union(&found.outside).copied()))
+            LEAST_ANSWER
+                .saturating_sub(self.page.bytes(found.inside.union(&found.outside).copied()))
         };
         self.cursor = 0;
         let opening = self.opening(opening.max(OPENING));
         found.outside.retain(|at| !self.read[*at]);
         found.inside.extend(opening);
-        self.write_excerpts(found, links)
+        self.write_excerpts(found, question, links)
     }
 
+    /// The best matches alone.
     pub fn find(&self, query: &str, links: &mut Links) -> String {
+        let numbered = question::link_number(query).and_then(|n| Some((n, links.address(n)?)));
+        if let Some((number, url)) = numbered {
+            return address_note(number, url) + &self.last_line(OUTLINE.0);
+        }
         match Excerpts::of(&self.page, query, FOUND) {
             found if found.is_empty() => {
-                format!("No passage has those words.\n{}", self.last_line(OUTLINE.0))
+                format!(
+                    "[note: no passage has those words; {TRY_NEXT}]\n{}",
+                    self.last_line(OUTLINE.0)
+                )
             }
-            found => self.write_excerpts(found, links),
+            found => self.write_excerpts(found, query, links),
         }
     }
 
     /// The section under a heading, which may be named in part. Reading goes on from its end.
+    /// The error lists the headings that there are.
     pub fn section(&mut self, name: &str, links: &mut Links) -> Result<String, String> {
         let page = &self.page;
         let plain = |text: &str| Vec::from_iter(words(&text.to_lowercase())).join(" ");
@@ -135,10 +155,7 @@ impl Reading {
         let named = headings.clone().map(|at| (at, plain(page.text(at))));
         let best = named.filter(|(_, text)| text.contains(&name)).min_by_key(|(_, t)| *t != name);
         let Some((heading, _)) = best else {
-            return Err(match self.outline(headings, OUTLINE.1).as_str() {
-                "" => "the page has no sections".into(),
-                outline => format!("no such section; the page has: {outline}"),
-            });
+            return Err(self.outline(headings, OUTLINE.1));
         };
         let is_under = |at: &usize| {
             let mut above = std::iter::successors(Some(*at), |at| page.heading_above(*at));
@@ -209,12 +226,9 @@ impl Reading {
         self.cursor = shown.last().map_or(self.cursor, |last| self.page.ranks[*last] + 1);
     }
 
-    fn write_excerpts(&self, found: Excerpts, links: &mut Links) -> String {
+    /// The passages come first, and then our notes: a model that reads "not here" first gives up.
+    fn write_excerpts(&self, found: Excerpts, asked: &str, links: &mut Links) -> String {
         let page = &self.page;
-        let mut view = match found.missing.as_slice() {
-            [] => String::new(),
-            words => format!("[note: the page does not have these words: {}]\n", words.join(", ")),
-        };
         // An item's parts stay together, in the main content's order.
         let place = |at: &usize| {
             let ranks = page.item(*at).map(|at| page.ranks[at]);
@@ -226,10 +240,25 @@ impl Reading {
         };
         let mut inside = Vec::from_iter(found.inside);
         inside.sort_by_cached_key(place);
-        view += &page.write(&inside, links);
+        let mut view = page.write(&inside, links);
         if !found.outside.is_empty() {
             view += OUTSIDE;
             view += &page.write(&Vec::from_iter(found.outside), links);
+        }
+        let items = found.matches.iter().flat_map(|at| page.item(*at)).chain(inside);
+        let named = |(text, _): &(&str, Url)| text.eq_ignore_ascii_case(asked.trim());
+        let (named, others): (Vec<_>, Vec<_>) =
+            items.flat_map(|at| page.links(at)).partition(named);
+        let others = others.into_iter().filter(|_| question::asks_for_address(asked));
+        for url in named.into_iter().chain(others).map(|(_, url)| url).unique().take(MOST_ADDRESSES)
+        {
+            view += &address_note(links.number(url.clone()), &url);
+        }
+        if !found.missing.is_empty() {
+            let words = found.missing.join(", ");
+            view += &format!(
+                "[note: these words are not on the page: {words}. If the answer is not above, {TRY_NEXT}]\n"
+            );
         }
         view + &self.last_line(OUTLINE.0)
     }
@@ -270,6 +299,10 @@ impl Reading {
         }
         names.join("; ").replace('[', "(").replace(']', ")")
     }
+}
+
+fn address_note(number: usize, url: &Url) -> String {
+    format!("[note: link {number} is {}]\n", shown(url))
 }
 
 pub(super) fn with_overrun(budget: usize) -> usize {

@@ -33,8 +33,8 @@ fn a_later_view_names_its_page_and_any_open_page_can_be_chosen() {
     more.assert("ok", &format!("[at: {kelp}]\n")).assert("ok", "Young kelp 1");
     mcp.call("reader_find", json!({"query": "young", "page": "crabs"})).assert("ok", "Young crabs");
     mcp.call("reader_more", json!({"page": "about"})).assert("error", &format!("{kelp} {crabs}"));
-    mcp.call("reader_more", json!({"page": web.url("/about")})).assert("error", "must be one of");
     assert_eq!(web.requests().len(), 2);
+    mcp.call("reader_more", json!({"page": web.url("/about")})).assert("error", "HTTP 404");
 }
 
 #[test]

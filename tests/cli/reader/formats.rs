@@ -98,8 +98,30 @@ fn a_pdf_is_read_with_its_pages_as_sections_and_a_bad_one_is_named() {
     );
     assert_eq!(reply.line["metrics"]["read_from"], "pdf");
     mcp.call("reader_more", json!({"section": "page 3"})).assert("ok", "]\n## Page 3\nLow water");
+    mcp.call("reader_more", json!({"page": 1})).assert("ok", "]\n## Page 1\nHigh water");
     mcp.open("reader_open", &web.url("/scan")).assert("empty", "probably scanned");
     mcp.open("reader_open", &web.url("/cut")).assert("error", "the PDF is damaged");
+}
+
+#[test]
+fn every_page_of_a_long_pdf_keeps_its_number() {
+    let pages = Vec::from_iter((1..=2000).map(|n| line(&format!("Tide{n} is high."))));
+    let (web, _home, mut mcp) = site(Router::new().fallback(pdf(&pages)), "");
+    mcp.call("reader_find", json!({"page": web.url("/"), "query": "tide1999"}))
+        .assert("ok", "## Page 1999\nTide1999 is high.");
+}
+
+#[test]
+fn a_charset_that_json_or_a_comment_only_quotes_is_not_obeyed() {
+    let tag = "<meta charset='iso-8859-1'>";
+    let typed = |kind, body: String| get(([("content-type", kind)], body.into_bytes()));
+    let router = Router::new()
+        .route("/json", typed("application/json", json!([tag, "café"]).to_string()))
+        .route("/html", typed("text/html", format!("<!-- {tag} --><p>café")));
+    let (web, _home, mut mcp) = site(router, "");
+    for path in ["/json", "/html"] {
+        mcp.open("reader_open", &web.url(path)).assert("ok", "café");
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -144,6 +166,43 @@ fn an_article_that_only_a_scripts_data_holds_is_read() {
         assert_eq!(reply.line["metrics"]["read_from"], "data");
         assert!(!reply.text.contains("Translated"), "{}", reply.text);
     }
+}
+
+#[test]
+fn an_article_that_only_reacts_stream_holds_is_read_and_its_frame_alone_is_not() {
+    let pushed = |stream: String| {
+        let (start, rest) = stream.split_at(stream.floor_char_boundary(stream.len() / 2));
+        let call = |it| {
+            format!(
+                "<script>self.__next_f.push([1,{}])</script>",
+                json!(it).to_string().replace('<', "\\u003c")
+            )
+        };
+        shell(&(call(start) + &call(rest)))
+    };
+    let element = |tag: &str, children: Value| json!(["$", tag, null, {"children": children}]);
+    let lost = element("main", json!([element("h1", json!("Lost")), element("p", json!(STORY))]));
+    let router = json!(["$", "$L2", null, {"notFound": lost, "children": "$L5"}]);
+    let frame = element("body", json!([router, element("footer", element("p", json!(STORY)))]));
+    let frame = format!(":HL[\"/a.css\"]\n2:I[7,[],\"\"]\n0:{}\n", json!({"f": [["wall", frame]]}));
+    let long = format!("Café.\n{STORY}");
+    let text = format!("{frame}a:T{:x},{long}", long.len());
+    let link = json!(["$", "$L2", null, {"href": "/map", "children": "a map"}]);
+    let parts = [
+        element("h1", json!("The wall")),
+        element("p", json!("$a")),
+        element("p", json!(["$$", 5, " for ", link])),
+    ];
+    let post = json!(["$", "$L2", null, {"post": {"title": "The wall", "content": "$a"}}]);
+
+    let (web, _home, mut mcp) =
+        serving(pushed(format!("{text}5:{}\n", element("article", json!(parts)))));
+    let expected = format!("# The wall\nCafé. {STORY}\n$5 for [a map](1)\n");
+    assert!(!mcp.open("reader_open", &web.url("/")).assert("ok", &expected).text.contains("Lost"));
+    let (web, _home, mut mcp) = serving(pushed(format!("{text}5:{post}\n")));
+    mcp.open("reader_open", &web.url("/")).assert("ok", &format!("# The wall\n{long}"));
+    let (web, _home, mut mcp) = serving(pushed(frame));
+    mcp.open("reader_open", &web.url("/")).assert("empty", "needs scripts");
 }
 
 #[test]

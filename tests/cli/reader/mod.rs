@@ -1,7 +1,9 @@
 //! `reader` and `reader-full`, as an agent meets them.
 
+mod calls;
 mod clients;
 mod formats;
+mod questions;
 mod records;
 
 use axum::Router;
@@ -97,18 +99,9 @@ fn a_question_or_a_search_gets_the_passage_under_its_heading() {
     reply.assert("ok", "# Sea otters\n").assert("ok", "## Fur\n").assert("ok", "150,000 hairs");
     assert!(!reply.text.contains("Threats note"), "{}", reply.text);
     mcp.call("reader_find", json!({"query": "copyright"})).assert("ok", "All rights reserved");
-    mcp.call("reader_find", json!({"query": "zeppelin"})).assert("ok", "No passage");
+    mcp.call("reader_find", json!({"query": "zeppelin"}))
+        .assert("ok", "no passage has those words; try");
     assert_eq!(web.requests().len(), 1);
-}
-
-#[test]
-fn words_of_a_question_that_the_page_lacks_are_named() {
-    let (web, _home, mut mcp) = site("");
-    let asked = json!({"url": web.url("/otters"), "question": "Do the otters get rabies?"});
-    let note = "[note: the page does not have these words: rabies]\n";
-    assert!(mcp.call("reader_open", asked).text.starts_with(note));
-    mcp.call("reader_find", json!({"query": "pelt rabies"})).assert("ok", note);
-    assert!(!mcp.call("reader_find", json!({"query": "hair of pelts"})).text.contains("[note"));
 }
 
 #[test]

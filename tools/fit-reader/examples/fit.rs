@@ -4,13 +4,14 @@
 //!     fit held-out TASKS.json OUT.json       the held-out pages, as a page-task file
 //!     fit measure TASKS.json                 the scorer that ships, on those pages
 //!     fit measure TASKS.json SCORES.json     cross-validated scores, on the other pages
+//!     fit answers TASKS.json [--training]    the questions about the held-out or the other pages
 
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use serde_json::json;
 
-use fit_reader::{export, measure, wcxb};
+use fit_reader::{answers, export, measure, wcxb};
 
 fn main() -> Result<()> {
     let arguments = Vec::from_iter(std::env::args().skip(1));
@@ -22,7 +23,9 @@ fn main() -> Result<()> {
             let scores = serde_json::from_slice(&std::fs::read(scores)?)?;
             measure::print(&wcxb::load(tasks.as_ref())?, Some(scores))
         }
-        _ => bail!("give `export`, `held-out` or `measure`, and their files"),
+        ["answers", tasks] => answers::print(&wcxb::load(tasks.as_ref())?, true),
+        ["answers", tasks, "--training"] => answers::print(&wcxb::load(tasks.as_ref())?, false),
+        _ => bail!("give `export`, `held-out`, `measure` or `answers`, and their files"),
     }
 }
 
