@@ -89,7 +89,7 @@ fn long_output_comes_in_parts_from_one_fetch() {
     assert_eq!(whole, Web::long_page());
     assert_eq!(web.requests(), ["/long"]);
     mcp.call("raw_fetch_next_part", json!({"cursor": "9:9"}))
-        .assert("error", "open the page again");
+        .assert("error", "raw_fetch_open to start again");
 }
 
 #[test]

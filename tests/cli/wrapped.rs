@@ -18,7 +18,9 @@ fn oc_keeps_private_state_and_its_metrics_stay_out_of_the_reply() {
         .assert("ok", "find --session=../x on hours");
     mcp.call("oc_read", json!({"n": 1})).assert("ok", "read 1 on hours");
     mcp.call("oc_raw", json!({})).assert("ok", "on hours");
-    home.serve("--method oc").call("oc_next", json!({})).assert("error", "nothing open");
+    home.serve("--method oc")
+        .call("oc_next", json!({}))
+        .assert("error", "no page is open. Call oc_open");
 
     assert_eq!(
         mcp.open("oc_open", "shop.example/forbidden").assert("blocked", "403").line["status"],

@@ -29,6 +29,8 @@ fn reader(flags: &str) -> Reader {
         .route("/late", get(late))
         .route("/app", app(fetches))
         .route("/shadow", app("m.textContent = ''; m.appendChild(document.createElement('div')).attachShadow({mode: 'open'}).innerHTML = '<p>Deep water.'"))
+        .route("/waiting", app("m.innerHTML = '<h1>Shop</h1><p>Please wait while we fetch your orders from the warehouse system.'; setTimeout(() => m.innerHTML = '<p>Order 7 has left the quay.', 1500)"))
+        .route("/failing", app("fetch('/forbidden').then(() => m.innerHTML = '<h1>Something went wrong</h1><p>An unexpected error has occurred. Please try again later.')"))
         .route("/to-login", app("location = '/sarrera?back=/to-login'"))
         .route("/to-other", app("location = location.hash.slice(1)"))
         .merge(crate::support::web::pages());
@@ -60,6 +62,13 @@ fn a_block_stays_a_block_and_scripts_keep_to_the_address_rules() {
 }
 
 #[test]
+fn a_waiting_message_is_waited_out_and_an_error_screen_is_no_content() {
+    let mut reader = reader("");
+    reader.shows("/waiting", "Order 7 has left the quay.");
+    reader.open("/failing").assert("empty", "an error message in place of its content");
+}
+
+#[test]
 fn a_flag_turns_rendering_off() {
     reader("--no-render").open("/shell").assert("empty", "scripts");
     let home = Home::new();
@@ -70,16 +79,27 @@ fn a_flag_turns_rendering_off() {
 }
 
 #[test]
-fn a_pdf_that_chromium_printed_is_read() {
+fn a_pdf_that_chromium_printed_is_read_in_order_and_in_plain_letters() {
     let home = Home::new();
-    home.write("page.html", "<meta charset=utf-8><title>Tides</title><p>Crème brûlée costs €7.<p style='break-before:page'>The end.");
+    let arabic = "السلام عليكم، تفتح المكتبة (ما عدا الجمعة) في عام 2026 وفيها قسم PDF للكتب.";
+    let page = format!(
+        "<meta charset=utf-8><title>Tides</title><body style='font-family: DejaVu Sans'>\
+         <p>Crème brûlée costs €7 at the office, for 5 m².<p dir=rtl>{arabic}<p>We say שלום עולם here.\
+         <div style='break-before: page; columns: 2'>Left one<br>Left two<br>Right one<br>Right two"
+    );
+    home.write("page.html", page);
     let flags = "--headless --no-sandbox --disable-background-networking --proxy-server=127.0.0.1:1 --no-pdf-header-footer";
     let printed =
         home.program("chromium", &format!("{flags} --print-to-pdf=page.pdf page.html")).output();
     assert!(printed.unwrap().status.success());
     let web = Web::of(Router::new().fallback(std::fs::read(home.path("page.pdf")).unwrap()));
-    let expected = "# Tides\n## Page 1\nCrème brûlée costs €7.\n## Page 2\nThe end.";
-    Reader::of(web, home, "reader", "").shows("/", expected);
+    let expected = format!(
+        "# Tides\n## Page 1\nCrème brûlée costs €7 at the office, for 5 m².\n{arabic}\n\
+         We say שלום עולם here.\n## Page 2\nLeft one\nLeft two\nRight one\nRight two"
+    );
+    let mut reader = Reader::of(web, home, "reader", "");
+    reader.shows("/", &expected);
+    reader.mcp.call("reader_find", json!({"query": "office"})).assert("ok", "at the office");
 }
 
 #[test]

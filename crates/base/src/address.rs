@@ -11,7 +11,7 @@ use crate::text::redact;
 pub enum BadUrl {
     #[error("only http and https URLs are opened, not {0}:")]
     Scheme(String),
-    #[error("that is not a web address ({0}); give one such as https://example.com/")]
+    #[error("that is not a web address such as https://example.com/ ({0})")]
     Malformed(String),
 }
 

@@ -82,9 +82,8 @@ impl Server {
         context: &RequestContext<RoleServer>,
     ) -> Result<(ToolAnswer, anyhow::Result<LedgerLine>), ErrorData> {
         let started = Instant::now();
-        let unknown =
-            || ErrorData::invalid_params(format!("there is no tool `{}`", request.name), None);
-        let route = self.toolbox.route(&request.name).await.ok_or_else(unknown)?;
+        let unknown = |error: anyhow::Error| ErrorData::invalid_params(error.to_string(), None);
+        let route = self.toolbox.route(&request.name).await.map_err(unknown)?;
         let arguments = request.arguments.unwrap_or_default();
         let asked = arguments.get("url").and_then(Value::as_str).map(str::to_owned);
         let thread = context.meta.get("threadId").and_then(Value::as_str).map(str::to_owned);

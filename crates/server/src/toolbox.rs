@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use itertools::Itertools;
 use parking_lot::Mutex;
 use rmcp::model::{JsonObject, Tool};
 use schemars::JsonSchema;
@@ -15,7 +16,7 @@ use url::Url;
 
 use super::admission::Admission;
 use super::capacity::CallQueue;
-use crate::mcp::paging::{PartCache, Served};
+use crate::mcp::paging::{Further, PagingTools, PartCache, Served};
 use crate::meter::{Verdict, judge};
 use crate::methods::{
     Failure, Method, Open, PerClient, Reply, Setup, Spec, arguments, define, own_tool,
@@ -55,6 +56,8 @@ struct Attached {
 pub(super) struct ToolRoute {
     attached: Arc<Attached>,
     target: ToolTarget,
+    /// As the client was given it.
+    definition: Tool,
 }
 
 #[derive(Clone)]
@@ -82,9 +85,13 @@ struct NextPart {
 impl Toolbox {
     pub fn new(specs: &[&Spec], setup: Setup, part_bytes: usize) -> Self {
         let attach = |(&spec, queue): (&&Spec, CallQueue)| {
-            let tool = spec.paging_tool();
+            let tools = PagingTools {
+                next_part: spec.paging_tool(),
+                open: spec.open.clone(),
+                read_on: spec.read_on.clone(),
+            };
             let cache =
-                PerClient::new(move || Mutex::new(PartCache::new(tool.clone(), part_bytes)));
+                PerClient::new(move || Mutex::new(PartCache::new(tools.clone(), part_bytes)));
             let policy = Arc::new(Policy { own_model: spec.own_model, ..(*setup.policy).clone() });
             let method = (spec.start)(Setup { policy, ..setup.clone() });
             Arc::new(Attached {
@@ -116,7 +123,11 @@ impl Toolbox {
                 if routes.contains_key(tool.name.as_ref()) {
                     tool.name = own_tool(&attached.spec.name, &tool.name).into();
                 }
-                let route = ToolRoute { attached: attached.clone(), target: target.clone() };
+                let route = ToolRoute {
+                    attached: attached.clone(),
+                    target: target.clone(),
+                    definition: tool.clone(),
+                };
                 routes.insert(tool.name.to_string(), route);
             }
             let tools = tools.into_iter().map(|(tool, _)| tool).collect();
@@ -144,12 +155,14 @@ impl Toolbox {
         self.last_listed.subscribe()
     }
 
-    pub(super) async fn route(&self, tool: &str) -> Option<ToolRoute> {
+    pub(super) async fn route(&self, tool: &str) -> anyhow::Result<ToolRoute> {
         // Claude Code restarts a crashed server without listing its tools again.
         if self.routes.lock().is_empty() {
             self.list().await;
         }
-        self.routes.lock().get(tool).cloned()
+        let routes = self.routes.lock();
+        let names = || routes.keys().map(String::as_str).sorted();
+        routes.get(tool).cloned().ok_or_else(|| base::config::unknown("tool", tool, names()))
     }
 
     /// Runs a call until it ends, its time is up, or `cancelled` resolves with the reason. It must
@@ -178,26 +191,32 @@ impl Toolbox {
                 ))),
             }
         };
-        let reply = match &route.target {
-            ToolTarget::Tool(tool) => tokio::select! {
-                reply = limited(tool, given) => reply,
-                reason = cancelled => Err(Failure::error(reason)),
-            },
+        let call = match &route.target {
+            ToolTarget::Tool(tool) => Ok((tool.as_str(), given)),
             ToolTarget::Broken(failure) => Err(failure.clone()),
             ToolTarget::Paging => {
                 let further = |next: NextPart| {
                     cache.lock().further(next.cursor.as_deref()).map_err(Failure::error)
                 };
                 match arguments(given).and_then(further) {
-                    Ok(served) => {
+                    Ok(Further::Part(served)) => {
                         let (purpose, rest) = (Purpose::Paging, Reply::default());
                         return ToolAnswer { served, purpose, rest };
                     }
+                    Ok(Further::View(tool, given)) => Ok((tool, given)),
                     Err(failure) => Err(failure),
                 }
             }
         };
-        let mut reply = reply.unwrap_or_else(Reply::from);
+        let is_paging = call.is_err() && matches!(route.target, ToolTarget::Paging);
+        let reply = match call {
+            Ok((tool, given)) => tokio::select! {
+                reply = limited(tool, given) => reply,
+                reason = cancelled => Err(Failure::error(reason)),
+            },
+            Err(failure) => Err(failure),
+        };
+        let mut reply = reply.unwrap_or_else(|it| it.with_example(&route.definition).into());
         reply.asked = reply.asked.or(asked);
         let verdict = match reply.verdict.take() {
             Some(verdict) => verdict,
@@ -210,9 +229,9 @@ impl Toolbox {
         let verdict = if gateway.is_replay() { replayed(verdict, &mut reply) } else { verdict };
         let verdict = without_secrets(verdict, spec, reply.asked.as_ref());
         let text = explained(std::mem::take(&mut reply.text), &verdict);
-        let purpose = match route.target {
-            ToolTarget::Paging => Purpose::Paging,
-            _ if reply.is_page || opens_page => Purpose::Page,
+        let purpose = match (is_paging, reply.is_page || opens_page) {
+            (true, _) => Purpose::Paging,
+            (_, true) => Purpose::Page,
             _ => Purpose::Other,
         };
         ToolAnswer { served: cache.lock().first(text, verdict), purpose, rest: reply }

@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use regex::regex;
+use rmcp::model::JsonObject;
 
 use crate::meter::Verdict;
+use crate::methods::ReadOn;
 use base::ledger::Part;
 
 /// The tightest limit is that of Codex's code mode: 40,000 bytes of the result as JSON.
@@ -24,14 +26,31 @@ pub(crate) struct Served {
     pub verdict: Verdict,
 }
 
+/// What a request for the next part comes to.
+pub(crate) enum Further {
+    Part(Served),
+    /// The last output was whole, and said that its page goes on. This call of the method reads on.
+    View(&'static str, JsonObject),
+}
+
+/// The tools of a method that footers and errors send the model to.
+#[derive(Clone)]
+pub(crate) struct PagingTools {
+    pub next_part: String,
+    pub open: String,
+    pub read_on: Option<ReadOn>,
+}
+
 /// The recent long outputs of one method.
 pub(crate) struct PartCache {
-    tool: String,
+    tools: PagingTools,
     part_bytes: usize,
     outputs: VecDeque<LongOutput>,
     last_id: usize,
     /// The output and part that a call without a cursor asks for.
     next: Option<(usize, usize)>,
+    /// The method's own call for what follows its last output.
+    next_view: Option<(&'static str, JsonObject)>,
 }
 
 struct LongOutput {
@@ -42,9 +61,15 @@ struct LongOutput {
 }
 
 impl PartCache {
-    /// `tool` is the tool that the footers send the model to.
-    pub(crate) fn new(tool: String, part_bytes: usize) -> Self {
-        Self { tool, part_bytes, outputs: VecDeque::new(), last_id: 0, next: None }
+    pub(crate) fn new(tools: PagingTools, part_bytes: usize) -> Self {
+        Self {
+            tools,
+            part_bytes,
+            outputs: VecDeque::new(),
+            last_id: 0,
+            next: None,
+            next_view: None,
+        }
     }
 
     /// Gives the first part of an output, and keeps the others.
@@ -54,6 +79,10 @@ impl PartCache {
         } else {
             self.part_bytes.min(ERROR_PART_BYTES)
         };
+        self.next_view =
+            self.tools.read_on.as_ref().and_then(|ReadOn { tool, arguments, .. }| {
+                Some((*tool, arguments(&text)?.as_object()?.clone()))
+            });
         let parts = cut(&text, first - FOOTER_BYTES, self.part_bytes - FOOTER_BYTES);
         if parts.len() <= 1 {
             self.next = None;
@@ -70,17 +99,26 @@ impl PartCache {
         self.serve(self.last_id, 1).expect("it was just stored")
     }
 
-    pub(crate) fn further(&mut self, cursor: Option<&str>) -> Result<Served, String> {
+    pub(crate) fn further(&mut self, cursor: Option<&str>) -> Result<Further, String> {
         let Some(cursor) = cursor.filter(|cursor| !cursor.is_empty()) else {
-            let served = self.next.and_then(|(id, number)| self.serve(id, number));
-            return served.ok_or_else(|| "there is no further part".to_owned());
+            let part = self.next.and_then(|(id, number)| self.serve(id, number)).map(Further::Part);
+            let view = || self.next_view.clone().map(|(tool, given)| Further::View(tool, given));
+            let open = &self.tools.open;
+            let none = || format!("there is no further part. Call {open} for another page");
+            return part.or_else(view).ok_or_else(none);
         };
         let place = cursor
             .split_once(':')
             .and_then(|(id, number)| id.parse().ok().zip(number.parse().ok()));
         let served = place.and_then(|(id, number)| self.serve(id, number));
-        served
-            .ok_or_else(|| "that cursor is unknown or has expired; open the page again".to_owned())
+        served.map(Further::Part).ok_or_else(|| {
+            let PagingTools { next_part, open, read_on } = &self.tools;
+            let next = match read_on {
+                Some(read_on) => format!("{} to read on", read_on.tool),
+                None => format!("{next_part} with the cursor from a part's last line"),
+            };
+            format!("that cursor is unknown or has expired. Call {next}, or {open} to start again")
+        })
     }
 
     fn serve(&mut self, id: usize, number: usize) -> Option<Served> {
@@ -88,7 +126,7 @@ impl PartCache {
         let body = &long.text[long.parts.get(number.checked_sub(1)?)?.clone()];
         let of = long.parts.len();
         self.next = Some((id, number + 1));
-        let next = format!(" Next: {} with cursor \"{id}:{}\"", self.tool, number + 1);
+        let next = format!(" Next: {} with cursor \"{id}:{}\"", self.tools.next_part, number + 1);
         let text =
             format!("{body}\n[Part {number} of {of}.{}]", if number < of { &next } else { "" });
         Some(Served { text, part: Some(Part { number, of }), verdict: long.verdict.clone() })
@@ -147,11 +185,16 @@ mod tests {
 
     use super::*;
 
+    fn cache(part_bytes: usize) -> PartCache {
+        let (next_part, open) = ("playwright_mcp_next_part".into(), "browser_navigate".into());
+        PartCache::new(PagingTools { next_part, open, read_on: None }, part_bytes)
+    }
+
     proptest! {
         #![proptest_config(testing::seeded())]
         #[test]
         fn parts_fit_and_add_up_to_the_output(output in "[a \n\"\\\\\u{1}é語🦀]{0,900}", limit in 200..600usize) {
-            let mut cache = PartCache::new("playwright_mcp_next_part".into(), limit);
+            let mut cache = cache(limit);
             let mut served = cache.first(output.clone(), Verdict::OK);
             let mut joined = String::new();
             loop {
@@ -159,7 +202,8 @@ mod tests {
                 let (body, cursor) = split_footer(&served.text);
                 joined += body;
                 let Some(cursor) = cursor else { break };
-                served = cache.further(Some(cursor)).unwrap();
+                let Ok(Further::Part(next)) = cache.further(Some(cursor)) else { panic!("{cursor}") };
+                served = next;
             }
             prop_assert_eq!(joined, output);
             prop_assert!(cache.further(None).is_err());
@@ -168,7 +212,7 @@ mod tests {
 
     #[test]
     fn old_outputs_expire() {
-        let mut cache = PartCache::new("t".into(), 200);
+        let mut cache = cache(200);
         for _ in 0..=MOST_KEPT.0 {
             cache.first("x".repeat(300), Verdict::OK);
         }

@@ -1,4 +1,4 @@
-//! Login forms, requests for consent and unfilled frames, known by their structure and by where
+//! Login forms, requests for consent, unfilled frames and error screens, known by their structure and by where
 //! the redirects led.
 
 use regex::regex;
@@ -77,6 +77,11 @@ pub(super) fn judge(gist: &Gist, arrival: &Arrival) -> Option<Verdict> {
     } else if is_unfilled(gist) {
         // Under a cookie banner too: it needs its scripts, and no consent.
         Some(Verdict::needs_scripts())
+    } else if gist.has_failure && is_bare(gist) {
+        Some(Verdict::new(
+            Outcome::Empty,
+            "the page shows an error message in place of its content",
+        ))
     } else if wanted != Some(Purpose::Consent) && is_consent(gist, arrival) {
         Some(blocked("a page that only asks for consent", arrival.redirected_to()))
     } else {
@@ -158,6 +163,8 @@ mod tests {
             "<p>Our chocolate chip cookies are baked fresh every single morning.<a href=/pay>We accept Visa</a>".into(),
             "<p>Write to us, and we will treat your personal data with care.<textarea></textarea><button>I agree</button>".into(),
             "<h1>Shop 2.0</h1><p>Coming soon...".into(),
+            "<h1>Something went wrong</h1><p>A novel of the sea, told by the last of its crew.".into(),
+            "<h1>Order placed</h1><p>Please wait 3 days for your parcel.".into(),
             "<h1>Sign up</h1><form><input type=password><input type=password></form>".into(),
         ] {
             assert_judged(Outcome::Ok, "/orders", &page);
@@ -186,11 +193,13 @@ mod tests {
     }
 
     #[test]
-    fn a_frame_that_waits_for_scripts_is_empty() {
+    fn a_frame_that_waits_for_scripts_or_reports_their_failure_is_empty() {
         for page in [
             "<h1>The bridge is to close for repairs until next spring</h1><p>Loading, please wait"
                 .into(),
             "<p>読み込み中".into(),
+            "<h1>Shop</h1><p>Please wait while we fetch your orders from the warehouse system.".into(),
+            "<h1>Oops!</h1><p>We couldn’t load your orders.<p>Please try again later.<button>Retry</button>".into(),
             "<div class=spinner></div><script src=app.js></script>".into(),
             format!("<div id=root></div>{BANNER}"),
         ] {

@@ -201,8 +201,12 @@ impl AgentBrowserTools {
         // For an element with no such attribute it prints only a tick.
         let href = href.filter(|href| !href.is_empty() && !href.starts_with('✓'));
         let url = href.and_then(|href| Url::parse(&base).ok()?.join(href).ok());
-        url.map(String::from)
-            .ok_or_else(|| Failure::error(format!("e{number} is not a link of the open page")))
+        url.map(String::from).ok_or_else(|| {
+            Failure::error(format!(
+                "e{number} is not a link of the open page. Call {CLICK} for a button, {SNAPSHOT} \
+                 for the page's numbers, or {OPEN} for another page"
+            ))
+        })
     }
 }
 

@@ -169,6 +169,9 @@ fn interpret(verb: &str, output: &Output) -> Result<Reply, Failure> {
     if stderr.contains("blocked: private") {
         return Err(Failure::refused("oc refuses private and internal addresses"));
     }
+    if stderr.contains("nothing open") {
+        return Err(Failure::error(r#"no page is open. Call oc_open {"url": "https://…"} first"#));
+    }
     Err(Failure::exited("oc", output))
 }
 

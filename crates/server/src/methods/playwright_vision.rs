@@ -66,7 +66,7 @@ impl Method for Vision {
     async fn call(&self, tool: &str, mut given: JsonObject) -> Result<Reply, Failure> {
         let kept = entry(TOOLS, tool).unwrap_or_default();
         if let Some(name) = given.keys().find(|name| !kept.contains(&name.as_str())) {
-            return Err(Failure::error(format!("bad arguments: {tool} takes no `{name}`")));
+            return Err(Failure::bad_arguments(format!("{tool} takes no `{name}`")));
         }
         if tool == TYPE {
             given.insert("target".into(), ":focus".into());

@@ -3,9 +3,11 @@
 use std::io;
 
 use rmcp::ServiceError;
+use rmcp::model::Tool;
 use url::Url;
 
 use super::browser::Printed;
+use super::tools::example;
 use crate::meter::{Arrival, Verdict};
 use base::address::BadUrl;
 use base::ledger::{Metrics, Misses, Outcome};
@@ -98,6 +100,7 @@ pub struct Failure {
 enum Cause {
     Account,
     NotRecorded,
+    Arguments,
 }
 
 impl Failure {
@@ -107,6 +110,21 @@ impl Failure {
 
     pub fn refused(reason: impl ToString) -> Self {
         Self { outcome: Outcome::Refused, reason: reason.to_string(), cause: None }
+    }
+
+    /// The call's own arguments were at fault.
+    pub(crate) fn bad_arguments(reason: impl std::fmt::Display) -> Self {
+        Self { cause: Some(Cause::Arguments), ..Self::error(format!("bad arguments: {reason}")) }
+    }
+
+    /// Adds how the tool is called, if that is what went wrong.
+    pub(crate) fn with_example(self, tool: &Tool) -> Self {
+        match self.cause {
+            Some(Cause::Arguments) => {
+                Self { reason: format!("{}. Call {}", self.reason, example(tool)), ..self }
+            }
+            _ => self,
+        }
     }
 
     /// A failure of agent-bench itself, which no tool is to be scored by.
@@ -161,7 +179,7 @@ impl From<ProxyError> for Failure {
 
 impl From<BadUrl> for Failure {
     fn from(error: BadUrl) -> Self {
-        Self::refused(error)
+        Self { cause: Some(Cause::Arguments), ..Self::refused(error) }
     }
 }
 

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use itertools::Itertools;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::Url;
 
 use super::{Failure, Method, Reply};
@@ -40,10 +41,53 @@ pub(super) fn define_action<A: JsonSchema>(name: &str, description: &str) -> Too
     define::<A>(name, description).with_annotations(hints)
 }
 
-/// Clients do not check arguments against the schema, so we do.
+/// Clients do not check arguments against the schema, so we do. `"7"` for `7` is clear enough, and
+/// so is the reverse.
 pub(crate) fn arguments<A: DeserializeOwned>(given: JsonObject) -> Result<A, Failure> {
-    serde_path_to_error::deserialize(Value::Object(given))
-        .map_err(|error| Failure::error(format!("bad arguments: {error}")))
+    let (mut given, mut retyped) = (Value::Object(given), Vec::new());
+    loop {
+        let error = match serde_path_to_error::deserialize(&given) {
+            Ok(arguments) => return Ok(arguments),
+            Err(error) => error,
+        };
+        let name = error.path().to_string();
+        let other = match &given[&name] {
+            Value::String(text) => text.parse::<Value>().ok(),
+            Value::Number(number) => Some(number.to_string().into()),
+            _ => None,
+        };
+        match other.filter(|_| !retyped.contains(&name)) {
+            Some(other) => given[&name] = other,
+            None => return Err(Failure::bad_arguments(error)),
+        }
+        retyped.push(name);
+    }
+}
+
+/// A call of a tool as a model would write it, such as `oc_do {"n": 1}`, and what it may add.
+pub(super) fn example(tool: &Tool) -> String {
+    let part = |name: &str| tool.input_schema.get(name).unwrap_or(&Value::Null);
+    let is_needed =
+        |name: &str| part("required").as_array().is_some_and(|all| all.contains(&name.into()));
+    let properties = part("properties").as_object().into_iter().flatten();
+    let (needed, optional): (Vec<_>, Vec<_>) = properties.partition(|(name, _)| is_needed(name));
+    let argument = |(name, schema): (&String, &Value)| {
+        let value = match schema["type"].as_str() {
+            _ if name == "url" => json!("https://example.com/"),
+            _ if schema["enum"].is_array() => schema["enum"][0].clone(),
+            Some("integer" | "number") => json!(1),
+            Some("boolean") => json!(true),
+            Some("array") => json!([]),
+            Some("object") => json!({}),
+            _ => json!("…"),
+        };
+        format!("\"{name}\": {value}")
+    };
+    let call = format!("{} {{{}}}", tool.name, needed.into_iter().map(argument).join(", "));
+    match optional.into_iter().map(argument).join(", ").as_str() {
+        "" => call,
+        optional => format!("{call}, which may also have {optional}"),
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]

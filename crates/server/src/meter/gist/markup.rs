@@ -4,7 +4,7 @@ use dom_query::{Element, NodeData, NodeId, NodeRef, local_name};
 use foldhash::HashMap;
 use regex::{Regex, regex};
 
-use super::{CONSENT_TOPIC, Gist, LABEL_WORDS, LOADING, gives_consent, trails_off};
+use super::{CONSENT_TOPIC, FAILURE, Gist, LABEL_WORDS, LOADING, gives_consent, trails_off};
 use crate::meter::outcome::words;
 use reader::html::dom;
 
@@ -101,6 +101,8 @@ impl Survey {
             gist.has_consent_box |= region.consent;
         } else if LOADING.is_match(text.trim()) || self.has_script && trails_off(&text) {
             gist.has_placeholder = true;
+        } else if FAILURE.is_match(text.trim()) {
+            gist.has_failure = true;
         } else {
             gist.own_words += count;
             gist.heading_words += if region.heading { count } else { 0 };

@@ -16,6 +16,8 @@ static CONSENT_BUTTON: LazyLock<Regex> =
     LazyLock::new(|| any_of(include_str!("../block_pages/consent_buttons.txt")));
 static LOADING: LazyLock<Regex> =
     LazyLock::new(|| any_of(include_str!("../block_pages/loading.txt")));
+static FAILURE: LazyLock<Regex> =
+    LazyLock::new(|| any_of(include_str!("../block_pages/failure.txt")));
 static PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| any_of(include_str!("../block_pages/password.txt")));
 
@@ -48,6 +50,8 @@ pub(super) struct Gist {
     pub forwards_to: Option<String>,
     /// It has a line such as "Loading…", or a spinner.
     pub has_placeholder: bool,
+    /// It has a line such as "Something went wrong".
+    pub has_failure: bool,
     /// It has an element that a script is to fill, still empty.
     pub has_empty_mount: bool,
 }
@@ -60,7 +64,10 @@ impl Gist {
         for line in page.text.lines() {
             let count = words(line);
             gist.has_field |= line.contains("____");
-            gist.has_placeholder |= LOADING.is_match(line) || trails_off(line);
+            let (waits, fails) =
+                (LOADING.is_match(line) || trails_off(line), FAILURE.is_match(line));
+            gist.has_placeholder |= waits;
+            gist.has_failure |= fails;
             gist.has_figure |= regex!(r"\p{Sc} ?\d|\d ?\p{Sc}").is_match(line);
             if count <= LABEL_WORDS {
                 labels += count;
@@ -69,7 +76,7 @@ impl Gist {
                 has_name |= regex!(r"(?i)e-?mail|user ?name|(log|sign) ?in").is_match(line);
             } else if CONSENT_TOPIC.is_match(line) {
                 gist.consent_words += count;
-            } else {
+            } else if !waits && !fails {
                 gist.own_words += count;
             }
         }

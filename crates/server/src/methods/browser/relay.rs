@@ -34,7 +34,8 @@ impl Unsafe {
         let off = |name: &&&str| !setup.unsafe_tools && given.contains_key(**name);
         if let Some(name) = self.arguments.iter().find(off) {
             return Err(Failure::refused(format!(
-                "`{name}` is off, since it touches files or runs code (--unsafe-tools)"
+                "`{name}` is off, since it touches files or runs code (--unsafe-tools). \
+                 Make the same call without it"
             )));
         }
         if let Some(Value::String(typed)) = given.get_mut("url") {

@@ -1,9 +1,12 @@
 //! `reader` and `reader-full`: the tools of our own reader.
 
+mod definitions;
 mod load;
 mod open_pages;
 pub(super) mod pdf;
+mod pdf_lines;
 pub mod ranker;
+mod request;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,18 +15,15 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use reqwest::cookie::Jar;
 use rmcp::model::{JsonObject, Tool};
-use schemars::JsonSchema;
-use serde::Deserialize;
 use url::Url;
 
 use super::browser::CHROMIUM;
-use super::tools::Number;
-use super::{Failure, Method, Open, PerClient, ReadOn, Reply, Setup, Spec, arguments, define};
-use base::address;
+use super::{Failure, Method, PerClient, ReadOn, Reply, Setup, Spec};
 use base::ledger::{ReadFrom, add_millis};
-use open_pages::OpenPages;
+use open_pages::{OpenPages, Unknown};
 use reader::notation::Format;
-use reader::{Links, Reading, Style, has_more};
+use reader::{Reading, Style, has_more, shown};
+use request::{Request, Target};
 
 pub(super) fn paged() -> Spec {
     Spec {
@@ -55,30 +55,6 @@ fn spec(name: &str, style: Style) -> Spec {
     }
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct Ask {
-    url: String,
-    question: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Follow {
-    n: usize,
-    question: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Find {
-    query: String,
-    page: Option<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct More {
-    section: Option<String>,
-    page: Option<String>,
-}
-
 struct ReaderTools {
     setup: Setup,
     style: Style,
@@ -94,63 +70,55 @@ struct Client {
 #[async_trait]
 impl Method for ReaderTools {
     async fn tools(&self) -> Result<Vec<Tool>, Failure> {
-        Ok(match self.style {
-            Style::Paged => vec![
-                define::<Ask>(
-                    "reader_open",
-                    "Read a web page or PDF. Pass your question to get what answers it.",
-                ),
-                define::<Follow>("reader_follow", "Open a link shown as [text](n)."),
-                define::<Find>("reader_find", "Search the last page, or the open `page` (URL)."),
-                define::<More>("reader_more", "Read on, or read a section."),
-            ],
-            Style::Whole => vec![
-                define::<Open>(
-                    "reader_full_open",
-                    "Read all the main content of a web page or PDF.",
-                ),
-                define::<More>("reader_full_more", "Read on: the links, then the other text."),
-                define::<Number>("reader_full_follow", "Open a link shown as [text](n)."),
-            ],
-        })
+        Ok(definitions::tools(self.style))
     }
 
     async fn call(&self, tool: &str, given: JsonObject) -> Result<Reply, Failure> {
-        match tool.rsplit('_').next() {
-            Some("open") => {
-                let Ask { url, question } = arguments(given)?;
-                self.open(address::parse(&url)?, filled(question), false).await
+        let Request { target, question, section } = Request::from(&given);
+        let opens = tool.ends_with("_open") || tool.ends_with("_follow");
+        let finds = tool.ends_with("_find");
+        let wanted = match (section, question) {
+            (Some(name), _) if !finds => Wanted::Section(name),
+            (_, Some(question)) if opens && target.is_some() => Wanted::Answer(question),
+            (_, Some(query)) | (Some(query), None) => Wanted::Matches(query),
+            _ if target.is_none() && (opens || finds) => {
+                let lacking = if finds { "words to search for" } else { "page" };
+                return Err(Failure::bad_arguments(format!("the call names no {lacking}")));
             }
-            Some("follow") => {
-                let Follow { n, question } = arguments(given)?;
-                let url = self.with_pages(move |pages| pages.links.address(n).cloned()).await?;
-                let unknown = || Failure::error(format!("no link has the number {n}"));
-                self.open(url.ok_or_else(unknown)?, filled(question), true).await
-            }
-            Some("find") => {
-                let Find { query, page } = arguments(given)?;
-                self.look(page, move |page, links| Ok(page.find(&query, links))).await
-            }
-            _ => {
-                let More { section, page } = arguments(given)?;
-                self.look(page, move |page, links| match filled(section) {
-                    Some(name) => page.section(&name, links),
-                    None => Ok(page.next(links)),
-                })
-                .await
+            _ => Wanted::Next,
+        };
+        let Some(target) = target else { return self.look(wanted).await };
+        let is_typed = matches!(&target, Target::Named(name) if name.contains("://"));
+        let found = self.with_pages(move |pages| {
+            let url = pages.address(&target, !opens)?;
+            Ok((!opens && pages.choose(&url), url))
+        });
+        match found.await?.map_err(|unknown| self.explain(unknown))? {
+            (true, _) => self.look(wanted).await,
+            (false, url) => {
+                let opened = self.open(url.clone(), wanted, is_typed).await;
+                Ok(opened.unwrap_or_else(|it| Reply { asked: Some(url), ..it.into() }))
             }
         }
     }
 }
 
+/// What is to be shown of a page.
+enum Wanted {
+    /// Its start, or what follows the last view.
+    Next,
+    Answer(String),
+    Matches(String),
+    Section(String),
+}
+
 impl ReaderTools {
-    async fn open(
-        &self,
-        url: Url,
-        question: Option<String>,
-        by_number: bool,
-    ) -> Result<Reply, Failure> {
+    /// `is_typed` if the agent has this address already.
+    async fn open(&self, url: Url, wanted: Wanted, is_typed: bool) -> Result<Reply, Failure> {
         self.with_pages(|pages| pages.has_failed = true).await?;
+        if let Some(reason) = self.setup.gateway.lost_login(&url) {
+            return Err(Failure::refused(reason));
+        }
         let cookies = self.clients.current().cookies.clone();
         let (mut reply, page) = load::load(&self.setup, url.clone(), cookies).await?;
         let Some(page) = page else { return Ok(reply) };
@@ -161,7 +129,7 @@ impl ReaderTools {
             reached.set_fragment(url.fragment());
         }
         // The agent has not seen this address, and may have to cite it.
-        if by_number || arrival.redirected_to().is_some() {
+        if !is_typed || arrival.redirected_to().is_some() {
             reply.text = at_line(&reached);
         }
         reply.text += match reply.metrics.read_from {
@@ -169,17 +137,22 @@ impl ReaderTools {
             Some(ReadFrom::Data) => "[note: read from the data for the page's scripts]\n",
             Some(ReadFrom::Pdf) | None => "",
         };
-        let question = question.filter(|_| style == Style::Paged);
         let mut reading = blocking(move || Reading::new(page, reached, style)).await?;
         let view = self.with_pages(move |pages| {
-            let ranker =
-                (question.is_some() && reading.needs_ranking()).then(ranker::loaded).flatten();
-            let view = match question {
-                Some(question) => reading.answer(&question, ranker, &mut pages.links),
-                None => reading.first(&mut pages.links),
+            let links = &mut pages.links;
+            let view = match wanted {
+                Wanted::Answer(question) if style == Style::Paged => {
+                    let ranker = reading.needs_ranking().then(ranker::loaded).flatten();
+                    (reading.answer(&question, ranker, links), ranker.is_some())
+                }
+                Wanted::Matches(query) => (reading.find(&query, links), false),
+                Wanted::Section(name) if let Ok(view) = reading.section(&name, links) => {
+                    (view, false)
+                }
+                _ => (reading.first(links), false),
             };
             pages.add(url, reading);
-            (view, ranker.is_some())
+            view
         });
         let (view, is_ranked) = view.await?;
         reply.text += &view;
@@ -188,17 +161,51 @@ impl ReaderTools {
         Ok(reply)
     }
 
-    /// Another view of an open page, under that page's address.
-    async fn look(
-        &self,
-        page: Option<String>,
-        view: impl FnOnce(&mut Reading, &mut Links) -> Result<String, String> + Send + 'static,
-    ) -> Result<Reply, Failure> {
-        let text = self.with_pages(|pages| {
-            let (reading, links) = pages.choose(filled(page).as_deref())?;
-            Ok::<_, String>(at_line(reading.address()) + &view(reading, links)?)
+    /// Another view of the current page, under that page's address.
+    async fn look(&self, wanted: Wanted) -> Result<Reply, Failure> {
+        let prefix = self.prefix();
+        let text = self.with_pages(move |pages| {
+            let Some((reading, links)) = pages.current() else {
+                return Err(format!(
+                    r#"no page is open. Call {prefix}_open {{"url": "https://…"}} with the page's address"#
+                ));
+            };
+            let view = match wanted {
+                Wanted::Next => reading.next(links),
+                Wanted::Answer(query) | Wanted::Matches(query) => reading.find(&query, links),
+                Wanted::Section(name) => reading.section(&name, links).map_err(|sections| {
+                    let read_on = format!("Call {prefix}_more {{}} to read on");
+                    match sections.as_str() {
+                        "" => format!("the page has no sections. {read_on}"),
+                        _ => format!(r#"no such section. {read_on}, or give it one of these as "section": {sections}"#),
+                    }
+                })?,
+            };
+            Ok(at_line(reading.address()) + &view)
         });
         Ok(Reply { text: text.await?.map_err(Failure::error)?, ..Reply::default() })
+    }
+
+    fn explain(&self, unknown: Unknown) -> Failure {
+        let prefix = self.prefix();
+        match unknown {
+            Unknown::Address(error) => error.into(),
+            Unknown::Link(number) => Failure::error(format!(
+                r#"no link has the number {number}. Call {prefix}_follow with the 7 of a [text](7) in a reply, or {prefix}_open {{"url": "https://…"}}"#
+            )),
+            Unknown::Page(open) => Failure::error(format!(
+                r#"that names no one page. Make the same call with a whole URL as "page". These are open: {}"#,
+                open.join(" ")
+            )),
+        }
+    }
+
+    /// What the names of the tools start with.
+    fn prefix(&self) -> &'static str {
+        match self.style {
+            Style::Paged => "reader",
+            Style::Whole => "reader_full",
+        }
     }
 
     async fn with_pages<T: Send + 'static>(
@@ -211,9 +218,7 @@ impl ReaderTools {
 }
 
 fn at_line(url: &Url) -> String {
-    let mut url = url.clone();
-    let _ = (url.set_username(""), url.set_password(None));
-    format!("[at: {:.300}]\n", url.as_str())
+    format!("[at: {}]\n", shown(url))
 }
 
 async fn blocking<T: Send + 'static>(
@@ -221,11 +226,6 @@ async fn blocking<T: Send + 'static>(
 ) -> Result<T, Failure> {
     let done = tokio::task::spawn_blocking(work).await;
     done.map_err(|_| Failure::error("a bug in agent-bench's reader ended the call"))
-}
-
-/// Models often send an empty string for an argument that they mean to leave out.
-fn filled(argument: Option<String>) -> Option<String> {
-    argument.filter(|text| !text.trim().is_empty())
 }
 
 fn next_view(view: &str) -> Option<serde_json::Value> {

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 
 use url::{Position, Url};
 
-use base::address;
-use reader::{Links, Reading};
+use super::request::Target;
+use base::address::{self, BadUrl};
+use reader::{Links, Reading, shown};
 
 /// The page that was used longest ago is closed when there are more than this many, or bytes.
 const MOST_OPEN: (usize, usize) = (16, 8 << 20);
@@ -24,6 +25,14 @@ struct OpenPage {
     reading: Reading,
 }
 
+/// Why a call names no page.
+pub(super) enum Unknown {
+    Link(usize),
+    Address(BadUrl),
+    /// It is none of these open pages, or more than one.
+    Page(Vec<String>),
+}
+
 impl OpenPages {
     pub(super) fn add(&mut self, asked: Url, reading: Reading) {
         self.pages.retain(|page| !is_same(page.reading.address(), reading.address()));
@@ -38,39 +47,48 @@ impl OpenPages {
         }
     }
 
-    /// The page with this address or this part of one, or else the page that was used last.
-    pub(super) fn choose(
-        &mut self,
-        name: Option<&str>,
-    ) -> Result<(&mut Reading, &mut Links), String> {
-        if let Some(name) = name {
-            let page = self.pages.remove(self.position(name.trim())?);
-            self.pages.extend(page);
-            self.has_failed = false;
-        }
-        let page = self.pages.back_mut().filter(|_| !self.has_failed);
-        Ok((&mut page.ok_or("no page is open; open one first")?.reading, &mut self.links))
+    /// The page that was used last, unless opening another has failed since.
+    pub(super) fn current(&mut self) -> Option<(&mut Reading, &mut Links)> {
+        let page = self.pages.back_mut().filter(|_| !self.has_failed)?;
+        Some((&mut page.reading, &mut self.links))
     }
 
-    fn position(&self, name: &str) -> Result<usize, String> {
-        let fitting = |fits: &dyn Fn(&Url) -> bool| {
-            let has = |page: &OpenPage| fits(&page.asked) || fits(page.reading.address());
-            Vec::from_iter((0..self.pages.len()).filter(|at| has(&self.pages[*at])))
-        };
-        let typed = address::parse(name).ok();
-        let exact = fitting(&|url| typed.as_ref().is_some_and(|typed| is_same(typed, url)));
-        // A whole address that is not open must not choose a longer one that begins with it.
-        let partial = fitting(&|url| !name.contains("://") && url.as_str().contains(name));
-        match (exact.as_slice(), partial.as_slice()) {
-            ([.., at], _) | ([], [at]) => Ok(*at),
-            _ if self.pages.is_empty() => Err("no page is open; open one first".into()),
-            _ => {
-                let open = self
-                    .pages
-                    .iter()
-                    .map(|page| format!("{:.200}", page.reading.address().as_str()));
-                Err(format!("`page` must be one of these: {}", Vec::from_iter(open).join(" ")))
+    /// Makes the page with this address the current one, if it is open.
+    pub(super) fn choose(&mut self, url: &Url) -> bool {
+        let has =
+            |page: &OpenPage| is_same(url, &page.asked) || is_same(url, page.reading.address());
+        let Some(at) = self.pages.iter().rposition(has) else { return false };
+        let page = self.pages.remove(at);
+        self.pages.extend(page);
+        self.has_failed = false;
+        true
+    }
+
+    /// The address that a call means. With `among_open`, a part of an open page's address is enough.
+    pub(super) fn address(&self, target: &Target, among_open: bool) -> Result<Url, Unknown> {
+        let name = match target {
+            Target::Link(number) => {
+                return self.links.address(*number).cloned().ok_or(Unknown::Link(*number));
             }
+            Target::Named(name) => name,
+        };
+        // A whole address that is not open must not choose a longer one that begins with it.
+        let fits = |url: &Url| among_open && !name.contains("://") && url.as_str().contains(name);
+        let open = self.pages.iter().filter(|it| fits(&it.asked) || fits(it.reading.address()));
+        let open = Vec::from_iter(open.map(|page| page.reading.address()));
+        let last = self.pages.back().filter(|_| name.starts_with('/') && !name.starts_with("//"));
+        let typed = match last.and_then(|last| last.reading.address().join(name).ok()) {
+            Some(on_last_site) => Ok(on_last_site),
+            None => address::parse(name),
+        };
+        match (typed, open.as_slice()) {
+            (Ok(url), _) if open.iter().any(|open| is_same(open, &url)) => Ok(url),
+            (_, [only]) => Ok((*only).clone()),
+            (Ok(url), _) => Ok(url),
+            (Err(_), _) if among_open && !self.pages.is_empty() => Err(Unknown::Page(
+                self.pages.iter().map(|it| shown(it.reading.address())).collect(),
+            )),
+            (Err(error), _) => Err(Unknown::Address(error)),
         }
     }
 }

@@ -5,9 +5,10 @@ use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-use pdf_extract::{Document, PlainTextOutput};
+use pdf_extract::{Document, ObjectId, dictionary};
 use serde::{Deserialize, Serialize};
 
+use super::pdf_lines::Lines;
 use crate::methods::{Failure, Setup};
 use sys::Command;
 
@@ -47,25 +48,29 @@ pub fn intercept() -> Option<ExitCode> {
 }
 
 fn extract(body: &[u8]) -> Result<Pdf, String> {
-    let document = Document::load_mem(body).map_err(|_| "the PDF is damaged or cut off")?;
+    let mut document = Document::load_mem(body).map_err(|_| "the PDF is damaged or cut off")?;
     // One that needs no password to open has been decrypted by now.
     if document.is_encrypted() {
         return Err("the PDF is locked with a password".into());
     }
-    // The crate panics on a font or an operator that it does not know.
-    let text = |number| {
-        let mut text = String::new();
-        let write = || {
-            pdf_extract::output_doc_page(&document, &mut PlainTextOutput::new(&mut text), number)
-        };
-        catch_unwind(AssertUnwindSafe(write)).ok()?.ok()?;
-        Some(text)
-    };
-    let pages: Vec<_> = document.get_pages().into_keys().map(text).collect();
+    let pages = document.get_pages().into_values();
+    let pages = Vec::from_iter(pages.map(|page| text_of(&mut document, page)));
     if pages.iter().all(Option::is_none) {
         return Err("the PDF is damaged, or written in a way that the reader does not know".into());
     }
     let info = document.trailer.get_deref(b"Info", &document).and_then(|info| info.as_dict());
     let title = info.and_then(|info| info.get_deref(b"Title", &document));
     Ok(Pdf { title: title.and_then(pdf_extract::decode_text_string).ok(), pages })
+}
+
+/// The crate lists every page of a document to find one, which takes quadratic time over them all.
+/// So the document is made to have only this page.
+fn text_of(document: &mut Document, page: ObjectId) -> Option<String> {
+    let only = dictionary! { "Type" => "Pages", "Kids" => vec![page.into()], "Count" => 1 };
+    let only = document.add_object(only);
+    document.catalog_mut().ok()?.set("Pages", only);
+    let mut lines = Lines::default();
+    // It panics on a font or an operator that it does not know.
+    catch_unwind(AssertUnwindSafe(|| pdf_extract::output_doc(document, &mut lines))).ok()?.ok()?;
+    Some(lines.text)
 }
