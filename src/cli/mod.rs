@@ -39,9 +39,8 @@ use base::text::{Named, inert};
 use results::LONGEST_SECONDS;
 use server::methods::{DEFAULT_METHOD, Mode, Registry, Spec, custom};
 
-/// Measures what each way of reading the web costs an AI agent
 #[derive(Parser)]
-#[command(version, after_help = include_str!("help/main.txt"))]
+#[command(about, version, after_help = include_str!("help/main.txt"))]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -21,7 +21,7 @@ fn scripted(home: &Home) {
     home.write("out/run.json", home.read("out/run.json").replace("\"claude\"", "\"scripted\""));
 }
 
-/// At gpt-5.6's prices, by the method of docs/reports.md.
+/// At gpt-5.6's prices, by the method of docs/method.md.
 fn by_hand(context: f64, results: &[f64]) -> f64 {
     let (mut prompt, mut millionths) = (context, context * 0.5 + 75.0 * 30.0);
     for added in results.iter().map(|result| 75.0 + 12.0 + result) {

@@ -29,6 +29,37 @@ fn every_command_has_an_example_and_a_completion() {
 }
 
 #[test]
+fn the_help_the_crate_and_the_readme_open_with_one_sentence() {
+    let sentence = Some(env!("CARGO_PKG_DESCRIPTION"));
+    assert_eq!(include_str!("../../README.md").lines().nth(2), sentence);
+    let help = Home::bare().succeed("--help");
+    assert_eq!(help.split("\n\n").next().map(|it| it.replace('\n', " ")).as_deref(), sentence);
+}
+
+#[test]
+fn every_link_in_the_manual_leads_somewhere() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|page| page.unwrap().path());
+    let others = ["README.md", "CHANGELOG.md", "results/README.md"].map(|name| root.join(name));
+    let anchor = |heading: &str| {
+        regex::regex!(r"^#+ |[^\w -]").replace_all(heading, "").to_lowercase().replace(' ', "-")
+    };
+    for page in pages.chain(others).filter(|page| page.extension() == Some("md".as_ref())) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let prose = regex::regex!(r"(?s)```.*?```|`[^`]*`").replace_all(&text, "");
+        for link in regex::regex!(r"\]\(([^):#]*)(?:#([^)]+))?\)").captures_iter(&prose) {
+            let target =
+                if link[1].is_empty() { page.clone() } else { page.with_file_name(&link[1]) };
+            let has = |name: regex::Match| {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor(line) == name.as_str())
+            };
+            assert!(target.exists() && link.get(2).is_none_or(has), "{page:?}: {}", &link[0]);
+        }
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let home = Home::bare();
     let mut child = home

@@ -23,7 +23,7 @@ use crate::support::{Home, Web, within};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const INSTALLED: [&str; 8] = ["bash", "sh", "mkdir", "node", "curl", "lynx", "claude", "codex"];
 /// The pages whose commands need a browser, which is too slow to give to all.
-const WITH_BROWSER: [&str; 3] = ["admin.md", "api-agents.md", "steps.md"];
+const WITH_BROWSER: [&str; 3] = ["agents.md", "steps.md", "suites.md"];
 const SHOP: &str = "<!doctype html><title>Shop</title><h1>Shop</h1>\
     <p>The Team plan costs $49 a month, and you can return an order within 30 days.</p>\
     <a href='/returns'>Returns</a>";

@@ -25,7 +25,7 @@ pub(super) async fn has_sandbox() -> bool {
         if !works {
             tracing::warn!(
                 "Claude Code's sandbox cannot run here, so only its allow rules confine the shell; \
-                 run `apt install bubblewrap socat`, and see docs/client-tools.md"
+                 run `apt install bubblewrap socat`, and see docs/agents.md"
             );
         }
         works

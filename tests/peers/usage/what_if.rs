@@ -1,5 +1,5 @@
 //! `--what-if` predicts from one session, and then the changed session is really run.
-//! With `--nocapture` each test prints its error, which docs/what-if.md reports.
+//! With `--nocapture` each test prints its error, which docs/accuracy.md reports.
 
 use serde_json::Value;
 

@@ -11,7 +11,7 @@ use base::text::with_commas;
 use results::trials::Trial;
 use usage::accounting::{ModelledSession, ToolUse};
 
-/// The mean prompt of the published sessions that docs/usage.md describes.
+/// The mean prompt of the published sessions that docs/accuracy.md describes.
 const MEAN_REAL_CONTEXT: u64 = 115_000;
 /// Changes of order are looked for up to here. Longer prompts have rates of their own.
 const LARGEST_CONTEXT: u64 = 200_000;

@@ -23,7 +23,7 @@ use base::tokens::Charge;
 
 /// The question that asks for a summary.
 const QUESTION: u64 = 1400;
-/// The summary as it is written: the median of real compactions. See docs/what-if.md.
+/// The summary as it is written: the median of real compactions. See docs/findings.md.
 const SUMMARY: u64 = 3500;
 const ONE_READ: u64 = 5000;
 

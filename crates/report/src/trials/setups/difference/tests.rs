@@ -1,4 +1,4 @@
-//! The statistics, checked by simulation. `-- --nocapture` prints the figures in docs/setup-reports.md.
+//! The statistics, checked by simulation. `-- --nocapture` prints the figures in docs/method.md.
 
 use rand::seq::IndexedRandom;
 

@@ -13,7 +13,7 @@ pub static CLIENT: Client = Client {
     shares_results: false,
     stores_sent_reasoning: true,
     asking_tools: &["WebFetch", "WebSearch"],
-    // `restart` is the median of real compactions; see docs/what-if.md.
+    // `restart` is the median of real compactions; see docs/findings.md.
     compaction: Compaction {
         restart: 9000,
         keeps_last: true,
