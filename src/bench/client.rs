@@ -1,14 +1,18 @@
 //! A client of our own server. Through it every benchmark takes the path that an agent takes.
 
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use base::ledger::{LedgerCall, LedgerEntry, LedgerLine, Outcome};
 use base::tokens::Tokenizer;
+use results::trials::reply_file;
 use server::mcp::{Client, Connector, paging};
 use server::meter::Meter;
-use server::methods::browser::Printed;
+use server::methods::browser::{Printed, steps};
 use server::methods::{Mode, Spec};
 use server::{META_KEY, PRINTED_KEY, VIEWPORT_KEY};
 use sys::Command;
@@ -17,6 +21,8 @@ pub(super) struct MeteredClient {
     pub spec: Spec,
     client: Client,
     tools: Vec<rmcp::model::Tool>,
+    /// The folder that each reply is saved in, and how many are there.
+    replies: Option<(PathBuf, AtomicUsize)>,
 }
 
 /// Our own server gave no reply to a call of this tool, which says nothing of the tool.
@@ -46,7 +52,11 @@ impl MeteredClient {
         let client = Connector::default().start("the server", server).await?;
         // Listing puts definitions in the ledger, and those of `steps` are none that an agent gets.
         let tools = if spec.mode == Mode::Steps { Vec::new() } else { client.tools().await? };
-        Ok(Self { spec: spec.clone(), tools, client })
+        Ok(Self { spec: spec.clone(), tools, client, replies: None })
+    }
+
+    pub(super) fn keeping_replies_in(self, evidence: &Path) -> Self {
+        Self { replies: Some((evidence.into(), 0.into())), ..self }
     }
 
     /// The tokens of the tool definitions.
@@ -113,6 +123,11 @@ impl MeteredClient {
         else {
             return Err(anyhow!("{tool} was not recorded as a call"));
         };
+        // Our own questions to a browser are no calls of the trial's.
+        if let Some((folder, count)) = self.replies.as_ref().filter(|_| tool != steps::ASK) {
+            let file = folder.join(reply_file(count.fetch_add(1, Ordering::Relaxed) + 1));
+            std::fs::write(file, text).with_context(|| ServerFailed(tool.into()))?;
+        }
         let (text, cursor) =
             if call.part.is_some() { paging::split_footer(text) } else { (text, None) };
         Ok(MeteredReply {

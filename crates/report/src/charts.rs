@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use jiff::civil::Date;
-use serde::Serialize;
 
+use crate::document::PanelId;
 use base::text::{inert, short_count};
 use results::trials::Trial;
 use usage::accounting::{Reset, Segment, SegmentKind, Timeline};
@@ -62,18 +62,36 @@ pub struct Point {
     pub range: [f64; 2],
 }
 
+/// Differences from a baseline, to either side of a line.
+#[derive(Debug)]
+pub struct Changes {
+    pub baseline: String,
+    pub bars: Vec<Change>,
+}
+
+#[derive(Debug)]
+pub struct Change {
+    pub label: String,
+    pub caption: String,
+    /// Of the baseline, as are the ends of the interval. Below 0 is less.
+    pub share: f64,
+    pub interval: Option<[f64; 2]>,
+    /// It is a part of the whole change before it.
+    pub is_cause: bool,
+}
+
 /// Dollars by day, in order.
 #[derive(Debug)]
-pub struct Days(pub Vec<(Date, f64)>);
+pub struct Days(pub Vec<(Date, f64, PanelId)>);
 
 /// A part of a bill, with the parts that it is made of.
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Branch {
     pub name: String,
     pub size: f64,
     pub caption: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Branch>,
+    pub panel: Option<PanelId>,
 }
 
 /// A conversation's prompt, request by request.

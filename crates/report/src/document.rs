@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 
-use super::charts::{Bar, Bars, Branch, Days, Growth, Point, Scatter};
+use super::charts::{Bar, Bars, Branch, Changes, Days, Growth, Point, Scatter};
+use super::excerpt::Excerpt;
 use super::figures::Show;
+use base::text::fingerprint;
 
 #[derive(Debug, Default)]
 pub struct Document {
@@ -25,12 +27,43 @@ pub enum DocumentPart {
     Details(Vec<DocumentPart>),
     /// Drawn in HTML only, as are the rest.
     Scatter(Scatter),
+    Changes(Changes),
     Days(Days),
     Breakdown(Branch),
     Growth {
         heading: String,
         pictures: Vec<Growth>,
     },
+    Excerpts {
+        excerpts: Vec<Excerpt>,
+        side_by_side: bool,
+    },
+    /// The evidence for a figure, which opens over the report when a link to it is followed.
+    Panel(PanelId, Document),
+}
+
+/// Made of what a panel is about, so that a link to it can be written before it is.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, derive_more::Display)]
+pub struct PanelId(String);
+
+impl PanelId {
+    pub(crate) fn of(kind: &str, name: &str) -> Self {
+        Self(format!("{kind}-{}", fingerprint(name.as_bytes())))
+    }
+}
+
+/// Where a cell leads, in HTML.
+#[derive(Debug, Clone)]
+pub enum Link {
+    Panel(PanelId),
+    /// An address relative to the report.
+    File(String),
+}
+
+impl From<PanelId> for Link {
+    fn from(id: PanelId) -> Self {
+        Self::Panel(id)
+    }
 }
 
 /// A piece of advice.
@@ -49,6 +82,8 @@ pub struct Table {
     pub rows: Vec<Vec<String>>,
     /// The most rows that are worth a terminal's space.
     pub terminal_rows: usize,
+    /// Its last row is a total, which sorting leaves in place.
+    pub has_total: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -58,6 +93,9 @@ pub struct Column {
     /// A terminal may cut its cells, so that the table fits.
     #[serde(skip)]
     pub cut: Option<Cut>,
+    /// For each row, if any has one.
+    #[serde(skip)]
+    pub links: Vec<Option<Link>>,
 }
 
 /// Where a long cell loses its characters.
@@ -80,6 +118,12 @@ impl Document {
         self.blocks.push(DocumentPart::Details(details.unfolded().blocks));
     }
 
+    pub(crate) fn panel(&mut self, id: PanelId, title: String, write: impl FnOnce(&mut Self)) {
+        let mut panel = Self::new(title);
+        write(&mut panel);
+        self.blocks.push(DocumentPart::Panel(id, panel));
+    }
+
     /// With the details as blocks like any other.
     pub fn unfolded(self) -> Self {
         let unfold =
@@ -88,7 +132,7 @@ impl Document {
     }
 
     /// Every block, those of the details too.
-    pub(super) fn all_blocks(&self) -> impl Iterator<Item = &DocumentPart> {
+    pub(super) fn all_blocks(&self) -> impl Iterator<Item = &DocumentPart> + Clone {
         self.blocks.iter().flat_map(|block| match block {
             DocumentPart::Details(blocks) => blocks,
             block => std::slice::from_ref(block),
@@ -162,7 +206,7 @@ impl Table {
     /// An empty table with a row for each of `items`, to which columns are then added.
     pub fn of<T>(items: &[T]) -> TableBuilder<'_, T> {
         let rows = vec![Vec::new(); items.len()];
-        TableBuilder { items, table: Table { columns: Vec::new(), rows, terminal_rows: 200 } }
+        TableBuilder { items, table: Table { rows, terminal_rows: 200, ..Table::default() } }
     }
 }
 
@@ -187,6 +231,19 @@ impl<'a, T> TableBuilder<'a, T> {
         self
     }
 
+    /// Makes links of the cells of the last column.
+    pub(crate) fn linked<L: Into<Link>>(mut self, link: impl Fn(&'a T) -> Option<L>) -> Self {
+        if let Some(column) = self.table.columns.last_mut() {
+            column.links = self.items.iter().map(|item| link(item).map(Into::into)).collect();
+        }
+        self
+    }
+
+    pub(crate) fn with_total(mut self) -> Self {
+        self.table.has_total = true;
+        self
+    }
+
     /// Has a terminal show every row.
     pub fn whole(mut self) -> Self {
         self.table.terminal_rows = usize::MAX;
@@ -208,7 +265,12 @@ impl<'a, T> TableBuilder<'a, T> {
         numeric: bool,
         cell: impl Fn(&'a T) -> C,
     ) -> Self {
-        self.table.columns.push(Column { title: title.to_owned(), numeric, cut: None });
+        self.table.columns.push(Column {
+            title: title.to_owned(),
+            numeric,
+            cut: None,
+            links: Vec::new(),
+        });
         let rows = self.table.rows.iter_mut().zip(self.items);
         rows.for_each(|(row, item)| row.push(cell(item).to_string()));
         self

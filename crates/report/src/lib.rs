@@ -8,6 +8,7 @@ pub mod charts;
 pub mod compare;
 pub mod csv;
 pub mod document;
+mod excerpt;
 pub mod export;
 pub mod figures;
 pub mod html;
@@ -42,9 +43,12 @@ pub struct Report {
 
 /// Draws a folder's report and saves it in `out`.
 pub fn publish(folder: &Folder, out: &Folder, modelling: &Modelling) -> Result<Report> {
+    let files = excerpt::SavedFiles::new(folder, out);
     let report = match folder.required_kind()? {
-        BenchmarkKind::Run => trials::report(folder, modelling)?,
-        BenchmarkKind::Pages => Report::of(&Results::read(folder)?, pages::document),
+        BenchmarkKind::Run => trials::report(folder, files, modelling)?,
+        BenchmarkKind::Pages => {
+            Report::of(&Results::read(folder)?, |it| pages::document(it, files))
+        }
         BenchmarkKind::Calls => Report::of(&Results::read(folder)?, calls::document),
         BenchmarkKind::Steps => {
             let prices = (modelling.prices)()?;
@@ -58,7 +62,7 @@ pub fn publish(folder: &Folder, out: &Folder, modelling: &Modelling) -> Result<R
 }
 
 impl Report {
-    fn of<S: Settings>(results: &Results<S>, draw: impl Fn(&Results<S>) -> Document) -> Self {
+    fn of<S: Settings>(results: &Results<S>, draw: impl FnOnce(&Results<S>) -> Document) -> Self {
         Self { document: draw(results), measured: results.ensure_measured(), regressed: false }
     }
 }

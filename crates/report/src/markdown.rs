@@ -20,6 +20,9 @@ pub(super) fn render(document: &Document) -> String {
             DocumentPart::Cards(_)
             | DocumentPart::Details(_)
             | DocumentPart::Scatter(_)
+            | DocumentPart::Changes(_)
+            | DocumentPart::Excerpts { .. }
+            | DocumentPart::Panel(..)
             | DocumentPart::Days(_)
             | DocumentPart::Breakdown(_)
             | DocumentPart::Growth { .. } => return None,

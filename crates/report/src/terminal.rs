@@ -50,6 +50,9 @@ pub fn render(document: &Document) -> String {
             DocumentPart::Bars(bars) => bars.lines().join("\n"),
             DocumentPart::Details(_)
             | DocumentPart::Scatter(_)
+            | DocumentPart::Changes(_)
+            | DocumentPart::Excerpts { .. }
+            | DocumentPart::Panel(..)
             | DocumentPart::Days(_)
             | DocumentPart::Breakdown(_)
             | DocumentPart::Growth { .. } => {

@@ -1,7 +1,7 @@
 //! A results folder: `run.json`, rows, evidence and the report.
 
 use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
@@ -170,6 +170,15 @@ impl Folder {
 
     pub fn appender(&self, kind: BenchmarkKind) -> Result<Appender> {
         Appender::open(&self.0.join(kind.rows()))
+    }
+
+    /// Where a file or folder is that a row names. A results folder may come from elsewhere, and must
+    /// not lead us to other files.
+    pub fn own_file(&self, name: &str) -> Option<PathBuf> {
+        let is_plain = Path::new(name).components().all(|it| matches!(it, Component::Normal(_)));
+        let is_ours = ["evidence/", "outputs/", "linked/"].iter().any(|it| name.starts_with(it));
+        let (root, path) = (self.0.canonicalize().ok()?, self.0.join(name));
+        (is_plain && is_ours && path.canonicalize().ok()?.starts_with(root)).then_some(path)
     }
 
     /// Makes a new folder for one trial's evidence, and gives its path relative to this one.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{BufWriter, Write};
-use std::path::{Component, Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::value::RawValue;
@@ -108,14 +108,8 @@ fn merge_ledgers(folders: &[Folder], out: &Folder) -> Result<()> {
 
 /// Copies what a row names, and gives the name of the copy: the same, unless that is taken.
 fn copy(name: &str, from: &Folder, to: &Folder) -> Result<String> {
-    let (path, source) = (Path::new(name), from.path().join(name));
-    // A shard may come from elsewhere, and must not lead us to copy other files.
-    let is_plain = path.components().all(|part| matches!(part, Component::Normal(_)));
-    let is_ours = ["evidence/", "outputs/", "linked/"].iter().any(|place| name.starts_with(place));
-    let root = from.path().canonicalize()?;
-    if !(is_plain && is_ours && source.canonicalize().is_ok_and(|real| real.starts_with(root))) {
-        return Ok(name.to_owned());
-    }
+    let Some(source) = from.own_file(name) else { return Ok(name.to_owned()) };
+    let path = Path::new(name);
     let extension = path.extension().unwrap_or_default().display();
     let numbered = (2..).map(|number| path.with_extension(format!("{number}.{extension}")));
     let mut names = std::iter::once(path.to_owned()).chain(numbered);

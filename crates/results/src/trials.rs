@@ -264,6 +264,9 @@ pub struct TrialCall {
     #[schemars(with = "String")]
     pub key: CallKey,
     pub tool: String,
+    /// The page that it reached, without login or query.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
     /// `None`, like the other fields of the ledger, for a call that never reached our server.
     pub outcome: Option<Outcome>,
     pub status: Option<u16>,
@@ -354,6 +357,7 @@ impl Trial {
             self.pages.iter_mut().flatten().flat_map(|page| [&mut page.url, &mut page.reason]);
         let turns = self.timeline.iter_mut().flat_map(|timeline| &mut timeline.turns);
         let arguments = turns.flat_map(|turn| &mut turn.calls).map(|call| &mut call.argument);
+        let arguments = arguments.chain(self.calls.iter_mut().map(|call| &mut call.url));
         let texts = [&mut self.answer, &mut self.reason].into_iter().chain(pages).chain(arguments);
         texts.flatten().for_each(|text| *text = secrets.hide(text));
         self.difference.iter_mut().try_for_each(|it| secrets.hide_in(&mut it.found))
@@ -385,6 +389,11 @@ impl Trial {
         matches!(self.outcome, Grade::Correct | Grade::Wrong | Grade::Blocked | Grade::Limit)
             && self.limit != Some(Limit::Spending)
     }
+}
+
+/// The file among a trial's evidence that has what a call returned. Calls are numbered from 1.
+pub fn reply_file(number: usize) -> String {
+    format!("call-{number}.txt")
 }
 
 /// Each result is carried by the request after it and by every later one, up to the answer.

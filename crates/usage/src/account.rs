@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::findings::{self, Probe};
@@ -68,8 +69,7 @@ impl<'a> Account<'a> {
         let mut turns = whole.caused_turns(prices, counts);
         if let Some(narrowed) = narrowed {
             turns.retain(|tool, _| query.has_tool(tool));
-            let has_any = |turn: &Turn| turn.charge.prompt() > 0 || !turn.calls.is_empty();
-            statement = Statement::of(narrowed, prices, |turn| counts(turn) && has_any(turn));
+            statement = Statement::of(narrowed, prices, |turn| counts(turn) && turn.has_any());
             output
                 .retain(|part, _| matches!(part, Written::Arguments(tool) if query.has_tool(tool)));
         }
@@ -108,6 +108,13 @@ impl<'a> Account<'a> {
     /// The calls that the counted requests made.
     pub(super) fn calls(&self) -> impl Iterator<Item = &'a ToolCall> {
         self.statement.requests.iter().flat_map(|request| &request.turn.calls)
+    }
+}
+
+impl Turn {
+    /// Whether a request of a narrowed timeline has anything of what was asked for.
+    pub(super) fn has_any(&self) -> bool {
+        self.charge.prompt() > 0 || !self.calls.is_empty()
     }
 }
 
@@ -162,7 +169,12 @@ pub(super) fn results<'a>(
 fn misses(session: &str, statement: &Statement, prices: &Prices) -> Vec<MissRow> {
     let miss = |turn: &Turn| {
         let miss = turn.cache_miss?;
+        let new = turn
+            .joined
+            .iter()
+            .filter(|it| it.kind == SegmentKind::Result && !it.kept && !it.folded);
         Some(MissRow {
+            after: new.filter_map(|it| it.tool.as_deref()).unique().map(Into::into).collect(),
             request: turn.id.clone(),
             cause: miss.cause,
             tokens: miss.tokens,

@@ -13,9 +13,9 @@ use strum::{EnumMessage, VariantArray};
 
 use super::account::{self, Account, CallResult};
 use super::tally::rank;
-use crate::Query;
 use crate::accounting::{Amount, CountedTurn, Prices, Statement, Turn};
 use crate::sessions::{Labels, Origin, Subject};
+use crate::{Contents, Query};
 use base::text::Named;
 
 /// The group of the requests that have no branch, no skill and so on.
@@ -70,6 +70,7 @@ pub(super) struct Groups<'a> {
     zone: TimeZone,
     /// Each of the query's groupings, and last its `by` if it has one.
     groupings: Vec<Grouping>,
+    pub contents: BTreeMap<(By, String), Contents>,
 }
 
 struct Grouping {
@@ -158,7 +159,12 @@ impl<'a> Groups<'a> {
         let fields = query.groupings.iter().map(|by| vec![*by]).chain([query.by.clone()]);
         let fields = fields.filter(|fields| !fields.is_empty());
         let groupings = fields.map(|fields| Grouping { fields, sums: HashMap::default() });
-        Self { query, zone: TimeZone::system(), groupings: groupings.collect() }
+        Self {
+            query,
+            zone: TimeZone::system(),
+            groupings: groupings.collect(),
+            contents: BTreeMap::new(),
+        }
     }
 
     pub(super) fn add(&mut self, account: &Account, prices: &Prices) {
@@ -178,6 +184,32 @@ impl<'a> Groups<'a> {
             name.unwrap_or("(unknown)".into())
         };
         let (project, requests) = (session.project.as_deref(), &account.statement.requests);
+        // A text is billed in many requests, so each group of those needs its own statement.
+        let statements = |by: By| {
+            let alike = requests.chunk_by(move |a, b| by.is_alike(a.turn, b.turn));
+            let names = Vec::from_iter(alike.map(|it| name(by, it[0].turn)).unique());
+            let is_divided = names.len() > 1;
+            names.into_iter().map(move |wanted| {
+                let counts = |turn: &Turn| {
+                    query.counts(turn)
+                        && (!query.is_narrowed() || turn.has_any())
+                        && name(by, turn) == wanted
+                };
+                (is_divided.then(|| Statement::of(account.timeline, prices, counts)), wanted)
+            })
+        };
+        let single =
+            self.groupings.iter().filter_map(|it| it.fields.iter().copied().exactly_one().ok());
+        for by in single.filter(|by| query.breakdown && by.is_of_requests()).sorted().dedup() {
+            for (statement, name) in statements(by) {
+                let statement = statement.as_ref().unwrap_or(&account.statement);
+                self.contents.entry((by, name)).or_default().add(
+                    account,
+                    statement,
+                    !query.is_narrowed(),
+                );
+            }
+        }
         for grouping in &mut self.groupings {
             if grouping.fields.iter().all(|by| by.is_of_requests()) {
                 // Most requests are in the groups of the one before.
@@ -194,12 +226,10 @@ impl<'a> Groups<'a> {
                     }
                 }
             } else if let Some(&by) = grouping.fields.iter().find(|by| by.is_of_requests()) {
-                // A text is billed in many requests, so each group of those needs its own statement.
-                for wanted in requests.iter().map(|request| name(by, request.turn)).unique() {
-                    let counts = |turn: &Turn| query.counts(turn) && name(by, turn) == wanted;
-                    let statement = Statement::of(account.timeline, prices, counts);
-                    let results = account::results(account.timeline, &statement);
-                    grouping.add_texts(&statement, &results, project, &wanted);
+                for (statement, name) in statements(by) {
+                    let statement = statement.as_ref().unwrap_or(&account.statement);
+                    let results = account::results(account.timeline, statement);
+                    grouping.add_texts(statement, &results, project, &name);
                 }
             } else {
                 grouping.add_texts(&account.statement, &account.results, project, "");

@@ -12,6 +12,7 @@ mod account;
 pub mod accounting;
 mod breakdown;
 mod comparison;
+mod contents;
 mod counter;
 mod deduplicator;
 mod exports;
@@ -36,8 +37,9 @@ mod tests;
 mod waste;
 mod watch;
 
-pub use breakdown::SubjectCost;
+pub use breakdown::{SubjectCall, SubjectCost};
 pub use comparison::{Causes, Previous};
+pub use contents::{Contents, ToolShare};
 pub use exports::{ExportLine, Exported};
 pub use findings::{Finding, SavingBasis, Test};
 pub use groups::{By, Group, NO_GROUP};

@@ -56,7 +56,7 @@ pub struct Query {
     /// Work out what filled each window of a plan's limits.
     pub limits: bool,
     pub timelines: Timelines,
-    /// Keep the costliest calls of each command, file and host.
+    /// Keep the calls of each command, file and host, and the sessions and tools of each group.
     pub breakdown: bool,
     pub arguments: Arguments,
     /// Filled in when the query is answered.

@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 
 use super::breakdown::Breakdown;
-use super::{By, Finding, Group, HistoryNews, Previous, SavingBasis, WasteRow, Window};
+use super::{By, Contents, Finding, Group, HistoryNews, Previous, SavingBasis, WasteRow, Window};
 use crate::accounting::{Amount, NextTurn, Parts, Timeline, Turns, Uncounted};
 use crate::sessions::{CallKey, ClientRef, MissCause, Quota};
 use base::files::Version;
@@ -83,6 +83,9 @@ pub struct Summary {
     pub groupings: BTreeMap<By, Vec<Group>>,
     #[serde(skip)]
     pub breakdown: Breakdown,
+    /// With the breakdown: for each group of requests by one field.
+    #[serde(skip)]
+    pub contents: BTreeMap<(By, String), Contents>,
     #[serde(skip)]
     pub history: HistoryNews,
 }
@@ -175,6 +178,9 @@ pub struct MissRow {
     pub extra_usd: Option<f64>,
     pub session: String,
     pub at: Option<Timestamp>,
+    /// The tools whose results it was the first to carry. A slow one lets the cache expire.
+    #[serde(skip)]
+    pub after: Vec<String>,
     #[serde(skip)]
     pub(crate) is_avoidable: bool,
 }

@@ -14,7 +14,7 @@ use super::app::App;
 use super::scripted::{self, RouteScript};
 use super::setups::Setups;
 use super::task::Task;
-use super::{billing, evidence, expect_from, grading};
+use super::{billing, evidence, expect_from, grading, replies};
 use crate::agents::{Agent, Assignment, Attempt, Ending, Limits, Terms};
 use crate::bench::Runner;
 use base::expect::{Fact, Haystack};
@@ -61,15 +61,26 @@ impl Conditions<'_> {
         let typed = Secrets::new(self.task.typed_secrets())?;
         let secrets = [&self.secrets, &typed, &self.method.secrets];
         let ending = if secrets.iter().all(|known| known.is_empty()) {
-            self.run(row, &path, expected).await?
+            self.run_and_keep_replies(row, &path, expected).await?
         } else {
             // The agent repeats what it is told, so it writes elsewhere and a masked copy is kept.
             let unmasked = scratch::folder()?;
-            let ending = self.run(row, unmasked.path(), expected).await?;
+            let ending = self.run_and_keep_replies(row, unmasked.path(), expected).await?;
             evidence::copy_masked(unmasked.path(), &path, &secrets)?;
             ending
         };
         secrets.iter().try_for_each(|secrets| row.hide(secrets))?;
+        Ok(ending)
+    }
+
+    async fn run_and_keep_replies(
+        &self,
+        row: &mut Trial,
+        evidence: &Path,
+        expected: Result<Vec<Fact>>,
+    ) -> Result<Ending> {
+        let ending = self.run(row, evidence, expected).await?;
+        replies::keep(&row.calls, evidence);
         Ok(ending)
     }
 

@@ -26,6 +26,7 @@ fn join_calls(row: &mut Trial, bill: Option<&Bill>, lines: &[LedgerLine]) {
         Some(TrialCall {
             key: CallKey::first(&call.id),
             tool: call.tool.clone(),
+            url: call.url.clone(),
             outcome: Some(call.outcome),
             status: call.status,
             purpose: Some(call.purpose),

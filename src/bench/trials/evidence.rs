@@ -13,8 +13,14 @@ use base::text::{Secrets, without_surrogates};
 pub(super) fn copy_masked(from: &Path, to: &Path, secrets: &[&Secrets]) -> Result<()> {
     for file in std::fs::read_dir(from)?.flatten().filter(|file| file.path().is_file()) {
         let content = std::fs::read(file.path())?;
-        let whole = content.lines().filter(|line| !line.contains_str("\"content_block_delta\""));
-        let copy: String = whole.map(|line| masked(line, secrets)).try_collect()?;
+        let copy: String = if file.path().extension().is_some_and(|it| it == "txt") {
+            // A tool may have wrapped a secret over two lines.
+            secrets.iter().fold(content.to_str_lossy().into(), |text, secrets| secrets.hide(&text))
+        } else {
+            let whole =
+                content.lines().filter(|line| !line.contains_str("\"content_block_delta\""));
+            whole.map(|line| masked(line, secrets)).try_collect()?
+        };
         base::files::replace_private(&to.join(file.file_name()), copy.as_bytes())?;
     }
     Ok(())

@@ -11,6 +11,7 @@ mod expect_from;
 mod forwarding;
 mod grading;
 mod jobs;
+mod replies;
 mod scripted;
 pub(crate) mod selection;
 pub(crate) mod setups;

@@ -48,7 +48,7 @@ pub(super) async fn attempt(
 ) -> (Attempt, Option<String>) {
     let ended = |ending| Attempt { ending, answer: None, bill: None };
     let client = match MeteredClient::start(&assignment.method, &assignment.server).await {
-        Ok(client) => client,
+        Ok(client) => client.keeping_replies_in(&assignment.evidence),
         Err(error) => return (ended(Ending::Invalid(format!("{error:#}"))), None),
     };
     let walk = tokio::time::timeout(assignment.limits.time, script(&client));

@@ -132,14 +132,17 @@ pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
     if let Some(folder) = &args.experiment {
         return show(&crate::experiment::write(folder, query, &prices).await?).map(|()| Exit::Done);
     }
-    let summary = query.summary(&prices)?;
+    let mut summary = query.summary(&prices)?;
     keeping::tell(&summary.history, &query);
     filters::check_names(&query, &summary)?;
-    let report = Report { summary: &summary, query: &query, all: args.all };
     if let Some(file) = &args.html {
-        let page = report::html::render(&Report { all: true, ..report }.illustrated())?;
+        summary.limits.take_if(|windows| windows.is_empty() && !args.limits);
+        let report = Report { summary: &summary, query: &query, all: true };
+        let page = report::html::render(&report.illustrated())?;
         base::files::replace_private(&std::path::absolute(file)?, page.as_bytes())?;
     }
+    summary.limits.take_if(|_| !args.limits);
+    let report = Report { summary: &summary, query: &query, all: args.all };
     if args.json {
         print(&(summary.to_json()? + "\n"))?;
     } else if args.csv {
@@ -212,7 +215,7 @@ impl Args {
         let is_report = self.html.is_some() || !(self.json || self.csv || self.urls);
         let groupings = (GROUPINGS.into_iter().filter(|_| is_report))
             .chain(self.urls.then_some(By::Page))
-            .chain(self.html.is_some().then_some(By::Day));
+            .chain([By::Day, By::Branch].into_iter().filter(|_| self.html.is_some()));
         let clients = Client::with_sessions()
             .filter(|it| filtered.agent.as_ref().is_none_or(|a| a == it.agent()));
         Ok(Query {
@@ -225,7 +228,9 @@ impl Args {
             findings: if self.all { usize::MAX } else { FINDINGS },
             plans: self.what_if.clone(),
             by: self.by.clone(),
-            limits: self.limits,
+            // Finding the windows takes a pass over all sessions, which a report on one is spared.
+            limits: self.limits
+                || self.html.is_some() && filtered.session.is_none() && !filtered.latest,
             groupings: groupings.collect(),
             timelines: match self.html {
                 _ if self.timeline => Timelines::All,

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 pub mod secrets;
 
-pub use secrets::{REDACTED, Secrets, redact, redact_command, redact_record};
+pub use secrets::{REDACTED, Secrets, redact, redact_command, redact_record, redact_text};
 
 /// An enum's variant by the name that files and flags give it.
 pub trait Named: Serialize + Sized {

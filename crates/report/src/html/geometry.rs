@@ -8,6 +8,7 @@ use minijinja::{Value, context};
 use serde::Serialize;
 
 use crate::charts;
+use crate::document::PanelId;
 use crate::figures::percent;
 use base::text::money;
 
@@ -40,16 +41,37 @@ pub(super) fn bars(chart: &charts::Bars) -> Value {
         let (caption, mut start) = (bar.captions.join(" "), 0.0);
         let mark = |(index, size): (usize, &f64)| {
             start += size;
-            let named = |name| format!("{name}: {}", (chart.show)(Some(*size)));
-            let label = chart.legend.get(index).map_or(caption.clone(), named);
             let (x, width) = (share(start - size, longest), share(*size, longest));
-            Mark { x, width, ..key(format!("c{index}"), &label) }
+            Mark { x, width, ..key(format!("c{index}"), "") }
         };
+        let sizes = chart.legend.iter().zip(&bar.segments);
+        let sizes = sizes.map(|(name, size)| format!("; {name} {}", (chart.show)(Some(*size))));
+        let title = format!("{}: {caption}{}", bar.label, String::from_iter(sizes));
         let marks = Vec::from_iter(bar.segments.iter().enumerate().map(mark));
-        context! { label => &bar.label, caption, marks => Serde(marks) }
+        context! { label => &bar.label, title, caption, marks => Serde(marks) }
     };
     let bars: Value = chart.bars.iter().map(bar).collect();
     context! { kind => "bars", legend => Serde(Vec::from_iter(legend())), bars }
+}
+
+/// No change is in the middle, and all bars have one scale.
+pub(super) fn changes(chart: &charts::Changes) -> Value {
+    let ends = |bar: &charts::Change| bar.interval.into_iter().flatten().chain([bar.share]);
+    let reach = chart.bars.iter().flat_map(ends).map(f64::abs).fold(0.01, f64::max) * 1.02;
+    let x = |change: f64| share(change + reach, 2.0 * reach);
+    let bar = |bar: &charts::Change| {
+        let class = if bar.share < 0.0 { "c2" } else { "c4" };
+        let width = share(bar.share.abs(), 2.0 * reach);
+        context! {
+            label => &bar.label,
+            caption => &bar.caption,
+            role => if bar.is_cause { "cause" } else { "whole" },
+            mark => Serde(Mark { x: x(bar.share.min(0.0)), width, ..key(class.into(), "") }),
+            interval => Serde(bar.interval.map(|ends| ends.map(x))),
+        }
+    };
+    let bars = Value::from_iter(chart.bars.iter().map(bar));
+    context! { kind => "changes", baseline => &chart.baseline, bars }
 }
 
 /// Costs differ by orders of magnitude, so their scale is logarithmic.
@@ -82,21 +104,30 @@ pub(super) fn days(charts::Days(days): &charts::Days) -> Option<Value> {
     let (first, last) = (days.first()?.0, days.last()?.0);
     let place = |day: Date| day.duration_since(first).as_hours() as f64 / 24.0;
     let length = place(last) + 1.0;
-    let peak = days.iter().map(|(_, usd)| *usd).fold(0.0, f64::max);
+    let peak = days.iter().map(|(_, usd, _)| *usd).fold(0.0, f64::max);
     let (top, levels) = levels(peak, |usd| money(usd).replace(".00", ""));
-    let column = |(day, usd): &(Date, f64)| Mark {
-        x: share(place(*day) + 0.1, length),
-        y: share(top - usd, top),
-        width: share(0.8, length),
-        height: share(*usd, top),
-        ..key("c0".into(), &format!("{day}: {}", money(*usd)))
+    let column = |(day, usd, panel): &(Date, f64, PanelId)| {
+        let mark = Mark {
+            x: share(place(*day) + 0.1, length),
+            y: share(top - usd, top),
+            width: share(0.8, length),
+            height: share(*usd, top),
+            ..key("c0".into(), &format!("{day}: {}", money(*usd)))
+        };
+        context! { mark => Serde(mark), href => format!("#{panel}") }
     };
     let ticks = (0..length as i64).step_by((length / 4.0).ceil() as usize).map(|number| {
         let day = first.saturating_add(SignedDuration::from_hours(24 * number));
         Mark { x: share(number as f64 + 0.5, length), ..key(String::new(), &day.to_string()) }
     });
-    let (marks, ticks) = (Vec::from_iter(days.iter().map(column)), Vec::from_iter(ticks));
-    Some(context! { kind => "days", marks => Serde(marks), ticks => Serde(ticks), levels })
+    Some(context! {
+        kind => "days",
+        heading => "Cost by day",
+        peak => column(days.iter().find(|(_, usd, _)| *usd == peak)?),
+        days => Value::from_iter(days.iter().map(column)),
+        ticks => Serde(Vec::from_iter(ticks)),
+        levels,
+    })
 }
 
 /// The top of a vertical axis that holds `peak`, and the lines across it.

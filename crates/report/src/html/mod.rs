@@ -3,15 +3,29 @@
 mod geometry;
 mod growth;
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Value, context, escape_formatter};
 
-use super::document::{Document, DocumentPart, Table};
+use super::charts::Branch;
+use super::document::{Document, DocumentPart, Link, PanelId, Table};
+use super::excerpt::Excerpt;
 use base::text::inert;
 
-/// A browser would labour under a longer table; report.md has them all.
+/// A browser would labour under a longer table.
 const MOST_ROWS: usize = 3000;
+
+/// A name that does not end in `.html` is included without escaping.
+const TEMPLATES: [(&str, &str); 6] = [
+    ("report.html", include_str!("report.html")),
+    ("parts.html", include_str!("parts.html")),
+    ("style.css", include_str!("style.css")),
+    ("page.js.txt", include_str!("page.js")),
+    ("sort.js.txt", include_str!("sort.js")),
+    ("zoom.js.txt", include_str!("zoom.js")),
+];
 
 pub fn render(document: &Document) -> Result<String> {
     let mut templates = minijinja::Environment::new();
@@ -19,39 +33,99 @@ pub fn render(document: &Document) -> Result<String> {
         Some(text) if !value.is_safe() => escape_formatter(out, state, &inert(text).into()),
         _ => escape_formatter(out, state, value),
     });
-    templates.add_template("style.css", include_str!("style.css"))?;
-    templates.add_template("sort.js.txt", include_str!("sort.js"))?;
-    templates.add_template("zoom.js.txt", include_str!("zoom.js"))?;
-    templates.add_template("report.html", include_str!("report.html"))?;
-    let blocks: Value = document.all_blocks().filter_map(draw).collect();
-    Ok(templates
-        .get_template("report.html")?
-        .render(context! { title => &document.title, blocks })?)
+    for (name, source) in TEMPLATES {
+        templates.add_template(name, source)?;
+    }
+    let panels = document.all_blocks().filter_map(|block| match block {
+        DocumentPart::Panel(id, content) => Some((id, content)),
+        _ => None,
+    });
+    let page = Page { panels: panels.clone().map(|(id, _)| id).collect() };
+    let panel = |(id, content): (&PanelId, &Document)| {
+        context! { id => id.to_string(), title => &content.title, blocks => page.blocks(content) }
+    };
+    let (blocks, panels) = (page.blocks(document), Value::from_iter(panels.map(panel)));
+    let report = templates.get_template("report.html")?;
+    Ok(report.render(context! { title => &document.title, blocks, panels })?)
 }
 
-/// What the template needs of a block. `None` for a chart with nothing in it.
-fn draw(block: &DocumentPart) -> Option<Value> {
-    Some(match block {
-        DocumentPart::Heading(text) => context! { kind => "heading", text },
-        DocumentPart::Paragraph(text) => context! { kind => "paragraph", text },
-        DocumentPart::List(items) => context! { kind => "list", items => Serde(items) },
-        DocumentPart::Table(Table { columns, rows, .. }) => {
-            let (rows, rest) = rows.split_at(rows.len().min(MOST_ROWS));
-            let left_out = rest.len();
-            context! { kind => "table", columns => Serde(columns), rows => Serde(rows), left_out }
+/// A report may link to a panel without knowing whether there was room for it.
+struct Page<'a> {
+    panels: HashSet<&'a PanelId>,
+}
+
+impl Page<'_> {
+    fn blocks(&self, document: &Document) -> Value {
+        document.all_blocks().filter_map(|block| self.draw(block)).collect()
+    }
+
+    /// What the template needs of a block. `None` for a chart with nothing in it.
+    fn draw(&self, block: &DocumentPart) -> Option<Value> {
+        Some(match block {
+            DocumentPart::Heading(heading) => context! { heading },
+            DocumentPart::Paragraph(text) => context! { kind => "paragraph", text },
+            DocumentPart::List(items) => context! { kind => "list", items => Serde(items) },
+            DocumentPart::Table(table) => self.table(table),
+            DocumentPart::Details(_) | DocumentPart::Panel(..) => return None,
+            DocumentPart::Bars(bars) => geometry::bars(bars),
+            DocumentPart::Changes(changes) => geometry::changes(changes),
+            DocumentPart::Cards(cards) => context! { kind => "cards", cards => Serde(cards) },
+            DocumentPart::Days(days) => geometry::days(days)?,
+            DocumentPart::Breakdown(bill) => {
+                let (heading, json) =
+                    ("From the bill down to a call", self.branch(bill).to_string());
+                context! { kind => "breakdown", heading, json }
+            }
+            DocumentPart::Scatter(scatter) => geometry::scatter(scatter)?,
+            DocumentPart::Excerpts { excerpts, side_by_side } => {
+                let excerpts = Value::from_iter(excerpts.iter().map(|it| self.excerpt(it)));
+                context! { kind => "excerpts", excerpts, side_by_side }
+            }
+            DocumentPart::Growth { pictures, .. } if pictures.is_empty() => return None,
+            DocumentPart::Growth { heading, pictures } => {
+                let pictures: Value = pictures.iter().map(growth::draw).collect();
+                context! { kind => "growth", heading, pictures }
+            }
+        })
+    }
+
+    fn href(&self, link: &Link) -> Option<String> {
+        match link {
+            Link::Panel(id) => self.panels.contains(id).then(|| format!("#{id}")),
+            Link::File(address) => Some(address.clone()),
         }
-        DocumentPart::Details(_) => return None,
-        DocumentPart::Bars(bars) => geometry::bars(bars),
-        DocumentPart::Cards(cards) => context! { kind => "cards", cards => Serde(cards) },
-        DocumentPart::Days(days) => geometry::days(days)?,
-        DocumentPart::Breakdown(bill) => {
-            context! { kind => "breakdown", json => serde_json::to_string(bill).ok()? }
+    }
+
+    fn table(&self, Table { columns, rows, has_total, .. }: &Table) -> Value {
+        let row = |at: usize| {
+            let href = |column: usize| self.href(columns[column].links.get(at)?.as_ref()?);
+            Vec::from_iter(rows[at].iter().enumerate().map(|(column, text)| (text, href(column))))
+        };
+        let count = rows.len() - usize::from(*has_total);
+        context! {
+            kind => "table",
+            columns => Serde(columns),
+            rows => Serde(Vec::from_iter((0..count).take(MOST_ROWS).map(row))),
+            total => Serde(Vec::from_iter((count..rows.len()).map(row))),
+            left_out => count.saturating_sub(MOST_ROWS),
         }
-        DocumentPart::Scatter(scatter) => geometry::scatter(scatter)?,
-        DocumentPart::Growth { pictures, .. } if pictures.is_empty() => return None,
-        DocumentPart::Growth { heading, pictures } => {
-            let pictures: Value = pictures.iter().map(growth::draw).collect();
-            context! { kind => "growth", heading, pictures }
+    }
+
+    /// Every string is made one line, so an excerpt goes in line by line.
+    fn excerpt(&self, Excerpt { title, note, text, file }: &Excerpt) -> Value {
+        let line = |line| (str::len(line) - line.trim_start_matches([' ', '\t']).len(), line);
+        let lines = Serde(Vec::from_iter(text.lines().map(line)));
+        context! { title, note, lines, href => file.as_ref().and_then(|file| self.href(file)) }
+    }
+
+    fn branch(&self, Branch { name, size, caption, parts, panel }: &Branch) -> serde_json::Value {
+        let mut branch = serde_json::json!({ "name": name, "size": size, "caption": caption });
+        if !parts.is_empty() {
+            branch["parts"] = parts.iter().map(|part| self.branch(part)).collect();
         }
-    })
+        if let Some(id) = panel.as_ref().filter(|id| self.panels.contains(id)) {
+            branch["panel"] = id.to_string().into();
+        }
+        branch
+    }
 }

@@ -1,4 +1,5 @@
-// Sorts a table by the column whose heading was pressed. Cells with no figure stay last.
+// Sorts a table by the column whose heading was pressed. Cells with no figure stay last, and a total
+// stays in its foot.
 document.addEventListener("click", ({ target }) => {
   const heading = target.closest("th");
   if (!heading) return;

@@ -32,7 +32,9 @@
     const fill = element("i", colour(index));
     fill.style.width = percent(part, path.at(-1));
     const cells = [element("span", "", part.name), element("span", "", fill), element("small", "", part.caption)];
-    return element("li", "", part.parts ? link([...path, part], "", ...cells) : element("div", "", ...cells));
+    if (part.parts) return element("li", "", link([...path, part], "", ...cells));
+    const leaf = element(part.panel ? "a" : "div", "", ...cells);
+    return element("li", "", Object.assign(leaf, part.panel ? { href: `#${part.panel}` } : { tabIndex: 0 }));
   };
 
   const draw = () => {

@@ -35,7 +35,10 @@ pub(super) fn of(
         );
     };
     if leader.success() == Some(0.0) {
-        return format!("No method got any of {} right.", plural(leader.tasks.len(), "task"));
+        return format!(
+            "No method got any of {} right, so none is ranked.",
+            plural(leader.tasks.len(), "task")
+        );
     }
     // Whoever has Claude Code has WebFetch, so that is the method to beat. And where both of the
     // first two are our own reader, the best of the other tools is.

@@ -1,6 +1,7 @@
 //! The report of a `run`.
 
 mod conclusion;
+mod evidence;
 mod method_trials;
 mod modelled;
 mod parts;
@@ -14,8 +15,9 @@ use std::ops::Add;
 
 use anyhow::Result;
 
-use super::charts::{Bar, Growth};
-use super::document::{Document, DocumentPart, Table};
+use super::charts::Bar;
+use super::document::{Document, Table};
+use super::excerpt::SavedFiles;
 use super::figures::{NONE, counted_with, dollars, seconds, tokens};
 use super::{Modelling, Report};
 use base::text::{Named, plural, shortened, with_commas};
@@ -25,20 +27,22 @@ use results::trials::{AgentKind, Grade, RunSettings, Trial};
 use results::{Folder, Manifest, Results, Row};
 use usage::accounting::ModelledSession;
 
-/// So many trials have their context drawn. The others' timelines are not kept in memory.
+/// So many failed trials have their context drawn, and as many others. The timelines of the rest are
+/// not kept in memory.
 const MOST_DRAWN: usize = 300;
 
-pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
+pub(super) fn report(folder: &Folder, files: SavedFiles, modelling: &Modelling) -> Result<Report> {
     let settings = Manifest::<RunSettings>::read(folder)?.settings;
     let prices = (settings.agent == AgentKind::Scripted).then(modelling.prices).transpose()?;
     let session = prices
         .as_ref()
         .map(|prices| modelling.session(settings.priced_as.as_deref(), settings.context, prices))
         .transpose()?;
-    let mut read = 0;
+    let mut read = [0, 0];
     let results = Results::<RunSettings>::read_trimmed(folder, |row| {
-        read += 1;
-        if read > MOST_DRAWN {
+        let read = &mut read[usize::from(evidence::has_failed(row))];
+        *read += 1;
+        if *read > MOST_DRAWN {
             row.timeline = None;
         }
         row.modelled_usd = session.and_then(|session| session.cost(&modelled::tool_use(row)));
@@ -51,14 +55,14 @@ pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
     let (skipped, ran): (Vec<&Trial>, Vec<&Trial>) =
         counted.iter().partition(|row| row.outcome == Grade::Skipped);
     let groups = by_subject(&ran);
-    let (conclusions, mut summaries, regressed) = match setup_names(manifest) {
+    let (conclusions, picture, mut summaries, regressed) = match setup_names(manifest) {
         Some(names) => {
             let found = setups::findings(&ran, &results.rows, &names);
-            (found.conclusions, found.sections, found.regressed)
+            (found.conclusions, found.picture, found.sections, found.regressed)
         }
         None => {
             let (conclusion, sections) = summaries(&groups, manifest, session);
-            (vec![conclusion], sections, false)
+            (vec![conclusion], None, sections, false)
         }
     };
 
@@ -67,6 +71,7 @@ pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
     let mut out = Document::new(format!("agent-bench run: {subjects}"));
     let mut conclusions = conclusions.into_iter();
     out.paragraph(super::so_far(&results, conclusions.next().unwrap_or_default()));
+    out.blocks.extend(picture);
     conclusions.for_each(|conclusion| out.paragraph(conclusion));
     if let Some(session) = session.filter(|_| !groups.is_empty()) {
         out.paragraph(super::modelling::explanation(session));
@@ -90,7 +95,7 @@ pub(super) fn report(folder: &Folder, modelling: &Modelling) -> Result<Report> {
     out.details(|out| {
         spent(out, &results.rows);
         trials(out, &ran, manifest);
-        contexts(out, &ran);
+        evidence::write(out, &ran, manifest, files);
         if manifest.settings.setups.is_some() {
             let changes =
                 manifest.methods.iter().map(|it| format!("{} {}.", it.name, it.invocation));
@@ -264,14 +269,16 @@ fn trials(out: &mut Document, ran: &[&Trial], manifest: &Manifest<RunSettings>) 
     let (repeated, is_of_setups) =
         (manifest.settings.trials > 1, manifest.settings.setups.is_some());
     let scripted = Measure::for_rows(ran).is_scripted();
+    let failed_first = ran.iter().sorted_by_key(|row| !evidence::has_failed(row));
     let (capability, ranked): (Vec<&Trial>, Vec<&Trial>) =
-        ran.iter().partition(|row| is_capability(row));
+        failed_first.partition(|row| is_capability(row));
     for (heading, rows) in [("Trials", ranked), ("Capability trials (not ranked)", capability)] {
         let at_least = |row: &Trial, figure: String| {
             if row.incomplete { format!("≥{figure}") } else { figure }
         };
         let table = Table::of(&rows)
             .text("Task", |row| &row.task)
+            .linked(|row| Some(evidence::panel_of(row)))
             .text(if is_of_setups { "Set-up" } else { "Method" }, |row| &row.method)
             .number("Trial", |row| row.trial)
             .only_if(repeated)
@@ -310,21 +317,4 @@ fn trials(out: &mut Document, ran: &[&Trial], manifest: &Manifest<RunSettings>) 
             out.paragraph("≥ marks an incomplete trial: it may have cost more, such as for a request that was cut off.");
         }
     }
-}
-
-fn contexts(out: &mut Document, ran: &[&Trial]) {
-    let growth = |row: &&Trial| {
-        let title = format!("{}: {}", row.slot(), row.outcome.name());
-        match &row.timeline {
-            Some(timeline) => Growth::of_timeline(&title, timeline),
-            None => Vec::from_iter(row.floor.map(|_| Growth::of_script(title, row))),
-        }
-    };
-    let pictures: Vec<Growth> = ran.iter().flat_map(growth).take(MOST_DRAWN).collect();
-    let heading = if ran.len() > MOST_DRAWN {
-        format!("The context in the first {MOST_DRAWN} trials")
-    } else {
-        "The context in each trial".into()
-    };
-    out.blocks.push(DocumentPart::Growth { heading, pictures });
 }

@@ -42,7 +42,7 @@ pub(super) fn chart(out: &mut Document, by_method: &[MethodTrials], session: Mod
         let split = |row: &Trial| {
             let parts = session.parts(&tool_use(row));
             let results = parts.results.usd + parts.rereads.usd;
-            [parts.overhead.usd, results, parts.definitions.usd, parts.output.usd]
+            [results, parts.overhead.usd, parts.definitions.usd, parts.output.usd]
         };
         let segments = (0..4).map(|index| method_trials.mean(|row| Some(split(row)[index])));
         let captions = vec![
@@ -55,7 +55,8 @@ pub(super) fn chart(out: &mut Document, by_method: &[MethodTrials], session: Mod
             captions,
         })
     };
-    let legend = ["re-reading the context", "results", "definitions", "writing the calls"];
+    // In the order of `PARTS`, so that a colour means the same in both charts.
+    let legend = ["results", "re-reading the context", "definitions", "writing the calls"];
     out.bars_of(dollars, &legend, by_method.iter().filter_map(bar).collect());
 }
 

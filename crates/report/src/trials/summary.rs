@@ -23,8 +23,13 @@ pub(super) fn write(
     session: Option<ModelledSession>,
 ) -> String {
     let measure = Measure::for_rows(rows);
-    let by_method =
+    let mut by_method =
         method_trials::ranked(rows.iter().copied().filter(|row| !is_capability(row)), measure);
+    // To fail cheaply is no merit.
+    let is_ranked = by_method.first().is_some_and(|leader| leader.success() != Some(0.0));
+    if !is_ranked {
+        by_method.sort_by_key(|it| it.method);
+    }
     let comparison = Comparison::of(&by_method, measure, with_model);
     let crossings = session.map(|it| modelled::crossings(&by_method, it)).unwrap_or_default();
     let contenders = modelled::contenders(&by_method);
@@ -39,7 +44,7 @@ pub(super) fn write(
         });
         means(out, &by_method, measure, comparison.best());
         twins::write(out, &by_method, measure);
-        if let Some(session) = session {
+        if let Some(session) = session.filter(|_| is_ranked) {
             out.list(Some(modelling::MARGINS), modelling::margins(&contenders, session));
             modelled::by_context(out, &by_method, &crossings, session);
         }
@@ -51,7 +56,7 @@ pub(super) fn write(
         if by_method.iter().any(|it| it.success() != by_method[0].success()) {
             scatter(out, &by_method, measure);
         }
-        if by_method.len() > 1 {
+        if is_ranked && by_method.len() > 1 {
             let heading = format!("Methods in pairs: {}", measure.title().to_lowercase());
             out.section(heading, comparison.table());
             out.paragraph("A ratio is the geometric mean over tasks. Its 95% t interval is widened by Holm's method for the number of pairs.");

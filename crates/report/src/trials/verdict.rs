@@ -9,6 +9,8 @@ use crate::stats::{Estimate, holm};
 
 /// With fewer tasks than this, no winner is named.
 const FEWEST_TASKS: usize = 6;
+/// A smaller difference may be real, and is no reason to choose a tool.
+const SAME: f64 = 0.01;
 
 pub(super) struct Comparison<'a> {
     by_method: &'a [MethodTrials<'a>],
@@ -30,6 +32,8 @@ struct Pair<'a> {
 enum Finding {
     TooFew,
     TooClose,
+    /// Their costs are within [`SAME`] of each other, beyond chance.
+    Same,
     /// A cost is not known in full.
     Unmeasured,
     /// The first is cheaper, and not right less often.
@@ -104,7 +108,7 @@ impl<'a> Comparison<'a> {
                 .join(", ")
         };
         let (close, cheaper) = (rivals(Finding::TooClose), rivals(Finding::Dearer));
-        let unmeasured = rivals(Finding::Unmeasured);
+        let (same, unmeasured) = (rivals(Finding::Same), rivals(Finding::Unmeasured));
         if self.measure.is_scripted() {
             "No model took part, so no method is named best.".into()
         } else if leader.tasks.len() < FEWEST_TASKS {
@@ -116,6 +120,8 @@ impl<'a> Comparison<'a> {
             )
         } else if !close.is_empty() {
             format!("Against {close} it is too close to call.")
+        } else if !same.is_empty() {
+            format!("No winner is named, since it costs the same as {same}, within 1%.")
         } else if !cheaper.is_empty() {
             format!(
                 "No winner is named, since it costs more than {cheaper} and is not right \
@@ -147,6 +153,7 @@ impl<'a> Comparison<'a> {
                 match pair.finding() {
                     Finding::TooFew => "too few trials".into(),
                     Finding::TooClose => "too close to call".into(),
+                    Finding::Same => "the same".into(),
                     Finding::Unmeasured => "a cost is not known in full".into(),
                     Finding::Cheaper => format!("A {cheaper}"),
                     Finding::MoreCorrect => "A is right more often".into(),
@@ -167,6 +174,7 @@ impl Pair<'_> {
         match self.ratio {
             _ if self.first.tasks.len() < FEWEST_TASKS => Finding::TooFew,
             _ if self.more_correct => Finding::MoreCorrect,
+            Some((_, ends)) if ends.iter().all(|end| (end - 1.0).abs() < SAME) => Finding::Same,
             Some((_, [_, high])) if high < 1.0 => Finding::Cheaper,
             Some((_, [low, _])) if low > 1.0 => Finding::Dearer,
             Some(_) => Finding::TooClose,

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::Report;
 use super::figures::{date, short_id, title};
+use super::panels::panel_of;
 use crate::document::{Cut, Document, Table, TableBuilder};
 use crate::figures::NONE;
 use base::text::{Named, money, short_count, with_commas};
@@ -14,8 +15,8 @@ use usage::{By, Group, rank};
 const MOST_GROUPS: usize = 20;
 
 impl Report<'_> {
-    pub(super) fn groups(self, groups: &[Group], out: &mut Document) {
-        let (mut groups, fields, figures) = (groups.to_vec(), &self.query.by[..], self.figures());
+    pub(super) fn groups(self, groups: &[Group], fields: &[By], out: &mut Document) {
+        let (mut groups, figures) = (groups.to_vec(), self.figures());
         let sum = |name: String, groups: &[Group]| Group {
             name,
             names: Vec::new(),
@@ -67,9 +68,10 @@ impl Report<'_> {
         };
         let heading = format!("{what} by {}", fields.iter().map(|by| by.name()).join(" and "));
         if fields == [By::Session] {
-            return out.section(heading, self.session_table(&groups));
+            return out.section(heading, self.session_table(&groups).with_total());
         }
-        let (mut table, sessions) = (Table::of(&groups).whole(), self.summary.sessions_by_id());
+        let (mut table, sessions) =
+            (Table::of(&groups).whole().with_total(), self.summary.sessions_by_id());
         for (index, by) in fields.iter().enumerate() {
             let name = |group: &Group| {
                 let name = group.names.get(index).or((index == 0).then_some(&group.name));
@@ -82,7 +84,10 @@ impl Report<'_> {
                 _ if fields.len() == 1 => "Name",
                 _ => by.name(),
             };
-            table = table.text(column, name).cut(self.cut(Cut::Middle));
+            table = table
+                .text(column, name)
+                .cut(self.cut(Cut::Middle))
+                .linked(|group| Some(panel_of(*by, group.names.get(index).unwrap_or(&group.name))));
         }
         let each = |group: &Group| {
             group.prompts.filter(|it| *it > 0).map(|it| money(group.amount.usd / it as f64))
@@ -123,6 +128,7 @@ impl Report<'_> {
             .whole()
             .text("Title", |group| of(group, &distinct).unwrap_or(group.name.clone()))
             .cut(self.cut(Cut::End))
+            .linked(|group| Some(panel_of(By::Session, &group.name)))
             .text("Session", |group| of(group, &id).unwrap_or_default())
             .text("Ended", |it| of(it, &|it| it.last.map_or(NONE.into(), date)).unwrap_or_default())
             .number("Cost", |group| self.figures().cost(group.amount))

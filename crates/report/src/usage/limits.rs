@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
-use super::Report;
 use super::figures::{Figures, length, time};
-use crate::document::{Cut, Document, Table};
+use super::{Report, panels};
+use crate::document::{Cut, Document, PanelId, Table};
 use crate::figures::{NONE, percent};
 use base::text::{plural, with_commas};
-use usage::Window;
 use usage::summary::LimitRow;
+use usage::{By, Window};
 
 /// Beside those that were hit, the latest so many windows are listed.
 const MOST_WINDOWS: usize = 20;
@@ -64,6 +64,7 @@ impl Report<'_> {
                     .join(" ")
             })
             .cut(self.cut(Cut::Middle))
+            .linked(|row| Some(panel_of(row)))
             .text("Resets", |row| row.window.resets_at.map_or(NONE.into(), time))
             .number("Full", |row| points(row.window.used_percent))
             .number("Unseen", |row| points(unseen(row)))
@@ -81,14 +82,27 @@ impl Report<'_> {
              devices and apps use the same limit.".into()
         }));
         out.list(None, remarks);
+    }
 
-        // The latest that were hit, or else the fullest.
+    pub(super) fn limit_panels(self, out: &mut Document) {
+        let rows = self.summary.limits.iter().flatten().filter(|row| row.whole.requests > 0);
+        rows.for_each(|row| {
+            out.panel(panel_of(row), heading(&row.window), |out| self.explain(row, out))
+        });
+    }
+
+    /// The latest that were hit, or else the fullest.
+    pub(super) fn explain_fullest(self, out: &mut Document) {
+        let Some(all) = &self.summary.limits else { return };
         let fullness =
             |row: &&LimitRow| (row.window.hit_at, row.window.used_percent.unwrap_or(0.0) as u64);
         let ranked = all.iter().filter(|row| row.whole.requests > 0).sorted_by_key(fullness).rev();
         let hit = all.iter().filter(|row| row.window.hit).count();
         let most = if self.all { usize::MAX } else { hit.clamp(1, MOST_EXPLAINED) };
-        ranked.take(most).for_each(|row| self.explain(row, out));
+        for row in ranked.take(most) {
+            out.heading(heading(&row.window));
+            self.explain(row, out);
+        }
     }
 
     fn explain(self, row: &LimitRow, out: &mut Document) {
@@ -97,23 +111,23 @@ impl Report<'_> {
         let (named, others) = filled.sessions.split_at(most.min(filled.sessions.len()));
         let more = format!("{} more (--all)", others.len());
         let more = (!others.is_empty())
-            .then(|| ("session", &more, others.iter().map(|it| it.amount).sum()));
-        let sessions = named.iter().map(|it| ("session", &it.title, it.amount)).chain(more);
-        let tools = filled.tools.iter().take(most).map(|it| ("tool", &it.name, it.amount));
-        let causes = filled.causes.iter().map(|it| ("cause", &it.name, it.amount));
+            .then(|| ("session", &more, others.iter().map(|it| it.amount).sum(), None));
+        let sessions =
+            named.iter().map(|it| ("session", &it.title, it.amount, Some(&it.id))).chain(more);
+        let tools = filled.tools.iter().take(most).map(|it| ("tool", &it.name, it.amount, None));
+        let causes = filled.causes.iter().map(|it| ("cause", &it.name, it.amount, None));
         let parts = Vec::from_iter(sessions.chain(tools).chain(causes));
         let table = Table::of(&parts)
             .whole()
             .text("Kind", |part| part.0)
             .text("Name", |part| part.1)
             .cut(self.cut(Cut::End))
+            .linked(|part| Some(panels::panel_of(By::Session, part.3?)))
             .number("Cost", |part| self.figures().cost(part.2))
             .number("Share of what we saw", |part| {
                 percent(Figures::within(filled.amount).share(part.2))
             });
-        let [since, before] = [window.period.since, window.hit_at.or(window.period.before)]
-            .map(|at| at.map_or(NONE.into(), time));
-        out.section(format!("{}, {since} to {before}", name(window)), table);
+        out.table(table);
         if window.unexplained_percent > 0.0 {
             let points = window.unexplained_percent.floor();
             out.paragraph(format!(
@@ -129,6 +143,16 @@ impl Report<'_> {
             out.paragraph("The refusal did not name its window, so these are the hours that any window would cover.");
         }
     }
+}
+
+fn heading(window: &Window) -> String {
+    let [since, before] = [window.period.since, window.hit_at.or(window.period.before)]
+        .map(|at| at.map_or(NONE.into(), time));
+    format!("{}, {since} to {before}", name(window))
+}
+
+fn panel_of(row: &LimitRow) -> PanelId {
+    PanelId::of("limit", &heading(&row.window))
 }
 
 /// "Codex's five-hour limit".

@@ -6,6 +6,7 @@ mod groups;
 mod limits;
 mod lists;
 mod notes;
+mod panels;
 mod periods;
 mod pictures;
 mod running;
@@ -18,7 +19,7 @@ use super::document::Document;
 use figures::Figures;
 use usage::sessions::Client;
 use usage::summary::Summary;
-use usage::{By, Query};
+use usage::{By, NO_GROUP, Query};
 
 pub use lists::{page_list, table};
 pub use notes::{Detail, notes, unread_files};
@@ -46,7 +47,12 @@ impl Report<'_> {
         let Summary { groups, what_if, limits, .. } = self.summary;
         if groups.is_some() || limits.is_some() || !what_if.is_empty() {
             let detail = if self.all { Detail::All } else { Detail::Essential };
-            return self.framed(detail, |out| self.answers(out));
+            return self.framed(detail, |out| {
+                self.what_if(out);
+                self.asked_groups(out);
+                self.limits(out);
+                self.explain_fullest(out);
+            });
         }
         self.framed(Detail::All, |out| {
             self.first_screen(out);
@@ -55,22 +61,30 @@ impl Report<'_> {
         })
     }
 
-    /// With pictures, which need the summary's timelines, its days and its breakdown.
+    /// With pictures and panels, which need the summary's timelines, days, branches and breakdown.
     pub fn illustrated(self) -> Document {
         self.framed(Detail::All, |out| {
             self.first_screen(out);
             self.periods(out);
-            self.answers(out);
+            self.what_if(out);
+            self.asked_groups(out);
             self.pictures(out);
+            self.branches(out);
+            self.limits(out);
             self.tables(out);
+            self.panels(out);
         })
     }
 
-    /// What is printed only when it is asked for.
-    fn answers(self, out: &mut Document) {
-        self.what_if(out);
-        self.summary.groups.iter().for_each(|groups| self.groups(groups, out));
-        self.limits(out);
+    fn asked_groups(self, out: &mut Document) {
+        self.summary.groups.iter().for_each(|groups| self.groups(groups, &self.query.by, out));
+    }
+
+    fn branches(self, out: &mut Document) {
+        let branches = self.summary.grouped(By::Branch);
+        if self.query.by != [By::Branch] && branches.iter().any(|it| it.name != NO_GROUP) {
+            self.groups(branches, &[By::Branch], out);
+        }
     }
 
     fn framed(self, detail: Detail, body: impl FnOnce(&mut Document)) -> Document {

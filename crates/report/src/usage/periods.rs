@@ -101,6 +101,7 @@ impl Report<'_> {
         };
         out.table(
             Table::of(&rows)
+                .with_total()
                 .text("The change came from", |row| row.0)
                 .number("Cost", |row| signed(row.1)),
         );

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::Report;
 use super::figures::{about, is_lower_bound, short_id};
+use super::panels::panel_of;
 use crate::document::{Cut, Document, Table};
 use crate::figures::NONE;
 use base::text::{Named, short_count, shortened, with_commas};
@@ -173,6 +174,7 @@ impl Report<'_> {
             .only_if(self.all)
             .number("Cost", |call| self.figures().cost(call.amount))
             .text("Session", |call| short_id(&call.session))
+            .linked(|call| Some(panel_of(By::Session, &call.session)))
             .only_if(self.all)
             .text("Argument", |it| {
                 shortened(it.argument.as_deref().unwrap_or(NONE), LONGEST_ARGUMENT)
@@ -198,6 +200,7 @@ impl Report<'_> {
         rows.retain(|(_, amount)| amount.billed > 0 || amount.usd > 0.0);
         rows.push(("total".into(), summary.amount));
         let table = Table::of(&rows)
+            .with_total()
             .text("Part", |(name, _)| name)
             .number("Billed", |(_, amount)| short_count(amount.billed))
             .number("Cost", |(_, amount)| figures.cost(*amount))

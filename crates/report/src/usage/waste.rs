@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Report;
+use super::panels::panel_of_misses;
 use crate::document::{Cut, Document, Table};
 use crate::figures::{NONE, percent};
 use base::text::{plural, short_count, with_commas};
@@ -51,6 +52,7 @@ impl Report<'_> {
         let (causes, figures) = (Vec::from_iter(causes), self.figures());
         let table = Table::of(&causes)
             .text("Missed", |(cause, _)| cause.explained())
+            .linked(|(cause, _)| Some(panel_of_misses(*cause)))
             .number("Requests", |(_, (count, ..))| with_commas(*count))
             .number("Tokens", |(_, (_, tokens, _))| short_count(*tokens))
             .number("Extra", |(_, (.., usd))| usd.map_or(NONE.into(), |it| figures.dollars(it)))

@@ -95,6 +95,7 @@ impl<'a> Tally<'a> {
     pub(super) fn finish(self, mut skipped: Skipped) -> Result<Summary> {
         let Self { query, mut groups, mut sums } = self;
         sums.rank_calls();
+        sums.breakdown.prune();
         skipped.unreadable_lines += sums.join_ledgers(query, &mut groups)?;
         let mut tools = Vec::from_iter(sums.tools.into_values());
         for tool in &mut tools {
@@ -120,7 +121,8 @@ impl<'a> Tally<'a> {
             written,
             sent_back,
         });
-        let (top, (groups, groupings)) = (query.top, groups.finish());
+        let (top, contents) = (query.top, std::mem::take(&mut groups.contents));
+        let (groups, groupings) = groups.finish();
         Ok(Summary {
             total: sums.charge.usage,
             amount,
@@ -146,6 +148,7 @@ impl<'a> Tally<'a> {
             skipped,
             groups,
             groupings,
+            contents,
             breakdown: sums.breakdown,
             ..Summary::default()
         })

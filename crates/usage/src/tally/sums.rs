@@ -7,7 +7,7 @@ use crate::account::{Account, CallResult};
 use crate::accounting::{Segment, SegmentKind, Statement, Written};
 use crate::sessions::server_of;
 use crate::summary::{AddedRow, CallRow, ToolRow};
-use crate::{By, Query, breakdown};
+use crate::{By, Query};
 use base::text::Named;
 
 /// How many calls are remembered beyond those to be shown. A fork may yet add to any of them.
@@ -36,7 +36,7 @@ impl Sums {
             self.note_for_ledgers(account);
         }
         if query.breakdown {
-            breakdown::add(&mut self.breakdown, account);
+            self.breakdown.add(account);
         }
         if query.findings > 0 {
             self.evidence.entry(account.row.agent.id).or_default().add(account);

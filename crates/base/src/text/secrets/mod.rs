@@ -13,6 +13,7 @@ use std::borrow::Cow;
 
 use anyhow::{Result, anyhow};
 use regex::bytes::Regex;
+use regex::regex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -93,6 +94,30 @@ impl Found {
 /// [`Secrets::hide`], where none is known beforehand.
 pub fn redact(text: &str) -> String {
     Secrets::default().hide(text)
+}
+
+/// [`redact`] for a page or a file, which may hold secrets that we were never told of. It also takes
+/// out what is named as one, as in `API_KEY=…` or `"password": "…"`, and any long random word.
+pub fn redact_text(text: &str) -> String {
+    let named = regex!(
+        r#"(?i)([\w.-]+)\\?["']?(?:[ \t]*[=:][ \t]*|\s+(?:value|content)=)\\?["']?(?:(?:bearer|basic) )?([^\s"'<>\\]+)"#
+    );
+    let (text, mut masked, mut copied, mut next) = (redact(text), String::new(), 0, 0);
+    // A value may hold the next name, as in `name=token value=…`.
+    while let Some((name, value)) =
+        named.captures_at(&text, next).and_then(|it| it.get(1).zip(it.get(2)))
+    {
+        next = value.start();
+        let found = Found::new(name.as_str(), value.as_str());
+        if found.kind().is_some() && found.is_credential() {
+            masked.extend([&text[copied..value.start()], MASK]);
+            (copied, next) = (value.end(), value.end());
+        }
+    }
+    masked += &text[copied..];
+    let unless_random =
+        |word: &regex::Captures| if looks_random(&word[0]) { MASK } else { &word[0] }.to_owned();
+    regex!(r"[A-Za-z0-9+_-]{20,}").replace_all(&masked, unless_random).into_owned()
 }
 
 /// Something that a user wrote, such as a task, without its own secrets.

@@ -2,6 +2,7 @@
 
 mod causes;
 mod difference;
+mod picture;
 mod rival;
 mod tables;
 mod verdict;
@@ -9,7 +10,7 @@ mod verdict;
 use anyhow::{Result, ensure};
 
 use super::method_trials::{Measure, MethodTrials, is_capability};
-use crate::document::Document;
+use crate::document::{Document, DocumentPart};
 use results::trials::{Grade, Trial};
 use results::{Grid, Row};
 use rival::Rival;
@@ -21,6 +22,7 @@ const EXPLANATION: &str = "Costs are per task, as if no earlier trial had warmed
 pub(super) struct Findings {
     /// A paragraph for each set-up, and any advice.
     pub conclusions: Vec<String>,
+    pub picture: Option<DocumentPart>,
     pub sections: Document,
     /// Some set-up is dearer or worse than the baseline.
     pub regressed: bool,
@@ -42,7 +44,7 @@ pub(super) fn findings(rows: &[&Trial], attempts: &[Trial], names: &[&str]) -> F
     if baseline.tasks.is_empty() {
         let conclusions =
             vec![format!("Nothing can be concluded: the baseline, {}, has no result.", names[0])];
-        return Findings { conclusions, sections, regressed: false };
+        return Findings { conclusions, picture: None, sections, regressed: false };
     }
 
     let compared = others.iter().filter(|it| !it.tasks.is_empty()).count().max(1);
@@ -66,6 +68,7 @@ pub(super) fn findings(rows: &[&Trial], attempts: &[Trial], names: &[&str]) -> F
         .chain(all.iter().flat_map(verdict::unused));
     Findings {
         conclusions: conclusions.collect(),
+        picture: picture::of(&measured),
         sections,
         regressed: rivals.iter().any(Rival::has_regressed),
     }

@@ -54,7 +54,7 @@ pub(super) fn summary(
 }
 
 /// "-12% (-18 to -5)".
-fn change(ratio: f64, interval: Option<[f64; 2]>) -> String {
+pub(super) fn change(ratio: f64, interval: Option<[f64; 2]>) -> String {
     let sign = |ratio: f64| if ratio < 1.0 { "-" } else { "+" };
     let (size, ends) = percents(ratio, interval);
     let ends = interval.map(|it| it.map(sign)).zip(ends);
@@ -97,6 +97,7 @@ pub(super) fn causes(out: &mut Document, rival: &Rival, measure: Measure) {
         format!("{}{size}", if units < 0.0 { "-" } else { "+" })
     };
     let table = Table::of(&rows)
+        .with_total()
         .text("Cause", |(name, ..)| name)
         .number(title, |(.., units)| amount(*units))
         .number("Of the baseline", |(_, amount, _)| format!("{:+.1}%", amount / before * 100.0));

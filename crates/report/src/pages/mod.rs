@@ -1,11 +1,14 @@
 //! The report of `pages`.
 
+mod side_by_side;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
 use super::charts::Point;
 use super::document::{Document, Table};
+use super::excerpt::SavedFiles;
 use super::figures::{NONE, counted_with, percent, size, tenths, times, tokens};
 use super::stats::{mean, median};
 use base::text::{plural, shortened};
@@ -48,6 +51,10 @@ impl Cell<'_> {
         }
     }
 
+    fn label(&self) -> String {
+        label(&self.first().method, self.0.iter().copied())
+    }
+
     fn outcome(&self) -> String {
         self.0.iter().map(|view| view.outcome.name()).sorted().dedup().join(", ")
     }
@@ -75,15 +82,20 @@ impl MethodViews<'_> {
     }
 
     fn label(&self) -> String {
-        match self.views().find(|view| view.image_formula.is_some() || view.to_end.is_some()) {
-            Some(View { image_formula: Some(_), .. }) => format!("{} (floor)", self.method),
-            Some(_) => format!("{} (first view)", self.method),
-            None => self.method.to_owned(),
-        }
+        label(self.method, self.views())
     }
 }
 
-pub(super) fn document(results: &Results<PagesSettings>) -> Document {
+/// A method's name, marked if its figures are for less than the whole page.
+fn label<'a>(method: &str, mut views: impl Iterator<Item = &'a View>) -> String {
+    match views.find(|view| view.image_formula.is_some() || view.to_end.is_some()) {
+        Some(View { image_formula: Some(_), .. }) => format!("{method} (floor)"),
+        Some(_) => format!("{method} (first view)"),
+        None => method.to_owned(),
+    }
+}
+
+pub(super) fn document(results: &Results<PagesSettings>, files: SavedFiles) -> Document {
     let manifest = &results.manifest;
     let (viewed, skipped): (Vec<&View>, Vec<&View>) =
         results.counted().into_iter().partition(|view| view.has_result());
@@ -116,7 +128,9 @@ pub(super) fn document(results: &Results<PagesSettings>) -> Document {
     out.list(Some("Skipped"), by_reason(&skipped));
     out.details(|out| {
         let cells = Grid::of(viewed.iter().copied()).methods.into_values();
-        per_page(out, manifest, cells.flat_map(BTreeMap::into_values).map(Cell).collect());
+        let cells = Vec::from_iter(cells.flat_map(BTreeMap::into_values).map(Cell));
+        side_by_side::write(out, &cells, manifest, files);
+        per_page(out, manifest, cells);
         super::methods_used(out, &manifest.methods, &viewed);
     });
     out
@@ -161,8 +175,9 @@ fn scope(Manifest { settings, methods, tasks, .. }: &Manifest<PagesSettings>) ->
 /// The methods that no other beats on both mean tokens and mean coverage.
 fn unbeaten<'a>(summaries: &[MethodViews<'a>]) -> Vec<&'a str> {
     let points = Vec::from_iter(summaries.iter().filter_map(MethodViews::point));
+    // Within 1% of the tokens, two methods cost the same.
     let beats = |a: &Point, b: &Point| {
-        a.cost <= b.cost && a.share >= b.share && (a.cost, a.share) != (b.cost, b.share)
+        a.cost <= b.cost && a.share >= b.share && (a.cost < 0.99 * b.cost || a.share > b.share)
     };
     // Returning nothing is cheap, but is no way to read a page.
     let wins = |own: Point| own.share > 0.0 && !points.iter().any(|other| beats(other, &own));
@@ -271,7 +286,8 @@ fn per_page(out: &mut Document, manifest: &Manifest<PagesSettings>, mut cells: V
     });
     let table = Table::of(&cells)
         .text("Page", |cell| shortened(&cell.first().task, 60))
-        .text("Method", |cell| &cell.first().method)
+        .linked(|cell| Some(side_by_side::panel_of(&cell.first().task)))
+        .text("Method", Cell::label)
         .text("Outcome", |cell| cell.outcome())
         .number("Status", |cell| {
             cell.first().status.map_or(NONE.into(), |status| status.to_string())
