@@ -7,6 +7,7 @@ mod calls;
 mod cookies;
 mod custom;
 mod decisions;
+mod evidence;
 mod faults;
 mod fuzz;
 mod hosted;

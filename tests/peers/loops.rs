@@ -65,6 +65,11 @@ fn calls_that_a_gateway_numbers_afresh_in_each_response_are_each_joined_once() {
         let is_joined =
             |call: &Value| call["returned"].is_number() && call["billed"].as_u64() > Some(0);
         assert!(calls.len() == 3 && calls.iter().all(is_joined), "{name}: {row}");
+        let reply = |n: &u32| {
+            rig.home.read(&format!("out/{}/call-{n}.txt", row["evidence"].as_str().unwrap()))
+        };
+        let with_answer = (1..=3).filter(|n| reply(n).contains(ANSWER));
+        assert!(!reply(&1).contains(ANSWER) && with_answer.count() == 1, "{name}");
     }
 }
 

@@ -76,6 +76,8 @@ pub struct Change {
     /// Of the baseline, as are the ends of the interval. Below 0 is less.
     pub share: f64,
     pub interval: Option<[f64; 2]>,
+    /// It is beyond chance, and no saving by failure.
+    pub is_shown: bool,
     /// It is a part of the whole change before it.
     pub is_cause: bool,
 }

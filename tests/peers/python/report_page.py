@@ -14,7 +14,7 @@ def report_page():
     """Gives the page and a record of what was seen, which is printed at the end."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 375, "height": 700})
+        page = browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True)
         requests, errors, backgrounds, seen = [], [], set(), {}
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(str(error)))

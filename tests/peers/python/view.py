@@ -4,7 +4,7 @@ from report_page import report_page
 
 with report_page() as (page, seen):
     table = page.locator("table", has_text="Answer")
-    column = table.locator("th").all_inner_texts().index("Tokens")
+    column = table.locator("th").all_text_contents().index("Tokens")
     seen["sorted"] = []
     for _ in range(2):
         table.locator("th button").nth(column).click()

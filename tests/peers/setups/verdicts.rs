@@ -6,6 +6,7 @@ use super::{FIX, Project, fixing, in_turn};
 use crate::agents::rig::Agent;
 use crate::api::Reply;
 use crate::remote::{TOKEN, zoo};
+use crate::reports::{assert_shows, used_on_a_phone};
 use crate::support::{Home, o200k};
 use crate::usage::user::prose;
 
@@ -50,6 +51,10 @@ fn shorter_instructions_save_what_their_tokens_cost(agent: Agent) {
     assert_near(ran.cause("instructions"), truth, 0.02);
     assert_near(ran.cause("total"), truth, 0.02);
     assert_eq!(ran.cause("tool definitions"), 0.0);
+    let seen = used_on_a_phone(&project.0.home, "out/report.html", "fix-1");
+    assert_eq!((&seen["picture"][2], &seen["intervals"]), (&json!("instructions"), &json!(1)));
+    assert_shows(&seen["picture"][0], &["short-notes (solved 4 of 4; today 4 of 4)"]);
+    assert!(seen["files"].to_string().contains("call-1.txt"), "{seen}");
 }
 
 /// The model needs the whole of a file. It reads it at once if it can, and otherwise in pages.

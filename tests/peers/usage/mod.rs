@@ -255,6 +255,7 @@ fn the_html_report_leads_from_the_bill_to_a_call_by_keyboard() {
     let (tool, host) = ("mcp__bench__raw_fetch_open", "127.0.0.1");
     assert_eq!(seen["trail"], json!(["tool results", tool, host, tool]));
     assert_eq!(seen["calls"], json!(vec![user.site.url("/tokens/9000"); 6]));
+    assert!(seen["opened"].as_str().unwrap().contains(&format!("--session {FIRST}")), "{seen}");
     let keys = ["requests", "errors", "images", "backgrounds", "overflows_a_phone"];
     assert_eq!(json!(keys.map(|key| &seen[key])), json!([1, [], 0, 2, false]));
     assert!(seen["headings"][0].as_str().unwrap().starts_with("What could be saved"), "{seen}");

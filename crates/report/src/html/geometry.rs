@@ -60,7 +60,11 @@ pub(super) fn changes(chart: &charts::Changes) -> Value {
     let reach = chart.bars.iter().flat_map(ends).map(f64::abs).fold(0.01, f64::max) * 1.02;
     let x = |change: f64| share(change + reach, 2.0 * reach);
     let bar = |bar: &charts::Change| {
-        let class = if bar.share < 0.0 { "c2" } else { "c4" };
+        let class = match bar.is_shown {
+            true if bar.share < 0.0 => "c2",
+            true => "c4",
+            false => "g1",
+        };
         let width = share(bar.share.abs(), 2.0 * reach);
         context! {
             label => &bar.label,

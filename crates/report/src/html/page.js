@@ -1,7 +1,11 @@
 // What the whole page needs: panels, labels for a phone, a mark's label without a mouse, and printing.
 {
   const all = (selector) => [...document.querySelectorAll(selector)];
-  all(".contents details")[0].open = matchMedia("(min-width: 80rem)").matches;
+  // The contents stand beside the report where there is room, and else fold away after use.
+  const [contents] = all(".contents details");
+  const place = () => (contents.open = matchMedia("(width >= 80rem)").matches);
+  contents.lastChild.addEventListener("click", place);
+  place();
 
   // On a phone a row becomes a card, and each figure needs the title of its column beside it.
   for (const table of all(".wide table")) {

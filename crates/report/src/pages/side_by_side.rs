@@ -73,6 +73,7 @@ pub(super) fn write(
         out.section("Where the methods differ most", table);
     }
 
+    let tasks: HashMap<&str, &TaskRecord> = manifest.tasks.iter().map(|it| (&*it.id, it)).collect();
     // The failures are quoted first, since the report has only so much room.
     let mut quoted = HashMap::new();
     let views = pages.iter().enumerate().flat_map(|(place, page)| {
@@ -87,10 +88,11 @@ pub(super) fn write(
             && let Some(name) = &view.output
             && let Some(text) = files.read(name)
         {
-            quoted.insert(key, files.excerpt(&text, Focus::Start));
+            let expect = tasks.get(&*view.task).and_then(|it| it.task.get("expect"));
+            let focus = expect.and_then(|it| it[0].as_str()).map_or(Focus::Start, Focus::Words);
+            quoted.insert(key, files.excerpt(&text, focus));
         }
     }
-    let tasks: HashMap<&str, &TaskRecord> = manifest.tasks.iter().map(|it| (&*it.id, it)).collect();
     for page in &pages {
         let excerpts = Vec::from_iter(page.cells.iter().map(|cell| {
             let view = cell.0.iter().find(|view| !view.is_ok()).unwrap_or(&cell.0[0]);

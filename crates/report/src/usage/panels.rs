@@ -49,7 +49,7 @@ impl Report<'_> {
         for cause in summary.cache_misses.iter().map(|miss| miss.cause).sorted().dedup() {
             let misses = Vec::from_iter(summary.cache_misses.iter().filter(|it| it.cause == cause));
             let title = format!("Cache misses {}", cause.explained());
-            out.panel(panel_of_misses(cause), title, |out| panels.misses(&misses, out));
+            out.panel(panel_of_misses(cause), title, |out| panels.misses(&misses, false, out));
         }
         let misses = summary.cache_misses.iter().into_group_map_by(|miss| &miss.session);
         let drawn = summary.sessions.iter().filter(|file| file.timeline.is_some());
@@ -57,7 +57,7 @@ impl Report<'_> {
         for id in summary.grouped(By::Session).iter().take(MOST_SESSIONS).map(|it| &it.name) {
             out.panel(panel_of(By::Session, id), panels.title(id), |out| {
                 panels.session(id, out);
-                panels.misses(misses.get(id).map_or(&[], Vec::as_slice), out);
+                panels.misses(misses.get(id).map_or(&[], Vec::as_slice), true, out);
                 let pictures = drawn.get(id).into_iter().flatten().flat_map(|it| contexts(it));
                 let heading = "Its context".into();
                 out.blocks.push(DocumentPart::Growth { heading, pictures: pictures.collect() });
@@ -138,13 +138,13 @@ impl Panels<'_> {
         out.section(listed(contents.tools.len(), "tool"), table);
     }
 
-    /// They are the costliest first.
-    fn misses(&self, misses: &[&MissRow], out: &mut Document) {
+    /// They are the costliest first, and those of one session or else of one cause.
+    fn misses(&self, misses: &[&MissRow], is_of_one: bool, out: &mut Document) {
         let figures = self.report.figures();
-        let is_of_one = misses.iter().map(|miss| &miss.session).all_equal();
         let table = Table::of(&misses[..misses.len().min(MOST_ROWS)])
             .text("Session", |miss| self.title(&miss.session))
             .linked(|miss| Some(panel_of(By::Session, &miss.session)))
+            .only_if(!is_of_one)
             .text("When", |miss| miss.at.map_or(NONE.into(), time))
             .text("Missed", |miss| miss.cause.explained())
             .only_if(is_of_one)
@@ -162,7 +162,7 @@ fn listed(count: usize, noun: &str) -> String {
     some + &plural(count, noun)
 }
 
-fn contexts(session: &SessionRow) -> Vec<Growth> {
+pub(super) fn contexts(session: &SessionRow) -> Vec<Growth> {
     let Some(timeline) = &session.timeline else { return Vec::new() };
     let mut pictures = Growth::of_timeline(&title(session), timeline);
     if let [_, subagents @ ..] = &mut pictures[..] {

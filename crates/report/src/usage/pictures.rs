@@ -1,8 +1,8 @@
-//! The pictures of the HTML report: cost by day, and the bill as a tree.
+//! The pictures of the HTML report: cost by day, the bill as a tree, and the costliest context.
 
 use super::Report;
 use super::figures::{about, at_least, short_id};
-use super::panels::panel_of;
+use super::panels::{contexts, panel_of};
 use crate::charts::{Branch, Days};
 use crate::document::{Document, DocumentPart};
 use base::text::{inert, short_count, shortened, with_commas};
@@ -25,6 +25,9 @@ impl Report<'_> {
             out.blocks.push(DocumentPart::Days(Days(days.collect())));
         }
         out.blocks.push(DocumentPart::Breakdown(self.bill()));
+        let pictures = self.summary.sessions.iter().take(1).flat_map(contexts).collect();
+        let heading = "The context in the costliest session".into();
+        out.blocks.push(DocumentPart::Growth { heading, pictures });
     }
 
     fn bill(self) -> Branch {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::rival::Rival;
+use super::rival::{Cost, Rival};
 use super::tables::change;
 use crate::charts::{Change, Changes};
 use crate::document::DocumentPart;
@@ -21,12 +21,17 @@ fn bars(rival: &Rival) -> Option<Vec<Change>> {
     let (difference, [base, own]) = (rival.difference.as_ref()?, &rival.sides);
     let few = if difference.interval.is_none() { ", too few trials for an interval" } else { "" };
     // A saving must never be seen without what was solved for it.
-    let solved = format!(", solved {} against {}", own.right(), base.right());
+    let solved = format!(" (solved {}; {} {})", own.right(), base.method, base.right());
+    let is_shown = match rival.cost() {
+        Cost::Less => rival.is_graded && rival.solved().is_ge() && !rival.saves_by_failing_sooner(),
+        cost => cost == Cost::More,
+    };
     let whole = Change {
         label: format!("{}{}", own.method, if rival.is_graded { &solved } else { "" }),
         caption: change(difference.per_task, difference.interval) + few,
         share: difference.per_task - 1.0,
         interval: difference.interval.map(|ends| ends.map(|end| end - 1.0)),
+        is_shown,
         is_cause: false,
     };
     let [before, _] = rival.comparison.means(|trial| trial.cost);
@@ -43,6 +48,7 @@ fn bars(rival: &Rival) -> Option<Vec<Change>> {
         caption: format!("{:+.1}%", share * 100.0),
         share,
         interval: None,
+        is_shown,
         is_cause: true,
     };
     Some([whole].into_iter().chain(causes.into_iter().map(cause)).collect())
