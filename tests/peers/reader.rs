@@ -81,10 +81,11 @@ fn a_flag_turns_rendering_off() {
 #[test]
 fn a_pdf_that_chromium_printed_is_read_in_order_and_in_plain_letters() {
     let home = Home::new();
+    let kerned = "To a marketer, where are the third-most expensive jugs? A quiz by the hour.";
     let arabic = "السلام عليكم، تفتح المكتبة (ما عدا الجمعة) في عام 2026 وفيها قسم PDF للكتب.";
     let page = format!(
         "<meta charset=utf-8><title>Tides</title><body style='font-family: DejaVu Sans'>\
-         <p>Crème brûlée costs €7 at the office, for 5 m².<p dir=rtl>{arabic}<p>We say שלום עולם here.\
+         <p>Crème brûlée costs €7 at the office, for 5 m².<p>{kerned}<p dir=rtl>{arabic}<p>We say שלום עולם here.\
          <div style='break-before: page; columns: 2'>Left one<br>Left two<br>Right one<br>Right two"
     );
     home.write("page.html", page);
@@ -94,7 +95,7 @@ fn a_pdf_that_chromium_printed_is_read_in_order_and_in_plain_letters() {
     assert!(printed.unwrap().status.success());
     let web = Web::of(Router::new().fallback(std::fs::read(home.path("page.pdf")).unwrap()));
     let expected = format!(
-        "# Tides\n## Page 1\nCrème brûlée costs €7 at the office, for 5 m².\n{arabic}\n\
+        "# Tides\n## Page 1\nCrème brûlée costs €7 at the office, for 5 m².\n{kerned}\n{arabic}\n\
          We say שלום עולם here.\n## Page 2\nLeft one\nLeft two\nRight one\nRight two"
     );
     let mut reader = Reader::of(web, home, "reader", "");

@@ -26,21 +26,30 @@ pub(super) fn content(metadata: &Metadata, heading: Option<&str>) -> Option<Stri
     let linked = metadata.linked_data.iter().filter_map(|text| first_value(text));
     let scripts = metadata.scripts.iter().flat_map(|script| values_in(script));
     let all = linked.chain(in_attribute(&metadata.payload)).chain(scripts);
-    let streamed = flight::values(metadata.scripts.iter().map(|script| &**script));
+    let streamed = streamed(metadata);
     let documents = Vec::from_iter(all.take(MOST_DOCUMENTS));
     let mut best = (0, None);
     for document in documents.iter().chain(&streamed) {
         choose(document, "", &[&metadata.title, heading.unwrap_or_default()], &mut best);
     }
     let mut html = format!("<title>{}</title>", encode_text(&metadata.title));
-    match best.1 {
-        None => html += &flight::article(&streamed, LEAST_WORDS)?,
-        Some(Value::Array(posts)) => {
+    match best.1? {
+        Value::Array(posts) => {
             posts.iter().filter_map(Value::as_object).for_each(|it| write_post(it, &mut html))
         }
-        Some(record) => write_record(record.as_object()?, 1, &mut html),
+        record => write_record(record.as_object()?, 1, &mut html),
     }
     Some(html)
+}
+
+/// The article that React would draw from its stream, written as HTML.
+pub(super) fn components(metadata: &Metadata) -> Option<String> {
+    let article = flight::article(&streamed(metadata), LEAST_WORDS)?;
+    Some(format!("<title>{}</title>{article}", encode_text(&metadata.title)))
+}
+
+fn streamed(metadata: &Metadata) -> Vec<Value> {
+    flight::values(metadata.scripts.iter().map(|script| &**script))
 }
 
 /// The JSON in an attribute, whose values may be JSON once more, as strings.

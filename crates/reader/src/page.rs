@@ -52,9 +52,20 @@ impl ParsedPage {
 
     /// The page as the data for its scripts has it, if that holds its content.
     pub fn of_embedded_data(source: &str) -> Option<Self> {
+        Self::in_shell(source, |shell| {
+            let heading = shell.heading().map(|at| shell.blocks[at].text.as_str());
+            embedded::content(&shell.metadata, heading)
+        })
+    }
+
+    /// The page as React's server components have it. What only a browser draws is missing.
+    pub fn of_components(source: &str) -> Option<Self> {
+        Self::in_shell(source, |shell| embedded::components(&shell.metadata))
+    }
+
+    fn in_shell(source: &str, content: impl FnOnce(&Layout) -> Option<String>) -> Option<Self> {
         let shell = Layout::of(&dom::parse(source).ok()?);
-        let heading = shell.heading().map(|at| shell.blocks[at].text.as_str());
-        let layout = Layout::of(&dom::parse(&embedded::content(&shell.metadata, heading)?).ok()?);
+        let layout = Layout::of(&dom::parse(&content(&shell)?).ok()?);
         Some(Self { base: shell.metadata.base, ..Self::all_content(layout) })
     }
 

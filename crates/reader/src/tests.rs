@@ -257,7 +257,7 @@ proptest! {
         let reply = reading("<p>One <a href=b>link</a>", Style::Paged).find(&question, &mut Links::default());
         prop_assert!(has_more(&reply));
         let script = format!("<script>self.__next_f.push([1,{}])</script>", serde_json::json!(stream));
-        prop_assert!(ParsedPage::of_embedded_data(&script).is_none());
+        prop_assert!(ParsedPage::of_components(&script).is_none());
     }
 
     #[test]

@@ -35,9 +35,17 @@ pub(super) async fn load(setup: &Setup, url: Url, cookies: Arc<Jar>) -> Result<L
         return Ok((reply, None));
     }
     let may_render = setup.render && reply.is_html() && has_script(&reply.text);
-    let (reply, page) = blocking(move || parse(reply)).await??;
+    let stream = reply.text.contains("__next_f").then(|| reply.text.clone());
+    let (mut reply, mut page) = blocking(move || parse(reply)).await??;
     if outcome(&reply) == Some(Outcome::Empty) && may_render && CHROMIUM.find().is_ok() {
-        return of_rendering(setup, &url, &cookies, (reply, page)).await;
+        (reply, page) = of_rendering(setup, &url, &cookies, (reply, page)).await?;
+    }
+    // This comes last, since it may be only a part of what a browser would show.
+    if let Some(source) = stream.filter(|_| outcome(&reply) == Some(Outcome::Empty))
+        && let Some(article) = blocking(move || ParsedPage::of_components(&source)).await?
+    {
+        (reply.verdict, reply.metrics.read_from) = (Some(Verdict::OK), Some(ReadFrom::Data));
+        page = Some(article);
     }
     Ok((reply, page))
 }

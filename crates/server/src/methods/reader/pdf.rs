@@ -5,7 +5,7 @@ use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
 
-use pdf_extract::{Document, ObjectId, dictionary};
+use pdf_extract::{Document, Object, ObjectId, dictionary};
 use serde::{Deserialize, Serialize};
 
 use super::pdf_lines::Lines;
@@ -53,6 +53,7 @@ fn extract(body: &[u8]) -> Result<Pdf, String> {
     if document.is_encrypted() {
         return Err("the PDF is locked with a password".into());
     }
+    spell_out_widths(&mut document);
     let pages = document.get_pages().into_values();
     let pages = Vec::from_iter(pages.map(|page| text_of(&mut document, page)));
     if pages.iter().all(Option::is_none) {
@@ -73,4 +74,30 @@ fn text_of(document: &mut Document, page: ObjectId) -> Option<String> {
     // It panics on a font or an operator that it does not know.
     catch_unwind(AssertUnwindSafe(|| pdf_extract::output_doc(document, &mut lines))).ok()?.ok()?;
     Some(lines.text)
+}
+
+/// A font gives its glyphs' widths as `FIRST [WIDTHS]` or as `FIRST LAST WIDTH`. The crate misreads
+/// the second form, and then sees gaps inside words: "mark eting". So all become the first.
+fn spell_out_widths(document: &mut Document) {
+    let spelt_out = |font: &Object| {
+        let given = font.as_dict().ok()?.get_deref(b"W", document).ok()?.as_array().ok()?;
+        font.as_dict().ok()?.get(b"CIDSystemInfo").ok()?;
+        let (mut given, mut lists) =
+            (given.iter().flat_map(|it| document.dereference(it)), Vec::new());
+        while let Some(((_, first), (_, next))) = given.next().zip(given.next()) {
+            let widths = match next.as_i64() {
+                Ok(last) => {
+                    let count = u16::try_from(last.checked_sub(first.as_i64().ok()?)?).ok()?;
+                    vec![given.next()?.1.clone(); usize::from(count) + 1].into()
+                }
+                Err(_) => next.clone(),
+            };
+            lists.extend([first.clone(), widths]);
+        }
+        Some(lists)
+    };
+    let fonts = document.objects.iter().filter_map(|(id, font)| Some((*id, spelt_out(font)?)));
+    for (id, widths) in Vec::from_iter(fonts) {
+        document.get_dictionary_mut(id).into_iter().for_each(|font| font.set("W", widths.clone()));
+    }
 }
