@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::trials::replies;
 use base::ledger::{LedgerCall, LedgerEntry, LedgerLine, Outcome};
 use base::tokens::Tokenizer;
-use results::trials::reply_file;
 use server::mcp::{Client, Connector, paging};
 use server::meter::Meter;
 use server::methods::browser::{Printed, steps};
@@ -125,8 +125,8 @@ impl MeteredClient {
         };
         // Our own questions to a browser are no calls of the trial's.
         if let Some((folder, count)) = self.replies.as_ref().filter(|_| tool != steps::ASK) {
-            let file = folder.join(reply_file(count.fetch_add(1, Ordering::Relaxed) + 1));
-            std::fs::write(file, text).with_context(|| ServerFailed(tool.into()))?;
+            let number = count.fetch_add(1, Ordering::Relaxed) + 1;
+            replies::save(folder, number, text).with_context(|| ServerFailed(tool.into()))?;
         }
         let (text, cursor) =
             if call.part.is_some() { paging::split_footer(text) } else { (text, None) };

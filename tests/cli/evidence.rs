@@ -49,6 +49,44 @@ fn a_failure_quotes_what_came_back_as_text_and_without_secrets_and_a_success_onl
 }
 
 #[test]
+fn a_secret_is_masked_however_a_page_names_it() {
+    for (text, secret) in [
+        ("<b>Password:</b> Tr0ub4dor3x", "Tr0ub"),
+        ("<tr><td>API key</td><td>a1b2c3d4e5f6</td>", "a1b2"),
+        ("Password | Hunter2Hunter", "Hunter"),
+        (r#"password: "correct horse battery staple""#, "staple"),
+        ("run --password S3cr3tPw99", "S3cr"),
+        ("<password>XmlPass77</password>", "XmlPass"),
+        ("Authorization: Token 9f8e7d6c5b4a", "9f8e"),
+        (r#"<input name="token" value="abc123def">"#, "abc123"),
+        ("wJalrXUtnFEMI/K7MDENG/bPxRfiCYzEXAMPLEKEY", "K7MDENG"),
+    ] {
+        assert!(!base::text::redact_text(text).contains(secret), "{text}");
+    }
+    let plain =
+        "<p>Price: $1,250. Code: 4817, see https://shop.example/returns/how-to-return-an-order";
+    assert_eq!(base::text::redact_text(plain), plain);
+}
+
+#[test]
+fn a_page_behind_a_login_is_not_quoted_and_any_other_is_quoted_where_it_has_the_answer() {
+    let page = format!("{}<p>The ship holds 1,250 tonnes.", "<p>The tide comes in.".repeat(200));
+    let (web, home) = (Web::of(Router::new().fallback(Html(page))), Home::bare());
+    let task = json!([{"id": "a", "url": web.url("/"), "goal": "Find it.", "expect": ["1250 tonnes", "zeppelin"]}]);
+    home.write("tasks.json", task.to_string());
+    home.write("cookies.txt", "127.0.0.1\tFALSE\t/\tFALSE\t0\tsession\tk9x2m4q8w7z1\n");
+    for (out, flags, is_quoted) in [("open", "", true), ("private", "--cookies cookies.txt", false)]
+    {
+        home.succeed(&format!("run --tasks tasks.json --method raw-fetch --out {out} {flags}"));
+        let panel = panels(&home.read(&format!("{out}/report.html")), "a with").concat();
+        assert!(panel.contains("contains a part of"), "{panel}");
+        assert_eq!(panel.contains("holds 1,250 tonnes"), is_quoted, "{panel}");
+    }
+    let reply = home.path("private/evidence/raw-fetch--1--a.1/call-1.txt").metadata().unwrap();
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&reply) & 0o777, 0o600);
+}
+
+#[test]
 fn a_folder_from_elsewhere_cannot_have_other_files_quoted() {
     let home = Home::bare();
     home.write("private/call-1.txt", "the diary");

@@ -11,6 +11,7 @@ use super::block::{BlockKind, Link, PageBlock, words};
 use super::facts::has_date;
 use super::layout::Layout;
 use super::select::{Blocks, Place};
+use super::table;
 
 const MOST_WORDS: usize = 20;
 /// How many blocks after a title its byline may stand.
@@ -51,6 +52,7 @@ pub(super) fn pairs(layout: &Layout) -> Vec<Vec<Range<usize>>> {
             && is_linked_title(title)
             && is_byline(byline)
             && !is_byline(title)
+            && table::cells(byline).filter(|cell| !cell.is_empty()).count() == 1
         {
             let holds_both = |it: &usize| layout.containers[*it].blocks.contains(&(at + 1));
             lists.entry(layout.around(at).find(holds_both)).or_default().push(at..at + 2);

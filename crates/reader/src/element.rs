@@ -35,7 +35,7 @@ pub(super) fn refresh(element: &Element) -> Option<&str> {
 }
 
 /// A link that only marks its own place, such as the `¶` after a heading.
-pub(super) fn is_permalink(link: &NodeRef, element: &Element) -> bool {
+pub(super) fn is_permalink(link: &NodeRef, element: &Element, in_heading: bool) -> bool {
     const NODES_LOOKED_AT: usize = 16;
     if !attribute(element, local_name!("href")).is_some_and(|href| href.contains('#')) {
         return false;
@@ -43,12 +43,15 @@ pub(super) fn is_permalink(link: &NodeRef, element: &Element) -> bool {
     let texts = link.descendants_it().take(NODES_LOOKED_AT).filter(NodeRef::is_text);
     let text: String = texts.map(|text| text.text().to_string()).collect();
     let label = [local_name!("aria-label"), local_name!("title")].map(|it| attribute(element, it));
-    let name = match text.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}') {
-        "" => label.into_iter().flatten().next().unwrap_or_default(),
-        text => text,
-    };
-    regex!(r"(?i)^([#¶§🔗⚓]|\W*(perma(nent )?link|anchor( link)?)\W*)$|^(perma(nent )?link(:| to| for)|(direct|copy) link to|link to this|section titled) ")
-        .is_match(name)
+    let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{200b}');
+    let name =
+        if text.is_empty() { label.into_iter().flatten().next().unwrap_or_default() } else { text };
+    // In a sentence, or as a whole heading, "anchor" is a word like any other.
+    let is_beside_title = in_heading && link.prev_sibling().or(link.next_sibling()).is_some();
+    regex!("^([#¶🔗⚓]$|Section titled )").is_match(name)
+        || (text.is_empty() || is_beside_title)
+            && regex!(r"(?i)^(§|\W*(perma(nent )?link|anchor( link)?)\W*)$|^(perma(nent )?link(:| to| for)|(direct|copy) link to|link to this) ")
+                .is_match(name)
 }
 
 pub(super) fn role(element: &Element) -> Role {

@@ -4,7 +4,7 @@
 //! as `ID:TLENGTH,TEXT` with nothing after it. A string such as `"$1a"` or `"$L1a"` stands for the row
 //! with that id, and an element is `["$", TAG, KEY, PROPERTIES]`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use html_escape::{encode_double_quoted_attribute, encode_text};
 use regex::regex;
@@ -14,63 +14,78 @@ use super::block::words;
 
 /// How deep a value may lie, with the rows that it refers to put in place.
 const MOST_DEPTH: usize = 400;
+/// The values may come to so many times the size of the stream.
+const MOST_COPIES: usize = 4;
 /// Properties that hold what is shown when there is no page to show.
 const STAND_INS: [&str; 7] =
     ["notFound", "forbidden", "unauthorized", "error", "loading", "fallback", "template"];
 
-/// The stream's values. A row that another refers to is put in that place, once.
+/// The rows that no other refers to, with the rows that they refer to put in place.
 pub(super) fn values<'a>(scripts: impl Iterator<Item = &'a str>) -> Vec<Value> {
     let piece = |script: &str| {
         let call = script.split_once("__next_f.push(")?.1;
         let pushed = serde_json::Deserializer::from_str(call).into_iter::<(u8, String)>().next()?;
         pushed.ok().filter(|(kind, _)| *kind == 1).map(|(_, piece)| piece)
     };
-    let mut rows = rows(&String::from_iter(scripts.filter_map(piece)));
-    // Texts come before the rows that use them, and must wait for those.
-    let ids = Vec::from_iter(rows.iter().filter(|(_, row)| !row.is_string()).map(|(id, _)| *id));
-    let value = |id| {
-        let mut value = rows.remove(&id)?;
-        resolve(&mut value, &mut rows, 0);
-        Some(value)
+    let stream = String::from_iter(scripts.filter_map(piece));
+    let references = regex!(r#""\$[L@]?([0-9a-f]+)""#).captures_iter(&stream);
+    let referred = BTreeSet::from_iter(references.filter_map(|found| hex(&found[1])));
+    let (rows, mut room) = (rows(&stream), MOST_COPIES * stream.len());
+    let value = |(_, (row, _)): (_, &Row)| {
+        let mut value = row.clone();
+        resolve(&mut value, &rows, &mut room, 0);
+        value
     };
-    ids.into_iter().filter_map(value).collect()
+    rows.iter().filter(|(id, _)| !referred.contains(id)).map(value).collect()
 }
 
-fn rows(mut stream: &str) -> BTreeMap<u64, Value> {
-    let hex = |digits: &str| u64::from_str_radix(digits, 16).ok();
+/// A value, and its bytes in the stream.
+type Row = (Value, usize);
+
+fn hex(digits: &str) -> Option<u64> {
+    u64::from_str_radix(digits, 16).ok()
+}
+
+fn rows(mut stream: &str) -> BTreeMap<u64, Row> {
     let mut rows = BTreeMap::new();
     while let Some(head) = regex!(r"^([0-9a-f]*):(?:T([0-9a-f]+),)?").captures(stream) {
         let rest = &stream[head[0].len()..];
+        let text;
         let value = match head.get(2).and_then(|length| hex(length.as_str())) {
             Some(length) => {
-                let text;
                 (text, stream) = rest.split_at(rest.floor_char_boundary(length as usize));
-                Some(text.into())
+                // As a string of JSON would have it.
+                Some(if text.starts_with('$') { format!("${text}").into() } else { text.into() })
             }
             None => {
-                let line;
-                (line, stream) = rest.split_once('\n').unwrap_or((rest, ""));
-                serde_json::from_str(line).ok()
+                (text, stream) = rest.split_once('\n').unwrap_or((rest, ""));
+                serde_json::from_str(text).ok()
             }
         };
-        rows.extend(hex(&head[1]).zip(value));
+        rows.extend(hex(&head[1]).zip(value.map(|value| (value, text.len()))));
     }
     rows
 }
 
-fn resolve(value: &mut Value, rows: &mut BTreeMap<u64, Value>, depth: usize) {
+/// `room` is the bytes that may still be copied, since rows may refer to one another without end.
+fn resolve(value: &mut Value, rows: &BTreeMap<u64, Row>, room: &mut usize, depth: usize) {
     match value {
         _ if depth > MOST_DEPTH => *value = Value::Null,
         Value::String(text) if text.starts_with("$$") => drop(text.remove(0)),
-        Value::String(text) if text.len() > 1 && text.starts_with('$') => {
-            let id = u64::from_str_radix(text.trim_start_matches(['$', 'L', '@']), 16).ok();
-            *value = id.and_then(|id| rows.remove(&id)).unwrap_or_default();
-            if !value.is_string() {
-                resolve(value, rows, depth + 1);
-            }
+        // A date, and a large number.
+        Value::String(text) if text.starts_with("$D") || text.starts_with("$n") => {
+            drop(text.drain(..2))
         }
-        Value::Array(items) => items.iter_mut().for_each(|it| resolve(it, rows, depth + 1)),
-        Value::Object(fields) => fields.values_mut().for_each(|it| resolve(it, rows, depth + 1)),
+        Value::String(text) if text.len() > 1 && text.starts_with('$') => {
+            let row = hex(text.trim_start_matches(['$', 'L', '@'])).and_then(|id| rows.get(&id));
+            let (row, bytes) = row.filter(|(_, bytes)| *bytes < *room).cloned().unwrap_or_default();
+            (*value, *room) = (row, *room - bytes);
+            resolve(value, rows, room, depth + 1);
+        }
+        Value::Array(items) => items.iter_mut().for_each(|it| resolve(it, rows, room, depth + 1)),
+        Value::Object(fields) => {
+            fields.values_mut().for_each(|it| resolve(it, rows, room, depth + 1))
+        }
         _ => {}
     }
 }

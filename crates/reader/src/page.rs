@@ -119,9 +119,8 @@ impl ParsedPage {
         let Layout { mut blocks, anchors, metadata: Metadata { title: text, base, .. }, .. } =
             layout;
         table::drop_empty_columns(&mut blocks);
-        // Their table only lays them out.
         let paired = records.iter().filter(|it| it.is_pair).flat_map(|it| it.blocks.clone());
-        paired.for_each(|at| table::drop_bars(&mut blocks[at], |_| true));
+        paired.for_each(|at| table::drop_layout(&mut blocks[at]));
         let mut title = heading;
         // A title that starts with the heading adds only the site's name.
         let adds = |at: usize| !text.starts_with(&blocks[at].text);

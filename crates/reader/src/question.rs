@@ -76,6 +76,6 @@ pub(super) fn asks_for_address(question: &str) -> bool {
 
 /// The link that a query names by its number: "link 7", or "[text](7)" as a view has it.
 pub(super) fn link_number(query: &str) -> Option<usize> {
-    let found = regex!(r"(?i)\blink (?:number |#)?(\d+)\W*$|\]\((\d+)\)$").captures(query)?;
+    let found = regex!(r"(?i)(?:^|\s)link (?:number |#)?(\d+)\W*$|\]\((\d+)\)$").captures(query)?;
     found.get(1).or(found.get(2))?.as_str().parse().ok()
 }

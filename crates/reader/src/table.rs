@@ -2,6 +2,8 @@
 
 use dom_query::{NodeData, NodeRef};
 use foldhash::HashSet;
+use itertools::Itertools;
+use regex::regex;
 
 use super::block::{BlockKind, PageBlock};
 
@@ -59,14 +61,19 @@ fn is_plain(row: &NodeRef) -> bool {
     })
 }
 
+/// The texts of a row's cells. Any other block is one cell.
+pub(super) fn cells(row: &PageBlock) -> impl Iterator<Item = &str> {
+    let starts = std::iter::once(0).chain(row.cells.bars.iter().map(|bar| bar + BAR.len()));
+    let ends = row.cells.bars.iter().copied().chain([row.text.len()]);
+    starts.zip(ends).map(|(start, end)| row.text[start..end].trim())
+}
+
 /// Takes out the columns that no row fills. They held a picture, or only made room.
 pub(super) fn drop_empty_columns(blocks: &mut [PageBlock]) {
     let mut filled = HashSet::default();
     for row in blocks.iter().filter(|block| block.kind == BlockKind::Row) {
-        let starts = std::iter::once(0).chain(row.cells.bars.iter().map(|bar| bar + BAR.len()));
-        let ends = row.cells.bars.iter().copied().chain([row.text.len()]);
-        let cells = starts.zip(ends).enumerate().filter(|(_, (start, end))| start < end);
-        filled.extend(cells.map(|(column, _)| (row.cells.table, column)));
+        let columns = cells(row).positions(|cell| !cell.is_empty());
+        filled.extend(columns.map(|column| (row.cells.table, column)));
     }
     for row in blocks {
         let table = row.cells.table;
@@ -74,8 +81,14 @@ pub(super) fn drop_empty_columns(blocks: &mut [PageBlock]) {
     }
 }
 
+/// For a row that only lays out a list: takes out the bars after empty cells, and after a rank.
+pub(super) fn drop_layout(row: &mut PageBlock) {
+    let is_layout = Vec::from_iter(cells(row).map(|it| regex!(r"^(\d+\.)?$").is_match(it)));
+    drop_bars(row, |column| is_layout[column]);
+}
+
 /// Takes out the bars that end these columns.
-pub(super) fn drop_bars(row: &mut PageBlock, is_dropped: impl Fn(usize) -> bool) {
+fn drop_bars(row: &mut PageBlock, is_dropped: impl Fn(usize) -> bool) {
     for column in (0..row.cells.bars.len()).rev().filter(|column| is_dropped(*column)) {
         let bar = row.cells.bars.remove(column);
         row.text.drain(bar..bar + BAR.len());

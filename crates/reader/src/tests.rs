@@ -106,6 +106,17 @@ fn a_column_that_no_row_fills_leaves_no_bars() {
 }
 
 #[test]
+fn a_table_of_links_and_dates_keeps_its_cells_and_a_word_that_links_to_an_anchor_stays() {
+    let rows = "<tr><td><a href=#>a-file-with-a-long-name.txt</a><td>12<td>300<tr><td>Patch<td><td>2024-03-03";
+    let text = "a-file-with-a-long-name.txt | 12 | 300\nPatch | | 2024-03-03";
+    assert_reads(&format!("<table>{}", rows.repeat(3)), &[text; 3].join("\n"));
+    assert_reads(
+        "<h2><a href=#a>permalink</a></h2><p>Set <a href=#b>anchor</a>, under <a href=#c>§</a> 12.",
+        "## permalink\nSet anchor, under § 12.",
+    );
+}
+
+#[test]
 fn highlighted_code_permalinks_and_struck_links_come_out_clean() {
     for line in
         ["<div>@</div>\n", "<span class=line>@</span>\n", "<div>@<br></div>", "<div>@\n</div>"]

@@ -131,17 +131,13 @@ impl Reading {
     /// The best matches alone.
     pub fn find(&self, query: &str, links: &mut Links) -> String {
         let numbered = question::link_number(query).and_then(|n| Some((n, links.address(n)?)));
-        if let Some((number, url)) = numbered {
-            return address_note(number, url) + &self.last_line(OUTLINE.0);
-        }
+        let address = numbered.map(|(number, url)| address_note(number, url));
         match Excerpts::of(&self.page, query, FOUND) {
             found if found.is_empty() => {
-                format!(
-                    "[note: no passage has those words; {TRY_NEXT}]\n{}",
-                    self.last_line(OUTLINE.0)
-                )
+                let none = || format!("[note: no passage has those words; {TRY_NEXT}]\n");
+                address.unwrap_or_else(none) + &self.last_line(OUTLINE.0)
             }
-            found => self.write_excerpts(found, query, links),
+            found => address.unwrap_or_default() + &self.write_excerpts(found, query, links),
         }
     }
 

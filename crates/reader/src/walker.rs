@@ -107,7 +107,9 @@ impl Walker {
         self.after_line = false;
         let role = match role(element) {
             Role::Unseen => return false,
-            Role::Link if is_permalink(node, element) => {
+            Role::Link
+                if is_permalink(node, element, matches!(context.kind, BlockKind::Heading(_))) =>
+            {
                 self.note_anchor(element);
                 return false;
             }

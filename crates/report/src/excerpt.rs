@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use regex::Regex;
 
 use crate::document::Link;
 use base::text::redact_text;
@@ -73,15 +74,11 @@ impl<'a> SavedFiles<'a> {
 
     /// A part of a text, without what may be a secret: a report is passed around.
     pub(crate) fn excerpt(&mut self, text: &str, focus: Focus) -> String {
-        let start = |text: &str| match focus {
-            Focus::Start => 0,
-            Focus::End => text.len().saturating_sub(LONGEST),
-            Focus::Words(words) => {
-                let found = text.to_ascii_lowercase().find(&words.to_ascii_lowercase());
-                found
-                    .filter(|at| at + words.len() > LONGEST)
-                    .map_or(0, |at| at.saturating_sub(LEAD_IN))
-            }
+        let sought = if let Focus::Words(words) = focus { loosely(words) } else { None };
+        let start = |text: &str| match sought.as_ref().and_then(|it| it.find(text)) {
+            Some(found) if found.end() > LONGEST => found.start().saturating_sub(LEAD_IN),
+            _ if matches!(focus, Focus::End) => text.len().saturating_sub(LONGEST),
+            _ => 0,
         };
         let at = start(text);
         let masked = redact_text(&cut(text, at.saturating_sub(MARGIN), LONGEST + 2 * MARGIN));
@@ -96,4 +93,10 @@ fn cut(text: &str, start: usize, bytes: usize) -> String {
     let (start, end) = (text.floor_char_boundary(start), text.floor_char_boundary(start + bytes));
     let mark = |is_cut| if is_cut { "…" } else { "" };
     format!("{}{}{}", mark(start > 0), &text[start..end], mark(end < text.len()))
+}
+
+/// Finds the start of these words however they are spaced and punctuated: 1250 as "1,250".
+fn loosely(words: &str) -> Option<Regex> {
+    let letters = words.chars().filter(|c| c.is_alphanumeric()).take(40).join(r"[\s[:punct:]]*");
+    Regex::new(&format!("(?i){letters}")).ok()
 }

@@ -82,7 +82,7 @@ impl Server {
         context: &RequestContext<RoleServer>,
     ) -> Result<(ToolAnswer, anyhow::Result<LedgerLine>), ErrorData> {
         let started = Instant::now();
-        let unknown = |error: anyhow::Error| ErrorData::invalid_params(error.to_string(), None);
+        let unknown = |error: String| ErrorData::invalid_params(error, None);
         let route = self.toolbox.route(&request.name).await.map_err(unknown)?;
         let arguments = request.arguments.unwrap_or_default();
         let asked = arguments.get("url").and_then(Value::as_str).map(str::to_owned);

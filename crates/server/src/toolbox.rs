@@ -155,14 +155,16 @@ impl Toolbox {
         self.last_listed.subscribe()
     }
 
-    pub(super) async fn route(&self, tool: &str) -> anyhow::Result<ToolRoute> {
+    pub(super) async fn route(&self, tool: &str) -> Result<ToolRoute, String> {
         // Claude Code restarts a crashed server without listing its tools again.
         if self.routes.lock().is_empty() {
             self.list().await;
         }
         let routes = self.routes.lock();
-        let names = || routes.keys().map(String::as_str).sorted();
-        routes.get(tool).cloned().ok_or_else(|| base::config::unknown("tool", tool, names()))
+        let unknown = || {
+            format!("there is no tool `{tool}`; call one of {}", routes.keys().sorted().join(", "))
+        };
+        routes.get(tool).cloned().ok_or_else(unknown)
     }
 
     /// Runs a call until it ends, its time is up, or `cancelled` resolves with the reason. It must

@@ -185,30 +185,30 @@ impl<'a> Groups<'a> {
         };
         let (project, requests) = (session.project.as_deref(), &account.statement.requests);
         // A text is billed in many requests, so each group of those needs its own statement.
-        let statements = |by: By| {
-            let alike = requests.chunk_by(move |a, b| by.is_alike(a.turn, b.turn));
+        let each_group = |by: By, take: &mut dyn FnMut(String, &Statement)| {
+            let alike = requests.chunk_by(|a, b| by.is_alike(a.turn, b.turn));
             let names = Vec::from_iter(alike.map(|it| name(by, it[0].turn)).unique());
-            let is_divided = names.len() > 1;
-            names.into_iter().map(move |wanted| {
-                let counts = |turn: &Turn| {
-                    query.counts(turn)
-                        && (!query.is_narrowed() || turn.has_any())
-                        && name(by, turn) == wanted
-                };
-                (is_divided.then(|| Statement::of(account.timeline, prices, counts)), wanted)
-            })
+            if let [only] = &names[..] {
+                return take(only.clone(), &account.statement);
+            }
+            for wanted in names {
+                let is_asked =
+                    |turn: &Turn| query.counts(turn) && (!query.is_narrowed() || turn.has_any());
+                let counts = |turn: &Turn| is_asked(turn) && name(by, turn) == wanted;
+                let statement = Statement::of(account.timeline, prices, counts);
+                take(wanted, &statement);
+            }
         };
         let single =
             self.groupings.iter().filter_map(|it| it.fields.iter().copied().exactly_one().ok());
         for by in single.filter(|by| query.breakdown && by.is_of_requests()).sorted().dedup() {
-            for (statement, name) in statements(by) {
-                let statement = statement.as_ref().unwrap_or(&account.statement);
+            each_group(by, &mut |name, statement| {
                 self.contents.entry((by, name)).or_default().add(
                     account,
                     statement,
                     !query.is_narrowed(),
                 );
-            }
+            });
         }
         for grouping in &mut self.groupings {
             if grouping.fields.iter().all(|by| by.is_of_requests()) {
@@ -226,11 +226,10 @@ impl<'a> Groups<'a> {
                     }
                 }
             } else if let Some(&by) = grouping.fields.iter().find(|by| by.is_of_requests()) {
-                for (statement, name) in statements(by) {
-                    let statement = statement.as_ref().unwrap_or(&account.statement);
+                each_group(by, &mut |name, statement| {
                     let results = account::results(account.timeline, statement);
                     grouping.add_texts(statement, &results, project, &name);
-                }
+                });
             } else {
                 grouping.add_texts(&account.statement, &account.results, project, "");
             }

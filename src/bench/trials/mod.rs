@@ -11,7 +11,7 @@ mod expect_from;
 mod forwarding;
 mod grading;
 mod jobs;
-mod replies;
+pub(crate) mod replies;
 mod scripted;
 pub(crate) mod selection;
 pub(crate) mod setups;

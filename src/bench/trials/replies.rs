@@ -7,7 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde_json::Value;
 
-use base::text::without_surrogates;
+use base::text::{redact, without_surrogates};
 use results::trials::{TrialCall, reply_file};
 
 /// Texts by their calls' ids, in the order in which they came, since some providers reuse an id.
@@ -20,6 +20,11 @@ pub(super) fn keep(calls: &[TrialCall], evidence: &Path) {
     if let Err(error) = Replies::recorded_in(evidence).and_then(|it| it.save(calls, evidence)) {
         tracing::warn!("the tools' replies were not saved: {error:#}");
     }
+}
+
+/// As the ledger is, it is kept from other users, and without the logins and keys of URLs.
+pub(crate) fn save(evidence: &Path, number: usize, text: &str) -> Result<()> {
+    base::files::replace_private(&evidence.join(reply_file(number)), redact(text).as_bytes())
 }
 
 impl Replies {
@@ -57,7 +62,7 @@ impl Replies {
     fn save(mut self, calls: &[TrialCall], evidence: &Path) -> Result<()> {
         for (call, number) in calls.iter().zip(1..) {
             if let Some(text) = self.0.get_mut(call.key.id()).and_then(VecDeque::pop_front) {
-                std::fs::write(evidence.join(reply_file(number)), text)?;
+                save(evidence, number, &text)?;
             }
         }
         Ok(())

@@ -136,7 +136,10 @@ pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
     keeping::tell(&summary.history, &query);
     filters::check_names(&query, &summary)?;
     if let Some(file) = &args.html {
-        summary.limits.take_if(|windows| windows.is_empty() && !args.limits);
+        if !args.limits {
+            summary.limits.iter_mut().for_each(|all| all.retain(|it| it.whole.requests > 0));
+            summary.limits.take_if(|windows| windows.is_empty());
+        }
         let report = Report { summary: &summary, query: &query, all: true };
         let page = report::html::render(&report.illustrated())?;
         base::files::replace_private(&std::path::absolute(file)?, page.as_bytes())?;

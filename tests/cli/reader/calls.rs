@@ -36,6 +36,20 @@ fn arguments_that_belong_to_another_of_the_tools_are_understood() {
 }
 
 #[test]
+fn a_stray_argument_does_not_change_what_a_call_means() {
+    let (web, _home, mut mcp) = site("");
+    mcp.open("reader_open", &web.url("/menu/4512"));
+    let asked = json!({"url": web.url("/otters"), "question": "pelt", "page": 1, "n": 5});
+    mcp.call("reader_open", asked).assert("ok", "150,000");
+    mcp.call("reader_find", json!({"query": "pelt", "n": 1})).assert("ok", "150,000");
+    mcp.call("reader_find", json!({"query": "pelt link 1"})).assert("ok", "150,000");
+    mcp.call("reader_find", json!({"query": "aisle", "page": "4512"})).assert("ok", "An aisle.");
+    mcp.call("reader_more", json!({"page": "index.html"})).assert("error", "These are open: ");
+    let absent = json!({"page": web.url("/kelp"), "section": "Prices"});
+    mcp.call("reader_more", absent).assert("ok", "[note: no such section;");
+}
+
+#[test]
 fn an_error_names_the_call_that_would_work() {
     let (web, _home, mut mcp) = site("--method reader,reader-full,raw-fetch");
     let example = r#"Call raw_fetch_open {"url": "https://example.com/"}"#;
@@ -66,5 +80,5 @@ fn an_error_names_the_call_that_would_work() {
     mcp.open("reader_open", &web.url("/otters"));
     mcp.call("reader_more", json!({"section": "Migration"})).assert("error", "Call reader_more {}");
     let unknown = mcp.request("tools/call", json!({"name": "reader_search", "arguments": {}}));
-    assert!(unknown.to_string().contains("did you mean `reader_"), "{unknown}");
+    assert!(unknown.to_string().contains("reader_find, reader_follow"), "{unknown}");
 }

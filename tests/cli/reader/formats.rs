@@ -104,6 +104,13 @@ fn a_pdf_is_read_with_its_pages_as_sections_and_a_bad_one_is_named() {
 }
 
 #[test]
+fn a_pdfs_spaced_letters_stay_words() {
+    let spaced = pdf(&[[b"1.5 Tc ".to_vec(), line("TOTAL 1250.00")].concat()]);
+    let (web, _home, mut mcp) = site(Router::new().fallback(spaced), "");
+    mcp.open("reader_open", &web.url("/")).assert("ok", "\nTOTAL 1250.00\n");
+}
+
+#[test]
 fn every_page_of_a_long_pdf_keeps_its_number() {
     let pages = Vec::from_iter((1..=2000).map(|n| line(&format!("Tide{n} is high."))));
     let (web, _home, mut mcp) = site(Router::new().fallback(pdf(&pages)), "");
@@ -186,18 +193,18 @@ fn an_article_that_only_reacts_stream_holds_is_read_and_its_frame_alone_is_not()
     let frame = element("body", json!([router, element("footer", element("p", json!(STORY)))]));
     let frame = format!(":HL[\"/a.css\"]\n2:I[7,[],\"\"]\n0:{}\n", json!({"f": [["wall", frame]]}));
     let long = format!("Café.\n{STORY}");
-    let text = format!("{frame}a:T{:x},{long}", long.len());
+    let text = format!("{frame}c:\"$d\"\nd:\"x\"\na:T{:x},{long}", long.len());
     let link = json!(["$", "$L2", null, {"href": "/map", "children": "a map"}]);
     let parts = [
         element("h1", json!("The wall")),
         element("p", json!("$a")),
-        element("p", json!(["$$", 5, " for ", link])),
+        element("p", json!(["$$", 5, " for ", link, " ", "$c", "$c", "$n9"])),
     ];
     let post = json!(["$", "$L2", null, {"post": {"title": "The wall", "content": "$a"}}]);
 
     let (web, _home, mut mcp) =
         serving(pushed(format!("{text}5:{}\n", element("article", json!(parts)))));
-    let expected = format!("# The wall\nCafé. {STORY}\n$5 for [a map](1)\n");
+    let expected = format!("# The wall\nCafé. {STORY}\n$5 for [a map](1) xx9\n");
     assert!(!mcp.open("reader_open", &web.url("/")).assert("ok", &expected).text.contains("Lost"));
     let (web, _home, mut mcp) = serving(pushed(format!("{text}5:{post}\n")));
     mcp.open("reader_open", &web.url("/")).assert("ok", &format!("# The wall\n{long}"));

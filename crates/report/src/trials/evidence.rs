@@ -11,6 +11,7 @@ use crate::document::{Document, DocumentPart, PanelId, Table};
 use crate::excerpt::{Excerpt, Focus, SavedFiles};
 use crate::figures::{NONE, dollars, seconds, tokens};
 use base::expect::{Fact, Haystack};
+use base::ledger::Outcome;
 use base::text::{Named, redact_text, shortened};
 use results::trials::{Grade, RunSettings, Trial, TrialCall, reply_file};
 use results::{Manifest, Row};
@@ -44,7 +45,7 @@ pub(super) fn write(
             out.list(None, outline(row, goals.get(&row.task).copied()));
             calls(out, row, &files);
             if has_failed(row) {
-                quote(out, row, &mut files);
+                quote(out, row, manifest.logged_in, &mut files);
             }
             let pictures = match &row.timeline {
                 Some(timeline) => Growth::of_timeline("The conversation", timeline),
@@ -122,8 +123,8 @@ fn calls(out: &mut Document, row: &Trial, files: &SavedFiles) {
 }
 
 /// Whether a reply had the answer tells a tool that lost it from an agent that overlooked it.
-fn quote(out: &mut Document, row: &Trial, files: &mut SavedFiles) {
-    let reply = |(call, number): (_, usize)| {
+fn quote<'a>(out: &mut Document, row: &'a Trial, logged_in: bool, files: &mut SavedFiles) {
+    let reply = |(call, number): (&'a TrialCall, usize)| {
         let name = file(row, &reply_file(number));
         let text = files.read(&name)?;
         let haystack = (!row.expected.is_empty()).then(|| Haystack::new(&text));
@@ -141,7 +142,10 @@ fn quote(out: &mut Document, row: &Trial, files: &mut SavedFiles) {
             (found, all) if found < all => "contains a part of the expected answer.",
             _ => "contains the expected answer.",
         };
-        let text = files.excerpt(&text, found.first().map_or(Focus::Start, |it| Focus::Words(it)));
+        // What lies behind a login is not for everyone who is sent the report.
+        let is_private = logged_in && call.outcome.is_none_or(|it| it == Outcome::Ok);
+        let focus = found.first().map_or(Focus::Start, |words| Focus::Words(words));
+        let text = if is_private { String::new() } else { files.excerpt(&text, focus) };
         let title = format!("{number}. {}", call.tool);
         excerpts.push(Excerpt { title, note: note.into(), text, file: files.link(&name) });
     }

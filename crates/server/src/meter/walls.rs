@@ -164,6 +164,10 @@ mod tests {
             "<p>Write to us, and we will treat your personal data with care.<textarea></textarea><button>I agree</button>".into(),
             "<h1>Shop 2.0</h1><p>Coming soon...".into(),
             "<h1>Something went wrong</h1><p>A novel of the sea, told by the last of its crew.".into(),
+            "<h1>Tour</h1><p>A second show has been added in Leeds, and tickets go on sale at noon.".into(),
+            "<h1>Thank you</h1><p>Please wait for our email, which will have the date of your interview.".into(),
+            "<h1>Billing</h1><p>There was a problem with your card: it expired in March.".into(),
+            "<h1>Build</h1><p>Failed to load module libssl.so.3: no such file.".into(),
             "<h1>Order placed</h1><p>Please wait 3 days for your parcel.".into(),
             "<h1>Sign up</h1><form><input type=password><input type=password></form>".into(),
         ] {

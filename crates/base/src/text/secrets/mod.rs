@@ -12,6 +12,7 @@ mod vocabulary;
 use std::borrow::Cow;
 
 use anyhow::{Result, anyhow};
+use itertools::Itertools;
 use regex::bytes::Regex;
 use regex::regex;
 use serde::Serialize;
@@ -100,13 +101,16 @@ pub fn redact(text: &str) -> String {
 /// out what is named as one, as in `API_KEY=…` or `"password": "…"`, and any long random word.
 pub fn redact_text(text: &str) -> String {
     let named = regex!(
-        r#"(?i)([\w.-]+)\\?["']?(?:[ \t]*[=:][ \t]*|\s+(?:value|content)=)\\?["']?(?:(?:bearer|basic) )?([^\s"'<>\\]+)"#
+        r#"(?ix)
+        (?: (--[\w-]+) \x20
+          | ((?:(?:api|access|secret|private)\x20)? [\w.-]+) \\?["']?
+            (?: (?: \s* (?:[=:|>] | </?\w+[^<>]*>) )+ [\x20\t]* | \s+ (?:value|content)= ) )
+        (?: \\?" ([^"\\\n]+) | ' ([^'\n]+) | (?:(?:bearer|basic|token)\x20)? ([^\s"'<>\\]+) )"#
     );
     let (text, mut masked, mut copied, mut next) = (redact(text), String::new(), 0, 0);
-    // A value may hold the next name, as in `name=token value=…`.
-    while let Some((name, value)) =
-        named.captures_at(&text, next).and_then(|it| it.get(1).zip(it.get(2)))
-    {
+    while let Some(found) = named.captures_at(&text, next) {
+        let Some([name, value]) = found.iter().skip(1).flatten().collect_array() else { break };
+        // A value may hold the next name, as in `name=token value=…`.
         next = value.start();
         let found = Found::new(name.as_str(), value.as_str());
         if found.kind().is_some() && found.is_credential() {
@@ -117,7 +121,9 @@ pub fn redact_text(text: &str) -> String {
     masked += &text[copied..];
     let unless_random =
         |word: &regex::Captures| if looks_random(&word[0]) { MASK } else { &word[0] }.to_owned();
-    regex!(r"[A-Za-z0-9+_-]{20,}").replace_all(&masked, unless_random).into_owned()
+    regex!(r"[A-Za-z0-9+/]{40,}|[A-Za-z0-9+_-]{20,}")
+        .replace_all(&masked, unless_random)
+        .into_owned()
 }
 
 /// Something that a user wrote, such as a task, without its own secrets.

@@ -23,7 +23,7 @@ use base::ledger::{ReadFrom, add_millis};
 use open_pages::{OpenPages, Unknown};
 use reader::notation::Format;
 use reader::{Reading, Style, has_more, shown};
-use request::{Request, Target};
+use request::{Request, Target, Wanted};
 
 pub(super) fn paged() -> Spec {
     Spec {
@@ -74,24 +74,12 @@ impl Method for ReaderTools {
     }
 
     async fn call(&self, tool: &str, given: JsonObject) -> Result<Reply, Failure> {
-        let Request { target, question, section } = Request::from(&given);
-        let opens = tool.ends_with("_open") || tool.ends_with("_follow");
-        let finds = tool.ends_with("_find");
-        let wanted = match (section, question) {
-            (Some(name), _) if !finds => Wanted::Section(name),
-            (_, Some(question)) if opens && target.is_some() => Wanted::Answer(question),
-            (_, Some(query)) | (Some(query), None) => Wanted::Matches(query),
-            _ if target.is_none() && (opens || finds) => {
-                let lacking = if finds { "words to search for" } else { "page" };
-                return Err(Failure::bad_arguments(format!("the call names no {lacking}")));
-            }
-            _ => Wanted::Next,
-        };
+        let Request { target, fetches, wanted } = Request::of(tool, &given)?;
         let Some(target) = target else { return self.look(wanted).await };
         let is_typed = matches!(&target, Target::Named(name) if name.contains("://"));
         let found = self.with_pages(move |pages| {
-            let url = pages.address(&target, !opens)?;
-            Ok((!opens && pages.choose(&url), url))
+            let url = pages.address(&target, !fetches)?;
+            Ok((!fetches && pages.choose(&url), url))
         });
         match found.await?.map_err(|unknown| self.explain(unknown))? {
             (true, _) => self.look(wanted).await,
@@ -101,15 +89,6 @@ impl Method for ReaderTools {
             }
         }
     }
-}
-
-/// What is to be shown of a page.
-enum Wanted {
-    /// Its start, or what follows the last view.
-    Next,
-    Answer(String),
-    Matches(String),
-    Section(String),
 }
 
 impl ReaderTools {
@@ -146,7 +125,10 @@ impl ReaderTools {
                     (reading.answer(&question, ranker, links), ranker.is_some())
                 }
                 Wanted::Matches(query) => (reading.find(&query, links), false),
-                Wanted::Section(name) if let Ok(view) = reading.section(&name, links) => {
+                Wanted::Section(name) => {
+                    let view = reading.section(&name, links).unwrap_or_else(|sections| {
+                        format!("[note: no such section; this is the start of the page. Its sections: {sections}]\n") + &reading.first(links)
+                    });
                     (view, false)
                 }
                 _ => (reading.first(links), false),

@@ -81,14 +81,16 @@ impl OpenPages {
             Some(on_last_site) => Ok(on_last_site),
             None => address::parse(name),
         };
+        // `setup.py` may be a host, but beside open pages it is more likely a part of an address.
+        let may_be_part =
+            among_open && !self.pages.is_empty() && !(typed.is_ok() && name.contains('/'));
         match (typed, open.as_slice()) {
             (Ok(url), _) if open.iter().any(|open| is_same(open, &url)) => Ok(url),
             (_, [only]) => Ok((*only).clone()),
-            (Ok(url), _) => Ok(url),
-            (Err(_), _) if among_open && !self.pages.is_empty() => Err(Unknown::Page(
+            _ if may_be_part => Err(Unknown::Page(
                 self.pages.iter().map(|it| shown(it.reading.address())).collect(),
             )),
-            (Err(error), _) => Err(Unknown::Address(error)),
+            (typed, _) => typed.map_err(Unknown::Address),
         }
     }
 }

@@ -11,6 +11,8 @@ use unicode_normalization::UnicodeNormalization;
 const WORD_GAP: f64 = 0.1;
 const LINE_GAP: f64 = 0.5;
 const PARAGRAPH_GAP: f64 = 1.5;
+/// So much room may be set after every letter. Some programs set more, to part words with it.
+const MOST_TRACKING: f64 = 0.25;
 /// Each pair is drawn the other way round in text that runs from right to left.
 const MIRRORED: [[&str; 2]; 5] = [["(", ")"], ["[", "]"], ["{", "}"], ["<", ">"], ["«", "»"]];
 
@@ -78,7 +80,7 @@ impl OutputDev for Lines {
         &mut self,
         at: &Transform,
         width: f64,
-        _spacing: f64,
+        spacing: f64,
         font_size: f64,
         letters: &str,
     ) -> Result<(), OutputError> {
@@ -94,7 +96,8 @@ impl OutputDev for Lines {
                 self.text.extend((step > PARAGRAPH_GAP * size).then_some('\n'));
             }
         }
-        self.line.push(Glyph { letters, left, right: left + width * size, y, size });
+        let right = left + width * size + (spacing * scale).min(MOST_TRACKING * size);
+        self.line.push(Glyph { letters, left, right, y, size });
         Ok(())
     }
 
