@@ -2,6 +2,7 @@
 commands. Pages that are held out are never read."""
 
 # /// script
+# requires-python = ">=3.12"
 # dependencies = ["lightgbm==4.7.0", "numpy==2.5.4", "torch==2.13.0"]
 # ///
 

@@ -16,7 +16,7 @@ use super::search::{self, Candidate, Ranking};
 /// How much of what follows a match is shown with it, and of what comes before.
 const AFTER: usize = 250;
 const BEFORE: usize = 100;
-/// Only so many of the best matches bring those. Further matches are a better use of the room.
+/// Of the matches by words, only so many bring those: a good neighbour is a match itself.
 const WITH_NEIGHBOURS: usize = 3;
 /// A match that does not fit is passed over. Beyond this many, only scraps would still fit.
 const MOST_TRIED: usize = 40;
@@ -73,7 +73,7 @@ impl Excerpts {
         }
         let (mut chosen, mut used) = (Self { missing, ..Self::default() }, 0);
         for (place, (hit, _)) in hits.into_iter().take(MOST_TRIED).enumerate() {
-            let shown = around(page, hit, place < WITH_NEIGHBOURS * part_count);
+            let shown = around(page, hit, ranker.is_some() || place < WITH_NEIGHBOURS * part_count);
             let part = if is_inside(hit) { &mut chosen.inside } else { &mut chosen.outside };
             let new = Vec::from_iter(shown.into_iter().filter(|at| !part.contains(at)));
             let bytes = page.bytes(new.iter().copied());

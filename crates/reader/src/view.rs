@@ -112,7 +112,8 @@ impl Reading {
     /// The first view, for someone with a question. Matches do not count as read.
     pub fn answer(&mut self, question: &str, ranker: Option<&Ranker>, links: &mut Links) -> String {
         let ranker = ranker.filter(|_| self.needs_ranking());
-        let budget = self.sizes.answer;
+        // By its meaning every passage matches a little, so nothing else would end that reply.
+        let budget = if ranker.is_some() { self.sizes.answer / 2 } else { self.sizes.answer };
         let choice = Choice { budget: budget - OPENING, cut_off: ANSWER_CUT_OFF, ranker };
         let mut found = Excerpts::of(&self.page, question, choice);
         let opening = if !self.needs_ranking() {
