@@ -200,6 +200,7 @@ fn every_call_can_be_reached_and_a_days_panel_has_the_figures_of_that_day() {
     let dollars = |amount: &Value| format!("${:.2}", amount["cost_usd"].as_f64().unwrap());
     let (panel, read) = (panels(&html, "The day 2026-03-02").concat(), &day["tools"][0]);
     assert!(panel.contains(&format!("{} in 100 requests", dollars(&day))), "{panel}");
+    assert!(panel.contains(&format!("(system prompt) {}", dollars(&day["other"][0]))), "{panel}");
     assert!(
         panel.contains(&format!("Read 100 {} {}", dollars(read), dollars(&read["arguments"]))),
         "{panel}"

@@ -21,7 +21,8 @@ use serde_json::json;
 use crate::support::{Home, Web, within};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-const INSTALLED: [&str; 8] = ["bash", "sh", "mkdir", "node", "curl", "lynx", "claude", "codex"];
+const INSTALLED: [&str; 9] =
+    ["bash", "sh", "mkdir", "rm", "node", "curl", "lynx", "claude", "codex"];
 /// The pages whose commands need a browser, which is too slow to give to all.
 const WITH_BROWSER: [&str; 3] = ["agents.md", "steps.md", "suites.md"];
 const SHOP: &str = "<!doctype html><title>Shop</title><h1>Shop</h1>\

@@ -134,7 +134,7 @@ fn a_day_a_branch_a_window_and_a_miss_open_onto_their_sessions_and_tools() {
     assert_shows(&seen["panels"][0], &["in 1 request,", "slow-build", "Bash"]);
     assert_shows(&seen["panels"][1], &["in 3 requests,", "slow-build", "Bash"]);
     assert_shows(&seen["panels"][2], &["five-hour limit", "session", "mcp__bench__read_page"]);
-    assert_shows(&seen["panels"][3], &["2026-03-02", "Bash", "91k"]);
+    assert_shows(&seen["panels"][3], &["2026-03-02", "1,439", "Bash", "91k"]);
     assert_eq!(seen["totals"], json!(["total", "total"]));
 }
 

@@ -181,6 +181,7 @@ fn misses(session: &str, statement: &Statement, prices: &Prices) -> Vec<MissRow>
             extra_usd: turn.extra_cost(prices),
             session: session.to_owned(),
             at: turn.at,
+            pause: turn.pause,
             is_avoidable: miss.is_avoidable,
         })
     };

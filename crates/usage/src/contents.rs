@@ -10,6 +10,10 @@ pub struct Contents {
     /// By id: the group's requests in each, and their cost.
     pub sessions: BTreeMap<String, (u64, Amount)>,
     pub tools: BTreeMap<String, ToolShare>,
+    /// The system prompt with the tools' definitions, and the output that is no tool's arguments.
+    pub fixed: Amount,
+    pub thinking: Amount,
+    pub prose: Amount,
 }
 
 /// The calls that the group's requests made, and what those requests paid for any call of the tool.
@@ -33,16 +37,20 @@ impl Contents {
             self.tool(&call.name).calls += 1;
         }
         for item in statement.items.iter().filter(|item| item.amount().billed > 0) {
-            if let (SegmentKind::Result | SegmentKind::ToolRequest, Some(tool)) =
-                (item.segment.kind, &item.segment.tool)
-            {
-                self.tool(tool).results += item.amount();
+            match (item.segment.kind, &item.segment.tool) {
+                (SegmentKind::Result | SegmentKind::ToolRequest, Some(tool)) => {
+                    self.tool(tool).results += item.amount();
+                }
+                (SegmentKind::System | SegmentKind::Definitions, _) => self.fixed += item.amount(),
+                _ => {}
             }
         }
         let output = has_output.then(|| statement.divide_output(account.timeline));
         for (part, cost) in output.into_iter().flatten() {
-            if let Written::Arguments(tool) = part {
-                self.tool(tool).arguments += cost.amount();
+            match part {
+                Written::Arguments(tool) => self.tool(tool).arguments += cost.amount(),
+                Written::Thinking => self.thinking += cost.amount(),
+                Written::Prose => self.prose += cost.amount(),
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use itertools::Itertools;
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::breakdown::Breakdown;
@@ -181,6 +181,9 @@ pub struct MissRow {
     /// The tools whose results it was the first to carry. A slow one lets the cache expire.
     #[serde(skip)]
     pub after: Vec<String>,
+    /// Since the request before.
+    #[serde(skip)]
+    pub pause: SignedDuration,
     #[serde(skip)]
     pub(crate) is_avoidable: bool,
 }

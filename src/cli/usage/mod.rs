@@ -143,6 +143,7 @@ pub(super) async fn run(args: Args, config: Option<&Path>) -> Result<Exit> {
         let report = Report { summary: &summary, query: &query, all: true };
         let page = report::html::render(&report.illustrated())?;
         base::files::replace_private(&std::path::absolute(file)?, page.as_bytes())?;
+        note(&format!("Saved the report with charts as {}.", file.display()));
     }
     summary.limits.take_if(|_| !args.limits);
     let report = Report { summary: &summary, query: &query, all: args.all };

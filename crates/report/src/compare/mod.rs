@@ -83,6 +83,11 @@ pub fn document(folders: [&Folder; 2], thresholds: &Thresholds) -> Result<(Docum
             percent(Some(thresholds.tokens))
         ));
     }
+    if !left_out.is_empty() {
+        out.paragraph(
+            "That is only of what both folders ran. “Not compared” below lists the rest.",
+        );
+    }
     let [model_a, model_b] = [&a, &b].map(|side| side.names(|row| row.model.as_deref()));
     if model_a != model_b {
         out.paragraph(format!(

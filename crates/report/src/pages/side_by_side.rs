@@ -9,7 +9,7 @@ use crate::document::{Document, DocumentPart, PanelId, Table};
 use crate::excerpt::{Excerpt, Focus, SavedFiles};
 use crate::figures::{percent, tokens};
 use base::text::shortened;
-use results::pages::PagesSettings;
+use results::pages::{CoverageBasis, PagesSettings, View};
 use results::{Manifest, TaskRecord};
 
 /// So many pages get a panel. For the first few, outputs that are no failures are quoted too.
@@ -36,6 +36,10 @@ impl Page<'_> {
         let ([least, most], [fewest, longest]) = (self.range(REACH), self.range(TOKENS));
         (((most - least) * 100.0).round(), longest / fewest.max(1.0))
     }
+}
+
+fn is_of_visible_text(view: &View) -> bool {
+    view.coverage_of == Some(CoverageBasis::VisibleText)
 }
 
 pub(super) fn panel_of(page: &str) -> PanelId {
@@ -66,11 +70,18 @@ pub(super) fn write(
             .linked(|page| Some(panel_of(page.id)))
             .number("Coverage, read to the end", |page| span(page.range(REACH), percent))
             .number("Tokens", |page| span(page.range(TOKENS), tokens))
-            .text("Got least", |page| match page.difference() {
-                (0.0, _) => "",
-                _ => &page.cells[0].first().method,
+            .text("Got least", |page| match (page.difference(), page.cells[0].first()) {
+                ((0.0, _), _) => "",
+                (_, view) if view.is_ok() && is_of_visible_text(view) => "",
+                (_, view) => &view.method,
             });
         out.section("Where the methods differ most", table);
+        if pages.iter().any(|page| page.cells.iter().any(|cell| is_of_visible_text(cell.first()))) {
+            out.paragraph(
+                "Without gold text, coverage is of the text that a page has before its scripts run. \
+                 Less may be better: a tool may have dropped the menus, or run the scripts.",
+            );
+        }
     }
 
     let tasks: HashMap<&str, &TaskRecord> = manifest.tasks.iter().map(|it| (&*it.id, it)).collect();

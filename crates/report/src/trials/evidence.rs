@@ -155,7 +155,7 @@ fn quote<'a>(out: &mut Document, row: &'a Trial, logged_in: bool, files: &mut Sa
         excerpts.push(Excerpt { title, note: String::new(), text, file: files.link(&check) });
     }
     if !excerpts.is_empty() {
-        out.heading("What came back, without what may be a secret");
+        out.heading("What came back (secrets removed)");
         out.blocks.push(DocumentPart::Excerpts { excerpts, side_by_side: false });
     }
 }

@@ -127,7 +127,10 @@ pub(super) fn by_context(
     let mut lines = Vec::from_iter(crossings.iter().map(line));
     if lines.is_empty() && by_method.len() > 1 {
         let (leader, largest) = (by_method[0].method, with_commas(largest(session)));
-        lines.push(format!("{leader} stays first in any context of up to {largest} tokens."));
+        lines.push(match by_method[0].success() == by_method[1].success() {
+            true => format!("{leader} stays first in any context of up to {largest} tokens."),
+            false => format!("{leader} is first whatever the context, because it solved the most."),
+        });
     }
     let heading = "In a larger or smaller context";
     let has_heading = !lines.is_empty();

@@ -37,6 +37,8 @@ pub(super) fn write(out: &mut Document, by_method: &[MethodTrials]) {
     if !scripted {
         table(out, by_method);
         out.paragraph(EXPLANATION);
+    } else {
+        out.paragraph("These re-reads are of the results alone, without the rest of the context.");
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::method_trials::{self, Measure, MethodTrials, is_capability};
 use super::verdict::Comparison;
-use super::{conclusion, modelled, parts, twins};
+use super::{conclusion, evidence, modelled, parts, twins};
 use crate::charts::{Bar, Point};
 use crate::document::{Document, Table};
 use crate::figures::{NONE, dollars, percent, seconds, spread, tenths, tokens};
@@ -56,7 +56,7 @@ pub(super) fn write(
         if by_method.iter().any(|it| it.success() != by_method[0].success()) {
             scatter(out, &by_method, measure);
         }
-        if is_ranked && by_method.len() > 1 {
+        if is_ranked && by_method.len() > 1 && comparison.has_enough_tasks() {
             let heading = format!("Methods in pairs: {}", measure.title().to_lowercase());
             out.section(heading, comparison.table());
             out.paragraph("A ratio is the geometric mean over tasks. Its 95% t interval is widened by Holm's method for the number of pairs.");
@@ -108,6 +108,7 @@ fn means(out: &mut Document, by_method: &[MethodTrials], measure: Measure, best:
             format!("{}{mark}", method_trials.method)
         })
         .number("Correct", MethodTrials::score)
+        .linked(|it| it.trials().find(|row| evidence::has_failed(row)).map(evidence::panel_of))
         .number(measure.title(), |method_trials| dollars(method_trials.mean(|row| measure.of(row))))
         .only_if(matches!(measure, Measure::Modelled | Measure::ColdCost))
         .number("Calls", |method_trials| {

@@ -111,7 +111,7 @@ impl<'a> Comparison<'a> {
         let (same, unmeasured) = (rivals(Finding::Same), rivals(Finding::Unmeasured));
         if self.measure.is_scripted() {
             "No model took part, so no method is named best.".into()
-        } else if leader.tasks.len() < FEWEST_TASKS {
+        } else if !self.has_enough_tasks() {
             format!("There are too few trials to name a winner: that takes {FEWEST_TASKS} tasks.")
         } else if self.best().is_some() {
             format!(
@@ -132,6 +132,11 @@ impl<'a> Comparison<'a> {
         } else {
             "No method is known to have got every task right, so none is named best.".into()
         }
+    }
+
+    /// With fewer, an interval spans orders of magnitude and tells nothing.
+    pub(super) fn has_enough_tasks(&self) -> bool {
+        self.by_method.first().is_some_and(|leader| leader.tasks.len() >= FEWEST_TASKS)
     }
 
     /// The leader's pairs come first.

@@ -111,17 +111,17 @@ impl Panels<'_> {
         self.tools(contents, whole, out);
     }
 
-    /// With a row for all that is no tool's, so that they add up to the `whole`.
+    /// With rows for all that is no tool's, so that they add up to the `whole`.
     fn tools(&self, contents: &Contents, whole: Amount, out: &mut Document) {
         let both = |it: &ToolShare| [it.results, it.arguments].into_iter().sum();
         let tools = contents.tools.iter().map(|(name, it)| (name.as_str(), Some(it), both(it)));
-        let mut rows = Vec::from_iter(tools.sorted_by_key(|it| rank(it.2)).take(MOST_ROWS));
+        let Contents { fixed, thinking, prose, .. } = *contents;
+        let parts = [("(system prompt)", fixed), ("(thinking)", thinking), ("(prose)", prose)];
+        let parts = parts.into_iter().filter(|(_, amount)| amount.billed > 0);
+        let all = tools.chain(parts.map(|(name, amount)| (name, None, amount)));
+        let mut rows = Vec::from_iter(all.sorted_by_key(|it| rank(it.2)).take(MOST_ROWS));
         let rest = whole.without(rows.iter().map(|it| it.2).sum());
-        rows.extend((rest.billed > 0).then_some((
-            "the system prompt, thinking and all else",
-            None,
-            rest,
-        )));
+        rows.extend((rest.billed > 0).then_some(("(everything else)", None, rest)));
         rows.push(("total", None, whole));
         let figures = self.report.figures();
         let table = Table::of(&rows)
@@ -135,7 +135,10 @@ impl Panels<'_> {
             .only_if(!self.report.query.is_narrowed())
             .number("Cost", |row| figures.cost(row.2))
             .number("Share", |row| Figures::within(whole).percent(row.2));
-        out.section(listed(contents.tools.len(), "tool"), table);
+        out.section(
+            listed(contents.tools.len(), "tool") + ", and the other parts of the bill",
+            table,
+        );
     }
 
     /// They are the costliest first, and those of one session or else of one cause.
@@ -148,7 +151,11 @@ impl Panels<'_> {
             .text("When", |miss| miss.at.map_or(NONE.into(), time))
             .text("Missed", |miss| miss.cause.explained())
             .only_if(is_of_one)
-            .text("After a call of", |miss| miss.after.join(", "))
+            .number("Minutes idle", |miss| with_commas(miss.pause.as_mins().unsigned_abs()))
+            .text("After", |miss| match &miss.after[..] {
+                [] => "no tool's result".into(),
+                tools => tools.join(", "),
+            })
             .number("Tokens", |miss| short_count(miss.tokens))
             .number("Extra", |miss| miss.extra_usd.map_or(NONE.into(), |usd| figures.dollars(usd)));
         out.section(format!("{} that missed the cache", listed(misses.len(), "request")), table);

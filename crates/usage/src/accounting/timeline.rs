@@ -76,7 +76,7 @@ pub struct Turn {
     pub(super) cache: CacheRules,
     /// The time since the thread's request before.
     #[serde(skip)]
-    pub(super) pause: SignedDuration,
+    pub(crate) pause: SignedDuration,
     /// Of what the thread had cached by then.
     #[serde(skip)]
     pub(super) lifetime: Lifetime,
