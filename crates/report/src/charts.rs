@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use jiff::civil::Date;
+use serde::Serialize;
 
 use crate::document::PanelId;
 use base::text::{inert, short_count};
@@ -87,12 +88,14 @@ pub struct Change {
 pub struct Days(pub Vec<(Date, f64, PanelId)>);
 
 /// A part of a bill, with the parts that it is made of.
-#[derive(Debug)]
+#[derive(Debug, Serialize)]
 pub struct Branch {
     pub name: String,
     pub size: f64,
     pub caption: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Branch>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub panel: Option<PanelId>,
 }
 

@@ -43,7 +43,7 @@ pub enum DocumentPart {
 }
 
 /// Made of what a panel is about, so that a link to it can be written before it is.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, derive_more::Display)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, derive_more::Display)]
 pub struct PanelId(String);
 
 impl PanelId {

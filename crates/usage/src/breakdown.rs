@@ -50,7 +50,7 @@ impl Breakdown {
             });
         }
         self.kept += account.results.len();
-        if self.kept > 4 * MOST_CALLS {
+        if self.kept > 2 * MOST_CALLS {
             self.prune();
         }
     }

@@ -2,14 +2,21 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+use itertools::Itertools;
+
 use crate::account::Account;
 use crate::accounting::{Amount, SegmentKind, Statement, Written};
+use crate::{By, rank};
+
+/// The contents of at least so many sessions are kept, the costliest.
+const MOST_SESSIONS: usize = 1000;
 
 #[derive(Debug, Default)]
 pub struct Contents {
     /// By id: the group's requests in each, and their cost.
-    pub sessions: BTreeMap<String, (u64, Amount)>,
-    pub tools: BTreeMap<String, ToolShare>,
+    pub sessions: HashMap<String, (u64, Amount)>,
+    pub tools: HashMap<String, ToolShare>,
     /// The system prompt with the tools' definitions, and the output that is no tool's arguments.
     pub fixed: Amount,
     pub thinking: Amount,
@@ -55,7 +62,20 @@ impl Contents {
         }
     }
 
+    pub fn amount(&self) -> Amount {
+        self.sessions.iter().sorted_by_key(|(id, _)| *id).map(|(_, (_, amount))| *amount).sum()
+    }
+
     fn tool(&mut self, name: &str) -> &mut ToolShare {
         self.tools.entry(name.into()).or_default()
+    }
+}
+
+/// A session that is dropped may come again with another of its files, and is then known in part.
+pub(crate) fn drop_cheap_sessions(all: &mut BTreeMap<(By, String), Contents>) {
+    let sessions = all.iter().filter(|((by, _), _)| *by == By::Session);
+    let ranked = sessions.sorted_by_cached_key(|(_, contents)| rank(contents.amount()));
+    for key in Vec::from_iter(ranked.skip(MOST_SESSIONS).map(|(key, _)| key.clone())) {
+        all.remove(&key);
     }
 }

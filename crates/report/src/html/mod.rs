@@ -9,7 +9,6 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Value, context, escape_formatter};
 
-use super::charts::Branch;
 use super::document::{Document, DocumentPart, Link, PanelId, Table};
 use super::excerpt::Excerpt;
 use base::text::inert;
@@ -18,8 +17,9 @@ use base::text::inert;
 const MOST_ROWS: usize = 3000;
 
 /// A name that does not end in `.html` is included without escaping.
-const TEMPLATES: [(&str, &str); 6] = [
+const TEMPLATES: [(&str, &str); 7] = [
     ("report.html", include_str!("report.html")),
+    ("panel.html", include_str!("panel.html")),
     ("parts.html", include_str!("parts.html")),
     ("style.css", include_str!("style.css")),
     ("page.js.txt", include_str!("page.js")),
@@ -41,10 +41,13 @@ pub fn render(document: &Document) -> Result<String> {
         _ => None,
     });
     let page = Page { panels: panels.clone().map(|(id, _)| id).collect() };
-    let panel = |(id, content): (&PanelId, &Document)| {
-        context! { id => id.to_string(), title => &content.title, blocks => page.blocks(content) }
-    };
-    let (blocks, panels) = (page.blocks(document), Value::from_iter(panels.map(panel)));
+    // One at a time, since what the template is given takes far more memory than what it writes.
+    let (template, mut drawn) = (templates.get_template("panel.html")?, String::new());
+    for (id, content) in panels {
+        let (id, title, blocks) = (id.to_string(), &content.title, page.blocks(content));
+        drawn += &template.render(context! { id, title, blocks })?;
+    }
+    let (blocks, panels) = (page.blocks(document), Value::from_safe_string(drawn));
     let report = templates.get_template("report.html")?;
     Ok(report.render(context! { title => &document.title, blocks, panels })?)
 }
@@ -73,7 +76,7 @@ impl Page<'_> {
             DocumentPart::Days(days) => geometry::days(days)?,
             DocumentPart::Breakdown(bill) => {
                 let (heading, json) =
-                    ("From the bill down to a call", self.branch(bill).to_string());
+                    ("From the bill down to a call", serde_json::to_string(bill).ok()?);
                 context! { kind => "breakdown", heading, json }
             }
             DocumentPart::Scatter(scatter) => geometry::scatter(scatter)?,
@@ -116,16 +119,5 @@ impl Page<'_> {
         let line = |line| (str::len(line) - line.trim_start_matches([' ', '\t']).len(), line);
         let lines = Serde(Vec::from_iter(text.lines().map(line)));
         context! { title, note, lines, href => file.as_ref().and_then(|file| self.href(file)) }
-    }
-
-    fn branch(&self, Branch { name, size, caption, parts, panel }: &Branch) -> serde_json::Value {
-        let mut branch = serde_json::json!({ "name": name, "size": size, "caption": caption });
-        if !parts.is_empty() {
-            branch["parts"] = parts.iter().map(|part| self.branch(part)).collect();
-        }
-        if let Some(id) = panel.as_ref().filter(|id| self.panels.contains(id)) {
-            branch["panel"] = id.to_string().into();
-        }
-        branch
     }
 }

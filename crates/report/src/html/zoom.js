@@ -33,8 +33,10 @@
     fill.style.width = percent(part, path.at(-1));
     const cells = [element("span", "", part.name), element("span", "", fill), element("small", "", part.caption)];
     if (part.parts) return element("li", "", link([...path, part], "", ...cells));
-    const leaf = element(part.panel ? "a" : "div", "", ...cells);
-    return element("li", "", Object.assign(leaf, part.panel ? { href: `#${part.panel}` } : { tabIndex: 0 }));
+    // Only the costliest sessions have a panel.
+    const panel = part.panel && document.getElementById(part.panel);
+    const leaf = element(panel ? "a" : "div", "", ...cells);
+    return element("li", "", Object.assign(leaf, panel ? { href: `#${panel.id}` } : { tabIndex: 0 }));
   };
 
   const draw = () => {

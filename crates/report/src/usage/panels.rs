@@ -14,7 +14,7 @@ use base::text::{Named, plural, short_count, with_commas};
 use usage::accounting::Amount;
 use usage::sessions::MissCause;
 use usage::summary::{MissRow, SessionRow};
-use usage::{By, Contents, ToolShare, rank};
+use usage::{By, Contents, Group, ToolShare, rank};
 
 /// So many of the costliest sessions get a panel.
 const MOST_SESSIONS: usize = 300;
@@ -54,9 +54,15 @@ impl Report<'_> {
         let misses = summary.cache_misses.iter().into_group_map_by(|miss| &miss.session);
         let drawn = summary.sessions.iter().filter(|file| file.timeline.is_some());
         let drawn = drawn.take(self.query.top).into_group_map_by(|file| &file.id);
-        for id in summary.grouped(By::Session).iter().take(MOST_SESSIONS).map(|it| &it.name) {
+        for Group { name: id, amount, .. } in
+            summary.grouped(By::Session).iter().take(MOST_SESSIONS)
+        {
+            let contents = summary.contents.get(&(By::Session, id.clone()));
+            let Some(contents) = contents.filter(|it| it.amount().billed == amount.billed) else {
+                continue;
+            };
             out.panel(panel_of(By::Session, id), panels.title(id), |out| {
-                panels.session(id, out);
+                panels.session(id, contents, out);
                 panels.misses(misses.get(id).map_or(&[], Vec::as_slice), true, out);
                 let pictures = drawn.get(id).into_iter().flatten().flat_map(|it| contexts(it));
                 let heading = "Its context".into();
@@ -73,9 +79,9 @@ impl Panels<'_> {
 
     /// Gives the group's cost.
     fn lead(&self, contents: &Contents, out: &mut Document) -> Amount {
-        let (figures, sessions) = (self.report.figures(), contents.sessions.values());
-        let amount: Amount = sessions.clone().map(|(_, amount)| *amount).sum();
-        let requests = plural(sessions.map(|(count, _)| *count as usize).sum(), "request");
+        let (figures, amount) = (self.report.figures(), contents.amount());
+        let requests =
+            plural(contents.sessions.values().map(|(count, _)| *count as usize).sum(), "request");
         let (cost, share) = (figures.cost(amount), figures.percent(amount));
         out.paragraph(format!("{cost} in {requests}, which is {share} of the bill."));
         amount
@@ -83,7 +89,8 @@ impl Panels<'_> {
 
     fn group(&self, contents: &Contents, out: &mut Document) {
         let (whole, figures) = (self.lead(contents, out), self.report.figures());
-        let sessions = contents.sessions.iter().sorted_by_key(|(_, (_, amount))| rank(*amount));
+        let sessions =
+            contents.sessions.iter().sorted_by_key(|(id, (_, amount))| (rank(*amount), *id));
         let sessions = Vec::from_iter(sessions.take(MOST_ROWS));
         let table = Table::of(&sessions)
             .text("Title", |(id, _)| self.title(id))
@@ -96,8 +103,7 @@ impl Panels<'_> {
         self.tools(contents, whole, out);
     }
 
-    fn session(&self, id: &str, out: &mut Document) {
-        let contents = &self.report.summary.contents[&(By::Session, id.into())];
+    fn session(&self, id: &str, contents: &Contents, out: &mut Document) {
         let whole = self.lead(contents, out);
         if let Some(SessionRow { agent, project, branch, first, .. }) = self.sessions.get(id) {
             let place = [project, branch].into_iter().flatten().map(|it| format!(", {it}"));
@@ -119,7 +125,7 @@ impl Panels<'_> {
         let parts = [("(system prompt)", fixed), ("(thinking)", thinking), ("(prose)", prose)];
         let parts = parts.into_iter().filter(|(_, amount)| amount.billed > 0);
         let all = tools.chain(parts.map(|(name, amount)| (name, None, amount)));
-        let mut rows = Vec::from_iter(all.sorted_by_key(|it| rank(it.2)).take(MOST_ROWS));
+        let mut rows = Vec::from_iter(all.sorted_by_key(|it| (rank(it.2), it.0)).take(MOST_ROWS));
         let rest = whole.without(rows.iter().map(|it| it.2).sum());
         rows.extend((rest.billed > 0).then_some(("(everything else)", None, rest)));
         rows.push(("total", None, whole));

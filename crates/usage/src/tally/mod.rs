@@ -84,6 +84,7 @@ impl<'a> Tally<'a> {
             || accounts.iter().for_each(|account| sums.add(account, query)),
             || accounts.iter().for_each(|account| groups.add(account, prices)),
         );
+        super::contents::drop_cheap_sessions(&mut groups.contents);
         for row in accounts.into_par_iter().map(|account| account.row).collect::<Vec<_>>() {
             sums.sessions.push(row);
             if query.timelines == Timelines::Costliest {
