@@ -29,7 +29,9 @@ with report_page() as (page, seen):
         link.tap()
         shown = panel.inner_text()
         seen["panels"].append(" ".join(shown.split()))
-        seen["files"] += panel.locator("a:not([href^='#'])").evaluate_all("all => all.map(it => it.href)")
+        seen["files"] += panel.locator("a:not([href^='#'])").evaluate_all(
+            "all => all.map(it => it.href)"
+        )
         seen["off_screen"] += page.evaluate(OFF_SCREEN)
         panel.get_by_role("button", name="Close").tap()
         assert panel.count() == 0
@@ -60,8 +62,12 @@ with report_page() as (page, seen):
     seen["intervals"] = page.locator(".changes .interval").count()
 
     texts = page.locator(TO_PRINT).all_text_contents()
-    texts += [line for text in page.locator("pre").all_text_contents() for line in text.splitlines()]
+    texts += [
+        line for text in page.locator("pre").all_text_contents() for line in text.splitlines()
+    ]
     pages = PdfReader(io.BytesIO(page.pdf())).pages
     printed = letters("".join(sheet.extract_text() for sheet in pages))
     seen["unprinted"] = [text for text in texts if letters(text) not in printed]
-    seen["prints_colours"] = page.evaluate("getComputedStyle(document.body).printColorAdjust") == "exact"
+    seen["prints_colours"] = (
+        page.evaluate("getComputedStyle(document.body).printColorAdjust") == "exact"
+    )
