@@ -230,7 +230,8 @@ mod anthropic {
         }));
         let row = rig.trial(&mut run(&rig));
         assert_ends(&row, "wrong", 2);
-        assert_eq!(row["answer"], "there is no tool `fly`");
+        let told = "there is no tool `fly`; call one of raw_fetch_next_part, raw_fetch_open";
+        assert_eq!(row["answer"], told);
     }
 
     #[test]

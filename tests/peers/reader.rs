@@ -118,7 +118,7 @@ fn the_ranker_finds_an_answer_that_shares_no_word_with_the_question() {
     };
     let steps: String = (1..=72).map(step).collect();
     let page = format!(
-        "<article><h1>Oak tables</h1>{steps}<p>We ship to Norway, Japan and most other countries.{}</article>",
+        "<article><h1>Oak tables</h1>{steps}<p>We post to Norway, Japan and most other countries.{}</article>",
         step(73)
     );
     let mut reader = Reader::of(
@@ -134,7 +134,7 @@ fn the_ranker_finds_an_answer_that_shares_no_word_with_the_question() {
 
     reader.home.succeed(&format!("ranker --hub {}", hub.url("/")));
     let reply = reader.mcp.call("reader_open", asked.clone());
-    assert_eq!(reply.assert("ok", "We ship to Norway").line["metrics"]["ranked_by_meaning"], true);
+    assert_eq!(reply.assert("ok", "We post to Norway").line["metrics"]["ranked_by_meaning"], true);
     reader.home.succeed("ranker --remove");
     assert!(!reader.mcp.call("reader_open", asked).text.contains("Norway"));
 }
