@@ -84,6 +84,16 @@ fn a_failed_trial_opens_onto_its_calls_the_expected_answer_and_what_came_back() 
 }
 
 #[test]
+fn the_reports_of_steps_and_calls_fit_a_phone_and_print_whole() {
+    let home = Home::new();
+    for (folder, out) in [("v1/steps", "steps"), ("v1-06a6580/calls", "calls")] {
+        let released = format!("{}/tests/released/{folder}", env!("CARGO_MANIFEST_DIR"));
+        home.command(&format!("report '{released}' --out {out}")).output().unwrap();
+        used_on_a_phone(&home, &format!("{out}/report.html"), "");
+    }
+}
+
+#[test]
 fn a_page_opens_onto_the_outputs_side_by_side() {
     let (web, home) = (Web::new(), Home::new());
     let tasks = json!([

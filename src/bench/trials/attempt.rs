@@ -60,27 +60,16 @@ impl Conditions<'_> {
         (row.evidence, row.at) = (Some(name), Some(jiff::Timestamp::now()));
         let typed = Secrets::new(self.task.typed_secrets())?;
         let secrets = [&self.secrets, &typed, &self.method.secrets];
-        let ending = if secrets.iter().all(|known| known.is_empty()) {
-            self.run_and_keep_replies(row, &path, expected).await?
-        } else {
-            // The agent repeats what it is told, so it writes elsewhere and a masked copy is kept.
-            let unmasked = scratch::folder()?;
-            let ending = self.run_and_keep_replies(row, unmasked.path(), expected).await?;
-            evidence::copy_masked(unmasked.path(), &path, &secrets)?;
-            ending
-        };
+        // The agent repeats what it is told, so with secrets it writes elsewhere and a masked copy is kept.
+        let has_secrets = secrets.iter().any(|known| !known.is_empty());
+        let unmasked = has_secrets.then(scratch::folder).transpose()?;
+        let written = unmasked.as_ref().map_or(path.as_path(), |folder| folder.path());
+        let ending = self.run(row, written, expected).await?;
+        replies::keep(&row.calls, written);
+        if has_secrets {
+            evidence::copy_masked(written, &path, &secrets)?;
+        }
         secrets.iter().try_for_each(|secrets| row.hide(secrets))?;
-        Ok(ending)
-    }
-
-    async fn run_and_keep_replies(
-        &self,
-        row: &mut Trial,
-        evidence: &Path,
-        expected: Result<Vec<Fact>>,
-    ) -> Result<Ending> {
-        let ending = self.run(row, evidence, expected).await?;
-        replies::keep(&row.calls, evidence);
         Ok(ending)
     }
 

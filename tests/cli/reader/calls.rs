@@ -63,7 +63,7 @@ fn an_error_names_the_call_that_would_work() {
             r#"Call reader_find {"query": "…"}, which may also have "page""#,
         ),
         ("reader_follow", json!({}), "error", r#"Call reader_follow {"n": 1}"#),
-        ("reader_follow", json!({"n": 9}), "error", "Call reader_follow with the 7 of a [text](7)"),
+        ("reader_follow", json!({"n": 9}), "error", r#"Call reader_follow {"n": 7} for a link"#),
         (
             "reader_open",
             json!({"url": "sea otters"}),

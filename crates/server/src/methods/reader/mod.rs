@@ -173,7 +173,7 @@ impl ReaderTools {
         match unknown {
             Unknown::Address(error) => error.into(),
             Unknown::Link(number) => Failure::error(format!(
-                r#"no link has the number {number}. Call {prefix}_follow with the 7 of a [text](7) in a reply, or {prefix}_open {{"url": "https://…"}}"#
+                r#"no link has the number {number}. Call {prefix}_follow {{"n": 7}} for a link shown as [text](7), or {prefix}_open {{"url": "https://…"}}"#
             )),
             Unknown::Page(open) => Failure::error(format!(
                 r#"that names no one page. Make the same call with a whole URL as "page". These are open: {}"#,
